@@ -1,0 +1,50 @@
+"""The helpers that generated code calls, so that a derivative can be differentiated again.
+
+A helper that is not listed is plain Python, and is differentiated from its source.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from tangentish import adjoint, d, runtime
+from tangentish.runtime import checks, shadows, structures
+
+from ..annotations import Array
+
+
+@adjoint(runtime.copy_with_strides, linear=True, dtype="same", shape="array")
+def copy_with_strides(y: Array, array: Array) -> None:
+    d[array] = d[y]
+
+
+@adjoint(runtime.unbroadcast, linear=True, view="sometimes", shape="shape")
+def unbroadcast(y: Array, adjoint: Array, shape: tuple[int, ...]) -> None:
+    d[adjoint] = runtime.expand(runtime.unbroadcast(d[y], shape[max(0, len(shape) - adjoint.ndim) :]), adjoint.shape)
+
+
+@adjoint(runtime.expand, linear=True, view="sometimes", shape="shape")
+def expand(y: Array, adjoint: Array, shape: tuple[int, ...]) -> None:
+    d[adjoint] = runtime.unbroadcast(d[y], adjoint.shape)
+
+
+@adjoint(runtime.cast_like, linear=True, view="sometimes", shape="adjoint")
+def cast_like(y: Array, adjoint: Array, dtype: Any) -> None:
+    d[adjoint] = d[y]
+
+
+@adjoint(runtime.check_numeric, runtime.check_scalar, linear=True, view="sometimes", shape="value")
+def check(y: Array, value: Sequence[Array], file: str, line: int) -> None:
+    d[value] = d[y]
+
+
+@adjoint(runtime.scatter_add, linear=True, writes="target")
+def scatter_add(y: None, target: Array, index: Any, values: Array) -> None:
+    d[values] = runtime.snapshot(d[target][index])
+
+
+adjoint(runtime.is_basic_index, runtime.shares_memory, constant=True, dtype=bool)
+adjoint(structures.is_inexact, checks.is_numeric, shadows.overlaps_itself, constant=True, dtype=bool)
+adjoint(runtime.last_writes, constant=True, dtype=np.bool_)
+adjoint(runtime.broadcast_shape, constant=True)

@@ -1,0 +1,73 @@
+"""Sums, means and extremes."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from tangentish import adjoint, d
+
+from ..annotations import Array, Axis
+
+
+def reduced_count(shape: tuple[int, ...], axis: Axis) -> int:
+    """How many entries go into each entry of a reduction's result."""
+    if axis is None:
+        return shape[0] if len(shape) == 1 else math.prod(shape)
+    if isinstance(axis, tuple):
+        return math.prod([shape[each] for each in axis])
+    return int(shape[axis])
+
+
+@adjoint(np.sum, np.ndarray.sum, reduction=True, linear=True, dtype="same")
+def total(
+    y: Array,
+    a: Array,
+    axis: Axis = None,
+    dtype: Any = None,
+    out: Array = None,
+    keepdims: bool = False,
+    initial: Array = 0.0,
+    where: Array = True,
+) -> None:
+    d[a] = d[y] if where is True else np.where(where, d[y], 0.0)
+    d[initial] = np.sum(d[y])
+
+
+@adjoint(np.mean, np.ndarray.mean, reduction=True, linear=True, dtype="float")
+def mean(
+    y: Array,
+    a: Array,
+    axis: Axis = None,
+    dtype: Any = None,
+    out: Array = None,
+    keepdims: bool = False,
+    *,
+    where: Array = True,
+) -> None:
+    if where is True:
+        d[a] = d[y] / reduced_count(a.shape, axis)
+    else:
+        d[a] = np.where(where, d[y] / np.sum(np.broadcast_to(where, a.shape), axis=axis, keepdims=True), 0.0)
+
+
+@adjoint(
+    *(np.max, np.amax, np.ndarray.max, np.nanmax, np.min, np.amin, np.ndarray.min, np.nanmin),
+    reduction=True,
+    discards=True,
+    dtype="same",
+)
+def extreme(
+    y: Array,
+    a: Array,
+    axis: Axis = None,
+    out: Array = None,
+    keepdims: bool = False,
+    initial: Array = None,
+    where: Array = True,
+) -> None:
+    attains = a == y if where is True else (a == y) & where
+    ties = np.sum(attains, axis=axis, dtype=y.dtype, keepdims=True)
+    share = d[y] / (ties if initial is None else ties + (y == initial))
+    d[a] = np.where(attains, share, 0.0)
+    d[initial] = np.sum(np.where(y == initial, share, 0.0))

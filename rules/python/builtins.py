@@ -1,0 +1,74 @@
+"""Python's builtins. `min` and `max` follow the element that they pick, because that is what their definitions do."""
+
+import functools
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
+
+from tangentish import adjoint
+
+from ..annotations import Array
+
+adjoint(isinstance, issubclass, callable, hasattr, bool, any, all, constant=True, dtype=bool)
+adjoint(int, hash, id, ord, constant=True, dtype=int)
+adjoint(str, repr, format, ascii, chr, constant=True, dtype=str)
+adjoint(type, range, round, constant=True)
+adjoint(print, breakpoint, constant=True, effects=True)
+
+
+@adjoint(sum, composite=True)
+def total(iterable: Iterable[Array], /, start: Array = 0) -> Array:
+    total = start
+    for term in iterable:
+        total = total + term
+    return total
+
+
+@adjoint(max, composite=True)
+def largest(*values: Any) -> Array:
+    largest = None
+    for value in values[0] if len(values) == 1 else values:
+        if largest is None or value > largest:
+            largest = value
+    return largest if largest is not None else _empty("max")
+
+
+@adjoint(min, composite=True)
+def smallest(*values: Any) -> Array:
+    smallest = None
+    for value in values[0] if len(values) == 1 else values:
+        if smallest is None or value < smallest:
+            smallest = value
+    return smallest if smallest is not None else _empty("min")
+
+
+def _empty(name: str) -> None:
+    raise ValueError(f"{name}() iterable argument is empty")
+
+
+@adjoint(map, composite=True)
+def mapped(function: Callable[..., Any], *iterables: Iterable[Any]) -> Iterator[Any]:
+    if len(iterables) == 1:
+        for item in iterables[0]:
+            yield function(item)
+    else:
+        for items in zip(*iterables, strict=False):
+            yield function(*items)
+
+
+@adjoint(filter, composite=True)
+def filtered(function: Callable[[Any], Any] | None, iterable: Iterable[Any], /) -> Iterator[Any]:
+    for item in iterable:
+        if item if function is None else function(item):
+            yield item
+
+
+@adjoint(functools.reduce, composite=True)
+def reduce(function: Callable[[Any, Any], Any], iterable: Iterable[Any], /, *initial: Any) -> Any:
+    started = len(initial) == 1
+    result = initial[0] if started else None
+    for item in iterable:
+        result = function(result, item) if started else item
+        started = True
+    if not started:
+        raise TypeError("reduce() of empty iterable with no initial value")
+    return result

@@ -1,0 +1,45 @@
+"""Refusals, and the places in the user's code that they point at."""
+
+import linecache
+import textwrap
+from typing import NamedTuple
+
+
+class TangentishError(Exception):
+    """Something cannot be differentiated. The text says where, why, and what to do instead."""
+
+
+class Location(NamedTuple):
+    file: str
+    line: int
+
+    def __str__(self) -> str:
+        return f"{self.file}:{self.line}"
+
+
+def refusal(location: Location, cause: str, remedy: str) -> TangentishError:
+    line = linecache.getline(*location).strip()
+    quoted = f"\n\n    {line}" if line else ""
+    return TangentishError(f"{location}: {cause}{quoted}\n\n{textwrap.dedent(remedy).strip()}")
+
+
+class Unsupported(Exception):
+    """A refusal raised by code that does not know the user's line. Whoever does know it calls `at`."""
+
+    def __init__(self, cause: str, remedy: str) -> None:
+        super().__init__(cause, remedy)
+        self.cause, self.remedy = cause, remedy
+
+    def at(self, location: Location) -> TangentishError:
+        return refusal(location, self.cause, self.remedy)
+
+
+class NotStatic(Exception):
+    """The static form cannot express this function, so the taped form runs it."""
+
+    def __init__(self, reason: str, location: Location | None = None) -> None:
+        super().__init__(reason)
+        self.reason, self.location = reason, location
+
+    def __str__(self) -> str:
+        return f"{self.location}: {self.reason}"

@@ -1,0 +1,33 @@
+"""What generated code calls. It needs NumPy and nothing of the compiler."""
+
+from .broadcasting import broadcast_shape, cast_like, expand, keep_axes, unbroadcast
+from .checks import check_numeric, check_scalar
+from .discarding import drop_discarded, guarded_product, share_of_larger
+from .indexing import is_basic_index, last_writes, scatter_add
+from .shadows import add_items, copy_with_strides, shadow_like, shadow_of_view, shares_memory, snapshot
+from .structures import copy_of, finish_gradient, rebuild
+
+__all__ = [
+    "add_items",
+    "broadcast_shape",
+    "cast_like",
+    "check_numeric",
+    "check_scalar",
+    "copy_of",
+    "copy_with_strides",
+    "drop_discarded",
+    "expand",
+    "finish_gradient",
+    "guarded_product",
+    "is_basic_index",
+    "keep_axes",
+    "last_writes",
+    "rebuild",
+    "scatter_add",
+    "shadow_like",
+    "shadow_of_view",
+    "share_of_larger",
+    "shares_memory",
+    "snapshot",
+    "unbroadcast",
+]

@@ -1,0 +1,46 @@
+"""Refusals that only a value can trigger."""
+
+from typing import Any
+
+import numpy as np
+
+from ..errors import Location, refusal
+
+NUMBERS = (float, int, complex, np.number, np.bool_)
+ARRAYS = (np.ndarray, np.memmap)
+
+
+def is_numeric(value: object) -> bool:
+    """Whether the value is a number or an array on which every operator has its NumPy meaning."""
+    if isinstance(value, np.ndarray):
+        return type(value) in ARRAYS and value.dtype.kind in "fciub"
+    return isinstance(value, NUMBERS)
+
+
+def check_numeric(value: Any, file: str, line: int) -> Any:
+    """A value of a type unknown at compile time, as an operand beside a differentiated one."""
+    if isinstance(value, list | tuple | range):
+        value = np.asarray(value)
+    if not is_numeric(value):
+        kind = f"an array of {value.dtype}" if type(value) is np.ndarray else f"a {type(value).__name__}"
+        raise refusal(
+            Location(file, line),
+            f"{kind} is combined with a differentiated value, and its arithmetic is not NumPy's",
+            "Convert it to a plain array of numbers first, as in np.asarray(value, float).",
+        )
+    return value
+
+
+def check_scalar(value: Any, file: str, line: int) -> Any:
+    """The result of a function whose gradient is asked for."""
+    if not is_numeric(value):
+        kind = "None" if value is None else f"a {type(value).__name__}"
+        remedy = "Return one real number. To return other things beside it, return a pair and pass has_aux=True."
+    elif np.ndim(value):
+        kind = f"an array of shape {value.shape}"
+        remedy = "Reduce it to one number, with np.sum for instance, or use tangentish.vjp."
+    elif np.iscomplexobj(value):
+        kind, remedy = "a complex number", "Return its real part or its magnitude, or use tangentish.vjp."
+    else:
+        return value
+    raise refusal(Location(file, line), f"a gradient needs a real scalar result, but this returns {kind}", remedy)

@@ -1,0 +1,46 @@
+"""An entry that the program threw away contributes zero, even where its slope is infinite or NaN."""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+
+def drop_discarded(contribution: Any, adjoint: Any) -> Any:
+    """Zero the NaNs that arose from a zero in `adjoint`.
+
+    Zeroing every such entry, NaN or not, would be simpler, and would lose second derivatives there.
+    """
+    undefined = contribution != contribution
+    if not np.count_nonzero(undefined):
+        return contribution
+    return np.where(undefined & (adjoint == 0), 0, contribution)[()]
+
+
+def share_of_larger(adjoint: Any, mine: Any, other: Any) -> Any:
+    """What `maximum(mine, other)` passes back to `mine`: all where it is larger, and half where they tie."""
+    wins, ties = mine > other, mine == other
+    share = drop_discarded(adjoint * wins, wins)
+    if np.count_nonzero(ties):
+        return np.where(ties, 0.5 * adjoint, share)[()]
+    return share
+
+
+def guarded_product(product: str | Callable[..., Any], *args: Any, **options: Any) -> Any:
+    """A sum of products, such as `matmul`, in which a term with a zero factor is zero."""
+    multiply = getattr(operator, product) if isinstance(product, str) else product
+    result = multiply(*args, **options)
+    if not np.count_nonzero(result != result):
+        return result
+
+    def apply(convert: Callable[[Any], Any]) -> Any:
+        return multiply(*[convert(arg) if _is_factor(arg) else arg for arg in args], **options)
+
+    terms = apply(lambda factor: 1.0 * (factor != 0))
+    finite_terms = apply(lambda factor: 1.0 * ((factor != 0) & np.isfinite(factor)))
+    return np.where(np.abs(terms - finite_terms) < 0.5, apply(lambda x: np.where(np.isfinite(x), x, 0)), result)[()]
+
+
+def _is_factor(arg: object) -> bool:
+    return isinstance(arg, np.ndarray | np.generic | float | complex)

@@ -1,0 +1,86 @@
+"""Nested tuples, lists, dicts and dataclasses of numbers."""
+
+import collections
+import dataclasses
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+
+from .broadcasting import cast_like, expand
+
+
+def is_inexact(value: object) -> bool:
+    """Whether a derivative can flow through the value itself."""
+    if isinstance(value, np.ndarray):
+        return value.dtype.kind in "fc"
+    return isinstance(value, float | complex | np.inexact)
+
+
+def children(value: Any) -> dict[Any, Any] | None:
+    """The items or fields of a container by key; None for a leaf."""
+    if isinstance(value, list | tuple):
+        return dict(enumerate(value))
+    if isinstance(value, dict):
+        return dict(value)
+    if dataclasses.is_dataclass(value) and not isinstance(value, type):
+        return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+    return None
+
+
+def leaves(value: Any) -> Iterator[Any]:
+    items = children(value)
+    if items is None:
+        yield value
+    else:
+        for item in items.values():
+            yield from leaves(item)
+
+
+def rebuild(cls: type, /, **fields: Any) -> Any:
+    """A dataclass instance with these fields, made without running its constructor."""
+    instance: Any = object.__new__(cls)
+    for name, value in fields.items():
+        object.__setattr__(instance, name, value)
+    return instance
+
+
+def map_leaves(function: Callable[..., Any], value: Any, *others: Any) -> Any:
+    """A container like `value` of `function(leaf, *the others' leaves at that place)`."""
+    items = children(value)
+    if items is None:
+        return function(value, *others)
+    mapped = {key: map_leaves(function, item, *[_child(other, key) for other in others]) for key, item in items.items()}
+    cls = type(value)
+    if isinstance(value, collections.defaultdict):
+        return cls(value.default_factory, mapped)
+    if isinstance(value, dict):
+        return cls(mapped)
+    if isinstance(value, list | tuple):
+        return cls(*mapped.values()) if hasattr(value, "_fields") else cls(mapped.values())
+    return rebuild(cls, **{**getattr(value, "__dict__", {}), **mapped})
+
+
+def _child(container: Any, key: Any) -> Any:
+    if container is None:
+        return None
+    return container[key] if isinstance(container, list | tuple | dict | np.ndarray) else getattr(container, key)
+
+
+def copy_of(value: Any, copy_leaf: Callable[[Any], Any] = lambda leaf: leaf) -> Any:
+    """New containers around the same leaves, or around copies of the arrays among them."""
+    return map_leaves(lambda leaf: copy_leaf(leaf) if isinstance(leaf, np.ndarray) else leaf, value)
+
+
+def finish_gradient(argument: Any, adjoint: Any) -> Any:
+    """The gradient as the caller gets it: fresh memory, and the argument's types throughout."""
+    return map_leaves(_finish_leaf, argument, adjoint)
+
+
+def _finish_leaf(leaf: Any, adjoint: Any) -> Any:
+    if not is_inexact(leaf):
+        return None
+    adjoint = cast_like(0.0 if adjoint is None else adjoint, np.result_type(leaf))
+    if isinstance(leaf, np.ndarray):
+        return np.array(expand(adjoint, leaf.shape))
+    return type(leaf)(adjoint)

@@ -1,0 +1,109 @@
+"""What kind of thing a callable is, whose it is, and what it is called."""
+
+import functools
+import os
+import site
+import sys
+import sysconfig
+import types
+from typing import Any
+
+_INSTALLED = tuple(
+    os.path.join(folder, "")
+    for folder in (sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages())
+)
+_OURS = ("tangentish", "tangentish_rules")
+_BUILTIN_METHODS = (types.BuiltinMethodType, types.MethodWrapperType)
+
+MISSING: Any = object()
+
+
+def package_of(thing: object) -> str:
+    if isinstance(thing, types.FunctionType):
+        module = thing.__globals__.get("__name__")  # functools.wraps overwrites __module__
+    else:
+        module = thing.__name__ if isinstance(thing, types.ModuleType) else getattr(thing, "__module__", None)
+    return str(module).partition(".")[0]
+
+
+def is_ours(thing: object) -> bool:
+    return package_of(thing) in _OURS
+
+
+def is_library(thing: types.FunctionType | types.ModuleType | type) -> bool:
+    """Whether a function, class or module is part of Python or of an installed package."""
+    if isinstance(thing, types.FunctionType):
+        file = thing.__globals__.get("__file__")
+    else:
+        module = thing if isinstance(thing, types.ModuleType) else sys.modules.get(thing.__module__)
+        file = getattr(module, "__file__", None)
+    if file is None:
+        return package_of(thing) in sys.stdlib_module_names
+    return _is_installed(file) and package_of(thing) not in (*_OURS, "__main__")
+
+
+def is_users(namespace: dict[str, Any], entry_file: str) -> bool:
+    """Whether a module is one that errors should point into, given the file of the differentiated function."""
+    file = namespace.get("__file__") or ""
+    ours = str(namespace.get("__name__")).partition(".")[0] in _OURS
+    return not ours and (file == entry_file or not _is_installed(file))
+
+
+@functools.cache
+def _is_installed(file: str) -> bool:
+    return file.startswith(_INSTALLED)
+
+
+def underlying_function(function: Any) -> types.FunctionType | None:
+    """The Python function behind a method, a partial application, a derivative or a callable object."""
+    if isinstance(function, types.FunctionType):
+        return function
+    if isinstance(function, types.MethodType):
+        return underlying_function(function.__func__)
+    if isinstance(function, functools.partial):
+        return underlying_function(function.func)
+    if hasattr(function, "__wrapped__"):
+        return underlying_function(function.__wrapped__)
+    method = class_attribute(type(function), "__call__")
+    return method if isinstance(method, types.FunctionType) else None
+
+
+def class_attribute(cls: type, name: str) -> Any:
+    """The attribute as the class body stored it, before any descriptor runs; else `MISSING`."""
+    for base in cls.__mro__:
+        if name in base.__dict__:
+            return base.__dict__[name]
+    return MISSING
+
+
+def unbind(function: Any) -> tuple[Any, Any] | None:
+    """A bound method as the function in its class, and its instance."""
+    if isinstance(function, types.MethodType):
+        return function.__func__, function.__self__
+    if isinstance(function, _BUILTIN_METHODS) and not isinstance(function.__self__, types.ModuleType | type | None):
+        return getattr(type(function.__self__), function.__name__), function.__self__
+    return None
+
+
+def import_path(thing: object) -> tuple[str, str] | None:
+    """The shortest public module that offers `thing`, and the dotted name that it has there."""
+    name = getattr(thing, "__qualname__", None) or getattr(thing, "__name__", None)
+    if not isinstance(name, str):
+        return None
+    declared = str(getattr(getattr(thing, "__objclass__", thing), "__module__", None)).split(".")
+    parents = [".".join(declared[: depth + 1]).lstrip("_") for depth in range(len(declared))]
+    # Ufuncs do not say where they come from.
+    for module in (*parents, "numpy", "scipy.special"):
+        found: object = sys.modules.get(module, MISSING)
+        for part in name.split("."):
+            found = getattr(found, "__dict__", {}).get(part, MISSING)
+        if found is thing:
+            return module, name
+    return None
+
+
+def display_name(thing: object) -> str:
+    if path := import_path(thing):
+        module, name = path
+        return name if module in ("builtins", "__main__") else f"{module}.{name}"
+    return str(getattr(thing, "__qualname__", None) or type(thing).__name__)

@@ -1,0 +1,197 @@
+"""Rewrite a function so that each of its operations goes through the tape."""
+
+import types
+import weakref
+from dataclasses import dataclass
+from typing import Any
+
+import gast
+
+from ..syntax import operators, source, trees
+from ..syntax.trees import Node
+
+# The rewritten code objects. A frame that runs one of them knows the line in the original.
+rewritten: weakref.WeakSet[types.CodeType] = weakref.WeakSet()
+_cache: weakref.WeakKeyDictionary[types.CodeType, dict[str, "Instrumented"]] = weakref.WeakKeyDictionary()
+
+
+@dataclass(frozen=True)
+class Instrumented:
+    tree: Node
+    code: types.CodeType
+    tape_name: str
+
+    def bind(self, original: types.FunctionType, tape: object) -> types.FunctionType:
+        """The rewritten function, sharing the original's globals and closure cells."""
+        cells = dict(zip(original.__code__.co_freevars, original.__closure__ or (), strict=True))
+        cells[self.tape_name] = types.CellType(tape)
+        closure = tuple(cells[name] for name in self.code.co_freevars)
+        function = types.FunctionType(self.code, original.__globals__, None, original.__defaults__, closure)
+        function.__kwdefaults__ = original.__kwdefaults__
+        return function
+
+
+def instrument(function: types.FunctionType) -> Instrumented:
+    code = function.__code__
+    by_file = _cache.setdefault(code, {})  # code objects compare equal across files
+    if code.co_filename not in by_file:
+        tree = trees.clone(source.definition(function))
+        rewriter = _Rewriter(tree)
+        tree.body = rewriter.generic_visit(gast.Module(tree.body, [])).body
+        free = [*code.co_freevars, rewriter.tape]
+        compiled = trees.compile_function(tree, code.co_filename, free, source.future_flags(code))
+        rewritten.add(compiled)
+        by_file[code.co_filename] = Instrumented(tree, compiled, rewriter.tape)
+    return by_file[code.co_filename]
+
+
+class _Rewriter(gast.NodeTransformer):  # type: ignore[misc]
+    """Nested functions stay as they are: each is rewritten when the tape calls it."""
+
+    def __init__(self, function: Node) -> None:
+        self.taken = {node.id for node in gast.walk(function) if isinstance(node, gast.Name)}
+        self.tape = self.fresh("tape")
+        self.parameters = trees.parameter_names(function.args)
+
+    def fresh(self, name: str) -> str:
+        while name in self.taken:
+            name += "_"
+        self.taken.add(name)
+        return name
+
+    def ask(self, like: Node, method: str, *args: Node) -> Node:
+        return trees.placed(trees.call(trees.attribute(trees.load(self.tape), method), *args), like)
+
+    def operate(self, like: Node, function: operators.Function, *operands: Node) -> Node:
+        return self.ask(like, "operate", trees.constant(function.__name__), *operands)
+
+    def index(self, node: Node) -> Node:
+        """A subscript as an ordinary expression."""
+        if any(isinstance(each, gast.Slice) for each in (node, *getattr(node, "elts", ()))):
+            return gast.Subscript(trees.attribute(trees.load(self.tape), "index"), node, gast.Load())
+        return node
+
+    # Expressions
+
+    def visit_BinOp(self, node: Node) -> Node:
+        self.generic_visit(node)
+        return self.operate(node, operators.BINARY[type(node.op)], node.left, node.right)
+
+    def visit_UnaryOp(self, node: Node) -> Node:
+        self.generic_visit(node)
+        if isinstance(node.op, gast.Not) or isinstance(node.operand, gast.Constant):
+            return node
+        return self.operate(node, operators.UNARY[type(node.op)], node.operand)
+
+    def visit_Call(self, node: Node) -> Node:
+        self.generic_visit(node)
+        match node:  # these two look at the frame that calls them
+            case gast.Call(func=gast.Name(id="super"), args=[]):
+                node.args = [trees.load("__class__"), trees.load(self.parameters[0])]
+                return node
+            case gast.Call(func=gast.Name(id="globals"), args=[]):
+                return node
+        call = self.ask(node, "call", node.func, *node.args)
+        call.keywords = node.keywords
+        return call
+
+    def visit_Subscript(self, node: Node) -> Node:
+        self.generic_visit(node)
+        if isinstance(node.ctx, gast.Load):
+            return self.ask(node, "operate", trees.constant("getitem"), node.value, self.index(node.slice))
+        node.value = self.ask(node, "target", node.value)
+        return node
+
+    def visit_Attribute(self, node: Node) -> Node:
+        self.generic_visit(node)
+        if isinstance(node.ctx, gast.Load):
+            return self.ask(node, "attribute", node.value, trees.constant(node.attr))
+        node.value = self.ask(node, "target", node.value)
+        return node
+
+    def visit_Starred(self, node: Node) -> Node:
+        self.generic_visit(node)
+        if isinstance(node.ctx, gast.Load):
+            node.value = self.ask(node, "iterate", node.value)
+        return node
+
+    def visit_YieldFrom(self, node: Node) -> Node:
+        node.value = self.ask(node, "iterate", self.visit(node.value))
+        return node
+
+    # Statements
+
+    def visit_For(self, node: Node) -> Node:
+        self.generic_visit(node)
+        pattern = _pattern(node.target)
+        node.iter = self.ask(node.iter, "iterate", node.iter, *([trees.constant(pattern)] if pattern else []))
+        return node
+
+    visit_comprehension = visit_For
+
+    def visit_Assign(self, node: Node) -> Node:
+        self.generic_visit(node)
+        if not any(map(_pattern, node.targets)):
+            return node
+        statements = []
+        if len(node.targets) > 1:
+            name = self.fresh("value")
+            statements.append(trees.assign(trees.store(name), node.value))
+            node.value = trees.load(name)
+        for target in node.targets:
+            statements.append(trees.assign(target, self.ask(node, "unpack", node.value, trees.constant(_pattern(target)))))
+        return [trees.placed(statement, node) for statement in statements]
+
+    def visit_AnnAssign(self, node: Node) -> Node:
+        node.target, node.value = self.visit(node.target), node.value and self.visit(node.value)
+        return node
+
+    def visit_AugAssign(self, node: Node) -> Node:
+        statements, target = [], node.target
+
+        def once(value: Node, hint: str) -> Node:
+            name = self.fresh(hint)
+            statements.append(trees.assign(trees.store(name), value))
+            return trees.load(name)
+
+        if not isinstance(target, gast.Name):
+            target.value = once(self.visit(target.value), "owner")
+        if isinstance(target, gast.Subscript):
+            target.slice = once(self.index(self.visit(target.slice)), "key")
+        current = trees.clone(trees.placed(target, node))
+        current.ctx = gast.Load()
+        updated = self.operate(node, operators.AUGMENTED[type(node.op)], self.visit(current), self.visit(node.value))
+        statements.append(trees.assign(self.visit(target), updated))
+        return [trees.placed(statement, node) for statement in statements]
+
+    def visit_withitem(self, node: Node) -> Node:
+        self.generic_visit(node)
+        pattern = trees.constant(_pattern(node.optional_vars))
+        node.context_expr = self.ask(node.context_expr, "manage", node.context_expr, pattern)
+        return node
+
+    def visit_match_case(self, node: Node) -> Node:
+        pattern, node.pattern = node.pattern, None
+        self.generic_visit(node).pattern = pattern
+        return node
+
+    def visit_Lambda(self, node: Node) -> Node:
+        node.args.defaults = [self.visit(each) for each in node.args.defaults]
+        node.args.kw_defaults = [each and self.visit(each) for each in node.args.kw_defaults]
+        return node
+
+    def visit_FunctionDef(self, node: Node) -> Node:
+        node.decorator_list = [self.ask(each, "callback", self.visit(each)) for each in node.decorator_list]
+        return self.visit_Lambda(node)
+
+    visit_AsyncFunctionDef = visit_FunctionDef
+
+
+Pattern = tuple[Any, ...] | None
+
+
+def _pattern(target: Node) -> Pattern:
+    """How a target unpacks: None for a plain one, else an entry for each element, "*" for a starred one."""
+    if not isinstance(target, gast.Tuple | gast.List):
+        return None
+    return tuple("*" if isinstance(each, gast.Starred) else _pattern(each) for each in target.elts)

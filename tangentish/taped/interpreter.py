@@ -1,0 +1,203 @@
+"""The `tape` of an instrumented function: it decides how each call runs."""
+
+import abc
+import contextlib
+import functools
+import operator
+import sys
+import types
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from ..errors import Location, TangentishError, Unsupported
+from ..runtime.checks import NUMBERS
+from ..runtime.shadows import root_of
+from ..syntax import callables, operators
+from ..templates.registry import missing_rule, rule_for
+from . import containers, objects, operations
+from .instrument import Pattern, instrument, rewritten
+from .table import Run
+from .tape import Tape
+
+
+class Nested(abc.ABC):
+    """A derivative. Called on a tape, it runs on a tape of its own whose operations go through the first."""
+
+    @abc.abstractmethod
+    def call_within(self, run: Run, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any: ...
+
+
+class Interpreter:
+    index = np.s_
+
+    def __init__(self, run: Run, entry: Location) -> None:
+        self.run, self.entry = run, entry
+        self.tape = Tape(run)
+        self.table = self.tape.table
+        self.shared: dict[int, list[Any]] = {}  # arrays that must not be written to, by their roots
+        self.refusal: tuple[Location, TangentishError] | None = None  # kept, since the program may swallow it
+
+    # What instrumented code calls
+
+    def call(self, function: Any, /, *args: Any, **kwargs: Any) -> Any:
+        try:
+            return self.dispatch(function, args, kwargs)
+        except Unsupported as problem:
+            location = self.location()
+            self.refusal = location, problem.at(location)
+            raise self.refusal[1] from None
+
+    def operate(self, name: str, *operands: Any) -> Any:
+        return self.call(getattr(operator, name), *operands)
+
+    def attribute(self, owner: Any, name: str) -> Any:
+        return self.call(getattr, owner, name)
+
+    def target(self, owner: Any) -> objects.Target:
+        return objects.Target(self, owner)
+
+    def callback(self, function: Any) -> Any:
+        return function and functools.partial(self.call, function)
+
+    def iterate(self, source: Any, pattern: Pattern = None) -> Any:
+        items = objects.iterate(self, source)
+        return items if pattern is None else (self.unpack(item, pattern) for item in items)
+
+    def unpack(self, value: Any, pattern: Pattern) -> Any:
+        """The value with the nesting that the target expects, ready for Python's own unpacking."""
+        if pattern is None:
+            return value
+        if not any(isinstance(part, tuple) for part in pattern):
+            return self.iterate(value)
+        items, star = list(self.iterate(value)), pattern.index("*") if "*" in pattern else len(pattern)
+        for position, part in enumerate(pattern):
+            if isinstance(part, tuple) and len(items) >= len(pattern) - (star < len(pattern)):
+                place = position if position < star else position - len(pattern)
+                items[place] = self.unpack(items[place], part)
+        return items
+
+    @contextlib.contextmanager
+    def manage(self, manager: Any, pattern: Pattern) -> Iterator[Any]:
+        with contextlib.ExitStack() as stack:
+            value = self.call(manager.__enter__)
+            stack.push(self.callback(manager.__exit__))
+            yield self.unpack(value, pattern)
+
+    # Calls
+
+    def dispatch(self, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        rule = rule_for(function)
+        if isinstance(function, types.BuiltinFunctionType | type):
+            if function in _REFLECTIVE or (function is vars and not args):
+                raise Unsupported(f"{function.__name__} hides what the code does", "Write the expression out.")
+            if function is getattr:
+                return self.get_attribute(*args)
+            if function is setattr:
+                return objects.set_attribute(self, *args)
+            if function in operators.SPECIAL_METHODS and args and function not in (iter, reversed):
+                if not objects.is_arithmetic(function, args):
+                    return objects.operate(self, function, args)
+                if function in operators.OUT_OF_PLACE:
+                    if isinstance(args[0], np.ndarray):
+                        return operations.update_in_place(self, function, *args)
+                    return self.dispatch(operators.OUT_OF_PLACE[function], args, kwargs)
+        if containers.only_moves(function):
+            return self.move(function, list(args), kwargs)
+        if rule:
+            return operations.apply(self, function, rule, args, kwargs)
+        if isinstance(function, types.FunctionType):
+            library = callables.is_library(function)
+            return self.call_library(function, args, kwargs) if library else self.enter(function, args, kwargs)
+        if bound := callables.unbind(function):
+            method, owner = bound
+            if isinstance(owner, NUMBERS) and not self.table.holds((owner, args, kwargs)):
+                return self.run(function, *args, **kwargs)
+            if isinstance(owner, NUMBERS) and hasattr(np.ndarray, function.__name__):
+                method, owner = getattr(np.ndarray, function.__name__), self.call(np.asarray, owner)
+                result = self.dispatch(method, (owner, *args), kwargs)
+                return self.call(operator.getitem, result, ()) if getattr(result, "ndim", 1) == 0 else result
+            return self.dispatch(method, (owner, *args), kwargs)
+        if isinstance(function, functools.partial):
+            return self.dispatch(function.func, (*function.args, *args), {**function.keywords, **kwargs})
+        if isinstance(function, Nested):
+            return function.call_within(self.call, args, kwargs)
+        if isinstance(function, type):
+            if callables.is_library(function) and not self.table.holds((args, kwargs)):
+                return self.run(function, *args, **kwargs)
+            return objects.construct(self, function, args, kwargs)
+        method = callables.class_attribute(type(function), "__call__")
+        if isinstance(method, types.FunctionType) or rule_for(method):
+            return self.dispatch(method, (function, *args), kwargs)
+        return self.call_library(function, args, kwargs)
+
+    def enter(self, function: types.FunctionType, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
+        try:
+            instrumented = instrument(function)
+        except Unsupported:
+            if self.table.holds((function, args, kwargs)):
+                raise
+            return self.run(function, *args, **kwargs)
+        return instrumented.bind(function, self)(*args, **kwargs)
+
+    def call_library(self, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        """Code with no rule runs as it is if it can reach nothing active. Otherwise its source is needed."""
+        if not self.table.holds((function, args, kwargs)):
+            return self.run(function, *args, **kwargs)
+        location, earlier = self.location(), self.refusal
+        if isinstance(function, types.FunctionType):
+            try:
+                return self.enter(function, args, kwargs)
+            except TangentishError:
+                if self.refusal is earlier or (self.refusal and self.refusal[0] != location):
+                    raise  # it is about the user's own callback
+        raise missing_rule(function, None if callables.import_path(function) else self.spelling(function))
+
+    def move(self, function: Any, args: list[Any], kwargs: dict[str, Any]) -> Any:
+        if function is reversed and isinstance(args[0], np.ndarray):
+            return self.iterate(args[0][::-1])
+        if function is reversed and not isinstance(args[0], containers.CONTAINERS):
+            return objects.operate(self, function, tuple(args))
+        iterated = slice(len(args) == 1) if function in (min, max) else containers.ITERATES.get(function, slice(0))
+        args[iterated] = map(self.iterate, args[iterated])
+        if function in containers.CALLS_BACK and args:
+            args[0] = self.callback(args[0])
+        if function in containers.TAKES_PAIRS and args and not hasattr(args[-1], "keys"):
+            args[-1] = (tuple(pair) for pair in self.iterate(args[-1], (None, None)))
+        return function(*args, **kwargs)
+
+    def get_attribute(self, owner: Any, name: str, *default: Any) -> Any:
+        try:
+            return objects.attribute(self, owner, name)
+        except AttributeError:
+            if not default:
+                raise
+            return default[0]
+
+    # Refusals
+
+    def check_write(self, array: Any) -> None:
+        if self.shared and any(np.shares_memory(array, each) for each in self.shared.get(id(root_of(array)), ())):
+            raise Unsupported(
+                "this writes into memory that a differentiated argument shares with another array",
+                "Pass a copy of one of the two.",
+            )
+
+    def user_frame(self) -> types.FrameType | None:
+        frame: types.FrameType | None = sys._getframe(1)
+        while frame and not (frame.f_code in rewritten and callables.is_users(frame.f_globals, self.entry.file)):
+            frame = frame.f_back
+        return frame
+
+    def location(self) -> Location:
+        frame = self.user_frame()
+        return Location(frame.f_code.co_filename, frame.f_lineno) if frame else self.entry
+
+    def spelling(self, function: object) -> str | None:
+        frame = self.user_frame()
+        names = {**frame.f_globals, **frame.f_locals} if frame else {}
+        return next((name for name, value in names.items() if value is function), None)
+
+
+_REFLECTIVE = (eval, exec, locals)

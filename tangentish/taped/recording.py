@@ -1,0 +1,66 @@
+"""Run a function on a tape, and pull cotangents back through what was recorded."""
+
+import operator
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from ..errors import Location
+from ..runtime import copy_of, copy_with_strides, finish_gradient, snapshot
+from ..runtime.shadows import root_of
+from ..runtime.structures import is_inexact, leaves, map_leaves
+from .interpreter import Interpreter
+from .table import Place, Run
+
+
+class Recording:
+    """`wrt` holds the positions and keywords of the differentiated arguments."""
+
+    def __init__(
+        self,
+        function: Any,
+        args: Sequence[Any],
+        kwargs: Mapping[str, Any],
+        wrt: Iterable[int | str],
+        entry: Location,
+        run: Run = operator.call,
+    ) -> None:
+        self.interpreter, self.run = Interpreter(run, entry), run
+        arguments: dict[Any, Any] = {**dict(enumerate(args)), **kwargs}
+        self.arrays = [leaf for leaf in leaves(arguments) if isinstance(leaf, np.ndarray)]
+        self.inputs = {key: map_leaves(self.admit, arguments[key]) for key in wrt}
+        # The function gets containers of its own, which it may change.
+        arguments |= copy_of(self.inputs)
+        positional = [arguments.pop(position) for position in range(len(args))]
+        self.value = self.interpreter.call(function, *positional, **arguments)
+        if self.interpreter.refusal:
+            raise self.interpreter.refusal[1]
+        self.outputs = copy_of(self.value)
+
+    def admit(self, leaf: Any) -> Any:
+        """An active copy of a float or an array of them."""
+        if not is_inexact(leaf):
+            return snapshot(leaf) if isinstance(leaf, np.ndarray) else leaf
+        if not isinstance(leaf, np.ndarray):
+            return self.interpreter.tape.register(leaf, [])
+        copy = self.run(copy_with_strides, leaf)
+        self.interpreter.table.activate(copy)
+        relatives = (each for each in self.arrays if root_of(each) is root_of(leaf))
+        is_shared = sum(np.shares_memory(each, leaf) for each in relatives) > 1
+        for array in (leaf, copy) if is_shared else (leaf,):
+            self.interpreter.shared.setdefault(id(root_of(array)), []).append(array)
+        return copy
+
+    def pull_back(self, cotangent: Any) -> dict[Any, Any]:
+        table = self.interpreter.table
+        seeds: list[tuple[Place, Any]] = []
+
+        def plant(leaf: Any, seed: Any) -> None:
+            if seed is not None and (place := table.place(leaf)):
+                seeds.append((place, seed))
+
+        map_leaves(plant, self.outputs, cotangent)
+        self.interpreter.tape.sweep(seeds)
+        adjoints = map_leaves(lambda leaf: (place := table.place(leaf)) and place.read(), self.inputs)
+        return self.run(finish_gradient, self.inputs, adjoints)  # type: ignore[no-any-return]

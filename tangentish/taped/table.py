@@ -1,0 +1,136 @@
+"""Which values are active in one call, and where their adjoints go.
+
+A scalar is active by identity, and an array by its root allocation. The table keeps them alive, so no id is reused.
+"""
+
+import gc
+import types
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ..runtime.broadcasting import cast_like
+from ..runtime.shadows import overlaps_itself, root_of, shadow_of_view, zeros_with_strides
+from ..runtime.structures import is_inexact
+from ..syntax import callables
+
+# Runs an operation: plainly, or on the tape of an enclosing derivative.
+Run = Callable[..., Any]
+
+
+@dataclass(eq=False, slots=True)
+class Slot:
+    """An active scalar or allocation, and its adjoint once it has one."""
+
+    value: Any
+    adjoint: Any = None
+
+
+@dataclass(frozen=True, slots=True)
+class Place:
+    """A scalar, or the part of an allocation that an array covers."""
+
+    slot: Slot
+    value: Any
+
+    def read(self) -> Any:
+        """The adjoint so far, or None."""
+        if self.slot.adjoint is None or not isinstance(self.value, np.ndarray):
+            return self.slot.adjoint
+        return self.buffer()
+
+    def buffer(self) -> Any:
+        if self.slot.adjoint is None:
+            self.slot.adjoint = zeros_with_strides(self.slot.value)
+        return shadow_of_view(self.value, self.slot.value, self.slot.adjoint)
+
+    @property
+    def is_addressable(self) -> bool:
+        """Whether `+=` on the buffer counts every entry."""
+        return isinstance(self.value, np.ndarray) and (self.value.flags.forc or not overlaps_itself(self.value))
+
+    def add(self, contribution: Any, run: Run) -> None:
+        dtype = np.result_type(self.value)
+        if getattr(contribution, "dtype", None) is not dtype:
+            contribution = run(cast_like, contribution, dtype)
+        if self.is_addressable:
+            buffer = self.buffer()
+            run(np.add, buffer, contribution, out=buffer)
+        elif isinstance(self.value, np.ndarray):
+            line, cells = _as_line(self.buffer())
+            run(np.add.at, line, cells, contribution)
+        elif self.slot.adjoint is None:
+            self.slot.adjoint = contribution
+        else:
+            self.slot.adjoint = run(np.add, self.slot.adjoint, contribution)
+
+
+def _as_line(view: Any) -> tuple[Any, Any]:
+    """The memory under a view as a vector, and the position in it of each of the view's entries."""
+    forwards = view[tuple(slice(None, None, -1 if stride < 0 else 1) for stride in view.strides)]
+    steps = [stride // view.itemsize for stride in view.strides]
+    cells = sum(grid * step for grid, step in zip(np.indices(view.shape), steps, strict=True))
+    cells = cells - np.min(cells, initial=0)
+    return np.lib.stride_tricks.as_strided(forwards, (np.max(cells, initial=0) + 1,), (view.itemsize,)), cells
+
+
+class Table:
+    def __init__(self) -> None:
+        self.slots: dict[int, Slot] = {}
+
+    def slot(self, value: object) -> Slot | None:
+        if isinstance(value, np.ndarray):
+            return self.slots.get(id(root_of(value))) if is_inexact(value) else None
+        return self.slots.get(id(value))
+
+    def place(self, value: Any) -> Place | None:
+        slot = self.slot(value)
+        # A view of its own, for the program may assign to the array's `shape`.
+        return slot and Place(slot, value.view() if isinstance(value, np.ndarray) else value)
+
+    def activate(self, value: Any) -> None:
+        owner = root_of(value) if isinstance(value, np.ndarray) else value
+        self.slots.setdefault(id(owner), Slot(owner))
+
+    def holds(self, values: Iterable[object]) -> bool:
+        """Whether anything active can be reached from the values."""
+        pending, seen = list(values), set()
+        while pending:
+            value = pending.pop()
+            if self.slot(value):
+                return True
+            if not isinstance(value, _ATOMS) and id(value) not in seen:
+                seen.add(id(value))
+                pending.extend(_referents(value))
+        return False
+
+
+_ATOMS = (float, int, complex, str, np.generic, np.dtype, type, types.NoneType, types.CodeType, types.FrameType)
+
+
+def _referents(value: Any) -> Iterator[object]:
+    if isinstance(value, np.ndarray):
+        yield from value.flat if value.dtype.hasobject else ()
+        if value.dtype.kind == "V" and value.base is not None:
+            yield value.base
+    elif isinstance(value, np.flatiter):
+        yield value.base
+    elif isinstance(value, types.FunctionType):
+        yield from (value.__closure__, value.__defaults__, value.__kwdefaults__)
+        if not callables.is_library(value) and not callables.is_ours(value):
+            yield from (value.__globals__.get(name) for name in _global_names(value.__code__))
+    elif not isinstance(value, types.ModuleType | Table) and not _is_namespace(value):
+        yield from gc.get_referents(value)
+
+
+def _is_namespace(value: object) -> bool:
+    return isinstance(value, dict) and ("__builtins__" in value or "__loader__" in value)
+
+
+def _global_names(code: types.CodeType) -> Iterator[str]:
+    yield from code.co_names
+    for each in code.co_consts:
+        if isinstance(each, types.CodeType):
+            yield from _global_names(each)

@@ -1,0 +1,164 @@
+"""Record operations that have a template, and run their adjoints in reverse."""
+
+import operator
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ..errors import Location, Unsupported, refusal
+from ..runtime import shares_memory, snapshot, unbroadcast
+from ..runtime.checks import is_numeric
+from ..runtime.shadows import root_of
+from ..runtime.structures import is_inexact, leaves
+from ..syntax import callables
+from ..templates.pullback import Pullback, pullback
+from ..templates.rule import Rule
+from .table import Place, Run, Table
+
+# A place, None for a constant, or a list of these for a sequence.
+Places = Place | list[Any] | None
+
+# A constant this large is compared with its last snapshot before it is copied again.
+_WORTH_SHARING = 1024
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    rule: Rule
+    pullback: Pullback
+    inputs: list[Any]
+    operands: dict[str, Places]
+    result: Places
+    value: Any  # the result itself, of which only the shape is read
+    location: Location
+
+
+class Tape:
+    def __init__(self, run: Run) -> None:
+        self.run = run
+        self.table = Table()
+        self.entries: list[Entry] = []
+        self.snapshots: dict[int, tuple[Any, Any]] = {}
+
+    def places(self, value: Any) -> Places:
+        if isinstance(value, list | tuple):
+            places = [self.places(item) for item in value]
+            return places if any(places) else None
+        return self.table.place(value)
+
+    def record(self, rule: Rule, arguments: dict[str, Any], execute: Callable[[], Any], location: Location) -> Any:
+        """Execute an operation on these arguments, and remember how to reverse it."""
+        if rule.writes:
+            self.table.activate(arguments[rule.writes])
+        operands = {name: places for name in rule.operands if (places := self.places(arguments.get(name)))}
+        numbers = (leaf for name in rule.operands for leaf in leaves(arguments.get(name)) if is_numeric(leaf))
+        dtype = np.result_type(1.0, *numbers)
+        function = pullback(rule, frozenset(operands), True, dtype.kind == "c")
+        values = {
+            name: self.keep(arguments.get(name, rule.default(name)), name, function, name in rule.operands and dtype)
+            for name in function.inputs
+            if name != rule.result
+        }
+        result = execute()
+        sources = [leaf for leaf in leaves(arguments) if isinstance(leaf, np.ndarray)]
+        if rule.view and any(shares_memory(result, each) for each in sources):
+            return result  # its adjoint is the same view of the same buffer
+        result = self.register(result, sources)
+        if rule.result in function.inputs:
+            values[rule.result] = self.keep(result, rule.result, function, dtype)
+        places = operands[rule.writes] if rule.writes else self.places(result)
+        if places:
+            inputs = [values[name] for name in function.inputs]
+            self.entries.append(Entry(rule, function, inputs, operands, places, result, location))
+        return result
+
+    def keep(self, value: Any, name: str, function: Pullback, dtype: Any) -> Any:
+        """An input as the template will see it. Any array may be overwritten later, so what it reads is copied."""
+        if dtype is not False and type(value) in (float, complex, int, bool):
+            return self.run(np.multiply, value, np.finfo(dtype).dtype.type(1))  # a NumPy scalar divides by zero quietly
+        if name not in function.reads:
+            return value.view() if isinstance(value, np.ndarray) else value
+        if self.run is not operator.call or not isinstance(value, np.ndarray) or value.size < _WORTH_SHARING:
+            return self.run(snapshot, value)
+        if id(value) not in self.snapshots or not np.array_equal(*self.snapshots[id(value)]):
+            self.snapshots[id(value)] = value, snapshot(value)
+        return self.snapshots[id(value)][1]
+
+    def register(self, result: Any, sources: list[Any]) -> Any:
+        """Make a result active, as an object that nothing else refers to."""
+        if isinstance(result, tuple | list):
+            parts = [self.register(part, sources) for part in result]
+            return type(result)(*parts) if hasattr(result, "_fields") else type(result)(parts)
+        if result is not None and not is_numeric(result):
+            kind = f"an array of {result.dtype}" if type(result) is np.ndarray else f"a {type(result).__name__}"
+            raise Unsupported(f"the result is {kind}", "Work with numbers and plain NumPy arrays of them.")
+        if not is_inexact(result):
+            return result
+        if not isinstance(result, np.ndarray):
+            result = self.run(operator.neg, self.run(operator.neg, result))
+        elif self.table.slot(result) or any(root_of(result) is root_of(each) for each in sources):
+            result = self.run(snapshot, result)
+        self.table.activate(result)
+        return result
+
+    def sweep(self, seeds: list[tuple[Place, Any]]) -> None:
+        for slot in self.table.slots.values():
+            slot.adjoint = None
+        with np.errstate(all="ignore"):
+            for place, seed in seeds:
+                place.add(seed, self.run)
+            for entry in reversed(self.entries):
+                self.reverse(entry)
+
+    def reverse(self, entry: Entry) -> None:
+        seed = _seed(entry)
+        if seed is None:
+            return
+        function, run = entry.pullback, self.run
+        targets: list[Any] = [entry.operands[name] for name in function.accumulators]
+        buffers = [
+            place.buffer() if place.is_addressable else np.zeros_like(place.value, order="C") for place in targets
+        ]
+        try:
+            contributions = run(function.function, seed, *entry.inputs, *buffers)
+        except NotImplementedError as error:
+            raise refusal(entry.location, str(error), "Avoid this case, or register a rule of your own.") from None
+        for place, buffer in zip(targets, buffers, strict=True):
+            if not place.is_addressable:
+                place.add(run(operator.getitem, buffer, ()), run)
+        for name, contribution in zip(function.outputs, contributions, strict=True):
+            self.distribute(entry, name, entry.operands[name], contribution)
+
+    def distribute(self, entry: Entry, name: str, places: Places, contribution: Any) -> None:
+        if places is None or contribution is None:
+            return
+        if isinstance(places, list):
+            for position, place in enumerate(places):
+                self.distribute(entry, name, place, place and self.run(operator.getitem, contribution, position))
+            return
+        rule, shape, found = entry.rule, np.shape(places.value), np.shape(contribution)
+        if rule.elementwise:
+            full = np.broadcast_shapes(found, np.shape(entry.value))
+            contribution = contribution if found == full else self.run(np.broadcast_to, contribution, full)
+        if rule.elementwise or rule.writes:
+            if np.shape(contribution) != shape:
+                contribution = self.run(unbroadcast, contribution, shape)
+        elif found != shape and found != () and not rule.reduction:
+            raise refusal(
+                entry.location,
+                f"the template {callables.display_name(rule.template)} gives d[{name}] the shape {found}, not {shape}",
+                "Give each d[x] the shape of x, or declare the rule elementwise=True.",
+            )
+        places.add(contribution, self.run)
+
+
+def _seed(entry: Entry) -> Any:
+    """The adjoint of an entry's result; None if nothing depends on it."""
+    if isinstance(entry.result, Place):
+        return entry.result.read()
+    parts = [place and place.read() for place in entry.result or ()]
+    if all(part is None for part in parts):
+        return None
+    return tuple(np.zeros_like(like) if part is None else part for part, like in zip(parts, entry.value, strict=True))

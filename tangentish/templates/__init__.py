@@ -1,0 +1,1 @@
+"""Derivative rules: how they are declared, found, and turned into functions."""

@@ -1,0 +1,130 @@
+"""One operation's rule: its template, and what was declared about the operation."""
+
+import functools
+import inspect
+import types
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal, TypeAlias
+
+import gast
+
+from ..errors import Unsupported
+from ..syntax import callables, source, trees
+from ..syntax.trees import Node
+
+DType: TypeAlias = Literal["same", "float", "real", "complex"] | type | None
+Rank: TypeAlias = int | Callable[..., int] | None
+
+UFUNC_OPTIONS = ("out", "where", "dtype", "casting", "order", "subok")
+
+
+def derivative_of(node: Node) -> str | None:
+    """The `x` of `d[x]`."""
+    match node:
+        case gast.Subscript(value=gast.Name(id="d") | gast.Attribute(attr="d"), slice=gast.Name(id=name)):
+            return str(name)
+    return None
+
+
+@dataclass(frozen=True, eq=False)
+class Rule:
+    """The fields are the keywords of `adjoint`, which docs/writing-rules.md describes."""
+
+    template: types.FunctionType | None = None
+    # What the derivative is like.
+    elementwise: bool = False
+    holomorphic: bool = True
+    reduction: bool = False
+    linear: bool = False
+    multilinear: bool = False
+    discards: bool = False
+    poles: bool = False
+    constant: bool = False
+    composite: bool = False
+    # What the operation does to memory.
+    view: Literal["always", "sometimes", "overlapping"] | None = None
+    writes: str | None = None
+    effects: bool = False
+    # What the operation returns.
+    dtype: DType | tuple[DType, ...] = None
+    rank: Rank | tuple[Rank, ...] = None
+    shape: str | tuple[str | None, ...] | None = None
+    results: int | tuple[str, ...] | None = None
+
+    @property
+    def has_formula(self) -> bool:
+        return not (self.constant or self.composite)
+
+    @property
+    def is_built_in(self) -> bool:
+        """Whether the declarations have been tested against the operation."""
+        return self.template is None or callables.is_ours(self.template)
+
+    @functools.cached_property
+    def tree(self) -> Node:
+        assert self.template
+        return source.definition(self.template)
+
+    @functools.cached_property
+    def result(self) -> str:
+        """The template's name for what the operation returns."""
+        return trees.parameter_names(self.tree.args)[0]
+
+    @functools.cached_property
+    def signature(self) -> inspect.Signature:
+        """The parameters of the operation itself."""
+        assert self.template
+        parameters = list(inspect.signature(self.template).parameters.values())
+        return inspect.Signature(parameters[self.has_formula :])
+
+    @functools.cached_property
+    def operands(self) -> tuple[str, ...]:
+        """The parameters that a derivative flows to."""
+        named = {derivative_of(node) for node in gast.walk(self.tree)} if self.has_formula else set()
+        return tuple(name for name in self.signature.parameters if name in named)
+
+    @functools.cached_property
+    def accumulators(self) -> frozenset[str]:
+        """The operands whose adjoint the template updates in place, as in `d[x][i] += ...`."""
+        stores = (node for node in gast.walk(self.tree) if isinstance(getattr(node, "ctx", None), gast.Store))
+        return frozenset(self.operands) - {derivative_of(node) for node in stores}
+
+    @functools.cached_property
+    def sequences(self) -> frozenset[str]:
+        """The operands that stay lists or tuples; the others reach the template as arrays."""
+        return frozenset(
+            name
+            for name, parameter in self.signature.parameters.items()
+            if "Sequence[" in str(parameter.annotation) or parameter.kind is parameter.VAR_POSITIONAL
+        )
+
+    @functools.cached_property
+    def unhandled(self) -> frozenset[str]:
+        """Options that the template lists only to keep the order of the rest."""
+        mentioned = {node.id for node in trees.walk_scope(self.tree.body) if isinstance(node, gast.Name)}
+        optional = {name for name, each in self.signature.parameters.items() if each.default is not each.empty}
+        mentioned |= {"out", "dtype"} if self.has_formula else {"out"}
+        mentioned |= {"axis", "keepdims"} if self.reduction and self.has_formula else set()
+        return frozenset(() if self.constant else optional - mentioned)
+
+    def bind(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> dict[str, Any]:
+        """The arguments of a call by parameter name, without defaults."""
+        try:
+            return self.signature.bind(*args, **kwargs).arguments
+        except TypeError as error:
+            raise Unsupported(f"its rule does not take these arguments ({error})", self._usage()) from None
+
+    def default(self, name: str) -> Any:
+        parameter = self.signature.parameters[name]
+        empty: dict[object, Any] = {parameter.VAR_POSITIONAL: (), parameter.VAR_KEYWORD: {}}
+        return empty.get(parameter.kind, parameter.default)
+
+    def check_option(self, name: str, value: object) -> None:
+        default = self.signature.parameters[name].default
+        if name in self.unhandled and not (type(value) is type(default) and value == default):
+            raise Unsupported(f"its rule does not handle the option {name}", self._usage())
+
+    def _usage(self) -> str:
+        handled = ", ".join(name for name in self.signature.parameters if name not in self.unhandled)
+        return f"Call it with no more than ({handled}), or register a rule of your own with tangentish.adjoint."

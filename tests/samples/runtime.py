@@ -1,0 +1,21 @@
+import numpy as np
+from domains import integers, number, real, sample
+
+from tangentish import runtime
+
+
+def scattered(a, index, values):
+    a = a * a
+    runtime.scatter_add(a, index, values)
+    return a
+
+
+SAMPLES = [
+    sample(lambda a: runtime.copy_with_strides(a[::-1, ::2]), number("n m")),
+    sample(lambda a: [runtime.unbroadcast(a, shape) for shape in ((), (3,), (2, 1), (1, 2, 3))], number("2 3")),
+    sample(lambda a: [runtime.unbroadcast(a, shape) for shape in ((40,), (3, 20, 1), (20, 1))], real("3 20 40")),
+    sample(lambda a: runtime.expand(a, (2, 4, 3)), number("1 3")),
+    sample(lambda a: runtime.cast_like(a, np.dtype(float)), number()),
+    sample(lambda a: runtime.check_numeric([a, a], "", 0), number()),
+    sample(scattered, real("3 m"), integers(0, 3, "5"), real("5 m")),
+]

@@ -1,0 +1,38 @@
+"""The built-in rules are well formed, and none is without a sample."""
+
+import importlib
+import importlib.metadata
+
+from forms import FORMS
+from samples import ALL
+
+from tangentish.syntax.callables import display_name
+from tangentish.taped import interpreter
+from tangentish.templates import registry
+
+for entry in importlib.metadata.entry_points(group="tangentish.rules"):
+    importlib.import_module(entry.name)
+
+BUILT_IN = {operation: rule for operation, rule in registry.all_rules().items() if rule.is_built_in}
+
+
+def test_every_template_is_well_formed():
+    assert BUILT_IN
+    for rule in set(BUILT_IN.values()):
+        registry.validate(rule)
+
+
+def test_every_rule_has_a_sample(monkeypatch):
+    used = set()
+
+    def rule_for(operation):
+        if rule := registry.rule_for(operation):
+            used.add(rule)
+        return rule
+
+    monkeypatch.setattr(interpreter, "rule_for", rule_for)
+    monkeypatch.setattr(interpreter.objects, "rule_for", rule_for)
+    for sample in ALL:
+        FORMS["taped"](sample.function, *sample.draw(0))
+    untried = {display_name(op) for op, rule in BUILT_IN.items() if not rule.constant and rule not in used}
+    assert not untried, sorted(untried)
