@@ -1,0 +1,112 @@
+"""NumPy's loops over a function of the user's, written out so that the function is differentiated."""
+
+import re
+from typing import Any
+
+import numpy as np
+
+from tangentish import adjoint
+
+from ..annotations import Array, Axis
+
+
+def positions_in(shape: tuple[int, ...]) -> list[tuple[int, ...]]:
+    return list(np.ndindex(shape))
+
+
+adjoint(positions_in, constant=True)
+
+
+def collected(results: list[Array], shape: tuple[int, ...], dtype: Any) -> Array:
+    """One result for each position in the shape, as an array."""
+    array = np.array(results, dtype)
+    return array.reshape(shape + array.shape[1:])
+
+
+@adjoint(np.apply_along_axis, composite=True, effects=True)
+def apply_along_axis(func1d: Any, axis: int, arr: Array, *args: Any, **kwargs: Any) -> Array:
+    lines = np.moveaxis(np.asarray(arr), axis, -1)
+    outer = lines.shape[:-1]
+    if 0 in outer:
+        raise ValueError("Cannot apply_along_axis when any iteration dimensions are 0")
+    # Each result is copied at once, for the function may use its memory again.
+    results = [np.array(func1d(lines[position], *args, **kwargs)) for position in positions_in(outer)]
+    array = collected(results, outer, results[0].dtype)
+    place = axis % lines.ndim
+    return array.transpose(list(range(place)) + list(range(len(outer), array.ndim)) + list(range(place, len(outer))))
+
+
+@adjoint(np.apply_over_axes, composite=True, view="sometimes", effects=True)
+def apply_over_axes(func: Any, a: Array, axes: Axis) -> Array:
+    value = np.asarray(a)
+    for each in (axes,) if np.ndim(axes) == 0 else axes:
+        axis = each + value.ndim if each < 0 else each
+        result = func(value, axis)
+        if result.ndim not in (value.ndim, value.ndim - 1):
+            raise ValueError("function is not returning an array of the correct shape")
+        value = result if result.ndim == value.ndim else np.expand_dims(result, axis)
+    return value
+
+
+def core_ranks(signature: str | None, count: int) -> list[int]:
+    """How many trailing axes of each argument a vectorized function gets whole."""
+    if signature is None:
+        return [0] * count
+    return [len(re.findall(r"\w+", group)) for group in re.findall(r"\((.*?)\)", signature.partition("->")[0])]
+
+
+def vectorized_keys(vectorized: Any, count: int, names: list[str]) -> list[Any]:
+    """The positions and keywords of the arguments that are looped over."""
+    return [key for key in (*range(count), *names) if key not in vectorized.excluded]
+
+
+def finish_decorating(vectorized: Any, function: Any) -> Any:
+    return vectorized(function)
+
+
+adjoint(core_ranks, vectorized_keys, constant=True)
+adjoint(finish_decorating, constant=True, effects=True)
+
+
+def call_with(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any], keys: list[Any], values: list[Any]) -> Any:
+    positional, named = list(args), dict(kwargs)
+    for k in range(len(keys)):
+        if isinstance(keys[k], str):
+            named[keys[k]] = values[k]
+        else:
+            positional[keys[k]] = values[k]
+    return function(*positional, **named)
+
+
+@adjoint(np.vectorize.__call__, composite=True, effects=True)
+def vectorized(self: Any, /, *args: Any, **kwargs: Any) -> Any:
+    if not callable(self.pyfunc):  # as in `@np.vectorize(otypes=...)`
+        return finish_decorating(self, args[0])
+    keys = vectorized_keys(self, len(args), list(kwargs))
+    if len(keys) == 0:
+        return self.pyfunc(*args, **kwargs)
+    arrays = [np.asarray(kwargs[key] if isinstance(key, str) else args[key]) for key in keys]
+    ranks = core_ranks(self.signature, len(keys))
+    splits = [arrays[k].ndim - ranks[k] for k in range(len(keys))]
+    shape = np.broadcast_shapes(*[arrays[k].shape[: splits[k]] for k in range(len(keys))])
+    arrays = [np.broadcast_to(arrays[k], shape + arrays[k].shape[splits[k] :]) for k in range(len(keys))]
+    if 0 in shape:
+        raise NotImplementedError("a vectorized function is not differentiated over empty arrays")
+
+    # Without a signature the function gets Python scalars, after one call on NumPy's to find the dtypes.
+    results, first = [], None
+    positions = positions_in(shape)
+    if self.signature is None and self.otypes is None:
+        first = call_with(self.pyfunc, args, kwargs, keys, [array[positions[0]] for array in arrays])
+        if self.cache:
+            results.append(first)
+    for position in positions[len(results) :]:
+        values = [array.item(position) if self.signature is None else array[position] for array in arrays]
+        result = call_with(self.pyfunc, args, kwargs, keys, values)
+        results.append(result.copy() if isinstance(result, np.ndarray) else result)
+
+    first = results[0] if first is None else first
+    if not isinstance(first, tuple):
+        return collected(results, shape, np.asarray(first).dtype if self.otypes is None else self.otypes[0])
+    dtypes = [np.asarray(part).dtype for part in first] if self.otypes is None else self.otypes
+    return tuple([collected([result[k] for result in results], shape, dtypes[k]) for k in range(len(first))])
