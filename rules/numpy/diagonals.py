@@ -95,3 +95,13 @@ def fill_diagonal(a: Array, val: Array, wrap: bool = False) -> None:
         a[index] = val
     elif np.size(val) > 0:
         a[index] = np.resize(val, len(index[0]))
+
+
+@adjoint(np.eye, np.tri, constant=True, dtype=np.float64, rank=2)
+def band_of_ones(
+    N: int, M: Any = None, k: int = 0, dtype: Any = None, order: Any = "C", *, device: Any = None, like: Any = None
+) -> None: ...
+
+
+@adjoint(np.identity, constant=True, dtype=np.float64, rank=2)
+def identity(n: int, dtype: Any = None, *, like: Any = None) -> None: ...

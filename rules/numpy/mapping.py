@@ -101,7 +101,7 @@ def vectorized(self: Any, /, *args: Any, **kwargs: Any) -> Any:
         if self.cache:
             results.append(first)
     for position in positions[len(results) :]:
-        values = [array.item(position) if self.signature is None else array[position] for array in arrays]
+        values = [array[position].item() if self.signature is None else array[position] for array in arrays]
         result = call_with(self.pyfunc, args, kwargs, keys, values)
         results.append(result.copy() if isinstance(result, np.ndarray) else result)
 

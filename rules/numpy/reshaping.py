@@ -117,4 +117,4 @@ def require(y: Array, a: Array, dtype: Any = None, requirements: Any = None) -> 
 
 adjoint(np.ndarray.strides, np.ndarray.flags, np.ndarray.device, constant=True)
 adjoint(np.ndarray.itemsize, np.ndarray.nbytes, constant=True, dtype=int)
-adjoint(np.isfortran, constant=True, dtype=bool)
+adjoint(np.isfortran, np.shares_memory, np.may_share_memory, constant=True, dtype=bool)

@@ -84,7 +84,7 @@ def delete(y: Array, arr: Array, obj: Any, axis: Axis = None) -> None:
         d[arr] = spread
 
 
-def untrimmed_index(filt: Array, trim: str, axis: Axis) -> Any:
+def untrimmed_index(filt: Array, trim: Any, axis: Axis) -> Any:
     """What `np.trim_zeros` keeps: a slice of a vector, or a tuple of slices."""
     is_nonzero = np.asarray(filt) != 0
     options = {} if axis is None else {"axis": axis}

@@ -3,10 +3,11 @@
 from typing import Any
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
+from numpy.lib.stride_tricks import as_strided, sliding_window_view
 
 from tangentish import adjoint, d
-from tangentish.runtime import unbroadcast
+from tangentish.runtime import scatter_add, unbroadcast
+from tangentish.runtime.shadows import overlaps_itself
 
 from ..annotations import Array, Axis
 from .along_axis import along
@@ -122,6 +123,47 @@ def add_windows_rule(y: Array, windows: Array, window_shape: Any, axis: Axis) ->
     d[windows] = sliding_window_view(d[y], window_shape, axis)
 
 
+def steps_within(x: Array, shape: tuple[int, ...], strides: Any) -> tuple[int, ...]:
+    """The strides in entries, provided that they reach only whole entries of `x`."""
+    if not (x.flags.c_contiguous or x.flags.f_contiguous):
+        raise NotImplementedError("the array is not contiguous; np.lib.stride_tricks.sliding_window_view takes any")
+    given = x.strides if strides is None else tuple(map(int, strides))
+    reach = sum(stride * (length - 1) for stride, length in zip(given, shape, strict=True))
+    if any(stride < 0 or stride % x.itemsize for stride in given) or (reach >= x.nbytes and 0 not in shape):
+        raise NotImplementedError("the strides lead outside the array's own entries")
+    return tuple(stride // x.itemsize for stride in given)
+
+
+def strided_view(line: Array, shape: tuple[int, ...], steps: tuple[int, ...], writeable: bool) -> Array:
+    view = as_strided(line, shape, [step * line.strides[0] for step in steps], writeable=writeable)
+    if overlaps_itself(view):  # a write would change several entries at once, and could not be reversed
+        view.flags.writeable = False
+    return view
+
+
+def strided_positions(length: int, shape: tuple[int, ...], steps: tuple[int, ...]) -> Array:
+    return strided_view(np.arange(length), shape, steps, False)
+
+
+adjoint(steps_within, constant=True)
+adjoint(strided_positions, constant=True, dtype=np.intp, shape="shape")
+
+
+@adjoint(strided_view, linear=True, view="overlapping", shape="shape")
+def strided_view_rule(y: Array, line: Array, shape: tuple[int, ...], steps: tuple[int, ...], writeable: bool) -> None:
+    del writeable
+    scatter_add(d[line], strided_positions(line.size, shape, steps), d[y])
+
+
+@adjoint(as_strided, composite=True, view="overlapping")
+def strided(x: Array, shape: Any = None, strides: Any = None, subok: bool = False, writeable: bool = True) -> Array:
+    del subok
+    x = np.asarray(x)
+    lengths = x.shape if shape is None else tuple(shape)
+    steps = steps_within(x, lengths, strides)
+    return strided_view(np.ravel(x, "A"), lengths, steps, writeable)
+
+
 def reinterpret(a: Array, dtype: Any) -> Array:
     """Complex numbers as pairs of real ones, or the reverse."""
     return a.view(dtype)
@@ -151,19 +193,6 @@ def view(a: Array, dtype: Any = np.ndarray, type: Any = np.ndarray) -> Array:
     if not have_same_parts(a.dtype, dtype):
         raise NotImplementedError("the view would not hold the same numbers in a plain array")
     return a[...] if a.dtype == dtype else reinterpret(a, dtype)
-
-
-def is_nearly_real(a: Array, tol: float) -> bool:
-    return not np.iscomplexobj(np.real_if_close(a, tol))
-
-
-adjoint(is_nearly_real, constant=True, dtype=bool)
-
-
-@adjoint(np.real_if_close, composite=True, view="sometimes", shape="a")
-def real_if_close(a: Array, tol: float = 100) -> Array:
-    a = np.asarray(a)
-    return a.real if np.iscomplexobj(a) and is_nearly_real(a, tol) else a
 
 
 @adjoint(np.ndarray.to_device, linear=True, view="sometimes", shape="a")

@@ -1,6 +1,6 @@
 import numpy as np
 from domains import number, real, sample
-from numpy.lib.stride_tricks import sliding_window_view
+from numpy.lib.stride_tricks import as_strided, sliding_window_view
 from tangentish_rules.numpy.views import add_windows
 
 
@@ -28,6 +28,8 @@ SAMPLES = [
     sample(
         lambda a: (add_windows(a, (2, 4), None), add_windows(a, 4, 1), add_windows(a, (2, 4), (0, 0))), real("n m 2 4")
     ),
+    sample(lambda a: (as_strided(a), as_strided(a, (3, 4), (a.itemsize, 2 * a.itemsize))), number("3 4")),
+    sample(lambda a: written_through(a, lambda b: as_strided(b, (3,), (sum(b.strides),))), real("3 3")),
     sample(lambda a: (a.view(), a.view(np.ndarray), a.view(a.dtype), a.to_device("cpu")), number("n m")),
     sample(lambda a: a.copy().view(np.result_type(a, 1j)), real("n 4")),
     sample(lambda a: (a * (1 + 2j)).view(a.real.dtype), number("n")),
