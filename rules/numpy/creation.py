@@ -84,7 +84,7 @@ def evenly_spaced(start: Array, stop: Array, num: int, endpoint: bool, dtype: An
     return np.linspace(start, stop, num, endpoint, dtype=dtype, axis=axis)
 
 
-@adjoint(evenly_spaced, linear=True, rank=lambda start, stop: max(start, stop) + 1)
+@adjoint(evenly_spaced, linear=True, dtype="float", rank=lambda start, stop: max(start, stop) + 1)
 def evenly_spaced_rule(y: Array, start: Array, stop: Array, num: int, endpoint: bool, dtype: Any, axis: int) -> None:
     fractions = np.linspace(0.0, 1.0, num, endpoint)
     along = d[y] if y.ndim == 1 else np.moveaxis(d[y], axis, -1)
@@ -129,12 +129,12 @@ def meshgrid(*xi: Array, copy: bool = True, sparse: bool = False, indexing: str 
     axes = [1 - k if k < 2 and count > 1 and indexing == "xy" else k for k in range(count)]
     grids = [np.reshape(xi[k], (1,) * axes[k] + (-1,) + (1,) * (count - 1 - axes[k])) for k in range(count)]
     if not sparse:
-        shape = tuple([grids[axis].size for axis in axes])  # noqa: C409
+        shape = tuple([grids[axis].size for axis in axes])
         grids = [np.broadcast_to(grid, shape) for grid in grids]
     return tuple([grid.copy() for grid in grids] if copy else grids)
 
 
-@adjoint(np.fromiter, composite=True)
+@adjoint(np.fromiter, composite=True, effects=True)
 def fromiter(iter: Iterable[Array], dtype: Any, count: int = -1) -> Array:
     items = list(iter) if count < 0 else [item for _, item in zip(range(count), iter, strict=False)]
     if len(items) < count:
@@ -142,7 +142,7 @@ def fromiter(iter: Iterable[Array], dtype: Any, count: int = -1) -> Array:
     return np.array(items, np.dtype(dtype).base)
 
 
-@adjoint(np.fromfunction, composite=True, view="sometimes")
+@adjoint(np.fromfunction, composite=True, effects=True, view="sometimes")
 def fromfunction(function: Callable[..., Any], shape: Any, *, dtype: Any = float, **kwargs: Any) -> Any:
     return function(*np.indices(shape, dtype), **kwargs)
 

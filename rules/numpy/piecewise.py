@@ -89,7 +89,7 @@ def piece_masks(condlist: Any, ndim: int, pieces: int) -> Array:
 adjoint(piece_masks, constant=True, dtype=np.bool_, view="sometimes")
 
 
-@adjoint(np.piecewise, composite=True, shape="x")
+@adjoint(np.piecewise, composite=True, effects=True, shape="x")
 def piecewise(x: Array, condlist: Any, funclist: Sequence[Any], *args: Any, **kw: Any) -> Array:
     x = np.asarray(x)
     masks = piece_masks(condlist, x.ndim, len(funclist))

@@ -2,7 +2,6 @@ import math
 
 import numpy as np
 from domains import between, number, positive, real, sample
-
 from tangentish_rules.numpy.exponential import softmax_share
 
 SAMPLES = [

@@ -1,7 +1,6 @@
 import math
 
 from domains import between, number, positive, real, sample
-
 from tangentish_rules.python.scalars import polygamma
 
 SAMPLES = [

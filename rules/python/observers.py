@@ -1,0 +1,29 @@
+"""Functions that look at values, or at the clock, and hand none of them back."""
+
+import io
+import logging
+import pprint
+import time
+import warnings
+
+import numpy as np
+
+from tangentish import adjoint
+
+_LEVELS = ("debug", "info", "warning", "error", "exception", "critical", "log")
+
+adjoint(
+    *(getattr(owner, name) for owner in (logging, logging.Logger, logging.LoggerAdapter) for name in _LEVELS),
+    *(logging.getLogger, logging.Logger.isEnabledFor, warnings.warn, pprint.pprint, pprint.pp, time.sleep),
+    # Text streams only: bytes could carry an array's values back in unseen.
+    *(io.TextIOWrapper.write, io.TextIOWrapper.flush, io.StringIO.write),
+    *(np.save, np.savez, np.savez_compressed, np.savetxt),
+    constant=True,
+    effects=True,
+)
+adjoint(pprint.pformat, constant=True, dtype=str)
+
+_CLOCKS = ("time", "perf_counter", "monotonic", "process_time")
+
+adjoint(*(getattr(time, name) for name in _CLOCKS), constant=True, effects=True, dtype=float)
+adjoint(*(getattr(time, f"{name}_ns") for name in _CLOCKS), constant=True, effects=True, dtype=int)
