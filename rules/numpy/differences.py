@@ -23,7 +23,7 @@ def _neighbours(a: Array, axis: int) -> tuple[Array, Array]:
 def _border(values: Array, shape: tuple[int, ...], axis: int) -> Array:
     if np.ndim(values):
         return values
-    return np.broadcast_to(values, shape[:axis] + (1,) + shape[axis:][1:])
+    return np.full(shape[:axis] + (1,) + shape[axis:][1:], values)
 
 
 @adjoint(np.diff, composite=True, view="sometimes", rank=lambda a: a)

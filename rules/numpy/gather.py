@@ -52,7 +52,8 @@ def positions_along(shape: tuple[int, ...], indices: Array, axis: Axis) -> Array
     positions = indices.astype(np.intp)
     if axis is None or len(shape) == 1:
         return positions
-    axis, stride, starts = normalize_axis_index(axis, len(shape)), 1, 0
+    axis, stride = normalize_axis_index(axis, len(shape)), 1
+    starts: Array = 0
     for each in reversed(range(len(shape))):
         if each == axis:
             positions[positions < 0] += shape[axis]

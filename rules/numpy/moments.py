@@ -36,7 +36,7 @@ def _deviation_slope(seed: Array, y: Array, a: Array, axis: Axis, ddof: float, w
     return scale * deviations if where is True else np.where(where, scale * deviations, 0.0)
 
 
-@adjoint(np.var, np.ndarray.var, reduction=True)
+@adjoint(np.var, np.ndarray.var, reduction=True, dtype="real")
 def var(
     y: Array,
     a: Array,
@@ -54,7 +54,7 @@ def var(
     d[mean] = -unbroadcast(d[a], mean.shape)
 
 
-@adjoint(np.std, np.ndarray.std, reduction=True)
+@adjoint(np.std, np.ndarray.std, reduction=True, dtype="real")
 def std(
     y: Array,
     a: Array,
@@ -72,7 +72,7 @@ def std(
     d[mean] = -unbroadcast(d[a], mean.shape)
 
 
-@adjoint(np.nanvar, reduction=True)
+@adjoint(np.nanvar, reduction=True, dtype="real")
 def nanvar(
     y: Array,
     a: Array,
@@ -91,7 +91,7 @@ def nanvar(
     d[mean] = -unbroadcast(d[a], mean.shape)
 
 
-@adjoint(np.nanstd, reduction=True)
+@adjoint(np.nanstd, reduction=True, dtype="real")
 def nanstd(
     y: Array,
     a: Array,

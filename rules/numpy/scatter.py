@@ -49,7 +49,7 @@ def put(a: Array, ind: Array, v: Array, mode: str = "raise") -> None:
 
 
 @adjoint(np.ndarray.put, composite=True, writes="a")
-def put_method(a: Array, /, indices: Array, values: Array, mode: str = "raise") -> None:
+def put_method(a: Array, /, indices: Array, values: Array, mode: Any = "raise") -> None:
     np.put(a, indices, values, mode)
 
 

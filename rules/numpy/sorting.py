@@ -77,7 +77,7 @@ def partition_in_place(a: Array, kth: Any, /, axis: int = -1, kind: Any = "intro
 
 def unique_positions(ar: Array, axis: Axis, equal_nan: bool) -> tuple[Array, Array, Array]:
     """The index, the inverse and the counts that `np.unique` gives."""
-    return np.unique(ar, True, True, True, axis, equal_nan=equal_nan)[1:]  # type: ignore[no-any-return]
+    return np.unique(ar, True, True, True, axis, equal_nan=equal_nan)[1:]
 
 
 def unsorted_positions(ar: Array, equal_nan: bool) -> Array:

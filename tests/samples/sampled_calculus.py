@@ -23,4 +23,26 @@ SAMPLES = [
         positive("4"),
     ),
     sample(lambda x: np.gradient([1, 4, 2], np.cumsum(x)), positive("3")),
+    sample(lambda x, h, f: np.interp(x, np.cumsum(h) - 2.0, f), real(), positive("n"), number("n")),
+    sample(lambda x, f, e: np.interp(x, [-1, 0, 1], f, e[0], e[1]), real("6"), number("3"), real("2")),
+    sample(
+        lambda x, k, f, p: np.interp(3 * x, k, f, period=p),
+        real("5"),
+        real("n").map(lambda k: 0.05 * k + 3.7 * np.arange(len(k))),
+        number("n"),
+        real("").map(lambda p: np.sign(p) * 3.0 + 0.01 * p),
+        single=False,
+    ),
+    sample(lambda a, v: [np.convolve(a, v, mode) for mode in ("full", "same", "valid")], number("n"), number("m")),
+    sample(lambda a, v: [np.correlate(a, v, mode) for mode in ("full", "same", "valid")], number("n"), number("m")),
+    sample(
+        lambda a, v: (
+            np.convolve(a, v, "same"),
+            np.correlate(a, v, "same"),
+            np.correlate(v, a, "same"),
+            np.convolve(a[0], v),
+        ),
+        number("5"),
+        number("4"),
+    ),
 ]

@@ -1,0 +1,69 @@
+"""Piecewise linear interpolation. At a knot, the slope is that of the piece to its right, if there is one."""
+
+import numpy as np
+
+from tangentish import adjoint, d
+from tangentish.runtime import drop_discarded
+
+from ..annotations import Array
+from .gather import add_at_flat
+
+
+def knots_around(x: Array, xp: Array) -> tuple[Array, Array]:
+    """The knots on either side of each point; the end knot twice for a point beyond it."""
+    last = len(xp) - 1
+    passed = np.searchsorted(xp, x, "right")
+    if last and xp[last - 1] < xp[last]:
+        passed = passed - (x == xp[last])
+    return np.maximum(passed - 1, 0), np.minimum(passed, last)
+
+
+def periodic_knots_around(x: Array, xp: Array, period: Array) -> tuple[Array, Array, Array, Array]:
+    """The knots on either side of each point, and by how many periods each must be moved to lie there."""
+    x, xp, length = np.asarray(x, np.float64), np.asarray(xp, np.float64), abs(period)
+    order = np.argsort(xp % length)
+    passed = np.searchsorted((xp % length)[order], x % length, "right")
+    lower, upper, turns = order[passed - 1], order[passed % len(xp)], np.nan_to_num(x // length)
+    back, on = turns - (passed == 0) - xp[lower] // length, turns + (passed == len(xp)) - xp[upper] // length
+    return lower, upper, np.sign(period) * back, np.sign(period) * on
+
+
+adjoint(knots_around, constant=True, results=2, dtype=(np.intp, np.intp), shape=("x", "x"))
+adjoint(periodic_knots_around, constant=True, results=4, dtype=(np.intp, np.intp, np.float64, np.float64))
+
+
+def _gathered(to_lower: Array, to_upper: Array, lower: Array, upper: Array, count: int) -> Array:
+    total = np.zeros(count, to_lower.dtype)
+    add_at_flat(total, lower, to_lower)
+    add_at_flat(total, upper, to_upper)
+    return total
+
+
+@adjoint(np.interp, discards=True, shape="x")
+def interp(
+    y: Array, x: Array, xp: Array, fp: Array, left: Array = None, right: Array = None, period: Array = None
+) -> None:
+    if period is None:
+        if np.count_nonzero(xp[1:] < xp[:-1]):
+            raise NotImplementedError("np.interp has no derivative where its knots xp decrease")
+        lower, upper = knots_around(x, xp)
+        start, stop, seed = xp[lower], xp[upper], d[y]
+        if left is not None:
+            d[left] = np.sum(np.where(x < xp[0], d[y], 0.0))
+            seed = np.where(x < xp[0], 0.0, seed)
+        if right is not None:
+            d[right] = np.sum(np.where(x > xp[-1], d[y], 0.0))
+            seed = np.where(x > xp[-1], 0.0, seed)
+    else:
+        lower, upper, turns_lower, turns_upper = periodic_knots_around(x, xp, period)
+        start, stop, seed = xp[lower] + turns_lower * period, xp[upper] + turns_upper * period, d[y]
+    is_level = lower == upper
+    width = np.where(is_level, 1.0, stop - start)
+    fraction = np.where(is_level, 0.0, x - start) / width
+    slope = np.where(is_level, 0.0, 1.0 * fp[upper] - fp[lower]) / width
+    d[x] = drop_discarded(np.real(seed * np.conj(slope)), seed)
+    share, moved = drop_discarded(seed * fraction, seed), drop_discarded(d[x] * fraction, seed)
+    d[fp] = _gathered(seed - share, share, lower, upper, fp.size)
+    d[xp] = _gathered(moved - d[x], -moved, lower, upper, xp.size)
+    if period is not None:
+        d[period] = np.sum((moved - d[x]) * turns_lower - moved * turns_upper)
