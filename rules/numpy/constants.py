@@ -1,4 +1,4 @@
-"""Functions that make arrays from nothing, or that inspect types, memory and settings."""
+"""Functions that make arrays from nothing, or that inspect types and settings."""
 
 from typing import Any
 
@@ -6,17 +6,8 @@ import numpy as np
 
 from tangentish import adjoint
 
-
-@adjoint(np.eye, np.tri, constant=True, dtype=np.float64, rank=2)
-def eye(N: int, M: Any = None, k: int = 0, dtype: Any = None, order: Any = "C", *, device: Any = None) -> None: ...
-
-
-@adjoint(np.identity, constant=True, dtype=np.float64, rank=2)
-def identity(n: int, dtype: Any = None) -> None: ...
-
-
 adjoint(np.bartlett, np.blackman, np.hamming, np.hanning, constant=True, dtype=np.float64, rank=1)
-adjoint(np.indices, np.ndindex, constant=True)
+adjoint(np.indices, constant=True)
 
 
 def _register_integer(kind: type) -> None:
@@ -28,10 +19,8 @@ for _code in "?" + np.typecodes["AllInteger"]:
     _register_integer(np.dtype(_code).type)
 
 adjoint(np.dtype, np.finfo, np.iinfo, np.promote_types, np.min_scalar_type, np.common_type, constant=True)
-adjoint(np.can_cast, np.issubdtype, np.isdtype, np.iterable, np.isfortran, constant=True, dtype=bool)
-adjoint(np.shares_memory, np.may_share_memory, constant=True, dtype=bool)
-adjoint(np.ndarray.itemsize, np.ndarray.nbytes, constant=True, dtype=int)
-adjoint(np.ndarray.strides, np.ndarray.flags, np.ndarray.device, np.ndarray.__array_namespace__, constant=True)
+adjoint(np.can_cast, np.issubdtype, np.isdtype, np.iterable, constant=True, dtype=bool)
+adjoint(np.ndarray.__array_namespace__, constant=True)
 adjoint(
     *(np.array2string, np.array_repr, np.array_str, np.format_float_positional, np.format_float_scientific),
     *(np.binary_repr, np.base_repr, np.typename, np.mintypecode, np.get_include),

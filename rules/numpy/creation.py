@@ -50,7 +50,7 @@ def arange(
 
 
 def evenly_stepped(start: Array, stop: Array, step: Array, dtype: Any) -> Array:
-    return np.arange(start, stop, step, dtype)
+    return np.arange(start, stop, step, dtype=dtype)
 
 
 @adjoint(evenly_stepped, rank=1)
@@ -149,10 +149,10 @@ def fromfunction(function: Callable[..., Any], shape: Any, *, dtype: Any = float
 
 @adjoint(np.ndarray.item, composite=True)
 def item(a: Array, *args: Any) -> Any:
-    if len(args) == 0:
-        return _python_number(a.reshape(()))
-    index = args[0] if len(args) == 1 else args
-    return _python_number(a[index] if isinstance(index, tuple) and len(index) > 1 else a.reshape(-1)[index])
+    index = args[0] if len(args) == 1 and isinstance(args[0], tuple) else args
+    if len(index) == 0:
+        return _python_number(a if a.ndim == 0 else a.reshape(()))
+    return _python_number(a[index] if len(index) == a.ndim else a.reshape(-1)[index])
 
 
 @adjoint(np.ndarray.tolist, composite=True)

@@ -29,8 +29,8 @@ def _register_on_interval(operation: object, function: np.ufunc) -> None:
 
 for _function in (np.sqrt, np.log, np.log2, np.log10):
     _register_on_half_line(getattr(np.emath, _function.__name__), _function)
-for _function in (np.arcsin, np.arccos, np.arctanh):
-    _register_on_interval(getattr(np.emath, _function.__name__), _function)
+for _inverse in (np.arcsin, np.arccos, np.arctanh):
+    _register_on_interval(getattr(np.emath, _inverse.__name__), _inverse)
 
 
 @adjoint(np.emath.logn, composite=True)

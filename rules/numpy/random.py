@@ -175,8 +175,18 @@ def multivariate_normal(
     return mean + (noise * np.sqrt(variances)) @ (left.T if isinstance(rng, Generator) else right)
 
 
+def _register_global(method: Callable[..., Array]) -> None:
+    @adjoint(getattr(np.random, method.__name__), composite=True, effects=True, dtype=np.float64)
+    def on_global_stream(*args: Any, **kwargs: Any) -> Array:
+        return method(np.random, *args, **kwargs)
+
+
+for _method in (gamma, laplace, gumbel, logistic, rayleigh, weibull, pareto, power, triangular, multivariate_normal):
+    _register_global(_method)
+
 # These draw by rejection: a small change in a parameter can change how much of the stream they take.
 _BY_REJECTION = "a draw by rejection has no derivative in the parameters of its shape"
+_OTHERS_BY_REJECTION = ("beta", "dirichlet", "f", "noncentral_chisquare", "noncentral_f", "vonmises", "wald")
 
 
 @_sized(*methods("standard_gamma"))
@@ -192,8 +202,8 @@ def with_degrees_of_freedom(rng: Any, df: Array, size: Any = None) -> Array:
 
 
 @adjoint(
-    *(*methods("beta"), *methods("dirichlet"), *methods("f"), *methods("vonmises"), *methods("wald")),
-    *(*methods("noncentral_chisquare"), *methods("noncentral_f")),
+    *(getattr(owner, name) for owner in (Generator, RandomState, np.random) for name in _OTHERS_BY_REJECTION),
+    *(np.random.standard_gamma, np.random.chisquare, np.random.standard_t),
     composite=True,
     effects=True,
     dtype=np.float64,

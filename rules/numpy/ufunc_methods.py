@@ -93,7 +93,7 @@ def add_reduce(
     d[initial] = np.sum(d[y])
 
 
-def log_sum_exp(a: Array, axis: Axis, keepdims: bool) -> Array:
+def log_sum_exp(a: Array, axis: Axis, keepdims: Any) -> Array:
     return np.logaddexp.reduce(a, axis, keepdims=keepdims)
 
 

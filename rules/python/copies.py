@@ -22,7 +22,7 @@ def plain_fields(x: object) -> list[str] | None:
     )
     if not is_ordinary and cls is not types.SimpleNamespace:
         return None
-    state = object.__getstate__(x)
+    state: Any = object.__getstate__(x)
     return [name for part in (state if isinstance(state, tuple) else [state]) for name in part or ()]
 
 

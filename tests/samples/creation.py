@@ -26,6 +26,6 @@ SAMPLES = [
     sample(lambda a, b: (np.meshgrid(a, b, a, sparse=True), np.meshgrid(a, b, copy=False)), real("n"), real("m 2")),
     sample(lambda a: (np.fromiter((v * v for v in a), float), np.fromiter(a, complex, 2)), real("N")),
     sample(lambda a: np.fromfunction(lambda i, j: np.sin(a * i + j), (2, 3)), number("")),
-    sample(lambda a: (a.item(1), a.item(1, 0), a.item((0, 1)), a[:1, 1].item(), a[0, 0].item()), number("N M")),
+    sample(lambda a: (a.item(1), a.item(1, 0), a.item((0, 1)), a[:1, 1].item(), a[0, 0].item(())), number("N M")),
     sample(lambda a: (a.tolist(), a[0].tolist(), a[0, 0].tolist()), number("n m")),
 ]
