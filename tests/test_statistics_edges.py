@@ -84,6 +84,8 @@ REFUSED = [
     (lambda x: np.median(x * x, overwrite_input=True), "overwrite_input"),
     (lambda x: np.interp(x, [2, 1, 3], [1, 2, 3]), "decrease"),
     (lambda x: np.polymul(x, x), "leading"),
+    (lambda x: np.poly1d(x)(2.0), "leading"),
+    (lambda x: np.polynomial.polynomial.polymul(x[::-1], [1, 2]), "leading"),
     (lambda x: np.roots(x), "leading"),
     (lambda x: np.polyadd(np.poly1d([1.0]), x), "poly1d"),
     (lambda x: np.sum(x.flat), "flatiter"),

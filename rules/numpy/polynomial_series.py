@@ -8,12 +8,12 @@ from types import ModuleType
 from typing import Any
 
 import numpy as np
-from numpy.polynomial import chebyshev, hermite, hermite_e, laguerre, legendre, polynomial
+from numpy.polynomial import chebyshev, hermite, hermite_e, laguerre, legendre, polynomial, polyutils
 
 from tangentish import adjoint
 
 from ..annotations import Array
-from .polynomials import default_rcond, fit_columns
+from .polynomials import default_rcond, fit_columns, without_leading_zeros
 
 _BASES: dict[str, tuple[ModuleType, Callable[[int], tuple[float, float, float]]]] = {
     "poly": (polynomial, lambda k: (1.0, 0.0, 0.0)),
@@ -172,6 +172,14 @@ def _register(module: ModuleType, basis: str) -> None:
 
 for _basis, (_module, _) in _BASES.items():
     _register(_module, _basis)
+
+
+@adjoint(polyutils.trimseq, composite=True, view="sometimes")
+def trimseq(seq: Array) -> Array:
+    """Arithmetic on series is differentiated from its source. Here, that would lose a zero coefficient's slope."""
+    if len(seq) == 0 or seq[-1] != 0:
+        return seq
+    return without_leading_zeros(np.asarray(seq)[::-1], 0.0)[::-1]
 
 
 @adjoint(polynomial.polyvalfromroots, composite=True)

@@ -68,6 +68,19 @@ def without_leading_zeros_rule(y: Array, p: Array, tolerance: float) -> None:
     d[p] = d[y]
 
 
+@adjoint(np.poly1d.__init__, composite=True, effects=True)
+def make_poly1d(self: Any, c_or_r: Array, r: bool = False, variable: str | None = None) -> None:
+    """The methods are differentiated from their source. Here, that would lose a zero coefficient's slope."""
+    if isinstance(c_or_r, np.poly1d):
+        p, inherited = c_or_r.coeffs, c_or_r.variable
+    else:
+        p, inherited = _coefficients(np.poly(c_or_r) if r else c_or_r), "x"
+    if p.ndim > 1:
+        raise ValueError("Polynomial must be 1d only.")
+    self._coeffs = without_leading_zeros(p, 0.0) if p[0] == 0 else p
+    self._variable = inherited if variable is None else variable
+
+
 @adjoint(np.polymul, composite=True, rank=1)
 def polymul(a1: Array, a2: Array) -> Array:
     return np.convolve(without_leading_zeros(_coefficients(a1), 0.0), without_leading_zeros(_coefficients(a2), 0.0))

@@ -63,5 +63,7 @@ SAMPLES = [
     sample(
         lambda x: (in_each_basis("vander2d", *x[:2], [1, 2]), in_each_basis("vander3d", *x, [1, 0, 1])), real("3 k")
     ),
+    sample(lambda p, x: (np.poly1d(p)(x), np.poly1d(p, True).deriv()(x)), real("n"), real()),
+    sample(lambda p, q: (polynomial.Polynomial(p) * polynomial.Polynomial(q))(0.7), real("n"), real("m")),
     sample(lambda x, r: polynomial.polyvalfromroots(x, r), number(), number("n m")),
 ]
