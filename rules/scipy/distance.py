@@ -1,1 +1,231 @@
-"""Rules for scipy.distance."""
+"""Rules for scipy.spatial.distance. Like a norm, a distance has slope 0 where it is 0."""
+
+from typing import Any
+
+import numpy as np
+from scipy import special
+from scipy.spatial import distance
+
+from tangentish import adjoint, d
+
+from ..annotations import Array
+
+adjoint(distance.hamming, distance.num_obs_dm, distance.num_obs_y, constant=True)
+adjoint(distance.is_valid_dm, distance.is_valid_y, constant=True)
+
+
+@adjoint(distance.squareform, linear=True, dtype="same")
+def squareform(y: Array, X: Array, force: str = "no", checks: bool = True) -> None:
+    del force, checks
+    if X.ndim == 1:
+        d[X] = distance.squareform(d[y] + d[y].T, checks=False)
+    else:  # only the upper triangle is read
+        d[X] = np.triu(distance.squareform(d[y]))
+
+
+def euclidean_between(XA: Array, XB: Array, squared: bool) -> Array:
+    return distance.cdist(XA, XB, "sqeuclidean" if squared else "euclidean")
+
+
+def euclidean_within(X: Array, squared: bool) -> Array:
+    return distance.pdist(X, "sqeuclidean" if squared else "euclidean")
+
+
+def _pull(weights: Array, points: Array, others: Array, exactly: Any) -> Array:
+    """The sums over j of weights[i, j] * (points[i] - others[j])."""
+    if exactly:
+        return np.sum(weights[:, :, None] * (points[:, None] - others), 1)
+    return np.sum(weights, 1)[:, None] * (points - others[:1]) - weights @ (others - others[:1])
+
+
+def has_extremes(distances: Array) -> bool:
+    """Whether some points are so close, or so far, that a matrix product would lose their difference."""
+    largest = distances.max(initial=0.0)
+    return not largest < np.inf or bool(np.any((distances < 1e-6 * largest) & (distances > 0)))
+
+
+adjoint(has_extremes, constant=True, dtype=bool)
+
+
+@adjoint(euclidean_between, dtype=np.float64, rank=2)
+def euclidean_between_rule(y: Array, XA: Array, XB: Array, squared: bool) -> None:
+    weights = 2.0 * d[y] if squared else d[y] / np.where(y == 0, np.inf, y)
+    exactly = y.size == 0 or (not squared and has_extremes(y))
+    d[XA] = _pull(weights, XA, XB, exactly)
+    d[XB] = _pull(weights.T, XB, XA, exactly)
+
+
+@adjoint(euclidean_within, dtype=np.float64, rank=1)
+def euclidean_within_rule(y: Array, X: Array, squared: bool) -> None:
+    weights = 2.0 * d[y] if squared else d[y] / np.where(y == 0, np.inf, y)
+    d[X] = _pull(distance.squareform(weights), X, X, not squared and has_extremes(y))
+
+
+def _root(x: Array, p: Array = 2.0) -> Array:
+    return np.where(x == 0, 0.0, np.where(x == 0, 1.0, x) ** (1.0 / p))[()]
+
+
+def _total(terms: Array, w: Array) -> Array:
+    return np.sum(terms if w is None else terms * np.asarray(w), -1)
+
+
+def _along_last_axis(u: Array, v: Array, metric: str, p: Array = 2.0, w: Array = None, V: Array = None) -> Array:
+    """`V` is the variances, or the inverse covariance, of the metrics that need one."""
+    if metric == "sqeuclidean":
+        return _total(np.abs(u - v) ** 2 if np.iscomplexobj(u - v) else (u - v) ** 2, w)
+    if metric == "euclidean":
+        return _root(_total(np.abs(u - v) ** 2 if np.iscomplexobj(u - v) else (u - v) ** 2, w))
+    if metric == "cityblock":
+        return _total(np.abs(u - v), w)
+    if metric == "chebyshev" or (metric == "minkowski" and p == np.inf):
+        return np.max(np.abs(u - v) if w is None else np.where(np.asarray(w) > 0, np.abs(u - v), 0.0), -1)
+    if metric == "minkowski":
+        if p <= 0:
+            raise ValueError("p must be greater than 0")
+        return _root(_total(np.abs(u - v) ** p if np.iscomplexobj(u - v) else _absolute_power(u - v, p), w), p)
+    if metric == "correlation":
+        count = u.shape[-1] if w is None else np.sum(w)
+        u, v = u - (_total(u, w) / count)[..., None], v - (_total(v, w) / count)[..., None]
+    if metric in ("cosine", "correlation"):
+        return clip_rounding(1.0 - _total(u * v, w) / np.sqrt(_total(u * u, w) * _total(v * v, w)))
+    if metric == "seuclidean":
+        return _root(np.sum((u - v) ** 2 / np.asarray(V), -1))
+    if metric == "mahalanobis":
+        return _root(np.sum(((u - v) @ np.atleast_2d(V)) * (u - v), -1))
+    if metric == "braycurtis":
+        return _total(np.abs(u - v), w) / _total(np.abs(u + v), w)
+    if metric == "canberra":
+        size = np.abs(u) + np.abs(v)
+        return _total(np.abs(u - v) / (size + (size == 0)), w)
+    if metric == "jensenshannon":
+        u, v = u / np.sum(u, -1, keepdims=True), v / np.sum(v, -1, keepdims=True)
+        return _root(0.5 * np.sum(special.rel_entr(u, 0.5 * (u + v)) + special.rel_entr(v, 0.5 * (u + v)), -1))
+    raise NotImplementedError("this metric has no rule; aliases such as 'euclid' must be spelled out")
+
+
+def _absolute_power(x: Array, p: Array) -> Array:
+    return np.where(x < 0, -x, x) ** p if p > 1 else np.abs(x) ** p  # abs would lose the curvature at 0
+
+
+def clip_rounding(x: Array) -> Array:
+    """Only rounding takes a cosine distance out of its range, so this does not change its slope."""
+    return np.clip(x, 0.0, 2.0)
+
+
+@adjoint(clip_rounding, elementwise=True, dtype="float")
+def clip_rounding_rule(y: Array, x: Array) -> None:
+    d[x] = d[y]
+
+
+def _spread(points: Array, metric: str, V: Array, VI: Array) -> Array:
+    if metric == "seuclidean":
+        return np.var(points, 0, ddof=1) if V is None else V
+    if metric == "mahalanobis":
+        return np.linalg.inv(np.atleast_2d(np.cov(points.T))).T if VI is None else VI
+    return None
+
+
+@adjoint(distance.cdist, composite=True, rank=2)
+def cdist(
+    XA: Array,
+    XB: Array,
+    metric: Any = "euclidean",
+    *,
+    p: Array = None,
+    w: Array = None,
+    V: Array = None,
+    VI: Array = None,
+) -> Array:
+    if callable(metric):
+        _check_no_options(p, w, V, VI)
+        return np.array([[metric(u, v) for v in np.asarray(XB)] for u in np.asarray(XA)], np.float64)
+    a, b = np.asarray(XA, np.float64), np.asarray(XB, np.float64)
+    if metric in ("euclidean", "sqeuclidean") and w is None:
+        return euclidean_between(a, b, metric == "sqeuclidean")
+    if a.ndim != 2 or a.shape[1:] != b.shape[1:]:
+        raise ValueError("XA and XB must be matrices with the same number of columns.")
+    if metric == "cosine" and w is None:
+        a, b = a / np.sqrt(np.sum(a * a, 1, keepdims=True)), b / np.sqrt(np.sum(b * b, 1, keepdims=True))
+        return clip_rounding(1.0 - a @ b.T)
+    return _along_last_axis(
+        a[:, None], b, metric, 2.0 if p is None else p, w, _spread(np.concatenate([a, b]), metric, V, VI)
+    )
+
+
+@adjoint(distance.pdist, composite=True, rank=1)
+def pdist(
+    X: Array, metric: Any = "euclidean", *, p: Array = None, w: Array = None, V: Array = None, VI: Array = None
+) -> Array:
+    if callable(metric):
+        _check_no_options(p, w, V, VI)
+        rows = np.asarray(X)
+        return np.array([metric(rows[i], v) for i in range(len(rows)) for v in rows[i + 1 :]], np.float64)
+    points = np.asarray(X, np.float64)
+    if metric in ("euclidean", "sqeuclidean") and w is None:
+        return euclidean_within(points, metric == "sqeuclidean")
+    if points.ndim != 2:
+        raise ValueError("A 2-dimensional array must be passed.")
+    first, second = np.triu_indices(len(points), 1)
+    return _along_last_axis(
+        points[first], points[second], metric, 2.0 if p is None else p, w, _spread(points, metric, V, VI)
+    )
+
+
+def _check_no_options(p: Array, w: Array, V: Array, VI: Array) -> None:
+    if p is not None or w is not None or V is not None or VI is not None:
+        raise NotImplementedError("options cannot be passed on to a metric that is a function; use functools.partial")
+
+
+def dtype_of_call(function: Any, *args: Any) -> Any:
+    """Some metrics keep float32 and some do not, depending on the version of SciPy. This call also checks the input."""
+    return np.result_type(function(*args))
+
+
+adjoint(dtype_of_call, constant=True)
+
+
+def _pair(dtype: Any, u: Array, v: Array, metric: str, p: Array = 2.0, w: Array = None, V: Array = None) -> Array:
+    if np.iscomplexobj(dtype.type(0)):
+        raise NotImplementedError("this metric is complex for complex vectors")
+    return np.asarray(_along_last_axis(np.asarray(u), np.asarray(v), metric, p, w, V), dtype)[()]
+
+
+def _weighted(metric: str) -> None:
+    function = getattr(distance, metric)
+
+    @adjoint(function, composite=True)
+    def between_vectors(u: Array, v: Array, w: Array = None) -> Array:
+        return _pair(dtype_of_call(function, u, v, w), u, v, metric, 2.0, w)
+
+
+for _metric in ("euclidean", "sqeuclidean", "cityblock", "chebyshev", "cosine", "braycurtis", "canberra"):
+    _weighted(_metric)
+
+
+@adjoint(distance.minkowski, composite=True)
+def minkowski(u: Array, v: Array, p: Array = 2, w: Array = None) -> Array:
+    return _pair(dtype_of_call(distance.minkowski, u, v, p, w), u, v, "minkowski", p, w)
+
+
+@adjoint(distance.correlation, composite=True)
+def correlation(u: Array, v: Array, w: Array = None, centered: bool = True) -> Array:
+    return _pair(dtype_of_call(distance.correlation, u, v, w), u, v, "correlation" if centered else "cosine", 2.0, w)
+
+
+@adjoint(distance.seuclidean, composite=True)
+def seuclidean(u: Array, v: Array, V: Array) -> Array:
+    return _pair(dtype_of_call(distance.seuclidean, u, v, V), u, v, "seuclidean", 2.0, None, V)
+
+
+@adjoint(distance.mahalanobis, composite=True)
+def mahalanobis(u: Array, v: Array, VI: Array) -> Array:
+    return _pair(dtype_of_call(distance.mahalanobis, u, v, VI), u, v, "mahalanobis", 2.0, None, VI)
+
+
+@adjoint(distance.jensenshannon, composite=True)
+def jensenshannon(p: Array, q: Array, base: Array = None, *, axis: int = 0, keepdims: bool = False) -> Array:
+    if np.ndim(p) != np.ndim(q):
+        raise NotImplementedError("p and q have different numbers of axes")
+    result = _along_last_axis(np.moveaxis(p, axis, -1), np.moveaxis(q, axis, -1), "jensenshannon")
+    result = result if base is None else result / np.sqrt(np.log(base))
+    return np.expand_dims(result, axis) if keepdims else result

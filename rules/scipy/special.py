@@ -1,5 +1,11 @@
 """Rules for scipy.special, one module for each family of functions."""
 
-from . import special_error, special_gamma, special_logistic
-
-__all__ = ["special_error", "special_gamma", "special_logistic"]
+from . import (  # noqa: F401
+    special_bessel,
+    special_elementary,
+    special_error,
+    special_gamma,
+    special_integrals,
+    special_logistic,
+    special_polynomials,
+)
