@@ -18,7 +18,7 @@ adjoint(
     *(np.random.default_rng, Generator, RandomState, np.random.SeedSequence),
     *(np.random.MT19937, np.random.PCG64, np.random.PCG64DXSM, np.random.Philox, np.random.SFC64),
     *(np.random.seed, np.random.get_state, np.random.set_state, np.random.bytes),
-    *(np.random.get_bit_generator, np.random.set_bit_generator),
+    *(getattr(np.random, name) for name in ("get_bit_generator", "set_bit_generator")),
     *(each for name in ("seed", "get_state", "set_state", "spawn", "bytes") for each in methods(name)),
     constant=True,
     effects=True,
