@@ -1,0 +1,90 @@
+"""Determinants. That of a singular matrix still has a slope, and its logarithm has a pole."""
+
+import numpy as np
+
+from tangentish import adjoint, d
+
+from ..annotations import Array
+from .hermitian import dagger
+
+
+def cofactors(a: Array, determinant: Array) -> Array:
+    """The slope of the determinant in each entry."""
+    if a.shape == (2, 2):
+        swapped = a[::-1, ::-1].copy()
+        swapped[0, 1], swapped[1, 0] = -a[1, 0], -a[0, 1]
+        return swapped
+    # Near a singular matrix the errors of the two factors cancel, as both come from the same pivots.
+    if np.all(np.abs(determinant) >= np.finfo(a.dtype).tiny):
+        with np.errstate(all="ignore"):
+            product = _per_matrix(determinant) * np.linalg.inv(a).mT
+        if np.isfinite(product).all():
+            return product
+    finite = _per_matrix(np.isfinite(a).all(axis=(-2, -1)))
+    u, s, vh = np.linalg.svd(np.where(finite, a, 0))
+    with np.errstate(divide="ignore"):  # logarithms, because a partial product may overflow
+        logs = np.where(np.eye(a.shape[-1], dtype=bool), 0, np.log(s)[..., None, :])
+    others = np.exp(logs.sum(axis=-1))
+    return np.where(finite, _per_matrix(np.linalg.det(u @ vh)) * np.conj(u * others[..., None, :] @ vh), np.nan)
+
+
+def is_well_conditioned(a: Array) -> bool:
+    return bool(a.size == 0 or np.all(np.linalg.cond(a, 1) < np.finfo(a.dtype).eps ** -0.25))
+
+
+def all_but_one(size: int) -> Array:
+    """Row `i` holds every index but `i`."""
+    kept = np.arange(size - 1)
+    return kept + (kept >= np.arange(size)[:, None])
+
+
+adjoint(is_well_conditioned, constant=True, dtype=bool)
+adjoint(all_but_one, constant=True, dtype=np.intp, rank=2)
+
+
+@adjoint(cofactors, composite=True, dtype="same", shape="a")
+def differentiable_cofactors(a: Array, determinant: Array) -> Array:
+    if is_well_conditioned(a):
+        return _per_matrix(determinant) * np.linalg.inv(a).mT
+    # The derivative of that product cancels catastrophically. Minors are slow, and exact to every order.
+    kept, index = all_but_one(a.shape[-1]), np.arange(a.shape[-1])
+    minors = np.linalg.det(a[..., kept[:, None, :, None], kept[None, :, None, :]])
+    return np.where((index[:, None] + index) % 2 == 0, minors, -minors)
+
+
+def _per_matrix(values: Array) -> Array:
+    return values if values.ndim == 0 else values[..., None, None]
+
+
+@adjoint(np.linalg.det, dtype="float", rank=lambda a: a - 2)
+def det(y: Array, a: Array) -> None:
+    d[a] = _per_matrix(d[y]) * np.conj(cofactors(a, y))
+
+
+def scaled_inverse(scale: Array, a: Array) -> Array:
+    """`scale * inv(a)`. For a singular matrix that is infinite and no error, or zero if its scale is."""
+    try:
+        return scale * np.linalg.inv(a)
+    except np.linalg.LinAlgError:
+        singular = _per_matrix(np.linalg.slogdet(a).sign == 0)
+        regular = np.linalg.inv(np.where(singular, np.eye(a.shape[-1], dtype=a.dtype), a))
+        with np.errstate(all="ignore"):
+            pole = cofactors(a, np.linalg.det(a)).mT / 0.0
+            return np.where(scale == 0, 0, scale * np.where(singular, pole, regular))
+
+
+@adjoint(scaled_inverse, composite=True, dtype="same", shape="a")
+def differentiable_scaled_inverse(scale: Array, a: Array) -> Array:
+    return scale * np.linalg.inv(a)
+
+
+@adjoint(
+    np.linalg.slogdet,
+    poles=True,
+    results=("sign", "logabsdet"),
+    dtype=("float", "real"),
+    rank=(lambda a: a - 2, lambda a: a - 2),
+)
+def slogdet(y: Array, a: Array) -> None:
+    scale = d[y][1] + 1j * np.imag(np.conj(y[0]) * d[y][0]) if np.iscomplexobj(a) else d[y][1]
+    d[a] = scaled_inverse(_per_matrix(scale), dagger(a))

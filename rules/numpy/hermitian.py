@@ -1,0 +1,45 @@
+"""What the linear algebra rules share: conjugate transposes, and matrices that are read from one triangle."""
+
+import numpy as np
+
+from tangentish import adjoint, d
+
+from ..annotations import Array
+
+
+def dagger(a: Array) -> Array:
+    """The conjugate transpose of each matrix."""
+    return np.conj(a).mT if np.iscomplexobj(a) else a.mT
+
+
+def _halved_triangle(a: Array, lower: bool) -> Array:
+    triangle = np.tril(a) if lower else np.triu(a)
+    np.einsum("...ii->...i", triangle)[...] *= 0.5
+    return triangle
+
+
+def mirror_triangle(a: Array, lower: bool = True, conjugate: bool = True) -> Array:
+    """The Hermitian matrix, or else the symmetric one, that LAPACK sees when it reads one triangle of `a`."""
+    half = _halved_triangle(a, lower)
+    return half + (dagger(half) if conjugate else half.mT)
+
+
+def fold_triangle(a: Array, lower: bool = True, conjugate: bool = True) -> Array:
+    """The adjoint of `mirror_triangle`: each entry joins its mirror image in the triangle that was read."""
+    return _halved_triangle(a + (dagger(a) if conjugate else a.mT), lower)
+
+
+@adjoint(mirror_triangle, linear=True, dtype="same", shape="a")
+def mirror_triangle_rule(y: Array, a: Array, lower: bool = True, conjugate: bool = True) -> None:
+    d[a] = fold_triangle(d[y], lower, conjugate)
+
+
+@adjoint(fold_triangle, linear=True, dtype="same", shape="a")
+def fold_triangle_rule(y: Array, a: Array, lower: bool = True, conjugate: bool = True) -> None:
+    d[a] = mirror_triangle(d[y], lower, conjugate)
+
+
+def as_inexact(a: Array) -> Array:
+    """An array in the dtype that LAPACK works in: integers become float64."""
+    a = np.asarray(a)
+    return a if a.dtype.kind in "fc" else a.astype(np.float64)

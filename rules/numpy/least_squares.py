@@ -1,0 +1,117 @@
+"""QR, the pseudo-inverse and least squares. Their slopes are those among the matrices of the same rank."""
+
+from typing import Any
+
+import numpy as np
+
+from tangentish import adjoint, d
+
+from ..annotations import Array
+from .hermitian import as_inexact, dagger, fold_triangle, mirror_triangle
+from .spectral import leading_columns
+
+
+def qr_factors(a: Array, mode: Any) -> Any:
+    return np.linalg.qr(a, mode)
+
+
+def require_independent_columns(r: Array) -> None:
+    """A column that is in the span of those before it leaves only rounding on the diagonal."""
+    if np.any(np.abs(np.diagonal(r, 0, -2, -1)) <= 16 * np.finfo(r.dtype).eps * np.linalg.norm(r, axis=-2)):
+        raise NotImplementedError("the QR factors of a matrix with dependent columns have no derivative")
+
+
+@adjoint(qr_factors, results=("Q", "R"), dtype=("float", "float"), rank=(lambda a: a, lambda a: a))
+def qr_factors_rule(y: Array, a: Array, mode: Any) -> None:
+    size = min(a.shape[-2], a.shape[-1])
+    q, dq = leading_columns(y[0], d[y][0], size)
+    r, dr = y[1][..., :size, :], np.triu(d[y][1][..., :size, :])
+    square = r[..., :size]
+    require_independent_columns(square)
+    if a.shape[-1] > size:  # the further columns of r are those of a, turned by q
+        dq = dq + q @ r[..., size:] @ dagger(dr[..., size:])
+    middle = mirror_triangle(square @ dagger(dr[..., :size]) - dagger(dq) @ q)
+    leading = dagger(np.linalg.solve(square, dagger(dq + q @ middle)))
+    d[a] = np.concatenate([leading, q @ dr[..., size:]], axis=-1)
+
+
+@adjoint(np.linalg.qr, composite=True)
+def qr(a: Array, mode: str = "reduced") -> Any:
+    if mode not in ("reduced", "complete", "r"):
+        raise NotImplementedError("its rule handles only the modes reduced, complete and r")
+    return qr_factors(a, "reduced")[1] if mode == "r" else qr_factors(a, mode)
+
+
+def require_negligible_cutoff(a: Array, inverse: Array) -> None:
+    s = np.linalg.svdvals(a)
+    rank = np.rint(np.einsum("...ij,...ji->...", inverse, a).real)
+    kept = np.arange(s.shape[-1]) < rank[..., None]
+    dropped, smallest = s.max(axis=-1, where=~kept, initial=0.0), s.min(axis=-1, where=kept, initial=np.inf)
+    rounding = max(a.shape[-2:]) * np.finfo(s.dtype).eps * s.max(axis=-1, initial=0.0)
+    if np.any(dropped > np.maximum(rounding, np.finfo(s.dtype).eps ** 0.5 * smallest)):
+        raise NotImplementedError("the cutoff drops singular values that are not negligible; truncate an svd instead")
+
+
+adjoint(require_independent_columns, require_negligible_cutoff, constant=True, effects=True)
+
+
+def pinv_adjoint(a: Array, inverse: Array, dinverse: Array) -> Array:
+    """The last two terms turn the range and the row space; they vanish for an invertible matrix."""
+    transposed, back = dagger(inverse), dagger(dinverse)
+    columns, rows = back @ (inverse @ transposed), transposed @ (inverse @ back)
+    return (columns - a @ (inverse @ columns)) + (rows - rows @ (inverse @ a)) - transposed @ (dinverse @ transposed)
+
+
+@adjoint(np.linalg.pinv, dtype="float", rank=lambda a: a)
+def pinv(y: Array, a: Array, rcond: Any = None, hermitian: bool = False, *, rtol: Any = None) -> None:
+    whole = mirror_triangle(a) if hermitian else a
+    if rcond is not None or rtol is not None:
+        require_negligible_cutoff(whole, y)
+    d[a] = fold_triangle(pinv_adjoint(whole, y, d[y])) if hermitian else pinv_adjoint(whole, y, d[y])
+
+
+def pinv_of_rank(a: Array, rank: Any) -> Array:
+    u, s, vh = np.linalg.svd(a, full_matrices=False)
+    return dagger(vh[:rank]) / s[:rank] @ dagger(u[:, :rank])
+
+
+@adjoint(pinv_of_rank, dtype="float", rank=2)
+def pinv_of_rank_rule(y: Array, a: Array, rank: Any) -> None:
+    d[a] = pinv_adjoint(a, y, d[y])
+
+
+def least_squares(a: Array, b: Array, rcond: Any) -> tuple[Array, Any]:
+    """The solution and the rank."""
+    x, _, rank, _ = np.linalg.lstsq(a, b, rcond)
+    return x, rank
+
+
+@adjoint(least_squares, results=2, dtype=("float", np.int32), rank=(lambda b: b, 0))
+def least_squares_rule(y: Array, a: Array, b: Array, rcond: Any) -> None:
+    x, rank = y
+    inverse = pinv_of_rank(a, rank)
+    if rank < min(a.shape):
+        require_negligible_cutoff(a, inverse)
+    dx = d[y][0]
+    d[b] = dagger(inverse) @ dx
+    outside = _outer(b - a @ x, inverse @ d[b]) + _outer(dagger(inverse) @ x, dx - inverse @ (a @ dx))
+    d[a] = outside - _outer(d[b], x)
+
+
+def _outer(left: Array, right: Array) -> Array:
+    return left[:, None] * np.conj(right) if left.ndim == 1 else left @ dagger(right)
+
+
+def squared_residuals(a: Array, x: Array, b: Array) -> Array:
+    residual = b - a @ x
+    return np.sum(np.real(np.conj(residual) * residual), axis=0)
+
+
+@adjoint(np.linalg.lstsq, composite=True, results=4)
+def lstsq(a: Array, b: Array, rcond: Any = None) -> Any:
+    a, b = as_inexact(a), as_inexact(b)
+    x, rank = least_squares(a, b, rcond)
+    s = np.linalg.svdvals(np.asarray(a, x.dtype))
+    if rank == a.shape[1] and a.shape[0] > a.shape[1]:
+        return x, np.reshape(squared_residuals(a, x, b), -1), rank, s
+    return x, np.zeros(0, s.dtype), rank, s

@@ -1,0 +1,172 @@
+"""Eigenvalues and singular values, and their vectors.
+
+A vector has no derivative if its value is repeated, and a complex one has an arbitrary phase. The rules refuse a
+result that depends on such a choice, and are exact where the vectors in question go unused.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from tangentish import adjoint, d
+
+from ..annotations import Array
+from .hermitian import dagger, fold_triangle
+
+
+def _noise(values: Array) -> Array:
+    """Values that are closer than this are equal but for rounding."""
+    return 16 * np.finfo(values.dtype).eps * np.abs(values).max(axis=-1, keepdims=True, initial=0.0)
+
+
+def _is_used(dvectors: Array) -> Array:
+    return np.any(dvectors != 0, axis=-2)
+
+
+def ties(values: Array, *dvectors: Array) -> Array:
+    """Which pairs of values are equal, each with itself included."""
+    tied = np.abs(values[..., None, :] - values[..., :, None]) <= _noise(values)[..., None]
+    if any(np.any((tied.sum(axis=-1) > 1) & _is_used(each)) for each in dvectors):
+        raise NotImplementedError("the result uses a vector of a repeated eigenvalue or singular value")
+    return tied
+
+
+def vanishing(s: Array, *dvectors: Array) -> Array:
+    """Which singular values are zero. Such a value must have its vector unused in one of `dvectors`."""
+    zero = used = s <= _noise(s)
+    for each in dvectors:
+        used = used & _is_used(each)
+    if dvectors and np.any(used):
+        raise NotImplementedError("the result uses an undetermined vector of a zero singular value")
+    return zero
+
+
+def require_invariance(torque: Array, *dvectors: Array) -> None:
+    """`torque` is the slope along the rotations that leave the decomposition valid."""
+    size = max(np.linalg.norm(each) for each in dvectors)
+    if np.any(np.abs(torque) > np.finfo(torque.dtype).eps ** 0.5 * size):
+        raise NotImplementedError("the result depends on the arbitrary phase or basis of a decomposition's vectors")
+
+
+def require_full_rank(a: Array, problem: str) -> None:
+    s = np.linalg.svdvals(a)
+    if np.any(s <= np.finfo(s.dtype).eps ** 0.75 * s[..., :1]):
+        raise NotImplementedError(problem)
+
+
+adjoint(ties, vanishing, constant=True, dtype=np.bool_)
+adjoint(require_invariance, require_full_rank, constant=True, effects=True)
+
+
+def _diagonal(a: Array) -> Array:
+    return np.diagonal(a, 0, -2, -1)
+
+
+def _diagonal_matrix(values: Array) -> Array:
+    return np.where(np.eye(values.shape[-1], dtype=bool), values[..., None, :], 0.0)
+
+
+def _divided(numerator: Array, denominator: Array, skipped: Array) -> Array:
+    return np.where(skipped, 0.0, numerator / np.where(skipped, 1.0, denominator))
+
+
+def _gaps(values: Array) -> Array:
+    return values[..., None, :] - values[..., :, None]
+
+
+@adjoint(
+    np.linalg.eigh,
+    results=("eigenvalues", "eigenvectors"),
+    dtype=("real", "float"),
+    rank=(lambda a: a - 1, lambda a: a),
+)
+def eigh(y: Array, a: Array, UPLO: str = "L") -> None:
+    w, v = y
+    dw, dv = d[y]
+    overlap = dagger(v) @ dv
+    if np.iscomplexobj(v):
+        require_invariance(np.imag(_diagonal(overlap)), dv)
+    middle = _diagonal_matrix(dw) + _divided(overlap, _gaps(w), ties(w, dv))
+    d[a] = fold_triangle(v @ middle @ dagger(v), UPLO in ("L", "l"))
+
+
+@adjoint(np.linalg.eigvalsh, dtype="real", rank=lambda a: a - 1)
+def eigvalsh(w: Array, a: Array, UPLO: str = "L") -> None:
+    v = np.linalg.eigh(a, UPLO)[1]
+    d[a] = fold_triangle(v * d[w][..., None, :] @ dagger(v), UPLO in ("L", "l"))
+
+
+@adjoint(np.linalg.eig, results=("eigenvalues", "eigenvectors"), rank=(lambda a: a - 1, lambda a: a))
+def eig(y: Array, a: Array) -> None:
+    w, v = y
+    dw, dv = d[y]
+    require_full_rank(v, "the matrix has no basis of eigenvectors")
+    along = np.sum(np.conj(v) * dv, axis=-2, keepdims=True)
+    if np.iscomplexobj(v):
+        require_invariance(np.imag(along), dv)
+    overlap = dagger(v) @ (dv - v * np.real(along))  # each vector keeps its unit length
+    middle = _diagonal_matrix(dw) + _divided(overlap, np.conj(_gaps(w)), ties(w, dv))
+    d[a] = np.linalg.solve(dagger(v), middle @ dagger(v))
+
+
+@adjoint(np.linalg.eigvals, composite=True, rank=lambda a: a - 1)
+def eigvals(a: Array) -> Array:
+    return np.linalg.eig(a)[0]
+
+
+@adjoint(np.linalg.svdvals, dtype="real", rank=lambda x: x - 1)
+def svdvals(s: Array, x: Array) -> None:
+    u, _, vh = np.linalg.svd(x, full_matrices=False)
+    d[x] = u * d[s][..., None, :] @ vh
+
+
+def leading_columns(q: Array, dq: Array, count: int) -> tuple[Array, Array]:
+    """The first columns of a unitary matrix, and their adjoint with that of the others, which follow them, added."""
+    if q.shape[-1] == count:
+        return q, dq
+    first, rest, drest = q[..., :count], q[..., count:], dq[..., count:]
+    overlap = dagger(rest) @ drest
+    require_invariance(overlap - dagger(overlap), drest)
+    return first, dq[..., :count] - rest @ (dagger(drest) @ first)
+
+
+def svd_adjoint(factors: Any, dfactors: Any) -> Array:
+    s = factors[1]
+    u, du = leading_columns(factors[0], dfactors[0], s.shape[-1])
+    v, dv = leading_columns(dagger(factors[2]), dagger(dfactors[2]), s.shape[-1])
+    left, right = dagger(u) @ du, dagger(v) @ dv
+    if np.iscomplexobj(u):
+        require_invariance(np.imag(_diagonal(left + right)), du, dv)
+    zero = vanishing(s, du, dv) if np.iscomplexobj(u) else vanishing(s)
+    # Turning u and v together meets the gaps between the values, and turning them apart meets their sums.
+    together, apart = 0.5 * (left + right), 0.5 * (left - right)
+    sums, both_zero = s[..., None, :] + s[..., :, None], zero[..., None, :] & zero[..., :, None]
+    middle = _diagonal_matrix(dfactors[1]) + _divided(together - dagger(together), _gaps(s), ties(s, du, dv))
+    result = u @ (middle + _divided(apart - dagger(apart), sums, both_zero)) @ dagger(v)
+    if u.shape[-2] > v.shape[-2]:
+        result = result + _divided(du - u @ left, s[..., None, :], vanishing(s, du)[..., None, :]) @ dagger(v)
+    if u.shape[-2] < v.shape[-2]:
+        result = result + u @ dagger(_divided(dv - v @ right, s[..., None, :], vanishing(s, dv)[..., None, :]))
+    return result
+
+
+def svd_factors(a: Array, full_matrices: bool, hermitian: bool) -> Any:
+    return np.linalg.svd(a, full_matrices, hermitian=hermitian)
+
+
+@adjoint(
+    svd_factors,
+    results=("U", "S", "Vh"),
+    dtype=("float", "real", "float"),
+    rank=(lambda a: a, lambda a: a - 1, lambda a: a),
+)
+def svd_factors_rule(y: Array, a: Array, full_matrices: bool, hermitian: bool) -> None:
+    whole = svd_adjoint(y, d[y])
+    d[a] = fold_triangle(whole) if hermitian else whole
+
+
+@adjoint(np.linalg.svd, composite=True)
+def svd(a: Array, full_matrices: bool = True, compute_uv: bool = True, hermitian: bool = False) -> Any:
+    if compute_uv:
+        return svd_factors(a, full_matrices, hermitian)
+    return svd_factors(a, False, True)[1] if hermitian else np.linalg.svdvals(a)
