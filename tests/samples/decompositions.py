@@ -4,7 +4,6 @@ import numpy as np
 from domains import number, sample
 from matrices import regular, shuffled
 from numpy import linalg as la
-
 from tangentish_rules.numpy import least_squares
 
 

@@ -2,7 +2,6 @@ import numpy as np
 from domains import number, sample
 from matrices import regular, shuffled
 from numpy import linalg as la
-
 from tangentish_rules.numpy import determinants, hermitian, solving
 
 VECTOR_ORDERS = [None, 0, 1, 2, 3, 0.5, -1, np.inf, -np.inf]
