@@ -9,6 +9,7 @@ from scipy.spatial import distance
 from tangentish import adjoint, d
 
 from ..annotations import Array
+from .dtypes import dtype_of_call
 
 adjoint(distance.hamming, distance.num_obs_dm, distance.num_obs_y, constant=True)
 adjoint(distance.is_valid_dm, distance.is_valid_y, constant=True)
@@ -174,14 +175,6 @@ def pdist(
 def _check_no_options(p: Array, w: Array, V: Array, VI: Array) -> None:
     if p is not None or w is not None or V is not None or VI is not None:
         raise NotImplementedError("options cannot be passed on to a metric that is a function; use functools.partial")
-
-
-def dtype_of_call(function: Any, *args: Any) -> Any:
-    """Some metrics keep float32 and some do not, depending on the version of SciPy. This call also checks the input."""
-    return np.result_type(function(*args))
-
-
-adjoint(dtype_of_call, constant=True)
 
 
 def _pair(dtype: Any, u: Array, v: Array, metric: str, p: Array = 2.0, w: Array = None, V: Array = None) -> Array:

@@ -115,6 +115,8 @@ def _trigonometric(transform: Transform, over_all: Transform, ends: tuple[tuple[
         workers: Any = None,
         orthogonalize: Any = None,
     ) -> None:
+        if np.iscomplexobj(x) and orthogonalize is not None and orthogonalize != (norm == "ortho"):
+            raise NotImplementedError("some versions of SciPy ignore orthogonalize for complex input")
         other: Any = TRANSPOSED_TYPE[type]
         if norm == "ortho" if orthogonalize is None else orthogonalize:
             back = transform(d[y], other, None, axis, norm, workers=workers, orthogonalize=True)

@@ -8,6 +8,7 @@ from scipy import integrate
 from tangentish import adjoint
 
 from ..annotations import Array
+from .dtypes import dtype_of_call
 
 
 def _samples_and_steps(y: Array, x: Array, dx: Array, axis: int) -> tuple[Array, Array]:
@@ -65,15 +66,7 @@ def simpson(y: Array, x: Array = None, *, dx: Array = 1.0, axis: int = -1) -> Ar
     samples, steps = _samples_and_steps(y, x, dx, axis)
     if np.any(steps == 0) or (x is None and np.ndim(dx) > 0):
         raise NotImplementedError("the sample points must be distinct, and dx a number")
-    return np.sum(_simpson_areas(samples, steps), -1).astype(simpson_dtype(y, x, dx, axis))
-
-
-def simpson_dtype(y: Array, x: Array, dx: Array, axis: int) -> Any:
-    """SciPy's promotion depends on the parity of the length, and on its version."""
-    return np.result_type(integrate.simpson(y, x=x, dx=dx, axis=axis))
-
-
-adjoint(simpson_dtype, constant=True)
+    return np.sum(_simpson_areas(samples, steps), -1).astype(dtype_of_call(integrate.simpson, y, x=x, dx=dx, axis=axis))
 
 
 @adjoint(integrate.cumulative_simpson, composite=True, rank=lambda y: y)
@@ -100,4 +93,4 @@ def romb(y: Array, dx: Array = 1.0, axis: int = -1) -> Array:
         for order in range(len(coarser)):
             row.append(row[order] + (row[order] - coarser[order]) / (4 ** (order + 1) - 1))
         stride = stride // 2
-    return row[-1]
+    return row[-1].astype(dtype_of_call(integrate.romb, y, dx, axis))

@@ -99,6 +99,8 @@ def convolve2d(in1: Array, in2: Array, mode: str = "full", boundary: str = "fill
 
 @adjoint(signal.correlate2d, composite=True, rank=2)
 def correlate2d(in1: Array, in2: Array, mode: str = "full", boundary: str = "fill", fillvalue: Array = 0) -> Array:
+    if mode == "valid" and np.size(in1) < np.size(in2) and (np.iscomplexobj(in1) or np.iscomplexobj(in2)):
+        raise NotImplementedError("SciPy conjugates the wrong input when it swaps them; pass the larger one first")
     return _with_border(np.asarray(in1), np.conj(np.flip(in2)), mode, boundary, fillvalue, True)
 
 

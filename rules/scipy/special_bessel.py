@@ -74,10 +74,10 @@ def k1e(y: Array, x: Array) -> None:
 def _by_neighbours(function: Callable[..., Array], below: float, above: float, own: complex = 0.0) -> None:
     """Register a function whose slope is a weighted sum of itself and the two neighbouring orders."""
 
-    @adjoint(function, elementwise=True, poles=True)
+    @adjoint(function, elementwise=True, poles=True, holomorphic=False)  # Hankel functions are complex for real z too
     def bessel(y: Array, v: Array, z: Array) -> None:
         slope = below * function(np.subtract(v, 1), z) + above * function(np.add(v, 1), z)
-        d[z] = d[y] * (slope + own * y if own else slope)
+        d[z] = d[y] * np.conj(slope + own * y if own else slope)
 
 
 for _function in (special.jv, special.yv, special.yn, special.hankel1, special.hankel2):
@@ -112,9 +112,9 @@ _scaled_by_imaginary_part(special.yve)
 
 
 def _nth_derivative(function: Callable[..., Array]) -> None:
-    @adjoint(function, elementwise=True, poles=True)
+    @adjoint(function, elementwise=True, poles=True, holomorphic=False)
     def bessel_derivative(y: Array, v: Array, z: Array, n: int = 1) -> None:
-        d[z] = d[y] * function(v, z, n + 1)
+        d[z] = d[y] * np.conj(function(v, z, n + 1))
 
 
 for _function in (special.jvp, special.yvp, special.ivp, special.kvp, special.h1vp, special.h2vp):

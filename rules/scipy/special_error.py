@@ -42,9 +42,9 @@ def erfcx(y: Array, z: Array) -> None:
     d[z] = d[y] * _erfcx_slope(z, y)
 
 
-@adjoint(special.wofz, elementwise=True)
+@adjoint(special.wofz, elementwise=True, holomorphic=False)  # complex even for real z, so it conjugates itself
 def wofz(y: Array, z: Array) -> None:
-    d[z] = d[y] * -1j * _erfcx_slope(-1j * z, y)
+    d[z] = d[y] * 1j * np.conj(_erfcx_slope(-1j * z, y))
 
 
 @adjoint(special.dawsn, elementwise=True)

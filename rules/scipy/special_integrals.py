@@ -49,10 +49,10 @@ def spence(y: Array, z: Array) -> None:
     d[z] = d[y] * np.where(z == 1, 0.5 * z - 1.5, np.log(z) / (1.0 - z + (z == 1)))
 
 
-@adjoint(special.lambertw, elementwise=True, poles=True)
+@adjoint(special.lambertw, elementwise=True, poles=True, holomorphic=False)  # complex even for real z
 def lambertw(y: Array, z: Array, k: Array = 0, tol: float = 1e-8) -> None:
     del k, tol
-    d[z] = d[y] * np.exp(-y) / (1.0 + y)
+    d[z] = d[y] * np.conj(np.exp(-y) / (1.0 + y))
 
 
 @adjoint(special.wrightomega, elementwise=True, poles=True)

@@ -107,10 +107,8 @@ def location_and_matrix(mean: Array, cov: Array) -> tuple[Array, Array]:
     if isinstance(cov, stats.Covariance):
         cov = cov.covariance
     matrix = np.asarray(1.0 if cov is None else cov, np.float64)
-    if mean is None:
-        centre = np.zeros(matrix.shape[0] if matrix.ndim == 2 else 1)
-    else:
-        centre = np.asarray(mean, np.float64)
+    length = matrix.shape[0] if matrix.ndim == 2 else 1
+    centre = np.zeros(length) if mean is None else np.asarray(mean, np.float64)
     if centre.size == 1:
         centre, matrix = centre.reshape(1), matrix.reshape(1, 1)
     elif matrix.ndim < 2:

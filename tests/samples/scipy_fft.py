@@ -6,8 +6,8 @@ def real_transforms(one_axis, all_axes):
     def transforms(x):
         return (
             [one_axis(x, kind, norm=norm) for kind in (1, 2, 3, 4) for norm in (None, "ortho")],
-            [one_axis(x, kind, 3, 0, "forward", orthogonalize=kind == 2) for kind in (2, 3)],
-            (all_axes(x), all_axes(x, 1, (5,), norm="ortho", orthogonalize=False)),
+            [one_axis(x.real, kind, 3, 0, "forward", orthogonalize=kind == 2) for kind in (2, 3)],
+            (all_axes(x), all_axes(x.real, 1, (5,), norm="ortho", orthogonalize=False)),
         )
 
     return sample(transforms, number("N M"))

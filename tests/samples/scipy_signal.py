@@ -21,7 +21,7 @@ SAMPLES = [
     sample(in_every_mode(signal.convolve2d, fillvalue=2.0), number("4 5"), number("n m")),
     sample(in_every_mode(signal.convolve2d, boundary="wrap"), number("4 5"), number("n m")),
     sample(in_every_mode(signal.correlate2d, boundary="symm"), number("4 5"), number("n m")),
-    sample(in_every_mode(signal.correlate2d), number("n m"), number("4 5")),
+    sample(in_every_mode(signal.correlate2d), real("n m"), real("4 5")),
     sample(lambda x: (signal.detrend(x), signal.detrend(x, 0, "constant"), signal.hilbert(x, 5, 0)), real("n 6")),
     sample(lambda b, a, x: (signal.lfilter(b, a, x, 0), signal.lfilter(b, 2, x)), number("k"), stable, number("n m")),
     sample(lambda b, a, x, z: signal.lfilter(b, a, x, zi=z), number("2"), stable, number("n m"), number("n 2")),

@@ -1,0 +1,16 @@
+"""The dtype of a result, where SciPy's promotion follows no rule that holds across its versions."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from tangentish import adjoint
+
+
+def dtype_of_call(function: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+    """Making the call also raises SciPy's own errors for bad input."""
+    return np.result_type(function(*args, **kwargs))
+
+
+adjoint(dtype_of_call, constant=True)
