@@ -1,5 +1,6 @@
 import numpy as np
 from domains import booleans, integers, number, positive, real, sample
+from tangentish_rules.numpy.gather import add_at_flat
 
 
 def after(write, a, *args, **options):
@@ -88,4 +89,5 @@ SAMPLES = [
     sample(
         lambda a, w: np.histogramdd(a, [2, [-1, 0, 3], 1], [(-1, 1), None, None], weights=w), real("6 3"), real("6")
     ),
+    sample(lambda a, i, v: after(add_at_flat, a, i, v), number("N 2"), integers(-4, 4, "5"), real("5")),
 ]

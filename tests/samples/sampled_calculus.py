@@ -1,5 +1,6 @@
 import numpy as np
 from domains import number, positive, real, sample
+from tangentish_rules.numpy.convolution import correlate_part
 
 SAMPLES = [
     sample(
@@ -45,4 +46,5 @@ SAMPLES = [
         number("5"),
         number("4"),
     ),
+    sample(lambda p, k: [correlate_part(p, k, 1, length) for length in (3, 5)], number("4"), number("4")),
 ]
