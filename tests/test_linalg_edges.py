@@ -25,6 +25,7 @@ def gradient(vjp, function, x):
 
 EXACT = {
     "det of rank 2": (lambda a: la.det(a), SINGULAR, COFACTORS),
+    "det of rank 3": (lambda a: la.det(a), np.diag([1.0, 2.0, 0.0, -3.0]), np.diag([0.0, 0.0, -6.0, 0.0])),
     "det of rank 1": (lambda a: la.det(a), np.ones((3, 3)), np.zeros((3, 3))),
     "det of a zero": (lambda a: la.det(a), [[0.0]], [[1.0]]),
     "det of a mixed stack": (lambda a: la.det(a), [SINGULAR, np.eye(3)], [COFACTORS, np.eye(3)]),
@@ -50,7 +51,7 @@ def test_exact_slope(vjp, name):
 
 @each_form
 def test_cofactors_outlast_a_determinant_that_underflows(vjp):
-    np.testing.assert_allclose(gradient(vjp, lambda a: la.det(a), 1e-120 * np.eye(3)), 1e-240 * np.eye(3))
+    np.testing.assert_allclose(gradient(vjp, lambda a: la.det(a), 1e-90 * np.eye(4)), 1e-270 * np.eye(4))
 
 
 @each_form

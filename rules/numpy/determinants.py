@@ -7,6 +7,10 @@ from tangentish import adjoint, d
 from ..annotations import Array
 from .hermitian import dagger
 
+# Each cofactor of a 3 x 3 matrix is p * q - r * s. These are the positions of p, q, r and s in the flat matrix.
+_NEXT, _PREVIOUS = np.array([1, 2, 0]), np.array([2, 0, 1])
+_FACTORS = 3 * np.array([_NEXT, _PREVIOUS] * 2)[:, :, None] + np.array([_NEXT, _PREVIOUS, _PREVIOUS, _NEXT])[:, None]
+
 
 def cofactors(a: Array, determinant: Array) -> Array:
     """The slope of the determinant in each entry."""
@@ -14,6 +18,9 @@ def cofactors(a: Array, determinant: Array) -> Array:
         swapped = a[::-1, ::-1].copy()
         swapped[0, 1], swapped[1, 0] = -a[1, 0], -a[0, 1]
         return swapped
+    if a.shape == (3, 3):
+        factors = a.ravel()[_FACTORS]
+        return factors[0] * factors[1] - factors[2] * factors[3]
     # Near a singular matrix the errors of the two factors cancel, as both come from the same pivots.
     if np.all(np.abs(determinant) >= np.finfo(a.dtype).tiny):
         with np.errstate(all="ignore"):

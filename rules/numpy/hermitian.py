@@ -1,5 +1,7 @@
 """What the linear algebra rules share: conjugate transposes, and matrices that are read from one triangle."""
 
+import functools
+
 import numpy as np
 
 from tangentish import adjoint, d
@@ -12,7 +14,16 @@ def dagger(a: Array) -> Array:
     return np.conj(a).mT if np.iscomplexobj(a) else a.mT
 
 
+@functools.cache
+def _small_triangle(size: int, lower: bool) -> tuple[Array, Array]:
+    inside = np.tri(size, dtype=bool)
+    return inside if lower else inside.T, (1.0 - 0.5 * np.eye(size)).astype(np.float32)
+
+
 def _halved_triangle(a: Array, lower: bool) -> Array:
+    if type(a) is np.ndarray and a.shape[-1] <= 48:  # np.tril would spend its time on the mask
+        inside, weights = _small_triangle(a.shape[-1], lower)
+        return np.where(inside, a, 0) * weights
     triangle = np.tril(a) if lower else np.triu(a)
     np.einsum("...ii->...i", triangle)[...] *= 0.5
     return triangle

@@ -15,7 +15,7 @@ from ..annotations import Array
 from .hermitian import dagger, fold_triangle, mirror_triangle
 
 # Wide enough for BLAS to run at speed, and narrow enough that inverting a diagonal block costs little.
-_BLOCK = 32
+_BLOCK = 48
 
 
 @adjoint(np.linalg.solve, dtype="float", rank=lambda a, b: a - 1 if b == 1 else max(a, b))

@@ -15,7 +15,7 @@ SAMPLES = [
     sample(lambda a, b: la.det(a @ b), number("4 3"), number("3 4"), single=False),
     sample(lambda a: (la.slogdet(a), la.slogdet(a[0]).logabsdet), shuffled("b n n")),
     sample(lambda a: (la.cholesky(a), la.cholesky(a[0], upper=True)), regular("b n n")),
-    sample(lambda a: (la.cholesky(a), la.cholesky(a[0], upper=True)), regular("2 70 70")),
+    sample(lambda a: (la.cholesky(a), la.cholesky(a[0], upper=True)), regular("2 100 100")),
     sample(lambda a: [la.matrix_power(a / 4, n) for n in (0, 1, 2, 5, -3)], regular("b n n")),
     sample(
         lambda a, b: (la.tensorsolve(a.reshape(2, 3, 6), b), la.tensorsolve(a.reshape(6, 2, 3), b, axes=(0,))),
