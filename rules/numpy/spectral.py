@@ -91,7 +91,7 @@ def eigh(y: Array, a: Array, UPLO: str = "L") -> None:
 
 
 @adjoint(np.linalg.eigvalsh, dtype="real", rank=lambda a: a - 1)
-def eigvalsh(w: Array, a: Array, UPLO: str = "L") -> None:
+def eigvalsh(w: Array, a: Array, UPLO: Any = "L") -> None:
     v = np.linalg.eigh(a, UPLO)[1]
     d[a] = fold_triangle(v * d[w][..., None, :] @ dagger(v), UPLO in ("L", "l"))
 

@@ -1,6 +1,8 @@
 import numpy as np
 from domains import booleans, integers, number, sample
 
+from tangentish_rules.numpy.einsum import contract_to
+
 SAMPLES = [
     sample(lambda v, w, a: (np.dot(v, w), a.dot(v), np.dot(v, a.T), a.dot(a.T)), *map(number, ["n", "n", "m n"])),
     sample(lambda a, b, v: (np.dot(a, b), np.dot(v, b), np.dot(a, v)), *map(number, ["b m n", "c n k", "n"])),
@@ -45,6 +47,7 @@ SAMPLES = [
     sample(lambda p, v: np.einsum("ij,jk,kl,l->i", p, p, p, v), booleans("n n"), number("n")),
     sample(lambda i, v: np.einsum("ij,k->k", i, v, dtype=complex), integers(0, 127, "m n", np.int8), number("k")),
     sample(lambda a, b: np.einsum("ibj,jbk->kbi", a, b), number("12 3 11"), number("11 3 13")),
+    sample(lambda a, b: contract_to("ij,jk->ik", a, b, (1, 3)), number("m n"), number("n 1")),
 ]
 
 if hasattr(np, "matvec"):
