@@ -1,6 +1,5 @@
 import numpy as np
 from domains import booleans, integers, number, sample
-
 from tangentish_rules.numpy.einsum import contract_to
 
 SAMPLES = [
