@@ -27,7 +27,7 @@ def lengths_and_axes(shape: tuple[int, ...], s: Any, axes: Axis) -> tuple[Any, t
     return tuple(shape[axis] if n == -1 else n for n, axis in zip(lengths, chosen, strict=True)), tuple(chosen)
 
 
-def opposite_norm(norm: str | None) -> str:
+def opposite_norm(norm: str | None) -> Any:
     return {None: "forward", "backward": "forward", "forward": "backward", "ortho": "ortho"}[norm]
 
 

@@ -77,8 +77,8 @@ def cumulative_simpson(y: Array, *, x: Array = None, dx: Array = 1.0, axis: int 
     areas = np.cumsum(_simpson_areas(samples, steps), -1)
     if initial is not None:
         areas = np.concatenate([np.zeros_like(areas, shape=(*areas.shape[:-1], 1)), areas], -1)
-        return np.moveaxis(areas, -1, axis) + initial
-    return np.moveaxis(areas, -1, axis)
+    result = np.moveaxis(areas, -1, axis) if initial is None else np.moveaxis(areas, -1, axis) + initial
+    return result.astype(dtype_of_call(integrate.cumulative_simpson, y, x=x, dx=dx, axis=axis, initial=initial))
 
 
 @adjoint(integrate.romb, composite=True)

@@ -8,6 +8,7 @@ from scipy import special
 from tangentish import adjoint, d
 
 from ..annotations import Array
+from .dtypes import dtype_of_call
 from .special_gamma import betainc_slopes, gamma_density, gammainc_slope_in_a
 
 DEGREE = math.pi / 180.0
@@ -135,33 +136,31 @@ def chdtrc(y: Array, v: Array, x: Array) -> None:
 
 @adjoint(special.chdtri, composite=True)
 def chdtri(v: Array, p: Array) -> Array:
-    return 2.0 * special.gammainccinv(_half(v), p)
-
-
-def _half(x: Array) -> Array:
-    """A Python number stays one, so that it does not promote float32."""
-    return 0.5 * (x if isinstance(x, (int, float)) else np.asarray(x))
+    value = 2.0 * special.gammainccinv(np.multiply(0.5, v), p)
+    return value.astype(dtype_of_call(special.chdtri, v, p))
 
 
 @adjoint(special.gdtr, composite=True)
 def gdtr(a: Array, b: Array, x: Array) -> Array:
-    return special.gammainc(b, 4.0 * _half(a) * _half(x))
+    return special.gammainc(b, np.multiply(a, x)).astype(dtype_of_call(special.gdtr, a, b, x))
 
 
 @adjoint(special.gdtrc, composite=True)
 def gdtrc(a: Array, b: Array, x: Array) -> Array:
-    return special.gammaincc(b, 4.0 * _half(a) * _half(x))
+    return special.gammaincc(b, np.multiply(a, x)).astype(dtype_of_call(special.gdtrc, a, b, x))
 
 
 @adjoint(special.fdtr, composite=True)
 def fdtr(dfn: Array, dfd: Array, x: Array) -> Array:
-    scaled = 2.0 * _half(dfn) * _half(x)
-    return special.betainc(_half(dfn), _half(dfd), scaled / (_half(dfd) + scaled))
+    scaled = np.multiply(dfn, x)
+    value = special.betainc(np.multiply(0.5, dfn), np.multiply(0.5, dfd), scaled / (scaled + dfd))
+    return value.astype(dtype_of_call(special.fdtr, dfn, dfd, x))
 
 
 @adjoint(special.fdtrc, composite=True)
 def fdtrc(dfn: Array, dfd: Array, x: Array) -> Array:
-    return special.betainc(_half(dfd), _half(dfn), _half(dfd) / (_half(dfd) + 2.0 * _half(dfn) * _half(x)))
+    value = special.betainc(np.multiply(0.5, dfd), np.multiply(0.5, dfn), dfd / (np.multiply(dfn, x) + dfd))
+    return value.astype(dtype_of_call(special.fdtrc, dfn, dfd, x))
 
 
 @adjoint(special.pdtr, elementwise=True)

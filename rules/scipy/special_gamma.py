@@ -149,7 +149,8 @@ def gammainc_slope_in_a(a: Array, x: Array) -> Array:
     ends = (x == 0) | (x == np.inf)
     a, x = np.asarray(a, np.float64), np.asarray(np.where(ends, 1.0, x), np.float64)
     upper, count = x > a + 3.0, terms_needed(a)
-    low, high = np.where(upper, a, x), np.where(upper, x, a + 3.0)
+    low: Array = np.where(upper, a, x)
+    high: Array = np.where(upper, x, a + 3.0)
     series, dseries = np.ones_like(low), np.zeros_like(low)
     fraction, dfraction = high + 2 * count + 1 - a, np.zeros_like(low)
     for n in range(count, 0, -1):
@@ -169,7 +170,9 @@ def betainc_slopes(a: Array, b: Array, x: Array) -> tuple[Any, Any]:
     ends = (x == 0) | (x == 1)
     a, b, x = np.asarray(a, np.float64), np.asarray(b, np.float64), np.asarray(np.where(ends, 0.5, x), np.float64)
     swap = x > (a + 1.0) / (a + b + 2.0)
-    p, q, t = np.where(swap, b, a), np.where(swap, a, b), np.where(swap, 1.0 - x, x)
+    p: Array = np.where(swap, b, a)
+    q: Array = np.where(swap, a, b)
+    t: Array = np.where(swap, 1.0 - x, x)
     fraction, dp, dq = np.ones_like(t), np.zeros_like(t), np.zeros_like(t)
     for m in range(terms_needed(a + b) // 2, 0, -1):
         top = p + 2 * m

@@ -17,7 +17,7 @@ def log_sum_exp(a: Array, axis: Axis = None, keepdims: bool = False) -> Array:
     """`scipy.special.logsumexp`, without its large overhead on ordinary input."""
     if a.dtype.char in "fd" and a.size:
         if a.size <= _FEW_TERMS and a.dtype.char == "d" and isinstance(a, np.ndarray):
-            return np.logaddexp.reduce(a, axis, keepdims=keepdims)
+            return np.logaddexp.reduce(a, axis, keepdims=keepdims)  # type: ignore[call-overload]
         peak = a.max(axis, keepdims=True)
         if np.isfinite(peak).all():
             total = np.exp(a - peak).sum(axis, keepdims=True)

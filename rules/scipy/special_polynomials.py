@@ -12,7 +12,8 @@ from ..annotations import Array
 
 def one_lower(n: Array) -> Array:
     """The degree of the derivative. Degree 0 stays, for each slope below has a factor that vanishes there."""
-    return np.where(np.equal(n, 0), n, np.subtract(n, 1))[()]
+    degree = np.asarray(n)
+    return degree - (degree != 0)
 
 
 adjoint(one_lower, constant=True, dtype="same", shape="n")

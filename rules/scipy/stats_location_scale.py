@@ -120,14 +120,13 @@ def continuous(
             loc, scale, shapes = prepare(args, kwds)
             return formula(loc, scale, shapes) + np.zeros_like(loc)
 
-    @adjoint(distribution.rvs, composite=True, effects=True)
     def rvs(*args: Any, size: Any = None, random_state: Any = None, **kwds: Any) -> Array:
-        if is_circular:
-            raise NotImplementedError("its draws are wrapped around the circle")
         given = parameters(*args, **kwds)
         return draw(distribution, given[2:], given[0], given[1], size, random_state)
 
     freezes(distribution)
+    if not is_circular:  # those draws are wrapped around
+        adjoint(distribution.rvs, composite=True, effects=True)(rvs)
     if logpdf:
         add_density(logpdf)
     if cdf and sf:

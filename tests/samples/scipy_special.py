@@ -1,5 +1,6 @@
 from domains import between, integers, number, positive, real, sample
 from scipy import special as sp
+from tangentish_rules.scipy.special_error import log_ndtr_slope
 
 unit = between(0.1, 0.9)
 softplus = getattr(sp, "softplus", sp.log_expit)
@@ -36,6 +37,7 @@ SAMPLES = [
     sample(lambda x, s, g: (sp.voigt_profile(x, s, g), sp.owens_t(x, s)), real(), positive(), positive()),
     sample(lambda z: (sp.gamma(z + 3), sp.loggamma(z + 3), sp.rgamma(z), sp.psi(z / 5 - 1.5)), number()),
     sample(lambda x: (sp.gammaln(x), sp.polygamma(1, x), sp.zeta(2.5, x), sp.multigammaln(x + 1, 3)), positive()),
+    sample(lambda x: (log_ndtr_slope(x), log_ndtr_slope(x - 60)), real()),
     sample(lambda x: sp.factorial(x), positive()),
     sample(lambda a, b: (sp.beta(a, b), sp.betaln(a, b), sp.poch(a, b), sp.binom(a, b)), positive(), positive()),
     sample(lambda n, k: (sp.comb(n + 2, k), sp.comb(n + 1, k, repetition=True), sp.perm(n + 2, k)), *[positive()] * 2),
