@@ -19,12 +19,16 @@ def getitem(y: Array, a: Array, index: Any) -> None:
         scatter_add(d[a], index, d[y])
 
 
+def stored_adjoint(buffer: Array, index: Any) -> Array:
+    """The adjoint of the values that were stored at an index. Of those stored at one place, the last gets it."""
+    if is_basic_index(index):
+        return snapshot(buffer[index])
+    return np.where(last_writes(buffer.shape, index), buffer[index], 0.0)
+
+
 @adjoint(operator.setitem, linear=True, writes="a")
 def setitem(y: None, a: Array, index: Any, value: Array) -> None:
-    if is_basic_index(index):
-        d[value] = snapshot(d[a][index])
-    else:
-        d[value] = np.where(last_writes(a.shape, index), d[a][index], 0.0)
+    d[value] = stored_adjoint(d[a], index)
     d[a][index] = 0.0
 
 

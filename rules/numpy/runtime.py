@@ -9,9 +9,10 @@ from typing import Any
 import numpy as np
 
 from tangentish import adjoint, d, runtime
-from tangentish.runtime import checks, shadows, structures
+from tangentish.runtime import checks, indexing, shadows, structures
 
 from ..annotations import Array
+from .indexing import stored_adjoint
 
 
 @adjoint(runtime.copy_with_strides, linear=True, dtype="same", shape="array")
@@ -39,6 +40,23 @@ def check(y: Array, value: Sequence[Array], file: str, line: int) -> None:
     d[value] = d[y]
 
 
+@adjoint(runtime.share_of_larger, elementwise=True, holomorphic=False, discards=True, dtype="same")
+def share_of_larger(y: Array, adjoint: Array, mine: Array, other: Array) -> None:
+    d[adjoint] = runtime.share_of_larger(d[y], mine, other)
+    d[mine] = None
+    d[other] = None
+
+
+@adjoint(indexing.add_in_place, linear=True, writes="target")
+def add_in_place(y: None, target: Array, index: Any, values: Array) -> None:
+    d[values] = stored_adjoint(d[target], index)
+
+
+@adjoint(indexing.subtract_in_place, linear=True, writes="target")
+def subtract_in_place(y: None, target: Array, index: Any, values: Array) -> None:
+    d[values] = -stored_adjoint(d[target], index)
+
+
 @adjoint(runtime.scatter_add, linear=True, writes="target")
 def scatter_add(y: None, target: Array, index: Any, values: Array) -> None:
     d[values] = runtime.snapshot(d[target][index])
@@ -48,3 +66,4 @@ adjoint(runtime.is_basic_index, runtime.shares_memory, constant=True, dtype=bool
 adjoint(structures.is_inexact, checks.is_numeric, shadows.overlaps_itself, constant=True, dtype=bool)
 adjoint(runtime.last_writes, constant=True, dtype=np.bool_)
 adjoint(runtime.broadcast_shape, constant=True)
+adjoint(runtime.adjoint_dtype, constant=True, dtype=np.dtype)

@@ -1,0 +1,1 @@
+"""Give a program its reverse sweep."""

@@ -1,0 +1,1 @@
+"""From IR to source that reads as if written by hand."""

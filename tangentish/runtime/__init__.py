@@ -1,18 +1,22 @@
 """What generated code calls. It needs NumPy and nothing of the compiler."""
 
-from .broadcasting import broadcast_shape, cast_like, expand, keep_axes, unbroadcast
-from .checks import check_numeric, check_scalar
+from .broadcasting import adjoint_dtype, broadcast_shape, cast_like, expand, keep_axes, unbroadcast
+from .checks import check_numeric, check_scalar, check_shape
 from .discarding import drop_discarded, guarded_product, share_of_larger
 from .indexing import is_basic_index, last_writes, scatter_add
-from .shadows import add_items, copy_with_strides, shadow_like, shadow_of_view, shares_memory, snapshot
+from .shadows import add_items, buffers_in, clear, copy_with_strides, shadow_like, shadow_of_view, shares_memory, snapshot
 from .structures import copy_of, finish_gradient, rebuild
 
 __all__ = [
     "add_items",
+    "adjoint_dtype",
     "broadcast_shape",
+    "buffers_in",
     "cast_like",
     "check_numeric",
     "check_scalar",
+    "check_shape",
+    "clear",
     "copy_of",
     "copy_with_strides",
     "drop_discarded",

@@ -51,7 +51,12 @@ def broadcast_shape(one: Shape, other: Shape) -> Shape:
 
 def cast_like(adjoint: Any, dtype: Any) -> Any:
     """The adjoint in a value's dtype. That of a real value has no imaginary part."""
-    if getattr(adjoint, "dtype", None) is dtype:
+    if hasattr(adjoint, "dtype") and adjoint.dtype == dtype:
         return adjoint
-    dtype = np.result_type(dtype, 1.0)
-    return np.asarray(adjoint if dtype.kind == "c" else np.real(adjoint)).astype(dtype)[()]
+    return np.array(adjoint if np.dtype(dtype).kind == "c" else np.real(adjoint), dtype)[()]
+
+
+def adjoint_dtype(value: Any) -> Any:
+    """The value's dtype, or float64 for what is an integer or None this time."""
+    dtype = np.asarray(value).dtype
+    return dtype if dtype.kind in "fc" else np.dtype(np.float64)

@@ -44,3 +44,14 @@ def check_scalar(value: Any, file: str, line: int) -> Any:
     else:
         return value
     raise refusal(Location(file, line), f"a gradient needs a real scalar result, but this returns {kind}", remedy)
+
+
+def check_shape(contribution: Any, shape: tuple[int, ...], what: str, file: str, line: int) -> Any:
+    """What a template gives for one operand. A scalar stands for that value everywhere."""
+    if np.shape(contribution) not in (shape, ()):
+        raise refusal(
+            Location(file, line),
+            f"{what} has the shape {np.shape(contribution)}, not {shape}",
+            "Give each d[x] the shape of x, or declare the rule elementwise=True.",
+        )
+    return contribution

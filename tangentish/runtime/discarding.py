@@ -13,7 +13,7 @@ def drop_discarded(contribution: Any, adjoint: Any) -> Any:
     Zeroing every such entry, NaN or not, would be simpler, and would lose second derivatives there.
     """
     undefined = contribution != contribution
-    if not np.count_nonzero(undefined):
+    if undefined is False or undefined is np.False_ or not np.count_nonzero(undefined):
         return contribution
     return np.where(undefined & (adjoint == 0), 0, contribution)[()]
 
@@ -21,7 +21,7 @@ def drop_discarded(contribution: Any, adjoint: Any) -> Any:
 def share_of_larger(adjoint: Any, mine: Any, other: Any) -> Any:
     """What `maximum(mine, other)` passes back to `mine`: all where it is larger, and half where they tie."""
     wins, ties = mine > other, mine == other
-    share = drop_discarded(adjoint * wins, wins)
+    share = drop_discarded(np.multiply(adjoint, wins, dtype=np.result_type(adjoint, mine, other)), wins)
     if np.count_nonzero(ties):
         return np.where(ties, 0.5 * adjoint, share)[()]
     return share

@@ -16,6 +16,14 @@ def is_basic_index(index: object) -> bool:
     return all(isinstance(part, _BASIC) and not isinstance(part, bool) for part in parts)
 
 
+def add_in_place(target: Any, index: Any, values: Any) -> None:
+    target[index] += values
+
+
+def subtract_in_place(target: Any, index: Any, values: Any) -> None:
+    target[index] -= values
+
+
 def scatter_add(target: Any, index: Any, values: Any) -> None:
     """`target[index] += values`, with every repeat of an index counted."""
     if isinstance(index, np.ndarray) and index.dtype.kind in "iu" and target.ndim > 1 and target.size:

@@ -83,12 +83,28 @@ def shadow_of_view(result: Any, base: Any, shadow: Any) -> Any:
 
 
 def add_items(shadow: Any, adjoint: Any) -> None:
-    """Add to the shadow of a nested list the adjoint of the array that was made from it."""
-    if isinstance(shadow, list | tuple):
-        for item, part in zip(shadow, adjoint, strict=True):
-            add_items(item, part)
-    elif adjoint is not None:
+    """Add to a container's shadow an adjoint that is indexed like it, such as that of an array made from a list."""
+    if shadow is None or adjoint is None:
+        return
+    if isinstance(shadow, np.ndarray):
         shadow += cast_like(adjoint, shadow.dtype)
+    elif isinstance(shadow, types.SimpleNamespace):
+        add_items(vars(shadow), children(adjoint))
+    else:
+        for key in shadow if isinstance(shadow, dict) else range(len(shadow)):
+            add_items(shadow[key], adjoint.get(key) if isinstance(adjoint, dict) else adjoint[key])
+
+
+def buffers_in(shadow: Any) -> list[Any]:
+    if isinstance(shadow, np.ndarray):
+        return [shadow]
+    items = children(vars(shadow) if isinstance(shadow, types.SimpleNamespace) else shadow) or {}
+    return [buffer for item in items.values() for buffer in buffers_in(item)]
+
+
+def clear(buffers: list[Any]) -> None:
+    for buffer in buffers:
+        buffer[...] = 0.0
 
 
 def snapshot(value: Any) -> Any:

@@ -30,6 +30,10 @@ def is_ours(thing: object) -> bool:
     return package_of(thing) in _OURS
 
 
+def is_ours_by_name(module: object) -> bool:
+    return str(module).partition(".")[0] in _OURS
+
+
 def is_library(thing: types.FunctionType | types.ModuleType | type) -> bool:
     """Whether a function, class or module is part of Python or of an installed package."""
     if isinstance(thing, types.FunctionType):
@@ -45,8 +49,7 @@ def is_library(thing: types.FunctionType | types.ModuleType | type) -> bool:
 def is_users(namespace: dict[str, Any], entry_file: str) -> bool:
     """Whether a module is one that errors should point into, given the file of the differentiated function."""
     file = namespace.get("__file__") or ""
-    ours = str(namespace.get("__name__")).partition(".")[0] in _OURS
-    return not ours and (file == entry_file or not _is_installed(file))
+    return not is_ours_by_name(namespace.get("__name__")) and (file == entry_file or not _is_installed(file))
 
 
 @functools.cache
@@ -87,6 +90,8 @@ def unbind(function: Any) -> tuple[Any, Any] | None:
 
 def import_path(thing: object) -> tuple[str, str] | None:
     """The shortest public module that offers `thing`, and the dotted name that it has there."""
+    if (bound := unbind(thing)) and (owner := import_path(bound[1])):
+        return owner[0], f"{owner[1]}.{bound[0].__name__}"
     name = getattr(thing, "__qualname__", None) or getattr(thing, "__name__", None)
     if not isinstance(name, str):
         return None

@@ -6,7 +6,7 @@ import functools
 import operator
 import sys
 import types
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -27,6 +27,10 @@ class Nested(abc.ABC):
 
     @abc.abstractmethod
     def call_within(self, run: Run, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any: ...
+
+
+# The same for the functions that make derivatives: what to call in their place, with the tape's `call` first.
+NESTED_FORMS: dict[object, Callable[..., Any]] = {}
 
 
 class Interpreter:
@@ -108,6 +112,8 @@ class Interpreter:
         if rule:
             return operations.apply(self, function, rule, args, kwargs)
         if isinstance(function, types.FunctionType):
+            if function in NESTED_FORMS:
+                return NESTED_FORMS[function](self.call, *args, **kwargs)
             library = callables.is_library(function)
             return self.call_library(function, args, kwargs) if library else self.enter(function, args, kwargs)
         if bound := callables.unbind(function):

@@ -40,6 +40,11 @@ def apply(
     if isinstance(written, np.ndarray) and written.dtype.kind in "iub":
         return plainly(*args, **kwargs)  # what is stored is rounded, so its slope is zero
 
+    if isinstance(function, np.ufunc) and function.nout > 1 and out is not None:
+        raise Unsupported(f"{function.__name__} cannot be differentiated with out=", "Assign its results instead.")
+    if rule.effects and isinstance(out, np.ndarray):  # `out` may also give the size, as for a random draw
+        tape.call(operator.setitem, out, ..., function(*positional, **named, **engine, out=out.copy()))
+        return out
     where = engine.pop("where", True)
     if where is not True:
         return tape.call(options.call_where, out, where, function, *positional, **named, **engine)

@@ -8,11 +8,10 @@ from typing import Any
 import numpy as np
 
 from ..errors import Location, Unsupported, refusal
-from ..runtime import shares_memory, snapshot, unbroadcast
+from ..runtime import check_shape, shares_memory, snapshot, unbroadcast
 from ..runtime.checks import is_numeric
-from ..runtime.shadows import root_of
+from ..runtime.shadows import overlaps_itself, root_of
 from ..runtime.structures import is_inexact, leaves
-from ..syntax import callables
 from ..templates.pullback import Pullback, pullback
 from ..templates.rule import Rule
 from .table import Place, Run, Table
@@ -98,7 +97,7 @@ class Tape:
             return result
         if not isinstance(result, np.ndarray):
             result = self.run(operator.neg, self.run(operator.neg, result))
-        elif self.table.slot(result) or any(root_of(result) is root_of(each) for each in sources):
+        elif self.table.slot(result) or overlaps_itself(result) or any(root_of(result) is root_of(each) for each in sources):
             result = self.run(snapshot, result)
         self.table.activate(result)
         return result
@@ -145,12 +144,8 @@ class Tape:
         if rule.elementwise or rule.writes:
             if np.shape(contribution) != shape:
                 contribution = self.run(unbroadcast, contribution, shape)
-        elif found != shape and found != () and not rule.reduction:
-            raise refusal(
-                entry.location,
-                f"the template {callables.display_name(rule.template)} gives d[{name}] the shape {found}, not {shape}",
-                "Give each d[x] the shape of x, or declare the rule elementwise=True.",
-            )
+        elif not rule.reduction:
+            check_shape(contribution, shape, rule.describe_output(name), *entry.location)
         places.add(contribution, self.run)
 
 

@@ -125,6 +125,9 @@ class Rule:
         if name in self.unhandled and not (type(value) is type(default) and value == default):
             raise Unsupported(f"its rule does not handle the option {name}", self._usage())
 
+    def describe_output(self, operand: str) -> str:
+        return f"d[{operand}] from the template {self.tree.name}"
+
     def _usage(self) -> str:
         handled = ", ".join(name for name in self.signature.parameters if name not in self.unhandled)
         return f"Call it with no more than ({handled}), or register a rule of your own with tangentish.adjoint."

@@ -2,11 +2,14 @@ import numpy as np
 from domains import integers, number, real, sample
 
 from tangentish import runtime
+from tangentish.runtime import indexing
 
 
 def scattered(a, index, values):
     a = a * a
     runtime.scatter_add(a, index, values)
+    indexing.add_in_place(a, index, values * values)
+    indexing.subtract_in_place(a, 0, values[0])
     return a
 
 
@@ -17,5 +20,6 @@ SAMPLES = [
     sample(lambda a: runtime.expand(a, (2, 4, 3)), number("1 3")),
     sample(lambda a: runtime.cast_like(a, np.dtype(float)), number()),
     sample(lambda a: runtime.check_numeric([a, a], "", 0), number()),
+    sample(lambda a, b: runtime.share_of_larger(a * b, a, b), real(), real()),
     sample(scattered, real("3 m"), integers(0, 3, "5"), real("5 m")),
 ]

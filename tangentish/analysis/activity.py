@@ -1,0 +1,104 @@
+"""Which values depend on the differentiated arguments, and which of those the result depends on."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping
+
+from ..errors import NotStatic
+from ..ir import calls, walk
+from ..ir.nodes import Display, Op, Program, Value, Var, variables_in
+from ..ir.types import Holder, Opaque, TupleOf, may_carry
+from ..syntax.callables import display_name
+from .memory import Family, Memory, viewed
+
+Vertex = Var | Family
+Graph = Mapping[Vertex, list[Vertex]]
+
+
+def reach(graph: Graph, starts: Iterable[Vertex], enters: Callable[[Vertex], bool] = lambda _: True) -> set[Vertex]:
+    found, pending = set(), list(starts)
+    while pending:
+        if (vertex := pending.pop()) not in found and enters(vertex):
+            found.add(vertex)
+            pending += graph.get(vertex, ())
+    return found
+
+
+def is_container(var: Var) -> bool:
+    return isinstance(var.type, Holder | TupleOf)
+
+
+class Activity:
+    def __init__(self, program: Program, memory: Memory, sources: Iterable[Var], result: Value) -> None:
+        self.program, self.memory = program, memory
+        self.onward: defaultdict[Vertex, list[Vertex]] = defaultdict(list)
+        self.backward: defaultdict[Vertex, list[Vertex]] = defaultdict(list)
+        self._connect()
+        starts: list[Vertex] = []
+        for var in sources:
+            starts += [var, *memory.family(var).with_descendants()] if is_container(var) else [var]
+        self.active = reach(self.onward, starts, lambda each: isinstance(each, Family) or may_carry(each.type))
+        families = (each for each in self.active if isinstance(each, Family))
+        self.wanted = reach(self.backward, [*variables_in([result]), *families], self.active.__contains__)
+
+    def is_active(self, *values: Value) -> bool:
+        return any(var in self.active for var in variables_in(values))
+
+    def _flow(self, sources: Iterable[Vertex], destination: Vertex) -> None:
+        for source in sources:
+            self.onward[source].append(destination)
+            self.backward[destination].append(source)
+
+    def _connect(self) -> None:
+        memory = self.memory
+        for statement in walk.statements(self.program.forward):
+            if not isinstance(statement, Op):
+                for chosen, value in walk.joins(statement):
+                    self._flow(variables_in([value]), chosen)
+            elif not statement.move and not (statement.rule and statement.rule.constant):
+                for target in (*statement.targets, *variables_in(statement.writes)):
+                    self._flow(variables_in(statement.operands), target)
+        for var, child in memory.stored:
+            self._flow([var], child.find())
+        for child, var in memory.loaded:
+            self._flow([child.find()], var)
+        # Derivatives belong to memory: what is written through one name can be read through all.
+        for value in list(memory.families):
+            if isinstance(value, Var) and (is_container(value) or memory.is_written(value)):
+                self._flow([value], memory.family(value))
+                self._flow([memory.family(value)], value)
+        for family in {each for value in memory.families for each in memory.family(value).with_descendants()}:
+            self._flow((child.find() for child in family.children.values()), family)
+
+    def require_rules(self) -> None:
+        """Raise NotStatic at the first operation that a derivative would have to pass and cannot."""
+        writes_outside = any(
+            isinstance(each, Family) and each.is_external and each.last_written >= 0 for each in self.active
+        )
+        for statement in walk.statements(self.program.forward):
+            reason = self._obstacle(statement) if isinstance(statement, Op) else None
+            if isinstance(statement, Op) and writes_outside and statement.runs_wild:
+                reason = reason or "code that is not understood could read an array that holds differentiated values"
+            if any(isinstance(var.type, Opaque) and var in self.active for var in walk.bound_by(statement)):
+                reason = reason or "a differentiated value has more than one possible type"
+            if reason:
+                raise NotStatic(reason, statement.origin.location)
+
+    def _obstacle(self, op: Op) -> str | None:
+        rule = op.rule
+        if op.move or not self.is_active(*op.operands):
+            return None
+        if not rule or rule.composite or op.obstacle:
+            return op.obstacle or f"{display_name(op.function)} has no rule for these arguments"
+        if rule.constant:
+            hidden = self.is_active(*viewed(op), *op.writes)
+            return "a differentiated array is viewed or changed by code that is not understood" if hidden else None
+        if op.targets and not self.is_active(*op.targets):
+            return None
+        for name, value in calls.arguments(op).items():
+            if name not in rule.operands and self.is_active(value):
+                return f"there is no derivative in the argument {name}"
+            if name in rule.operands and isinstance(value, Display) and value.cls is dict and self.is_active(value):
+                return "an operand is a dict"
+        if rule.view == "overlapping" and self.memory.changes_after(op.target, op):
+            return "an array is written to under a view that overlaps itself"
+        return None

@@ -1,0 +1,197 @@
+"""Which values may share memory, and when that memory is written.
+
+Values that may alias form a family (union-find). The family of a container has a child family for each key.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterable, Iterator
+
+from ..ir import calls, walk
+from ..ir.nodes import Block, Display, Form, If, Loop, Op, Program, Statement, Value, Var
+from ..ir.types import ANY_KEY, Holder, Opaque, TupleOf, is_reference
+
+
+class Family:
+    def __init__(self) -> None:
+        self.merged_into: Family | None = None
+        self.children: dict[Hashable, Family] = {}
+        self.is_held = False  # by a container
+        self.is_external = False  # the caller has it too
+        self.first_defined = float("inf")
+        self.last_written = -1
+
+    def find(self) -> Family:
+        root = self
+        while root.merged_into:
+            root = root.merged_into
+        if root is not self:
+            self.merged_into = root
+        return root
+
+    def child(self, key: Hashable) -> Family:
+        family = self.find()
+        if key is ANY_KEY and ANY_KEY not in family.children:
+            apart, family.children = list(family.children.values()), {ANY_KEY: Family()}
+            for each in apart:
+                family.child(ANY_KEY).merge(each)
+        children = self.find().children
+        child = children.setdefault(ANY_KEY if ANY_KEY in children else key, Family()).find()
+        child.is_held = True
+        return child
+
+    def merge(self, other: Family) -> None:
+        mine, other = self.find(), other.find()
+        if mine is not other:
+            other.merged_into = mine
+            mine.is_held |= other.is_held
+            for key, child in list(other.children.items()):
+                mine.child(key).merge(child)
+
+    def with_descendants(self) -> set[Family]:
+        found, pending = set(), [self]
+        while pending:
+            if (family := pending.pop().find()) not in found:
+                found.add(family)
+                pending += family.children.values()
+        return found
+
+
+def viewed(op: Op) -> list[Var]:
+    """The arguments that the result may be a view of."""
+    if not calls.view_kind(op):
+        return []
+    candidates = op.operands if op.rule and op.rule.composite else op.operands[:1]
+    return [each for each in candidates if isinstance(each, Var) and is_reference(each.type) and not isinstance(each.type, Holder | TupleOf)]
+
+
+class Memory:
+    """`external` adds to the parameters the variables that stand for the caller's memory."""
+
+    def __init__(self, program: Program, external: Iterable[Var] = ()) -> None:
+        self.families: dict[Var | Display, Family] = {}
+        self.unknown = Family()  # whatever code that is not understood can reach
+        self.unknown.child(ANY_KEY).merge(self.unknown)
+        self.stored: list[tuple[Var, Family]] = []
+        self.loaded: list[tuple[Family, Var]] = []
+        self.position: dict[Statement | Var, int] = dict.fromkeys(program.parameters, 0)
+        self.clock = 0
+        self.writes: list[tuple[Op, tuple[Loop, ...]]] = []
+        self.end: dict[Loop, int] = {}
+        for block in program.blocks:
+            self._visit(block, ())
+        for var in (*program.parameters, *external):
+            for family in self.family(var).with_descendants():
+                family.is_external = True
+        self.unknown.find().is_external = True
+        self._date_writes()
+
+    def family(self, value: Var | Display) -> Family:
+        if value not in self.families:
+            family = self.families[value] = Family()
+            if isinstance(value, Display):
+                for key, item in value.entries():
+                    self._store(item, family.child(ANY_KEY if value.cls is list else key))
+            elif isinstance(value.type, Opaque) and not value.type.is_inert:
+                self.unknown.merge(family)
+        return self.families[value].find()
+
+    def is_written(self, var: Var) -> bool:
+        return is_reference(var.type) and self.family(var).last_written >= 0
+
+    def changes_after(self, var: Var, moment: Statement | Var) -> bool:
+        """Whether the value, or anything in it, may be written after that statement or definition."""
+        families = self.family(var).with_descendants() if is_reference(var.type) else ()
+        return any(family.last_written > self.position[moment] for family in families)
+
+    def written_families(self, statement: Statement) -> Iterator[Family]:
+        for op in [statement] if isinstance(statement, Op) else walk.operations(*walk.blocks_of(statement)):
+            yield from (self.family(each) for each in op.writes if isinstance(each, Var))
+
+    def _visit(self, block: Block, loops: tuple[Loop, ...]) -> None:
+        for statement in block.statements:
+            self.clock += 1
+            self.position[statement] = self.clock
+            if isinstance(statement, Op):
+                self._visit_op(statement, loops)
+            else:
+                self._visit_region(statement, loops)
+            self.position.update(dict.fromkeys(statement.targets, self.clock))
+
+    def _visit_region(self, region: If | Loop, loops: tuple[Loop, ...]) -> None:
+        if isinstance(region, Loop):
+            self.position.update(dict.fromkeys(region.bound, self.clock))
+            loops += (region,)
+        for block in walk.blocks_of(region):
+            self._visit(block, loops)
+        self.clock += 1
+        if isinstance(region, Loop):
+            self.end[region] = self.clock
+        for chosen, value in walk.joins(region):
+            self._alias(chosen, value)
+
+    def _visit_op(self, op: Op, loops: tuple[Loop, ...]) -> None:
+        if op.written or op.runs_wild:
+            self.writes.append((op, loops))
+        if op.move:
+            self._visit_move(op)
+        elif not op.rule:
+            for operand in op.operands:
+                if isinstance(operand, Var | Display) and is_reference(operand.type):
+                    self.unknown.merge(self.family(operand))
+        elif op.targets:
+            sources = [*viewed(op), *(op.args[:1] if op.augmented or op.function is Form.NAME else ()), *op.writes]
+            for source in sources:
+                for target in op.targets:
+                    self._alias(target, source)
+
+    def _visit_move(self, op: Op) -> None:
+        assert op.move and isinstance(op.args[0], Var | Display)
+        move, container = op.move, self.family(op.args[0])
+        if move.stores is not None:
+            self._store(op.args[move.stores], container.child(move.key))
+        if move.joins is not None:
+            self._alias(op.args[0], op.args[move.joins])
+        if not move.loads and (move.joins is not None or op.function not in (Form.NAME, dict)) and not op.written:
+            container.child(ANY_KEY)  # the items change their places
+        for place, target in enumerate(op.targets):
+            if not move.loads:
+                container.merge(self.family(target))
+                continue
+            source = container.child(move.key).child(place) if op.unpacks else container.child(move.key)
+            self.loaded.append((source, target))
+            if _has_family(target):
+                source.merge(self.family(target))
+
+    def _alias(self, one: Value, other: Value) -> None:
+        if isinstance(one, Var | Display) and isinstance(other, Var | Display):
+            if _has_family(one) and _has_family(other):
+                self.family(one).merge(self.family(other))
+
+    def _store(self, value: Value, child: Family) -> None:
+        if isinstance(value, Var):
+            self.stored.append((value, child))
+        if isinstance(value, Var | Display) and _has_family(value):
+            child.merge(self.family(value))
+
+    def _date_writes(self) -> None:
+        for value in self.position:
+            if isinstance(value, Var) and is_reference(value.type):
+                family = self.family(value)
+                family.first_defined = min(family.first_defined, self.position[value])
+        for op, loops in self.writes:
+            families = [self.family(each) for each in op.writes if isinstance(each, Var | Display)]
+            if op.runs_wild:
+                families += [each.find() for each in self.families.values() if each.find().is_external]
+            for family in families:
+                # In a loop, a write also follows the reads below it, if the memory outlasts a trip.
+                outlasts = family.is_held or family.is_external
+                around = [each for each in loops if outlasts or family.first_defined <= self.position[each]]
+                family.last_written = max(family.last_written, self.end[around[0]] if around else self.position[op])
+        external = {family.find() for family in self.families.values() if family.find().is_external}
+        self.unknown.find().last_written = max(family.last_written for family in {*external, self.unknown.find()})
+
+
+def _has_family(value: Var | Display) -> bool:
+    """A tuple of floats cannot change, but what it holds is still tracked through its family."""
+    return is_reference(value.type) or isinstance(value.type, TupleOf)

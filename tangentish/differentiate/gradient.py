@@ -1,0 +1,112 @@
+"""Differentiate a lowered function: seed the reverse sweep, write it, and gather the gradient from it."""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from .. import runtime
+from ..analysis.activity import Activity, is_container
+from ..analysis.discards import guarded_operations
+from ..frontend.context import Facts
+from ..frontend.entry import Entry, Lowered
+from ..frontend.lowering import Lowering
+from ..ir import calls, walk
+from ..ir.builder import Builder
+from ..ir.nodes import Const, Display, Form, Op, Origin, Value, Var, variables_in
+from ..ir.types import Holder, Numeric, TupleOf, Type, may_carry
+from . import saving
+from .adjoints import PASSES_THROUGH, Adjoint, Adjoints
+from .naming import name_temporaries
+from .operations import Operations
+from .reverse import Sweep
+from .shadows import Shadows
+
+
+def differentiate(
+    entry: Entry, lowered: Lowered, activity: Activity, simplify: Callable[[Builder, Op], Value | None] | None
+) -> None:
+    """Give the program its reverse sweep, whose results are the gradients for the differentiated parameters."""
+    program, result, is_pullback = lowered.program, lowered.result, not entry.wants_scalar
+    name_temporaries(program.forward)
+    guarded = guarded_operations(activity, result)
+    shadows = Shadows(activity, entry.origin, reusable=is_pullback)
+    cx = Lowering(entry.origin, Facts(), entry.outside, differentiates=False)
+    cx.block, cx.simplify = program.reverse, simplify
+    adjoints = Adjoints(cx, shadows)
+    operations = Operations(adjoints, guarded, list(variables_in([result])) if is_pullback else None)
+
+    if is_pullback:
+        program.cotangent = Var.of(result.type, "cotangent", result.shape if calls.numeric(result) else None)  # type: ignore[union-attr]
+        if shadows.buffers:
+            cx.emit(runtime.clear, [shadows.buffers], None, rule=calls.EFFECTFUL, keep=True)
+        _seed_structure(adjoints, result, program.cotangent)
+    elif isinstance(result, Var) and calls.numeric(result):
+        adjoints.add(result, Adjoint(Const(1.0)))
+    Sweep(adjoints, operations).block(program.forward)
+    cx.origin = Origin(entry.origin.location)
+    program.reverse.results = [_gradient(adjoints, lowered, leaves, is_pullback) for leaves in lowered.inputs.values()]
+
+    for block in walk.all_blocks(program.forward):
+        block.statements = [
+            each for op in block.statements for each in (*operations.before.get(op, ()), op, *operations.after.get(op, ()))  # type: ignore[call-overload]
+        ]
+    for leaf, copy in lowered.copies.items():
+        if not activity.memory.changes_after(leaf, leaf):
+            copy.function, copy.args, copy.rule = Form.NAME, copy.args[:1], PASSES_THROUGH
+    saving.hoist_measures(program, operations.snapshot_of)
+    name_temporaries(*program.blocks)
+
+
+def _seed_structure(adjoints: Adjoints, result: Value, cotangent: Var) -> None:
+    """The cotangent has the result's structure, shapes and dtypes."""
+    cx = adjoints.cx
+
+    def seed(value: Value, part: Var) -> None:
+        if not isinstance(value, Display):
+            if is_container(part) or isinstance(value, Const):
+                adjoints.distribute(value, part, adjoints.shadows.of.__getitem__)
+            elif isinstance(value, Var) and calls.numeric(value):
+                adjoints.add(value, Adjoint(part))
+            return
+        for key, item in value.entries():
+            if adjoints.shadows.activity.is_active(item):
+                target = Var.of(item.type, shape=item.shape if calls.numeric(item) else None)
+                is_object = not issubclass(value.cls, list | tuple | dict)
+                cx.emit(getattr if is_object else operator.getitem, [part, calls.constant(key)], target, rule=PASSES_THROUGH)
+                seed(item, target)
+
+    seed(result, cotangent)
+
+
+def _gradient(adjoints: Adjoints, lowered: Lowered, leaves: Any, is_pullback: bool) -> Value:
+    """As the caller gets it: with the argument's containers, shapes and dtypes, in memory of its own."""
+    cx = adjoints.cx
+    if isinstance(leaves, Display):
+        return leaves.map(lambda item: _gradient(adjoints, lowered, item, is_pullback))
+    if leaves not in adjoints.shadows.activity.active or not may_carry(leaves.type):
+        return Const(None)
+    shadow = adjoints.shadows.initial.get(leaves)
+    if shadow and not is_pullback and _is_own_gradient(leaves.type):
+        return shadow
+    if is_container(leaves):
+        original = lowered.copies[leaves].args[0]
+        return cx.emit(runtime.finish_gradient, [original, shadow], Var.of(leaves.type, f"d{leaves.name}"))  # type: ignore[list-item]
+    if shadow:
+        adjoints.of[leaves] = Adjoint(adjoints.shadows.of.pop(leaves))
+    if calls.is_array(leaves):
+        return adjoints.buffer(leaves)
+    adjoint = adjoints.take(leaves) or adjoints.zero(leaves)
+    if calls.is_scalar(leaves):
+        (cls,) = leaves.type.dtypes
+        return adjoint.value if adjoint.value.type == leaves.type else cx.emit(cls, [adjoint.value], leaves.type)  # type: ignore[no-any-return]
+    return cx.emit(runtime.finish_gradient, [leaves, adjoint.value], leaves.type)
+
+
+def _is_own_gradient(of: Type) -> bool:
+    """Whether a shadow already is what the caller should get. It is for plain containers of float arrays."""
+    if isinstance(of, TupleOf):
+        return of.cls is tuple and not of.optional and all(map(_is_own_gradient, of.items))
+    if isinstance(of, Holder):
+        cell = of.cell.find()
+        return of.cls in (list, tuple, dict) and not cell.mutated and all(map(_is_own_gradient, cell.entries.values()))
+    return isinstance(of, Numeric) and bool(of.rank) and of.inexact == of.dtypes and not of.optional

@@ -1,0 +1,182 @@
+"""Walk the forward sweep backwards, and write the adjoint of each statement."""
+
+import operator
+from typing import Any
+
+import numpy as np
+
+from ..analysis.activity import is_container
+from ..frontend.regions import negation
+from ..ir import calls, dtypes, walk
+from ..ir.nodes import Block, Const, Form, If, Loop, Op, Value, Var, key_of, variables_in
+from ..ir.types import INT, Numeric, Opaque, join
+from .adjoints import Adjoint, Adjoints
+from .operations import Operations
+
+
+class Sweep:
+    def __init__(self, adjoints: Adjoints, operations: Operations) -> None:
+        self.adjoints, self.operations = adjoints, operations
+        self.cx, self.shadows, self.wanted = adjoints.cx, adjoints.shadows, adjoints.shadows.activity.wanted
+        self.steady: set[Var] = set()  # loop variables whose adjoint is the same on every trip, such as a running total
+        self.trips: dict[Loop, Var] = {}
+
+    def block(self, block: Block) -> None:
+        for statement in reversed(block.statements):
+            self.cx.origin = statement.origin
+            if isinstance(statement, Op):
+                self._operation(statement)
+            elif isinstance(statement, If):
+                self._branches(statement)
+            else:
+                self._loop(statement)
+
+    def _operation(self, op: Op) -> None:
+        adjoints = self.adjoints
+        if op in self.shadows.boxes:
+            if isinstance(op.args[0], Var):
+                adjoints.add(op.args[0], Adjoint(op.target))
+        elif not op.rule or not op.rule.has_formula or (op.targets and op.target in self.shadows.replayed):
+            op.keep &= not (op.targets and op.target in self.shadows.replayed and op.target in self.wanted)
+        elif op.rule.writes and not op.targets:
+            written = op.writes[0]
+            root = self.shadows.root(written) if isinstance(written, Var) else None
+            if root in self.shadows.of or root in adjoints.of:
+                self.operations.reverse(op, [])
+        elif op in self.shadows.is_view:
+            copied = negation(self.cx, self.shadows.is_view[op])
+            self._either(copied, None, lambda: self.operations.reverse(op, [adjoints.take(op.target)]), lambda: None)
+        elif any(seeds := [adjoints.take(var) for var in op.targets]):
+            self.operations.reverse(op, seeds)
+
+    def _is_value(self, var: Var) -> bool:
+        """Whether its adjoint is a variable of the reverse sweep, and not a shadow."""
+        return var in self.wanted and var not in self.shadows.of and not is_container(var)
+
+    def _hand_on(self, adjoint: Adjoint | None, source: Var, destination: Value) -> None:
+        if adjoint and isinstance(destination, Var) and destination in self.wanted:
+            self.adjoints.add(destination, self.adjoints.handed_on(adjoint, source, destination))
+
+    def _branches(self, statement: If) -> None:
+        seeds = [self.adjoints.take(var) if self._is_value(var) else None for var in statement.targets]
+
+        def undo(arm: Block) -> None:
+            for seed, var, result in zip(seeds, statement.targets, arm.results, strict=True):
+                self._hand_on(seed, var, result)
+            self.block(arm)
+
+        self._either(statement.test, statement, lambda: undo(statement.then), lambda: undo(statement.orelse))
+
+    def _either(self, test: Value, mirrors: If | None, *arms: Any) -> None:
+        cx, adjoints = self.cx, self.adjoints
+        statement, before, outcomes = If(test, Block(), Block(), cx.origin, mirrors=mirrors), adjoints.of, []
+        for arm, block in zip(arms, walk.blocks_of(statement), strict=True):
+            adjoints.of = dict(before)
+            with cx.inside(block):
+                arm()
+            outcomes.append(adjoints.of)
+        adjoints.of, cx.origin = dict(before), statement.origin
+        for var in {**outcomes[0], **outcomes[1]}:
+            if outcomes[0].get(var) is outcomes[1].get(var):
+                continue
+            ends = []
+            for outcome, block in zip(outcomes, walk.blocks_of(statement), strict=True):
+                with cx.inside(block):
+                    ends.append(adjoints.full(outcome.get(var) or adjoints.zero(var), var))
+                block.results.append(ends[-1].value)
+            target = Var(join(ends[0].value.type, ends[1].value.type), var.shape, f"d{var.name}", var.is_named)
+            statement.targets += (target,)
+            adjoints.of[var] = Adjoint(target, ends[0].is_owned and ends[1].is_owned)
+        cx.append(statement)
+
+    def _receivers(self, loop: Loop) -> list[Var]:
+        """The variables from outside the loop that its body contributes to."""
+        inside = list(walk.statements(loop.body))
+        defined = {*loop.bound, *(var for each in inside for var in walk.bound_by(each))}
+        used: list[Value] = list(loop.body.results)
+        for each in inside:
+            if not isinstance(each, Op):
+                used += [value for _, value in walk.joins(each)]
+            elif each in self.shadows.boxes or (each.rule and each.rule.has_formula and (each.written or not self.wanted.isdisjoint(each.targets))):
+                used += each.operands
+        roots = dict.fromkeys(self.shadows.root(var) for var in variables_in(used))
+        return [var for var in roots if var not in defined and self._is_value(var)]
+
+    def _loop(self, loop: Loop) -> None:
+        cx, adjoints = self.cx, self.adjoints
+        places = [k for k, var in enumerate(loop.params) if self._is_value(var) or self._is_value(loop.targets[k])]
+        places = [k for k in places if loop.params[k] not in self.shadows.of]
+        seeds = {k: adjoints.full(adjoints.take(loop.targets[k]) or adjoints.zero(loop.targets[k]), loop.targets[k]) for k in places}
+        scalars = []
+        for var in self._receivers(loop):
+            if calls.is_scalar(var):
+                scalars.append(var)
+            else:
+                adjoints.buffer(var)  # one buffer, added to on every trip
+        before = adjoints.of
+        while True:
+            adjoints.of = dict(before)
+            reverse, ends = self._trip(loop, seeds, scalars)
+            steady = {loop.params[k] for k, param in ends.items() if param} - self.steady
+            if not steady:
+                break
+            self.steady |= steady
+        cx.origin = loop.origin
+        reverse.iterable, reverse.item = self._backwards(loop)
+        cx.append(reverse)
+        targets = iter(reverse.targets)
+        adjoints.of = dict(before) | {var: Adjoint(next(targets)) for var in scalars}
+        for k in places:
+            param = loop.params[k]
+            seed = Adjoint(seeds[k].value) if param in self.steady else Adjoint(next(targets))
+            self._hand_on(seed, Var.of(seed.value.type, shape=seed.value.shape), loop.inits[k])
+
+    def _trip(self, loop: Loop, seeds: dict[int, Adjoint], scalars: list[Var]) -> tuple[Loop, dict[int, bool]]:
+        """The reverse loop; and for each carried variable, whether its adjoint came through a trip unchanged."""
+        cx, adjoints = self.cx, self.adjoints
+        reverse, unchanged = Loop(Block(), loop.origin, mirrors=loop), {}
+        starts = [(adjoints.of.get(var) or adjoints.zero(var)).value for var in scalars]
+        running = {var: _adjoint_variable(var) for var in scalars}
+        carried = {k: _adjoint_variable(loop.params[k]) for k in seeds if loop.params[k] not in self.steady}
+        adjoints.of |= {var: Adjoint(param) for var, param in running.items()}
+        with cx.inside(reverse.body):
+            for k, seed in seeds.items():
+                value = carried.get(k, seed.value)
+                self._hand_on(Adjoint(value), Var.of(value.type, shape=value.shape), loop.body.results[k])
+            self.block(loop.body)
+            cx.origin = loop.origin
+            for (var, param), start in zip(running.items(), starts, strict=True):
+                reverse.carry(param, start, adjoints.of[var].value, param.twin())
+            for k in seeds:
+                var = loop.params[k]
+                end = adjoints.full(adjoints.take(var) or adjoints.zero(var), var).value
+                if k in carried:
+                    unchanged[k] = key_of(self._unaliased(end)) == key_of(carried[k])
+                    reverse.carry(carried[k], seeds[k].value, end, _adjoint_variable(var))
+        return reverse, unchanged
+
+    def _unaliased(self, value: Any) -> Any:
+        while (op := self.cx.definitions.get(value)) and op.function is Form.NAME:
+            value = op.args[0]
+        return value
+
+    def _backwards(self, loop: Loop) -> tuple[Value, Var]:
+        """What the reverse loop runs over. A condition is never evaluated again: the trips are counted."""
+        cx = self.cx
+        if loop.is_counted:
+            assert loop.iterable and loop.item
+            return cx.emit(reversed, [loop.iterable], Opaque(range)), loop.item.twin()
+        if loop not in self.trips:
+            count, self.trips[loop] = Var.of(INT, "trips"), Var.of(INT, "trips")
+            following = Var(INT, (), "trips", is_named=True)
+            loop.body.statements.append(Op(operator.add, (count, Const(1)), loop.origin, targets=(following,), rule=calls.PLAIN, augmented=True))
+            loop.carry(count, Const(0), following, self.trips[loop])
+        return cx.emit(range, [self.trips[loop]], Opaque(range)), Var.of(INT, "_")
+
+
+def _adjoint_variable(var: Var) -> Var:
+    assert isinstance(var.type, Numeric)
+    inexact = dtypes.in_numpy(var.type.inexact) or frozenset({np.float64})
+    weak = set() if var.type.rank else {float, int, complex if var.type.may_be_complex else float}
+    of = Numeric(inexact | weak, var.type.rank, True if var.type.rank else False if calls.is_scalar(var) else None)
+    return Var(of, var.shape if not var.type.rank else Var.of(of).shape, f"d{var.name}", var.is_named)

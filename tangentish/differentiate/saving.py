@@ -1,0 +1,176 @@
+"""Get to the reverse sweep the values that it reads: recompute what is cheap, and put the rest on a tape.
+
+Outside loops a variable simply lasts. Inside, each region has a tape of its own, with one entry for each run.
+"""
+
+import dataclasses
+import operator
+from collections.abc import Iterable
+
+from ..analysis.memory import Memory
+from ..ir import calls, walk
+from ..ir.nodes import Block, Display, Form, If, Loop, Method, Move, Op, Program, Statement, Value, Var, tuple_of, variables_in
+from ..ir.types import ANY_KEY, Cell, Holder, Opaque, Progress
+
+_INTEGER_ARITHMETIC = (operator.add, operator.sub, operator.mul, operator.neg, operator.floordiv, operator.mod, min, max)
+
+
+def is_trivial(op: Op) -> bool:
+    """Whether it costs next to nothing, and gives the same whatever is written meanwhile."""
+    if not op.is_pure or len(op.targets) != 1 or op.unpacks:
+        return False
+    if op.move:
+        return op.move.loads and isinstance(op.args[0], Var) and op.args[0].measures is not None
+    if op.function in _INTEGER_ARITHMETIC:
+        return all(calls.is_integer(each.type) for each in op.args) and not op.kwargs
+    return op.function in (range, reversed) or calls.is_measure(op) or calls.view_kind(op) == "always" or (
+        op.function is operator.getitem and op.args[0].type == op.target.type == Opaque(range)
+    )
+
+
+def hoist_measures(program: Program, snapshot_of: dict[Var, Var]) -> None:
+    """Take shapes in the forward sweep, so that no array is kept for its shape alone."""
+    homes = _homes(program)
+    hoisted: dict[tuple[object, Var], Op] = {}
+    same: dict[Var, Value] = {}
+    for block in walk.all_blocks(program.reverse):
+        remaining = []
+        for op in block.statements:
+            measured = op.args[0] if isinstance(op, Op) and calls.is_measure(op) else None
+            measured = snapshot_of.get(measured, measured) if isinstance(measured, Var) else None
+            if isinstance(op, Op) and measured in homes:
+                op.args = (measured,)
+                same[op.target] = hoisted.setdefault((op.function, measured), op).target
+            else:
+                remaining.append(op)
+        block.statements = remaining
+    walk.substitute(program.reverse, same)
+    following: dict[Var, list[Statement]] = {}
+    for (_, measured), op in hoisted.items():
+        following.setdefault(measured, []).append(op)
+
+    def measures(variables: Iterable[Var], like: Statement | None) -> list[Statement]:
+        found = [op for var in variables for op in following.get(var, ())]
+        for op in found:
+            op.origin = like.origin if like else op.origin
+        return found
+
+    for block in walk.all_blocks(program.forward):
+        block.statements = [each for statement in block.statements for each in (statement, *measures(statement.targets, statement))]
+    for loop in walk.statements(program.forward):
+        if isinstance(loop, Loop):
+            loop.body.statements[:0] = measures(loop.bound, loop)
+    program.forward.statements[:0] = measures(program.parameters, None)
+
+
+def _homes(program: Program) -> dict[Var, Block]:
+    """The block in which each variable of the forward sweep is defined."""
+    homes = dict.fromkeys(program.parameters, program.forward)
+    for block in walk.all_blocks(program.forward):
+        for statement in block.statements:
+            homes.update(dict.fromkeys(statement.targets, block))
+            if isinstance(statement, Loop):
+                homes.update(dict.fromkeys(statement.bound, statement.body))
+    return homes
+
+
+class _Saver:
+    def __init__(self, program: Program, recomputes: bool) -> None:
+        self.program, self.recomputes = program, recomputes
+        self.homes, self.definitions = _homes(program), walk.definitions(program.forward)
+        self.memory = Memory(program)
+        self.tapes: list[Var] = []
+
+    def region(self, reverse: Block, forward: Block, in_loop: bool, known: dict[Var, Value]) -> None:
+        """`known` has what the reverse block gets without help: the loop's own counter."""
+        for statement in reverse.statements:
+            if isinstance(statement, If) and statement.mirrors:
+                for pair in zip(walk.blocks_of(statement), walk.blocks_of(statement.mirrors), strict=True):
+                    self.region(*pair, in_loop, {})
+            elif isinstance(statement, Loop) and (loop := statement.mirrors):
+                counter: dict[Var, Value] = {loop.item: statement.item} if loop.is_counted and loop.item and statement.item else {}
+                self.region(statement.body, loop.body, True, counter)
+        needed = [var for var in walk.free_variables(reverse) if self.homes.get(var) is forward and var not in known]
+        kept = {var for var in needed if not self._is_cheap(var, in_loop)}
+        if not in_loop:
+            kept.update(self.program.parameters)
+        available = dict(known)
+        saved = [var for var in needed if var in kept or not self._can_recompute(var, forward, kept | set(known), in_loop)]
+        if in_loop and saved:
+            available.update(zip(saved, self._tape(saved, forward, reverse), strict=True))
+        else:
+            available.update((var, var) for var in (*saved, *kept))
+        self._recompute(reverse, forward, available, start=int(in_loop and bool(saved)))
+
+    def _is_cheap(self, var: Var, in_loop: bool) -> bool:
+        op = self.definitions.get(var)
+        if not op or not self.recomputes:
+            return False
+        if not in_loop:  # only so that the code reads `x.shape` where it is used
+            return is_trivial(op) and not var.is_named
+        if op.function is operator.getitem and op.is_pure and (op.move or calls.is_scalar(var)):
+            return all(self._is_fixed(each) for each in variables_in(op.operands))
+        return is_trivial(op)
+
+    def _is_fixed(self, var: Var) -> bool:
+        exposed = self.program.cotangent is not None and not calls.is_scalar(var)
+        return not self.memory.is_written(var) and not exposed
+
+    def _can_recompute(self, var: Var, forward: Block, kept: set[Var], in_loop: bool, depth: int = 0) -> bool:
+        if var in kept or self.homes.get(var) is not forward:
+            return True
+        if depth > 6 or not self._is_cheap(var, in_loop):
+            return False
+        operands = variables_in(self.definitions[var].operands)
+        return all(self._can_recompute(each, forward, kept, in_loop, depth + 1) for each in operands)
+
+    def _recompute(self, reverse: Block, forward: Block, available: dict[Var, Value], start: int) -> None:
+        """Each recomputation goes just before the first statement that needs it."""
+        done = reverse.statements[:start]
+
+        def provide(variables: Iterable[Var], user: Statement | None) -> None:
+            for var in variables:
+                if self.homes.get(var) is forward and var not in available:
+                    op = self.definitions[var]
+                    provide(variables_in(op.operands), user)
+                    again = dataclasses.replace(op, targets=(var.twin(),), keep=False, origin=(user or op).origin)
+                    walk.substitute_inputs(again, available)
+                    available[var], op.keep = again.target, False
+                    done.append(again)
+
+        for statement in reverse.statements[start:]:
+            provide(walk.free_variables(Block([statement])), statement)
+            done.append(statement)
+        provide(variables_in(reverse.results), None)
+        reverse.statements = done
+        walk.substitute(reverse, {var: value for var, value in available.items() if value is not var})
+
+    def _tape(self, saved: list[Var], forward: Block, reverse: Block) -> list[Var]:
+        tape = Var(Holder(list, Cell(Progress())), (), "tape", is_named=True)
+        self.tapes.append(tape)
+        places = [k + 1 for k, statement in enumerate(forward.statements) if not set(statement.targets).isdisjoint(saved)]
+        place = max(places, default=0)
+        origin = (forward.statements[max(0, place - 1) :] or reverse.statements)[0].origin
+        entry = tuple_of(saved) if len(saved) > 1 else saved[0]
+        push = Op(Method("append"), (tape, entry), origin, move=Move(ANY_KEY, stores=1), written=(0,))
+        forward.statements.insert(place, push)
+        restored = [var.twin() for var in saved]
+        pop = Op(Method("pop"), (tape,), dataclasses.replace(origin, quote=()), {}, tuple(restored), len(saved) > 1, written=(0,))
+        pop.move = Move(ANY_KEY, loads=True)
+        reverse.statements.insert(0, pop)
+        return restored
+
+
+def save_values(program: Program, recomputes: bool) -> None:
+    saver = _Saver(program, recomputes)
+    saver.region(program.reverse, program.forward, False, {})
+    for tape in saver.tapes:
+        assert isinstance(tape.type, Holder)
+        empty = Display(list, (), None, tape.type.cell)
+        user = next(k for k, each in enumerate(program.forward.statements) if tape in walk.free_variables(Block([each])))
+        origin = program.forward.statements[user].origin
+        program.forward.statements.insert(user, Op(Form.NAME, (empty,), origin, targets=(tape,), move=Move(ANY_KEY)))
+        if program.cotangent:  # a pullback may run again, so it pops from a copy
+            copy = tape.twin()
+            walk.substitute(program.reverse, {tape: copy})
+            program.reverse.statements.insert(0, Op(list, (tape,), dataclasses.replace(origin, quote=()), targets=(copy,), move=Move(ANY_KEY)))

@@ -1,0 +1,185 @@
+"""Allocate, in the forward sweep, the adjoint buffers whose owner is known only at run time.
+
+Most adjoints are made in the reverse sweep, when first needed. But an array that is written to and also swapped in a
+loop, chosen by a branch, reshaped or kept in a list has no one name; and neither has an item of a list. Each of those
+has a *shadow*, which travels through the same branches, loops and containers as the value itself.
+"""
+
+import dataclasses
+import operator
+import types
+from collections.abc import Iterable
+from typing import Any
+
+from .. import runtime
+from ..analysis.activity import Activity, is_container
+from ..analysis.memory import Family, viewed
+from ..ir import calls, dtypes, walk
+from ..ir.builder import Builder
+from ..ir.nodes import UNASSIGNED, Block, Const, Display, If, Loop, Method, Move, Op, Origin, Value, Var
+from ..ir.types import ANY_KEY, BOOL, Numeric, Opaque
+from ..templates.rule import Rule
+
+VIEW = Rule(constant=True, view="always")
+
+
+class Shadows:
+    """With `reusable`, every buffer is listed, so that a pullback can clear them and run again."""
+
+    def __init__(self, activity: Activity, origin: Origin, reusable: bool) -> None:
+        self.activity, self.memory, self.builder = activity, activity.memory, Builder(origin)
+        self.of: dict[Var, Var] = {}
+        self.initial: dict[Var, Var] = {}  # of a container as it was made, before the program rearranged it
+        self.boxes: set[Op] = set()  # each gives a buffer to a value that has none, as it goes where one is needed
+        self.is_view: dict[Op, Value] = {}  # what `reshape` and the like turned out to return
+        self.replayed: dict[Var, Op] = {}  # views, whose adjoint is the same view of their base's
+        self.buffers = Var.of(Opaque(range), "shadows") if reusable else None
+        forward = activity.program.forward
+        self.wandering = set(self._wandering_families(forward))
+        with self.builder.inside(Block()) as start:
+            for parameter in activity.program.parameters:
+                if self._needs_shadow(parameter):
+                    self._allocate(parameter)
+        self._block(forward)
+        if self.buffers and (self.of or self.boxes):
+            start.statements.insert(0, Op(list, (), origin, targets=(self.buffers,), rule=calls.EFFECTFUL))
+        else:
+            self.buffers = None
+        forward.statements[:0] = start.statements
+
+    def root(self, var: Var) -> Var:
+        while var in self.replayed:
+            var = self.replayed[var].args[0]  # type: ignore[assignment]
+        return var
+
+    def replay(self, builder: Builder, var: Var, base: Value) -> Value:
+        """The view that gave `var`, taken of its base's adjoint."""
+        op = self.replayed[var]
+        return builder.emit(op.function, [base, *op.args[1:]], buffer_for(var), kwargs=op.kwargs, rule=VIEW)
+
+    def _is_memory(self, var: Var) -> bool:
+        """Whether the array may be written to once it exists. If not, it is just a value."""
+        return var in self.activity.active and isinstance(var.type, Numeric) and self.memory.changes_after(var, var)
+
+    def _wandering_families(self, forward: Block) -> Iterable[Family]:
+        for statement in walk.statements(forward):
+            chosen = not isinstance(statement, Op) or (viewed(statement) and calls.view_kind(statement) != "always")
+            for var in walk.bound_by(statement):
+                if self._is_memory(var) and (chosen or self.memory.family(var).is_held):
+                    yield self.memory.family(var)
+
+    def _needs_shadow(self, var: Var) -> bool:
+        if is_container(var):
+            return var in self.activity.active
+        return self._is_memory(var) and (self.memory.family(var) in self.wandering or self.memory.family(var).is_held)
+
+    def _block(self, block: Block) -> None:
+        statements, block.statements = block.statements, []
+        with self.builder.inside(block):
+            for statement in statements:
+                self.builder.origin = statement.origin
+                if isinstance(statement, Op):
+                    self._operation(statement)
+                elif isinstance(statement, If):
+                    self._branches(statement)
+                else:
+                    self._loop(statement)
+
+    def _operation(self, op: Op) -> None:
+        self.builder.block.statements.append(op)
+        if op.move:
+            self._move(op)
+            return
+        for target in op.targets:
+            if target not in self.activity.active:
+                continue
+            base = next(iter(viewed(op)), None)
+            if base in self.activity.active and calls.view_kind(op) == "always":
+                if op.function is operator.getitem or self._is_memory(target):
+                    self.replayed[target] = op
+            elif base and self._needs_shadow(target):
+                self.is_view[op] = self.builder.emit(runtime.shares_memory, [target, base], Var.of(BOOL, "is_view"))
+                args = [target, base, self._shadow(base)]
+                self.of[target] = self._listed(runtime.shadow_of_view, args, buffer_for(target), Rule(composite=True, view="sometimes"))
+            elif self._needs_shadow(target):
+                self._allocate(target)
+
+    def _allocate(self, var: Var) -> None:
+        self.of[var] = self.initial[var] = self._listed(runtime.shadow_like, [var], buffer_for(var), calls.EFFECTFUL)
+        if is_container(var) and self.memory.changes_after(var, var):
+            self.initial[var] = self.structure_now(self.builder, self.of[var])
+
+    def structure_now(self, builder: Builder, shadow: Var) -> Var:
+        """New containers around the same buffers."""
+        copy = shadow.twin()
+        builder.emit(runtime.copy_of, [shadow], copy, move=Move(ANY_KEY))
+        return copy
+
+    def _listed(self, function: Any, args: list[Value], target: Var, rule: Rule) -> Var:
+        self.builder.emit(function, args, target, rule=rule)
+        if self.buffers:
+            found = self.builder.emit(runtime.buffers_in, [target], Opaque(range))
+            self.builder.emit(Method("extend"), [self.buffers, found], None, rule=calls.EFFECTFUL, keep=True)
+        return target
+
+    def _shadow(self, value: Value, family: Family | None = None) -> Value:
+        """What stands for the value in a shadow variable or container, whose family is given."""
+        if value is UNASSIGNED or (family and family.find() not in self.activity.active):
+            return Const(None)
+        if isinstance(value, Display) and value.cls is not slice:
+            own = self.memory.family(value)
+            items = (self._shadow(item, own.child(ANY_KEY if value.cls is list else key)) for key, item in value.entries())
+            plain = next((cls for cls in (list, dict, tuple) if issubclass(value.cls, cls)), types.SimpleNamespace)
+            return Display(plain, tuple(items), None if plain is tuple else value.keys, value.cell)
+        if isinstance(value, Var) and self.root(value) in self.of:
+            return self.of.get(value) or self.replay(self.builder, value, self._shadow(self.replayed[value].args[0]))
+        if not isinstance(value.type, Numeric):
+            return Const(None)
+        box = self._listed(runtime.shadow_like, [value], buffer_for(value), calls.EFFECTFUL)
+        self.boxes.add(self.builder.definitions[box])
+        return box
+
+    def _move(self, op: Op) -> None:
+        assert op.move and isinstance(op.args[0], Var | Display)
+        move, container = op.move, self.memory.family(op.args[0])
+        targets = [var for var in op.targets if var in self.activity.active]
+        if container not in self.activity.active or not (targets or op.written):
+            return
+        args = list(op.args)
+        for position in {0, move.joins} - {None}:
+            args[position] = self._shadow(op.args[position])  # type: ignore[index]
+        if move.stores is not None:
+            args[move.stores] = self._shadow(op.args[move.stores], container.child(move.key))
+        self.of.update((var, buffer_for(var)) for var in targets)
+        mirrored = dataclasses.replace(op, args=tuple(args), targets=tuple(self.of[var] for var in targets), keep=False)
+        self.builder.append(mirrored)
+
+    def _branches(self, statement: If) -> None:
+        places = [k for k, var in enumerate(statement.targets) if self._needs_shadow(var)]
+        for arm in walk.blocks_of(statement):
+            self._block(arm)
+            with self.builder.inside(arm):
+                arm.results += [self._shadow(arm.results[k]) for k in places]
+        for var in [statement.targets[k] for k in places]:
+            self.of[var] = buffer_for(var)
+            statement.targets += (self.of[var],)
+        self.builder.append(statement)
+
+    def _loop(self, loop: Loop) -> None:
+        places = [k for k, var in enumerate(loop.params) if self._needs_shadow(var)]
+        inits = [self._shadow(loop.inits[k]) for k in places]
+        self.of.update((var, buffer_for(var)) for k in places for var in (loop.params[k], loop.targets[k]))
+        self._block(loop.body)
+        with self.builder.inside(loop.body):
+            for k, init in zip(places, inits, strict=True):
+                loop.carry(self.of[loop.params[k]], init, self._shadow(loop.body.results[k]), self.of[loop.targets[k]])
+        self.builder.append(loop)
+
+
+def buffer_for(value: Value) -> Var:
+    """A variable for a value's adjoint buffer, or for a container's shadow."""
+    name = f"d{value.name}" if isinstance(value, Var) else "dconstant"
+    if not isinstance(value.type, Numeric) or isinstance(value, Display):
+        return Var.of(value.type, name)
+    inexact = dtypes.in_numpy(value.type.inexact | ({float} if value.type.dtypes - value.type.inexact else set()))
+    return Var.of(Numeric(inexact, value.type.rank, True), name, value.shape)

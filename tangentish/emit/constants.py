@@ -1,0 +1,77 @@
+"""Spell constants: as literals, through imports or, failing those, under names that the module is handed."""
+
+import math
+import types
+from collections.abc import Callable
+from typing import Any
+
+import gast
+import numpy as np
+
+from ..syntax import callables, trees
+from ..syntax.trees import Node
+
+PathFinder = Callable[[object], tuple[str, str] | None]
+
+_FAMOUS = {math.pi: "pi", math.e: "e", math.inf: "inf"}
+
+
+class Constants:
+    def __init__(self, path_of: PathFinder) -> None:
+        self.path_of = path_of
+        self.modules: set[str] = set()
+        self.imported: dict[tuple[str, str], str] = {}
+        self.handed_in: dict[str, object] = {}
+        self.names: dict[str, object] = {}  # every global name that the code reads, with what it stands for
+
+    def spell(self, value: Any) -> Node:
+        if type(value) in (int, float) and (value < 0 or math.copysign(1, value) < 0):
+            return gast.UnaryOp(gast.USub(), self.spell(-value))  # a negative Constant would print as `-2 ** x`
+        if type(value) is float and (value in _FAMOUS or math.isnan(value)):
+            return self.from_module("numpy", _FAMOUS.get(value, "nan"))
+        if type(value) is complex and (value.real or not 0 <= value.imag < math.inf):
+            return trees.call(self.spell(complex), self.spell(value.real), self.spell(value.imag))
+        if type(value) in (bool, int, float, complex, str, bytes, types.NoneType, types.EllipsisType):
+            return trees.constant(value.imag * 1j if type(value) is complex else value)
+        if type(value) is tuple:
+            return trees.tuple_of(map(self.spell, value))
+        if isinstance(value, np.generic) and type(value.item()) in (bool, int, float, complex):
+            return trees.call(self.spell(type(value)), self.spell(value.item()))
+        if isinstance(value, np.dtype) and value.kind in "fciub" and value.isnative:
+            return trees.call(self.spell(np.dtype), trees.constant(value.name))
+        if value is types.NoneType:
+            return trees.call(self.spell(type), trees.constant(None))
+        if path := self.path_of(value):
+            return self.from_module(*path)
+        name = self._claim(getattr(value, "__name__", type(value).__name__.lower()), value)
+        self.handed_in[name] = value
+        return trees.load(name)
+
+    def from_module(self, module: str, dotted: str) -> Node:
+        first, *rest = dotted.split(".")
+        if module == "builtins":
+            self.names[first] = module, first
+        elif module.partition(".")[0] in ("numpy", "math", "operator"):
+            first, *rest = (*module.split("."), first, *rest)
+            self.modules.add(first)
+            first = "np" if first == "numpy" else first
+            self.names[first] = first
+        else:
+            first = self.imported.setdefault((module, first), self._claim(first, (module, first)))
+        node = trees.load(first)
+        for name in rest:
+            node = trees.attribute(node, name)
+        return node
+
+    def _claim(self, name: str, owner: object) -> str:
+        name = name if name.isidentifier() else "function"
+        while (held := self.names.setdefault(name, owner)) is not owner and not (isinstance(owner, tuple) and isinstance(held, tuple) and held == owner):
+            name += "_"
+        return name
+
+    def imports(self) -> list[Node]:
+        statements = [gast.Import([gast.alias(name, "np" if name == "numpy" else None)]) for name in sorted(self.modules)]
+        for module in sorted({module for module, _ in self.imported}, key=lambda each: (callables.is_ours_by_name(each), each)):
+            names = sorted((name, alias) for (origin, name), alias in self.imported.items() if origin == module)
+            statements.append(gast.ImportFrom(module, [gast.alias(name, alias if alias != name else None) for name, alias in names], 0))
+        return statements

@@ -1,0 +1,62 @@
+"""Write a differentiated program as a module."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import gast
+import numpy as np
+
+from ..ir import walk
+from ..ir.nodes import Block, Op, Program, Var
+from ..syntax import trees
+from ..syntax.trees import Node
+from .constants import Constants, PathFinder
+from .expressions import Expressions
+from .names import Names
+from .nesting import Nesting
+from .printer import comment, to_source
+from .statements import Statements
+
+
+@dataclass(frozen=True)
+class Module:
+    text: str
+    function: str
+    handed_in: Mapping[str, object]  # the globals that it needs and cannot import
+
+
+def write_module(program: Program, name: str, defaults: Mapping[Var, tuple[str, str]], path_of: PathFinder) -> Module:
+    """`defaults` has the module and name of each parameter that stands for a global that can be imported."""
+    nesting, reserved = Nesting(program), {name, "pullback"}
+    while True:  # a variable may turn out to hide a global that the code needs
+        names, constants = Names(program, nesting, reserved), Constants(path_of)
+        constants.names[name] = program
+        function = _function(program, name, Expressions(names, constants))
+        function.args.defaults = [constants.from_module(*defaults[var]) for var in program.parameters if var in defaults]
+        read_inside = {each.id for node in function.body for each in gast.walk(node) if isinstance(each, gast.Name)}
+        hidden = (set(constants.names) - {constants.imported[path] for path in defaults.values() if path in constants.imported}) & names.ever_used & read_inside
+        if not hidden:
+            return Module(to_source([*constants.imports(), function]), name, constants.handed_in)
+        reserved |= hidden
+
+
+def _function(program: Program, name: str, expressions: Expressions) -> Node:
+    names = expressions.names
+    forward = Statements(expressions, quotes=False, outer=set()).block(program.forward)
+    outer = set(walk.free_variables(program.reverse)) if program.cotangent else set()
+    reverse = Statements(expressions, quotes=True, outer=outer).block(program.reverse)
+    ending = [gast.Return(expressions.value(program.reverse.results[0]))]
+    if any(map(_may_warn, walk.operations(program.reverse))):
+        quietly = gast.Call(expressions.spell(np.errstate), [], [gast.keyword("all", trees.constant("ignore"))])
+        is_plain = not any(expressions.inline.get(var) for var in walk.free_variables(Block([], program.reverse.results)))
+        reverse, ending = ([gast.With([gast.withitem(quietly, None)], reverse + ([] if is_plain and reverse else ending), None)], ending if is_plain and reverse else [])
+    body = reverse + ending
+    if program.cotangent:
+        value = expressions.value(program.forward.results[0])
+        body = [trees.function("pullback", [names.of[program.cotangent]], body), gast.Return(trees.tuple_of([value, trees.load("pullback")]))]
+    gap = [comment("")] if forward and reverse and not program.cotangent else []
+    return trees.function(name, [names.of[var] for var in program.parameters], forward + gap + body)
+
+
+def _may_warn(op: Op) -> bool:
+    return not op.move and (op.rule is None or op.rule.template is not None or op.rule.composite or bool(op.written)) and op.function not in (np.zeros, np.asarray)

@@ -1,0 +1,104 @@
+"""Decide which temporaries are written inline, where they are used."""
+
+import bisect
+import collections
+import operator
+from collections.abc import Iterable, Iterator
+
+from ..analysis.memory import Family, Memory
+from ..differentiate.saving import is_trivial
+from ..ir import calls, walk
+from ..ir.nodes import Block, Const, Form, If, Loop, Op, Program, Statement, Value, Var, variables_in
+from ..ir.types import is_reference
+
+# The operations in one line. The user's own expressions may be longer than those that we make up.
+LONGEST_FORWARD, LONGEST_REVERSE = 40, 7
+
+
+class Nesting:
+    def __init__(self, program: Program) -> None:
+        self.memory = Memory(program)
+        self.inline: dict[Var, Op | If] = {}
+        self.uses = collections.Counter(var for each in walk.statements(*program.blocks) for var in walk.inputs(each))
+        self.uses.update(var for block in program.blocks for var in variables_in(block.results))
+        self.read_later = set(walk.free_variables(program.reverse))
+        self.sizes: dict[Var, int] = {}
+        for block, longest in zip(program.blocks, (LONGEST_FORWARD, LONGEST_REVERSE), strict=True):
+            for inner in reversed(walk.all_blocks(block)):
+                self._block(inner, longest)
+
+    def is_inline(self, statement: Statement) -> bool:
+        return len(statement.targets) == 1 and statement.targets[0] in self.inline
+
+    def reads(self, values: Iterable[Value | None]) -> Iterator[Var]:
+        """The variables whose names appear when these values are written out."""
+        for var in variables_in(values):
+            if var in self.inline:
+                yield from self.reads(walk.inputs(self.inline[var]))
+            else:
+                yield var
+
+    def is_expression(self, statement: Statement) -> bool:
+        """Whether a branch can be written `a if test else b`."""
+        if not isinstance(statement, If) or len(statement.targets) != 1:
+            return False
+        inside = [each for block in walk.blocks_of(statement) for each in block.statements]
+        return all(map(self.is_inline, inside)) and self._size(statement) <= 2 * LONGEST_REVERSE
+
+    def _size(self, statement: Op | If) -> int:
+        own = 0 if isinstance(statement, Op) and is_trivial(statement) else 1
+        return own + sum(self.sizes.get(var, 0) for var in walk.inputs(statement) if var in self.inline)
+
+    def _block(self, block: Block, longest: int) -> None:
+        statements = block.statements
+        writes: collections.defaultdict[Family | None, list[int]] = collections.defaultdict(list)
+        user = dict.fromkeys(variables_in(block.results), len(statements))
+        for place, statement in enumerate(statements):
+            user.update(dict.fromkeys(variables_in(statement.operands), place))
+            families = set(self.memory.written_families(statement))
+            for family in (*families, *([None] if families or _has_effects(statement) else ())):
+                writes[family].append(place)
+        fences = [k for k, each in enumerate(statements) if isinstance(each, Op) and each.function in (Form.ENTER, Form.EXIT)]
+        wild = [k for k, each in enumerate(statements) if any(op.runs_wild for op in walk.operations(Block([each])))]
+
+        # How far down each value could move before something that it reads has changed.
+        limit: dict[Var, int] = {}
+        for place, statement in enumerate(statements):
+            if len(statement.targets) != 1 or (var := statement.targets[0]).is_named or not self.uses[var]:
+                continue
+            if isinstance(statement, Op) and statement.is_pure and not statement.unpacks:
+                if self._is_repeatable(statement):
+                    self.inline[var], self.sizes[var] = statement, self._size(statement)
+                    continue
+                reads = {f for each in variables_in(statement.operands) if is_reference(each.type) for f in self.memory.family(each).with_descendants()}
+                obstacles = [writes[family] for family in (*reads, *([None] if statement.keep else ()))]
+                furthest = min(_next(places, place, len(statements)) for places in (fences, wild, *obstacles))
+            elif isinstance(statement, Op) and not statement.unpacks and statement.function is not Form.ENTER and not statement.written:
+                furthest = place + 1
+            elif self.is_expression(statement):
+                furthest = place + 1
+            else:
+                continue
+            assert not isinstance(statement, Loop)
+            limit[var] = min([furthest, *(limit.get(each, furthest) for each in walk.inputs(statement) if each in self.inline)])
+            moves = self.uses[var] == 1 and place < user.get(var, -1) <= limit[var]
+            if moves and (size := self._size(statement)) < longest:
+                self.inline[var], self.sizes[var] = statement, size
+
+    def _is_repeatable(self, op: Op) -> bool:
+        """Whether it is so slight that writing it out each time reads better than a name, as with `i - 1`."""
+        operands = list(variables_in(op.operands))
+        if op.target in self.read_later or op.keep and not calls.view_kind(op) or any(each in self.inline and self.sizes[each] for each in operands):
+            return False
+        simple = all(isinstance(each, Const) for each in op.args[1:]) or op.function in (operator.getitem, range)
+        short = len([each for each in operands if each in self.inline]) == 0 or self.uses[op.target] == 1 or op.function in (range, reversed, operator.sub, operator.getitem)
+        return is_trivial(op) and simple and short and not op.keep
+
+
+def _next(places: list[int], after: int, default: int) -> int:
+    position = bisect.bisect_right(places, after)
+    return places[position] if position < len(places) else default
+
+
+def _has_effects(statement: Statement) -> bool:
+    return any(not op.is_pure for op in walk.operations(Block([statement])))

@@ -1,0 +1,183 @@
+"""Write blocks as statements."""
+
+import operator
+from collections.abc import Iterator, Sequence
+
+import gast
+
+from ..ir import calls, walk
+from ..ir.nodes import Block, Const, Form, If, Loop, Op, Statement, Value, Var, key_of, variables_in
+from ..runtime.indexing import add_in_place, subtract_in_place
+from ..syntax import operators, trees
+from ..syntax.trees import Node
+from .expressions import Expressions, negated
+from .printer import Comment, comment
+
+_UPDATES = {add_in_place: gast.Add, subtract_in_place: gast.Sub}
+_UPDATES |= {function: node for node, function in operators.AUGMENTED.items()}
+
+
+def _stored(node: Node) -> Node:
+    node.ctx = gast.Store()
+    return node
+
+
+def _same(one: Node, other: Node) -> bool:
+    return bool(gast.dump(one).replace("Store()", "Load()") == gast.dump(other).replace("Store()", "Load()"))
+
+
+class Statements:
+    """With `quotes`, each user statement stands as a comment above its code. `outer` is what a closure cannot assign."""
+
+    def __init__(self, expressions: Expressions, quotes: bool, outer: set[Var]) -> None:
+        self.expressions, self.names, self.nesting = expressions, expressions.names, expressions.names.nesting
+        self.quotes, self.outer = quotes, outer
+        self.value = expressions.value
+
+    def block(self, block: Block, quoted: tuple[str, ...] = ()) -> list[Node]:
+        """`quoted` is the comment already in force."""
+        bodies: list[list[Node]] = [[]]
+        for statement in block.statements:
+            if self.nesting.is_inline(statement):
+                continue
+            quotes = [quote for quote in dict.fromkeys(self._quotes(statement)) if quote] if self.quotes else []
+            if fresh := [quote for quote in quotes if quote != quoted]:
+                bodies[-1] += [comment("")] * bool(bodies[-1]) + [comment(line) for quote in fresh for line in quote]
+                quoted = quotes[-1]
+            if isinstance(statement, If):
+                bodies[-1] += self._branches(statement, quoted)
+            elif isinstance(statement, Loop):
+                self._loop(statement, bodies[-1], quoted)
+            elif statement.function is Form.ENTER:
+                name = None if statement.target in self.names.liveness.unused else self._name(statement.target)
+                bodies[-1].append(gast.With([gast.withitem(self.value(statement.args[0]), name)], [], None))
+                bodies.append(bodies[-1][-1].body)
+            elif statement.function is Form.EXIT:
+                body = bodies.pop()
+                body += [] if body else [gast.Pass()]
+            else:
+                bodies[-1] += self._operation(statement)
+        return bodies[0]
+
+    def _quotes(self, statement: Statement) -> Iterator[tuple[str, ...]]:
+        for var in variables_in(statement.operands):
+            if (inner := self.nesting.inline.get(var)) and self.nesting.sizes[var]:
+                yield from self._quotes(inner)
+        yield statement.origin.quote
+
+    def _name(self, var: Var) -> Node:
+        return trees.store(self.names.of[var])
+
+    def _operation(self, op: Op) -> list[Node]:
+        if op.function is Form.RAISE:
+            return [gast.Raise(*[*map(self.value, op.args), None][:2])]
+        if op.written and not op.targets and (written := self._write(op)):
+            return [written]
+        expression = self.expressions.operation(op)
+        if op.unpacks:
+            return [trees.assign(gast.Tuple([self._name(var) for var in op.targets], gast.Store()), expression)]
+        if not op.targets or op.target in self.names.liveness.unused:
+            return [gast.Expr(expression)]
+        return self._assign(op.target, expression, is_update=calls.is_scalar(op.args[0]) if op.args else False)
+
+    def _assign(self, target: Var, expression: Node, is_update: bool) -> list[Node]:
+        name = self._name(target)
+        if _is_name(expression, name.id):
+            return []
+        if is_update and isinstance(expression, gast.BinOp) and _is_name(expression.left, name.id):
+            return [gast.AugAssign(name, expression.op, expression.right)]
+        return [trees.assign(name, expression)]
+
+    def _write(self, op: Op) -> Node | None:
+        function, (owner, *rest) = op.function, op.args
+        if function is setattr and isinstance(rest[0], Const) and rest[0].value.isidentifier():
+            return trees.assign(_stored(trees.attribute(self.value(owner), rest[0].value)), self.value(rest[1]))
+        if function not in (operator.setitem, operator.delitem, *_UPDATES):
+            return None
+        index = Const(...) if function in operators.OUT_OF_PLACE else rest[0]
+        target = gast.Subscript(self.value(owner), self.expressions.index(index), gast.Store())
+        if function is operator.delitem:
+            target.ctx = gast.Del()
+            return gast.Delete([target])
+        whole, value = calls.is_constant(index, ...), self.value(rest[-1])
+        kind = _UPDATES.get(function)
+        if op.augmented and isinstance(value, gast.BinOp) and _same(value.left, target.value if whole else target):
+            kind, value = type(value.op), value.right
+        if not kind:
+            return trees.assign(target, value)
+        is_assignable = isinstance(target.value, gast.Name) and owner not in self.outer
+        return gast.AugAssign(_stored(target.value) if whole and is_assignable else target, kind(), value)
+
+    def copies(self, targets: Sequence[Var], values: Sequence[Value]) -> list[Node]:
+        """Assign all at once; one after the other if no assignment spoils a later one."""
+        pairs = [(var, self.value(value), value) for var, value in zip(targets, values, strict=True)]
+        pairs = [pair for pair in pairs if not _is_name(pair[1], self.names.of[pair[0]])]
+        assigned: set[str] = set()
+        for var, node, _ in pairs:
+            if any(isinstance(each, gast.Name) and each.id in assigned for each in gast.walk(node)):
+                names = gast.Tuple([self._name(var) for var, _, _ in pairs], gast.Store())
+                return [trees.assign(names, trees.tuple_of(node for _, node, _ in pairs))]
+            assigned.add(self.names.of[var])
+        return [each for var, node, _ in pairs for each in self._assign(var, node, calls.is_scalar(var))]
+
+    def _branches(self, statement: If, quoted: tuple[str, ...]) -> list[Node]:
+        arms = [self.block(arm, quoted) + self.copies(statement.targets, arm.results) for arm in walk.blocks_of(statement)]
+        if all(arms) and self.nesting.is_expression(statement):
+            return [trees.assign(self._name(statement.targets[0]), self.expressions.conditional(statement))]
+        test = self.expressions.test(statement.test)
+        if not _has_code(arms[0]):
+            return [gast.If(negated(test), arms[1], [])] if _has_code(arms[1]) else [gast.Expr(test)] * (not isinstance(test, gast.Name))
+        return [gast.If(test, arms[0], arms[1] if _has_code(arms[1]) else [])]
+
+    def _loop(self, loop: Loop, before: list[Node], quoted: tuple[str, ...]) -> None:
+        body = self.block(loop.body, quoted)
+        onward = self.copies(loop.params, loop.body.results)
+        if loop.stop:
+            # The test must not see the next trip's values.
+            clobbered = {self.names.of[var] for var in self.nesting.reads([loop.stop])} & {
+                each.id for node in onward for each in gast.walk(node) if isinstance(each, gast.Name) and isinstance(each.ctx, gast.Store)
+            }
+            leave = [*(self.copies(loop.params, loop.body.results) if clobbered else ()), gast.Break()]
+            stop = leave if calls.is_constant(loop.stop, True) else [gast.If(self.expressions.test(loop.stop), leave, [])]
+            onward = stop + onward if clobbered else onward + stop
+        body += onward
+        before += self.copies(loop.params, loop.inits)
+        if loop.iterable and loop.item:
+            item = trees.store("_") if loop.item in self.names.liveness.unused and "_" not in self.names.ever_used else self._name(loop.item)
+            before.append(gast.For(item, self.value(loop.iterable), body if _has_code(body) else [gast.Pass()], [], None))
+        else:
+            assert loop.test
+            test = self._condition(loop, before, body)
+            before.append(gast.While(test, body if _has_code(body) else [gast.Pass()], [], ))
+
+    def _condition(self, loop: Loop, before: list[Node], body: list[Node]) -> Node:
+        """`going = c; while going: ...; going = c` is `while c`."""
+        assert loop.test
+        name, place = self.names.of[loop.test], loop.params.index(loop.test)
+        if key_of(loop.inits[place]) == key_of(loop.body.results[place]) == key_of(Const(True)):
+            for block in (before, body):
+                block[:] = [each for each in block if not _assigns(each, name)]
+            return trees.constant(True)
+        first, last = (next((k for k in range(len(block) - 1, -1, -1) if _assigns(block[k], name)), None) for block in (before, body))
+        if first is None or last is None or self.nesting.uses[loop.test] > 1 or self.nesting.uses[loop.targets[place]]:
+            return trees.load(name)
+        test = before[first].value
+        mentioned = {name, *(each.id for each in gast.walk(test) if isinstance(each, gast.Name))}
+        later = (each for node in (*before[first + 1 :], *body[last + 1 :]) for each in gast.walk(node))
+        disturbed = any(isinstance(each, gast.Call | gast.Subscript) or (isinstance(each, gast.Name) and each.id in mentioned) for each in later)
+        if disturbed or not _same(test, body[last].value):
+            return trees.load(name)
+        del before[first], body[last]
+        return test
+
+
+def _is_name(node: Node, name: str) -> bool:
+    return isinstance(node, gast.Name) and node.id == name
+
+
+def _assigns(node: Node, name: str) -> bool:
+    return isinstance(node, gast.Assign) and _is_name(node.targets[0], name)
+
+
+def _has_code(body: list[Node]) -> bool:
+    return any(not isinstance(node, Comment) for node in body)

@@ -1,0 +1,32 @@
+"""Merge subscripts back into the unpacking that they came from."""
+
+import operator
+
+from ..ir import walk
+from ..ir.nodes import Const, Form, Op, Program
+from ..ir.types import NOTHING
+
+
+def restore_unpacking(program: Program) -> None:
+    for block in walk.all_blocks(program.forward):
+        remaining, unpacking = [], None
+        for op in block.statements:
+            if isinstance(op, Op) and op.function is Form.UNPACK and all(var.type is NOTHING for var in op.targets):
+                unpacking = op
+                for var in op.targets:
+                    var.name = "_"
+            elif unpacking and isinstance(op, Op) and (place := _place(op, unpacking)) is not None:
+                unpacking.targets = (*unpacking.targets[:place], op.target, *unpacking.targets[place + 1 :])
+                unpacking.rule = None  # the targets are views, or items, of its argument
+                continue
+            elif not isinstance(op, Op) or not op.is_pure:
+                unpacking = None
+            remaining.append(op)
+        block.statements = remaining
+
+
+def _place(op: Op, unpacking: Op) -> int | None:
+    if op.function is operator.getitem and op.args[0] is unpacking.args[0] and isinstance(index := op.args[1], Const):
+        if type(index.value) is int and 0 <= index.value < len(unpacking.targets) and unpacking.targets[index.value].type is NOTHING:
+            return index.value
+    return None

@@ -1,0 +1,98 @@
+"""Decide what a call means."""
+
+import functools
+import inspect
+import types
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from ..errors import TangentishError, refusal
+from ..ir.calls import EFFECTFUL
+from ..ir.nodes import Attribute, Const, Form, Method
+from ..ir.types import NONE, NOTHING, Opaque
+from ..syntax import callables, classes
+from ..syntax.operators import SPECIAL_METHODS
+from ..templates.registry import rule_for
+from . import containers, inlining, objects, operations, operators
+from .context import Context
+from .descriptions import is_record
+from .intrinsics import INTRINSICS
+from .values import BuiltinMethod, Closure, Partial, Virtual
+
+_REFLECTIVE = (eval, exec, locals, globals, vars, breakpoint)
+
+
+def call(cx: Context, callee: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
+    if isinstance(callee, Closure):
+        return inlining.inline(cx, callee, args, kwargs)
+    if isinstance(callee, Partial):
+        return call(cx, callee.function, [*callee.args, *args], {**callee.kwargs, **kwargs})
+    if isinstance(callee, BuiltinMethod):
+        return objects.call_method(cx, callee, args, kwargs)
+    if isinstance(callee, Virtual):
+        raise cx.refuse("which function is called depends on the path taken")
+    if isinstance(callee, Const) and callee.value is not None:
+        return _call_object(cx, callee, args, kwargs)
+    if method := objects.special_method(cx, callee, "__call__"):
+        return call(cx, method, args, kwargs)
+    if callee.type in (NOTHING, NONE):
+        return cx.emit(Form.CALL, [callee], NOTHING, keep=True)
+    return operations.opaque(cx, Form.CALL, [callee, *args], kwargs, "which function is called is not known")
+
+
+def _call_object(cx: Context, callee: Const, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
+    function, rule = callee.value, rule_for(callee.value)
+    is_hashable = type(function).__hash__ is not None
+    if is_hashable and (intrinsic := INTRINSICS.get(function)) and (not rule or rule.is_built_in) and _fits(intrinsic, args, kwargs):
+        if (result := intrinsic(cx, *args, **kwargs)) is not None:
+            return result
+    if is_hashable and function in SPECIAL_METHODS and args and not kwargs:
+        return operators.operate(cx, function, args)
+    if any(function is each for each in _REFLECTIVE):
+        raise cx.refuse(f"{function.__name__} looks at the frame that calls it")
+    if rule:
+        return operations.apply(cx, _spelling(function), rule, args, kwargs, function)
+    if isinstance(function, type) and issubclass(function, BaseException):
+        return _exception(cx, function, args, kwargs)
+    if isinstance(function, type) and (is_record(function) or classes.is_named_tuple(function)):
+        return objects.construct(cx, function, args, kwargs)
+    if callables.is_ours(type(function)) or str(getattr(function, "__module__", "")).startswith("tangentish.api"):
+        raise cx.refuse("a derivative is differentiated")
+    if isinstance(function, types.FunctionType) and _is_inlined(cx, function):
+        return inlining.inline(cx, callee, args, kwargs)
+    if (bound := callables.unbind(function)) and rule_for(bound[0]):
+        return call(cx, Const(bound[0]), [Const(bound[1]), *args], kwargs)
+    if rule_for(method := callables.class_attribute(type(function), "__call__")):
+        return call(cx, Const(method), [callee, *args], kwargs)
+    containers.concrete(cx, callee)
+    return operations.opaque(cx, function, args, kwargs, f"{callables.display_name(function)} has no rule")
+
+
+def _fits(intrinsic: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> bool:
+    try:
+        _signature(intrinsic).bind(None, *args, **kwargs)
+    except TypeError:
+        return False
+    return True
+
+
+_signature = functools.cache(inspect.signature)
+
+
+def _spelling(function: Any) -> Any:
+    if isinstance(function, types.MethodDescriptorType):
+        return Method(function.__name__)
+    return Attribute(function.__name__) if isinstance(function, types.GetSetDescriptorType) else function
+
+
+def _is_inlined(cx: Context, function: types.FunctionType) -> bool:
+    return not callables.is_library(function) or callables.package_of(function) == cx.home_package
+
+
+def _exception(cx: Context, cls: type, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
+    if cls is NotImplementedError and not cx.frame.is_users:  # a rule meets a case that it does not handle
+        cause = args[0].value if args and isinstance(args[0], Const) else "this case has no derivative"
+        text = str(refusal(cx.origin.location, cause, "Avoid this case, or register a rule of your own."))
+        cls, args = TangentishError, [Const(text)]
+    named = {name: containers.concrete(cx, each) for name, each in kwargs.items()}
+    return cx.emit(cls, [containers.concrete(cx, each) for each in args], Opaque(cls), kwargs=named, rule=EFFECTFUL)

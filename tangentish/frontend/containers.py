@@ -1,0 +1,160 @@
+"""Tuples, lists, dicts and objects: followed item by item where nothing changes them, and otherwise left to run."""
+
+import operator
+from collections.abc import Hashable, Sequence
+from typing import Any
+
+from ..ir import calls
+from ..ir.nodes import Attribute, Const, Display, Form, Method, Move, Value, Var
+from ..ir.types import ANY_KEY, NOTHING, Holder, Numeric, Opaque, TupleOf, Type, join_all
+from .context import Context
+from .values import Iterator, Virtual
+
+
+def concrete(cx: Context, value: Any) -> Value:
+    """The value as something that generated code can pass to a function."""
+    if isinstance(value, Iterator):
+        value = cx.run(list, value)
+    if isinstance(value, Virtual):
+        raise cx.refuse("a local function or a bound method is used as a value")
+    if isinstance(value, Const) and value.reference:
+        value.reference.pin()
+    if isinstance(value, Display) and any(not isinstance(item, Var) for item in value.items):
+        return value.map(lambda item: concrete(cx, item))
+    return value  # type: ignore[no-any-return]
+
+
+def stored(cx: Context, value: Any) -> Value:
+    """The same, for a value that may be looked into again when only its type is known."""
+    value = concrete(cx, value)
+    if isinstance(value, Display):
+        for key, item in value.entries():
+            held = stored(cx, item).type
+            if value.cell:
+                value.cell.store(ANY_KEY if value.cls is list else key, held)
+    return value
+
+
+def create(cx: Context, cls: type, items: Sequence[Any], keys: Sequence[Hashable] | None = None) -> Value:
+    """A new list, dict or object. It needs a variable only if some pass has seen it change."""
+    cell = cx.new_cell()
+    display = Display(cls, tuple(items), None if keys is None else tuple(keys), cell)
+    if not cell.find().mutated:
+        return display
+    return cx.emit(Form.NAME, [stored(cx, display)], display.type, move=Move(ANY_KEY))
+
+
+def is_container(value: Any, *classes: type) -> bool:
+    return isinstance(value.type, Holder | TupleOf) and issubclass(value.type.cls, classes or object)
+
+
+def _key(container: Any, key: Any) -> Hashable:
+    if is_container(container, list) or (isinstance(container.type, Holder) and is_container(container, tuple)):
+        return ANY_KEY
+    try:
+        found = calls.literal(key)
+        hash(found)
+    except (LookupError, TypeError):
+        return ANY_KEY
+    length = len(container.type.items) if isinstance(container.type, TupleOf) else 0
+    return found + length if length and isinstance(found, int) and found < 0 else found  # type: ignore[no-any-return]
+
+
+def _held(of: Type, key: Hashable) -> Type:
+    if isinstance(of, Holder):
+        return of.cell.load(key)
+    assert isinstance(of, TupleOf)
+    return dict[Hashable, Type](enumerate(of.items)).get(key, NOTHING) if key is not ANY_KEY else join_all(of.items)
+
+
+def load(cx: Context, container: Any, key: Any, function: Any = operator.getitem) -> Any:
+    """`container[key]`, or with an `Attribute` as the function, that attribute."""
+    if isinstance(container, Display):
+        try:
+            known = calls.literal(key)
+            if container.keys is None or issubclass(container.cls, tuple):
+                found = container.items[known]
+                return _sliced(cx, container, found) if isinstance(known, slice) else found
+            return dict(container.entries())[known]
+        except (LookupError, TypeError):
+            container = stored(cx, container)  # let the program find the item, or raise
+    if key.type == Opaque(slice):
+        return _slice(cx, container, key)
+    place = _key(container, key)
+    target = Var.of(_held(container.type, place), place if isinstance(place, str) and place.isidentifier() else "")
+    if isinstance(container, Var) and isinstance(container.measures, tuple) and place in range(len(container.measures)):
+        target.measures = container.measures[place]  # type: ignore[call-overload]
+    args = [container] if isinstance(function, Attribute) else [container, concrete(cx, key)]
+    may_raise = isinstance(container.type, Holder) and function is operator.getitem
+    return cx.emit(function, args, target, move=Move(place, loads=True), keep=may_raise and cx.frame.is_users)
+
+
+def _sliced(cx: Context, container: Any, items: Sequence[Any]) -> Value:
+    return create(cx, list, items) if is_container(container, list) else Display(tuple, tuple(items))
+
+
+def _slice(cx: Context, container: Any, key: Any) -> Value:
+    if isinstance(container.type, TupleOf):
+        try:
+            positions = range(len(container.type.items))[calls.literal(key)]
+            return _sliced(cx, container, [load(cx, container, Const(position)) for position in positions])
+        except LookupError:
+            pass
+    return restructure(cx, operator.getitem, [container, key], list if is_container(container, list) else tuple)
+
+
+def restructure(cx: Context, function: Any, args: Sequence[Any], cls: type, joins: int | None = None) -> Value:
+    """A new container with items of the first argument, and of the one at `joins`."""
+    args = [stored(cx, each) for each in args]
+    cell = cx.new_cell()
+    for source in (args[0], *([] if joins is None else [args[joins]])):
+        entries = source.type.cell.find().entries if cls is dict else {ANY_KEY: _held(source.type, ANY_KEY)}
+        for key, held in list(entries.items()):
+            if held is not NOTHING:
+                cell.store(key, held)
+    return cx.emit(function, args, Holder(cls, cell), move=Move(ANY_KEY, joins=joins))
+
+
+def change(
+    cx: Context,
+    function: Any,
+    args: Sequence[Any],
+    key: Any = None,
+    stores: int | None = None,
+    joins: int | None = None,
+    loads: bool = False,
+) -> Value:
+    """An operation that changes the container in `args[0]`."""
+    container = args[0]
+    if not isinstance(container.type, Holder) or container.type.cls is tuple:
+        raise cx.refuse("a tuple is assigned to")
+    cell, place = container.type.cell, ANY_KEY if key is None else _key(container, key)
+    if function is not operator.setitem and any(cell.find() is each.find() for each in cx.iterated):
+        raise cx.refuse("a list changes its length while it is iterated over")
+    if key is not None and isinstance(key.type, Numeric) and key.type.inexact:
+        raise cx.refuse("a float is the key of a dict")
+    cell.mutate()
+    if isinstance(container, Display):
+        return cx.unreachable("a container changes that was taken to be fixed")
+    args = [stored(cx, each) for each in args]
+    if stores is not None:
+        cell.store(place, args[stores].type)
+    if joins is not None:
+        cell.store(ANY_KEY, _held(args[joins].type, ANY_KEY))
+    result = cell.load(place) if loads else None
+    return cx.emit(function, args, result, move=Move(place, stores, joins, loads), written=(0,))
+
+
+def call_list_method(cx: Context, owner: Any, name: str, args: Sequence[Any]) -> Value:
+    method = Method(name)
+    match name, len(args):
+        case ("append", 1) | ("insert", 2):
+            return change(cx, method, [owner, *args], stores=len(args))
+        case "extend", 1:
+            items = args[0] if is_container(args[0], list, tuple) else cx.run(list, args[0])
+            return change(cx, method, [owner, items], joins=1)
+        case ("pop", 0 | 1) | ("reverse" | "clear", 0):
+            return change(cx, method, [owner, *args], loads=name == "pop")
+        case "copy", 0:
+            return cx.run(list, owner)  # type: ignore[no-any-return]
+    raise cx.refuse(f"the list method {name} is called")

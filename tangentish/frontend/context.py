@@ -1,0 +1,130 @@
+"""The state of one pass of lowering, and the facts that outlast it."""
+
+import abc
+import collections
+import contextlib
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from ..errors import NotStatic
+from ..ir.builder import Builder
+from ..ir.nodes import UNASSIGNED, Const, Origin, Value, Var
+from ..ir.types import NOTHING, Cell, Progress, Type
+from ..syntax.trees import Node
+from .outside import Outside
+from .values import Frame, Slot
+
+
+@dataclass
+class Facts:
+    """Lowering starts from the narrowest guesses and repeats until they hold. Everything is keyed by site."""
+
+    progress: Progress = field(default_factory=Progress)
+    cells: dict[Hashable, Cell] = field(default_factory=dict)
+    carried: dict[Hashable, dict[Slot, Type]] = field(default_factory=dict)
+    reshaped: set[Hashable] = field(default_factory=set)  # loop variables whose shape may change
+    # These two come from analysing the lowered program.
+    inactive: dict[Hashable, tuple[list[Type], Type] | None] = field(default_factory=dict)
+    shared: set[Hashable] = field(default_factory=set)  # where the `a` of `a += b` may have other names
+
+
+@dataclass(frozen=True)
+class Precaution:
+    """A call that was expanded, or had its operands checked, in case a derivative flows through it."""
+
+    site: Hashable
+    operands: tuple[Any, ...]
+    result: Any
+
+
+class Diverged(Exception):
+    """The code being lowered raises, so nothing after it runs."""
+
+
+class Context(Builder, abc.ABC):
+    def __init__(self, origin: Origin, facts: Facts, outside: Outside, differentiates: bool = True) -> None:
+        super().__init__(origin)
+        self.facts, self.outside = facts, outside
+        self.differentiates = differentiates  # false for the code of the reverse sweep
+        self.frame = Frame((), 0, frozenset(), Const(None), False)
+        self.frames = 0
+        self.serials: dict[Hashable, int] = {}
+        self.path: Hashable = ()
+        self.variables: collections.ChainMap[Slot, Any] = collections.ChainMap()
+        self.uses: collections.Counter[Hashable] = collections.Counter()
+        self.active_calls: list[Node] = []
+        self.loop_depth = 0
+        self.iterated: list[Cell] = []
+        self.precautions: list[Precaution] = []
+        self.doubt: NotStatic | None = None
+        self.home_package = ""  # that of the differentiated function, which is the user's even if installed
+
+    @abc.abstractmethod
+    def evaluate(self, node: Node) -> Any: ...
+
+    @abc.abstractmethod
+    def execute(self, block: list[Node]) -> None: ...
+
+    @abc.abstractmethod
+    def assign(self, target: Node, value: Any) -> None: ...
+
+    @abc.abstractmethod
+    def call(self, callee: Any, args: Sequence[Any], kwargs: Mapping[str, Any] | None = None) -> Any: ...
+
+    def run(self, function: Any, *args: Any, **kwargs: Any) -> Any:
+        return self.call(Const(function), args, kwargs)
+
+    def unique(self, tag: Hashable) -> Hashable:
+        """A key for something made at the current site."""
+        self.uses[self.site, tag] += 1
+        return self.site, tag, self.uses[self.site, tag]
+
+    def new_cell(self) -> Cell:
+        return self.facts.cells.setdefault(self.unique("cell"), Cell(self.facts.progress))
+
+    def new_frame(self, tag: Hashable, names: frozenset[str], function: Const, is_users: bool, parent: Frame | None) -> Frame:
+        self.frames += 1
+        frame = Frame(self.unique(tag), self.frames, names, function, is_users, parent)
+        self.serials[frame.key] = frame.serial
+        return frame
+
+    @contextlib.contextmanager
+    def within(self, frame: Frame, path: Hashable) -> Iterator[None]:
+        saved = self.frame, self.path, self.site, self.origin
+        self.frame, self.path = frame, path
+        try:
+            yield
+        finally:
+            self.frame, self.path, self.site, self.origin = saved
+
+    @contextlib.contextmanager
+    def tentatively(self) -> Iterator[dict[Slot, Any]]:
+        """Collect the assignments to existing frames instead of making them."""
+        assigned: dict[Slot, Any] = {}
+        newest = self.frames
+        self.variables.maps.insert(0, assigned)
+        try:
+            yield assigned
+        finally:
+            self.variables.maps.pop(0)
+            for slot in [slot for slot in assigned if self.serials[slot[0]] > newest]:
+                self.variables[slot] = assigned.pop(slot)  # a closure made meanwhile may still read it
+
+    def slot(self, name: str) -> Slot | None:
+        frame: Frame | None = self.frame
+        while frame and name not in frame.names and not name.startswith("<"):
+            frame = frame.parent
+        return frame and (frame.key, name)
+
+    def value_in(self, slot: Slot) -> Any:
+        return self.variables.get(slot, UNASSIGNED)
+
+    def refuse(self, reason: str) -> NotStatic:
+        return NotStatic(reason, self.origin.location)
+
+    def unreachable(self, reason: str | None = None) -> Value:
+        """A value that cannot exist, going by the facts so far. With a reason, that must change in a later pass."""
+        if reason:
+            self.doubt = self.doubt or self.refuse(reason)
+        return Var.of(NOTHING)

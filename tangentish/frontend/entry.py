@@ -1,0 +1,138 @@
+"""Lower a call of the differentiated function, with its arguments as the program's parameters."""
+
+import operator
+from collections.abc import Hashable
+from dataclasses import dataclass
+from typing import Any
+
+from .. import runtime
+from ..errors import Location
+from ..ir import calls
+from ..ir.nodes import Attribute, Const, Display, Form, Op, Origin, Program, Value, Var
+from ..ir.types import NOTHING, Exactly, Holder, Numeric, Opaque, Type
+from ..syntax import callables
+from . import containers, iteration
+from .context import Context, Diverged, Facts, Precaution
+from .descriptions import Description, entries_of, is_structure, type_of
+from .lowering import Lowering, until_stable
+from .outside import Outside
+
+
+@dataclass(frozen=True)
+class Argument:
+    name: str
+    description: Description
+    is_keyword: bool
+    is_differentiated: bool
+
+
+@dataclass(frozen=True)
+class Lowered:
+    program: Program
+    inputs: dict[Var, Value]  # each differentiated parameter, taken apart down to its leaves
+    copies: dict[Var, Op]  # each leaf, with the operation that copies it in case it is written to
+    owners: dict[Var, Var]  # the parameter that each leaf came from
+    result: Value
+    aux: Value | None
+    precautions: list[Precaution]
+
+
+class Entry:
+    """`wants_scalar` is false for `vjp`, whose result may be anything."""
+
+    def __init__(self, function: Any, arguments: list[Argument], location: Location, wants_scalar: bool, has_aux: bool) -> None:
+        self.function, self.arguments, self.origin = function, arguments, Origin(location)
+        self.wants_scalar, self.has_aux = wants_scalar, has_aux
+        self.facts = Facts()
+        self.outside = Outside(self.facts.progress)
+        self.types = [type_of(each.description, self.facts.progress) for each in arguments]
+        self.part_types: dict[Hashable, Type] = {}  # the same, with the same cells, in every pass
+        self.root = self.outside.enter(function)
+
+    def lower(self) -> Lowered:
+        return until_stable(self.facts, self._attempt)
+
+    def _attempt(self) -> Lowered:
+        cx = Lowering(self.origin, self.facts, self.outside)
+        underlying = callables.underlying_function(self.function)
+        if underlying and callables.package_of(underlying) not in ("numpy", "scipy"):
+            cx.home_package = callables.package_of(underlying)
+        parameters = [Var.of(of, each.name) for each, of in zip(self.arguments, self.types, strict=True)]
+        lowered = Lowered(Program(parameters, cx.block), {}, {}, {}, Const(None), None, cx.precautions)
+        args, kwargs = [], {}
+        for argument, parameter in zip(self.arguments, parameters, strict=True):
+            parameter.is_named, cx.site = True, argument.name
+            value: Any = Const(parameter.type.value) if isinstance(parameter.type, Exactly) else parameter
+            if argument.is_differentiated:
+                lowered.inputs[parameter] = fixed = self._take_apart(cx, lowered, parameter, parameter, argument.description)
+                value = _put_together(cx, fixed)
+            if argument.is_keyword:
+                kwargs[argument.name] = value
+            else:
+                args.append(value)
+        cx.site = "call"
+        try:
+            result, aux = self._finish(cx, cx.call(self.root, args, kwargs))
+        except Diverged:
+            result, aux = Const(None), Const(None) if self.has_aux else None
+        if cx.doubt:
+            raise cx.doubt
+        cx.block.results = [result, aux] if aux else [result]
+        return Lowered(lowered.program, lowered.inputs, lowered.copies, lowered.owners, result, aux, cx.precautions)
+
+    def _take_apart(self, cx: Context, lowered: Lowered, owner: Var, value: Var, description: Description) -> Value:
+        entries = entries_of(description)
+        if entries is not None and is_structure(description[0]):
+            parts = self._parts(cx, value, description[0], entries)
+            items = tuple(self._take_apart(cx, lowered, owner, part, item) for part, (_, item) in zip(parts, entries, strict=True))
+            keys = None if issubclass(description[0], list | tuple) else tuple(key for key, _ in entries)
+            return Display(description[0], items, keys)
+        if isinstance(value.type, Exactly):
+            return Const(value.type.value)
+        if isinstance(value.type, Opaque) and not value.type.is_inert:
+            raise cx.refuse(f"the differentiated argument {owner.name} holds a {getattr(value.type.cls, '__name__', 'special array')}")
+        leaf = value.twin()
+        if isinstance(value.type, Numeric):
+            cx.emit(runtime.copy_with_strides, [value], leaf)
+        elif isinstance(value.type, Holder) and is_structure(value.type.cls):
+            cx.emit(runtime.copy_of, [value, Const(runtime.copy_with_strides)], leaf)
+        else:
+            return value
+        lowered.copies[leaf], lowered.owners[leaf] = cx.definitions[leaf], owner
+        return leaf
+
+    def _parts(self, cx: Context, value: Var, cls: Any, entries: tuple[tuple[Any, Description], ...]) -> list[Var]:
+        parts = []
+        for key, description in entries:
+            if (site := cx.unique(key)) not in self.part_types:
+                self.part_types[site] = type_of(description, self.facts.progress)
+            name = cls._fields[key] if hasattr(cls, "_fields") else str(key)
+            parts.append(Var.of(self.part_types[site], name if name.isidentifier() else ""))
+            if cls is dict:
+                cx.emit(operator.getitem, [value, Const(key)], parts[-1])
+            elif not issubclass(cls, list | tuple):
+                cx.emit(Attribute(key), [value], parts[-1])
+        if issubclass(cls, list | tuple) and parts:
+            cx.append(Op(Form.UNPACK, (value,), cx.origin, {}, tuple(parts), True, calls.PLAIN))
+        return parts
+
+    def _finish(self, cx: Context, result: Any) -> tuple[Value, Value | None]:
+        cx.origin, cx.site, aux = self.origin, "result", None
+        if self.has_aux:
+            if not containers.is_container(result, tuple, list) and result.type is not NOTHING:
+                raise cx.refuse("the result is not known to be a pair")
+            result, aux = iteration.unpack(cx, result, 2)
+            aux = containers.concrete(cx, aux)
+        result = containers.concrete(cx, result)
+        of = result.type
+        if self.wants_scalar and not (isinstance(of, Numeric) and of.rank == 0 and not of.may_be_complex and not of.optional):
+            cx.emit(runtime.check_scalar, [result, *map(Const, self.origin.location)], None, keep=True)
+        return result, aux
+
+
+def _put_together(cx: Context, fixed: Value) -> Value:
+    """The function gets containers of its own, which it may change."""
+    if not isinstance(fixed, Display):
+        return fixed
+    items = [_put_together(cx, item) for item in fixed.items]
+    return Display(fixed.cls, tuple(items)) if issubclass(fixed.cls, tuple) else containers.create(cx, fixed.cls, items, fixed.keys)

@@ -1,0 +1,236 @@
+"""Attributes, methods and constructors."""
+
+import dataclasses
+import operator
+import types
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from ..ir import calls
+from ..ir.nodes import Attribute, Const, Display, Method, Value, Var
+from ..ir.types import ANY_KEY, INT, NONE, NOTHING, Holder, Numeric, Opaque, TupleOf
+from ..syntax import callables, classes
+from ..syntax.callables import MISSING, class_attribute
+from ..templates.registry import rule_for
+from . import containers, idioms, operations
+from .context import Context
+from .descriptions import is_record
+from .values import BuiltinMethod, Iterator, Partial, Super, Virtual
+
+
+def attribute(cx: Context, owner: Any, name: str) -> Any:
+    if isinstance(owner, Super):
+        bases = owner.instance.type.cls.__mro__
+        base = next((each for each in bases[bases.index(owner.after) + 1 :] if name in vars(each)), object)
+        return _class_member(cx, base, name, owner.instance)
+    if isinstance(owner, Virtual):
+        raise cx.refuse(f"the attribute {name} of a local function or an iterator is read")
+    if owner.type in (NOTHING, NONE):
+        return cx.emit(Attribute(name), [owner], NOTHING, keep=True)
+    if isinstance(owner.type, Numeric):
+        return _of_number(cx, owner, name)
+    if isinstance(owner, Const):
+        return _of_constant(cx, owner.value, name)
+    if isinstance(owner.type, Holder | TupleOf):
+        return _of_container(cx, owner, name)
+    found = class_attribute(owner.type.cls, name) if owner.type.cls else MISSING
+    if isinstance(found, property) and (rule := rule_for(found)):
+        return operations.apply(cx, Attribute(name), rule, [owner], {}, found)
+    if callable(found):
+        return BuiltinMethod(owner, name)
+    if owner.type == Opaque(range) or (not owner.type.foreign and name in ("size", "ndim")):
+        return cx.emit(Attribute(name), [owner], INT, rule=None, keep=True)
+    return operations.opaque(cx, Attribute(name), [owner], {}, f"the type whose {name} is read is not known", writes=False)
+
+
+def shape_of(cx: Context, value: Any) -> Value:
+    rank = value.type.rank
+    if rank == 0:
+        return Display(tuple, ())
+    if rank:
+        target = Var.of(TupleOf((INT,) * rank))
+    else:
+        cell = cx.new_cell()
+        cell.store(ANY_KEY, INT)
+        target = Var.of(Holder(tuple, cell))
+    target.measures = value.shape
+    has_attribute = not value.type.may_be_python and not value.type.optional
+    return cx.emit(Attribute("shape") if has_attribute else np.shape, [value], target)
+
+
+def _of_number(cx: Context, owner: Any, name: str) -> Any:
+    of = owner.type
+    if name == "shape":
+        return shape_of(cx, owner)
+    if name == "ndim" and of.rank is not None:
+        return Const(of.rank)
+    if name == "dtype" and len(of.dtypes) == 1 and of.inexact:
+        return Const(np.dtype(of.dtype))
+    if name == "real" and not of.may_be_complex:
+        return owner
+    if of.may_be_python and not cx.frame.is_users:
+        owner = cx.apply(np.asarray, [owner])  # a template takes every operand for a NumPy value
+    if name in ("ndim", "size", "dtype"):
+        return cx.emit(Attribute(name), [owner], Opaque(np.dtype) if name == "dtype" else INT)
+    descriptor = class_attribute(np.ndarray, name)
+    if callable(descriptor):
+        return BuiltinMethod(owner, name)
+    if rule := rule_for(descriptor):
+        return operations.apply(cx, Attribute(name), rule, [owner], {}, descriptor)
+    return operations.opaque(cx, Attribute(name), [owner], {}, f"the attribute {name} has no rule", writes=False)
+
+
+def _of_constant(cx: Context, owner: Any, name: str) -> Any:
+    if isinstance(owner, str):
+        return BuiltinMethod(Const(owner), name)
+    is_users = isinstance(owner, types.ModuleType | type) and not callables.is_library(owner) and not callables.is_ours(owner)
+    if is_users and isinstance(owner, type) and class_attribute(owner, name) is not MISSING:
+        return _class_member(cx, owner, name, None)
+    if is_users and isinstance(owner, types.ModuleType) and name in vars(owner):
+        return cx.outside.read_global(vars(owner), name)
+    found = getattr(owner, name, MISSING)
+    if found is MISSING:
+        raise cx.refuse(f"there is no attribute {name}")
+    is_code = callable(found) or isinstance(found, types.ModuleType) or rule_for(getattr(type(found), "__getitem__", None))
+    if is_code or isinstance(owner, np.dtype) or (callables.package_of(owner) in ("numpy", "math", "scipy") and not isinstance(found, np.ndarray)):
+        return cx.outside.read_library_attribute(owner, name)
+    return cx.outside.follow(None, (id(owner), "." + name), lambda _: getattr(owner, name, MISSING), name)
+
+
+def _of_container(cx: Context, owner: Any, name: str) -> Any:
+    cls = owner.type.cls
+    fields = getattr(cls, "_fields", None) or (owner.keys if isinstance(owner, Display) and cls is tuple else None) or ()
+    if name in fields:
+        return containers.load(cx, owner, Const(fields.index(name)))
+    if cls in (list, dict, tuple) or (classes.is_named_tuple(cls) and name in ("_replace", "_asdict", "index", "count")):
+        return BuiltinMethod(owner, name)
+    if name == "__class__":
+        return Const(cls)
+    member = class_attribute(cls, name)
+    held = owner.keys or () if isinstance(owner, Display) else owner.type.cell.find().entries if isinstance(owner.type, Holder) else ()
+    if class_attribute(cls, "__getattribute__") not in (object.__getattribute__, tuple.__getattribute__, types.SimpleNamespace.__getattribute__):
+        raise cx.refuse(f"{cls.__name__} defines __getattribute__")
+    if name in held or (ANY_KEY in held and member is MISSING):
+        if member is not MISSING and not isinstance(member, types.MemberDescriptorType) and not dataclasses.is_dataclass(cls):
+            raise cx.refuse(f"{name} is an attribute both of {cls.__name__} and of its instance")
+        return containers.load(cx, owner, Const(name), Attribute(name))
+    if member is MISSING or isinstance(member, types.MemberDescriptorType):
+        return cx.unreachable(f"{cls.__name__} has no plain attribute {name}")
+    return _class_member(cx, cls, name, owner)
+
+
+def _class_member(cx: Context, cls: type, name: str, instance: Any) -> Any:
+    member, read = class_attribute(cls, name), cx.outside.read_class_attribute
+    if isinstance(member, property) and instance:
+        return cx.call(read(cls, name, "fget"), [instance])
+    if isinstance(member, staticmethod):
+        return read(cls, name, "__func__")
+    if isinstance(member, classmethod):
+        return Partial(read(cls, name, "__func__"), (Const(instance.type.cls if instance else cls),), {})
+    if isinstance(member, types.FunctionType | types.WrapperDescriptorType) and instance:
+        return Partial(read(cls, name), (instance,), {})
+    if hasattr(type(member), "__get__") and not isinstance(member, types.FunctionType):
+        raise cx.refuse(f"{cls.__name__}.{name} is a descriptor")
+    return read(cls, name)
+
+
+def special_method(cx: Context, owner: Any, name: str) -> Any:
+    """The bound method behind an operator, if it is written in Python or has a rule; else None."""
+    cls = type(owner.value) if isinstance(owner, Const) else getattr(owner.type, "cls", None)
+    member = class_attribute(cls, name) if cls and not isinstance(owner.type, Numeric) else MISSING
+    if rule_for(member):
+        return BuiltinMethod(owner, name) if isinstance(owner, Var) else Partial(Const(member), (owner,), {})
+    if isinstance(member, types.FunctionType) and isinstance(owner.type, Holder | TupleOf):
+        return _class_member(cx, owner.type.cls, name, owner)
+    return None
+
+
+def set_attribute(cx: Context, owner: Any, name: str, value: Any, plainly: bool = False) -> None:
+    if isinstance(owner.type, Numeric) and name in ("real", "imag"):
+        cx.run(operator.setitem, attribute(cx, owner, name), Const(...), value)
+    elif isinstance(owner.type, Opaque) or owner.type is NOTHING:
+        operations.opaque(cx, setattr, [owner, Const(name), value], {}, f"the type whose {name} is set is not known")
+    elif not isinstance(owner.type, Holder) or not is_record(cls := owner.type.cls):
+        raise cx.refuse(f"the attribute {name} of an array, a function, a class or a module is set")
+    elif isinstance(member := class_attribute(cls, name), property):
+        cx.call(cx.outside.read_class_attribute(cls, name, "fset"), [owner, value])
+    elif not plainly and (method := special_method(cx, owner, "__setattr__")):
+        cx.call(method, [Const(name), value])
+    elif hasattr(type(member), "__set__") and not isinstance(member, types.MemberDescriptorType):
+        raise cx.refuse(f"{cls.__name__}.{name} is a descriptor")
+    else:
+        containers.change(cx, object.__setattr__ if plainly else setattr, [owner, Const(name), value], Const(name), stores=2)
+
+
+def call_method(cx: Context, method: BuiltinMethod, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
+    owner, name = method.owner, method.name
+    if containers.is_container(owner):
+        return _call_container_method(cx, owner, name, args, kwargs)
+    if isinstance(owner, Const) and isinstance(owner.value, str):
+        if folded := operations.fold(getattr(owner.value, name), args, kwargs):
+            return folded
+    if owner.type == Opaque(str):
+        given = [containers.concrete(cx, each) for each in (owner, *args)]
+        named = {key: containers.concrete(cx, each) for key, each in kwargs.items()}
+        return cx.emit(Method(name), given, Opaque(str if name in ("format", "join") else None), kwargs=named)
+    operation = class_attribute(np.ndarray if isinstance(owner.type, Numeric) else owner.type.cls, name)
+    if rule := rule_for(operation):
+        return operations.apply(cx, Method(name), rule, [owner, *args], kwargs, operation)
+    return operations.opaque(cx, Method(name), [owner, *args], kwargs, f"the method {name} has no rule")
+
+
+def _call_container_method(cx: Context, owner: Any, name: str, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
+    cls = owner.type.cls
+    if name in ("index", "count"):
+        return cx.emit(Method(name), [containers.concrete(cx, each) for each in (owner, *args)], INT, keep=True)
+    if name in ("_replace", "_asdict"):
+        fields = {field: attribute(cx, owner, field) for field in cls._fields}
+        return construct(cx, cls, [], {**fields, **kwargs}) if name == "_replace" else cx.run(dict, **fields)
+    if cls is list and not kwargs:
+        return containers.call_list_method(cx, owner, name, args)
+    if name in ("keys", "values", "items"):
+        return Iterator(name, (owner,), None)
+    if cls is dict and name in idioms.DICT_METHODS:
+        return cx.call(Const(idioms.DICT_METHODS[name]), [owner, *args], kwargs)
+    if cls is dict and name == "copy":
+        return cx.run(dict, owner)
+    raise cx.refuse(f"the {cls.__name__} method {name} is called")
+
+
+def construct(cx: Context, cls: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
+    if classes.is_named_tuple(cls):
+        given = {**dict(zip(cls._fields, args, strict=False)), **kwargs}
+        if len(given) != len(args) + len(kwargs) or {*given, *cls._field_defaults} != set(cls._fields):
+            raise cx.refuse(f"the arguments do not fit {cls.__name__}")
+        defaults = Const(cls.__new__)
+        items = (given.get(name) or cx.outside.read_default(defaults, name, k - len(cls._fields)) for k, name in enumerate(cls._fields))
+        return Display(cls, tuple(items))
+    if cls is types.SimpleNamespace and not args:
+        return containers.create(cx, cls, list(kwargs.values()), list(kwargs))
+    if classes.has_dataclass_init(cls):
+        return _construct_dataclass(cx, cls, args, kwargs)
+    instance = containers.create(cx, cls, [], [])
+    cx.call(_class_member(cx, cls, "__init__", instance), args, kwargs)
+    return instance
+
+
+def _construct_dataclass(cx: Context, cls: type, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
+    try:
+        given, fields, passed_on = classes.dataclass_arguments(cls, args, kwargs)
+    except TypeError as error:
+        raise cx.refuse(f"the arguments do not fit {cls.__name__}: {error}") from None
+    for field in fields:
+        if field.name not in given:
+            factory = field.default_factory
+            if factory is not dataclasses.MISSING:
+                given[field.name] = cx.run(factory)
+            else:
+                default = field.default
+                given[field.name] = cx.outside.follow(None, field, lambda _, value=default: value, field.name, fixed=True)  # type: ignore[misc]
+    instance = containers.create(cx, cls, [given[field.name] for field in fields], [field.name for field in fields])
+    if hasattr(cls, "__post_init__"):
+        extra = [given.get(name) or cx.outside.read_class_attribute(cls, name) for name in passed_on]
+        cx.call(_class_member(cx, cls, "__post_init__", instance), extra)
+    return instance

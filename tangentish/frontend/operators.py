@@ -1,0 +1,227 @@
+"""Python's operators, whose meaning depends on the types of their operands."""
+
+import operator
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from ..ir import calls, dtypes
+from ..ir.nodes import Const, Display, Op, Value, Var, tuple_of
+from ..ir.types import BOOL, INT, NONE, NOTHING, Exactly, Holder, Numeric, Opaque, TupleOf
+from ..runtime.indexing import add_in_place, subtract_in_place
+from ..syntax.operators import OUT_OF_PLACE, SPECIAL_METHODS, Function
+from ..templates.registry import rule_for
+from . import containers, iteration, objects, operations, regions
+from .containers import is_container
+from .context import Context
+from .values import Iterator, Virtual
+
+_UPDATES = {operator.iadd: add_in_place, operator.isub: subtract_in_place}
+
+
+def operate(cx: Context, function: Function, args: Sequence[Any]) -> Any:
+    """An operator, or a builtin such as `len` that calls a special method."""
+    first = args[0]
+    name, *reflected = SPECIAL_METHODS[function]
+    attempts = [(first, name, args[1:])] + [(args[1], each, [first]) for each in reflected]
+    if reflected and is_container(first) and is_container(args[1]) and first.type.cls is not args[1].type.cls:
+        attempts = attempts[:: -1 if issubclass(args[1].type.cls, first.type.cls) else 1]
+    for owner, method_name, rest in attempts:
+        if not isinstance(owner, Virtual) and (method := objects.special_method(cx, owner, method_name)):
+            result = cx.call(method, rest)
+            if not (isinstance(result, Const) and result.value is NotImplemented):
+                return result
+    if function in OUT_OF_PLACE:
+        return _augment(cx, function, first, args[1])
+    if folded := None if is_container(first, list) else operations.fold(function, args, {}):
+        return folded
+    if function in (operator.getitem, operator.setitem, operator.delitem):
+        return _subscript(cx, function, args)
+    if function is len:
+        return _length(cx, first)
+    if (result := _on_sequences(cx, function, args)) is not None:
+        return result
+    if first.type == Opaque(str):
+        return cx.emit(function, [containers.concrete(cx, each) for each in args], _FROM_TEXT.get(function, first.type), keep=True)
+    rule = rule_for(function)
+    if rule and not any(isinstance(each.type, Holder) and not is_container(each, list, tuple) for each in args):
+        return operations.apply(cx, function, rule, args, {})
+    return operations.opaque(cx, function, args, {}, f"{function.__name__} has no rule for these types", writes=function is next)
+
+
+_FROM_TEXT: dict[Any, Any] = {float: Numeric(frozenset({float}), 0, False), complex: Numeric(frozenset({complex}), 0, False)}
+
+
+def _length(cx: Context, value: Any) -> Value:
+    if isinstance(value, Iterator) and value.depth is None:
+        value = value.parts[0]
+    if isinstance(value, Display) or (isinstance(value.type, TupleOf) and not value.type.optional):
+        return Const(len(value.items if isinstance(value, Display) else value.type.items))
+    target = Var.of(INT)
+    if calls.numeric(value) and isinstance(value.shape, tuple) and value.shape:
+        target.measures = value.shape[0]
+    return cx.emit(len, [containers.concrete(cx, value)], target)
+
+
+def _on_sequences(cx: Context, function: Function, args: Sequence[Any]) -> Any:
+    """Joining and repeating lists and tuples, and joining dicts; None for anything else."""
+    if function is operator.or_ and all(is_container(each, dict) for each in args):
+        return cx.run(dict, cx.run(operator.add, *(cx.run(list, Iterator("items", (each,), None)) for each in args)))
+    if function is operator.mul and calls.is_integer(args[0].type):
+        args = args[::-1]
+    if function not in (operator.add, operator.mul) or not is_container(args[0], list, tuple):
+        return None
+    first, second = args
+    cls = list if is_container(first, list) else tuple
+    if function is operator.add and is_container(second, cls):
+        both = all(isinstance(each, Display) or isinstance(each.type, TupleOf) for each in args)
+        items = [item for each in args for item in iteration.known_items(cx, each) or ()] if both else None
+    elif function is operator.mul and calls.is_integer(second.type):
+        few = isinstance(first, Display) and isinstance(second, Const) and second.value <= iteration.MOST_UNROLLED
+        items = list(first.items) * second.value if few else None
+    elif isinstance(second.type, Opaque):
+        return operations.opaque(cx, function, args, {}, "a list is combined with a value of unknown type", writes=False)
+    else:
+        return None
+    if items is None:
+        return containers.restructure(cx, function, args, cls, joins=1 if function is operator.add else None)
+    return containers.create(cx, list, items) if cls is list else tuple_of(items)
+
+
+def _subscript(cx: Context, function: Function, args: Sequence[Any]) -> Any:
+    owner, key = args[:2]
+    if is_container(owner, list, tuple, dict):
+        if function is operator.getitem:
+            return containers.load(cx, owner, key)
+        if key.type != Opaque(slice):
+            return containers.change(cx, function, args, key, stores=2 if function is operator.setitem else None)
+        raise cx.refuse("a slice of a list is assigned to or deleted")
+    if function is operator.getitem and owner.type in (Opaque(range), Opaque(str)):
+        whole = key.type == Opaque(slice) or owner.type == Opaque(str)
+        return cx.emit(function, [owner, containers.concrete(cx, key)], owner.type if whole else INT, keep=True)
+    if not calls.numeric(owner) or function is operator.delitem:
+        if owner.type == NONE:
+            return cx.emit(function, [containers.concrete(cx, each) for each in args], NOTHING, keep=True)
+        return operations.opaque(cx, function, args, {}, "the type that is subscripted is not known", function is not operator.getitem)
+    if function is operator.setitem:
+        return write(cx, function, owner, key, args[2])
+    if owner.type.may_be_python and not cx.frame.is_users:
+        args = [cx.apply(np.asarray, [owner]), key]
+    result = operations.apply(cx, function, rule_for(function), args, {})  # type: ignore[arg-type]
+    if result in cx.definitions and cx.frame.is_users:
+        parts = key.items if isinstance(key, Display) and key.cls is tuple else (key,)
+        cx.definitions[result].keep = any(not isinstance(part.type, Exactly) and part.type != Opaque(slice) for part in parts)
+    return result
+
+
+def write(cx: Context, function: Function, array: Any, key: Any, value: Any, augmented: bool = False) -> Value:
+    if not array.type.inexact:  # what is stored is rounded, so no derivative follows it
+        cx.emit(function, [array, containers.concrete(cx, key), containers.concrete(cx, value)], None, written=(0,))
+    else:
+        operations.apply(cx, function, rule_for(function), [array, key, value], {})  # type: ignore[arg-type]
+        last = cx.block.statements[-1]
+        assert isinstance(last, Op)
+        last.augmented = augmented
+    return Const(None)
+
+
+def update_item(cx: Context, function: Function, owner: Any, key: Any, operand: Any) -> None:
+    """`owner[key] += operand()` and the like."""
+    if not calls.numeric(owner) or not owner.type.inexact:
+        cx.run(operator.setitem, owner, key, cx.run(function, cx.run(operator.getitem, owner, key), operand()))
+        return
+    current, start = cx.run(operator.getitem, owner, key), len(cx.block.statements)
+    value = operand()
+    # Python reads the old entries before it evaluates the operand, which might write to them.
+    undisturbed = all(isinstance(each, Op) and not each.written for each in cx.block.statements[start:])
+    if function in _UPDATES and undisturbed:
+        if current in cx.definitions:
+            cx.definitions[current].keep = False
+        write(cx, _UPDATES[function], owner, key, value)
+    else:
+        write(cx, operator.setitem, owner, key, _combine(cx, function, current, value), undisturbed)
+
+
+def _combine(cx: Context, function: Function, array: Any, value: Any) -> Any:
+    result = cx.run(OUT_OF_PLACE[function], array, value)
+    if calls.numeric(result) and result.type.only(complex, np.complexfloating) and not array.type.may_be_complex:
+        raise cx.refuse("a complex value updates a real array")
+    return result
+
+
+def _augment(cx: Context, function: Function, target: Any, value: Any) -> Any:
+    if is_container(target, list) and function is operator.iadd:
+        containers.call_list_method(cx, target, "extend", [value])
+        return target
+    if is_container(target, list, dict):
+        raise cx.refuse("a list or dict is updated by an operator")
+    if isinstance(target.type, Opaque) and not target.type.is_inert:
+        return operations.opaque(cx, function, [target, value], {}, "the type that is updated is not known")
+    if not calls.numeric(target) or calls.is_scalar(target):
+        return cx.run(OUT_OF_PLACE[function], target, value)
+    if calls.is_array(target):
+        return _update_array(cx, function, target, value)
+    # A number or an array. Unless the array has another name, it makes no difference.
+    site = cx.site
+    if site not in cx.facts.shared and _keeps_dtype(function, target, value):
+        result = cx.run(OUT_OF_PLACE[function], target, value)
+        if result in cx.definitions:
+            cx.definitions[result].augmented, cx.definitions[result].site = True, site
+        return result
+    is_array = cx.emit(isinstance, [target, Const(np.ndarray)], BOOL)
+    return regions.branch(
+        cx, is_array, lambda: _update_array(cx, function, target, value), lambda: cx.run(OUT_OF_PLACE[function], target, value)
+    )
+
+
+def _keeps_dtype(function: Function, target: Any, value: Any) -> bool:
+    arrays = [frozenset({each}) for each in target.type.dtypes if issubclass(each, np.generic)]
+    if not calls.numeric(value) or not dtypes.is_ufunc(OUT_OF_PLACE[function]):
+        return False
+    return all(dtypes.of_ufunc(OUT_OF_PLACE[function], each, value.type.dtypes) == each for each in arrays)
+
+
+def _update_array(cx: Context, function: Function, array: Any, value: Any) -> Any:
+    if not array.type.inexact:
+        cx.emit(function, [array, containers.concrete(cx, value)], None, written=(0,))
+    elif function in _UPDATES:
+        write(cx, _UPDATES[function], array, Const(...), value)
+    else:
+        write(cx, operator.setitem, array, Const(...), _combine(cx, function, array, value), augmented=True)
+    return array
+
+
+def compare(cx: Context, function: Function, left: Any, right: Any) -> Any:
+    if function in (operator.is_, operator.is_not):
+        same = _are_same(left, right)
+        if same is None:
+            return cx.emit(function, [containers.concrete(cx, left), containers.concrete(cx, right)], BOOL)
+        return Const(same == (function is operator.is_))
+    if folded := operations.fold(function, [left, right], {}):
+        return folded
+    if function is operator.contains:
+        owner = left.parts[0] if isinstance(left, Iterator) and left.kind == "keys" else left
+        if isinstance(owner, Display) and owner.cls is dict and isinstance(right, Const):
+            return Const(right.value in (owner.keys or ()))
+        return cx.emit(function, [containers.concrete(cx, owner), containers.concrete(cx, right)], BOOL, keep=True)
+    if all(isinstance(each.type, Holder | TupleOf | Exactly) or each.type == Opaque(str) for each in (left, right)):
+        return cx.emit(function, [containers.concrete(cx, left), containers.concrete(cx, right)], BOOL)
+    return operations.apply(cx, function, rule_for(function), [left, right], {})  # type: ignore[arg-type]
+
+
+def _are_same(left: Any, right: Any) -> bool | None:
+    if left is right or (isinstance(left, Const) and isinstance(right, Const)):
+        for each in (left, right):
+            if isinstance(each, Const) and each.reference and right.value is not None:
+                each.reference.pin()
+        return left is right or left.value is right.value
+    for one, other in ((left, right), (right, left)):
+        if isinstance(one, Display) and one.cell and not isinstance(other, Const):
+            one.cell.mutate()  # it needs an identity
+        if isinstance(other, Const) and one.type is not NOTHING and not one.type.optional:
+            if isinstance(one.type, Opaque) and one.type.cls is None:
+                return None
+            could_be = isinstance(one.type, Numeric) and type(other.value) in one.type.dtypes and not calls.is_array(one)
+            return None if could_be or (isinstance(one.type, Opaque) and one.type == other.type) else False
+    return None

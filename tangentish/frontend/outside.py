@@ -1,0 +1,176 @@
+"""What a function reads from outside itself: globals, closure cells, defaults, attributes of modules and classes.
+
+None of it is assumed to last. Code is compiled in and checked before every call; data becomes a parameter.
+"""
+
+import builtins
+import functools
+import sys
+import types
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass
+from typing import Any
+
+from ..ir import calls
+from ..ir.nodes import Const, Var
+from ..ir.types import Exactly, Progress
+from ..syntax import callables
+from ..syntax.callables import MISSING
+from ..templates.registry import rule_for
+from .descriptions import describe, is_record, type_of
+from .values import Partial
+
+
+@dataclass(eq=False)
+class Reference:
+    """A way to find a value again: `read(the parent's value)`."""
+
+    parent: "Reference | None"
+    read: Callable[[Any], Any]
+    value: Any
+    name: str
+    summarise: Callable[[Any], Hashable] = describe  # what must stay the same about the value
+    module: str | None = None  # where the generated module can import it from
+
+    def pin(self) -> None:
+        """The generated code holds on to this very object, so no other will do."""
+        self.summarise = Exactly
+
+
+def _code_of(function: Any) -> Hashable:
+    return (function.__code__, id(function.__globals__)) if type(function) is types.FunctionType else None
+
+
+def _literally(value: Any) -> Hashable:
+    return type(value), repr(value) if _is_literal(value) else None
+
+
+def _is_literal(value: Any) -> bool:
+    if type(value) is tuple:
+        return all(map(_is_literal, value))
+    return type(value) in (bool, int, float, complex, str, type(None))
+
+
+def _partial_shape(value: Any) -> Hashable:
+    return (len(value.args), tuple(value.keywords)) if type(value) is functools.partial else None
+
+
+def _global(name: str, namespace: dict[str, Any], _: object) -> Any:
+    return namespace[name] if name in namespace else getattr(builtins, name, MISSING)
+
+
+def _cell(position: int, function: Any) -> Any:
+    try:
+        return function.__closure__[position].cell_contents
+    except ValueError:
+        return MISSING
+
+
+class Outside:
+    def __init__(self, progress: Progress) -> None:
+        self.progress = progress
+        self.references: dict[Hashable, Reference] = {}
+        self.values: dict[Reference, Any] = {}
+        self.variables: dict[Var, Reference] = {}  # the data, each passed in as a parameter
+        self.paths: dict[int, tuple[object, str, str]] = {}  # how the user reached each library object, by its id
+
+    def enter(self, function: Any) -> Any:
+        """The differentiated callable. Its reference comes first, and is given the callable of each call."""
+        reference = self.references[None, "entry"] = Reference(None, lambda function: function, function, "self")
+        return self._value(reference, fixed=False)
+
+    def follow(
+        self, parent: Reference | None, key: Hashable, read: Callable[[Any], Any], name: str, fixed: bool = False
+    ) -> Any:
+        """The value that `read` finds. A `fixed` number is compiled in, as strings and flags always are."""
+        if (parent, key) not in self.references:
+            reference = Reference(parent, read, read(parent and parent.value), name)
+            self.references[parent, key] = reference
+            self.values[reference] = self._value(reference, fixed)
+        return self.values[self.references[parent, key]]
+
+    def _value(self, reference: Reference, fixed: bool) -> Any:
+        value = reference.value
+        if isinstance(value, str | bool) or (fixed and _is_literal(value)):
+            reference.summarise = _literally
+            return calls.constant(value)
+        if rule_for(value):
+            reference.summarise = (lambda value: (value,)) if callables.unbind(value) else Exactly
+            return Const(value)
+        if type(value) is types.FunctionType:
+            reference.summarise = _code_of
+            return Const(value, reference)
+        if type(value) is types.MethodType:
+            reference.summarise = type
+            function = self.follow(reference, "function", lambda method: method.__func__, reference.name)
+            return Partial(function, (self.follow(reference, "self", lambda method: method.__self__, "self"),), {})
+        if type(value) is functools.partial:
+            reference.summarise = _partial_shape
+            return self._partial(reference)
+        if value is MISSING or (isinstance(describe(value), Exactly) and not is_record(type(value))):
+            reference.pin()
+            return Const(value)
+        known = self.progress.changes
+        variable = Var.of(type_of(describe(value), self.progress), reference.name)
+        self.progress.changes = known  # nothing has gone by an earlier guess about it
+        self.variables[variable] = reference
+        return variable
+
+    def _partial(self, reference: Reference) -> Partial:
+        def part(group: str, key: Any, name: str) -> Any:
+            return self.follow(reference, (group, key), lambda partial: getattr(partial, group)[key], name)
+
+        function = self.follow(reference, "function", lambda partial: partial.func, reference.name)
+        args = tuple(part("args", position, "bound") for position in range(len(reference.value.args)))
+        return Partial(function, args, {name: part("keywords", name, name) for name in reference.value.keywords})
+
+    def _of_function(self, function: Const) -> Reference:
+        if not function.reference:
+            self.follow(None, id(function.value), lambda _: function.value, function.value.__name__)
+        return function.reference or self.references[None, id(function.value)]
+
+    def read_global(self, namespace: dict[str, Any], name: str) -> Any:
+        if callables.is_ours_by_name(namespace.get("__name__")):
+            return calls.constant(_global(name, namespace, None))
+        key = id(namespace), name
+        value = self.follow(None, key, functools.partial(_global, name, namespace), name)
+        module = str(namespace.get("__name__"))
+        if getattr(sys.modules.get(module), "__dict__", None) is namespace and all(map(str.isidentifier, module.split("."))):
+            self.references[None, key].module = module
+        return value
+
+    def read_cell(self, function: Const, name: str) -> Any:
+        position = function.value.__code__.co_freevars.index(name)
+        if callables.is_ours(function.value) or not name.isidentifier():
+            return calls.constant(_cell(position, function.value))
+        return self.follow(self._of_function(function), name, functools.partial(_cell, position), name)
+
+    def read_default(self, function: Const, name: str, position: int | None) -> Any:
+        def read(function: Any) -> Any:
+            return function.__kwdefaults__[name] if position is None else function.__defaults__[position]
+
+        if callables.is_ours(function.value):
+            return calls.constant(read(function.value))
+        return self.follow(self._of_function(function), ("default", name), read, name, fixed=True)
+
+    def read_class_attribute(self, cls: type, name: str, part: str | None = None) -> Any:
+        """As stored in the class body; `part` picks the function out of a property or the like."""
+
+        def read(_: object) -> Any:
+            found = callables.class_attribute(cls, name)
+            return getattr(found, part, MISSING) if part else found
+
+        return self.follow(None, (cls, name, part), read, name)
+
+    def read_library_attribute(self, owner: Any, name: str) -> Any:
+        value = getattr(owner, name, MISSING)
+        path = (owner.__name__, "") if isinstance(owner, types.ModuleType) else self.path_of(owner)
+        if path and not _is_literal(value):
+            self.paths.setdefault(id(value), (value, path[0], f"{path[1]}.{name}".lstrip(".")))
+        return calls.constant(value)
+
+    def path_of(self, value: object) -> tuple[str, str] | None:
+        """A module, and the dotted name of the value in it."""
+        if id(value) in self.paths:
+            return self.paths[id(value)][1:]
+        return callables.import_path(value)

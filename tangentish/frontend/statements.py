@@ -1,0 +1,229 @@
+"""Lower statements. `jumps` has already taken out `break`, `continue` and `return`."""
+
+import importlib.util
+import linecache
+import operator
+import sys
+from typing import Any
+
+import gast
+
+from ..errors import Location
+from ..ir import walk
+from ..ir.calls import EFFECTFUL
+from ..ir.nodes import UNASSIGNED, Block, Const, Form, Origin, Var
+from ..ir.types import UNKNOWN, Holder
+from ..syntax import callables
+from ..syntax import operators as python_operators
+from ..syntax.trees import Node
+from . import containers, expressions, inlining, iteration, objects, operators, regions
+from .context import Context, Diverged
+
+_HARMLESS_MANAGERS = ("numpy.errstate", "numpy.printoptions", "warnings.catch_warnings", "contextlib.nullcontext", "open")
+
+
+def execute(cx: Context, statements: list[Node]) -> None:
+    for node in statements:
+        if cx.frame.is_users and not getattr(node, "is_implied", False):
+            cx.origin = _origin(cx.frame.function.value.__code__.co_filename, node)
+        cx.site = cx.path, node
+        _statement(cx, node)
+
+
+def _origin(file: str, node: Node) -> Origin:
+    if not hasattr(node, "quote"):
+        header = getattr(node, "iter", None) or (node.test if isinstance(node, gast.If | gast.While) else None)
+        last = header or node
+        lines = [linecache.getline(file, number).encode() for number in range(node.lineno, last.end_lineno + 1)]
+        lines[-1] = lines[-1][: last.end_col_offset]
+        lines[0] = lines[0][node.col_offset :]
+        text = b"".join(lines).decode(errors="replace") + (":" if header else "")
+        first, *rest = [line.strip() for line in text.splitlines() if line.strip()] or [""]
+        node.quote = (first, *(f"    {line}" for line in rest))
+    return Origin(Location(file, node.lineno), node.quote)
+
+
+def _statement(cx: Context, node: Node) -> None:
+    match node:
+        case gast.Assign() | gast.AnnAssign():
+            if node.value:
+                value = cx.evaluate(node.value)
+                for target in getattr(node, "targets", None) or [node.target]:
+                    assign(cx, target, value)
+        case gast.AugAssign():
+            _augmented(cx, node)
+        case gast.Expr(value=gast.Yield(value=value)) if cx.frame.consume:
+            item = cx.evaluate(value) if value else Const(None)
+            cx.site = cx.path, node
+            cx.frame.consume(item)
+        case gast.Expr(value=gast.YieldFrom(value=value)) if cx.frame.consume:
+            iteration.for_each(cx, cx.evaluate(value), cx.frame.consume)
+        case gast.Expr():
+            cx.evaluate(node.value)
+        case gast.If():
+            test = expressions.test(cx, node.test)
+            regions.branch(cx, test, lambda: execute(cx, node.body), lambda: execute(cx, node.orelse))
+        case gast.For():
+            _for(cx, node)
+        case gast.While():
+            _while(cx, node)
+        case gast.With():
+            _with(cx, node, node.items)
+        case gast.Raise(exc=exception) if exception:
+            _raise(cx, *(cx.evaluate(each) for each in (exception, node.cause) if each))
+        case gast.Assert():
+            if not sys.flags.optimize:
+                regions.branch(
+                    cx,
+                    regions.negation(cx, expressions.test(cx, node.test)),
+                    lambda: _raise(cx, cx.run(AssertionError, *([cx.evaluate(node.msg)] if node.msg else []))),
+                )
+        case gast.FunctionDef():
+            decorators = [cx.evaluate(each) for each in node.decorator_list]
+            function = inlining.closure(cx, node)
+            for decorator in reversed(decorators):
+                function = cx.call(decorator, [function])
+            _bind(cx, node.name, function)
+        case gast.Delete():
+            for target in node.targets:
+                _delete(cx, target)
+        case gast.Import() | gast.ImportFrom():
+            _import(cx, node)
+        case gast.Global() if cx.frame.parent:
+            raise cx.refuse("a local function declares a global")
+        case gast.Pass() | gast.Nonlocal() | gast.Global():
+            pass
+        case _:
+            raise cx.refuse(f"it uses a {type(node).__name__.lower().removesuffix('def')} statement")
+
+
+def assign(cx: Context, target: Node, value: Any) -> None:
+    match target:
+        case gast.Name():
+            _bind(cx, target.id, value)
+        case gast.Tuple() | gast.List():
+            cx.site = cx.path, target
+            star = next((k for k, each in enumerate(target.elts) if isinstance(each, gast.Starred)), None)
+            for each, item in zip(target.elts, iteration.unpack(cx, value, len(target.elts), star), strict=True):
+                assign(cx, each.value if isinstance(each, gast.Starred) else each, item)
+        case gast.Subscript():
+            owner, key = cx.evaluate(target.value), cx.evaluate(target.slice)
+            cx.site = cx.path, target
+            cx.run(operator.setitem, owner, key, value)
+        case gast.Attribute():
+            owner = cx.evaluate(target.value)
+            cx.site = cx.path, target
+            objects.set_attribute(cx, owner, target.attr, value)
+
+
+def _bind(cx: Context, name: str, value: Any) -> None:
+    slot = cx.slot(name)
+    if not slot:
+        raise cx.refuse(f"it assigns to {name}, which lives outside the function")
+    if isinstance(value, Var) and not value.is_named and name.isidentifier() and value not in cx.outside.variables:
+        if cx.frame.is_users or not value.name:
+            value.name, value.is_named = name, cx.frame.is_users
+    cx.variables[slot] = value
+
+
+def _augmented(cx: Context, node: Node) -> None:
+    function, target = python_operators.AUGMENTED[type(node.op)], node.target
+
+    def operand() -> Any:
+        value = cx.evaluate(node.value)
+        cx.site = cx.path, node
+        return value
+
+    if isinstance(target, gast.Name):
+        _bind(cx, target.id, cx.run(function, cx.evaluate(target), operand()))
+    elif isinstance(target, gast.Subscript):
+        owner, key = cx.evaluate(target.value), cx.evaluate(target.slice)
+        cx.site = cx.path, target
+        operators.update_item(cx, function, owner, key, operand)
+    else:
+        owner = cx.evaluate(target.value)
+        current = objects.attribute(cx, owner, target.attr)
+        updated = cx.run(function, current, operand())
+        is_field = isinstance(owner.type, Holder) and not hasattr(owner.type.cls, target.attr)
+        if updated is not current or not is_field:
+            objects.set_attribute(cx, owner, target.attr, updated)
+
+
+def _for(cx: Context, node: Node) -> None:
+    def body(item: Any) -> None:
+        assign(cx, node.target, item)
+        execute(cx, node.body)
+
+    source = cx.evaluate(node.iter)
+    cx.site = cx.path, node
+    iteration.for_each(cx, source, body, cx.slot(node.stop) if node.stop else None)
+
+
+def _while(cx: Context, node: Node) -> None:
+    going, stop = cx.slot(f"<going {node.lineno}>"), cx.slot(node.stop) if node.stop else None
+    assert going
+    origin = cx.origin
+
+    def check() -> None:
+        with cx.within(cx.frame, (cx.path, cx.loop_depth)):
+            cx.origin = origin
+            cx.variables[going] = expressions.test(cx, node.test)
+
+    def body() -> None:
+        execute(cx, node.body)
+        regions.branch(cx, regions.negation(cx, regions.truth(cx, cx.value_in(stop))) if stop else Const(True), check)
+
+    check()
+    cx.site = cx.path, node
+    regions.repeat(cx, body, test=going, stop=stop)
+
+
+def _with(cx: Context, node: Node, items: list[Node]) -> None:
+    """Only for managers that neither swallow exceptions nor run the user's code."""
+    if not items:
+        start = len(cx.block.statements)
+        execute(cx, node.body)
+        for op in walk.operations(Block(cx.block.statements[start:])):
+            op.keep |= bool(op.rule and op.rule.has_formula)  # under `errstate`, dead arithmetic may raise
+        return
+    manager = cx.evaluate(items[0].context_expr)
+    made = cx.definitions.get(manager) if isinstance(manager, Var) else None
+    if not made or callables.display_name(made.function) not in _HARMLESS_MANAGERS:
+        raise cx.refuse("it uses a with statement")
+    entered = cx.emit(Form.ENTER, [manager], UNKNOWN, rule=EFFECTFUL, keep=True)
+    if items[0].optional_vars:
+        assign(cx, items[0].optional_vars, entered)
+    try:
+        _with(cx, node, items[1:])
+    finally:
+        cx.emit(Form.EXIT, [], None, rule=EFFECTFUL, keep=True)
+
+
+def _raise(cx: Context, *exceptions: Any) -> None:
+    cx.emit(Form.RAISE, [containers.concrete(cx, each) for each in exceptions], None, rule=EFFECTFUL, keep=True)
+    raise Diverged
+
+
+def _delete(cx: Context, target: Node) -> None:
+    if isinstance(target, gast.Name):
+        _bind(cx, target.id, UNASSIGNED)
+    elif isinstance(target, gast.Subscript):
+        cx.run(operator.delitem, cx.evaluate(target.value), cx.evaluate(target.slice))
+    else:
+        raise cx.refuse("it deletes an attribute")
+
+
+def _import(cx: Context, node: Node) -> None:
+    """Only of what is already imported, for a first import may do anything."""
+    package = cx.frame.function.value.__globals__.get("__package__")
+    for alias in node.names:
+        if isinstance(node, gast.Import):
+            name, top = alias.name, alias.name.partition(".")[0]
+        else:
+            name = top = importlib.util.resolve_name("." * node.level + (node.module or ""), package)
+        if name not in sys.modules:
+            raise cx.refuse(f"it imports {name} for the first time")
+        if isinstance(node, gast.Import):
+            _bind(cx, alias.asname or top, Const(sys.modules[name if alias.asname else top]))
+        else:
+            _bind(cx, alias.asname or alias.name, objects.attribute(cx, Const(sys.modules[name]), alias.name))

@@ -1,0 +1,106 @@
+"""Read an operation's arguments by the names that its rule gives them."""
+
+import operator
+from typing import Any
+
+import numpy as np
+
+from ..runtime import adjoint_dtype
+from ..templates.options import split_options
+from ..templates.rule import Rule
+from .nodes import Attribute, Const, Display, Op, Value, tuple_of
+from .types import Numeric, Opaque, TupleOf, Type
+
+# For the operations that need no rule of anyone's: comparisons of identity, lengths of lists and the like.
+PLAIN = Rule(constant=True)
+EFFECTFUL = Rule(constant=True, effects=True)
+
+_MEASURES = (np.shape, np.size, np.ndim, adjoint_dtype, len, *map(Attribute, ("shape", "size", "ndim", "dtype")))
+
+
+def constant(value: Any) -> Value:
+    """A Python object as a value, with its tuples and slices spelt out."""
+    if type(value) is tuple:
+        return tuple_of(map(constant, value))
+    if isinstance(value, slice):
+        return Display(slice, (constant(value.start), constant(value.stop), constant(value.step)))
+    return Const(value)
+
+
+def literal(value: Any) -> Any:
+    """The Python object that a value is known to be. Raises LookupError if there is none."""
+    if isinstance(value, Const):
+        return value.value
+    if isinstance(value, Display) and value.cls in (tuple, list):
+        return value.cls(map(literal, value.items))
+    if isinstance(value, Display) and value.cls is slice:
+        return slice(*map(literal, value.items))
+    raise LookupError
+
+
+def is_constant(value: Any, expected: object) -> bool:
+    return isinstance(value, Const) and type(value.value) is type(expected) and value.value == expected
+
+
+def arguments(op: Op) -> dict[str, Value]:
+    """Every parameter of the rule with its value, defaults included. Raises Unsupported if they do not fit."""
+    assert op.rule
+    positional, named, _ = split_options(op.function, op.rule, op.args, op.kwargs)
+    given = op.rule.bind(positional, named)
+    found = {}
+    for name, parameter in op.rule.signature.parameters.items():
+        value = given.get(name)
+        if parameter.kind is parameter.VAR_POSITIONAL:
+            found[name] = tuple_of(value or ())
+        elif parameter.kind is parameter.VAR_KEYWORD:
+            found[name] = Display(dict, tuple((value or {}).values()), tuple(value or ()))
+        else:
+            found[name] = value or constant(parameter.default)
+    return found
+
+
+def numeric(value: Any) -> Numeric | None:
+    return value.type if isinstance(value.type, Numeric) else None
+
+
+def is_array(value: Any) -> bool:
+    return isinstance(value.type, Numeric) and value.type.is_array is True
+
+
+def is_scalar(value: Any) -> bool:
+    return isinstance(value.type, Numeric) and value.type.is_array is False
+
+
+def is_integer(of: Type) -> bool:
+    return isinstance(of, Numeric) and of.is_array is False and of.only(int, np.integer) and bool not in of.dtypes
+
+
+def is_basic(index: Type) -> bool | None:
+    """Whether an index of this type is basic; None if that depends on its value."""
+    answers = set()
+    for part in index.items if isinstance(index, TupleOf) else (index,):
+        if is_integer(part) or part in _BASIC_PARTS:
+            answers.add(True)
+        elif isinstance(part, Opaque) or (isinstance(part, Numeric) and part.is_array is not True):
+            answers.add(None)
+        else:
+            answers.add(None if getattr(part, "cls", None) is tuple and part is index else False)
+    return False if False in answers else None if None in answers else True
+
+
+_BASIC_PARTS = (Opaque(slice), Const(None).type, Const(...).type)
+
+
+def is_measure(op: Op) -> bool:
+    """Whether the operation reads only the shape or dtype of a number or an array."""
+    return len(op.args) == 1 and isinstance(op.args[0].type, Numeric) and op.function in _MEASURES
+
+
+def view_kind(op: Op) -> str | None:
+    """The rule's `view`, made exact for subscripts."""
+    if not op.rule or not op.targets or is_scalar(op.target):
+        return None
+    if op.function is operator.getitem and op.rule.view:
+        basic = is_basic(op.args[1].type)
+        return None if basic is False else "always" if basic and is_array(op.target) else "sometimes"
+    return op.rule.view

@@ -1,0 +1,79 @@
+"""NumPy's promotion rules, on sets of dtypes."""
+
+import functools
+import itertools
+import operator
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from .types import ANY_DTYPE, PYTHON_SCALARS
+
+DTypes = frozenset[type]
+
+_UFUNCS: dict[Any, np.ufunc] = {
+    **{operator.add: np.add, operator.sub: np.subtract, operator.mul: np.multiply, operator.truediv: np.divide},
+    **{operator.pow: np.power, operator.mod: np.remainder, operator.floordiv: np.floor_divide},
+    **{operator.neg: np.negative, operator.pos: np.positive, operator.abs: np.absolute, abs: np.absolute},
+    **{operator.lt: np.less, operator.le: np.less_equal, operator.gt: np.greater, operator.ge: np.greater_equal},
+    **{operator.eq: np.equal, operator.ne: np.not_equal, operator.invert: np.invert, pow: np.power},
+    **{operator.and_: np.bitwise_and, operator.or_: np.bitwise_or, operator.xor: np.bitwise_xor},
+    **{operator.lshift: np.left_shift, operator.rshift: np.right_shift},
+}
+_PYTHON_BY_KIND: dict[str, type] = {"b": bool, "i": int, "u": int, "f": float, "c": complex}
+
+
+def is_ufunc(function: object) -> bool:
+    return (isinstance(function, np.ufunc) and function.nout == 1 and not function.signature) or function in _UFUNCS
+
+
+@functools.cache
+def of_ufunc(function: Any, *operands: DTypes) -> DTypes:
+    """The dtypes of a ufunc's result, or of an operator's, which gives Python scalars for Python scalars."""
+    ufunc, found = _UFUNCS.get(function, function), set()
+    for dtypes in itertools.product(*operands):
+        in_python = ufunc is not function and PYTHON_SCALARS.issuperset(dtypes)
+        counts = in_python and ufunc.__name__[:3] not in ("bit", "les", "gre", "equ", "not")
+        given = [int if each is bool and counts else each for each in dtypes]
+        try:
+            weak = (each if each in (int, float, complex) else np.dtype(each) for each in given)
+            result = ufunc.resolve_dtypes((*weak, None))[-1]
+        except TypeError:
+            continue
+        found.add(_PYTHON_BY_KIND.get(result.kind, float) if in_python else result.type)
+        if in_python and ufunc is np.power:
+            found.add(float)  # 2 ** -1
+    return frozenset(found) or ANY_DTYPE
+
+
+@functools.cache
+def _promote_pair(one: DTypes, other: DTypes) -> DTypes:
+    found = set()
+    for pair in itertools.product(one, other):
+        result = np.result_type(*(each(0) for each in pair))
+        found.add(_PYTHON_BY_KIND[result.kind] if PYTHON_SCALARS.issuperset(pair) else result.type)
+    return frozenset(found)
+
+
+def promote(operands: Iterable[DTypes]) -> DTypes:
+    return in_numpy(functools.reduce(_promote_pair, operands, frozenset({bool})))
+
+
+def in_numpy(dtypes: DTypes) -> DTypes:
+    return frozenset(np.dtype(each).type for each in dtypes)
+
+
+def in_python(dtypes: DTypes) -> DTypes:
+    return frozenset(_PYTHON_BY_KIND[np.dtype(each).kind] for each in dtypes)
+
+
+def declared(kind: str, operands: list[DTypes], weak: bool) -> DTypes:
+    """The dtypes for a rule's `dtype="float"` and the like. Only some functions let a Python scalar be `weak`."""
+    common = promote(operands) | (frozenset() if weak else promote(map(in_numpy, operands)))
+    if kind == "same":
+        return common | ({np.int64} if np.bool_ in common else frozenset())  # as in a sum
+    inexact = frozenset(each if issubclass(each, np.inexact) else np.float64 for each in common)
+    if kind == "complex":
+        return frozenset(np.result_type(each, np.complex64).type for each in inexact)
+    return frozenset(np.finfo(each).dtype.type for each in inexact) | (common - inexact) if kind == "real" else inexact

@@ -1,0 +1,58 @@
+"""Remove what neither has an effect nor leads to a result, down to single variables of branches and loops."""
+
+from collections import defaultdict
+
+from ..ir import walk
+from ..ir.nodes import Block, If, Loop, Op, Program, Statement, Var, variables_in
+from ..ir.types import Opaque
+
+Item = Var | Statement
+
+
+def remove_dead_code(program: Program) -> None:
+    needs: defaultdict[Item, list[Item]] = defaultdict(list)
+    roots: list[Item] = [var for block in program.blocks for var in variables_in(block.results)]
+
+    def connect(block: Block, region: Statement | None) -> None:
+        for statement in block.statements:
+            needs[statement] += [region] if region else []
+            for var in walk.bound_by(statement):
+                needs[var].append(statement)
+            if isinstance(statement, Op):
+                needs[statement] += variables_in(statement.operands)
+                roots.extend([statement] if statement.keep or statement.written or statement.runs_wild else [])
+                continue
+            if isinstance(statement, If):
+                needs[statement] += variables_in([statement.test])
+            else:
+                needs[statement] += variables_in([statement.iterable, statement.test, statement.stop])
+                for target, param in zip(statement.targets, statement.params, strict=True):
+                    needs[target].append(param)
+                consumes = statement.iterable is not None and statement.iterable.type != Opaque(range)
+                roots.extend([statement] if consumes else [])
+            for chosen, value in walk.joins(statement):
+                needs[chosen] += variables_in([value])
+            for inner in walk.blocks_of(statement):
+                connect(inner, statement)
+
+    for block in program.blocks:
+        connect(block, None)
+    live: set[Item] = set()
+    while roots:
+        if (item := roots.pop()) not in live:
+            live.add(item)
+            roots += needs[item]
+    for block in walk.all_blocks(*program.blocks):
+        block.statements = [statement for statement in block.statements if statement in live]
+        for statement in block.statements:
+            if not isinstance(statement, Op):
+                _prune(statement, live)
+
+
+def _prune(region: If | Loop, live: set[Item]) -> None:
+    places = [k for k, var in enumerate(region.params if isinstance(region, Loop) else region.targets) if var in live]
+    region.targets = tuple(region.targets[k] for k in places)
+    for block in walk.blocks_of(region):
+        block.results = [block.results[k] for k in places]
+    if isinstance(region, Loop):
+        region.params, region.inits = [region.params[k] for k in places], [region.inits[k] for k in places]

@@ -1,0 +1,108 @@
+"""Find the specialisation that fits a call, compiling it if there is none."""
+
+import functools
+import threading
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from ..errors import NotStatic
+from ..frontend.descriptions import Description
+from ..frontend.entry import Argument, Entry
+from ..frontend.outside import Outside
+from ..pipeline import compile_static
+from ..syntax import callables
+from ..templates import registry
+from .loading import load
+from .request import Call, Request
+
+# The oldest is dropped past these.
+MOST_FUNCTIONS, MOST_SIGNATURES, MOST_VARIANTS = 512, 64, 8
+
+_compiling = threading.RLock()
+
+
+class Guards:
+    """What the compiled code assumed about everything outside its arguments."""
+
+    def __init__(self, outside: Outside) -> None:
+        references = list(outside.references.values())
+        self.places = {reference: place + 1 for place, reference in enumerate(references)}
+        self.version = registry.version
+        self.checks = [
+            (self.places[each.parent] if each.parent else 0, each.read, each.summarise, each.summarise(each.value))
+            for each in references
+        ]
+
+    def read(self, function: Any) -> list[Any] | None:
+        """The present value of each reference, at its place; None if an assumption no longer holds."""
+        values = [function]
+        try:
+            for parent, read, summarise, expected in self.checks:
+                values.append(value := read(values[parent]))
+                if summarise(value) != expected:
+                    return None
+        except (LookupError, TypeError):  # a default or a closure cell is gone
+            return None
+        return values if self.version == registry.version else None
+
+
+@dataclass(frozen=True)
+class Specialisation:
+    call: Call
+    guards: Guards
+    function: Any = None  # None if the taped form must run, and then `obstacle` says why
+    text: str = ""
+    extras: Sequence[int] = ()  # the places, among the guards' values, of its further arguments
+    written: Sequence[int] = ()
+    obstacle: NotStatic | None = None
+
+
+class Specialisations:
+    def __init__(self, request: Request) -> None:
+        self.request = request
+        self.variants: dict[Hashable, list[Specialisation]] = {}
+
+    def find(self, function: Any, signature: Hashable) -> tuple[Specialisation, list[Any]] | None:
+        for variant in self.variants.get(signature, ()):
+            if (values := variant.guards.read(function)) is not None:
+                return variant, values
+        return None
+
+    def add(self, function: Any, signature: Hashable, call: Call, descriptions: Sequence[Description], positional: int) -> tuple[Specialisation, list[Any]]:
+        with _compiling:
+            if found := self.find(function, signature):
+                return found
+            arguments = [Argument(name, description, k >= positional, k in call.wrt) for k, (name, description) in enumerate(zip(call.names, descriptions, strict=True))]
+            entry = Entry(function, arguments, call.location, not self.request.is_pullback, self.request.has_aux)
+            variant = self._compile(entry, call)
+            self.variants[signature] = [variant, *self.variants.pop(signature, ())][:MOST_VARIANTS]
+            if len(self.variants) > MOST_SIGNATURES:
+                del self.variants[next(iter(self.variants))]
+            return variant, [function, *(each.value for each in entry.outside.references.values())]
+
+    def _compile(self, entry: Entry, call: Call) -> Specialisation:
+        try:
+            form = compile_static(entry, call.outputs, self.request.optimize)
+            function = load(form.module)
+        except NotStatic as obstacle:
+            return Specialisation(call, Guards(entry.outside), obstacle=NotStatic(obstacle.reason, obstacle.location or call.location))
+        except (RecursionError, IndentationError, SyntaxError) as error:
+            if isinstance(error, SyntaxError) and "too many" not in str(error):
+                raise
+            return Specialisation(call, Guards(entry.outside), obstacle=NotStatic("its code nests too deeply", call.location))
+        guards = Guards(entry.outside)
+        return Specialisation(call, guards, function, form.module.text, [guards.places[each] for each in form.extras], form.written)
+
+
+def specialisations(function: Any, request: Request) -> Specialisations:
+    """Shared by every function with this code, so that a lambda made anew for each call is compiled once."""
+    underlying = callables.underlying_function(function)
+    code = underlying and (underlying.__code__, underlying.__code__.co_filename)
+    names = getattr(function, "__name__", None), type(function), len(getattr(function, "args", ()))
+    return _shared(code, names, request) if code else Specialisations(request)
+
+
+@functools.lru_cache(maxsize=MOST_FUNCTIONS)
+def _shared(code: Hashable, names: Hashable, request: Request) -> Specialisations:
+    return Specialisations(request)

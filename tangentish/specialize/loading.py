@@ -1,0 +1,26 @@
+"""Turn generated text into a function that tracebacks, pdb and `inspect` can read."""
+
+import hashlib
+import linecache
+import weakref
+from typing import Any
+
+from ..emit.module import Module
+
+_users: weakref.WeakKeyDictionary[Any, str] = weakref.WeakKeyDictionary()
+
+
+def load(module: Module) -> Any:
+    filename = f"<tangentish {module.function} {hashlib.sha256(module.text.encode()).hexdigest()[:8]}>"
+    linecache.cache[filename] = len(module.text), None, [line + "\n" for line in module.text.split("\n")], filename
+    namespace = {"__name__": "<derivative>", **module.handed_in}
+    exec(compile(module.text, filename, "exec", dont_inherit=True), namespace)
+    function = namespace[module.function]
+    _users[function] = filename
+    weakref.finalize(function, _forget, filename).atexit = False
+    return function
+
+
+def _forget(filename: str) -> None:
+    if filename not in list(_users.values()):
+        linecache.cache.pop(filename, None)
