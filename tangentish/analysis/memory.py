@@ -30,15 +30,22 @@ class Family:
         return root
 
     def child(self, key: Hashable) -> Family:
-        family = self.find()
-        if key is ANY_KEY and ANY_KEY not in family.children:
-            apart, family.children = list(family.children.values()), {ANY_KEY: Family()}
-            for each in apart:
-                family.child(ANY_KEY).merge(each)
+        """With `ANY_KEY`, the children can no longer be told apart and become one."""
         children = self.find().children
-        child = children.setdefault(ANY_KEY if ANY_KEY in children else key, Family()).find()
-        child.is_held = True
-        return child
+        if key not in children and ANY_KEY not in children:
+            self._adopt(key, Family())
+        children = self.find().children
+        return (children.get(ANY_KEY) or children[key]).find()
+
+    def _adopt(self, key: Hashable, child: Family) -> None:
+        family = self.find()
+        child.find().is_held = True
+        if key is ANY_KEY:
+            same, family.children = list(family.children.values()), {ANY_KEY: child}
+        else:
+            same = [family.children.get(ANY_KEY) or family.children.setdefault(key, child)]
+        for each in same:
+            each.merge(child)
 
     def merge(self, other: Family) -> None:
         mine, other = self.find(), other.find()
@@ -46,7 +53,7 @@ class Family:
             other.merged_into = mine
             mine.is_held |= other.is_held
             for key, child in list(other.children.items()):
-                mine.child(key).merge(child)
+                mine._adopt(key, child)
 
     def with_descendants(self) -> set[Family]:
         found, pending = set(), [self]
