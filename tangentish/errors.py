@@ -30,6 +30,11 @@ class Unsupported(Exception):
         super().__init__(cause, remedy)
         self.cause, self.remedy = cause, remedy
 
+    @staticmethod
+    def case(cause: str) -> "Unsupported":
+        """What a rule means by raising NotImplementedError."""
+        return Unsupported(cause, "Avoid this case, or register a rule of your own with tangentish.adjoint.")
+
     def at(self, location: Location) -> TangentishError:
         return refusal(location, self.cause, self.remedy)
 

@@ -18,6 +18,9 @@ from .ir.verify import verify
 from .optimize import algebra
 from .optimize.copies import propagate_copies
 from .optimize.dead_code import remove_dead_code
+from .optimize.faster_calls import use_faster_calls
+from .optimize.shapes import derive_shapes
+from .optimize.snapshots import drop_needless_copies
 from .optimize.subexpressions import share_subexpressions
 from .runtime import check_numeric
 
@@ -54,6 +57,8 @@ def compile_static(entry: Entry, outputs: Outputs, optimize: bool = True) -> Sta
         _tidy(program)
     save_values(program, recomputes=optimize)
     remove_dead_code(program)
+    if optimize:
+        use_faster_calls(program)
     restore_unpacking(program)
 
     outside = entry.outside.variables
@@ -67,6 +72,11 @@ def compile_static(entry: Entry, outputs: Outputs, optimize: bool = True) -> Sta
 
 
 def _tidy(program: Program) -> None:
+    propagate_copies(program)
+    share_subexpressions(program)
+    remove_dead_code(program)
+    derive_shapes(program)
+    drop_needless_copies(program)
     propagate_copies(program)
     share_subexpressions(program)
     remove_dead_code(program)

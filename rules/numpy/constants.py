@@ -39,3 +39,10 @@ adjoint(
     effects=True,
 )
 adjoint(np.load, np.loadtxt, np.genfromtxt, np.fromfile, np.fromregex, constant=True, effects=True)
+
+# The abstract scalar types have no instances of their own: they serve only in type tests.
+adjoint(
+    *(np.generic, np.number, np.integer, np.signedinteger, np.unsignedinteger),
+    *(np.inexact, np.floating, np.complexfloating, np.flexible, np.character),
+    constant=True,
+)

@@ -10,22 +10,19 @@ from tangentish import adjoint, d
 from ..annotations import Array
 
 
-@adjoint(np.array, composite=True)
+@adjoint(np.array, linear=True, view="sometimes", shape="object")
 def array(
-    object: Array,
+    y: Array,
+    object: Sequence[Array],
     dtype: Any = None,
     *,
     copy: bool | None = True,
     order: Any = "K",
     subok: bool = False,
     ndmin: int = 0,
-) -> Array:
-    del subok
-    if isinstance(object, list | tuple) and order == "K":
-        result = np.asarray(object) if dtype is None else np.asarray(object, dtype)
-    else:
-        result = np.asarray(object, dtype, order, copy=copy)
-    return result if ndmin == 0 else result[(None,) * (ndmin - result.ndim) + (...,)]
+) -> None:
+    del copy, order, subok
+    d[object] = d[y] if ndmin == 0 else d[y].reshape(np.shape(object))
 
 
 @adjoint(np.asarray, np.asanyarray, np.asarray_chkfinite, linear=True, view="sometimes", shape="a")
@@ -48,7 +45,8 @@ def astype(
     d[a] = d[y]
 
 
-@adjoint(float, np.float16, np.float32, np.float64, np.longdouble, np.complex64, np.complex128, linear=True, shape="x")
+@adjoint(np.complex64, np.complex128, np.clongdouble, linear=True, shape="x")
+@adjoint(float, np.float16, np.float32, np.float64, np.longdouble, linear=True, shape="x")
 def convert(y: Array, x: Array) -> None:
     d[x] = d[y]
 

@@ -53,7 +53,7 @@ def evenly_stepped(start: Array, stop: Array, step: Array, dtype: Any) -> Array:
     return np.arange(start, stop, step, dtype=dtype)
 
 
-@adjoint(evenly_stepped, rank=1)
+@adjoint(evenly_stepped, dtype="same", rank=1)
 def evenly_stepped_rule(y: Array, start: Array, stop: Array, step: Array, dtype: Any) -> None:
     d[start] = np.sum(d[y])
     d[stop] = None  # it decides only the length

@@ -15,7 +15,7 @@ from ..annotations import Array
 from .random import methods
 
 adjoint(
-    *(np.random.default_rng, Generator, RandomState, np.random.SeedSequence),
+    np.random.SeedSequence,
     *(np.random.MT19937, np.random.PCG64, np.random.PCG64DXSM, np.random.Philox, np.random.SFC64),
     *(np.random.seed, np.random.get_state, np.random.set_state, np.random.bytes),
     *(getattr(np.random, name) for name in ("get_bit_generator", "set_bit_generator")),
@@ -138,3 +138,7 @@ def permuted(rng: Any, x: Array, *, axis: Any = None, out: Array = None) -> Arra
     positions = np.empty_like(x, np.intp)  # the draw depends on the layout
     positions[...] = np.arange(x.size).reshape(x.shape)
     return x.reshape(-1)[rng.permuted(positions, axis=axis)]
+
+
+adjoint(np.random.default_rng, Generator, constant=True, effects=True, dtype=Generator)
+adjoint(RandomState, constant=True, effects=True, dtype=RandomState)

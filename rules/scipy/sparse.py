@@ -8,7 +8,9 @@ from scipy import sparse
 from tangentish import adjoint, d
 
 from ..annotations import Array
-from . import sparse_linalg  # noqa: F401
+
+# Whatever the format of a transpose, its products have the rules below.
+adjoint(sparse.csr_array.T, constant=True, dtype=sparse.csc_array)
 
 
 def _check_ranks(matrix: Any, other: Array) -> None:

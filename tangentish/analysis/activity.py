@@ -7,6 +7,7 @@ from ..errors import NotStatic
 from ..ir import calls, walk
 from ..ir.nodes import Display, Op, Program, Value, Var, variables_in
 from ..ir.types import Holder, Opaque, TupleOf, may_carry
+from ..runtime import check_numeric
 from ..syntax.callables import display_name
 from .memory import Family, Memory, viewed
 
@@ -71,12 +72,10 @@ class Activity:
 
     def require_rules(self) -> None:
         """Raise NotStatic at the first operation that a derivative would have to pass and cannot."""
-        writes_outside = any(
-            isinstance(each, Family) and each.is_external and each.last_written >= 0 for each in self.active
-        )
+        writes_outside = not self.memory.callers.isdisjoint(self.active)
         for statement in walk.statements(self.program.forward):
             reason = self._obstacle(statement) if isinstance(statement, Op) else None
-            if isinstance(statement, Op) and writes_outside and statement.runs_wild:
+            if isinstance(statement, Op) and writes_outside and (statement.runs_wild or statement.function is check_numeric):
                 reason = reason or "code that is not understood could read an array that holds differentiated values"
             if any(isinstance(var.type, Opaque) and var in self.active for var in walk.bound_by(statement)):
                 reason = reason or "a differentiated value has more than one possible type"
@@ -90,7 +89,7 @@ class Activity:
         if not rule or rule.composite or op.obstacle:
             return op.obstacle or f"{display_name(op.function)} has no rule for these arguments"
         if rule.constant:
-            hidden = self.is_active(*viewed(op), *op.writes)
+            hidden = self.is_active(*op.writes, *(viewed(op) if op.targets and not calls.numeric(op.target) else ()))
             return "a differentiated array is viewed or changed by code that is not understood" if hidden else None
         if op.targets and not self.is_active(*op.targets):
             return None

@@ -87,10 +87,9 @@ class Memory:
         self.end: dict[Loop, int] = {}
         for block in program.blocks:
             self._visit(block, ())
-        for var in (*program.parameters, *external):
-            for family in self.family(var).with_descendants():
-                family.is_external = True
-        self.unknown.find().is_external = True
+        self.callers = {self.unknown.find()}.union(*(self.family(var).with_descendants() for var in program.parameters))
+        for family in self.callers.union(*(self.family(var).with_descendants() for var in external)):
+            family.is_external = True
         self._date_writes()
 
     def family(self, value: Var | Display) -> Family:
@@ -188,15 +187,13 @@ class Memory:
                 family.first_defined = min(family.first_defined, self.position[value])
         for op, loops in self.writes:
             families = [self.family(each) for each in op.writes if isinstance(each, Var | Display)]
-            if op.runs_wild:
-                families += [each.find() for each in self.families.values() if each.find().is_external]
+            families += self.callers if op.runs_wild else ()
             for family in families:
                 # In a loop, a write also follows the reads below it, if the memory outlasts a trip.
                 outlasts = family.is_held or family.is_external
                 around = [each for each in loops if outlasts or family.first_defined <= self.position[each]]
                 family.last_written = max(family.last_written, self.end[around[0]] if around else self.position[op])
-        external = {family.find() for family in self.families.values() if family.find().is_external}
-        self.unknown.find().last_written = max(family.last_written for family in {*external, self.unknown.find()})
+        self.unknown.find().last_written = max(family.last_written for family in self.callers)
 
 
 def _has_family(value: Var | Display) -> bool:

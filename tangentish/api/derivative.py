@@ -34,8 +34,10 @@ class Derivative(Nested):
         self._latest = variant, inputs is not None
         if inputs is None:
             return self._on_tape(operator.call, variant.call, args, kwargs)
-        result = variant.function(*inputs)
-        return (result[0], Pullback(result[1], result[0])) if self._request.is_pullback else result
+        result = variant.run(variant.function, *inputs)
+        if self._request.is_pullback:
+            return result[0], Pullback(functools.partial(variant.run, result[1]), result[0])
+        return result
 
     def _select(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Specialisation, list[Any] | None, dict[str, Any]]:
         """The specialisation, the arguments of its static form if that can run, and the keywords in full."""

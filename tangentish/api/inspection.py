@@ -26,7 +26,7 @@ def source(df: Any, /, *example_args: Any, **example_kwargs: Any) -> str:
     Without arguments, that of the latest call or, before any, for parameters as annotated, else float arrays.
     """
     variant, obstacle = _inspected(df, example_args, example_kwargs)
-    return _taped_source(df, obstacle) if obstacle else variant.text
+    return _taped_source(df, obstacle) if obstacle else variant.module.text  # type: ignore[union-attr]
 
 
 def explain(df: Any, /, *example_args: Any, **example_kwargs: Any) -> list[str]:

@@ -11,7 +11,7 @@ from ..analysis.activity import is_container
 from ..frontend import objects
 from ..frontend.context import Context
 from ..ir import calls, dtypes
-from ..ir.nodes import Const, Display, Form, Method, Value, Var
+from ..ir.nodes import Const, Display, Form, Method, Value, Var, tuple_of
 from ..ir.types import Numeric, Opaque
 from ..runtime.indexing import add_in_place
 from ..templates.rule import Rule
@@ -42,7 +42,7 @@ class Adjoints:
         cx, value = self.cx, contribution.value
         if var not in self.shadows.activity.wanted or calls.is_constant(value, 0.0):
             return
-        contribution = self._in_dtype(contribution, var)
+        contribution = self.as_scalar(self._in_dtype(contribution, var), var)
         value, current = contribution.value, self.of.get(var)
         if var in self.shadows.replayed and (view := self.shadows.replayed[var]).function is operator.getitem:
             cx.apply(add_in_place, [self.buffer(view.args[0]), view.args[1], value])  # type: ignore[arg-type]
@@ -57,6 +57,14 @@ class Adjoints:
             self.set(var, Adjoint(total, is_new and self.can_own(total, var)))
         else:
             self.set(var, contribution)
+
+    def as_scalar(self, adjoint: Adjoint, var: Var) -> Adjoint:
+        """A scalar's adjoint is a scalar too, and never a 0-d array, which `+=` would change for all its names."""
+        value = adjoint.value
+        if not calls.is_scalar(var) or calls.is_scalar(value) or value.type.rank:
+            return adjoint
+        array = value if not value.type.may_be_python else self.cx.apply(np.asarray, [value])
+        return Adjoint(self.cx.emit(operator.getitem, [array, tuple_of([])], Numeric(array.type.dtypes, 0, False)))
 
     def set(self, var: Var, adjoint: Adjoint) -> None:
         self.of[var], value = adjoint, adjoint.value
@@ -101,7 +109,7 @@ class Adjoints:
         """The adjoint at the whole of the variable's shape."""
         value = adjoint.value
         if value.shape == var.shape:
-            return adjoint
+            return self.as_scalar(adjoint, var)
         if value.shape == () and calls.is_array(var) and var.type.rank:  # type: ignore[attr-defined]
             return Adjoint(self._filled(var, value), True)
         return Adjoint(self.cx.emit(runtime.expand, [value, self.shape(var)], shaped_like(value, var), rule=PASSES_THROUGH))
@@ -122,6 +130,8 @@ class Adjoints:
             all_real = not (want.dtype or want.may_be_complex or value.type.may_be_complex) and value.type.inexact == value.type.dtypes
             if fits or all_real:
                 return adjoint
+        if calls.is_scalar(value) and want.dtype and not value.type.may_be_complex:
+            return Adjoint(self.cx.apply(want.dtype, [value]))
         rank, is_array = (value.type.rank, bool(value.type.rank) or None) if isinstance(value.type, Numeric) else (None, None)
         target = Var.of(Numeric(dtypes.in_numpy(want.inexact), rank, is_array if rank != 0 else None), shape=getattr(value, "shape", None) if rank is not None or isinstance(value.type, Numeric) else None)
         cast = self.cx.emit(runtime.cast_like, [value, self.dtype(var)], target, rule=PASSES_THROUGH)
@@ -154,4 +164,4 @@ def shaped_like(value: Any, var: Var) -> Var:
     """A variable with the value's dtype and the other's shape."""
     rank = len(var.shape) if isinstance(var.shape, tuple) else None
     is_array = True if rank else value.type.is_array if value.type.rank == 0 == rank or value.type.is_array else None
-    return Var.of(Numeric(dtypes.in_numpy(value.type.dtypes) if rank else value.type.dtypes, rank, is_array), getattr(value, "name", ""), var.shape)
+    return Var.of(Numeric(dtypes.in_numpy(value.type.dtypes) if rank else value.type.dtypes, rank, is_array), "", var.shape)

@@ -3,7 +3,7 @@
 import operator
 
 from ..ir import walk
-from ..ir.nodes import Attribute, Block, Method, Op, Var
+from ..ir.nodes import Attribute, Block, Const, Method, Op, Var
 
 _RESULTS = {
     operator.add: "total",
@@ -16,6 +16,7 @@ _RESULTS = {
     operator.not_: "condition",
     **dict.fromkeys((operator.lt, operator.le, operator.gt, operator.ge, operator.eq, operator.ne), "condition"),
 }
+_NOUNS = {"sum": "summed", "range": "steps", "len": "length", "min": "least", "max": "most", "abs": "size", "swapaxes": "swapped"}
 
 
 def name_temporaries(*blocks: Block) -> None:
@@ -25,15 +26,18 @@ def name_temporaries(*blocks: Block) -> None:
 
 
 def _suggestion(op: Op) -> str:
-    if type(op.function).__hash__ and op.function in _RESULTS:
+    if op.function in _RESULTS:
         return _RESULTS[op.function]
     first = next((each for each in op.args[:1] if isinstance(each, Var)), None)
     subject = first.name if first and (first.is_named or first.name.count("_") == 0) else ""
     if op.function is operator.getitem:
         index = op.args[1]
-        return f"{subject or 'item'}_{index.name if isinstance(index, Var) and index.is_named else 'part'}"
+        if isinstance(index, Const) and type(index.value) is int and index.value >= -1:
+            return f"{subject or 'item'}{'_last' if index.value < 0 else index.value}"
+        return f"{subject or 'item'}_{index.name if isinstance(index, Var) and index.name.isalpha() else 'part'}"
     name = op.function.name if isinstance(op.function, Attribute | Method) else getattr(op.function, "__name__", "")
     name = name.strip("_") if name.isidentifier() else "value"
     if name in ("shape", "size", "ndim", "dtype", "T", "mT"):
         return f"{first.name}_{name}" if first else name
+    name = _NOUNS.get(name, name)
     return f"{name}_{first.name}" if first and first.is_named else name

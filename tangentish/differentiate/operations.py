@@ -13,7 +13,7 @@ from ..errors import NotStatic
 from ..frontend import inlining
 from ..frontend.context import Diverged
 from ..frontend.lowering import until_stable
-from ..ir import calls, shapes
+from ..ir import calls, shapes, walk
 from ..ir.nodes import Attribute, Block, Const, Display, Form, Method, Op, Statement, Value, Var, tuple_of, variables_in
 from ..ir.types import Numeric, is_reference
 from ..templates.pullback import Pullback, pullback
@@ -45,6 +45,8 @@ class Operations:
         active = frozenset(name for name in rule.operands if self._is_wanted(named[name]))
         if not active:
             return
+        if op.function is operator.mul and op.args[0] is op.args[1] and seeds[0]:  # a square: one term, twice
+            active, seeds = frozenset(rule.operands[:1]), [Adjoint(self.cx.apply(operator.mul, [Const(2.0), seeds[0].value]))]
         is_complex = any(calls.numeric(each) and each.type.may_be_complex for each in (*op.targets, *op.args))  # type: ignore[attr-defined]
         function = pullback(rule, active, op in self.guarded, is_complex)
         seed = self._seed(op, rule, seeds)
@@ -56,7 +58,7 @@ class Operations:
             op.keep = False  # the adjoint has the same subscript, so it raises the same IndexError
         roots = collections.Counter(root for var in variables_in(contributions) for root in self._claims(var))
         for name, value in zip(function.outputs, contributions, strict=True):
-            if value.type.optional:
+            if value.type.optional and value in made and value not in self.cx.definitions:
                 raise NotStatic("a template gives a derivative on some paths only", op.origin.location)
             operand = named[name]
             if not calls.numeric(operand) or (isinstance(value, Display) and name in rule.sequences):
@@ -66,6 +68,7 @@ class Operations:
                 root = self._root(value)
                 is_owned = roots[root] == 1 and (seed.is_owned if root is seed.value else root in made) and self._is_writeable(value)
                 value = self._to_shape(op, rule, name, value, operand, is_private=value in made and roots[root] == 1)
+                is_owned &= self._root(value) is root or value in self.cx.definitions and not viewed(self.cx.definitions[value])
                 adjoints.add(operand, Adjoint(value, is_owned and adjoints.can_own(value, operand)))
 
     def _is_wanted(self, value: Value) -> bool:
@@ -97,8 +100,12 @@ class Operations:
 
         cx.variables.clear()
         block, result = until_stable(cx.facts, attempt)
+        own = {*args[len(args) - len(function.accumulators) :], *(var for each in walk.statements(block) for var in walk.bound_by(each))}
+        if any(self._root(each) not in own for inner in walk.operations(block) for each in inner.writes):
+            with cx.plainly():  # the template writes into a temporary, which simplifying made an alias of an input
+                block, result = until_stable(cx.facts, attempt)
         cx.block.statements += block.statements
-        return list(result.items), {var for each in block.statements if isinstance(each, Op) for var in each.targets}
+        return list(result.items), {var for each in block.statements for var in each.targets}
 
     def _root(self, value: Any) -> Any:
         return [*self.cx.bases(value)][-1]
@@ -176,5 +183,5 @@ class Operations:
     def _summed(self, value: Any, operand: Var) -> Value:
         if operand.shape == () and calls.is_array(value):
             return self.cx.emit(Method("sum"), [value], Numeric(value.type.dtypes, 0, False))
-        args = [value, self.adjoints.shape(operand)]
-        return self.cx.emit(runtime.unbroadcast, args, shaped_like(value, operand) if operand.shape != () else Numeric(value.type.dtypes, 0, None), rule=PASSES_THROUGH)
+        target = shaped_like(value, operand) if operand.shape != () else Numeric(value.type.dtypes, 0, None)
+        return self.cx.emit(runtime.unbroadcast, [value, self.adjoints.shape(operand)], target, rule=PASSES_THROUGH)

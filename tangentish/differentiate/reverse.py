@@ -1,6 +1,7 @@
 """Walk the forward sweep backwards, and write the adjoint of each statement."""
 
 import operator
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,8 @@ from ..analysis.activity import is_container
 from ..frontend.regions import negation
 from ..ir import calls, dtypes, walk
 from ..ir.nodes import Block, Const, Form, If, Loop, Op, Value, Var, key_of, variables_in
-from ..ir.types import INT, Numeric, Opaque, join
+from ..ir.types import BOOL, INT, Numeric, Opaque, join
+from ..runtime.structures import is_inexact
 from .adjoints import Adjoint, Adjoints
 from .operations import Operations
 
@@ -42,12 +44,22 @@ class Sweep:
             written = op.writes[0]
             root = self.shadows.root(written) if isinstance(written, Var) else None
             if root in self.shadows.of or root in adjoints.of:
-                self.operations.reverse(op, [])
+                self._unless_rounded(op, written, lambda: self.operations.reverse(op, []))
         elif op in self.shadows.is_view:
             copied = negation(self.cx, self.shadows.is_view[op])
             self._either(copied, None, lambda: self.operations.reverse(op, [adjoints.take(op.target)]), lambda: None)
         elif any(seeds := [adjoints.take(var) for var in op.targets]):
-            self.operations.reverse(op, seeds)
+            converts = op.rule.linear and op.rule.view and "dtype" in op.rule.signature.parameters
+            self._unless_rounded(op, op.target if converts else Const(0.0), lambda: self.operations.reverse(op, seeds))
+
+    def _unless_rounded(self, op: Op, result: Value, reverse: Callable[[], None]) -> None:
+        """What goes into an array that turns out to be of integers is rounded, and has no slope."""
+        if not calls.may_round(result):
+            reverse()
+            return
+        with self.cx.inside(Block(self.operations.after[op])):
+            is_float = self.cx.emit(is_inexact, [result], Var.of(BOOL, "is_float"))
+        self._either(is_float, None, reverse, lambda: None)
 
     def _is_value(self, var: Var) -> bool:
         """Whether its adjoint is a variable of the reverse sweep, and not a shadow."""
@@ -135,7 +147,7 @@ class Sweep:
         """The reverse loop; and for each carried variable, whether its adjoint came through a trip unchanged."""
         cx, adjoints = self.cx, self.adjoints
         reverse, unchanged = Loop(Block(), loop.origin, mirrors=loop), {}
-        starts = [(adjoints.of.get(var) or adjoints.zero(var)).value for var in scalars]
+        starts = [adjoints.full(adjoints.of.get(var) or adjoints.zero(var), var).value for var in scalars]
         running = {var: _adjoint_variable(var) for var in scalars}
         carried = {k: _adjoint_variable(loop.params[k]) for k in seeds if loop.params[k] not in self.steady}
         adjoints.of |= {var: Adjoint(param) for var, param in running.items()}
@@ -146,7 +158,7 @@ class Sweep:
             self.block(loop.body)
             cx.origin = loop.origin
             for (var, param), start in zip(running.items(), starts, strict=True):
-                reverse.carry(param, start, adjoints.of[var].value, param.twin())
+                reverse.carry(param, start, adjoints.full(adjoints.of[var], var).value, param.twin())
             for k in seeds:
                 var = loop.params[k]
                 end = adjoints.full(adjoints.take(var) or adjoints.zero(var), var).value

@@ -11,6 +11,7 @@ from ..analysis.memory import Memory
 from ..ir import calls, walk
 from ..ir.nodes import Block, Display, Form, If, Loop, Method, Move, Op, Program, Statement, Value, Var, tuple_of, variables_in
 from ..ir.types import ANY_KEY, Cell, Holder, Opaque, Progress
+from .shadows import VIEW
 
 _INTEGER_ARITHMETIC = (operator.add, operator.sub, operator.mul, operator.neg, operator.floordiv, operator.mod, min, max)
 
@@ -21,6 +22,8 @@ def is_trivial(op: Op) -> bool:
         return False
     if op.move:
         return op.move.loads and isinstance(op.args[0], Var) and op.args[0].measures is not None
+    if op.function is len and isinstance(of := op.args[0].type, Holder):
+        return not of.cell.find().mutated
     if op.function in _INTEGER_ARITHMETIC:
         return all(calls.is_integer(each.type) for each in op.args) and not op.kwargs
     return op.function in (range, reversed) or calls.is_measure(op) or calls.view_kind(op) == "always" or (
@@ -80,6 +83,8 @@ class _Saver:
         self.homes, self.definitions = _homes(program), walk.definitions(program.forward)
         self.memory = Memory(program)
         self.tapes: list[Var] = []
+        loops = (each for each in walk.statements(program.forward) if isinstance(each, Loop))
+        self.successors = {param: result for loop in loops for param, result in zip(loop.params, loop.body.results, strict=True)}
 
     def region(self, reverse: Block, forward: Block, in_loop: bool, known: dict[Var, Value]) -> None:
         """`known` has what the reverse block gets without help: the loop's own counter."""
@@ -92,8 +97,9 @@ class _Saver:
                 self.region(statement.body, loop.body, True, counter)
         needed = [var for var in walk.free_variables(reverse) if self.homes.get(var) is forward and var not in known]
         kept = {var for var in needed if not self._is_cheap(var, in_loop)}
-        if not in_loop:
-            kept.update(self.program.parameters)
+        if not in_loop:  # what is measured lasts anyway
+            measures = (self.definitions[var] for var in needed if var not in kept and calls.is_measure(self.definitions[var]))
+            kept.update([*self.program.parameters, *(var for op in measures for var in variables_in(op.args))])
         available = dict(known)
         saved = [var for var in needed if var in kept or not self._can_recompute(var, forward, kept | set(known), in_loop)]
         if in_loop and saved:
@@ -150,6 +156,13 @@ class _Saver:
         self.tapes.append(tape)
         places = [k + 1 for k, statement in enumerate(forward.statements) if not set(statement.targets).isdisjoint(saved)]
         place = max(places, default=0)
+        # A loop variable whose next value comes before the push needs another name until then.
+        early = {var for statement in forward.statements[:place] for var in statement.targets}
+        previous = {var: dataclasses.replace(var, name=f"previous_{var.name}") for var in saved if self.successors.get(var) in early}
+        for var, renamed in previous.items():
+            renamed.is_named = True
+            forward.statements.insert(0, Op(Form.NAME, (var,), forward.statements[0].origin, targets=(renamed,), rule=VIEW))
+        saved, place = [previous.get(var, var) for var in saved], place + len(previous)
         origin = (forward.statements[max(0, place - 1) :] or reverse.statements)[0].origin
         entry = tuple_of(saved) if len(saved) > 1 else saved[0]
         push = Op(Method("append"), (tape, entry), origin, move=Move(ANY_KEY, stores=1), written=(0,))

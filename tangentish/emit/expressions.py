@@ -5,6 +5,7 @@ import types
 from typing import Any
 
 import gast
+import numpy as np
 
 from .. import runtime
 from ..ir import calls
@@ -75,14 +76,19 @@ class Expressions:
             return gast.BoolOp(gast.Or(), [self.value(test), self.value(orelse)])
         return gast.IfExp(self.test(test), self.value(then), self.value(orelse))
 
+    def _numpy_argument(self, value: Value) -> Node:
+        is_dtype = isinstance(value, Const) and isinstance(value.value, np.dtype) and value.value.kind in "fc"
+        return self.spell(value.value.type) if isinstance(value, Const) and is_dtype else self.value(value)
+
     def operation(self, op: Op) -> Node:
         function: Any = op.function
         if function is operator.getitem:
             return gast.Subscript(self.value(op.args[0]), self.index(op.args[1]), gast.Load())
         if function is operator.not_ and calls.is_scalar(op.args[0]):
             return negated(self.test(op.args[0])) if isinstance(self.test(op.args[0]), gast.Compare) else gast.UnaryOp(gast.Not(), self.test(op.args[0]))
-        args = [self.value(each) for each in op.args]
-        keywords = [gast.keyword(name, self.value(each)) for name, each in op.kwargs.items()]
+        argument = self._numpy_argument if op.rule and op.rule.template else self.value
+        args = [argument(each) for each in op.args]
+        keywords = [gast.keyword(name, argument(each)) for name, each in op.kwargs.items()]
         if isinstance(function, types.BuiltinFunctionType):
             if function in _BINARY:
                 return gast.BinOp(args[0], _BINARY[function](), args[1])

@@ -1,11 +1,13 @@
 """Write a differentiated program as a module."""
 
-from collections.abc import Mapping
+import ast
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 import gast
 import numpy as np
 
+from ..errors import Location
 from ..ir import walk
 from ..ir.nodes import Block, Op, Program, Var
 from ..syntax import trees
@@ -14,7 +16,7 @@ from .constants import Constants, PathFinder
 from .expressions import Expressions
 from .names import Names
 from .nesting import Nesting
-from .printer import comment, to_source
+from .printer import Comment, comment, to_source, wrap_long_tuples
 from .statements import Statements
 
 
@@ -23,6 +25,7 @@ class Module:
     text: str
     function: str
     handed_in: Mapping[str, object]  # the globals that it needs and cannot import
+    locations: Mapping[int, Location]  # for the first line of a statement, the user's line that it comes from
 
 
 def write_module(program: Program, name: str, defaults: Mapping[Var, tuple[str, str]], path_of: PathFinder) -> Module:
@@ -36,8 +39,20 @@ def write_module(program: Program, name: str, defaults: Mapping[Var, tuple[str, 
         read_inside = {each.id for node in function.body for each in gast.walk(node) if isinstance(each, gast.Name)}
         hidden = (set(constants.names) - {constants.imported[path] for path in defaults.values() if path in constants.imported}) & names.ever_used & read_inside
         if not hidden:
-            return Module(to_source([*constants.imports(), function]), name, constants.handed_in)
+            text = wrap_long_tuples(to_source([*constants.imports(), function]))
+            return Module(text, name, constants.handed_in, _locations(function, text))
         reserved |= hidden
+
+
+def _locations(function: Node, text: str) -> dict[int, Location]:
+    def statements(node: Node) -> Iterator[Node]:
+        for each in (*getattr(node, "body", ()), *getattr(node, "orelse", ())):
+            if not isinstance(each, Comment):
+                yield each
+                yield from statements(each)
+
+    pairs = zip(statements(function), statements(ast.parse(text).body[-1]), strict=True)
+    return {printed.lineno: written.location for written, printed in pairs if hasattr(written, "location")}
 
 
 def _function(program: Program, name: str, expressions: Expressions) -> Node:

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from ..analysis.memory import Family, Memory
 from ..differentiate.saving import is_trivial
 from ..ir import calls, walk
-from ..ir.nodes import Block, Const, Form, If, Loop, Op, Program, Statement, Value, Var, variables_in
+from ..ir.nodes import Block, Form, If, Loop, Op, Program, Statement, Value, Var, variables_in
 from ..ir.types import is_reference
 
 # The operations in one line. The user's own expressions may be longer than those that we make up.
@@ -22,6 +22,12 @@ class Nesting:
         self.uses = collections.Counter(var for each in walk.statements(*program.blocks) for var in walk.inputs(each))
         self.uses.update(var for block in program.blocks for var in variables_in(block.results))
         self.read_later = set(walk.free_variables(program.reverse))
+        # In the reverse sweep, the next value of a loop's adjoint may as well be computed as it is assigned.
+        loops = (each for each in walk.statements(program.reverse) if isinstance(each, Loop))
+        self.handed_on = {
+            result for loop in loops for param, result in zip(loop.params, loop.body.results, strict=True)
+            if _is_outlived(param, result, loop.body)
+        }
         self.sizes: dict[Var, int] = {}
         for block, longest in zip(program.blocks, (LONGEST_FORWARD, LONGEST_REVERSE), strict=True):
             for inner in reversed(walk.all_blocks(block)):
@@ -64,10 +70,12 @@ class Nesting:
         # How far down each value could move before something that it reads has changed.
         limit: dict[Var, int] = {}
         for place, statement in enumerate(statements):
-            if len(statement.targets) != 1 or (var := statement.targets[0]).is_named or not self.uses[var]:
+            if len(statement.targets) != 1 or not self.uses[var := statement.targets[0]]:
+                continue
+            if var.is_named and not (var in self.handed_on and user.get(var) == len(statements) and longest == LONGEST_REVERSE):
                 continue
             if isinstance(statement, Op) and statement.is_pure and not statement.unpacks:
-                if self._is_repeatable(statement):
+                if not var.is_named and self._is_repeatable(statement):
                     self.inline[var], self.sizes[var] = statement, self._size(statement)
                     continue
                 reads = {f for each in variables_in(statement.operands) if is_reference(each.type) for f in self.memory.family(each).with_descendants()}
@@ -87,12 +95,18 @@ class Nesting:
 
     def _is_repeatable(self, op: Op) -> bool:
         """Whether it is so slight that writing it out each time reads better than a name, as with `i - 1`."""
-        operands = list(variables_in(op.operands))
-        if op.target in self.read_later or op.keep and not calls.view_kind(op) or any(each in self.inline and self.sizes[each] for each in operands):
+        nested = [each for each in variables_in(op.operands) if each in self.inline]
+        if op.target in self.read_later or op.keep or not is_trivial(op) or any(self.sizes[each] for each in nested):
             return False
-        simple = all(isinstance(each, Const) for each in op.args[1:]) or op.function in (operator.getitem, range)
-        short = len([each for each in operands if each in self.inline]) == 0 or self.uses[op.target] == 1 or op.function in (range, reversed, operator.sub, operator.getitem)
-        return is_trivial(op) and simple and short and not op.keep
+        is_arithmetic = calls.is_integer(op.target.type) and len(op.args) == 2 and not op.move
+        return not is_arithmetic or len(nested) + sum(1 for _ in self.reads(op.operands)) <= 2
+
+
+def _is_outlived(param: Var, result: Value, body: Block) -> bool:
+    """Whether a value called like the result is still read after the result is computed."""
+    made = next((k for k, each in enumerate(body.statements) if result in each.targets), None)
+    later = () if made is None else walk.free_variables(Block(body.statements[made + 1 :]))
+    return any(var.name == param.name for var in later if var is not result)
 
 
 def _next(places: list[int], after: int, default: int) -> int:

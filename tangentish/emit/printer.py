@@ -1,6 +1,8 @@
 """Print a gast tree with astor, which is older than much of today's syntax."""
 
 import ast
+import re
+import textwrap
 import warnings
 from typing import Any
 
@@ -57,3 +59,20 @@ def to_source(statements: list[Node]) -> str:
     tree: Any = _ToAst().visit(gast.Module(statements, []))
     text = astor.to_source(tree, source_generator_class=_Generator, pretty_source="".join)
     return "\n".join(line.rstrip() for line in text.split("\n")).strip() + "\n"
+
+
+_TAPE_ENTRY = re.compile(r"^( *)(?:(\w+\.append\(\()([\w., ]+)(\)\))|([\w, ]+)( = \w+\.pop\(\)))$", re.MULTILINE)
+_WIDTH = 110
+
+
+def wrap_long_tuples(text: str) -> str:
+    """Only the tape's, which are the only lines that grow with the size of a loop."""
+
+    def wrap(match: re.Match[str]) -> str:
+        indent, opening, pushed, closing, popped, rest = match.groups()
+        if len(match[0]) <= _WIDTH:
+            return match[0]
+        lines = textwrap.wrap(f"{pushed or popped},", _WIDTH, initial_indent=indent + "    ", subsequent_indent=indent + "    ", break_long_words=False)
+        return "\n".join([indent + (opening or "("), *lines, indent + (closing or f"){rest}")])
+
+    return _TAPE_ENTRY.sub(wrap, text)

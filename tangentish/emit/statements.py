@@ -44,6 +44,7 @@ class Statements:
             if fresh := [quote for quote in quotes if quote != quoted]:
                 bodies[-1] += [comment("")] * bool(bodies[-1]) + [comment(line) for quote in fresh for line in quote]
                 quoted = quotes[-1]
+            start = len(bodies[-1])
             if isinstance(statement, If):
                 bodies[-1] += self._branches(statement, quoted)
             elif isinstance(statement, Loop):
@@ -57,6 +58,8 @@ class Statements:
                 body += [] if body else [gast.Pass()]
             else:
                 bodies[-1] += self._operation(statement)
+            for node in bodies[-1][start:]:
+                node.location = statement.origin.location
         return bodies[0]
 
     def _quotes(self, statement: Statement) -> Iterator[tuple[str, ...]]:
@@ -132,6 +135,10 @@ class Statements:
     def _loop(self, loop: Loop, before: list[Node], quoted: tuple[str, ...]) -> None:
         body = self.block(loop.body, quoted)
         onward = self.copies(loop.params, loop.body.results)
+        moved = (self.nesting.inline[var].origin.quote for var in variables_in(loop.body.results) if var in self.nesting.inline)
+        last_comment = next((node.text for node in reversed(body) if isinstance(node, Comment)), None)
+        quote = next((quote for quote in moved if self.quotes and quote and quote[-1] != last_comment and quote != quoted), ())
+        body += [*[comment("")] * bool(body and quote), *map(comment, quote)]
         if loop.stop:
             # The test must not see the next trip's values.
             clobbered = {self.names.of[var] for var in self.nesting.reads([loop.stop])} & {
@@ -144,7 +151,8 @@ class Statements:
         before += self.copies(loop.params, loop.inits)
         if loop.iterable and loop.item:
             item = trees.store("_") if loop.item in self.names.liveness.unused and "_" not in self.names.ever_used else self._name(loop.item)
-            before.append(gast.For(item, self.value(loop.iterable), body if _has_code(body) else [gast.Pass()], [], None))
+            before.append(_over_items(gast.For(item, self.value(loop.iterable), body, [], None), self.nesting.uses[loop.item]))
+            body += [] if _has_code(body) else [gast.Pass()]
         else:
             assert loop.test
             test = self._condition(loop, before, body)
@@ -169,6 +177,18 @@ class Statements:
             return trees.load(name)
         del before[first], body[last]
         return test
+
+
+def _over_items(loop: Node, uses: int) -> Node:
+    """`for i in range(len(a)): x = a[i]` is `for x in a`, if nothing else needs `i`."""
+    match loop:
+        case gast.For(
+            iter=gast.Call(func=gast.Name(id="range"), args=[gast.Call(func=gast.Name(id="len"), args=[gast.Name() as source])]),
+            body=[gast.Assign(targets=[target], value=gast.Subscript(value=read, slice=gast.Name(id=index))), *_],
+        ) if uses == 1 and index == loop.target.id and _same(read, source) and isinstance(target, gast.Name | gast.Tuple):
+            loop.target, loop.iter = target, source
+            del loop.body[0]
+    return loop
 
 
 def _is_name(node: Node, name: str) -> bool:

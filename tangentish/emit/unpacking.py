@@ -3,8 +3,8 @@
 import operator
 
 from ..ir import walk
-from ..ir.nodes import Const, Form, Op, Program
-from ..ir.types import NOTHING
+from ..ir.nodes import Const, Form, Op, Program, Statement
+from ..ir.types import NOTHING, TupleOf
 
 
 def restore_unpacking(program: Program) -> None:
@@ -22,7 +22,13 @@ def restore_unpacking(program: Program) -> None:
             elif not isinstance(op, Op) or not op.is_pure:
                 unpacking = None
             remaining.append(op)
-        block.statements = remaining
+        block.statements = [op for op in remaining if not _checks_nothing(op)]
+
+
+def _checks_nothing(op: Statement) -> bool:
+    if not isinstance(op, Op) or op.function is not Form.UNPACK or any(var.type is not NOTHING for var in op.targets):
+        return False
+    return isinstance(op.args[0].type, TupleOf) and len(op.args[0].type.items) == len(op.targets)
 
 
 def _place(op: Op, unpacking: Op) -> int | None:

@@ -6,7 +6,7 @@ import types
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from ..errors import TangentishError, refusal
+from ..errors import TangentishError, Unsupported
 from ..ir.calls import EFFECTFUL
 from ..ir.nodes import Attribute, Const, Form, Method
 from ..ir.types import NONE, NOTHING, Opaque
@@ -42,11 +42,14 @@ def call(cx: Context, callee: Any, args: Sequence[Any], kwargs: Mapping[str, Any
 
 def _call_object(cx: Context, callee: Const, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
     function, rule = callee.value, rule_for(callee.value)
-    is_hashable = type(function).__hash__ is not None
-    if is_hashable and (intrinsic := INTRINSICS.get(function)) and (not rule or rule.is_built_in) and _fits(intrinsic, args, kwargs):
+    try:
+        hash(function)
+    except TypeError:
+        return operations.opaque(cx, Form.CALL, [callee, *args], kwargs, f"a {type(function).__name__} has no rule")
+    if (intrinsic := INTRINSICS.get(function)) and (not rule or rule.is_built_in) and _fits(intrinsic, args, kwargs):
         if (result := intrinsic(cx, *args, **kwargs)) is not None:
             return result
-    if is_hashable and function in SPECIAL_METHODS and args and not kwargs:
+    if function in SPECIAL_METHODS and args and not kwargs:
         return operators.operate(cx, function, args)
     if any(function is each for each in _REFLECTIVE):
         raise cx.refuse(f"{function.__name__} looks at the frame that calls it")
@@ -92,7 +95,7 @@ def _is_inlined(cx: Context, function: types.FunctionType) -> bool:
 def _exception(cx: Context, cls: type, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
     if cls is NotImplementedError and not cx.frame.is_users:  # a rule meets a case that it does not handle
         cause = args[0].value if args and isinstance(args[0], Const) else "this case has no derivative"
-        text = str(refusal(cx.origin.location, cause, "Avoid this case, or register a rule of your own."))
+        text = str(Unsupported.case(cause).at(cx.origin.location))
         cls, args = TangentishError, [Const(text)]
     named = {name: containers.concrete(cx, each) for name, each in kwargs.items()}
     return cx.emit(cls, [containers.concrete(cx, each) for each in args], Opaque(cls), kwargs=named, rule=EFFECTFUL)

@@ -91,6 +91,7 @@ class Entry:
             return Const(value.type.value)
         if isinstance(value.type, Opaque) and not value.type.is_inert:
             raise cx.refuse(f"the differentiated argument {owner.name} holds a {getattr(value.type.cls, '__name__', 'special array')}")
+        value.is_named = bool(value.name)
         leaf = value.twin()
         if isinstance(value.type, Numeric):
             cx.emit(runtime.copy_with_strides, [value], leaf)

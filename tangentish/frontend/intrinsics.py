@@ -19,7 +19,7 @@ from ..ir.types import INT, NOTHING, Exactly, Holder, Numeric, Opaque, TupleOf, 
 from ..runtime import structures
 from ..syntax.callables import MISSING, class_attribute
 from ..templates.rule import Rule
-from . import containers, idioms, iteration, objects, regions
+from . import containers, idioms, iteration, objects, operations, regions
 from .containers import is_container
 from .context import Context
 from .values import Closure, Generator, Iterator, Partial, Super, Virtual
@@ -41,6 +41,9 @@ def _defines(*functions: Any) -> Callable[[Intrinsic], Intrinsic]:
 
 @_defines(range)
 def _range(cx: Context, *bounds: Any) -> Any:
+    if not cx.frame.is_users and (few := operations.fold(lambda *given: tuple(range(*given)[:9]), bounds, {})):
+        if len(few.items) < 9:  # type: ignore[union-attr]  # so that a rule's loop over its operands is unrolled
+            return few
     return cx.emit(range, [containers.concrete(cx, each) for each in bounds], Opaque(range))
 
 
@@ -194,7 +197,7 @@ def _classes(value: Any) -> set[type] | None:
         return {type(iter(())) if isinstance(value, Iterator) else type(_classes)}
     if isinstance(of, Numeric):
         found = (set() if of.is_array else set(of.dtypes)) | (set() if of.is_array is False else {np.ndarray})
-    elif isinstance(of, Holder | TupleOf | Opaque) and of.cls:
+    elif isinstance(of, Holder | TupleOf | Opaque) and of.cls and not getattr(of, "foreign", False):
         found = {of.cls}
     else:
         return None
@@ -317,7 +320,7 @@ def _in_reverse_sweep(*functions: Any) -> Callable[[Intrinsic], Intrinsic]:
 
 @_in_reverse_sweep(np.conj)
 def _conjugate(cx: Context, value: Any) -> Any:
-    if not calls.numeric(value) or value.type.only(complex, np.complexfloating):
+    if not cx.simplify or not calls.numeric(value) or value.type.only(complex, np.complexfloating):
         return None
     # The method leaves real arrays as they are, where the function would copy them.
     return _like(cx, Method("conjugate"), [value], "sometimes") if value.type.may_be_complex else value
@@ -361,5 +364,5 @@ def _is_number(value: Any) -> bool:
 
 def _like(cx: Context, function: Any, args: list[Any], view: Any = None) -> Any:
     first = args[0]
-    target = Var(first.type, first.shape, getattr(first, "name", ""))
+    target = Var(first.type, first.shape, getattr(first, "name", "") if not view else "")
     return cx.emit(function, args, target, rule=Rule(constant=True, view=view))

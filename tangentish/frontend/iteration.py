@@ -216,7 +216,8 @@ def unpack(cx: Context, source: Any, count: int, star: int | None = None) -> lis
     if isinstance(source, Iterator) and not _has_known_items(source):
         source = collect(cx, source)
     after = 0 if star is None else count - star - 1
-    if (items := known_items(cx, source)) is not None:
+    is_whole_tuple = isinstance(source, Var) and isinstance(source.type, TupleOf) and star is None
+    if not is_whole_tuple and (items := known_items(cx, source)) is not None:
         if len(items) < count - 1 or (star is None and len(items) != count):
             return [cx.unreachable("the number of values is not the number of targets")] * count
         if star is None:

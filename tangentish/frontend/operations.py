@@ -137,10 +137,17 @@ def _known(value: Any) -> Any:
 def _plain(cx: Context, function: Any, rule: Rule, args: Sequence[Any], kwargs: Arguments, obstacle: str = "") -> Any:
     positional = [containers.concrete(cx, each) for each in args]
     named = {name: containers.concrete(cx, each) for name, each in kwargs.items()}
-    result = cx.apply(function, positional, named, rule, obstacle=obstacle, keep=rule.effects or _may_raise(cx, function, rule))
+    keep = rule.effects or _may_raise(cx, function, rule)
+    result = cx.apply(function, positional, named, rule, obstacle=obstacle, keep=keep, written=_overwritten(args, kwargs))
     if not rule.is_built_in and rule.has_formula and not rule.view and isinstance(result, Var) and is_reference(result.type):
         return cx.apply(runtime.snapshot, [result])  # it may be an argument, or the function's own buffer
     return result
+
+
+def _overwritten(args: Sequence[Any], kwargs: Arguments) -> tuple[int, ...]:
+    """SciPy's `overwrite_a=True` and the like let it use its arguments as scratch space."""
+    allowed = any(name.startswith("overwrite") and not calls.is_constant(each, False) for name, each in kwargs.items())
+    return tuple(k for k, each in enumerate(args) if allowed and isinstance(each, Var) and is_reference(each.type))
 
 
 def _may_raise(cx: Context, function: Any, rule: Rule) -> bool:
@@ -199,7 +206,7 @@ def _as_written(cx: Context, function: Any, rule: Rule, args: Sequence[Any], kwa
     """A composition that no derivative flows through. Expanding it has served only to find its type."""
     named = {name: containers.concrete(cx, each) for name, each in kwargs.items()}
     keep = rule.effects or _may_raise(cx, function, rule) and callables.package_of(function) != "builtins"
-    return cx.emit(function, [containers.concrete(cx, each) for each in args], result, kwargs=named, rule=rule, keep=keep)
+    return cx.emit(function, [containers.concrete(cx, each) for each in args], result, kwargs=named, rule=rule, keep=keep, written=_overwritten(args, kwargs))
 
 
 def _checked(cx: Context, function: Any, rule: Rule, args: Sequence[Any], kwargs: Arguments, bound: Arguments) -> Any:

@@ -185,7 +185,7 @@ def _enter(cx: Context, loop: Loop, of: Type, init: Any, name: str, key: Hashabl
         parts = enumerate(zip(of.items, _components(cx, init, len(of.items)), strict=True))
         return Display(of.cls, tuple(_enter(cx, loop, *part, name, (key, place)) for place, part in parts))
     param = _variable(cx, of, name)
-    if key not in cx.facts.reshaped and calls.numeric(init) and not of.optional and init.type.rank == param.type.rank:  # type: ignore[attr-defined]
+    if key not in cx.facts.reshaped and calls.numeric(param) and not of.optional and of.rank == getattr(init.type, "rank", -1):  # type: ignore[attr-defined]
         param.shape = init.shape
     loop.params.append(param)
     loop.inits.append(init)
@@ -201,7 +201,7 @@ def _leave(cx: Context, loop: Loop, param: Any, value: Any, key: Hashable) -> An
     if not isinstance(param, Var):
         return param
     init = loop.inits[loop.params.index(param)]
-    keeps_shape = calls.numeric(init) and param.shape == init.shape
+    keeps_shape = calls.numeric(init) and calls.numeric(param) and param.shape == init.shape
     if keeps_shape and calls.numeric(value) and value.shape != param.shape and key not in cx.facts.reshaped:
         cx.facts.reshaped.add(key)
         cx.facts.progress.changes += 1

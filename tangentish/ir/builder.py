@@ -85,7 +85,10 @@ class Builder:
         """An operation whose result's type is given. Unless `fields` say otherwise, it is pure and has no derivative."""
         fields = fields if "move" in fields else {"rule": calls.PLAIN, **fields}
         target = Var.of(result) if isinstance(result, Type) else result
-        self.append(Op(function, tuple(args), self.origin, targets=(target,) if target else (), site=self.site, **fields))
+        op = Op(function, tuple(args), self.origin, targets=(target,) if target else (), site=self.site, **fields)
+        if self.simplify and target and (simpler := self.simplify(self, op)):
+            return simpler
+        self.append(op)
         if target and isinstance(target.type, Exactly):
             return Const(target.type.value)
         return target or Const(None)

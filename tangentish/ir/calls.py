@@ -96,6 +96,11 @@ def is_measure(op: Op) -> bool:
     return len(op.args) == 1 and isinstance(op.args[0].type, Numeric) and op.function in _MEASURES
 
 
+def may_round(var: Value) -> bool:
+    """Whether an array is known only at run time to be of floats, and not of integers."""
+    return isinstance(var.type, Numeric) and any(issubclass(each, np.integer | np.bool_) for each in var.type.dtypes)
+
+
 def view_kind(op: Op) -> str | None:
     """The rule's `view`, made exact for subscripts."""
     if not op.rule or not op.targets or is_scalar(op.target):
@@ -103,4 +108,4 @@ def view_kind(op: Op) -> str | None:
     if op.function is operator.getitem and op.rule.view:
         basic = is_basic(op.args[1].type)
         return None if basic is False else "always" if basic and is_array(op.target) else "sometimes"
-    return op.rule.view
+    return None if op.function is np.array and "copy" not in op.kwargs else op.rule.view

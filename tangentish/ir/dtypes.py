@@ -71,6 +71,8 @@ def in_python(dtypes: DTypes) -> DTypes:
 def declared(kind: str, operands: list[DTypes], weak: bool) -> DTypes:
     """The dtypes for a rule's `dtype="float"` and the like. Only some functions let a Python scalar be `weak`."""
     common = promote(operands) | (frozenset() if weak else promote(map(in_numpy, operands)))
+    if not weak and any(issubclass(each, np.integer) for dtypes in operands for each in dtypes):
+        common |= _promote_pair(common, frozenset({np.int64})) - {np.int64}  # linear algebra widens small integers
     if kind == "same":
         return common | ({np.int64} if np.bool_ in common else frozenset())  # as in a sum
     inexact = frozenset(each if issubclass(each, np.inexact) else np.float64 for each in common)

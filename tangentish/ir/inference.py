@@ -184,7 +184,7 @@ def _declared_shape(op: Op, rule: Rule, named: dict[str, Value], source: str | N
         return shapes.broadcast(array.shape for array in arrays)
     if rule.reduction and arrays:
         return layouts.reduced(arrays[0].shape, named.get("axis", Const(None)), named.get("keepdims", Const(False)))
-    if source in named:
+    if source in named and "ndmin" not in op.kwargs:
         if source in ("shape", "size"):
             if named[source].type != NONE:
                 return layouts.described(named[source])
@@ -193,10 +193,21 @@ def _declared_shape(op: Op, rule: Rule, named: dict[str, Value], source: str | N
         elif array := as_array(named[source]):
             return array.shape
     if callable(rank):
-        given = [as_array(named[name]) for name in inspect.signature(rank).parameters]
-        ranks = [array.type.rank if array and isinstance(array.type, Numeric) else None for array in given]
-        return shapes.unknown(None if None in ranks else rank(*ranks))
+        names = list(inspect.signature(rank).parameters)
+        try:
+            return shapes.unknown(rank(*(_rank_or_option(name, named.get(name) or op.args[names.index(name)]) for name in names)))
+        except LookupError:
+            return shapes.unknown(None)
     return shapes.unknown(rank)
+
+
+def _rank_or_option(name: str, value: Value) -> Any:
+    if name in ("axis", "axes", "keepdims", "subscripts"):
+        return calls.literal(value)
+    array = as_array(value)
+    if not array or not isinstance(array.shape, tuple):
+        raise LookupError
+    return len(array.shape)
 
 
 def _is_array(op: Op, rule: Rule, found: dtypes.DTypes, rank: int | None) -> bool | None:
@@ -207,4 +218,5 @@ def _is_array(op: Op, rule: Rule, found: dtypes.DTypes, rank: int | None) -> boo
     if op.function in (Method("reshape"), Method("copy"), Method("astype"), Attribute("T")) and calls.is_array(op.args[0]):
         return True
     gives_scalars = dtypes.is_ufunc(op.function) or rule.reduction or rule.multilinear or found <= PYTHON_SCALARS
-    return False if rank == 0 and (gives_scalars or all(map(calls.is_scalar, op.args[:1]))) else None
+    keeps_scalars = not rule.view or op.function in (np.real, np.imag, Attribute("real"), Attribute("imag"))
+    return False if rank == 0 and (gives_scalars or (keeps_scalars and all(map(calls.is_scalar, op.args[:1])))) else None

@@ -10,7 +10,8 @@ import numpy as np
 
 from ..ir import calls
 from ..ir.builder import Builder
-from ..ir.nodes import Const, Op, Value, Var
+from ..ir.nodes import Attribute, Const, Method, Op, Value, Var
+from ..runtime import unbroadcast
 from ..runtime.indexing import add_in_place, subtract_in_place
 
 _OPPOSITE = {
@@ -19,12 +20,20 @@ _OPPOSITE = {
     add_in_place: subtract_in_place,
     subtract_in_place: add_in_place,
 }
+_TRANSPOSES = (Attribute("T"), Attribute("mT"))
+_LINEAR = (unbroadcast, Method("sum"))
 
 
 def simplify(builder: Builder, op: Op) -> Value | None:
-    if op.kwargs or not op.args or not all(calls.numeric(each) for each in (op.args[0], op.args[-1])):
+    if op.kwargs or not op.args or not calls.numeric(op.args[0]):
         return None
     function, last = op.function, op.args[-1]
+    if function in _TRANSPOSES and (inner := builder.definitions.get(op.args[0])) and inner.function == function:  # type: ignore[arg-type]
+        return inner.args[0]
+    if function in _LINEAR or (function is operator.getitem and calls.view_kind(op)):
+        return _pull_out(builder, op)
+    if not calls.numeric(last) or not all(map(_is_inexact, op.targets)):  # arithmetic on indices stays as it is
+        return None
     if function in (operator.add, operator.sub, add_in_place, subtract_in_place):
         return _sum(builder, op)
     if function is operator.neg:
@@ -42,7 +51,7 @@ def _number(value: Any) -> float | None:
 
 
 def _is_inexact(value: Any) -> bool:
-    return bool(value.type.inexact == value.type.dtypes)
+    return bool(calls.numeric(value) and value.type.inexact == value.type.dtypes)
 
 
 def _split(builder: Builder, value: Value) -> tuple[float, Value | None]:
@@ -69,6 +78,23 @@ def _scaled(builder: Builder, factor: float, rest: Value | None) -> Value:
         if factor == -1 and _is_inexact(rest):
             return builder.apply(operator.neg, [rest])
         return builder.apply(operator.mul, [Const(float(factor)), rest])
+
+
+def _pull_out(builder: Builder, op: Op) -> Value | None:
+    """Scale the result of a sum or a view in place of its argument, where the factor can meet others."""
+    factor, rest = _split(builder, op.args[0])
+    if factor == 1 or rest is None or (op.function is operator.getitem and not _only_adds_axes(op.args[1])):
+        return None
+    op.args = (rest, *op.args[1:])
+    builder.append(op)
+    return _scaled(builder, factor, op.target)
+
+
+def _only_adds_axes(index: Value) -> bool:
+    try:
+        return all(part in (None, ..., slice(None)) for part in np.index_exp[calls.literal(index)])
+    except LookupError:
+        return False
 
 
 def _product(builder: Builder, op: Op) -> Value | None:

@@ -7,10 +7,11 @@ from ..ir.nodes import Const, Form, If, Loop, Op, Program, Statement, Value, Var
 def propagate_copies(program: Program) -> None:
     same: dict[Var, Value] = {}
     replace = walk.replacer(same)
+    late = {var for statement in walk.statements(program.reverse) for var in walk.bound_by(statement)}
     for statement in walk.statements(*program.blocks):
         for var, value in _copies(statement):
             same[var] = replace(value)
-            if isinstance(source := same[var], Var) and var.is_named and not source.is_named:
+            if isinstance(source := same[var], Var) and var.is_named and not source.is_named and (source in late) == (var in late):
                 source.name, source.is_named = var.name, True
     for var, value in same.items():  # an outer region's result may be an inner copy
         while isinstance(value, Var) and value in same:

@@ -22,7 +22,7 @@ def share_subexpressions(program: Program) -> None:
             return False
         changing = any(memory.changes_after(var, var) for var in (*variables_in(op.operands), op.target))
         escapes = not calls.is_scalar(op.target) and (memory.family(op.target) in returned or memory.family(op.target).is_held and not op.move)
-        return not changing and not escapes and op.function not in (reversed, zip) and type(op.function).__hash__ is not None
+        return not changing and not escapes and op.function not in (reversed, zip)
 
     def visit(block: Block, seen: collections.ChainMap[Hashable, Op]) -> None:
         remaining = []

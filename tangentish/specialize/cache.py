@@ -2,11 +2,13 @@
 
 import functools
 import threading
+import traceback
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from ..errors import NotStatic
+from ..emit.module import Module
+from ..errors import NotStatic, Unsupported
 from ..frontend.descriptions import Description
 from ..frontend.entry import Argument, Entry
 from ..frontend.outside import Outside
@@ -52,10 +54,21 @@ class Specialisation:
     call: Call
     guards: Guards
     function: Any = None  # None if the taped form must run, and then `obstacle` says why
-    text: str = ""
+    module: Module | None = None
     extras: Sequence[int] = ()  # the places, among the guards' values, of its further arguments
     written: Sequence[int] = ()
     obstacle: NotStatic | None = None
+
+    def run(self, function: Any, *args: Any) -> Any:
+        """Run generated code. A rule's helper may meet a case that it does not handle, and that is a refusal."""
+        try:
+            return function(*args)
+        except NotImplementedError as error:
+            frames = list(traceback.walk_tb(error.__traceback__))
+            if not self.module or not callables.is_ours_by_name(frames[-1][0].f_globals.get("__name__")):
+                raise
+            location = self.module.locations.get(frames[1][1], self.call.location)
+            raise Unsupported.case(str(error)).at(location) from None
 
 
 class Specialisations:
@@ -92,7 +105,7 @@ class Specialisations:
                 raise
             return Specialisation(call, Guards(entry.outside), obstacle=NotStatic("its code nests too deeply", call.location))
         guards = Guards(entry.outside)
-        return Specialisation(call, guards, function, form.module.text, [guards.places[each] for each in form.extras], form.written)
+        return Specialisation(call, guards, function, form.module, [guards.places[each] for each in form.extras], form.written)
 
 
 def specialisations(function: Any, request: Request) -> Specialisations:

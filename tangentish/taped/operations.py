@@ -69,14 +69,14 @@ def _compose(tape: Interpreter, rule: Rule, args: list[Any], kwargs: dict[str, A
     try:
         result = tape.enter(rule.template, args, kwargs)
     except NotImplementedError as error:
-        raise Unsupported(str(error), "Avoid this case, or register a rule of your own.") from None
+        raise Unsupported.case(str(error)) from None
     return result if engine.get("dtype") is None else tape.call(np.asarray, result, engine["dtype"])
 
 
 def _checked(tape: Interpreter, rule: Rule, name: str, value: Any) -> Any:
     """An argument as the template is to see it."""
     if name not in rule.operands:
-        if tape.tape.places(value):
+        if tape.table.holds((value,)) and not callable(value):
             raise Unsupported(f"it has no derivative in its argument {name}", "Pass a constant there.")
         return value
     if value is None or is_numeric(value):

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ..errors import Location, Unsupported, refusal
+from ..errors import Location, Unsupported
 from ..runtime import check_shape, shares_memory, snapshot, unbroadcast
 from ..runtime.checks import is_numeric
 from ..runtime.shadows import overlaps_itself, root_of
@@ -65,6 +65,8 @@ class Tape:
         if rule.view and any(shares_memory(result, each) for each in sources):
             return result  # its adjoint is the same view of the same buffer
         result = self.register(result, sources)
+        if any(map(np.iscomplexobj, leaves(result))):
+            function = pullback(rule, frozenset(operands), True, True)
         if rule.result in function.inputs:
             values[rule.result] = self.keep(result, rule.result, function, dtype)
         places = operands[rule.writes] if rule.writes else self.places(result)
@@ -123,7 +125,7 @@ class Tape:
         try:
             contributions = run(function.function, seed, *entry.inputs, *buffers)
         except NotImplementedError as error:
-            raise refusal(entry.location, str(error), "Avoid this case, or register a rule of your own.") from None
+            raise Unsupported.case(str(error)).at(entry.location) from None
         for place, buffer in zip(targets, buffers, strict=True):
             if not place.is_addressable:
                 place.add(run(operator.getitem, buffer, ()), run)

@@ -1,5 +1,6 @@
 import numpy as np
 from domains import integers, number, sample
+from tangentish_rules.numpy.matmul import as_rows
 
 SHAPES = [
     ("n", "n"),
@@ -16,5 +17,6 @@ SHAPES = [
 SAMPLES = [
     *(sample(lambda a, b: a @ b, number(left), number(right)) for left, right in SHAPES),
     sample(lambda a, i: np.matmul(a, i), number("m n"), integers(-3, 3, "n k")),
+    sample(lambda a: as_rows(a), number("b m n")),
     sample(lambda a: a @ [1.0, 2.0], number("m 2")),
 ]

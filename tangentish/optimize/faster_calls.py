@@ -1,0 +1,26 @@
+"""Spell a few common calls in the way that NumPy runs fastest."""
+
+import operator
+
+import numpy as np
+
+from ..analysis.memory import Memory
+from ..ir import calls, walk
+from ..ir.nodes import Const, Method, Program
+
+# The function is a wrapper, in Python, around the method.
+_METHODS = {np.sum: "sum", np.mean: "mean", np.max: "max", np.min: "min", np.swapaxes: "swapaxes", np.reshape: "reshape"}
+
+
+def use_faster_calls(program: Program) -> None:
+    memory = Memory(program)
+    for op in walk.operations(*program.blocks):
+        if not op.rule or not op.args or not calls.is_array(op.args[0]) or op.args[0].type.optional:
+            continue
+        if op.function in _METHODS and "shape" not in op.kwargs:
+            op.function = Method(_METHODS[op.function])
+        elif op.function is operator.getitem and calls.is_array(index := op.args[1]) and index.type.rank:  # type: ignore[attr-defined]
+            # `take` gathers rows several times faster. Its result's layout may differ, which only a write could tell.
+            gathers_rows = index.type.only(np.signedinteger) and (op.args[0].type.rank or 0) > 1  # type: ignore[attr-defined]
+            if gathers_rows and not memory.is_written(op.target):
+                op.function, op.kwargs, op.rule = Method("take"), {"axis": Const(0)}, calls.PLAIN
