@@ -32,7 +32,6 @@ UNSUPPORTED: dict[str, tuple[str, ...]] = {
         "numpy", "nditer nested_iters"
     ),
     "No rule for bounds that are differentiated. Use `np.linspace` and `np.meshgrid`.": _within("numpy", "mgrid ogrid"),
-    "No rule for extended-precision complex numbers. Use `np.complex128`.": _within("numpy", "clongdouble complex256"),
     "Removed in NumPy 2, and left only to raise an error.": _within("numpy.ndarray", "itemset newbyteorder ptp"),
     "Draws by rejection, so a parameter changes how much of the random stream is used.": tuple(
         name
