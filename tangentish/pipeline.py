@@ -16,9 +16,11 @@ from .ir import calls, walk
 from .ir.nodes import Op, Program, Value, Var, tuple_of
 from .ir.verify import verify
 from .optimize import algebra
+from .optimize.buffers import reuse_buffers
 from .optimize.copies import propagate_copies
 from .optimize.dead_code import remove_dead_code
 from .optimize.faster_calls import use_faster_calls
+from .optimize.outer_products import batch_outer_products
 from .optimize.shapes import derive_shapes
 from .optimize.snapshots import drop_needless_copies
 from .optimize.subexpressions import share_subexpressions
@@ -59,6 +61,7 @@ def compile_static(entry: Entry, outputs: Outputs, optimize: bool = True) -> Sta
     remove_dead_code(program)
     if optimize:
         use_faster_calls(program)
+        reuse_buffers(program)
     restore_unpacking(program)
 
     outside = entry.outside.variables
@@ -77,6 +80,7 @@ def _tidy(program: Program) -> None:
     remove_dead_code(program)
     derive_shapes(program)
     drop_needless_copies(program)
+    batch_outer_products(program)
     propagate_copies(program)
     share_subexpressions(program)
     remove_dead_code(program)
@@ -121,7 +125,7 @@ def _learn(entry: Entry, lowered: Lowered, activity: Activity) -> bool:
             continue
         if each.result is None:
             changed |= each.site not in facts.inactive
-        elif not activity.is_active(each.result):
+        elif each.result in memory.position and not activity.is_active(each.result):
             facts.inactive[each.site] = [operand.type for operand in each.operands], each.result.type
             changed = True
     for op in ops:

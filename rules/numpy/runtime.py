@@ -15,7 +15,7 @@ from ..annotations import Array
 from .indexing import stored_adjoint
 
 
-@adjoint(runtime.copy_with_strides, linear=True, dtype="same", shape="array")
+@adjoint(runtime.copy_with_strides, runtime.unshared, linear=True, dtype="same", shape="array")
 def copy_with_strides(y: Array, array: Array) -> None:
     d[array] = d[y]
 

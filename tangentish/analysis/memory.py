@@ -8,7 +8,7 @@ from __future__ import annotations
 from collections.abc import Hashable, Iterable, Iterator
 
 from ..ir import calls, walk
-from ..ir.nodes import Block, Display, Form, If, Loop, Op, Program, Statement, Value, Var
+from ..ir.nodes import Block, Display, Form, If, Loop, Op, Program, Statement, Value, Var, variables_in
 from ..ir.types import ANY_KEY, Holder, Opaque, TupleOf, is_reference
 
 
@@ -76,18 +76,19 @@ class Memory:
     """`external` adds to the parameters the variables that stand for the caller's memory."""
 
     def __init__(self, program: Program, external: Iterable[Var] = ()) -> None:
+        given = [*program.parameters, *variables_in([program.cotangent])]
         self.families: dict[Var | Display, Family] = {}
         self.unknown = Family()  # whatever code that is not understood can reach
         self.unknown.child(ANY_KEY).merge(self.unknown)
         self.stored: list[tuple[Var, Family]] = []
         self.loaded: list[tuple[Family, Var]] = []
-        self.position: dict[Statement | Var, int] = dict.fromkeys(program.parameters, 0)
+        self.position: dict[Statement | Var, int] = dict.fromkeys(given, 0)
         self.clock = 0
         self.writes: list[tuple[Op, tuple[Loop, ...]]] = []
         self.end: dict[Loop, int] = {}
         for block in program.blocks:
             self._visit(block, ())
-        self.callers = {self.unknown.find()}.union(*(self.family(var).with_descendants() for var in program.parameters))
+        self.callers = {self.unknown.find()}.union(*(self.family(var).with_descendants() for var in given))
         for family in self.callers.union(*(self.family(var).with_descendants() for var in external)):
             family.is_external = True
         self._date_writes()

@@ -27,6 +27,7 @@ class Derivative(Nested):
         functools.update_wrapper(self, function, updated=())
         self._function, self._request = function, request
         self._compiled = specialisations(function, request)
+        self._instance: object = None  # of a method that was decorated in its class
         self._latest: tuple[Specialisation, bool] | None = None  # and whether it ran; only for `source` to show
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
@@ -81,12 +82,16 @@ class Derivative(Nested):
         """As a decorator on a method, `argnums` counts from the parameter after `self`."""
         if instance is None or not isinstance(self._function, types.FunctionType | Derivative):
             return self
-        return Derivative(self._function.__get__(instance, owner), self._request)
+        bound = Derivative(self._function.__get__(instance, owner), self._request)
+        bound._instance = instance
+        return bound
 
     def __reduce__(self) -> str | tuple[Any, ...]:
         module, name = getattr(self, "__module__", ""), getattr(self, "__qualname__", "")
         if getattr(sys.modules.get(module), name, None) is self:  # it is decorated, and so has its function's name
             return name
+        if self._instance is not None:
+            return getattr, (self._instance, name.rpartition(".")[2])
         request = self._request
         return restore, (self._function, request.argnums, request.argnames, request.with_value, request.has_aux)
 

@@ -84,18 +84,19 @@ class Adjoints:
             return self.shadows.replay(self.cx, var, self.buffer(self.shadows.replayed[var].args[0]))  # type: ignore[arg-type]
         current = self.of.get(var)
         if not current or not current.is_owned:
-            self.set(var, Adjoint(self._filled(var, current and current.value), True))
+            self.set(var, Adjoint(self.filled(var, current and current.value), True))
         return self.of[var].value  # type: ignore[no-any-return]
 
     def zero(self, var: Var) -> Adjoint:
-        return Adjoint(Const(0.0)) if calls.is_scalar(var) else Adjoint(self._filled(var, None), True)
+        return Adjoint(Const(0.0)) if calls.is_scalar(var) else Adjoint(self.filled(var, None), True)
 
-    def _filled(self, var: Var, value: Any) -> Value:
+    def filled(self, var: Var, value: Any) -> Value:
         target = buffer_for(var)
         if value and self.can_own(value, var):
             return self.cx.emit(Method("copy"), [value], target)
         dtype = self.dtype(var)
-        options = [] if not value and calls.is_constant(dtype, np.float64) else [dtype]
+        is_implied = not value or value.type.dtypes <= {float, np.float64}
+        options = [] if is_implied and calls.is_constant(dtype, np.float64) else [dtype]
         return self.cx.emit(np.full if value else np.zeros, [self.shape(var), *([value] if value else []), *options], target)
 
     def shape(self, var: Var) -> Value:
@@ -111,7 +112,7 @@ class Adjoints:
         if value.shape == var.shape:
             return self.as_scalar(adjoint, var)
         if value.shape == () and calls.is_array(var) and var.type.rank:  # type: ignore[attr-defined]
-            return Adjoint(self._filled(var, value), True)
+            return Adjoint(self.filled(var, value), True)
         return Adjoint(self.cx.emit(runtime.expand, [value, self.shape(var)], shaped_like(value, var), rule=PASSES_THROUGH))
 
     def handed_on(self, adjoint: Adjoint, source: Var, destination: Var) -> Adjoint:

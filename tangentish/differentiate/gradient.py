@@ -12,7 +12,7 @@ from ..frontend.entry import Entry, Lowered
 from ..frontend.lowering import Lowering
 from ..ir import calls, walk
 from ..ir.builder import Builder
-from ..ir.nodes import Const, Display, Form, Op, Origin, Value, Var, variables_in
+from ..ir.nodes import Attribute, Const, Display, Form, Op, Origin, Value, Var, variables_in
 from ..ir.types import Holder, Numeric, TupleOf, Type, may_carry
 from . import saving
 from .adjoints import PASSES_THROUGH, Adjoint, Adjoints
@@ -32,6 +32,7 @@ def differentiate(
     shadows = Shadows(activity, entry.origin, reusable=is_pullback)
     cx = Lowering(entry.origin, Facts(), entry.outside, differentiates=False)
     cx.block, cx.simplify = program.reverse, simplify
+    cx.transposed = {op.target: op.args[0] for op in walk.operations(program.forward) if op.function == Attribute("T") and op.rule}
     adjoints = Adjoints(cx, shadows)
     operations = Operations(adjoints, guarded, list(variables_in([result])) if is_pullback else None)
 

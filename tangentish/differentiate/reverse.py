@@ -9,7 +9,7 @@ import numpy as np
 from ..analysis.activity import is_container
 from ..frontend.regions import negation
 from ..ir import calls, dtypes, walk
-from ..ir.nodes import Block, Const, Form, If, Loop, Op, Value, Var, key_of, variables_in
+from ..ir.nodes import Block, Const, Form, If, Loop, Op, Value, Var, variables_in
 from ..ir.types import BOOL, INT, Numeric, Opaque, join
 from ..runtime.structures import is_inexact
 from .adjoints import Adjoint, Adjoints
@@ -21,6 +21,7 @@ class Sweep:
         self.adjoints, self.operations = adjoints, operations
         self.cx, self.shadows, self.wanted = adjoints.cx, adjoints.shadows, adjoints.shadows.activity.wanted
         self.steady: set[Var] = set()  # loop variables whose adjoint is the same on every trip, such as a running total
+        self.borrowed: set[Var] = set()  # those whose adjoint cannot be updated in place
         self.trips: dict[Loop, Var] = {}
 
     def block(self, block: Block) -> None:
@@ -65,7 +66,7 @@ class Sweep:
         """Whether its adjoint is a variable of the reverse sweep, and not a shadow."""
         return var in self.wanted and var not in self.shadows.of and not is_container(var)
 
-    def _hand_on(self, adjoint: Adjoint | None, source: Var, destination: Value) -> None:
+    def _hand_on(self, adjoint: Adjoint | None, source: Any, destination: Value) -> None:
         if adjoint and isinstance(destination, Var) and destination in self.wanted:
             self.adjoints.add(destination, self.adjoints.handed_on(adjoint, source, destination))
 
@@ -126,46 +127,51 @@ class Sweep:
             else:
                 adjoints.buffer(var)  # one buffer, added to on every trip
         before = adjoints.of
-        while True:
-            adjoints.of = dict(before)
-            reverse, ends = self._trip(loop, seeds, scalars)
-            steady = {loop.params[k] for k, param in ends.items() if param} - self.steady
-            if not steady:
+        while True:  # each attempt that learns something about the loop's adjoints writes them again, better
+            known, adjoints.of = len(self.steady) + len(self.borrowed), dict(before)
+            reverse = self._trip(loop, seeds, scalars)
+            if len(self.steady) + len(self.borrowed) == known:
                 break
-            self.steady |= steady
         cx.origin = loop.origin
+        carried = [k for k in places if loop.params[k] not in self.steady]
+        for place, k in enumerate(carried, len(scalars)):
+            if loop.params[k] not in self.borrowed and not seeds[k].is_owned:
+                reverse.inits[place] = adjoints.filled(loop.targets[k], seeds[k].value)
         reverse.iterable, reverse.item = self._backwards(loop)
         cx.append(reverse)
         targets = iter(reverse.targets)
         adjoints.of = dict(before) | {var: Adjoint(next(targets)) for var in scalars}
         for k in places:
-            param = loop.params[k]
-            seed = Adjoint(seeds[k].value) if param in self.steady else Adjoint(next(targets))
-            self._hand_on(seed, Var.of(seed.value.type, shape=seed.value.shape), loop.inits[k])
+            seed = Adjoint(next(targets), loop.params[k] not in self.borrowed) if k in carried else Adjoint(seeds[k].value)
+            self._hand_on(seed, seed.value, loop.inits[k])
 
-    def _trip(self, loop: Loop, seeds: dict[int, Adjoint], scalars: list[Var]) -> tuple[Loop, dict[int, bool]]:
-        """The reverse loop; and for each carried variable, whether its adjoint came through a trip unchanged."""
+    def _trip(self, loop: Loop, seeds: dict[int, Adjoint], scalars: list[Var]) -> Loop:
         cx, adjoints = self.cx, self.adjoints
-        reverse, unchanged = Loop(Block(), loop.origin, mirrors=loop), {}
+        reverse = Loop(Block(), loop.origin, mirrors=loop)
         starts = [adjoints.full(adjoints.of.get(var) or adjoints.zero(var), var).value for var in scalars]
         running = {var: _adjoint_variable(var) for var in scalars}
         carried = {k: _adjoint_variable(loop.params[k]) for k in seeds if loop.params[k] not in self.steady}
+        self.borrowed.update(loop.params[k] for k, param in carried.items() if not calls.is_array(param) or len(param.type.dtypes) > 1)  # type: ignore[attr-defined]
         adjoints.of |= {var: Adjoint(param) for var, param in running.items()}
         with cx.inside(reverse.body):
             for k, seed in seeds.items():
                 value = carried.get(k, seed.value)
-                self._hand_on(Adjoint(value), Var.of(value.type, shape=value.shape), loop.body.results[k])
+                self._hand_on(Adjoint(value, k in carried and loop.params[k] not in self.borrowed), value, loop.body.results[k])
             self.block(loop.body)
             cx.origin = loop.origin
             for (var, param), start in zip(running.items(), starts, strict=True):
                 reverse.carry(param, start, adjoints.full(adjoints.of[var], var).value, param.twin())
             for k in seeds:
                 var = loop.params[k]
-                end = adjoints.full(adjoints.take(var) or adjoints.zero(var), var).value
+                end = adjoints.take(var)
                 if k in carried:
-                    unchanged[k] = key_of(self._unaliased(end)) == key_of(carried[k])
-                    reverse.carry(carried[k], seeds[k].value, end, _adjoint_variable(var))
-        return reverse, unchanged
+                    end = adjoints.full(end or adjoints.zero(var), var)
+                    reverse.carry(carried[k], seeds[k].value, end.value, _adjoint_variable(var))
+                    if self._unaliased(end.value) is carried[k] and carried[k] not in cx.updated:
+                        self.steady.add(var)
+                    elif not end.is_owned:
+                        self.borrowed.add(var)
+        return reverse
 
     def _unaliased(self, value: Any) -> Any:
         while (op := self.cx.definitions.get(value)) and op.function is Form.NAME:

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from ..analysis.memory import Family, Memory
 from ..differentiate.saving import is_trivial
 from ..ir import calls, walk
-from ..ir.nodes import Block, Form, If, Loop, Op, Program, Statement, Value, Var, variables_in
+from ..ir.nodes import Block, Display, Form, If, Loop, Method, Op, Program, Statement, Value, Var, variables_in
 from ..ir.types import is_reference
 
 # The operations in one line. The user's own expressions may be longer than those that we make up.
@@ -89,7 +89,9 @@ class Nesting:
                 continue
             assert not isinstance(statement, Loop)
             limit[var] = min([furthest, *(limit.get(each, furthest) for each in walk.inputs(statement) if each in self.inline)])
-            moves = self.uses[var] == 1 and place < user.get(var, -1) <= limit[var]
+            reader = statements[user[var]] if user.get(var, len(statements)) < len(statements) else None
+            is_pushed = isinstance(reader, Op) and reader.function == Method("append") and isinstance(reader.args[-1], Display)
+            moves = self.uses[var] == 1 and not is_pushed and place < user.get(var, -1) <= limit[var]
             if moves and (size := self._size(statement)) < longest:
                 self.inline[var], self.sizes[var] = statement, size
 

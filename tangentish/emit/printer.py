@@ -51,7 +51,13 @@ class _Generator(astor.SourceGenerator):  # type: ignore[misc]
         for line in ast.unparse(ast.fix_missing_locations(node)).split("\n"):
             self.statement(node, line)
 
-    visit_JoinedStr = visit_TemplateStr = visit_Dict = visit_DictComp = _unparsed_expression
+    def visit_Dict(self, node: ast.Dict) -> None:
+        if None in node.keys:  # astor leaves out the brackets in `{**(a or b)}`
+            self._unparsed_expression(node)
+        else:
+            super().visit_Dict(node)
+
+    visit_JoinedStr = visit_TemplateStr = visit_DictComp = _unparsed_expression
     visit_Match = visit_TryStar = visit_TypeAlias = _unparsed_statement
 
 

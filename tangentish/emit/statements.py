@@ -4,6 +4,7 @@ import operator
 from collections.abc import Iterator, Sequence
 
 import gast
+import numpy as np
 
 from ..ir import calls, walk
 from ..ir.nodes import Block, Const, Form, If, Loop, Op, Statement, Value, Var, key_of, variables_in
@@ -15,6 +16,7 @@ from .printer import Comment, comment
 
 _UPDATES = {add_in_place: gast.Add, subtract_in_place: gast.Sub}
 _UPDATES |= {function: node for node, function in operators.AUGMENTED.items()}
+_IN_PLACE = {np.add: gast.Add, np.subtract: gast.Sub, np.multiply: gast.Mult, np.divide: gast.Div}
 
 
 def _stored(node: Node) -> Node:
@@ -79,6 +81,10 @@ class Statements:
         expression = self.expressions.operation(op)
         if op.unpacks:
             return [trees.assign(gast.Tuple([self._name(var) for var in op.targets], gast.Store()), expression)]
+        if op.targets and op.written == ("out",) and self.names.of[op.target] == self.names.of.get(op.kwargs["out"]):  # type: ignore[call-overload]
+            if op.function in _IN_PLACE and op.args[0] is op.kwargs["out"]:
+                return [gast.AugAssign(self._name(op.target), _IN_PLACE[op.function](), self.value(op.args[1]))]
+            return [gast.Expr(expression)]
         if not op.targets or op.target in self.names.liveness.unused:
             return [gast.Expr(expression)]
         return self._assign(op.target, expression, is_update=calls.is_scalar(op.args[0]) if op.args else False)

@@ -129,7 +129,7 @@ def change(
     if not isinstance(container.type, Holder) or container.type.cls is tuple:
         raise cx.refuse("a tuple is assigned to")
     cell, place = container.type.cell, ANY_KEY if key is None else _key(container, key)
-    if function is not operator.setitem and any(cell.find() is each.find() for each in cx.iterated):
+    if function is not operator.setitem and any(_may_be_same(cx, container, each) for each in cx.iterated):
         raise cx.refuse("a list changes its length while it is iterated over")
     if key is not None and isinstance(key.type, Numeric) and key.type.inexact:
         raise cx.refuse("a float is the key of a dict")
@@ -143,6 +143,12 @@ def change(
         cell.store(ANY_KEY, _held(args[joins].type, ANY_KEY))
     result = cell.load(place) if loads else None
     return cx.emit(function, args, result, move=Move(place, stores, joins, loads), written=(0,))
+
+
+def _may_be_same(cx: Context, container: Any, other: Any) -> bool:
+    made = cx.definitions.get(container)
+    is_newer = made and made.move and not made.move.loads and container.serial > getattr(other, "serial", -1)
+    return isinstance(container, Var) and container.type.cell.find() is other.type.cell.find() and not is_newer  # type: ignore[attr-defined]
 
 
 def call_list_method(cx: Context, owner: Any, name: str, args: Sequence[Any]) -> Value:

@@ -55,7 +55,7 @@ class Context(Builder, abc.ABC):
         self.uses: collections.Counter[Hashable] = collections.Counter()
         self.active_calls: list[Node] = []
         self.loop_depth = 0
-        self.iterated: list[Cell] = []
+        self.iterated: list[Any] = []  # the lists that the enclosing loops walk
         self.precautions: list[Precaution] = []
         self.doubt: NotStatic | None = None
         self.home_package = ""  # that of the differentiated function, which is the user's even if installed

@@ -110,7 +110,7 @@ def _reader(cx: Context, source: Any, walk: _Walk) -> _Reader:
     if calls.numeric(source) or containers.is_container(source) or source.type == Opaque(range):
         walk.is_indexed = True
         walk.lengths.append(cx.run(len, source))
-        walk.lists += [source.type.cell] if isinstance(source.type, Holder) else []
+        walk.lists += [source] if isinstance(source.type, Holder) else []
         return lambda index, _: _read(cx, source, index)
     walk.streams.append(containers.concrete(cx, source))
     return lambda _, streamed: next(streamed)

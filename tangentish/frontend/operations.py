@@ -106,7 +106,7 @@ def apply(cx: Context, function: Any, rule: Rule, args: Sequence[Any], kwargs: A
     if rule.composite:
         return _compose(cx, function, rule, args, kwargs, (positional, named, engine), name)
     required = (bound.get(each) for each in rule.operands if rule.default(each) is not None)
-    if any(isinstance(each, Const) and each.value is None for each in required):  # a variable that is still None
+    if any(getattr(each, "type", None) in (NONE, Opaque(str)) for each in required):  # the program raises, if it gets here
         return cx.emit(function, [containers.concrete(cx, each) for each in args], NOTHING, kwargs=kwargs, keep=True)
     if not cx.differentiates or cx.site in cx.facts.inactive:
         return _plain(cx, function, rule, args, kwargs)
@@ -140,7 +140,7 @@ def _plain(cx: Context, function: Any, rule: Rule, args: Sequence[Any], kwargs: 
     keep = rule.effects or _may_raise(cx, function, rule)
     result = cx.apply(function, positional, named, rule, obstacle=obstacle, keep=keep, written=_overwritten(args, kwargs))
     if not rule.is_built_in and rule.has_formula and not rule.view and isinstance(result, Var) and is_reference(result.type):
-        return cx.apply(runtime.snapshot, [result])  # it may be an argument, or the function's own buffer
+        return cx.apply(runtime.unshared, [result])  # it may be an argument, or the function's own buffer
     return result
 
 

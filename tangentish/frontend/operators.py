@@ -177,7 +177,7 @@ def _augment(cx: Context, function: Function, target: Any, value: Any) -> Any:
 
 def _keeps_dtype(function: Function, target: Any, value: Any) -> bool:
     arrays = [frozenset({each}) for each in target.type.dtypes if issubclass(each, np.generic)]
-    if not calls.numeric(value) or not dtypes.is_ufunc(OUT_OF_PLACE[function]):
+    if not calls.numeric(value) or not dtypes.as_ufunc(OUT_OF_PLACE[function]):
         return False
     return all(dtypes.of_ufunc(OUT_OF_PLACE[function], each, value.type.dtypes) == each for each in arrays)
 

@@ -22,6 +22,7 @@ class Builder:
         self.site: Hashable = ()
         self.size = 0
         self.definitions: dict[Var, Op] = {}
+        self.transposed: dict[Value, Value] = {}  # for each `a.T` of the forward sweep, the `a`
         self.updated: set[Value] = set()  # in place, so that their definitions no longer say what they hold
         # May give a cheaper value in place of an operation that is about to be appended.
         self.simplify: Callable[[Builder, Op], Value | None] | None = None

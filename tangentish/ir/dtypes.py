@@ -24,8 +24,10 @@ _UFUNCS: dict[Any, np.ufunc] = {
 _PYTHON_BY_KIND: dict[str, type] = {"b": bool, "i": int, "u": int, "f": float, "c": complex}
 
 
-def is_ufunc(function: object) -> bool:
-    return (isinstance(function, np.ufunc) and function.nout == 1 and not function.signature) or function in _UFUNCS
+def as_ufunc(function: object) -> np.ufunc | None:
+    """The elementwise ufunc that a function or an operator is, if it is one."""
+    is_elementwise = isinstance(function, np.ufunc) and function.nout == 1 and not function.signature
+    return function if isinstance(function, np.ufunc) and is_elementwise else _UFUNCS.get(function)
 
 
 @functools.cache

@@ -140,7 +140,7 @@ def _dtypes(
         return frozenset({declared})
     if package_of(op.function) in ("math", "cmath") and rule.has_formula:
         return frozenset({float} if package_of(op.function) == "math" else {float, complex})
-    if declared is None and dtypes.is_ufunc(op.function) and len(given) == len(op.args[:2] or given):
+    if declared is None and dtypes.as_ufunc(op.function) and len(given) == len(op.args[:2] or given):
         found = dtypes.of_ufunc(op.function, *given)
         exponent = op.args[-1]
         whole = op.function is operator.pow and isinstance(exponent, Const) and type(exponent.value) is int
@@ -180,7 +180,7 @@ def _may_return_argument(op: Op) -> bool:
 def _declared_shape(op: Op, rule: Rule, named: dict[str, Value], source: str | None, rank: Rank, arrays: list[Any]) -> Shape:
     if op.function is float or (package_of(op.function) in ("math", "cmath") and rule.has_formula):
         return ()
-    if rule.elementwise or (dtypes.is_ufunc(op.function) and arrays):
+    if rule.elementwise or (dtypes.as_ufunc(op.function) and arrays):
         return shapes.broadcast(array.shape for array in arrays)
     if rule.reduction and arrays:
         return layouts.reduced(arrays[0].shape, named.get("axis", Const(None)), named.get("keepdims", Const(False)))
@@ -217,6 +217,6 @@ def _is_array(op: Op, rule: Rule, found: dtypes.DTypes, rank: int | None) -> boo
         return layouts.subscript_is_array(op.args[1], rank)
     if op.function in (Method("reshape"), Method("copy"), Method("astype"), Attribute("T")) and calls.is_array(op.args[0]):
         return True
-    gives_scalars = dtypes.is_ufunc(op.function) or rule.reduction or rule.multilinear or found <= PYTHON_SCALARS
+    gives_scalars = dtypes.as_ufunc(op.function) or rule.reduction or rule.multilinear or found <= PYTHON_SCALARS
     keeps_scalars = not rule.view or op.function in (np.real, np.imag, Attribute("real"), Attribute("imag"))
     return False if rank == 0 and (gives_scalars or (keeps_scalars and all(map(calls.is_scalar, op.args[:1])))) else None

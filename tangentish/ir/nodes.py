@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import enum
+import itertools
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeAlias
@@ -29,6 +30,7 @@ class Var:
     name: str = ""
     is_named: bool = False  # by the user, so it keeps a line of its own; otherwise the name is a suggestion
     measures: Length | Shape | None = None  # if it is itself a length or a shape
+    serial: int = field(default_factory=itertools.count().__next__, init=False)  # later variables have larger ones
 
     @staticmethod
     def of(type: Type, name: str = "", shape: Shape | None = None) -> Var:

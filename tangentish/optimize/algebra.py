@@ -20,7 +20,6 @@ _OPPOSITE = {
     add_in_place: subtract_in_place,
     subtract_in_place: add_in_place,
 }
-_TRANSPOSES = (Attribute("T"), Attribute("mT"))
 _LINEAR = (unbroadcast, Method("sum"))
 
 
@@ -28,8 +27,8 @@ def simplify(builder: Builder, op: Op) -> Value | None:
     if op.kwargs or not op.args or not calls.numeric(op.args[0]):
         return None
     function, last = op.function, op.args[-1]
-    if function in _TRANSPOSES and (inner := builder.definitions.get(op.args[0])) and inner.function == function:  # type: ignore[arg-type]
-        return inner.args[0]
+    if function == Attribute("T") and op.args[0] in builder.transposed:
+        return builder.transposed[op.args[0]]
     if function in _LINEAR or (function is operator.getitem and calls.view_kind(op)):
         return _pull_out(builder, op)
     if not calls.numeric(last) or not all(map(_is_inexact, op.targets)):  # arithmetic on indices stays as it is

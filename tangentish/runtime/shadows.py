@@ -107,6 +107,11 @@ def clear(buffers: list[Any]) -> None:
         buffer[...] = 0.0
 
 
+def unshared(result: Any) -> Any:
+    """What a user's own operation returned, which may be its argument or a buffer that it will use again."""
+    return result.copy("K") if isinstance(result, np.ndarray) else result
+
+
 def snapshot(value: Any) -> Any:
     """The value as it is now, safe from later writes."""
     if isinstance(value, np.ndarray):

@@ -2,6 +2,7 @@
 
 import hashlib
 import linecache
+import warnings
 import weakref
 from typing import Any
 
@@ -14,7 +15,8 @@ def load(module: Module) -> Any:
     filename = f"<tangentish {module.function} {hashlib.sha256(module.text.encode()).hexdigest()[:8]}>"
     linecache.cache[filename] = len(module.text), None, [line + "\n" for line in module.text.split("\n")], filename
     namespace = {"__name__": "<derivative>", **module.handed_in}
-    exec(compile(module.text, filename, "exec", dont_inherit=True), namespace)
+    with warnings.catch_warnings(action="ignore", category=SyntaxWarning):  # `None[0]`, on a path not taken
+        exec(compile(module.text, filename, "exec", dont_inherit=True), namespace)
     function = namespace[module.function]
     _users[function] = filename
     weakref.finalize(function, _forget, filename).atexit = False

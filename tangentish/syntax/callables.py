@@ -111,4 +111,4 @@ def display_name(thing: object) -> str:
     if path := import_path(thing):
         module, name = path
         return name if module in ("builtins", "__main__") else f"{module}.{name}"
-    return str(getattr(thing, "__qualname__", None) or type(thing).__name__)
+    return str(getattr(thing, "__qualname__", None) or getattr(thing, "__name__", type(thing).__name__))

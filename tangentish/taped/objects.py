@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 
 _NUMERIC = (np.ndarray, *NUMBERS)
 _ARRAY_LIKE = (*_NUMERIC, list, tuple, range)
-_HOLDERS = (*CONTAINERS, Iterator, types.MappingProxyType, type)
+_HOLDERS = (*CONTAINERS, Iterator, types.MappingProxyType, type, types.NoneType)
 
 
 def _method(owner: object, name: str) -> Any:
@@ -58,7 +58,7 @@ def operate(tape: Interpreter, function: operators.Function, args: tuple[Any, ..
             return result
     if function in operators.OUT_OF_PLACE and class_attribute(type(first), name) is MISSING:
         return tape.call(operators.OUT_OF_PLACE[function], *args)
-    container = rest[0] if function is operator.mul and isinstance(first, int | np.integer) else first
+    container = rest[0] if reflected and isinstance(first, _NUMERIC) else first
     if not isinstance(container, _HOLDERS) or isinstance(first, np.flatiter):
         return tape.call_library(function, args, {})
     if function is operator.iadd and isinstance(first, list | collections.deque):

@@ -1,0 +1,72 @@
+"""Turn a sum of outer products over a loop, the adjoint of `w @ x` in it, into one matrix product after it."""
+
+import collections
+import dataclasses
+import operator
+
+import numpy as np
+
+from ..analysis.memory import Memory
+from ..ir import calls, walk
+from ..ir.builder import Builder
+from ..ir.nodes import Attribute, Block, Const, Display, Form, Loop, Method, Move, Op, Program, Statement, Var
+from ..ir.types import ANY_KEY, Cell, Holder, Progress
+from ..runtime.indexing import add_in_place
+
+_COLUMN = ((..., None), (slice(None), None))
+
+
+def batch_outer_products(program: Program) -> None:
+    memory, made = Memory(program), walk.definitions(program.reverse)
+    for block in walk.all_blocks(program.reverse):
+        statements: list[Statement] = []
+        for statement in block.statements:
+            before, after = Block(), Block()
+            if isinstance(statement, Loop):
+                _batch(statement, memory, made, before, after)
+            statements += [*before.statements, statement, *after.statements]
+        block.statements = statements
+
+
+def _batch(loop: Loop, memory: Memory, made: dict[Var, Op], before: Block, after: Block) -> None:
+    inside = list(walk.statements(loop.body))
+    outer = set(walk.free_variables(loop.body))
+    readers = collections.Counter(
+        memory.family(var) for each in inside for var in walk.inputs(each)
+        if not (isinstance(each, Op) and each.function is add_in_place and var is each.args[0])
+    )  # fmt: skip
+    for place, op in reversed(list(enumerate(loop.body.statements))):
+        if not isinstance(op, Op) or op.function is not add_in_place or not calls.is_constant(op.args[1], ...):
+            continue
+        total, factors = op.args[0], _factors(made.get(op.args[2]), made)  # type: ignore[arg-type]
+        if not factors or not isinstance(total, Var) or total not in outer or readers[memory.family(total)]:
+            continue
+        # A product that is only broadcast into the sum might change its shape from trip to trip.
+        if op.args[2].shape != total.shape or any(memory.changes_after(var, op) for var in factors):
+            continue
+        builder, stacks, appends = Builder(op.origin), [], []
+        for var in factors:
+            rows = Var(Holder(list, cell := Cell(Progress())), (), f"all_{var.name}", is_named=True)
+            cell.store(ANY_KEY, var.type)
+            before.statements.append(Op(Form.NAME, (Display(list, (), None, cell),), loop.origin, targets=(rows,), move=Move(ANY_KEY)))
+            appends.append(Op(Method("append"), (rows, var), op.origin, move=Move(ANY_KEY, stores=1), written=(0,)))
+            with builder.inside(after):
+                stacks.append(builder.apply(np.array, [rows]))
+        loop.body.statements[place : place + 1] = appends
+        with builder.inside(after):
+            product = builder.apply(operator.matmul, [builder.emit(Attribute("T"), stacks[:1], stacks[0].type), stacks[1]])
+        after.statements.append(dataclasses.replace(op, args=(total, Const(...), product)))
+
+
+def _factors(product: Op | None, made: dict[Var, Op]) -> tuple[Var, Var] | None:
+    """The two vectors of `u[:, None] * v`."""
+    if not product or product.function is not operator.mul:
+        return None
+    column, right = made.get(product.args[0]), product.args[1]  # type: ignore[arg-type]
+    if not column or column.function is not operator.getitem or not isinstance(left := column.args[0], Var):
+        return None
+    try:
+        is_column = calls.literal(column.args[1]) in _COLUMN
+    except LookupError:
+        return None
+    return (left, right) if is_column and isinstance(right, Var) and left.type.rank == right.type.rank == 1 else None  # type: ignore[attr-defined]
