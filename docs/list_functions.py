@@ -70,8 +70,8 @@ def page():
     lines += ["## Distributions in `scipy.stats`", "", "| Distributions | Methods |", "|---|---|"]
     lines += [f"| {listed(names)} | {listed(methods)} |" for methods, names in groups.items()]
     introduction = (
-        "Given a differentiated value, these raise a `TangentishError`. The table is complete for `numpy`, "
-        "`numpy.linalg`, `numpy.fft` and `ndarray`. Elsewhere, a function that this page does not name is "
+        "Given a differentiated value, these raise a `TangentishError`, trivial cases aside. The table is complete "
+        "for `numpy`, `numpy.linalg`, `numpy.fft` and `ndarray`. Elsewhere, a function that this page does not name is "
         "differentiated through its Python source if everything that it calls is supported, and refused otherwise."
     )
     lines += ["", "## Unsupported", "", textwrap.fill(introduction, 120), "", "| Names | Reason |", "|---|---|"]

@@ -48,18 +48,17 @@ UNSUPPORTED: dict[str, tuple[str, ...]] = {
     "Adapts its steps to a callable. Write the steps as a loop, or integrate samples.": _within(
         "scipy.integrate", "quad dblquad tplquad nquad quad_vec cubature tanhsinh odeint solve_ivp solve_bvp"
     ),
-    "No rule for this factorisation.": _within("scipy.linalg", "schur rsf2csf qz ordqz hessenberg cossin ldl rq"),
+    "No rule for this factorisation.": _within("scipy.linalg", "schur qz ordqz hessenberg cossin ldl rq"),
     "No rule. Use `eigh` on the dense matrix.": _within(
         "scipy.linalg", "eig_banded eigvals_banded eigh_tridiagonal eigvalsh_tridiagonal"
     ),
     "No rule. Use `qr` on the whole matrix.": _within("scipy.linalg", "qr_delete qr_insert qr_update qr_multiply"),
-    "No rule. Use `solve` with `circulant`, or `np.fft`.": ("scipy.linalg.solve_circulant",),
     "No rule has been written.": (
         *_within("scipy.fft", "fht ifht"),
-        *_within("scipy.linalg", "funm signm expm_cond subspace_angles matrix_balance"),
-        *_within("scipy.signal", "savgol_filter sosfiltfilt resample"),
+        *_within("scipy.linalg", "funm signm matrix_balance"),
+        *_within("scipy.signal", "savgol_filter sosfiltfilt"),
         *_within("scipy.spatial.distance", "directed_hausdorff"),
         *_within("scipy.special", "agm airye elliprc elliprg elliprj kelvin lpmv sph_harm_y wright_bessel zetac"),
-        *_within("scipy.stats", "multivariate_normal.cdf multinomial wishart invwishart"),
+        *_within("scipy.stats", "multivariate_normal.cdf invwishart"),
     ),
 }
