@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterable, Mapping
 
 from ..errors import NotStatic
 from ..ir import calls, walk
-from ..ir.nodes import Display, Op, Program, Value, Var, variables_in
-from ..ir.types import Holder, Opaque, TupleOf, may_carry
+from ..ir.nodes import Display, Form, Op, Program, Value, Var, variables_in
+from ..ir.types import NOTHING, Holder, Opaque, TupleOf, may_carry
 from ..runtime import check_numeric
 from ..syntax.callables import display_name
 from .memory import Family, Memory, viewed
@@ -78,7 +78,7 @@ class Activity:
             if isinstance(statement, Op) and writes_outside and (statement.runs_wild or statement.function is check_numeric):
                 reason = reason or "code that is not understood could read an array that holds differentiated values"
             if any(isinstance(var.type, Opaque) and var in self.active for var in walk.bound_by(statement)):
-                reason = reason or "a differentiated value has more than one possible type"
+                reason = reason or "the type of a differentiated value is not known"
             if reason:
                 raise NotStatic(reason, statement.origin.location)
 
@@ -86,10 +86,12 @@ class Activity:
         rule = op.rule
         if op.move or not self.is_active(*op.operands):
             return None
+        if op.targets and op.target.type is NOTHING and op.function is not Form.UNPACK:
+            return "a value is used that is None or missing, as far as its type is known"
         if not rule or rule.composite or op.obstacle:
             return op.obstacle or f"{display_name(op.function)} has no rule for these arguments"
         if rule.constant:
-            hidden = self.is_active(*op.writes, *(viewed(op) if op.targets and not calls.numeric(op.target) else ()))
+            hidden = self.is_active(*op.writes, *(() if isinstance(rule.dtype, str) else viewed(op)))
             return "a differentiated array is viewed or changed by code that is not understood" if hidden else None
         if op.targets and not self.is_active(*op.targets):
             return None

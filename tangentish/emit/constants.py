@@ -35,6 +35,8 @@ class Constants:
             return trees.constant(value.imag * 1j if type(value) is complex else value)
         if type(value) is tuple:
             return trees.tuple_of(map(self.spell, value))
+        if isinstance(value, types.UnionType):
+            return self.spell(value.__args__)
         if isinstance(value, np.generic) and type(value.item()) in (bool, int, float, complex):
             return trees.call(self.spell(type(value)), self.spell(value.item()))
         if isinstance(value, np.dtype) and value.kind in "fciub" and value.isnative:

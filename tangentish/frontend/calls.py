@@ -37,7 +37,7 @@ def call(cx: Context, callee: Any, args: Sequence[Any], kwargs: Mapping[str, Any
     if method := objects.special_method(cx, callee, "__call__"):
         return call(cx, method, args, kwargs)
     if callee.type in (NOTHING, NONE):
-        return cx.emit(operator.call, [callee], NOTHING, keep=True)
+        return cx.emit(operator.call, [callee, *(containers.concrete(cx, each) for each in args)], NOTHING, keep=True)
     return operations.opaque(cx, Form.CALL, [callee, *args], kwargs, "which function is called is not known")
 
 

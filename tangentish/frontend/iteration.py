@@ -91,6 +91,7 @@ class _Walk:
     lengths: list[Value] = field(default_factory=list)
     streams: list[Value] = field(default_factory=list)
     lists: list[Any] = field(default_factory=list)
+    item_types: dict[Value, Type] = field(default_factory=dict)  # of the streams for which it is known
     is_indexed: bool = False
     is_strict: bool = False
 
@@ -137,7 +138,11 @@ def _combined_reader(cx: Context, source: Iterator, walk: _Walk) -> _Reader:
         walk.is_strict |= source.kind == "strict zip"
         readers = [_reader(cx, part, walk) for part in source.parts]
         return lambda index, streamed: tuple_of([read(index, streamed) for read in readers])
-    walk.streams.append(cx.emit(Method("keys"), [containers.stored(cx, first)], UNKNOWN, rule=calls.EFFECTFUL))
+    first = containers.stored(cx, first)
+    kinds = {type(key) for key in first.type.cell.find().entries}
+    keys = cx.emit(Method("keys"), [first], UNKNOWN, rule=calls.EFFECTFUL)
+    walk.streams.append(keys)
+    walk.item_types[keys] = NOTHING if not kinds else INT if kinds == {int} else Opaque(str) if kinds == {str} else UNKNOWN
 
     def entry(_: Value, streamed: collections.abc.Iterator[Value]) -> Any:
         key = next(streamed)
@@ -170,7 +175,7 @@ def _loop_over(cx: Context, source: Any, consume: Consumer, stop: Slot | None) -
     if walk.is_indexed and not counters:
         counters = [cx.emit(itertools.count, [], Opaque(itertools.count), rule=calls.EFFECTFUL)]
     sources = [*counters, *walk.streams]
-    types = [INT] * len(counters) + [_item_type(stream) for stream in walk.streams]
+    types = [INT] * len(counters) + [walk.item_types.get(stream) or _item_type(stream) for stream in walk.streams]
     if len(sources) == 1:
         iterable, item = sources[0], Var.of(types[0], "i" if counters else "")
     else:

@@ -29,6 +29,8 @@ def attribute(cx: Context, owner: Any, name: str) -> Any:
         raise cx.refuse(f"the attribute {name} of a local function or an iterator is read")
     if owner.type in (NOTHING, NONE):
         return cx.emit(Attribute(name), [owner], NOTHING, keep=True)
+    if isinstance(owner, Display) and owner.cls is slice and name in ("start", "stop", "step"):
+        return owner.items[("start", "stop", "step").index(name)]
     if isinstance(owner.type, Numeric):
         return _of_number(cx, owner, name)
     if isinstance(owner, Const):

@@ -53,7 +53,6 @@ def fold(function: Any, args: Sequence[Any], kwargs: Arguments) -> Value | None:
         result = function(*map(calls.literal, args), **{name: calls.literal(each) for name, each in kwargs.items()})
     except Exception:  # not constant, or it is for the program to raise
         return None
-    result = result.__args__ if isinstance(result, types.UnionType) else result
     return calls.constant(result) if _is_spellable(result) else None
 
 
@@ -62,7 +61,7 @@ def _is_spellable(value: object) -> bool:
         return all(map(_is_spellable, value))
     if isinstance(value, slice):
         return _is_spellable((value.start, value.stop, value.step))
-    return type(value) in (bool, int, float, complex, str, type(None), type(...), type) or isinstance(value, np.dtype)
+    return type(value) in (bool, int, float, complex, str, type(None), type(...)) or isinstance(value, np.dtype | type | types.UnionType)
 
 
 def _is_foldable(function: Any, rule: Rule) -> bool:
@@ -105,8 +104,9 @@ def apply(cx: Context, function: Any, rule: Rule, args: Sequence[Any], kwargs: A
         return _plain(cx, function, rule, args, kwargs, f"{name}: {problem.cause}")
     if rule.composite:
         return _compose(cx, function, rule, args, kwargs, (positional, named, engine), name)
-    required = (bound.get(each) for each in rule.operands if rule.default(each) is not None)
-    if any(getattr(each, "type", None) in (NONE, Opaque(str)) for each in required):  # the program raises, if it gets here
+    required = [each.type for name in rule.operands if rule.default(name) is not None and isinstance(each := bound.get(name), Var | Const)]
+    if {NONE, Opaque(str)} & set(required) and rule.is_built_in and not any(may_carry(each) and not isinstance(each, Numeric) for each in required):
+        # The program raises if it gets here, as when a variable is still None.
         return cx.emit(function, [containers.concrete(cx, each) for each in args], NOTHING, kwargs=kwargs, keep=True)
     if not cx.differentiates or cx.site in cx.facts.inactive:
         return _plain(cx, function, rule, args, kwargs)
@@ -120,7 +120,8 @@ def _quietly(cx: Context, function: Any, left: Any, right: Any) -> tuple[Any, li
     """Python's own floats raise where NumPy's give infinity, and the reverse sweep must not raise."""
     in_python = all(calls.numeric(each) and each.type.may_be_python for each in (left, right))
     is_safe = isinstance(right, Const) and (right.value in range(9) if function is operator.pow else right.value != 0)
-    if not in_python or is_safe:
+    on_integers = function is not operator.truediv and in_python and not (left.type.inexact or right.type.inexact)
+    if not in_python or is_safe or on_integers:
         return function, [left, right]
     if calls.is_scalar(left) and not left.type.may_be_complex:
         return function, [cx.apply(np.float64, [left]), right]
@@ -176,6 +177,9 @@ def _compose(
         return _as_written(cx, function, rule, args, kwargs, known[1])
     if not is_virtual and not cx.differentiates and rule.dtype and (rule.shape or rule.rank is not None):
         return _plain(cx, function, rule, args, kwargs)
+    is_constant = not is_virtual and (not cx.differentiates or not any(map(_may_carry, operands)))
+    if is_constant and rule.effects:
+        return _plain(cx, function, rule, args, kwargs)
     positional, named, engine = parts
     outer = cx.block
     try:
@@ -191,7 +195,7 @@ def _compose(
         if is_virtual:
             raise
         return _plain(cx, function, rule, args, kwargs, f"{name}: {problem.reason}")
-    if not cx.differentiates and not is_virtual and not rule.writes and calls.numeric(result) and not rule.effects:
+    if is_constant and not rule.writes and calls.numeric(result) and expansion.statements:
         return _as_written(cx, function, rule, args, kwargs, result.type)
     cx.block.statements += expansion.statements
     cx.variables.update(assigned)
@@ -200,6 +204,10 @@ def _compose(
     if not is_virtual and not rule.writes and calls.numeric(result) and expansion.statements:
         cx.precautions.append(Precaution(site, operands, result))
     return result
+
+
+def _may_carry(value: Any) -> bool:
+    return any(map(_may_carry, value.items)) if isinstance(value, Display) else may_carry(value.type)
 
 
 def _as_written(cx: Context, function: Any, rule: Rule, args: Sequence[Any], kwargs: Arguments, result: Type) -> Value:

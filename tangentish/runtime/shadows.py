@@ -120,4 +120,4 @@ def snapshot(value: Any) -> Any:
         return [snapshot(item) for item in value]
     if isinstance(value, tuple):
         return tuple([snapshot(item) for item in value])
-    return value.copy() if hasattr(value, "nnz") else value  # a sparse matrix
+    return value.copy() if hasattr(value, "tocsr") else value  # a sparse matrix
