@@ -101,7 +101,7 @@ def choose(a: Array, choices: Any, out: Array = None, mode: str = "raise") -> Ar
 
 
 # The iterator has no derivative of its own: each read or write goes to the array that is its `base`.
-adjoint(np.ndarray.flat, constant=True, view="sometimes")
+adjoint(np.ndarray.flat, constant=True, view="sometimes", dtype=np.flatiter)
 
 
 def flat_positions(size: int, key: Any) -> Array:

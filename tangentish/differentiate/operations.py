@@ -52,6 +52,8 @@ class Operations:
         seed = self._seed(op, rule, seeds)
         named[rule.result] = Display(tuple, op.targets, rule.results if isinstance(rule.results, tuple) else None) if op.unpacks else op.targets[0] if op.targets else Const(None)
         inputs = [self._as_read(op, named[name]) if name in function.reads else named[name] for name in function.inputs]
+        if not rule.elementwise:
+            inputs = [self._in_numpy(op, value) if name in rule.operands else value for name, value in zip(function.inputs, inputs, strict=True)]
         buffers = [adjoints.buffer(named[name]) for name in function.accumulators]  # type: ignore[arg-type]
         contributions, made = self._inline(op, function, [seed.value, *inputs, *buffers])
         if op.function is operator.getitem:
@@ -70,6 +72,15 @@ class Operations:
                 value = self._to_shape(op, rule, name, value, operand, is_private=value in made and roots[root] == 1)
                 is_owned &= self._root(value) is root or value in self.cx.definitions and not viewed(self.cx.definitions[value])
                 adjoints.add(operand, Adjoint(value, is_owned and adjoints.can_own(value, operand)))
+
+    def _in_numpy(self, op: Op, value: Value) -> Value:
+        """A Python scalar as the NumPy one that the operation took it for."""
+        if not isinstance(value, Var) or not isinstance(value.type, Numeric) or not value.type.may_be_python:
+            return value
+        dtype = op.target.type.dtype if op.targets and isinstance(op.target.type, Numeric) else None
+        if dtype and calls.is_scalar(value) and not value.type.may_be_complex:
+            return self.cx.apply(np.finfo(dtype).dtype.type, [value])
+        return self.cx.apply(np.asarray, [value])
 
     def _is_wanted(self, value: Value) -> bool:
         return any(var in self.activity.wanted for var in variables_in([value]))

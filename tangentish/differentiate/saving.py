@@ -114,7 +114,7 @@ class _Saver:
             return False
         if not in_loop:  # only so that the code reads `x.shape` where it is used
             return is_trivial(op) and not var.is_named
-        if op.function is operator.getitem and op.is_pure and (op.move or calls.is_scalar(var)):
+        if op.is_pure and (op.move.loads and not op.unpacks if op.move else op.function is operator.getitem and calls.is_scalar(var)):
             return all(self._is_fixed(each) for each in variables_in(op.operands))
         return is_trivial(op)
 

@@ -9,12 +9,13 @@ import numpy as np
 
 from .. import runtime
 from ..errors import NotStatic, Unsupported
-from ..ir import calls
+from ..ir import calls, dtypes
 from ..ir.nodes import Block, Const, Display, Form, Value, Var
 from ..ir.types import NONE, NOTHING, Holder, Numeric, Opaque, TupleOf, Type, is_reference, lose_track, may_carry
 from ..syntax import callables
 from ..syntax.operators import OUT_OF_PLACE
 from ..templates import options
+from ..templates.registry import rule_for
 from ..templates.rule import Rule
 from . import containers, inlining
 from .context import Context, Diverged, Precaution
@@ -102,6 +103,8 @@ def apply(cx: Context, function: Any, rule: Rule, args: Sequence[Any], kwargs: A
             rule.check_option(option, _known(value))
     except Unsupported as problem:
         return _plain(cx, function, rule, args, kwargs, f"{name}: {problem.cause}")
+    if rule.may_return_tuple:
+        return opaque(cx, function, args, kwargs, f"the rule of {name} does not declare results=")
     if rule.composite:
         return _compose(cx, function, rule, args, kwargs, (positional, named, engine), name)
     required = [each.type for name in rule.operands if rule.default(name) is not None and isinstance(each := bound.get(name), Var | Const)]
@@ -141,7 +144,7 @@ def _plain(cx: Context, function: Any, rule: Rule, args: Sequence[Any], kwargs: 
     keep = rule.effects or _may_raise(cx, function, rule)
     result = cx.apply(function, positional, named, rule, obstacle=obstacle, keep=keep, written=_overwritten(args, kwargs))
     if not rule.is_built_in and rule.has_formula and not rule.view and isinstance(result, Var) and is_reference(result.type):
-        return cx.apply(runtime.unshared, [result])  # it may be an argument, or the function's own buffer
+        return cx.emit(runtime.unshared, [result], Var.of(result.type, shape=result.shape), rule=rule_for(runtime.unshared))  # it may be an argument, or the function's own buffer
     return result
 
 
@@ -213,6 +216,9 @@ def _may_carry(value: Any) -> bool:
 def _as_written(cx: Context, function: Any, rule: Rule, args: Sequence[Any], kwargs: Arguments, result: Type) -> Value:
     """A composition that no derivative flows through. Expanding it has served only to find its type."""
     named = {name: containers.concrete(cx, each) for name, each in kwargs.items()}
+    if isinstance(result, Numeric) and not result.rank and callables.package_of(function) != "builtins":
+        # A composition need not agree with the original on how a scalar is boxed.
+        result = Numeric(dtypes.in_numpy(result.dtypes) | dtypes.in_python(result.dtypes), result.rank)
     keep = rule.effects or _may_raise(cx, function, rule) and callables.package_of(function) != "builtins"
     return cx.emit(function, [containers.concrete(cx, each) for each in args], result, kwargs=named, rule=rule, keep=keep, written=_overwritten(args, kwargs))
 

@@ -49,17 +49,17 @@ def of_ufunc(function: Any, *operands: DTypes) -> DTypes:
     return frozenset(found) or ANY_DTYPE
 
 
-@functools.cache
-def _promote_pair(one: DTypes, other: DTypes) -> DTypes:
-    found = set()
-    for pair in itertools.product(one, other):
-        result = np.result_type(*(each(0) for each in pair))
-        found.add(_PYTHON_BY_KIND[result.kind] if PYTHON_SCALARS.issuperset(pair) else result.type)
-    return frozenset(found)
-
-
 def promote(operands: Iterable[DTypes]) -> DTypes:
-    return in_numpy(functools.reduce(_promote_pair, operands, frozenset({bool})))
+    return _promote(frozenset(operands))
+
+
+@functools.cache
+def _promote(operands: frozenset[DTypes]) -> DTypes:
+    """All at once, not pairwise: with Python's weak scalars, promotion is not associative."""
+    choices: set[DTypes] = {frozenset({bool})}
+    for dtypes in operands:
+        choices = {chosen | {each} for chosen in choices for each in dtypes}
+    return frozenset(np.result_type(*(each(0) for each in chosen)).type for chosen in choices)
 
 
 def in_numpy(dtypes: DTypes) -> DTypes:
@@ -74,7 +74,7 @@ def declared(kind: str, operands: list[DTypes], weak: bool) -> DTypes:
     """The dtypes for a rule's `dtype="float"` and the like. Only some functions let a Python scalar be `weak`."""
     common = promote(operands) | (frozenset() if weak else promote(map(in_numpy, operands)))
     if not weak and any(issubclass(each, np.integer) for dtypes in operands for each in dtypes):
-        common |= _promote_pair(common, frozenset({np.int64})) - {np.int64}  # linear algebra widens small integers
+        common |= promote([common, frozenset({np.int64})]) - {np.int64}  # linear algebra widens small integers
     if kind == "same":
         return common | ({np.int64} if np.bool_ in common else frozenset())  # as in a sum
     inexact = frozenset(each if issubclass(each, np.inexact) else np.float64 for each in common)

@@ -139,6 +139,8 @@ def _dtypes(
     if isinstance(declared, type):
         return frozenset({declared})
     if package_of(op.function) in ("math", "cmath") and rule.has_formula:
+        if rule.results:
+            return frozenset({float, int})
         return frozenset({float} if package_of(op.function) == "math" else {float, complex})
     if declared is None and dtypes.as_ufunc(op.function) and len(given) == len(op.args[:2] or given):
         found = dtypes.of_ufunc(op.function, *given)
@@ -149,6 +151,8 @@ def _dtypes(
         found = dtypes.declared(declared or "same", given, weak=rule.elementwise or len(given) == 1)
         if rule.view and not declared:
             return dtypes.in_numpy(given[0]) | (given[0] if _may_return_argument(op) else frozenset())
+        if rule.view and _may_return_argument(op) and given[0] & PYTHON_SCALARS:
+            found |= dtypes.in_python(found)
         if any(isinstance(each, Display | Var) and not calls.numeric(each) for each in operands):
             found |= dtypes.declared(declared or "same", [_item_dtypes(each) for each in operands], weak=True)
         return found

@@ -30,7 +30,8 @@ def batch_outer_products(program: Program) -> None:
 
 def _batch(loop: Loop, memory: Memory, made: dict[Var, Op], before: Block, after: Block) -> None:
     inside = list(walk.statements(loop.body))
-    outer = set(walk.free_variables(loop.body))
+    undone = [loop.mirrors, *walk.statements(loop.mirrors.body)] if loop.mirrors else []
+    outer = set(walk.free_variables(loop.body)).difference(*map(walk.bound_by, undone))
     readers = collections.Counter(
         memory.family(var) for each in inside for var in walk.inputs(each)
         if not (isinstance(each, Op) and each.function is add_in_place and var is each.args[0])

@@ -159,6 +159,7 @@ def _tokens(code: types.CodeType, skipped: set[int]) -> Iterator[object]:
             yield from ((position.lineno, name) for name in names if not name.startswith("@"))
         elif instruction.opcode in dis.hasconst:
             if value is not None:
-                yield end, value if isinstance(value, frozenset) else repr(value)
+                is_keywords = isinstance(value, tuple)  # or may be, and those are placed as the call is compiled
+                yield None if is_keywords else end, value if isinstance(value, frozenset) else repr(value)
         elif instruction.opcode in _NAMED or instruction.opname.startswith(("BINARY", "UNARY")):
             yield end, instruction.opname if value is None else value

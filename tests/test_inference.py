@@ -1,0 +1,43 @@
+"""What rules declare about their results, and what the frontend infers from that, holds for the real results."""
+
+import numpy as np
+import pytest
+from forms import FORMS
+from samples import ALL
+
+from tangentish.errors import Location, NotStatic
+from tangentish.frontend.descriptions import describe
+from tangentish.frontend.entry import Argument, Entry
+from tangentish.ir.nodes import Display, Var
+from tangentish.ir.types import Numeric
+
+
+def pairs(inferred, actual):
+    if isinstance(inferred, Display):
+        assert len(inferred.items) == len(actual)
+        for key, item in inferred.entries():
+            yield from pairs(item, actual[key])
+    elif isinstance(inferred, Var) and isinstance(inferred.type, Numeric):
+        yield inferred, actual
+
+
+@pytest.mark.parametrize("sample", ALL, ids=repr)
+def test_types_and_shapes(sample):
+    for seed in (1, 3, 4):
+        args = sample.draw(seed)
+        arguments = [Argument(f"arg{k}", describe(each), False, False) for k, each in enumerate(args)]
+        try:
+            lowered = Entry(sample.function, arguments, Location("", 0), wants_scalar=False, has_aux=False).lower()
+        except NotStatic:
+            continue
+        lengths = {}
+        inputs = zip(lowered.program.parameters, args, strict=True)
+        for var, value in (*inputs, *pairs(lowered.result, FORMS["taped"](sample.function, *args)[0])):
+            is_array = isinstance(value, np.ndarray)
+            dtype = value.dtype.type if is_array else type(value)
+            is_whole = np.dtype(dtype).kind in "iu"  # their widths make no difference to a derivative
+            assert dtype in var.type.dtypes or (is_whole and var.type.dtypes - var.type.inexact)
+            assert var.type.rank in (None, np.ndim(value))
+            assert var.type.is_array in (None, is_array)
+            symbols = zip(var.shape, np.shape(value), strict=True) if var.type.rank else [(var.shape, np.shape(value))]
+            assert all(lengths.setdefault(symbol, length) == length for symbol, length in symbols)
