@@ -71,7 +71,9 @@ def compile_static(entry: Entry, outputs: Outputs, optimize: bool = True) -> Sta
     verify(program)
     defaults = {var: (module, outside[var].name) for var in extras if (module := outside[var].module)}
     module = write_module(program, outputs.name, defaults, entry.outside.path_of)
-    return StaticForm(module, [outside[var] for var in extras], [k for k, var in enumerate(program.parameters) if var in written])
+    return StaticForm(
+        module, [outside[var] for var in extras], [k for k, var in enumerate(program.parameters) if var in written]
+    )
 
 
 def _tidy(program: Program) -> None:
@@ -112,7 +114,9 @@ def _learn(entry: Entry, lowered: Lowered, activity: Activity) -> bool:
     def observe(op: Op, live_after: set[Var]) -> None:
         if op.augmented and op.targets:
             family = memory.family(op.target)
-            named_twice = any(var is not op.target and not calls.is_scalar(var) and memory.family(var) is family for var in live_after)
+            named_twice = any(
+                var is not op.target and not calls.is_scalar(var) and memory.family(var) is family for var in live_after
+            )
             if named_twice or family.is_external or family.is_held:
                 facts.shared.add(op.site)
 

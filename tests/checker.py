@@ -71,7 +71,11 @@ def check_pullback(vjp, function, args, seed=0):
 
     for part, leaf in zip(leaves(gradient), leaves(args), strict=True):
         if is_inexact(leaf):
-            assert (type(part), np.shape(part), np.result_type(part)) == (type(leaf), np.shape(leaf), np.result_type(leaf))
+            assert (type(part), np.shape(part), np.result_type(part)) == (
+                type(leaf),
+                np.shape(leaf),
+                np.result_type(leaf),
+            )
     got = inner(direction, gradient)
     want = slope(lambda *at: inner(cotangent, function(*at)), args, direction, 1e-5)
     size = max(1.0, *(np.linalg.norm(np.ravel(part)) for part in leaves(gradient) if part is not None))

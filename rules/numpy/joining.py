@@ -34,7 +34,9 @@ def unjoin(joined: Array, pieces: Sequence[Array], axis: Axis) -> Any:
     return np.stack(parts) if isinstance(pieces, np.ndarray) else parts
 
 
-@adjoint(np.concatenate, np.concat, linear=True, dtype="same", rank=lambda arrays, axis: 1 if axis is None else arrays - 1)
+@adjoint(
+    np.concatenate, np.concat, linear=True, dtype="same", rank=lambda arrays, axis: 1 if axis is None else arrays - 1
+)
 def concatenate(
     y: Array,
     arrays: Sequence[Array],

@@ -68,6 +68,7 @@ def extreme(
 ) -> None:
     attains = a == y if where is True else (a == y) & where
     ties = np.sum(attains, axis=axis, dtype=y.dtype, keepdims=True)
-    share = d[y] / (ties if initial is None else ties + (y == initial))
+    at_initial = False if initial is None else y == np.asarray(initial, y.dtype)
+    share = d[y] / (ties if initial is None else ties + at_initial)
     d[a] = np.where(attains, share, 0.0)
-    d[initial] = np.sum(np.where(y == initial, share, 0.0))
+    d[initial] = np.sum(np.where(at_initial, share, 0.0))

@@ -75,7 +75,11 @@ class Activity:
         writes_outside = not self.memory.callers.isdisjoint(self.active)
         for statement in walk.statements(self.program.forward):
             reason = self._obstacle(statement) if isinstance(statement, Op) else None
-            if isinstance(statement, Op) and writes_outside and (statement.runs_wild or statement.function is check_numeric):
+            if (
+                isinstance(statement, Op)
+                and writes_outside
+                and (statement.runs_wild or statement.function is check_numeric)
+            ):
                 reason = reason or "code that is not understood could read an array that holds differentiated values"
             if any(isinstance(var.type, Opaque) and var in self.active for var in walk.bound_by(statement)):
                 reason = reason or "the type of a differentiated value is not known"

@@ -19,7 +19,9 @@ def guarded_operations(activity: Activity, result: Value) -> set[Op]:
     """
     forward, memory = activity.program.forward, activity.memory
     ops = [op for op in walk.operations(forward) if op.rule and op.rule.has_formula]
-    overwritten = {memory.family(op.writes[0]) for op in ops if op.function is operator.setitem and isinstance(op.writes[0], Var)}
+    overwritten = {
+        memory.family(op.writes[0]) for op in ops if op.function is operator.setitem and isinstance(op.writes[0], Var)
+    }
     partial = {var for op in ops for var in op.targets if memory.is_written(var) and memory.family(var) in overwritten}
     solid, dense = (_used_whole(forward, result, partial, stores_count) for stores_count in (False, True))
 
@@ -45,7 +47,9 @@ def _selects(op: Op) -> bool:
 def _has_pole(op: Op) -> bool:
     last = op.args[-1] if op.args else None
     by_constant = op.function in (operator.truediv, operator.pow) and isinstance(last, Const) and abs(last.value) >= 1
-    return bool(op.rule and op.rule.poles) and not (by_constant and (op.function is operator.truediv or last.value.real > 0))  # type: ignore[union-attr]
+    return bool(op.rule and op.rule.poles) and not (
+        by_constant and (op.function is operator.truediv or last.value.real > 0)
+    )  # type: ignore[union-attr]
 
 
 def _used_whole(forward: Block, result: Value, partial: set[Var], stores_count: bool) -> set[Var]:
@@ -62,16 +66,28 @@ def _used_whole(forward: Block, result: Value, partial: set[Var], stores_count: 
         for statement in reversed(block.statements):
             if isinstance(statement, If):
                 for arm in walk.blocks_of(statement):
-                    visit(arm, [value for var, value in zip(statement.targets, arm.results, strict=True) if var in whole], [])
+                    visit(
+                        arm,
+                        [value for var, value in zip(statement.targets, arm.results, strict=True) if var in whole],
+                        [],
+                    )
             elif isinstance(statement, Loop):
-                places = [k for k, var in enumerate(statement.targets) if var in whole and statement.params[k] not in broken]
+                places = [
+                    k for k, var in enumerate(statement.targets) if var in whole and statement.params[k] not in broken
+                ]
                 visit(statement.body, [statement.body.results[k] for k in places], statement.bound)
                 broken.update(statement.params[k] for k in places if statement.params[k] not in whole)
                 use(*(statement.inits[k] for k in places))
             elif statement.written or statement.move:
                 use(*(statement.operands[1:] if stores_count else ()))
             elif not whole.isdisjoint(statement.targets) and statement.function is not operator.getitem:
-                use(*(statement.operands if statement.rule and statement.rule.has_formula and not _selects(statement) else ()))
+                use(
+                    *(
+                        statement.operands
+                        if statement.rule and statement.rule.has_formula and not _selects(statement)
+                        else ()
+                    )
+                )
 
     while True:
         whole: set[Var] = set()

@@ -69,7 +69,11 @@ def viewed(op: Op) -> list[Var]:
     if not calls.view_kind(op):
         return []
     candidates = op.operands if op.rule and op.rule.composite else op.operands[:1]
-    return [each for each in candidates if isinstance(each, Var) and is_reference(each.type) and not isinstance(each.type, Holder | TupleOf)]
+    return [
+        each
+        for each in candidates
+        if isinstance(each, Var) and is_reference(each.type) and not isinstance(each.type, Holder | TupleOf)
+    ]
 
 
 class Memory:

@@ -40,7 +40,9 @@ class Derivative(Nested):
             return result[0], Pullback(functools.partial(variant.run, result[1]), result[0])
         return result
 
-    def _select(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Specialisation, list[Any] | None, dict[str, Any]]:
+    def _select(
+        self, args: tuple[Any, ...], kwargs: dict[str, Any]
+    ) -> tuple[Specialisation, list[Any] | None, dict[str, Any]]:
         """The specialisation, the arguments of its static form if that can run, and the keywords in full."""
         function, inputs = self._function, [*args, *kwargs.values()]
         signature = (*kwargs, *map(describe, inputs))
@@ -114,14 +116,18 @@ class Pullback(Nested):
             map_leaves(_check_cotangent, self._value, cotangent)
         except (LookupError, AttributeError, TypeError, ValueError) as error:
             raise refusal(
-                caller(), f"the cotangent does not match the value: {error}", "Give it the value's structure and shapes."
+                caller(),
+                f"the cotangent does not match the value: {error}",
+                "Give it the value's structure and shapes.",
             ) from None
         with self._running:
             return self._sweep(self._run(finish_gradient, self._value, cotangent))
 
     def call_within(self, run: Run, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         if self._run != run:
-            raise refusal(caller(), "this pullback was made outside the function being differentiated", "Call vjp inside it.")
+            raise refusal(
+                caller(), "this pullback was made outside the function being differentiated", "Call vjp inside it."
+            )
         return self(*args, **kwargs)
 
 

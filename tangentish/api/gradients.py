@@ -52,16 +52,22 @@ def _vjp_within(run: Run, f: Function, *primals: Any) -> Any:
 
 def _derivative(f: Any, argnums: Any, argnames: Any, has_aux: bool, jit: bool, with_value: bool) -> Any:
     if f is None:
-        return functools.partial(value_and_grad if with_value else grad, argnums=argnums, argnames=argnames, has_aux=has_aux, jit=jit)
+        return functools.partial(
+            value_and_grad if with_value else grad, argnums=argnums, argnames=argnames, has_aux=has_aux, jit=jit
+        )
     if not callable(f):
-        raise refusal(caller(), f"a {type(f).__name__} is not a function", "Pass the function itself: grad(f)(x), not grad(f(x)).")
+        raise refusal(
+            caller(), f"a {type(f).__name__} is not a function", "Pass the function itself: grad(f)(x), not grad(f(x))."
+        )
     if jit:
         raise refusal(caller(), "jit=True is not available yet", "Leave it out; the derivative then runs on NumPy.")
     names = (argnames,) if isinstance(argnames, str) else tuple(argnames)
     argnums = (() if names else 0) if argnums is None else tuple(argnums) if isinstance(argnums, Sequence) else argnums
     request = Request(argnums, names, with_value, has_aux)
     if not request.chosen or not all(type(each) is int for each in request.chosen[: len(request.chosen) - len(names)]):
-        raise refusal(caller(), f"argnums is {argnums!r}", "Give argnums an integer or a tuple of them, and names to argnames.")
+        raise refusal(
+            caller(), f"argnums is {argnums!r}", "Give argnums an integer or a tuple of them, and names to argnames."
+        )
     return Derivative(f, request)
 
 

@@ -44,7 +44,9 @@ def _inspected(df: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[
     else:
         variant, is_static = df._latest or (_as_annotated(df), True)
     if not is_static and not variant.obstacle:
-        return variant, NotStatic("it writes into an array that shares memory with another input", variant.call.location)
+        return variant, NotStatic(
+            "it writes into an array that shares memory with another input", variant.call.location
+        )
     return variant, variant.obstacle
 
 
@@ -87,7 +89,9 @@ def _from_annotation(annotation: Any) -> Any:
     if isinstance(annotation, type) and (dataclasses.is_dataclass(annotation) or hasattr(annotation, "_fields")):
         fields = {name: _from_annotation(each) for name, each in typing.get_type_hints(annotation).items()}
         return annotation, tuple(enumerate(fields.values()) if issubclass(annotation, tuple) else fields.items())
-    dtype = next(iter(typing.get_args(arguments[-1]) or arguments[-1:]), None) if arguments else None  # as in NDArray[...]
+    dtype = (
+        next(iter(typing.get_args(arguments[-1]) or arguments[-1:]), None) if arguments else None
+    )  # as in NDArray[...]
     is_concrete = isinstance(dtype, type) and issubclass(dtype, np.generic) and not dtype.__subclasses__()
     return (np.ndarray, np.dtype(dtype), None) if is_concrete else _ANY_ARRAY
 
@@ -95,7 +99,9 @@ def _from_annotation(annotation: Any) -> Any:
 def _taped_source(df: Derivative, obstacle: NotStatic) -> str:
     function = callables.underlying_function(df._function)
     if not function:
-        raise refusal(caller(), f"{df._function!r} is not written in Python", "Wrap the call in a function of your own.")
+        raise refusal(
+            caller(), f"{df._function!r} is not written in Python", "Wrap the call in a function of your own."
+        )
     try:
         instrumented = instrument(function)
     except Unsupported as problem:

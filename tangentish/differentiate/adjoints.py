@@ -97,7 +97,9 @@ class Adjoints:
         dtype = self.dtype(var)
         is_implied = not value or value.type.dtypes <= {float, np.float64}
         options = [] if is_implied and calls.is_constant(dtype, np.float64) else [dtype]
-        return self.cx.emit(np.full if value else np.zeros, [self.shape(var), *([value] if value else []), *options], target)
+        return self.cx.emit(
+            np.full if value else np.zeros, [self.shape(var), *([value] if value else []), *options], target
+        )
 
     def shape(self, var: Var) -> Value:
         return objects.shape_of(self.cx, var)
@@ -113,7 +115,9 @@ class Adjoints:
             return self.as_scalar(adjoint, var)
         if value.shape == () and calls.is_array(var) and var.type.rank:  # type: ignore[attr-defined]
             return Adjoint(self.filled(var, value), True)
-        return Adjoint(self.cx.emit(runtime.expand, [value, self.shape(var)], shaped_like(value, var), rule=PASSES_THROUGH))
+        return Adjoint(
+            self.cx.emit(runtime.expand, [value, self.shape(var)], shaped_like(value, var), rule=PASSES_THROUGH)
+        )
 
     def handed_on(self, adjoint: Adjoint, source: Var, destination: Var) -> Adjoint:
         """One variable's adjoint as that of another that is the same object at run time."""
@@ -127,14 +131,27 @@ class Adjoints:
         value, want = adjoint.value, var.type
         assert isinstance(want, Numeric)
         if isinstance(value.type, Numeric):
-            fits = value.type.dtypes <= {want.dtype, float, int, complex if want.only(complex, np.complexfloating) else float}
-            all_real = not (want.dtype or want.may_be_complex or value.type.may_be_complex) and value.type.inexact == value.type.dtypes
+            fits = value.type.dtypes <= {
+                want.dtype,
+                float,
+                int,
+                complex if want.only(complex, np.complexfloating) else float,
+            }
+            all_real = (
+                not (want.dtype or want.may_be_complex or value.type.may_be_complex)
+                and value.type.inexact == value.type.dtypes
+            )
             if fits or all_real:
                 return adjoint
         if calls.is_scalar(value) and want.dtype and not value.type.may_be_complex:
             return Adjoint(self.cx.apply(want.dtype, [value]))
-        rank, is_array = (value.type.rank, bool(value.type.rank) or None) if isinstance(value.type, Numeric) else (None, None)
-        target = Var.of(Numeric(dtypes.in_numpy(want.inexact), rank, is_array if rank != 0 else None), shape=getattr(value, "shape", None) if rank is not None or isinstance(value.type, Numeric) else None)
+        rank, is_array = (
+            (value.type.rank, bool(value.type.rank) or None) if isinstance(value.type, Numeric) else (None, None)
+        )
+        target = Var.of(
+            Numeric(dtypes.in_numpy(want.inexact), rank, is_array if rank != 0 else None),
+            shape=getattr(value, "shape", None) if rank is not None or isinstance(value.type, Numeric) else None,
+        )
         cast = self.cx.emit(runtime.cast_like, [value, self.dtype(var)], target, rule=PASSES_THROUGH)
         return Adjoint(cast, adjoint.is_owned and self.can_own(cast, var))
 
@@ -165,4 +182,6 @@ def shaped_like(value: Any, var: Var) -> Var:
     """A variable with the value's dtype and the other's shape."""
     rank = len(var.shape) if isinstance(var.shape, tuple) else None
     is_array = True if rank else value.type.is_array if value.type.rank == 0 == rank or value.type.is_array else None
-    return Var.of(Numeric(dtypes.in_numpy(value.type.dtypes) if rank else value.type.dtypes, rank, is_array), "", var.shape)
+    return Var.of(
+        Numeric(dtypes.in_numpy(value.type.dtypes) if rank else value.type.dtypes, rank, is_array), "", var.shape
+    )

@@ -32,7 +32,9 @@ def differentiate(
     shadows = Shadows(activity, entry.origin, reusable=is_pullback)
     cx = Lowering(entry.origin, Facts(), entry.outside, differentiates=False)
     cx.block, cx.simplify = program.reverse, simplify
-    cx.transposed = {op.target: op.args[0] for op in walk.operations(program.forward) if op.function == Attribute("T") and op.rule}
+    cx.transposed = {
+        op.target: op.args[0] for op in walk.operations(program.forward) if op.function == Attribute("T") and op.rule
+    }
     adjoints = Adjoints(cx, shadows)
     operations = Operations(adjoints, guarded, list(variables_in([result])) if is_pullback else None)
 
@@ -49,7 +51,9 @@ def differentiate(
 
     for block in walk.all_blocks(program.forward):
         block.statements = [
-            each for op in block.statements for each in (*operations.before.get(op, ()), op, *operations.after.get(op, ()))  # type: ignore[call-overload]
+            each
+            for op in block.statements
+            for each in (*operations.before.get(op, ()), op, *operations.after.get(op, ()))  # type: ignore[call-overload]
         ]
     for leaf, copy in lowered.copies.items():
         if not activity.memory.changes_after(leaf, leaf):
@@ -73,7 +77,9 @@ def _seed_structure(adjoints: Adjoints, result: Value, cotangent: Var) -> None:
             if adjoints.shadows.activity.is_active(item):
                 target = Var.of(item.type, shape=item.shape if calls.numeric(item) else None)
                 is_object = not issubclass(value.cls, list | tuple | dict)
-                cx.emit(getattr if is_object else operator.getitem, [part, calls.constant(key)], target, rule=PASSES_THROUGH)
+                cx.emit(
+                    getattr if is_object else operator.getitem, [part, calls.constant(key)], target, rule=PASSES_THROUGH
+                )
                 seed(item, target)
 
     seed(result, cotangent)

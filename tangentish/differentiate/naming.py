@@ -16,7 +16,15 @@ _RESULTS = {
     operator.not_: "condition",
     **dict.fromkeys((operator.lt, operator.le, operator.gt, operator.ge, operator.eq, operator.ne), "condition"),
 }
-_NOUNS = {"sum": "summed", "range": "steps", "len": "length", "min": "least", "max": "most", "abs": "size", "swapaxes": "swapped"}
+_NOUNS = {
+    "sum": "summed",
+    "range": "steps",
+    "len": "length",
+    "min": "least",
+    "max": "most",
+    "abs": "size",
+    "swapaxes": "swapped",
+}
 
 
 def name_temporaries(*blocks: Block) -> None:

@@ -31,7 +31,9 @@ class Operations:
     def __init__(self, adjoints: Adjoints, guarded: set[Op], outlived: list[Var] | None) -> None:
         self.adjoints, self.cx, self.guarded = adjoints, adjoints.cx, guarded
         self.activity, self.memory = adjoints.shadows.activity, adjoints.shadows.memory
-        self.exposed = None if outlived is None else {f for var in outlived for f in self.memory.family(var).with_descendants()}
+        self.exposed = (
+            None if outlived is None else {f for var in outlived for f in self.memory.family(var).with_descendants()}
+        )
         # What the forward sweep must also do, just before and just after each operation.
         self.before: collections.defaultdict[Op, list[Statement]] = collections.defaultdict(list)
         self.after: collections.defaultdict[Op, list[Statement]] = collections.defaultdict(list)
@@ -46,14 +48,26 @@ class Operations:
         if not active:
             return
         if op.function is operator.mul and op.args[0] is op.args[1] and seeds[0]:  # a square: one term, twice
-            active, seeds = frozenset(rule.operands[:1]), [Adjoint(self.cx.apply(operator.mul, [Const(2.0), seeds[0].value]))]
+            active, seeds = (
+                frozenset(rule.operands[:1]),
+                [Adjoint(self.cx.apply(operator.mul, [Const(2.0), seeds[0].value]))],
+            )
         is_complex = any(calls.numeric(each) and each.type.may_be_complex for each in (*op.targets, *op.args))  # type: ignore[attr-defined]
         function = pullback(rule, active, op in self.guarded, is_complex)
         seed = self._seed(op, rule, seeds)
-        named[rule.result] = Display(tuple, op.targets, rule.results if isinstance(rule.results, tuple) else None) if op.unpacks else op.targets[0] if op.targets else Const(None)
+        named[rule.result] = (
+            Display(tuple, op.targets, rule.results if isinstance(rule.results, tuple) else None)
+            if op.unpacks
+            else op.targets[0]
+            if op.targets
+            else Const(None)
+        )
         inputs = [self._as_read(op, named[name]) if name in function.reads else named[name] for name in function.inputs]
         if not rule.elementwise:
-            inputs = [self._in_numpy(op, value) if name in rule.operands else value for name, value in zip(function.inputs, inputs, strict=True)]
+            inputs = [
+                self._in_numpy(op, value) if name in rule.operands else value
+                for name, value in zip(function.inputs, inputs, strict=True)
+            ]
         buffers = [adjoints.buffer(named[name]) for name in function.accumulators]  # type: ignore[arg-type]
         contributions, made = self._inline(op, function, [seed.value, *inputs, *buffers])
         if op.function is operator.getitem:
@@ -68,9 +82,15 @@ class Operations:
             elif not calls.is_constant(value, None):
                 assert isinstance(operand, Var)
                 root = self._root(value)
-                is_owned = roots[root] == 1 and (seed.is_owned if root is seed.value else root in made) and self._is_writeable(value)
+                is_owned = (
+                    roots[root] == 1
+                    and (seed.is_owned if root is seed.value else root in made)
+                    and self._is_writeable(value)
+                )
                 value = self._to_shape(op, rule, name, value, operand, is_private=value in made and roots[root] == 1)
-                is_owned &= self._root(value) is root or value in self.cx.definitions and not viewed(self.cx.definitions[value])
+                is_owned &= (
+                    self._root(value) is root or value in self.cx.definitions and not viewed(self.cx.definitions[value])
+                )
                 adjoints.add(operand, Adjoint(value, is_owned and adjoints.can_own(value, operand)))
 
     def _in_numpy(self, op: Op, value: Value) -> Value:
@@ -90,7 +110,10 @@ class Operations:
             return Adjoint(Const(None))
         if seeds[0] and not op.unpacks and (rule.elementwise or op.function is operator.getitem) and rule.is_built_in:
             return seeds[0]  # these broadcast it themselves
-        full = [self.adjoints.full(seed or self.adjoints.zero(var), var) for seed, var in zip(seeds, op.targets, strict=True)]
+        full = [
+            self.adjoints.full(seed or self.adjoints.zero(var), var)
+            for seed, var in zip(seeds, op.targets, strict=True)
+        ]
         return Adjoint(tuple_of(each.value for each in full)) if op.unpacks else full[0]
 
     def _inline(self, op: Op, function: Pullback, args: list[Any]) -> tuple[list[Any], set[Var]]:
@@ -111,7 +134,10 @@ class Operations:
 
         cx.variables.clear()
         block, result = until_stable(cx.facts, attempt)
-        own = {*args[len(args) - len(function.accumulators) :], *(var for each in walk.statements(block) for var in walk.bound_by(each))}
+        own = {
+            *args[len(args) - len(function.accumulators) :],
+            *(var for each in walk.statements(block) for var in walk.bound_by(each)),
+        }
         if any(self._root(each) not in own for inner in walk.operations(block) for each in inner.writes):
             with cx.plainly():  # the template writes into a temporary, which simplifying made an alias of an input
                 block, result = until_stable(cx.facts, attempt)
@@ -138,7 +164,9 @@ class Operations:
     def _may_change(self, op: Op, var: Var) -> bool:
         if not is_reference(var.type):
             return False
-        if self.exposed is not None and any(f.is_external or f in self.exposed for f in self.memory.family(var).with_descendants()):
+        if self.exposed is not None and any(
+            f.is_external or f in self.exposed for f in self.memory.family(var).with_descendants()
+        ):
             return True
         overwrites = any(self.memory.family(var) is each for each in self.memory.written_families(op))
         return overwrites or self.memory.changes_after(var, op)
@@ -178,12 +206,16 @@ class Operations:
                 value = adjoints.full(Adjoint(value), result).value
             return self._summed(value, operand)
         same_rank = isinstance(value.shape, tuple) and value.type.rank == operand.type.rank  # type: ignore[attr-defined]
-        if rule.writes and not (value.shape == operand.shape or (same_rank and shapes.covers(operand.shape, value.shape))):
+        if rule.writes and not (
+            value.shape == operand.shape or (same_rank and shapes.covers(operand.shape, value.shape))
+        ):
             return self._summed(value, operand)
         if not rule.is_built_in:
             args = [value, adjoints.shape(operand), *map(Const, (rule.describe_output(name), *op.origin.location))]
             value = cx.emit(runtime.check_shape, args, Var.of(value.type, shape=value.shape), rule=PASSES_THROUGH)
-        if value.shape == operand.shape or not (calls.is_array(value) and value.type.rank != 0 or calls.is_scalar(operand)):
+        if value.shape == operand.shape or not (
+            calls.is_array(value) and value.type.rank != 0 or calls.is_scalar(operand)
+        ):
             return value  # type: ignore[no-any-return]
         if not is_private:
             return cx.emit(Form.NAME, [value], shaped_like(value, operand), rule=PASSES_THROUGH)

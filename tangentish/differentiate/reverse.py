@@ -110,7 +110,9 @@ class Sweep:
         for each in inside:
             if not isinstance(each, Op):
                 used += [value for _, value in walk.joins(each)]
-            elif each in self.shadows.boxes or (each.rule and each.rule.has_formula and (each.written or not self.wanted.isdisjoint(each.targets))):
+            elif each in self.shadows.boxes or (
+                each.rule and each.rule.has_formula and (each.written or not self.wanted.isdisjoint(each.targets))
+            ):
                 used += each.operands
         roots = dict.fromkeys(self.shadows.root(var) for var in variables_in(used))
         return [var for var in roots if var not in defined and self._is_value(var)]
@@ -119,7 +121,10 @@ class Sweep:
         cx, adjoints = self.cx, self.adjoints
         places = [k for k, var in enumerate(loop.params) if self._is_value(var) or self._is_value(loop.targets[k])]
         places = [k for k in places if loop.params[k] not in self.shadows.of]
-        seeds = {k: adjoints.full(adjoints.take(loop.targets[k]) or adjoints.zero(loop.targets[k]), loop.targets[k]) for k in places}
+        seeds = {
+            k: adjoints.full(adjoints.take(loop.targets[k]) or adjoints.zero(loop.targets[k]), loop.targets[k])
+            for k in places
+        }
         scalars = []
         for var in self._receivers(loop):
             if calls.is_scalar(var):
@@ -142,7 +147,9 @@ class Sweep:
         targets = iter(reverse.targets)
         adjoints.of = dict(before) | {var: Adjoint(next(targets)) for var in scalars}
         for k in places:
-            seed = Adjoint(next(targets), loop.params[k] not in self.borrowed) if k in carried else Adjoint(seeds[k].value)
+            seed = (
+                Adjoint(next(targets), loop.params[k] not in self.borrowed) if k in carried else Adjoint(seeds[k].value)
+            )
             self._hand_on(seed, seed.value, loop.inits[k])
 
     def _trip(self, loop: Loop, seeds: dict[int, Adjoint], scalars: list[Var]) -> Loop:
@@ -151,12 +158,16 @@ class Sweep:
         starts = [adjoints.full(adjoints.of.get(var) or adjoints.zero(var), var).value for var in scalars]
         running = {var: _adjoint_variable(var) for var in scalars}
         carried = {k: _adjoint_variable(loop.params[k]) for k in seeds if loop.params[k] not in self.steady}
-        self.borrowed.update(loop.params[k] for k, param in carried.items() if not calls.is_array(param) or len(param.type.dtypes) > 1)  # type: ignore[attr-defined]
+        self.borrowed.update(
+            loop.params[k] for k, param in carried.items() if not calls.is_array(param) or len(param.type.dtypes) > 1
+        )  # type: ignore[attr-defined]
         adjoints.of |= {var: Adjoint(param) for var, param in running.items()}
         with cx.inside(reverse.body):
             for k, seed in seeds.items():
                 value = carried.get(k, seed.value)
-                self._hand_on(Adjoint(value, k in carried and loop.params[k] not in self.borrowed), value, loop.body.results[k])
+                self._hand_on(
+                    Adjoint(value, k in carried and loop.params[k] not in self.borrowed), value, loop.body.results[k]
+                )
             self.block(loop.body)
             cx.origin = loop.origin
             for (var, param), start in zip(running.items(), starts, strict=True):
@@ -187,7 +198,9 @@ class Sweep:
         if loop not in self.trips:
             count, self.trips[loop] = Var.of(INT, "trips"), Var.of(INT, "trips")
             following = Var(INT, (), "trips", is_named=True)
-            loop.body.statements.append(Op(operator.add, (count, Const(1)), loop.origin, targets=(following,), rule=calls.PLAIN, augmented=True))
+            loop.body.statements.append(
+                Op(operator.add, (count, Const(1)), loop.origin, targets=(following,), rule=calls.PLAIN, augmented=True)
+            )
             loop.carry(count, Const(0), following, self.trips[loop])
         return cx.emit(range, [self.trips[loop]], Opaque(range)), Var.of(INT, "_")
 

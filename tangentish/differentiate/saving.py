@@ -9,11 +9,35 @@ from collections.abc import Iterable
 
 from ..analysis.memory import Memory
 from ..ir import calls, walk
-from ..ir.nodes import Block, Display, Form, If, Loop, Method, Move, Op, Program, Statement, Value, Var, tuple_of, variables_in
+from ..ir.nodes import (
+    Block,
+    Display,
+    Form,
+    If,
+    Loop,
+    Method,
+    Move,
+    Op,
+    Program,
+    Statement,
+    Value,
+    Var,
+    tuple_of,
+    variables_in,
+)
 from ..ir.types import ANY_KEY, Cell, Holder, Opaque, Progress
 from .shadows import VIEW
 
-_INTEGER_ARITHMETIC = (operator.add, operator.sub, operator.mul, operator.neg, operator.floordiv, operator.mod, min, max)
+_INTEGER_ARITHMETIC = (
+    operator.add,
+    operator.sub,
+    operator.mul,
+    operator.neg,
+    operator.floordiv,
+    operator.mod,
+    min,
+    max,
+)
 
 
 def is_trivial(op: Op) -> bool:
@@ -26,8 +50,11 @@ def is_trivial(op: Op) -> bool:
         return not of.cell.find().mutated
     if op.function in _INTEGER_ARITHMETIC:
         return all(calls.is_integer(each.type) for each in op.args) and not op.kwargs
-    return op.function in (range, reversed) or calls.is_measure(op) or calls.view_kind(op) == "always" or (
-        op.function is operator.getitem and op.args[0].type == op.target.type == Opaque(range)
+    return (
+        op.function in (range, reversed)
+        or calls.is_measure(op)
+        or calls.view_kind(op) == "always"
+        or (op.function is operator.getitem and op.args[0].type == op.target.type == Opaque(range))
     )
 
 
@@ -59,7 +86,9 @@ def hoist_measures(program: Program, snapshot_of: dict[Var, Var]) -> None:
         return found
 
     for block in walk.all_blocks(program.forward):
-        block.statements = [each for statement in block.statements for each in (statement, *measures(statement.targets, statement))]
+        block.statements = [
+            each for statement in block.statements for each in (statement, *measures(statement.targets, statement))
+        ]
     for loop in walk.statements(program.forward):
         if isinstance(loop, Loop):
             loop.body.statements[:0] = measures(loop.bound, loop)
@@ -84,7 +113,9 @@ class _Saver:
         self.memory = Memory(program)
         self.tapes: list[Var] = []
         loops = (each for each in walk.statements(program.forward) if isinstance(each, Loop))
-        self.successors = {param: result for loop in loops for param, result in zip(loop.params, loop.body.results, strict=True)}
+        self.successors = {
+            param: result for loop in loops for param, result in zip(loop.params, loop.body.results, strict=True)
+        }
 
     def region(self, reverse: Block, forward: Block, in_loop: bool, known: dict[Var, Value]) -> None:
         """`known` has what the reverse block gets without help: the loop's own counter."""
@@ -93,15 +124,21 @@ class _Saver:
                 for pair in zip(walk.blocks_of(statement), walk.blocks_of(statement.mirrors), strict=True):
                     self.region(*pair, in_loop, {})
             elif isinstance(statement, Loop) and (loop := statement.mirrors):
-                counter: dict[Var, Value] = {loop.item: statement.item} if loop.is_counted and loop.item and statement.item else {}
+                counter: dict[Var, Value] = (
+                    {loop.item: statement.item} if loop.is_counted and loop.item and statement.item else {}
+                )
                 self.region(statement.body, loop.body, True, counter)
         needed = [var for var in walk.free_variables(reverse) if self.homes.get(var) is forward and var not in known]
         kept = {var for var in needed if not self._is_cheap(var, in_loop)}
         if not in_loop:  # what is measured lasts anyway
-            measures = (self.definitions[var] for var in needed if var not in kept and calls.is_measure(self.definitions[var]))
+            measures = (
+                self.definitions[var] for var in needed if var not in kept and calls.is_measure(self.definitions[var])
+            )
             kept.update([*self.program.parameters, *(var for op in measures for var in variables_in(op.args))])
         available = dict(known)
-        saved = [var for var in needed if var in kept or not self._can_recompute(var, forward, kept | set(known), in_loop)]
+        saved = [
+            var for var in needed if var in kept or not self._can_recompute(var, forward, kept | set(known), in_loop)
+        ]
         if in_loop and saved:
             available.update(zip(saved, self._tape(saved, forward, reverse), strict=True))
         else:
@@ -114,7 +151,9 @@ class _Saver:
             return False
         if not in_loop:  # only so that the code reads `x.shape` where it is used
             return is_trivial(op) and not var.is_named
-        if op.is_pure and (op.move.loads and not op.unpacks if op.move else op.function is operator.getitem and calls.is_scalar(var)):
+        if op.is_pure and (
+            op.move.loads and not op.unpacks if op.move else op.function is operator.getitem and calls.is_scalar(var)
+        ):
             return all(self._is_fixed(each) for each in variables_in(op.operands))
         return is_trivial(op)
 
@@ -154,21 +193,37 @@ class _Saver:
     def _tape(self, saved: list[Var], forward: Block, reverse: Block) -> list[Var]:
         tape = Var(Holder(list, Cell(Progress())), (), "tape", is_named=True)
         self.tapes.append(tape)
-        places = [k + 1 for k, statement in enumerate(forward.statements) if not set(statement.targets).isdisjoint(saved)]
+        places = [
+            k + 1 for k, statement in enumerate(forward.statements) if not set(statement.targets).isdisjoint(saved)
+        ]
         place = max(places, default=0)
         # A loop variable whose next value comes before the push needs another name until then.
         early = {var for statement in forward.statements[:place] for var in statement.targets}
-        previous = {var: dataclasses.replace(var, name=f"previous_{var.name}") for var in saved if self.successors.get(var) in early}
+        previous = {
+            var: dataclasses.replace(var, name=f"previous_{var.name}")
+            for var in saved
+            if self.successors.get(var) in early
+        }
         for var, renamed in previous.items():
             renamed.is_named = True
-            forward.statements.insert(0, Op(Form.NAME, (var,), forward.statements[0].origin, targets=(renamed,), rule=VIEW))
+            forward.statements.insert(
+                0, Op(Form.NAME, (var,), forward.statements[0].origin, targets=(renamed,), rule=VIEW)
+            )
         saved, place = [previous.get(var, var) for var in saved], place + len(previous)
         origin = (forward.statements[max(0, place - 1) :] or reverse.statements)[0].origin
         entry = tuple_of(saved) if len(saved) > 1 else saved[0]
         push = Op(Method("append"), (tape, entry), origin, move=Move(ANY_KEY, stores=1), written=(0,))
         forward.statements.insert(place, push)
         restored = [var.twin() for var in saved]
-        pop = Op(Method("pop"), (tape,), dataclasses.replace(origin, quote=()), {}, tuple(restored), len(saved) > 1, written=(0,))
+        pop = Op(
+            Method("pop"),
+            (tape,),
+            dataclasses.replace(origin, quote=()),
+            {},
+            tuple(restored),
+            len(saved) > 1,
+            written=(0,),
+        )
         pop.move = Move(ANY_KEY, loads=True)
         reverse.statements.insert(0, pop)
         return restored
@@ -180,10 +235,14 @@ def save_values(program: Program, recomputes: bool) -> None:
     for tape in saver.tapes:
         assert isinstance(tape.type, Holder)
         empty = Display(list, (), None, tape.type.cell)
-        user = next(k for k, each in enumerate(program.forward.statements) if tape in walk.free_variables(Block([each])))
+        user = next(
+            k for k, each in enumerate(program.forward.statements) if tape in walk.free_variables(Block([each]))
+        )
         origin = program.forward.statements[user].origin
         program.forward.statements.insert(user, Op(Form.NAME, (empty,), origin, targets=(tape,), move=Move(ANY_KEY)))
         if program.cotangent:  # a pullback may run again, so it pops from a copy
             copy = tape.twin()
             walk.substitute(program.reverse, {tape: copy})
-            program.reverse.statements.insert(0, Op(list, (tape,), dataclasses.replace(origin, quote=()), targets=(copy,), move=Move(ANY_KEY)))
+            program.reverse.statements.insert(
+                0, Op(list, (tape,), dataclasses.replace(origin, quote=()), targets=(copy,), move=Move(ANY_KEY))
+            )

@@ -100,7 +100,9 @@ class Shadows:
             elif base and self._needs_shadow(target):
                 self.is_view[op] = self.builder.emit(runtime.shares_memory, [target, base], Var.of(BOOL, "is_view"))
                 args = [target, base, self._shadow(base)]
-                self.of[target] = self._listed(runtime.shadow_of_view, args, buffer_for(target), Rule(composite=True, view="sometimes"))
+                self.of[target] = self._listed(
+                    runtime.shadow_of_view, args, buffer_for(target), Rule(composite=True, view="sometimes")
+                )
             elif self._needs_shadow(target):
                 self._allocate(target)
 
@@ -128,7 +130,9 @@ class Shadows:
             return Const(None)
         if isinstance(value, Display) and value.cls is not slice:
             own = self.memory.family(value)
-            items = (self._shadow(item, own.child(ANY_KEY if value.cls is list else key)) for key, item in value.entries())
+            items = (
+                self._shadow(item, own.child(ANY_KEY if value.cls is list else key)) for key, item in value.entries()
+            )
             plain = next((cls for cls in (list, dict, tuple) if issubclass(value.cls, cls)), types.SimpleNamespace)
             return Display(plain, tuple(items), None if plain is tuple else value.keys, value.cell)
         if isinstance(value, Var) and self.root(value) in self.of:

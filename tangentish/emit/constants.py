@@ -67,13 +67,23 @@ class Constants:
 
     def _claim(self, name: str, owner: object) -> str:
         name = name if name.isidentifier() else "function"
-        while (held := self.names.setdefault(name, owner)) is not owner and not (isinstance(owner, tuple) and isinstance(held, tuple) and held == owner):
+        while (held := self.names.setdefault(name, owner)) is not owner and not (
+            isinstance(owner, tuple) and isinstance(held, tuple) and held == owner
+        ):
             name += "_"
         return name
 
     def imports(self) -> list[Node]:
-        statements = [gast.Import([gast.alias(name, "np" if name == "numpy" else None)]) for name in sorted(self.modules)]
-        for module in sorted({module for module, _ in self.imported}, key=lambda each: (callables.is_ours_by_name(each), each)):
+        statements = [
+            gast.Import([gast.alias(name, "np" if name == "numpy" else None)]) for name in sorted(self.modules)
+        ]
+        for module in sorted(
+            {module for module, _ in self.imported}, key=lambda each: (callables.is_ours_by_name(each), each)
+        ):
             names = sorted((name, alias) for (origin, name), alias in self.imported.items() if origin == module)
-            statements.append(gast.ImportFrom(module, [gast.alias(name, alias if alias != name else None) for name, alias in names], 0))
+            statements.append(
+                gast.ImportFrom(
+                    module, [gast.alias(name, alias if alias != name else None) for name, alias in names], 0
+                )
+            )
         return statements

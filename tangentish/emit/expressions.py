@@ -52,7 +52,9 @@ class Expressions:
         if isinstance(index, Display) and index.cls is slice:
             return gast.Slice(*(None if calls.is_constant(each, None) else self.value(each) for each in index.items))
         if isinstance(index, Display) and index.cls is tuple and index.items:
-            return trees.tuple_of(self.index(each) if getattr(each, "cls", None) is slice else self.value(each) for each in index.items)
+            return trees.tuple_of(
+                self.index(each) if getattr(each, "cls", None) is slice else self.value(each) for each in index.items
+            )
         return self.value(index)
 
     def _display(self, display: Display) -> Node:
@@ -70,7 +72,9 @@ class Expressions:
 
     def conditional(self, statement: If) -> Node:
         test, (then,), (orelse,) = statement.test, statement.then.results, statement.orelse.results
-        if orelse is test or (calls.is_constant(orelse, False) and then.type.dtypes == test.type.dtypes if calls.numeric(then) else False):  # type: ignore[attr-defined]
+        if orelse is test or (
+            calls.is_constant(orelse, False) and then.type.dtypes == test.type.dtypes if calls.numeric(then) else False
+        ):  # type: ignore[attr-defined]
             return gast.BoolOp(gast.And(), [self.value(test), self.value(then)])
         if then is test:
             return gast.BoolOp(gast.Or(), [self.value(test), self.value(orelse)])
@@ -85,7 +89,11 @@ class Expressions:
         if function is operator.getitem:
             return gast.Subscript(self.value(op.args[0]), self.index(op.args[1]), gast.Load())
         if function is operator.not_ and calls.is_scalar(op.args[0]):
-            return negated(self.test(op.args[0])) if isinstance(self.test(op.args[0]), gast.Compare) else gast.UnaryOp(gast.Not(), self.test(op.args[0]))
+            return (
+                negated(self.test(op.args[0]))
+                if isinstance(self.test(op.args[0]), gast.Compare)
+                else gast.UnaryOp(gast.Not(), self.test(op.args[0]))
+            )
         argument = self._numpy_argument if op.rule and op.rule.template else self.value
         args = [argument(each) for each in op.args]
         keywords = [gast.keyword(name, argument(each)) for name, each in op.kwargs.items()]

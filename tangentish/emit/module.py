@@ -35,9 +35,18 @@ def write_module(program: Program, name: str, defaults: Mapping[Var, tuple[str, 
         names, constants = Names(program, nesting, reserved), Constants(path_of)
         constants.names[name] = program
         function = _function(program, name, Expressions(names, constants))
-        function.args.defaults = [constants.from_module(*defaults[var]) for var in program.parameters if var in defaults]
+        function.args.defaults = [
+            constants.from_module(*defaults[var]) for var in program.parameters if var in defaults
+        ]
         read_inside = {each.id for node in function.body for each in gast.walk(node) if isinstance(each, gast.Name)}
-        hidden = (set(constants.names) - {constants.imported[path] for path in defaults.values() if path in constants.imported}) & names.ever_used & read_inside
+        hidden = (
+            (
+                set(constants.names)
+                - {constants.imported[path] for path in defaults.values() if path in constants.imported}
+            )
+            & names.ever_used
+            & read_inside
+        )
         if not hidden:
             text = wrap_long_tuples(to_source([*constants.imports(), function]))
             return Module(text, name, constants.handed_in, _locations(function, text))
@@ -63,15 +72,27 @@ def _function(program: Program, name: str, expressions: Expressions) -> Node:
     ending = [gast.Return(expressions.value(program.reverse.results[0]))]
     if any(map(_may_warn, walk.operations(program.reverse))):
         quietly = gast.Call(expressions.spell(np.errstate), [], [gast.keyword("all", trees.constant("ignore"))])
-        is_plain = not any(expressions.inline.get(var) for var in walk.free_variables(Block([], program.reverse.results)))
-        reverse, ending = ([gast.With([gast.withitem(quietly, None)], reverse + ([] if is_plain and reverse else ending), None)], ending if is_plain and reverse else [])
+        is_plain = not any(
+            expressions.inline.get(var) for var in walk.free_variables(Block([], program.reverse.results))
+        )
+        reverse, ending = (
+            [gast.With([gast.withitem(quietly, None)], reverse + ([] if is_plain and reverse else ending), None)],
+            ending if is_plain and reverse else [],
+        )
     body = reverse + ending
     if program.cotangent:
         value = expressions.value(program.forward.results[0])
-        body = [trees.function("pullback", [names.of[program.cotangent]], body), gast.Return(trees.tuple_of([value, trees.load("pullback")]))]
+        body = [
+            trees.function("pullback", [names.of[program.cotangent]], body),
+            gast.Return(trees.tuple_of([value, trees.load("pullback")])),
+        ]
     gap = [comment("")] if forward and reverse and not program.cotangent else []
     return trees.function(name, [names.of[var] for var in program.parameters], forward + gap + body)
 
 
 def _may_warn(op: Op) -> bool:
-    return not op.move and (op.rule is None or op.rule.template is not None or op.rule.composite or bool(op.written)) and op.function not in (np.zeros, np.asarray)
+    return (
+        not op.move
+        and (op.rule is None or op.rule.template is not None or op.rule.composite or bool(op.written))
+        and op.function not in (np.zeros, np.asarray)
+    )

@@ -29,7 +29,9 @@ class Names:
         }  # fmt: skip
         self.lasting, self.unique = read_later if program.cotangent else set(), read_later & in_branches
         loops = (each for each in walk.statements(program.forward) if isinstance(each, Loop))
-        self.unique |= {param for loop in loops for param, var in zip(loop.params, loop.targets, strict=True) if var in self.unique}
+        self.unique |= {
+            param for loop in loops for param, var in zip(loop.params, loop.targets, strict=True) if var in self.unique
+        }
         self._define(program.parameters, keeps=True)
         self._block(program.forward)
         self._define(variables_in([program.cotangent]), keeps=True)
@@ -56,7 +58,11 @@ class Names:
         base = f"{base}_" if keyword.iskeyword(base) or (base in self.reserved and base not in self.ever_used) else base
 
         def is_free(name: str) -> bool:
-            return name not in self.holders and name not in self.reserved and not (var in self.unique and name in self.ever_used)
+            return (
+                name not in self.holders
+                and name not in self.reserved
+                and not (var in self.unique and name in self.ever_used)
+            )
 
         for name in (base, *(f"{base}_{number}" for number in range(2, _TRIED_AGAIN))):
             if is_free(name):

@@ -2,7 +2,6 @@
 
 import bisect
 import collections
-import operator
 from collections.abc import Iterable, Iterator
 
 from ..analysis.memory import Family, Memory
@@ -25,7 +24,9 @@ class Nesting:
         # In the reverse sweep, the next value of a loop's adjoint may as well be computed as it is assigned.
         loops = (each for each in walk.statements(program.reverse) if isinstance(each, Loop))
         self.handed_on = {
-            result for loop in loops for param, result in zip(loop.params, loop.body.results, strict=True)
+            result
+            for loop in loops
+            for param, result in zip(loop.params, loop.body.results, strict=True)
             if _is_outlived(param, result, loop.body)
         }
         self.sizes: dict[Var, int] = {}
@@ -64,7 +65,9 @@ class Nesting:
             families = set(self.memory.written_families(statement))
             for family in (*families, *([None] if families or _has_effects(statement) else ())):
                 writes[family].append(place)
-        fences = [k for k, each in enumerate(statements) if isinstance(each, Op) and each.function in (Form.ENTER, Form.EXIT)]
+        fences = [
+            k for k, each in enumerate(statements) if isinstance(each, Op) and each.function in (Form.ENTER, Form.EXIT)
+        ]
         wild = [k for k, each in enumerate(statements) if any(op.runs_wild for op in walk.operations(Block([each])))]
 
         # How far down each value could move before something that it reads has changed.
@@ -72,25 +75,39 @@ class Nesting:
         for place, statement in enumerate(statements):
             if len(statement.targets) != 1 or not self.uses[var := statement.targets[0]]:
                 continue
-            if var.is_named and not (var in self.handed_on and user.get(var) == len(statements) and longest == LONGEST_REVERSE):
+            if var.is_named and not (
+                var in self.handed_on and user.get(var) == len(statements) and longest == LONGEST_REVERSE
+            ):
                 continue
             if isinstance(statement, Op) and statement.is_pure and not statement.unpacks:
                 if not var.is_named and self._is_repeatable(statement):
                     self.inline[var], self.sizes[var] = statement, self._size(statement)
                     continue
-                reads = {f for each in variables_in(statement.operands) if is_reference(each.type) for f in self.memory.family(each).with_descendants()}
+                reads = {
+                    f
+                    for each in variables_in(statement.operands)
+                    if is_reference(each.type)
+                    for f in self.memory.family(each).with_descendants()
+                }
                 obstacles = [writes[family] for family in (*reads, *([None] if statement.keep else ()))]
                 furthest = min(_next(places, place, len(statements)) for places in (fences, wild, *obstacles))
-            elif isinstance(statement, Op) and not statement.unpacks and statement.function is not Form.ENTER and not statement.written:
-                furthest = place + 1
-            elif self.is_expression(statement):
+            elif (
+                isinstance(statement, Op)
+                and not statement.unpacks
+                and statement.function is not Form.ENTER
+                and not statement.written
+            ) or self.is_expression(statement):
                 furthest = place + 1
             else:
                 continue
             assert not isinstance(statement, Loop)
-            limit[var] = min([furthest, *(limit.get(each, furthest) for each in walk.inputs(statement) if each in self.inline)])
+            limit[var] = min(
+                [furthest, *(limit.get(each, furthest) for each in walk.inputs(statement) if each in self.inline)]
+            )
             reader = statements[user[var]] if user.get(var, len(statements)) < len(statements) else None
-            is_pushed = isinstance(reader, Op) and reader.function == Method("append") and isinstance(reader.args[-1], Display)
+            is_pushed = (
+                isinstance(reader, Op) and reader.function == Method("append") and isinstance(reader.args[-1], Display)
+            )
             moves = self.uses[var] == 1 and not is_pushed and place < user.get(var, -1) <= limit[var]
             if moves and (size := self._size(statement)) < longest:
                 self.inline[var], self.sizes[var] = statement, size

@@ -78,7 +78,13 @@ def wrap_long_tuples(text: str) -> str:
         indent, opening, pushed, closing, popped, rest = match.groups()
         if len(match[0]) <= _WIDTH:
             return match[0]
-        lines = textwrap.wrap(f"{pushed or popped},", _WIDTH, initial_indent=indent + "    ", subsequent_indent=indent + "    ", break_long_words=False)
+        lines = textwrap.wrap(
+            f"{pushed or popped},",
+            _WIDTH,
+            initial_indent=indent + "    ",
+            subsequent_indent=indent + "    ",
+            break_long_words=False,
+        )
         return "\n".join([indent + (opening or "("), *lines, indent + (closing or f"){rest}")])
 
     return _TAPE_ENTRY.sub(wrap, text)

@@ -130,39 +130,68 @@ class Statements:
         return [each for var, node, _ in pairs for each in self._assign(var, node, calls.is_scalar(var))]
 
     def _branches(self, statement: If, quoted: tuple[str, ...]) -> list[Node]:
-        arms = [self.block(arm, quoted) + self.copies(statement.targets, arm.results) for arm in walk.blocks_of(statement)]
+        arms = [
+            self.block(arm, quoted) + self.copies(statement.targets, arm.results) for arm in walk.blocks_of(statement)
+        ]
         if all(arms) and self.nesting.is_expression(statement):
             return [trees.assign(self._name(statement.targets[0]), self.expressions.conditional(statement))]
         test = self.expressions.test(statement.test)
         if not _has_code(arms[0]):
-            return [gast.If(negated(test), arms[1], [])] if _has_code(arms[1]) else [gast.Expr(test)] * (not isinstance(test, gast.Name))
+            return (
+                [gast.If(negated(test), arms[1], [])]
+                if _has_code(arms[1])
+                else [gast.Expr(test)] * (not isinstance(test, gast.Name))
+            )
         return [gast.If(test, arms[0], arms[1] if _has_code(arms[1]) else [])]
 
     def _loop(self, loop: Loop, before: list[Node], quoted: tuple[str, ...]) -> None:
         body = self.block(loop.body, quoted)
         onward = self.copies(loop.params, loop.body.results)
-        moved = (self.nesting.inline[var].origin.quote for var in variables_in(loop.body.results) if var in self.nesting.inline)
+        moved = (
+            self.nesting.inline[var].origin.quote
+            for var in variables_in(loop.body.results)
+            if var in self.nesting.inline
+        )
         last_comment = next((node.text for node in reversed(body) if isinstance(node, Comment)), None)
-        quote = next((quote for quote in moved if self.quotes and quote and quote[-1] != last_comment and quote != quoted), ())
+        quote = next(
+            (quote for quote in moved if self.quotes and quote and quote[-1] != last_comment and quote != quoted), ()
+        )
         body += [*[comment("")] * bool(body and quote), *map(comment, quote)]
         if loop.stop:
             # The test must not see the next trip's values.
             clobbered = {self.names.of[var] for var in self.nesting.reads([loop.stop])} & {
-                each.id for node in onward for each in gast.walk(node) if isinstance(each, gast.Name) and isinstance(each.ctx, gast.Store)
+                each.id
+                for node in onward
+                for each in gast.walk(node)
+                if isinstance(each, gast.Name) and isinstance(each.ctx, gast.Store)
             }
             leave = [*(self.copies(loop.params, loop.body.results) if clobbered else ()), gast.Break()]
-            stop = leave if calls.is_constant(loop.stop, True) else [gast.If(self.expressions.test(loop.stop), leave, [])]
+            stop = (
+                leave if calls.is_constant(loop.stop, True) else [gast.If(self.expressions.test(loop.stop), leave, [])]
+            )
             onward = stop + onward if clobbered else onward + stop
         body += onward
         before += self.copies(loop.params, loop.inits)
         if loop.iterable and loop.item:
-            item = trees.store("_") if loop.item in self.names.liveness.unused and "_" not in self.names.ever_used else self._name(loop.item)
-            before.append(_over_items(gast.For(item, self.value(loop.iterable), body, [], None), self.nesting.uses[loop.item]))
+            item = (
+                trees.store("_")
+                if loop.item in self.names.liveness.unused and "_" not in self.names.ever_used
+                else self._name(loop.item)
+            )
+            before.append(
+                _over_items(gast.For(item, self.value(loop.iterable), body, [], None), self.nesting.uses[loop.item])
+            )
             body += [] if _has_code(body) else [gast.Pass()]
         else:
             assert loop.test
             test = self._condition(loop, before, body)
-            before.append(gast.While(test, body if _has_code(body) else [gast.Pass()], [], ))
+            before.append(
+                gast.While(
+                    test,
+                    body if _has_code(body) else [gast.Pass()],
+                    [],
+                )
+            )
 
     def _condition(self, loop: Loop, before: list[Node], body: list[Node]) -> Node:
         """`going = c; while going: ...; going = c` is `while c`."""
@@ -172,13 +201,19 @@ class Statements:
             for block in (before, body):
                 block[:] = [each for each in block if not _assigns(each, name)]
             return trees.constant(True)
-        first, last = (next((k for k in range(len(block) - 1, -1, -1) if _assigns(block[k], name)), None) for block in (before, body))
+        first, last = (
+            next((k for k in range(len(block) - 1, -1, -1) if _assigns(block[k], name)), None)
+            for block in (before, body)
+        )
         if first is None or last is None or self.nesting.uses[loop.test] > 1 or self.nesting.uses[loop.targets[place]]:
             return trees.load(name)
         test = before[first].value
         mentioned = {name, *(each.id for each in gast.walk(test) if isinstance(each, gast.Name))}
         later = (each for node in (*before[first + 1 :], *body[last + 1 :]) for each in gast.walk(node))
-        disturbed = any(isinstance(each, gast.Call | gast.Subscript) or (isinstance(each, gast.Name) and each.id in mentioned) for each in later)
+        disturbed = any(
+            isinstance(each, gast.Call | gast.Subscript) or (isinstance(each, gast.Name) and each.id in mentioned)
+            for each in later
+        )
         if disturbed or not _same(test, body[last].value):
             return trees.load(name)
         del before[first], body[last]
@@ -189,9 +224,13 @@ def _over_items(loop: Node, uses: int) -> Node:
     """`for i in range(len(a)): x = a[i]` is `for x in a`, if nothing else needs `i`."""
     match loop:
         case gast.For(
-            iter=gast.Call(func=gast.Name(id="range"), args=[gast.Call(func=gast.Name(id="len"), args=[gast.Name() as source])]),
+            iter=gast.Call(
+                func=gast.Name(id="range"), args=[gast.Call(func=gast.Name(id="len"), args=[gast.Name() as source])]
+            ),
             body=[gast.Assign(targets=[target], value=gast.Subscript(value=read, slice=gast.Name(id=index))), *_],
-        ) if uses == 1 and index == loop.target.id and _same(read, source) and isinstance(target, gast.Name | gast.Tuple):
+        ) if (
+            uses == 1 and index == loop.target.id and _same(read, source) and isinstance(target, gast.Name | gast.Tuple)
+        ):
             loop.target, loop.iter = target, source
             del loop.body[0]
     return loop

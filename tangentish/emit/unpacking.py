@@ -33,6 +33,10 @@ def _checks_nothing(op: Statement) -> bool:
 
 def _place(op: Op, unpacking: Op) -> int | None:
     if op.function is operator.getitem and op.args[0] is unpacking.args[0] and isinstance(index := op.args[1], Const):
-        if type(index.value) is int and 0 <= index.value < len(unpacking.targets) and unpacking.targets[index.value].type is NOTHING:
+        if (
+            type(index.value) is int
+            and 0 <= index.value < len(unpacking.targets)
+            and unpacking.targets[index.value].type is NOTHING
+        ):
             return index.value
     return None

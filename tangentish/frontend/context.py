@@ -83,7 +83,9 @@ class Context(Builder, abc.ABC):
     def new_cell(self) -> Cell:
         return self.facts.cells.setdefault(self.unique("cell"), Cell(self.facts.progress))
 
-    def new_frame(self, tag: Hashable, names: frozenset[str], function: Const, is_users: bool, parent: Frame | None) -> Frame:
+    def new_frame(
+        self, tag: Hashable, names: frozenset[str], function: Const, is_users: bool, parent: Frame | None
+    ) -> Frame:
         self.frames += 1
         frame = Frame(self.unique(tag), self.frames, names, function, is_users, parent)
         self.serials[frame.key] = frame.serial

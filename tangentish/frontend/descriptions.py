@@ -102,7 +102,11 @@ def type_of(description: Description, progress: Progress) -> Type:
     cls, contents, *rank = description
     if cls is np.ndarray:
         plain = contents.kind in "fciub" and contents.isnative
-        return Numeric(frozenset({contents.type}), rank[0], True if rank[0] is not None else None) if plain else Opaque(foreign=True)
+        return (
+            Numeric(frozenset({contents.type}), rank[0], True if rank[0] is not None else None)
+            if plain
+            else Opaque(foreign=True)
+        )
     entries = entries_of(description)
     if entries is not None and issubclass(cls, tuple):
         return TupleOf(tuple(type_of(item, progress) for _, item in entries), cls)

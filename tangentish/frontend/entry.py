@@ -40,7 +40,9 @@ class Lowered:
 class Entry:
     """`wants_scalar` is false for `vjp`, whose result may be anything."""
 
-    def __init__(self, function: Any, arguments: list[Argument], location: Location, wants_scalar: bool, has_aux: bool) -> None:
+    def __init__(
+        self, function: Any, arguments: list[Argument], location: Location, wants_scalar: bool, has_aux: bool
+    ) -> None:
         self.function, self.arguments, self.origin = function, arguments, Origin(location)
         self.wants_scalar, self.has_aux = wants_scalar, has_aux
         self.facts = Facts()
@@ -64,7 +66,9 @@ class Entry:
             parameter.is_named, cx.site = True, argument.name
             value: Any = Const(parameter.type.value) if isinstance(parameter.type, Exactly) else parameter
             if argument.is_differentiated:
-                lowered.inputs[parameter] = fixed = self._take_apart(cx, lowered, parameter, parameter, argument.description)
+                lowered.inputs[parameter] = fixed = self._take_apart(
+                    cx, lowered, parameter, parameter, argument.description
+                )
                 value = _put_together(cx, fixed)
             if argument.is_keyword:
                 kwargs[argument.name] = value
@@ -84,13 +88,17 @@ class Entry:
         entries = entries_of(description)
         if entries is not None and is_structure(description[0]):
             parts = self._parts(cx, value, description[0], entries)
-            items = tuple(self._take_apart(cx, lowered, owner, part, item) for part, (_, item) in zip(parts, entries, strict=True))
+            items = tuple(
+                self._take_apart(cx, lowered, owner, part, item) for part, (_, item) in zip(parts, entries, strict=True)
+            )
             keys = None if issubclass(description[0], list | tuple) else tuple(key for key, _ in entries)
             return Display(description[0], items, keys)
         if isinstance(value.type, Exactly):
             return Const(value.type.value)
         if isinstance(value.type, Opaque) and not value.type.is_inert:
-            raise cx.refuse(f"the differentiated argument {owner.name} holds a {getattr(value.type.cls, '__name__', 'special array')}")
+            raise cx.refuse(
+                f"the differentiated argument {owner.name} holds a {getattr(value.type.cls, '__name__', 'special array')}"
+            )
         value.is_named = bool(value.name)
         leaf = value.twin()
         if isinstance(value.type, Numeric):
@@ -126,7 +134,9 @@ class Entry:
             aux = containers.concrete(cx, aux)
         result = containers.concrete(cx, result)
         of = result.type
-        if self.wants_scalar and not (isinstance(of, Numeric) and of.rank == 0 and not of.may_be_complex and not of.optional):
+        if self.wants_scalar and not (
+            isinstance(of, Numeric) and of.rank == 0 and not of.may_be_complex and not of.optional
+        ):
             cx.emit(runtime.check_scalar, [result, *map(Const, self.origin.location)], None, keep=True)
         return result, aux
 
@@ -136,4 +146,8 @@ def _put_together(cx: Context, fixed: Value) -> Value:
     if not isinstance(fixed, Display):
         return fixed
     items = [_put_together(cx, item) for item in fixed.items]
-    return Display(fixed.cls, tuple(items)) if issubclass(fixed.cls, tuple) else containers.create(cx, fixed.cls, items, fixed.keys)
+    return (
+        Display(fixed.cls, tuple(items))
+        if issubclass(fixed.cls, tuple)
+        else containers.create(cx, fixed.cls, items, fixed.keys)
+    )

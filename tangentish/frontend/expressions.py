@@ -127,7 +127,9 @@ def _compare(cx: Context, node: Node, left: Any, position: int) -> Any:
         result = operators.compare(cx, python_operators.COMPARISONS[type(op)], left, right)
     if position + 1 == len(node.ops):
         return result
-    return regions.branch(cx, regions.truth(cx, result), lambda: _compare(cx, node, right, position + 1), lambda: result)
+    return regions.branch(
+        cx, regions.truth(cx, result), lambda: _compare(cx, node, right, position + 1), lambda: result
+    )
 
 
 def _short_circuit(cx: Context, node: Node, operands: list[Node], lower: Any) -> Any:
@@ -177,7 +179,9 @@ def _dictionary(cx: Context, node: Node) -> Any:
 
 def _comprehension(cx: Context, node: Node) -> Generator:
     source, outer = evaluate(cx, node.generators[0].iter), cx.frame
-    names = frozenset(each.id for clause in node.generators for each in gast.walk(clause.target) if isinstance(each, gast.Name))
+    names = frozenset(
+        each.id for clause in node.generators for each in gast.walk(clause.target) if isinstance(each, gast.Name)
+    )
     cx.site = cx.path, node
 
     def push(consume: Consumer, stop: Slot | None) -> None:
@@ -188,7 +192,9 @@ def _comprehension(cx: Context, node: Node) -> Generator:
                 regions.branch(cx, test(cx, conditions[0]), lambda: clauses(position, conditions[1:]))
             elif position == len(node.generators):
                 is_pair = isinstance(node, gast.DictComp)
-                resume(tuple_of([evaluate(cx, node.key), evaluate(cx, node.value)]) if is_pair else evaluate(cx, node.elt))
+                resume(
+                    tuple_of([evaluate(cx, node.key), evaluate(cx, node.value)]) if is_pair else evaluate(cx, node.elt)
+                )
             else:
                 clause = node.generators[position]
 
@@ -217,7 +223,12 @@ def _format_string(cx: Context, node: Node, fields: list[Any]) -> str:
         else:
             fields.append(evaluate(cx, part.value))
             conversion = f"!{chr(part.conversion)}" if part.conversion > 0 else ""
-            text += "{" + conversion + (":" + _format_string(cx, part.format_spec, fields) if part.format_spec else "") + "}"
+            text += (
+                "{"
+                + conversion
+                + (":" + _format_string(cx, part.format_spec, fields) if part.format_spec else "")
+                + "}"
+            )
     return text
 
 
@@ -250,7 +261,11 @@ def _spread(cx: Context, source: Any, callee: Any, others: int) -> list[Any]:
     function = callee.value if isinstance(callee, Const) else None
     if isinstance(function, np.ufunc):
         return iteration.unpack(cx, source, function.nin - others)
-    if inspect.isfunction(function) and not function.__defaults__ and not function.__code__.co_flags & inspect.CO_VARARGS:
+    if (
+        inspect.isfunction(function)
+        and not function.__defaults__
+        and not function.__code__.co_flags & inspect.CO_VARARGS
+    ):
         return iteration.unpack(cx, source, function.__code__.co_argcount - others)
     if isinstance(callee, Closure) and not callee.defaults and not callee.tree.args.vararg:
         return iteration.unpack(cx, source, len(callee.tree.args.args) + len(callee.tree.args.posonlyargs) - others)

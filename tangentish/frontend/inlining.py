@@ -108,7 +108,9 @@ def _run(cx: Context, frame: Frame, tree: Node) -> Any:
     return cx.value_in((frame.key, jumps.RESULT))
 
 
-def _bind(cx: Context, callee: Const | Closure, tree: Node, args: Sequence[Any], kwargs: Mapping[str, Any]) -> dict[str, Any]:
+def _bind(
+    cx: Context, callee: Const | Closure, tree: Node, args: Sequence[Any], kwargs: Mapping[str, Any]
+) -> dict[str, Any]:
     spec, named = tree.args, dict(kwargs)
     positional = [each.id for each in (*spec.posonlyargs, *spec.args)]
     bound = dict(zip(positional, args, strict=False))
@@ -118,7 +120,9 @@ def _bind(cx: Context, callee: Const | Closure, tree: Node, args: Sequence[Any],
         raise cx.refuse(f"the arguments do not fit {tree.name}")
     for name in (*positional, *(each.id for each in spec.kwonlyargs)):
         if name not in bound:
-            bound[name] = _default(cx, callee, name, positional.index(name) - len(positional) if name in positional else None)
+            bound[name] = _default(
+                cx, callee, name, positional.index(name) - len(positional) if name in positional else None
+            )
     if spec.vararg:
         bound[spec.vararg.id] = tuple_of(args[len(positional) :])
     if spec.kwarg:
@@ -130,7 +134,11 @@ def _default(cx: Context, callee: Const | Closure, name: str, position: int | No
     if isinstance(callee, Closure):
         if name in callee.defaults:
             return callee.defaults[name]
-    elif name in (callee.value.__kwdefaults__ or ()) if position is None else -position <= len(callee.value.__defaults__ or ()):
+    elif (
+        name in (callee.value.__kwdefaults__ or ())
+        if position is None
+        else -position <= len(callee.value.__defaults__ or ())
+    ):
         return cx.outside.read_default(callee, name, position)
     raise cx.refuse(f"the argument {name} is missing")
 
@@ -139,7 +147,10 @@ def closure(cx: Context, node: Node) -> Closure:
     """A `def` or a lambda inside the function being lowered."""
     spec = node.args
     positional = [*spec.posonlyargs, *spec.args][::-1]
-    given = [*reversed(list(zip(positional, spec.defaults[::-1], strict=False))), *zip(spec.kwonlyargs, spec.kw_defaults, strict=True)]
+    given = [
+        *reversed(list(zip(positional, spec.defaults[::-1], strict=False))),
+        *zip(spec.kwonlyargs, spec.kw_defaults, strict=True),
+    ]
     return Closure(_as_definition(node), cx.frame, {name.id: cx.evaluate(value) for name, value in given if value})
 
 

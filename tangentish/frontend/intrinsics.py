@@ -118,7 +118,9 @@ def _all(cx: Context, items: Any) -> Any:
 def _product_of_lengths(cx: Context, factors: Any, **options: Any) -> Any:
     held = factors.type.cell.load(...) if isinstance(factors.type, Holder) and isinstance(factors, Var) else None
     items = iteration.known_items(cx, factors) if isinstance(factors, Display | Var) else None
-    if options or not all(calls.is_integer(each) for each in ([item.type for item in items] if items is not None else [held or NOTHING])):
+    if options or not all(
+        calls.is_integer(each) for each in ([item.type for item in items] if items is not None else [held or NOTHING])
+    ):
         return None
     if items is None or not isinstance(factors, Display):
         return cx.emit(math.prod, [factors], INT)
@@ -295,7 +297,9 @@ def _asarray(cx: Context, a: Any, dtype: Any = None, order: Any = None, **option
     unset = all(calls.is_constant(each, None) for each in (order, *options.values()) if each)
     if not calls.is_array(a) or a.type.optional or not unset:
         return None
-    keeps_dtype = not dtype or (isinstance(dtype, Const) and (dtype.value is None or a.type.dtypes == {np.dtype(dtype.value).type}))
+    keeps_dtype = not dtype or (
+        isinstance(dtype, Const) and (dtype.value is None or a.type.dtypes == {np.dtype(dtype.value).type})
+    )
     return a if keeps_dtype else None
 
 
@@ -304,7 +308,8 @@ def _expand_dims(cx: Context, a: Any, axis: Any) -> Any:
     if not calls.is_array(a) or not isinstance(axis, Const) or a.type.rank is None or abs(axis.value) > a.type.rank:
         return None
     whole = (slice(None),) * (axis.value if axis.value >= 0 else ~axis.value)
-    return cx.run(operator.getitem, a, calls.constant((*whole, None) if axis.value >= 0 else (..., None, *whole)))
+    index = (*whole, None) if axis.value >= 0 else (..., None, *whole)
+    return cx.run(operator.getitem, a, calls.constant(index if axis.value else None))
 
 
 # The reverse sweep's own calls. Where they are to be differentiated again, their source or their rule serves instead.
@@ -312,7 +317,9 @@ def _expand_dims(cx: Context, a: Any, axis: Any) -> Any:
 
 def _in_reverse_sweep(*functions: Any) -> Callable[[Intrinsic], Intrinsic]:
     def register(intrinsic: Intrinsic) -> Intrinsic:
-        guarded = functools.wraps(intrinsic)(lambda cx, *args, **kwargs: None if cx.differentiates else intrinsic(cx, *args, **kwargs))
+        guarded = functools.wraps(intrinsic)(
+            lambda cx, *args, **kwargs: None if cx.differentiates else intrinsic(cx, *args, **kwargs)
+        )
         return _defines(*functions)(guarded)
 
     return register

@@ -142,7 +142,9 @@ def _combined_reader(cx: Context, source: Iterator, walk: _Walk) -> _Reader:
     kinds = {type(key) for key in first.type.cell.find().entries}
     keys = cx.emit(Method("keys"), [first], UNKNOWN, rule=calls.EFFECTFUL)
     walk.streams.append(keys)
-    walk.item_types[keys] = NOTHING if not kinds else INT if kinds == {int} else Opaque(str) if kinds == {str} else UNKNOWN
+    walk.item_types[keys] = (
+        NOTHING if not kinds else INT if kinds == {int} else Opaque(str) if kinds == {str} else UNKNOWN
+    )
 
     def entry(_: Value, streamed: collections.abc.Iterator[Value]) -> Any:
         key = next(streamed)
@@ -156,7 +158,9 @@ def _item_type(stream: Value) -> Type:
         return NOTHING
     if stream.type in (Opaque(range), Opaque(str)):
         return INT if stream.type == Opaque(range) else stream.type
-    return Opaque(foreign=isinstance(stream.type, Opaque) and stream.type.foreign and not _is_collection(stream.type.cls))
+    return Opaque(
+        foreign=isinstance(stream.type, Opaque) and stream.type.foreign and not _is_collection(stream.type.cls)
+    )
 
 
 def _is_collection(cls: type | None) -> bool:
@@ -180,7 +184,10 @@ def _loop_over(cx: Context, source: Any, consume: Consumer, stop: Slot | None) -
         iterable, item = sources[0], Var.of(types[0], "i" if counters else "")
     else:
         strictly = {"strict": Const(True)} if walk.is_strict else {}
-        iterable, item = cx.emit(zip, sources, UNKNOWN, kwargs=strictly, rule=None), Var.of(TupleOf(tuple(types)), "items")
+        iterable, item = (
+            cx.emit(zip, sources, UNKNOWN, kwargs=strictly, rule=None),
+            Var.of(TupleOf(tuple(types)), "items"),
+        )
 
     def body() -> None:
         items = [item] if len(sources) == 1 else known_items(cx, item) or []

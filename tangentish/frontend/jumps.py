@@ -103,7 +103,9 @@ def _block(block: list[Node], flags: _Flags) -> list[Node]:
 def _jump(statement: Node, flags: _Flags) -> list[Node]:
     steps, raised = [], [flags.skip]
     if isinstance(statement, gast.Return) and not getattr(statement, "passes_on", False):
-        steps.append(gast.copy_location(trees.assign(trees.store(RESULT), statement.value or trees.constant(None)), statement))
+        steps.append(
+            gast.copy_location(trees.assign(trees.store(RESULT), statement.value or trees.constant(None)), statement)
+        )
         steps[0].is_implied = getattr(statement, "is_implied", False)
         raised.append(RETURNED)
     if flags.stop and not isinstance(statement, gast.Continue):

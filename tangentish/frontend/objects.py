@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from ..ir import calls
 from ..ir.nodes import Attribute, Const, Display, Method, Value, Var
 from ..ir.types import ANY_KEY, INT, NONE, NOTHING, Holder, Numeric, Opaque, TupleOf
 from ..syntax import callables, classes
@@ -44,7 +43,9 @@ def attribute(cx: Context, owner: Any, name: str) -> Any:
         return BuiltinMethod(owner, name)
     if owner.type == Opaque(range) or (not owner.type.foreign and name in ("size", "ndim")):
         return cx.emit(Attribute(name), [owner], INT, rule=None, keep=True)
-    return operations.opaque(cx, Attribute(name), [owner], {}, f"the type whose {name} is read is not known", writes=False)
+    return operations.opaque(
+        cx, Attribute(name), [owner], {}, f"the type whose {name} is read is not known", writes=False
+    )
 
 
 def shape_of(cx: Context, value: Any) -> Value:
@@ -87,7 +88,9 @@ def _of_number(cx: Context, owner: Any, name: str) -> Any:
 def _of_constant(cx: Context, owner: Any, name: str) -> Any:
     if isinstance(owner, str):
         return BuiltinMethod(Const(owner), name)
-    is_users = isinstance(owner, types.ModuleType | type) and not callables.is_library(owner) and not callables.is_ours(owner)
+    is_users = (
+        isinstance(owner, types.ModuleType | type) and not callables.is_library(owner) and not callables.is_ours(owner)
+    )
     if is_users and isinstance(owner, type) and class_attribute(owner, name) is not MISSING:
         return _class_member(cx, owner, name, None)
     if is_users and isinstance(owner, types.ModuleType) and name in vars(owner):
@@ -95,27 +98,51 @@ def _of_constant(cx: Context, owner: Any, name: str) -> Any:
     found = getattr(owner, name, MISSING)
     if found is MISSING:
         raise cx.refuse(f"there is no attribute {name}")
-    is_code = callable(found) or isinstance(found, types.ModuleType) or rule_for(getattr(type(found), "__getitem__", None))
-    if is_code or isinstance(owner, np.dtype) or (callables.package_of(owner) in ("numpy", "math", "scipy") and not isinstance(found, np.ndarray)):
+    is_code = (
+        callable(found) or isinstance(found, types.ModuleType) or rule_for(getattr(type(found), "__getitem__", None))
+    )
+    if (
+        is_code
+        or isinstance(owner, np.dtype)
+        or (callables.package_of(owner) in ("numpy", "math", "scipy") and not isinstance(found, np.ndarray))
+    ):
         return cx.outside.read_library_attribute(owner, name)
     return cx.outside.follow(None, (id(owner), "." + name), lambda _: getattr(owner, name, MISSING), name)
 
 
 def _of_container(cx: Context, owner: Any, name: str) -> Any:
     cls = owner.type.cls
-    fields = getattr(cls, "_fields", None) or (owner.keys if isinstance(owner, Display) and cls is tuple else None) or ()
+    fields = (
+        getattr(cls, "_fields", None) or (owner.keys if isinstance(owner, Display) and cls is tuple else None) or ()
+    )
     if name in fields:
         return containers.load(cx, owner, Const(fields.index(name)))
-    if cls in (list, dict, tuple) or (classes.is_named_tuple(cls) and name in ("_replace", "_asdict", "index", "count")):
+    if cls in (list, dict, tuple) or (
+        classes.is_named_tuple(cls) and name in ("_replace", "_asdict", "index", "count")
+    ):
         return BuiltinMethod(owner, name)
     if name == "__class__":
         return Const(cls)
     member = class_attribute(cls, name)
-    held = owner.keys or () if isinstance(owner, Display) else owner.type.cell.find().entries if isinstance(owner.type, Holder) else ()
-    if class_attribute(cls, "__getattribute__") not in (object.__getattribute__, tuple.__getattribute__, types.SimpleNamespace.__getattribute__):
+    held = (
+        owner.keys or ()
+        if isinstance(owner, Display)
+        else owner.type.cell.find().entries
+        if isinstance(owner.type, Holder)
+        else ()
+    )
+    if class_attribute(cls, "__getattribute__") not in (
+        object.__getattribute__,
+        tuple.__getattribute__,
+        types.SimpleNamespace.__getattribute__,
+    ):
         raise cx.refuse(f"{cls.__name__} defines __getattribute__")
     if name in held or (ANY_KEY in held and member is MISSING):
-        if member is not MISSING and not isinstance(member, types.MemberDescriptorType) and not dataclasses.is_dataclass(cls):
+        if (
+            member is not MISSING
+            and not isinstance(member, types.MemberDescriptorType)
+            and not dataclasses.is_dataclass(cls)
+        ):
             raise cx.refuse(f"{name} is an attribute both of {cls.__name__} and of its instance")
         return containers.load(cx, owner, Const(name), Attribute(name))
     if member is MISSING or isinstance(member, types.MemberDescriptorType):
@@ -163,7 +190,9 @@ def set_attribute(cx: Context, owner: Any, name: str, value: Any, plainly: bool 
     elif hasattr(type(member), "__set__") and not isinstance(member, types.MemberDescriptorType):
         raise cx.refuse(f"{cls.__name__}.{name} is a descriptor")
     else:
-        containers.change(cx, object.__setattr__ if plainly else setattr, [owner, Const(name), value], Const(name), stores=2)
+        containers.change(
+            cx, object.__setattr__ if plainly else setattr, [owner, Const(name), value], Const(name), stores=2
+        )
 
 
 def call_method(cx: Context, method: BuiltinMethod, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
@@ -207,7 +236,10 @@ def construct(cx: Context, cls: Any, args: Sequence[Any], kwargs: Mapping[str, A
         if len(given) != len(args) + len(kwargs) or {*given, *cls._field_defaults} != set(cls._fields):
             raise cx.refuse(f"the arguments do not fit {cls.__name__}")
         defaults = Const(cls.__new__)
-        items = (given.get(name) or cx.outside.read_default(defaults, name, k - len(cls._fields)) for k, name in enumerate(cls._fields))
+        items = (
+            given.get(name) or cx.outside.read_default(defaults, name, k - len(cls._fields))
+            for k, name in enumerate(cls._fields)
+        )
         return Display(cls, tuple(items))
     if cls is types.SimpleNamespace and not args:
         return containers.create(cx, cls, list(kwargs.values()), list(kwargs))
@@ -230,7 +262,9 @@ def _construct_dataclass(cx: Context, cls: type, args: Sequence[Any], kwargs: Ma
                 given[field.name] = cx.run(factory)
             else:
                 default = field.default
-                given[field.name] = cx.outside.follow(None, field, lambda _, value=default: value, field.name, fixed=True)  # type: ignore[misc]
+                given[field.name] = cx.outside.follow(
+                    None, field, lambda _, value=default: value, field.name, fixed=True
+                )  # type: ignore[misc]
     instance = containers.create(cx, cls, [given[field.name] for field in fields], [field.name for field in fields])
     if hasattr(cls, "__post_init__"):
         extra = [given.get(name) or cx.outside.read_class_attribute(cls, name) for name in passed_on]

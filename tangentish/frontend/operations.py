@@ -24,7 +24,9 @@ from .values import Iterator, Virtual
 Arguments = Mapping[str, Any]
 
 
-def opaque(cx: Context, function: Any, args: Sequence[Any], kwargs: Arguments, obstacle: str, writes: bool = True) -> Value:
+def opaque(
+    cx: Context, function: Any, args: Sequence[Any], kwargs: Arguments, obstacle: str, writes: bool = True
+) -> Value:
     """Code that is not understood. It may keep its arguments, and change them unless `writes` is false."""
     positional = [containers.stored(cx, each) for each in args]
     named = {name: containers.stored(cx, each) for name, each in kwargs.items()}
@@ -43,7 +45,10 @@ def _may_run_users_code(function: Any, operands: Iterable[Value]) -> bool:
     """Or else store through a value of unknown type, which comes to the same."""
     if function in (Form.CALL, setattr, operator.setitem, *OUT_OF_PLACE):
         return True
-    reached = (callables.underlying_function(each) for each in (function, *(each.value for each in operands if isinstance(each, Const))))
+    reached = (
+        callables.underlying_function(each)
+        for each in (function, *(each.value for each in operands if isinstance(each, Const)))
+    )
     holds_objects = any(isinstance(each.type, Holder) and each.type.cls not in (list, dict, tuple) for each in operands)
     return holds_objects or any(each and not callables.is_library(each) for each in reached)
 
@@ -62,13 +67,17 @@ def _is_spellable(value: object) -> bool:
         return all(map(_is_spellable, value))
     if isinstance(value, slice):
         return _is_spellable((value.start, value.stop, value.step))
-    return type(value) in (bool, int, float, complex, str, type(None), type(...)) or isinstance(value, np.dtype | type | types.UnionType)
+    return type(value) in (bool, int, float, complex, str, type(None), type(...)) or isinstance(
+        value, np.dtype | type | types.UnionType
+    )
 
 
 def _is_foldable(function: Any, rule: Rule) -> bool:
     package = callables.package_of(function)
     is_python = package in ("_operator", "builtins", "math") and function not in (id, hash)
-    return not rule.effects and (is_python or (rule.constant and package in ("tangentish", "tangentish_rules")) or function is np.result_type)
+    return not rule.effects and (
+        is_python or (rule.constant and package in ("tangentish", "tangentish_rules")) or function is np.result_type
+    )
 
 
 def apply(cx: Context, function: Any, rule: Rule, args: Sequence[Any], kwargs: Arguments, key: Any = None) -> Any:
@@ -107,8 +116,16 @@ def apply(cx: Context, function: Any, rule: Rule, args: Sequence[Any], kwargs: A
         return opaque(cx, function, args, kwargs, f"the rule of {name} does not declare results=")
     if rule.composite:
         return _compose(cx, function, rule, args, kwargs, (positional, named, engine), name)
-    required = [each.type for name in rule.operands if rule.default(name) is not None and isinstance(each := bound.get(name), Var | Const)]
-    if {NONE, Opaque(str)} & set(required) and rule.is_built_in and not any(may_carry(each) and not isinstance(each, Numeric) for each in required):
+    required = [
+        each.type
+        for name in rule.operands
+        if rule.default(name) is not None and isinstance(each := bound.get(name), Var | Const)
+    ]
+    if (
+        {NONE, Opaque(str)} & set(required)
+        and rule.is_built_in
+        and not any(may_carry(each) and not isinstance(each, Numeric) for each in required)
+    ):
         # The program raises if it gets here, as when a variable is still None.
         return cx.emit(function, [containers.concrete(cx, each) for each in args], NOTHING, kwargs=kwargs, keep=True)
     if not cx.differentiates or cx.site in cx.facts.inactive:
@@ -142,9 +159,19 @@ def _plain(cx: Context, function: Any, rule: Rule, args: Sequence[Any], kwargs: 
     positional = [containers.concrete(cx, each) for each in args]
     named = {name: containers.concrete(cx, each) for name, each in kwargs.items()}
     keep = rule.effects or _may_raise(cx, function, rule)
-    result = cx.apply(function, positional, named, rule, obstacle=obstacle, keep=keep, written=_overwritten(args, kwargs))
-    if not rule.is_built_in and rule.has_formula and not rule.view and isinstance(result, Var) and is_reference(result.type):
-        return cx.emit(runtime.unshared, [result], Var.of(result.type, shape=result.shape), rule=rule_for(runtime.unshared))  # it may be an argument, or the function's own buffer
+    result = cx.apply(
+        function, positional, named, rule, obstacle=obstacle, keep=keep, written=_overwritten(args, kwargs)
+    )
+    if (
+        not rule.is_built_in
+        and rule.has_formula
+        and not rule.view
+        and isinstance(result, Var)
+        and is_reference(result.type)
+    ):
+        return cx.emit(
+            runtime.unshared, [result], Var.of(result.type, shape=result.shape), rule=rule_for(runtime.unshared)
+        )  # it may be an argument, or the function's own buffer
     return result
 
 
@@ -157,7 +184,11 @@ def _overwritten(args: Sequence[Any], kwargs: Arguments) -> tuple[int, ...]:
 def _may_raise(cx: Context, function: Any, rule: Rule) -> bool:
     """Dead arithmetic is dropped. A failed factorisation or conversion is an exception that the user should get."""
     arithmetic = rule.elementwise or rule.reduction or rule.linear or rule.multilinear or rule.constant
-    return cx.differentiates and cx.frame.is_users and (not arithmetic or not rule.is_built_in or callables.package_of(function) == "math")
+    return (
+        cx.differentiates
+        and cx.frame.is_users
+        and (not arithmetic or not rule.is_built_in or callables.package_of(function) == "math")
+    )
 
 
 def _write_out(cx: Context, function: Any, rule: Rule, args: Sequence[Any], kwargs: Arguments, out: Any) -> Value:
@@ -170,7 +201,13 @@ def _write_out(cx: Context, function: Any, rule: Rule, args: Sequence[Any], kwar
 
 
 def _compose(
-    cx: Context, function: Any, rule: Rule, args: Sequence[Any], kwargs: Arguments, parts: tuple[Any, Any, Any], name: str
+    cx: Context,
+    function: Any,
+    rule: Rule,
+    args: Sequence[Any],
+    kwargs: Arguments,
+    parts: tuple[Any, Any, Any],
+    name: str,
 ) -> Any:
     assert rule.template
     operands, site = (*args, *kwargs.values()), cx.site
@@ -220,7 +257,15 @@ def _as_written(cx: Context, function: Any, rule: Rule, args: Sequence[Any], kwa
         # A composition need not agree with the original on how a scalar is boxed.
         result = Numeric(dtypes.in_numpy(result.dtypes) | dtypes.in_python(result.dtypes), result.rank)
     keep = rule.effects or _may_raise(cx, function, rule) and callables.package_of(function) != "builtins"
-    return cx.emit(function, [containers.concrete(cx, each) for each in args], result, kwargs=named, rule=rule, keep=keep, written=_overwritten(args, kwargs))
+    return cx.emit(
+        function,
+        [containers.concrete(cx, each) for each in args],
+        result,
+        kwargs=named,
+        rule=rule,
+        keep=keep,
+        written=_overwritten(args, kwargs),
+    )
 
 
 def _checked(cx: Context, function: Any, rule: Rule, args: Sequence[Any], kwargs: Arguments, bound: Arguments) -> Any:

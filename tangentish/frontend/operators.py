@@ -43,14 +43,21 @@ def operate(cx: Context, function: Function, args: Sequence[Any]) -> Any:
     if (result := _on_sequences(cx, function, args)) is not None:
         return result
     if first.type == Opaque(str):
-        return cx.emit(function, [containers.concrete(cx, each) for each in args], _FROM_TEXT.get(function, first.type), keep=True)
+        return cx.emit(
+            function, [containers.concrete(cx, each) for each in args], _FROM_TEXT.get(function, first.type), keep=True
+        )
     rule = rule_for(function)
     if rule and not any(isinstance(each.type, Holder) and not is_container(each, list, tuple) for each in args):
         return operations.apply(cx, function, rule, args, {})
-    return operations.opaque(cx, function, args, {}, f"{function.__name__} has no rule for these types", writes=function is next)
+    return operations.opaque(
+        cx, function, args, {}, f"{function.__name__} has no rule for these types", writes=function is next
+    )
 
 
-_FROM_TEXT: dict[Any, Any] = {float: Numeric(frozenset({float}), 0, False), complex: Numeric(frozenset({complex}), 0, False)}
+_FROM_TEXT: dict[Any, Any] = {
+    float: Numeric(frozenset({float}), 0, False),
+    complex: Numeric(frozenset({complex}), 0, False),
+}
 
 
 def _length(cx: Context, value: Any) -> Value:
@@ -81,7 +88,9 @@ def _on_sequences(cx: Context, function: Function, args: Sequence[Any]) -> Any:
         few = isinstance(first, Display) and isinstance(second, Const) and second.value <= iteration.MOST_UNROLLED
         items = list(first.items) * second.value if few else None
     elif isinstance(second.type, Opaque):
-        return operations.opaque(cx, function, args, {}, "a list is combined with a value of unknown type", writes=False)
+        return operations.opaque(
+            cx, function, args, {}, "a list is combined with a value of unknown type", writes=False
+        )
     else:
         return None
     if items is None:
@@ -103,7 +112,9 @@ def _subscript(cx: Context, function: Function, args: Sequence[Any]) -> Any:
     if not calls.numeric(owner) or function is operator.delitem:
         if owner.type == NONE:
             return cx.emit(function, [containers.concrete(cx, each) for each in args], NOTHING, keep=True)
-        return operations.opaque(cx, function, args, {}, "the type that is subscripted is not known", function is not operator.getitem)
+        return operations.opaque(
+            cx, function, args, {}, "the type that is subscripted is not known", function is not operator.getitem
+        )
     if function is operator.setitem:
         return write(cx, function, owner, key, args[2])
     if owner.type.may_be_python and not cx.frame.is_users:
@@ -111,7 +122,9 @@ def _subscript(cx: Context, function: Function, args: Sequence[Any]) -> Any:
     result = operations.apply(cx, function, rule_for(function), args, {})  # type: ignore[arg-type]
     if result in cx.definitions and cx.frame.is_users:
         parts = key.items if isinstance(key, Display) and key.cls is tuple else (key,)
-        cx.definitions[result].keep = any(not isinstance(part.type, Exactly) and part.type != Opaque(slice) for part in parts)
+        cx.definitions[result].keep = any(
+            not isinstance(part.type, Exactly) and part.type != Opaque(slice) for part in parts
+        )
     return result
 
 
@@ -171,7 +184,10 @@ def _augment(cx: Context, function: Function, target: Any, value: Any) -> Any:
         return result
     is_array = cx.emit(isinstance, [target, Const(np.ndarray)], BOOL)
     return regions.branch(
-        cx, is_array, lambda: _update_array(cx, function, target, value), lambda: cx.run(OUT_OF_PLACE[function], target, value)
+        cx,
+        is_array,
+        lambda: _update_array(cx, function, target, value),
+        lambda: cx.run(OUT_OF_PLACE[function], target, value),
     )
 
 
@@ -222,6 +238,8 @@ def _are_same(left: Any, right: Any) -> bool | None:
         if isinstance(other, Const) and one.type is not NOTHING and not one.type.optional:
             if isinstance(one.type, Opaque) and one.type.cls is None:
                 return None
-            could_be = isinstance(one.type, Numeric) and type(other.value) in one.type.dtypes and not calls.is_array(one)
+            could_be = (
+                isinstance(one.type, Numeric) and type(other.value) in one.type.dtypes and not calls.is_array(one)
+            )
             return None if could_be or (isinstance(one.type, Opaque) and one.type == other.type) else False
     return None

@@ -135,7 +135,9 @@ class Outside:
         key = id(namespace), name
         value = self.follow(None, key, functools.partial(_global, name, namespace), name)
         module = str(namespace.get("__name__"))
-        if getattr(sys.modules.get(module), "__dict__", None) is namespace and all(map(str.isidentifier, module.split("."))):
+        if getattr(sys.modules.get(module), "__dict__", None) is namespace and all(
+            map(str.isidentifier, module.split("."))
+        ):
             self.references[None, key].module = module
         return value
 

@@ -24,7 +24,11 @@ def truth(cx: Context, value: Any) -> Value:
         return Const(True)
     if isinstance(value, Display) and issubclass(value.cls, tuple | list | dict):
         return Const(bool(value.items))
-    if isinstance(value.type, Holder) and not value.type.optional and not issubclass(value.type.cls, list | dict | tuple):
+    if (
+        isinstance(value.type, Holder)
+        and not value.type.optional
+        and not issubclass(value.type.cls, list | dict | tuple)
+    ):
         if all(class_attribute(value.type.cls, name) is MISSING for name in ("__bool__", "__len__")):
             return Const(True)
     if calls.is_scalar(value) and value.type.only(bool, np.bool_):
@@ -185,7 +189,12 @@ def _enter(cx: Context, loop: Loop, of: Type, init: Any, name: str, key: Hashabl
         parts = enumerate(zip(of.items, _components(cx, init, len(of.items)), strict=True))
         return Display(of.cls, tuple(_enter(cx, loop, *part, name, (key, place)) for place, part in parts))
     param = _variable(cx, of, name)
-    if key not in cx.facts.reshaped and calls.numeric(param) and not of.optional and of.rank == getattr(init.type, "rank", -1):  # type: ignore[attr-defined]
+    if (
+        key not in cx.facts.reshaped
+        and calls.numeric(param)
+        and not of.optional
+        and of.rank == getattr(init.type, "rank", -1)
+    ):  # type: ignore[attr-defined]
         param.shape = init.shape
     loop.params.append(param)
     loop.inits.append(init)
@@ -206,7 +215,9 @@ def _leave(cx: Context, loop: Loop, param: Any, value: Any, key: Hashable) -> An
         cx.facts.reshaped.add(key)
         cx.facts.progress.changes += 1
     target = param.twin()
-    target.shape = param.shape if keeps_shape else shapes.unknown(len(param.shape) if isinstance(param.shape, tuple) else None)
+    target.shape = (
+        param.shape if keeps_shape else shapes.unknown(len(param.shape) if isinstance(param.shape, tuple) else None)
+    )
     loop.body.results.append(UNASSIGNED if _is_virtual(value) else value)
     loop.targets += (target,)
     return target

@@ -19,7 +19,13 @@ from ..syntax.trees import Node
 from . import containers, expressions, inlining, iteration, objects, operators, regions
 from .context import Context, Diverged
 
-_HARMLESS_MANAGERS = ("numpy.errstate", "numpy.printoptions", "warnings.catch_warnings", "contextlib.nullcontext", "open")
+_HARMLESS_MANAGERS = (
+    "numpy.errstate",
+    "numpy.printoptions",
+    "warnings.catch_warnings",
+    "contextlib.nullcontext",
+    "open",
+)
 
 
 def execute(cx: Context, statements: list[Node]) -> None:

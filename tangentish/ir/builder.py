@@ -68,7 +68,9 @@ class Builder:
         **fields: Any,
     ) -> Value:
         """An operation that has a rule; its result's type follows from that."""
-        op = Op(function, tuple(args), self.origin, kwargs or {}, rule=rule or rule_for(function), site=self.site, **fields)
+        op = Op(
+            function, tuple(args), self.origin, kwargs or {}, rule=rule or rule_for(function), site=self.site, **fields
+        )
         assert op.rule, function
         if op.rule.writes and not op.written:
             position = list(op.rule.signature.parameters).index(op.rule.writes)

@@ -44,7 +44,9 @@ def infer(op: Op) -> tuple[Var, ...]:
     if rule.results is None:
         return (_result(op, rule, named, rule.dtype, rule.shape, rule.rank),)
     count = rule.results if isinstance(rule.results, int) else len(rule.results)
-    declarations = (each if isinstance(each, tuple) else (each,) * count for each in (rule.dtype, rule.shape, rule.rank))
+    declarations = (
+        each if isinstance(each, tuple) else (each,) * count for each in (rule.dtype, rule.shape, rule.rank)
+    )
     return tuple(_result(op, rule, named, *declared) for declared in zip(*declarations, strict=True))
 
 
@@ -178,10 +180,16 @@ def _named_dtypes(option: Value) -> dtypes.DTypes | None:
 
 
 def _may_return_argument(op: Op) -> bool:
-    return package_of(op.function) == "tangentish" or isinstance(op.function, Attribute | Method) or op.function in (np.real, np.imag)
+    return (
+        package_of(op.function) == "tangentish"
+        or isinstance(op.function, Attribute | Method)
+        or op.function in (np.real, np.imag)
+    )
 
 
-def _declared_shape(op: Op, rule: Rule, named: dict[str, Value], source: str | None, rank: Rank, arrays: list[Any]) -> Shape:
+def _declared_shape(
+    op: Op, rule: Rule, named: dict[str, Value], source: str | None, rank: Rank, arrays: list[Any]
+) -> Shape:
     if op.function is float or (package_of(op.function) in ("math", "cmath") and rule.has_formula):
         return ()
     if rule.elementwise or (dtypes.as_ufunc(op.function) and arrays):
@@ -199,7 +207,9 @@ def _declared_shape(op: Op, rule: Rule, named: dict[str, Value], source: str | N
     if callable(rank):
         names = list(inspect.signature(rank).parameters)
         try:
-            return shapes.unknown(rank(*(_rank_or_option(name, named.get(name) or op.args[names.index(name)]) for name in names)))
+            return shapes.unknown(
+                rank(*(_rank_or_option(name, named.get(name) or op.args[names.index(name)]) for name in names))
+            )
         except LookupError:
             return shapes.unknown(None)
     return shapes.unknown(rank)
@@ -219,8 +229,12 @@ def _is_array(op: Op, rule: Rule, found: dtypes.DTypes, rank: int | None) -> boo
         return True
     if op.function is operator.getitem:
         return layouts.subscript_is_array(op.args[1], rank)
-    if op.function in (Method("reshape"), Method("copy"), Method("astype"), Attribute("T")) and calls.is_array(op.args[0]):
+    if op.function in (Method("reshape"), Method("copy"), Method("astype"), Attribute("T")) and calls.is_array(
+        op.args[0]
+    ):
         return True
     gives_scalars = dtypes.as_ufunc(op.function) or rule.reduction or rule.multilinear or found <= PYTHON_SCALARS
     keeps_scalars = not rule.view or op.function in (np.real, np.imag, Attribute("real"), Attribute("imag"))
-    return False if rank == 0 and (gives_scalars or (keeps_scalars and all(map(calls.is_scalar, op.args[:1])))) else None
+    return (
+        False if rank == 0 and (gives_scalars or (keeps_scalars and all(map(calls.is_scalar, op.args[:1])))) else None
+    )

@@ -182,7 +182,7 @@ def join(one: Type, other: Type) -> Type:
             return one
         case TupleOf(optional=False), Special():
             return replace(one, items=tuple(join(item, UNSET) for item in one.items))
-        case (Numeric() | TupleOf() | Holder() | Opaque()), _ if other in (UNSET, NONE):
+        case ((Numeric() | TupleOf() | Holder() | Opaque()), _) if other in (UNSET, NONE):
             return replace(one, optional=True)
         case Numeric(), Numeric():
             rank = one.rank if one.rank == other.rank else None

@@ -58,7 +58,11 @@ def _split(builder: Builder, value: Value) -> tuple[float, Value | None]:
     if (number := _number(value)) is not None:
         return number, None
     op = builder.definitions.get(value) if isinstance(value, Var) and not value.is_named else None
-    if op and op.target not in builder.updated and _is_inexact(op.args[-1] if op.function in (operator.neg, operator.mul) else Const(0)):
+    if (
+        op
+        and op.target not in builder.updated
+        and _is_inexact(op.args[-1] if op.function in (operator.neg, operator.mul) else Const(0))
+    ):
         if op.args[-1] in builder.updated:
             return 1, value
         if op.function is operator.neg:

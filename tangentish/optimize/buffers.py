@@ -10,7 +10,9 @@ from ..ir.nodes import Op, Program, Value, Var, variables_in
 def reuse_buffers(program: Program) -> None:
     """Only outside loops, and only between values that have names anyway: NumPy itself reuses nested temporaries."""
     memory = Memory(program)
-    members = collections.Counter(memory.family(var) for var in memory.position if isinstance(var, Var) and calls.numeric(var))
+    members = collections.Counter(
+        memory.family(var) for var in memory.position if isinstance(var, Var) and calls.numeric(var)
+    )
     uses: collections.Counter[Var] = collections.Counter()
     last_user: dict[Var, object] = {}
     for statement in walk.statements(*program.blocks):
@@ -33,13 +35,29 @@ def reuse_buffers(program: Program) -> None:
             def is_like_result(value: Value) -> bool:
                 return calls.is_array(value) and value.type == target.type and value.shape == target.shape  # type: ignore[union-attr]  # noqa: B023
 
-            if ufunc and not op.kwargs and op.is_pure and len(op.args) == ufunc.nin and (target.is_named or uses[target] > 1):
+            if (
+                ufunc
+                and not op.kwargs
+                and op.is_pure
+                and len(op.args) == ufunc.nin
+                and (target.is_named or uses[target] > 1)
+            ):
                 like = [var for var in variables_in(op.args) if is_like_result(var) and var in fresh]
                 nested = any(uses[var] == 1 and not var.is_named for var in like)
                 dead = [var for var in like if last_user[var] is op]
                 # The result takes the buffer's layout, which only a write through a reshaped view could tell.
-                if dead and not nested and len(target.type.dtypes) == 1 and not (block is program.forward and memory.is_written(target)):  # type: ignore[attr-defined]
+                if (
+                    dead
+                    and not nested
+                    and len(target.type.dtypes) == 1
+                    and not (block is program.forward and memory.is_written(target))
+                ):  # type: ignore[attr-defined]
                     op.function, op.kwargs, op.written = ufunc, {"out": dead[0]}, ("out",)
             is_arithmetic = ufunc or op.rule.multilinear
-            if is_arithmetic and members[memory.family(target)] == 1 and not memory.family(target).is_held and not memory.family(target).is_external:
+            if (
+                is_arithmetic
+                and members[memory.family(target)] == 1
+                and not memory.family(target).is_held
+                and not memory.family(target).is_external
+            ):
                 fresh.add(target)

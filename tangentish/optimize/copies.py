@@ -11,7 +11,12 @@ def propagate_copies(program: Program) -> None:
     for statement in walk.statements(*program.blocks):
         for var, value in _copies(statement):
             same[var] = replace(value)
-            if isinstance(source := same[var], Var) and var.is_named and not source.is_named and (source in late) == (var in late):
+            if (
+                isinstance(source := same[var], Var)
+                and var.is_named
+                and not source.is_named
+                and (source in late) == (var in late)
+            ):
                 source.name, source.is_named = var.name, True
     for var, value in same.items():  # an outer region's result may be an inner copy
         while isinstance(value, Var) and value in same:
@@ -26,7 +31,9 @@ def _copies(statement: Statement) -> list[tuple[Var, Value]]:
         return [(statement.target, statement.args[0])] if is_copy else []
     if isinstance(statement, If):
         chosen = zip(statement.targets, statement.then.results, statement.orelse.results, strict=True)
-        return [(var, one) for var, one, other in chosen if key_of(one) == key_of(other) and isinstance(one, Var | Const)]
+        return [
+            (var, one) for var, one, other in chosen if key_of(one) == key_of(other) and isinstance(one, Var | Const)
+        ]
     assert isinstance(statement, Loop)
     carried = zip(statement.params, statement.targets, statement.inits, statement.body.results, strict=True)
     return [

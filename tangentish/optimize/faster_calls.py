@@ -9,7 +9,14 @@ from ..ir import calls, walk
 from ..ir.nodes import Const, Method, Program
 
 # The function is a wrapper, in Python, around the method.
-_METHODS = {np.sum: "sum", np.mean: "mean", np.max: "max", np.min: "min", np.swapaxes: "swapaxes", np.reshape: "reshape"}
+_METHODS = {
+    np.sum: "sum",
+    np.mean: "mean",
+    np.max: "max",
+    np.min: "min",
+    np.swapaxes: "swapaxes",
+    np.reshape: "reshape",
+}
 
 
 def use_faster_calls(program: Program) -> None:

@@ -49,13 +49,17 @@ def _batch(loop: Loop, memory: Memory, made: dict[Var, Op], before: Block, after
         for var in factors:
             rows = Var(Holder(list, cell := Cell(Progress())), (), f"all_{var.name}", is_named=True)
             cell.store(ANY_KEY, var.type)
-            before.statements.append(Op(Form.NAME, (Display(list, (), None, cell),), loop.origin, targets=(rows,), move=Move(ANY_KEY)))
+            before.statements.append(
+                Op(Form.NAME, (Display(list, (), None, cell),), loop.origin, targets=(rows,), move=Move(ANY_KEY))
+            )
             appends.append(Op(Method("append"), (rows, var), op.origin, move=Move(ANY_KEY, stores=1), written=(0,)))
             with builder.inside(after):
                 stacks.append(builder.apply(np.array, [rows]))
         loop.body.statements[place : place + 1] = appends
         with builder.inside(after):
-            product = builder.apply(operator.matmul, [builder.emit(Attribute("T"), stacks[:1], stacks[0].type), stacks[1]])
+            product = builder.apply(
+                operator.matmul, [builder.emit(Attribute("T"), stacks[:1], stacks[0].type), stacks[1]]
+            )
         after.statements.append(dataclasses.replace(op, args=(total, Const(...), product)))
 
 

@@ -21,7 +21,9 @@ def share_subexpressions(program: Program) -> None:
         if calls.view_kind(op) == "always":  # one more name for the same memory gains nothing
             return False
         changing = any(memory.changes_after(var, var) for var in (*variables_in(op.operands), op.target))
-        escapes = not calls.is_scalar(op.target) and (memory.family(op.target) in returned or memory.family(op.target).is_held and not op.move)
+        escapes = not calls.is_scalar(op.target) and (
+            memory.family(op.target) in returned or memory.family(op.target).is_held and not op.move
+        )
         return not changing and not escapes and op.function not in (reversed, zip)
 
     def visit(block: Block, seen: collections.ChainMap[Hashable, Op]) -> None:
@@ -31,13 +33,20 @@ def share_subexpressions(program: Program) -> None:
                 visit(inner, seen.new_child())
             if isinstance(statement, Op) and is_shareable(statement):
                 replace = walk.replacer(same)
-                key = statement.function, tuple(statement.kwargs), *(_structure(replace(each)) for each in statement.operands)
+                key = (
+                    statement.function,
+                    tuple(statement.kwargs),
+                    *(_structure(replace(each)) for each in statement.operands),
+                )
                 if (first := seen.setdefault(key, statement)) is not statement:
                     same[statement.target] = first.target
                     first.keep |= statement.keep
                     continue
             elif isinstance(statement, Op) and calls.view_kind(statement) == "always" and statement.is_pure:
-                views[statement.target] = statement.function, *(_structure(walk.replacer(same)(each)) for each in statement.operands)
+                views[statement.target] = (
+                    statement.function,
+                    *(_structure(walk.replacer(same)(each)) for each in statement.operands),
+                )
             remaining.append(statement)
         block.statements = remaining
 

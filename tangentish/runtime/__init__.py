@@ -4,7 +4,17 @@ from .broadcasting import adjoint_dtype, broadcast_shape, cast_like, expand, kee
 from .checks import check_numeric, check_scalar, check_shape
 from .discarding import drop_discarded, guarded_product, share_of_larger
 from .indexing import is_basic_index, last_writes, scatter_add
-from .shadows import add_items, buffers_in, clear, copy_with_strides, shadow_like, shadow_of_view, shares_memory, snapshot, unshared
+from .shadows import (
+    add_items,
+    buffers_in,
+    clear,
+    copy_with_strides,
+    shadow_like,
+    shadow_of_view,
+    shares_memory,
+    snapshot,
+    unshared,
+)
 from .structures import copy_of, finish_gradient, rebuild
 
 __all__ = [

@@ -82,11 +82,16 @@ class Specialisations:
                 return variant, values
         return None
 
-    def add(self, function: Any, signature: Hashable, call: Call, descriptions: Sequence[Description], positional: int) -> tuple[Specialisation, list[Any]]:
+    def add(
+        self, function: Any, signature: Hashable, call: Call, descriptions: Sequence[Description], positional: int
+    ) -> tuple[Specialisation, list[Any]]:
         with _compiling:
             if found := self.find(function, signature):
                 return found
-            arguments = [Argument(name, description, k >= positional, k in call.wrt) for k, (name, description) in enumerate(zip(call.names, descriptions, strict=True))]
+            arguments = [
+                Argument(name, description, k >= positional, k in call.wrt)
+                for k, (name, description) in enumerate(zip(call.names, descriptions, strict=True))
+            ]
             entry = Entry(function, arguments, call.location, not self.request.is_pullback, self.request.has_aux)
             variant = self._compile(entry, call)
             self.variants[signature] = [variant, *self.variants.pop(signature, ())][:MOST_VARIANTS]
@@ -99,13 +104,19 @@ class Specialisations:
             form = compile_static(entry, call.outputs, self.request.optimize)
             function = load(form.module)
         except NotStatic as obstacle:
-            return Specialisation(call, Guards(entry.outside), obstacle=NotStatic(obstacle.reason, obstacle.location or call.location))
+            return Specialisation(
+                call, Guards(entry.outside), obstacle=NotStatic(obstacle.reason, obstacle.location or call.location)
+            )
         except (RecursionError, IndentationError, SyntaxError) as error:
             if isinstance(error, SyntaxError) and "too many" not in str(error):
                 raise
-            return Specialisation(call, Guards(entry.outside), obstacle=NotStatic("its code nests too deeply", call.location))
+            return Specialisation(
+                call, Guards(entry.outside), obstacle=NotStatic("its code nests too deeply", call.location)
+            )
         guards = Guards(entry.outside)
-        return Specialisation(call, guards, function, form.module, [guards.places[each] for each in form.extras], form.written)
+        return Specialisation(
+            call, guards, function, form.module, [guards.places[each] for each in form.extras], form.written
+        )
 
 
 def specialisations(function: Any, request: Request) -> Specialisations:

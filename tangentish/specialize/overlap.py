@@ -15,7 +15,11 @@ def _mutable_parts(value: Any, depth: int = 0) -> Iterator[Any]:
         yield value
     elif depth <= DEEPEST and (isinstance(value, list | tuple | dict) or is_record(type(value))):
         yield from () if isinstance(value, tuple) else (value,)
-        items = value if isinstance(value, list | tuple) else (value if isinstance(value, dict) else fields_of(value)).values()
+        items = (
+            value
+            if isinstance(value, list | tuple)
+            else (value if isinstance(value, dict) else fields_of(value)).values()
+        )
         for item in items:
             yield from _mutable_parts(item, depth + 1)
 
@@ -28,7 +32,9 @@ def overlaps(inputs: Sequence[Any], written: Sequence[int]) -> bool:
             is_array = isinstance(part, np.ndarray)
             relatives = seen[id(root_of(part) if is_array else part)]
             for other, other_position in relatives:
-                if (position in written or other_position in written) and (not is_array or np.shares_memory(part, other)):
+                if (position in written or other_position in written) and (
+                    not is_array or np.shares_memory(part, other)
+                ):
                     return True
             relatives.append((part, position))
     return False

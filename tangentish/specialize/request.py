@@ -31,7 +31,12 @@ class Request:
 
     @property
     def chosen(self) -> tuple[int | str, ...]:
-        return tuple(each for group in (self.argnums, self.argnames) for each in (group if isinstance(group, tuple) else (group,)) if each is not None)
+        return tuple(
+            each
+            for group in (self.argnums, self.argnames)
+            for each in (group if isinstance(group, tuple) else (group,))
+            if each is not None
+        )
 
     @property
     def as_tuple(self) -> bool:
@@ -83,12 +88,24 @@ def with_defaults(function: Any, request: Request, args: Sequence[Any], kwargs: 
 def resolve(function: Any, request: Request, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Call:
     positional = [each.name for each in parameters_of(function) if each.kind <= each.POSITIONAL_OR_KEYWORD]
     names = [*(positional[k] if k < len(positional) else f"arg{k}" for k in range(len(args))), *kwargs]
-    wrt = list(range(len(args))) if request.is_pullback else [_position(function, each, positional, names, len(args)) for each in request.chosen]
+    wrt = (
+        list(range(len(args)))
+        if request.is_pullback
+        else [_position(function, each, positional, names, len(args)) for each in request.chosen]
+    )
     if len(set(wrt)) < len(wrt):
-        raise refusal(where_defined(function), "an argument is chosen twice", "Name each one once in argnums and argnames.")
+        raise refusal(
+            where_defined(function), "an argument is chosen twice", "Name each one once in argnums and argnames."
+        )
     underlying = callables.underlying_function(function)
-    title = re.sub(r"\W", "", getattr(function, "__name__", None) or getattr(underlying, "__name__", "f")).replace("lambda", "f")
-    title = f"{title}_vjp" if request.is_pullback else f"d{title}_" + "_".join(re.sub(r"\W", "", f"d{names[k]}") for k in wrt)
+    title = re.sub(r"\W", "", getattr(function, "__name__", None) or getattr(underlying, "__name__", "f")).replace(
+        "lambda", "f"
+    )
+    title = (
+        f"{title}_vjp"
+        if request.is_pullback
+        else f"d{title}_" + "_".join(re.sub(r"\W", "", f"d{names[k]}") for k in wrt)
+    )
     outputs = Outputs(title, request.with_value, request.as_tuple, tuple(sorted(wrt).index(k) for k in wrt))
     return Call(names, wrt, outputs, source.result_location(underlying) if underlying else caller())
 
@@ -110,15 +127,22 @@ def check_arguments(function: Any, request: Request, call: Call, values: Sequenc
     found = {k: list(leaves(values[k])) for k in call.wrt}
     for position, parts in found.items():
         name, value = call.names[position], values[position]
-        special = next((each for each in parts if isinstance(each, np.ndarray) and is_inexact(each) and not is_numeric(each)), None)
+        special = next(
+            (each for each in parts if isinstance(each, np.ndarray) and is_inexact(each) and not is_numeric(each)), None
+        )
         if special is not None:
-            cause, remedy = f"the differentiated argument {name} holds a {type(special).__name__}", "Pass plain arrays: np.asarray(x)."
+            cause, remedy = (
+                f"the differentiated argument {name} holds a {type(special).__name__}",
+                "Pass plain arrays: np.asarray(x).",
+            )
         elif any(is_inexact(each) for each in (parts if not request.is_pullback else leaves(list(values)))):
             continue
         else:
             kind = f"an array of {value.dtype}" if isinstance(value, np.ndarray) else f"of type {type(value).__name__}"
             held = sorted({str(getattr(each, "dtype", type(each).__name__)) for each in parts if each is not value})
-            cause = f"the differentiated argument {name} has no float in it: it is {kind}" + (f", holding {', '.join(held)}" if held else "")
+            cause = f"the differentiated argument {name} has no float in it: it is {kind}" + (
+                f", holding {', '.join(held)}" if held else ""
+            )
             remedy = (
                 "An integer has no derivative: pass 2.0 for 2, or x.astype(float). Floats may be nested in tuples, lists, "
                 "dicts, named tuples and dataclasses. To differentiate another argument, pass argnums."

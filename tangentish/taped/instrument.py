@@ -139,7 +139,9 @@ class _Rewriter(gast.NodeTransformer):  # type: ignore[misc]
             statements.append(trees.assign(trees.store(name), node.value))
             node.value = trees.load(name)
         for target in node.targets:
-            statements.append(trees.assign(target, self.ask(node, "unpack", node.value, trees.constant(_pattern(target)))))
+            statements.append(
+                trees.assign(target, self.ask(node, "unpack", node.value, trees.constant(_pattern(target))))
+            )
         return [trees.placed(statement, node) for statement in statements]
 
     def visit_AnnAssign(self, node: Node) -> Node:

@@ -79,7 +79,9 @@ def attribute(tape: Interpreter, owner: Any, name: str) -> Any:
     if isinstance(owner, super):
         cls, owner_itself = vars(super)["__thisclass__"].__get__(owner), owner.__self__  # type: ignore[attr-defined]
         bases = type(owner_itself).__mro__
-        found = (vars(base)[name] for base in bases[bases.index(cls) + 1 :] if name in vars(base)) if cls in bases else ()
+        found = (
+            (vars(base)[name] for base in bases[bases.index(cls) + 1 :] if name in vars(base)) if cls in bases else ()
+        )
         if isinstance(descriptor := next(iter(found), None), property):
             return tape.call(descriptor.fget, owner_itself)
         return getattr(owner, name)
@@ -156,7 +158,9 @@ def _until(end: type[Exception], item: Any) -> Iterator[Any]:
 
 def construct(tape: Interpreter, cls: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     new, initialise = cls.__new__, class_attribute(cls, "__init__")
-    if classes.is_named_tuple(cls) or (issubclass(cls, BaseException) and not isinstance(initialise, types.FunctionType)):
+    if classes.is_named_tuple(cls) or (
+        issubclass(cls, BaseException) and not isinstance(initialise, types.FunctionType)
+    ):
         return cls(*args, **kwargs)
     if method := _method(cls, "__call__"):
         return tape.call(method, cls, *args, **kwargs)

@@ -101,7 +101,8 @@ def _checked_item(tape: Interpreter, name: str, item: Any) -> Any:
 def _foreign(name: str, value: Any) -> Unsupported:
     kind = f"an array of {value.dtype}" if type(value) is np.ndarray else f"a {type(value).__name__}"
     return Unsupported(
-        f"its argument {name} is {kind}", "Convert it to a plain array of numbers first, as in np.asarray(value, float)."
+        f"its argument {name} is {kind}",
+        "Convert it to a plain array of numbers first, as in np.asarray(value, float).",
     )
 
 

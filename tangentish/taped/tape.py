@@ -99,7 +99,11 @@ class Tape:
             return result
         if not isinstance(result, np.ndarray):
             result = self.run(operator.neg, self.run(operator.neg, result))
-        elif self.table.slot(result) or overlaps_itself(result) or any(root_of(result) is root_of(each) for each in sources):
+        elif (
+            self.table.slot(result)
+            or overlaps_itself(result)
+            or any(root_of(result) is root_of(each) for each in sources)
+        ):
             result = self.run(snapshot, result)
         self.table.activate(result)
         return result

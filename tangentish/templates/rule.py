@@ -111,12 +111,17 @@ class Rule:
     @functools.cached_property
     def may_return_tuple(self) -> bool:
         """Whether nothing is declared about the result, and the template takes it apart."""
-        declared = self.results or self.elementwise or self.reduction or self.dtype or self.shape or self.rank is not None
+        declared = (
+            self.results or self.elementwise or self.reduction or self.dtype or self.shape or self.rank is not None
+        )
         if declared or self.is_built_in or not self.has_formula:
             return False
         for node in gast.walk(self.tree):
             match node:
-                case gast.Assign(targets=[gast.Tuple()], value=whole) | gast.Subscript(value=whole, slice=gast.Constant()):
+                case (
+                    gast.Assign(targets=[gast.Tuple()], value=whole)
+                    | gast.Subscript(value=whole, slice=gast.Constant())
+                ):
                     if self.result in (derivative_of(whole), getattr(whole, "id", None)):
                         return True
         return False

@@ -28,7 +28,9 @@ SAMPLES = [
     sample(lambda a, i: a[i], real("5 n"), integers(-5, 5, "40")),
     sample(lambda a, i: a[i], real("5 3 4"), integers(-5, 5, "40")),
     sample(lambda a, m: (a[m], a[m[:, 0]]), number("n m"), booleans("n m")),
-    sample(lambda a, v: (stored(a, 0, v), stored(a, slice(1, None), v), stored(a, (0, 0), v[0])), real("n m"), real("m")),
+    sample(
+        lambda a, v: (stored(a, 0, v), stored(a, slice(1, None), v), stored(a, (0, 0), v[0])), real("n m"), real("m")
+    ),
     sample(lambda a, i, v: stored(a, i, v), real("3 m"), integers(0, 3, "5"), real("5 m")),
     sample(lambda a, m, v: stored(a, m, v), real("n m"), booleans("n m"), real("")),
     sample(lambda a, i, v: scattered(a, i, v), real("3 m"), integers(0, 3, "5"), real("5 1")),
