@@ -1,0 +1,39 @@
+"""Whole programs and short tricky functions, in every form."""
+
+import copy
+
+import numpy as np
+import pytest
+from checker import assert_same, check_pullback
+from forms import FORMS
+from programs import CASES, control_flow, language, life_and_earth, mutation, physical_sciences  # noqa: F401
+
+import tangentish
+from tangentish.runtime.structures import is_inexact, leaves
+
+
+def float_positions(args):
+    return tuple(k for k, each in enumerate(args) if any(map(is_inexact, leaves(each))))
+
+
+@pytest.mark.parametrize("form", FORMS)
+@pytest.mark.parametrize("name", CASES)
+def test_pullback_matches_finite_differences(name, form):
+    check_pullback(FORMS[form], CASES[name].function, copy.deepcopy(CASES[name].args))
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_gradient_matches_the_taped_form(name):
+    """In all the arguments, then in each with the others constant."""
+    function, args = CASES[name].function, CASES[name].args
+    value, pullback = FORMS["taped"](function, *copy.deepcopy(args))
+    want, positions = pullback(np.ones_like(value)[()]), float_positions(args)
+    for argnums in dict.fromkeys([positions, *((k,) for k in positions)]):
+        got = tangentish.grad(function, argnums)(*copy.deepcopy(args))
+        assert_same(got, tuple(want[k] for k in argnums), 1e-9)
+
+
+@pytest.mark.parametrize("name", [name for name, each in CASES.items() if each.is_ordinary])
+def test_ordinary_code_is_static(name):
+    function, args = CASES[name].function, CASES[name].args
+    assert tangentish.explain(tangentish.grad(function, float_positions(args)), *args) == []
