@@ -12,6 +12,9 @@ import tangentish
 from tangentish.runtime.structures import is_inexact, leaves
 
 
+pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning:programs")  # from entries that they throw away
+
+
 def float_positions(args):
     return tuple(k for k, each in enumerate(args) if any(map(is_inexact, leaves(each))))
 

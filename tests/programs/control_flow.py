@@ -244,3 +244,24 @@ def exception_ends_a_trip(x):
         finally:
             total = np.sin(total)
     return total
+
+
+@case(X)
+def missing_data_is_skipped(x):
+    observed = np.array([1.0, np.nan, 2.0, 3.0])
+    squares = (x * x[0] - observed) ** 2
+    total = 0.0
+    for i in range(4):
+        if not np.isnan(observed[i]):
+            total += squares[i]
+    return total
+
+
+@case(X)
+def warping_from_infinite_costs(x):
+    cost = np.full((4, 4), np.inf)
+    cost[0, 0] = 0
+    for i in range(1, 4):
+        for j in range(1, 4):
+            cost[i, j] = (x[i] - x[j - 1]) ** 2 + min(cost[i - 1, j], cost[i, j - 1], cost[i - 1, j - 1])
+    return cost[-1, -1]

@@ -1,5 +1,6 @@
 """Scopes, calls, containers and classes."""
 
+import copy
 import functools
 import math
 import operator
@@ -268,3 +269,29 @@ def checks_its_input(x):
     total = x @ x
     print(f"total {total:.3f}", round(float(total), 2), x.tolist())
     return total
+
+
+@case(X)
+def item_is_never_read(x):
+    roots = []
+    for value in x:
+        roots.append(np.sqrt(value))
+    return roots[0]
+
+
+@case(X)
+def equal_arrays_are_not_identical(x):
+    one, other = x * 2.0, x * 2.0
+    return x[0] * (2 if one is other else 3)
+
+
+@case(X)
+def union_of_three_types(x):
+    return x[0] * x[1] if isinstance(x[0], int | float | complex) else x[0]
+
+
+@case(X, ordinary=False)
+def deep_copy_keeps_sharing(x):
+    a, b = copy.deepcopy([x, x])
+    a *= x
+    return b @ x

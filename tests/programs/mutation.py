@@ -292,3 +292,35 @@ def shape_is_assigned(x):
     y = x * x
     y.shape = (2, 2)
     return y[1, 0] * y[0, 1]
+
+
+@case(X)
+def diagonal_of_a_power_in_place(x):
+    inverse = (x[:, None] - x) ** 2
+    inverse **= -1.5
+    np.fill_diagonal(inverse, 0)
+    return inverse.sum()
+
+
+@case(X)
+def quotient_in_place_is_patched(x):
+    quotient = np.ones(4)
+    quotient /= x - x[1]
+    quotient[1] = 0
+    return quotient.sum()
+
+
+@case(X)
+def entry_is_stored_then_cleared(x):
+    roots = np.zeros(4)
+    for i in range(4):
+        roots[i] = np.sqrt(x[i])
+    roots[1] = 0
+    return roots.sum()
+
+
+@case(X)
+def scalar_type_returns_its_array(x):
+    same = np.float64(x)
+    same *= np.sin(same)
+    return x @ x
