@@ -4,6 +4,8 @@ The names are text, so that the table holds for every release of NumPy and SciPy
 It is complete for numpy, numpy.linalg, numpy.fft and ndarray, and has the better-known gaps elsewhere.
 """
 
+from tangentish.templates.registry import ADVICE
+
 
 def _within(namespace: str, names: str) -> tuple[str, ...]:
     return tuple(f"{namespace}.{name}" for name in names.split())
@@ -62,3 +64,5 @@ UNSUPPORTED: dict[str, tuple[str, ...]] = {
         *_within("scipy.stats", "multivariate_normal.cdf invwishart"),
     ),
 }
+
+ADVICE.update((name, reason) for reason, names in UNSUPPORTED.items() for name in names)

@@ -69,7 +69,7 @@ def compile_static(entry: Entry, outputs: Outputs, optimize: bool = True) -> Sta
     extras = sorted((var for var in outside if var in read or written), key=lambda var: outside[var].module is not None)
     program.parameters[own:] = extras
     verify(program)
-    defaults = {var: (module, outside[var].name) for var in extras if (module := outside[var].module)}
+    defaults = {var: (home, outside[var].name) for var in extras if (home := outside[var].module)}
     module = write_module(program, outputs.name, defaults, entry.outside.path_of)
     return StaticForm(
         module, [outside[var] for var in extras], [k for k, var in enumerate(program.parameters) if var in written]

@@ -41,15 +41,13 @@ def _selects(op: Op) -> bool:
     if op.function is not operator.getitem:
         return bool(op.rule and op.rule.discards)
     arrays = (part.type for part in layouts.parts_of(op.args[1]) if not calls.is_basic(part.type))
-    return any(not hasattr(of, "only") or not of.only(int, np.integer) for of in arrays)
+    return any(not of.only(int, np.integer) for of in arrays)
 
 
 def _has_pole(op: Op) -> bool:
-    last = op.args[-1] if op.args else None
-    by_constant = op.function in (operator.truediv, operator.pow) and isinstance(last, Const) and abs(last.value) >= 1
-    return bool(op.rule and op.rule.poles) and not (
-        by_constant and (op.function is operator.truediv or last.value.real > 0)
-    )  # type: ignore[union-attr]
+    if op.function in (operator.truediv, operator.pow) and isinstance(last := op.args[-1], Const):
+        return bool(last.value == 0 if op.function is operator.truediv else last.value not in range(100))
+    return bool(op.rule and op.rule.poles)
 
 
 def _used_whole(forward: Block, result: Value, partial: set[Var], stores_count: bool) -> set[Var]:

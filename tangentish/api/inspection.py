@@ -26,11 +26,14 @@ def source(df: Any, /, *example_args: Any, **example_kwargs: Any) -> str:
     Without arguments, that of the latest call or, before any, for parameters as annotated, else float arrays.
     """
     variant, obstacle = _inspected(df, example_args, example_kwargs)
-    return _taped_source(df, obstacle) if obstacle else variant.module.text  # type: ignore[union-attr]
+    if obstacle:
+        return _taped_source(df, obstacle)
+    assert variant.module
+    return variant.module.text
 
 
 def explain(df: Any, /, *example_args: Any, **example_kwargs: Any) -> list[str]:
-    """A note, with its file and line, on what makes the derivative run in the slower taped form. Empty if nothing does."""
+    """Notes, each with a file and line, on what makes the derivative run in the slower taped form."""
     _, obstacle = _inspected(df, example_args, example_kwargs)
     return [f"{obstacle.location}: runs in the taped form: {obstacle.reason}"] if obstacle else []
 

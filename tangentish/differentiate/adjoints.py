@@ -45,7 +45,7 @@ class Adjoints:
         contribution = self.as_scalar(self._in_dtype(contribution, var), var)
         value, current = contribution.value, self.of.get(var)
         if var in self.shadows.replayed and (view := self.shadows.replayed[var]).function is operator.getitem:
-            cx.apply(add_in_place, [self.buffer(view.args[0]), view.args[1], value])  # type: ignore[arg-type]
+            cx.apply(add_in_place, [self.buffer(self.shadows.base(var)), view.args[1], value])
         elif self.shadows.root(var) is not var or var in self.shadows.of or (current and current.is_owned):
             cx.apply(add_in_place, [self.buffer(var), Const(...), value])
         elif current and contribution.is_owned:
@@ -81,7 +81,7 @@ class Adjoints:
         if var in self.shadows.of:
             return self.shadows.of[var]
         if var in self.shadows.replayed:
-            return self.shadows.replay(self.cx, var, self.buffer(self.shadows.replayed[var].args[0]))  # type: ignore[arg-type]
+            return self.shadows.replay(self.cx, var, self.buffer(self.shadows.base(var)))
         current = self.of.get(var)
         if not current or not current.is_owned:
             self.set(var, Adjoint(self.filled(var, current and current.value), True))
@@ -113,7 +113,7 @@ class Adjoints:
         value = adjoint.value
         if value.shape == var.shape:
             return self.as_scalar(adjoint, var)
-        if value.shape == () and calls.is_array(var) and var.type.rank:  # type: ignore[attr-defined]
+        if value.shape == () and calls.is_array(var) and var.type.rank:
             return Adjoint(self.filled(var, value), True)
         return Adjoint(
             self.cx.emit(runtime.expand, [value, self.shape(var)], shaped_like(value, var), rule=PASSES_THROUGH)

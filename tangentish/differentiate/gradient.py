@@ -39,7 +39,7 @@ def differentiate(
     operations = Operations(adjoints, guarded, list(variables_in([result])) if is_pullback else None)
 
     if is_pullback:
-        program.cotangent = Var.of(result.type, "cotangent", result.shape if calls.numeric(result) else None)  # type: ignore[union-attr]
+        program.cotangent = Var.of(result.type, "cotangent", result.shape if calls.numeric(result) else None)
         if shadows.buffers:
             cx.emit(runtime.clear, [shadows.buffers], None, rule=calls.EFFECTFUL, keep=True)
         _seed_structure(adjoints, result, program.cotangent)
@@ -53,7 +53,7 @@ def differentiate(
         block.statements = [
             each
             for op in block.statements
-            for each in (*operations.before.get(op, ()), op, *operations.after.get(op, ()))  # type: ignore[call-overload]
+            for each in (*operations.before.get(op, ()), op, *operations.after.get(op, ()))
         ]
     for leaf, copy in lowered.copies.items():
         if not activity.memory.changes_after(leaf, leaf):
@@ -105,7 +105,7 @@ def _gradient(adjoints: Adjoints, lowered: Lowered, leaves: Any, is_pullback: bo
     adjoint = adjoints.take(leaves) or adjoints.zero(leaves)
     if calls.is_scalar(leaves):
         (cls,) = leaves.type.dtypes
-        return adjoint.value if adjoint.value.type == leaves.type else cx.emit(cls, [adjoint.value], leaves.type)  # type: ignore[no-any-return]
+        return adjoint.value if adjoint.value.type == leaves.type else cx.emit(cls, [adjoint.value], leaves.type)
     return cx.emit(runtime.finish_gradient, [leaves, adjoint.value], leaves.type)
 
 

@@ -5,7 +5,7 @@ import operator
 from ..ir import walk
 from ..ir.nodes import Attribute, Block, Const, Method, Op, Var
 
-_RESULTS = {
+_RESULTS: dict[object, str] = {
     operator.add: "total",
     operator.sub: "difference",
     operator.mul: "product",

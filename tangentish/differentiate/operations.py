@@ -21,8 +21,10 @@ from ..templates.rule import Rule
 from .adjoints import PASSES_THROUGH, Adjoint, Adjoints, shaped_like
 
 # Their results can be written to whenever their first arguments can.
-_KEEP_OWNERSHIP = (runtime.unbroadcast, runtime.cast_like, runtime.drop_discarded, runtime.check_shape, Form.NAME)
-_KEEP_OWNERSHIP += (Attribute("T"), Attribute("mT"), Method("reshape"), np.swapaxes)  # type: ignore[assignment]
+_KEEP_OWNERSHIP = (
+    *(runtime.unbroadcast, runtime.cast_like, runtime.drop_discarded, runtime.check_shape),
+    *(Form.NAME, Attribute("T"), Attribute("mT"), Method("reshape"), np.swapaxes),
+)
 
 
 class Operations:
@@ -35,8 +37,8 @@ class Operations:
             None if outlived is None else {f for var in outlived for f in self.memory.family(var).with_descendants()}
         )
         # What the forward sweep must also do, just before and just after each operation.
-        self.before: collections.defaultdict[Op, list[Statement]] = collections.defaultdict(list)
-        self.after: collections.defaultdict[Op, list[Statement]] = collections.defaultdict(list)
+        self.before: collections.defaultdict[Statement, list[Statement]] = collections.defaultdict(list)
+        self.after: collections.defaultdict[Statement, list[Statement]] = collections.defaultdict(list)
         self.snapshot_of: dict[Var, Var] = {}
         self.snapshots: dict[tuple[Op, Var], Value] = {}
 
@@ -52,7 +54,7 @@ class Operations:
                 frozenset(rule.operands[:1]),
                 [Adjoint(self.cx.apply(operator.mul, [Const(2.0), seeds[0].value]))],
             )
-        is_complex = any(calls.numeric(each) and each.type.may_be_complex for each in (*op.targets, *op.args))  # type: ignore[attr-defined]
+        is_complex = any(each.type.may_be_complex for each in (*op.targets, *op.args))
         function = pullback(rule, active, op in self.guarded, is_complex)
         seed = self._seed(op, rule, seeds)
         named[rule.result] = (
@@ -68,7 +70,7 @@ class Operations:
                 self._in_numpy(op, value) if name in rule.operands else value
                 for name, value in zip(function.inputs, inputs, strict=True)
             ]
-        buffers = [adjoints.buffer(named[name]) for name in function.accumulators]  # type: ignore[arg-type]
+        buffers = [adjoints.buffer(var) for name in function.accumulators for var in variables_in([named[name]])]
         contributions, made = self._inline(op, function, [seed.value, *inputs, *buffers])
         if op.function is operator.getitem:
             op.keep = False  # the adjoint has the same subscript, so it raises the same IndexError
@@ -147,12 +149,12 @@ class Operations:
     def _root(self, value: Any) -> Any:
         return [*self.cx.bases(value)][-1]
 
-    def _claims(self, value: Var) -> Iterator[Any]:
+    def _claims(self, value: Value) -> Iterator[Any]:
         """The memory that a contribution is in, and any that simplifying `-(-x)` or the like could lead back to."""
         yield (root := self._root(value))
         op = self.cx.definitions.get(root)
         if op and (op.function is operator.neg or (op.function is operator.mul and isinstance(op.args[0], Const))):
-            yield from self._claims(op.args[-1])  # type: ignore[arg-type]
+            yield from self._claims(op.args[-1])
 
     def _is_writeable(self, value: Any) -> bool:
         while (op := self.cx.definitions.get(value)) and viewed(op):
@@ -205,7 +207,7 @@ class Operations:
             if not shapes.covers(value.shape, result.shape):
                 value = adjoints.full(Adjoint(value), result).value
             return self._summed(value, operand)
-        same_rank = isinstance(value.shape, tuple) and value.type.rank == operand.type.rank  # type: ignore[attr-defined]
+        same_rank = isinstance(value.shape, tuple) and value.type.rank == operand.type.rank
         if rule.writes and not (
             value.shape == operand.shape or (same_rank and shapes.covers(operand.shape, value.shape))
         ):

@@ -160,7 +160,7 @@ class Sweep:
         carried = {k: _adjoint_variable(loop.params[k]) for k in seeds if loop.params[k] not in self.steady}
         self.borrowed.update(
             loop.params[k] for k, param in carried.items() if not calls.is_array(param) or len(param.type.dtypes) > 1
-        )  # type: ignore[attr-defined]
+        )
         adjoints.of |= {var: Adjoint(param) for var, param in running.items()}
         with cx.inside(reverse.body):
             for k, seed in seeds.items():

@@ -49,8 +49,11 @@ class Shadows:
 
     def root(self, var: Var) -> Var:
         while var in self.replayed:
-            var = self.replayed[var].args[0]  # type: ignore[assignment]
+            var = self.base(var)
         return var
+
+    def base(self, view: Var) -> Var:
+        return viewed(self.replayed[view])[0]
 
     def replay(self, builder: Builder, var: Var, base: Value) -> Value:
         """The view that gave `var`, taken of its base's adjoint."""
@@ -136,7 +139,7 @@ class Shadows:
             plain = next((cls for cls in (list, dict, tuple) if issubclass(value.cls, cls)), types.SimpleNamespace)
             return Display(plain, tuple(items), None if plain is tuple else value.keys, value.cell)
         if isinstance(value, Var) and self.root(value) in self.of:
-            return self.of.get(value) or self.replay(self.builder, value, self._shadow(self.replayed[value].args[0]))
+            return self.of.get(value) or self.replay(self.builder, value, self._shadow(self.base(value)))
         if not isinstance(value.type, Numeric):
             return Const(None)
         box = self._listed(runtime.shadow_like, [value], buffer_for(value), calls.EFFECTFUL)
@@ -150,8 +153,8 @@ class Shadows:
         if container not in self.activity.active or not (targets or op.written):
             return
         args = list(op.args)
-        for position in {0, move.joins} - {None}:
-            args[position] = self._shadow(op.args[position])  # type: ignore[index]
+        for position in (0, move.joins) if move.joins else (0,):
+            args[position] = self._shadow(op.args[position])
         if move.stores is not None:
             args[move.stores] = self._shadow(op.args[move.stores], container.child(move.key))
         self.of.update((var, buffer_for(var)) for var in targets)

@@ -54,7 +54,7 @@ class Constants:
         if module == "builtins":
             self.names[first] = module, first
         elif module.partition(".")[0] in ("numpy", "math", "operator"):
-            first, *rest = (*module.split("."), first, *rest)
+            first, *rest = f"{module}.{dotted}".split(".")
             self.modules.add(first)
             first = "np" if first == "numpy" else first
             self.names[first] = first

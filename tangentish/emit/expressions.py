@@ -74,7 +74,7 @@ class Expressions:
         test, (then,), (orelse,) = statement.test, statement.then.results, statement.orelse.results
         if orelse is test or (
             calls.is_constant(orelse, False) and then.type.dtypes == test.type.dtypes if calls.numeric(then) else False
-        ):  # type: ignore[attr-defined]
+        ):
             return gast.BoolOp(gast.And(), [self.value(test), self.value(then)])
         if then is test:
             return gast.BoolOp(gast.Or(), [self.value(test), self.value(orelse)])

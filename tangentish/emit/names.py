@@ -7,7 +7,7 @@ from collections.abc import Iterable
 
 from ..analysis.liveness import Liveness
 from ..ir import walk
-from ..ir.nodes import Block, If, Loop, Program, Statement, Var, variables_in
+from ..ir.nodes import Block, If, Loop, Program, Statement, Value, Var, variables_in
 from .nesting import Nesting
 
 _TRIED_AGAIN = 4  # of the numbered variants of a name, those that are reused once free
@@ -17,7 +17,7 @@ class Names:
     def __init__(self, program: Program, nesting: Nesting, reserved: set[str]) -> None:
         self.nesting, self.reserved = nesting, set(reserved)
         self.liveness = Liveness(program, nesting.reads, nesting.is_inline)
-        self.of: dict[Var, str] = {}
+        self.of: dict[Value, str] = {}
         self.holders: dict[str, Var] = {}
         self.ever_used: set[str] = set()
         self.counts: collections.Counter[str] = collections.Counter()

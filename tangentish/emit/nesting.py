@@ -17,7 +17,7 @@ LONGEST_FORWARD, LONGEST_REVERSE = 40, 7
 class Nesting:
     def __init__(self, program: Program) -> None:
         self.memory = Memory(program)
-        self.inline: dict[Var, Op | If] = {}
+        self.inline: dict[Value, Op | If] = {}
         self.uses = collections.Counter(var for each in walk.statements(*program.blocks) for var in walk.inputs(each))
         self.uses.update(var for block in program.blocks for var in variables_in(block.results))
         self.read_later = set(walk.free_variables(program.reverse))

@@ -29,7 +29,7 @@ def _same(one: Node, other: Node) -> bool:
 
 
 class Statements:
-    """With `quotes`, each user statement stands as a comment above its code. `outer` is what a closure cannot assign."""
+    """With `quotes`, each user statement is a comment above its code. `outer` is what a closure cannot assign."""
 
     def __init__(self, expressions: Expressions, quotes: bool, outer: set[Var]) -> None:
         self.expressions, self.names, self.nesting = expressions, expressions.names, expressions.names.nesting
@@ -81,7 +81,7 @@ class Statements:
         expression = self.expressions.operation(op)
         if op.unpacks:
             return [trees.assign(gast.Tuple([self._name(var) for var in op.targets], gast.Store()), expression)]
-        if op.targets and op.written == ("out",) and self.names.of[op.target] == self.names.of.get(op.kwargs["out"]):  # type: ignore[call-overload]
+        if op.targets and op.written == ("out",) and self.names.of[op.target] == self.names.of.get(op.kwargs["out"]):
             if op.function in _IN_PLACE and op.args[0] is op.kwargs["out"]:
                 return [gast.AugAssign(self._name(op.target), _IN_PLACE[op.function](), self.value(op.args[1]))]
             return [gast.Expr(expression)]

@@ -7,15 +7,15 @@ import types
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from ..errors import TangentishError, Unsupported
 from ..ir.calls import EFFECTFUL
 from ..ir.nodes import Attribute, Const, Form, Method
 from ..ir.types import NONE, NOTHING, Opaque
+from ..runtime import unsupported
 from ..syntax import callables, classes
 from ..syntax.operators import SPECIAL_METHODS
 from ..templates.registry import rule_for
 from . import containers, inlining, objects, operations, operators
-from .context import Context
+from .context import Context, Diverged
 from .descriptions import is_record
 from .intrinsics import INTRINSICS
 from .values import BuiltinMethod, Closure, Partial, Virtual
@@ -94,9 +94,14 @@ def _is_inlined(cx: Context, function: types.FunctionType) -> bool:
 
 
 def _exception(cx: Context, cls: type, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
-    if cls is NotImplementedError and not cx.frame.is_users:  # a rule meets a case that it does not handle
-        cause = args[0].value if args and isinstance(args[0], Const) else "this case has no derivative"
-        text = str(Unsupported.case(cause).at(cx.origin.location))
-        cls, args = TangentishError, [Const(text)]
+    if cls is NotImplementedError and not cx.frame.is_users:
+        cx.emit(
+            unsupported,
+            [containers.concrete(cx, each) for each in args or [Const("")]],
+            None,
+            rule=EFFECTFUL,
+            keep=True,
+        )
+        raise Diverged
     named = {name: containers.concrete(cx, each) for name, each in kwargs.items()}
     return cx.emit(cls, [containers.concrete(cx, each) for each in args], Opaque(cls), kwargs=named, rule=EFFECTFUL)

@@ -24,9 +24,9 @@ def concrete(cx: Context, value: Any) -> Value:
     return value  # type: ignore[no-any-return]
 
 
-def stored(cx: Context, value: Any) -> Value:
+def stored(cx: Context, given: Any) -> Value:
     """The same, for a value that may be looked into again when only its type is known."""
-    value = concrete(cx, value)
+    value = concrete(cx, given)
     if isinstance(value, Display):
         for key, item in value.entries():
             held = stored(cx, item).type
@@ -57,7 +57,7 @@ def _key(container: Any, key: Any) -> Hashable:
     except (LookupError, TypeError):
         return ANY_KEY
     length = len(container.type.items) if isinstance(container.type, TupleOf) else 0
-    return found + length if length and isinstance(found, int) and found < 0 else found  # type: ignore[no-any-return]
+    return found + length if length and isinstance(found, int) and found < 0 else found
 
 
 def _held(of: Type, key: Hashable) -> Type:
@@ -85,7 +85,7 @@ def load(cx: Context, container: Any, key: Any, function: Any = operator.getitem
     place = _key(container, key)
     target = Var.of(_held(container.type, place), place if isinstance(place, str) and place.isidentifier() else "")
     if isinstance(container, Var) and isinstance(container.measures, tuple) and place in range(len(container.measures)):
-        target.measures = container.measures[place]  # type: ignore[call-overload]
+        target.measures = container.measures[place]
     args = [container] if isinstance(function, Attribute) else [container, concrete(cx, key)]
     may_raise = isinstance(container.type, Holder) and function is operator.getitem
     return cx.emit(function, args, target, move=Move(place, loads=True), keep=may_raise and cx.frame.is_users)
@@ -152,7 +152,7 @@ def change(
 def _may_be_same(cx: Context, container: Any, other: Any) -> bool:
     made = cx.definitions.get(container)
     is_newer = made and made.move and not made.move.loads and container.serial > getattr(other, "serial", -1)
-    return isinstance(container, Var) and container.type.cell.find() is other.type.cell.find() and not is_newer  # type: ignore[attr-defined]
+    return container.type.cell.find() is other.type.cell.find() and isinstance(container, Var) and not is_newer
 
 
 def call_list_method(cx: Context, owner: Any, name: str, args: Sequence[Any]) -> Value:

@@ -117,7 +117,7 @@ class Context(Builder, abc.ABC):
         frame: Frame | None = self.frame
         while frame and name not in frame.names and not name.startswith("<"):
             frame = frame.parent
-        return frame and (frame.key, name)
+        return (frame.key, name) if frame else None
 
     def value_in(self, slot: Slot) -> Any:
         return self.variables.get(slot, UNASSIGNED)

@@ -6,8 +6,8 @@ Descriptions are made afresh for every call, so they are plain tuples that are q
 import dataclasses
 import functools
 import types
-from collections.abc import Hashable
-from typing import Any, TypeAlias
+from collections.abc import Callable, Hashable
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 
@@ -30,9 +30,15 @@ from ..syntax import callables, classes
 # an `Exactly`.
 Description: TypeAlias = Any
 
+T = TypeVar("T")
+
 MOST_ITEMS = 16  # longer tuples, and lists of mixed items, are described by their items' types and not item by item
 MOST_KEYS = 128
 DEEPEST = 8
+
+
+def _per_class(function: Callable[[Any], T]) -> Callable[[Any], T]:
+    return functools.lru_cache(maxsize=1024)(function)
 
 
 def describe(value: Any, depth: int = 0) -> Description:
@@ -56,8 +62,8 @@ def describe(value: Any, depth: int = 0) -> Description:
     return Exactly(value) if value is None or callable(value) or isinstance(value, types.ModuleType) else cls
 
 
-@functools.lru_cache(maxsize=1024)
-def is_record(cls: type) -> bool:
+@_per_class
+def is_record(cls: Any) -> bool:
     """Whether the instances are nothing but their attributes."""
     if cls is types.SimpleNamespace:
         return True
@@ -74,7 +80,7 @@ def fields_of(record: object) -> dict[str, Any]:
     return {**in_slots, **getattr(record, "__dict__", {})}
 
 
-@functools.lru_cache(maxsize=1024)
+@_per_class
 def _slots(cls: type) -> list[str]:
     members = (item for base in cls.__mro__ for item in vars(base).items())
     return [name for name, member in members if isinstance(member, types.MemberDescriptorType) and name != "__dict__"]

@@ -96,9 +96,7 @@ class Entry:
         if isinstance(value.type, Exactly):
             return Const(value.type.value)
         if isinstance(value.type, Opaque) and not value.type.is_inert:
-            raise cx.refuse(
-                f"the differentiated argument {owner.name} holds a {getattr(value.type.cls, '__name__', 'special array')}"
-            )
+            raise cx.refuse(f"the differentiated argument {owner.name} holds an object of a library's class")
         value.is_named = bool(value.name)
         leaf = value.twin()
         if isinstance(value.type, Numeric):

@@ -160,7 +160,7 @@ def _sequence(cx: Context, node: Node) -> Any:
 
 
 def _dictionary(cx: Context, node: Node) -> Any:
-    groups = []
+    groups: list[Any] = []
     for key, value in zip(node.keys, node.values, strict=True):
         if key:
             groups.append(tuple_of([tuple_of([evaluate(cx, key), evaluate(cx, value)])]))
@@ -233,7 +233,7 @@ def _format_string(cx: Context, node: Node, fields: list[Any]) -> str:
 
 
 def _call(cx: Context, node: Node) -> Any:
-    callee, args, kwargs = evaluate(cx, node.func), list[Any](), {}
+    callee, args, kwargs = evaluate(cx, node.func), list[Any](), dict[str, Any]()
     for position, argument in enumerate(node.args):
         if isinstance(argument, gast.Starred):
             source = evaluate(cx, argument.value)
@@ -274,7 +274,7 @@ def _spread(cx: Context, source: Any, callee: Any, others: int) -> list[Any]:
 
 def _keywords(cx: Context, table: Any) -> dict[str, Any]:
     if isinstance(table, Display) and table.cls is dict:
-        return dict(table.entries())  # type: ignore[arg-type]
+        return {str(key): item for key, item in table.entries()}
     if containers.is_container(table, dict) and table.type.cell.find().keys_are_fixed:
         return {key: containers.load(cx, table, Const(key)) for key in table.type.cell.find().entries}
     raise cx.refuse("the keywords after ** are not known")

@@ -8,9 +8,8 @@ from typing import Any
 
 import gast
 
-from ..errors import TangentishError, Unsupported
-from ..ir import walk
-from ..ir.nodes import Block, Const, Form, Op, Var, tuple_of
+from ..errors import Unsupported
+from ..ir.nodes import Const, Var, tuple_of
 from ..syntax import callables, source, trees
 from ..syntax.trees import Node
 from . import containers, jumps
@@ -22,12 +21,6 @@ DEEPEST_CALL = 40
 
 def is_generator(function: types.FunctionType) -> bool:
     return bool(function.__code__.co_flags & inspect.CO_GENERATOR)
-
-
-def ends_in_refusal(block: Block) -> bool:
-    made = walk.definitions(block)
-    last = block.statements[-1]
-    return isinstance(last, Op) and last.function is Form.RAISE and made[last.args[0]].function is TangentishError  # type: ignore[index]
 
 
 @functools.lru_cache(maxsize=4096)

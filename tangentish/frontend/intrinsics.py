@@ -24,6 +24,8 @@ from .containers import is_container
 from .context import Context
 from .values import Closure, Generator, Iterator, Partial, Super, Virtual
 
+_FEW = 8
+
 Intrinsic = Callable[..., Any]
 INTRINSICS: dict[Any, Intrinsic] = {}
 
@@ -41,8 +43,9 @@ def _defines(*functions: Any) -> Callable[[Intrinsic], Intrinsic]:
 
 @_defines(range)
 def _range(cx: Context, *bounds: Any) -> Any:
-    if not cx.frame.is_users and (few := operations.fold(lambda *given: tuple(range(*given)[:9]), bounds, {})):
-        if len(few.items) < 9:  # type: ignore[union-attr]  # so that a rule's loop over its operands is unrolled
+    if not cx.frame.is_users:  # a rule's loop over a few operands or axes is unrolled
+        few = operations.fold(lambda *given: tuple(range(*given)[: _FEW + 1]), bounds, {})
+        if isinstance(few, Display) and len(few.items) <= _FEW:
             return few
     return cx.emit(range, [containers.concrete(cx, each) for each in bounds], Opaque(range))
 
@@ -98,7 +101,7 @@ def _dict(cx: Context, source: Any = None, /, **named: Any) -> Any:
             return None
         result = iteration.collect(cx, pairs or tuple_of([]), dict)
     if isinstance(result, Display):
-        merged = {**dict(result.entries()), **named}
+        merged = dict([*result.entries(), *named.items()])
         return Display(dict, tuple(merged.values()), tuple(merged), result.cell)
     cx.run(idioms.dict_update, result, **named)
     return result

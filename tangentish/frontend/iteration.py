@@ -138,7 +138,7 @@ def _combined_reader(cx: Context, source: Iterator, walk: _Walk) -> _Reader:
         walk.is_strict |= source.kind == "strict zip"
         readers = [_reader(cx, part, walk) for part in source.parts]
         return lambda index, streamed: tuple_of([read(index, streamed) for read in readers])
-    first = containers.stored(cx, first)
+    containers.stored(cx, first)
     kinds = {type(key) for key in first.type.cell.find().entries}
     keys = cx.emit(Method("keys"), [first], UNKNOWN, rule=calls.EFFECTFUL)
     walk.streams.append(keys)

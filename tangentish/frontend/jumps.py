@@ -74,7 +74,7 @@ def _always_leaves(block: list[Node]) -> bool:
 
 
 def _block(block: list[Node], flags: _Flags) -> list[Node]:
-    done = []
+    done: list[Node] = []
     for position, statement in enumerate(block):
         if isinstance(statement, _JUMPS):
             return done + _jump(statement, flags)

@@ -257,16 +257,15 @@ def _construct_dataclass(cx: Context, cls: type, args: Sequence[Any], kwargs: Ma
         raise cx.refuse(f"the arguments do not fit {cls.__name__}: {error}") from None
     for field in fields:
         if field.name not in given:
-            factory = field.default_factory
-            if factory is not dataclasses.MISSING:
-                given[field.name] = cx.run(factory)
-            else:
-                default = field.default
-                given[field.name] = cx.outside.follow(
-                    None, field, lambda _, value=default: value, field.name, fixed=True
-                )  # type: ignore[misc]
+            given[field.name] = _default_of(cx, field)
     instance = containers.create(cx, cls, [given[field.name] for field in fields], [field.name for field in fields])
     if hasattr(cls, "__post_init__"):
         extra = [given.get(name) or cx.outside.read_class_attribute(cls, name) for name in passed_on]
         cx.call(_class_member(cx, cls, "__post_init__", instance), extra)
     return instance
+
+
+def _default_of(cx: Context, field: dataclasses.Field[Any]) -> Any:
+    if field.default_factory is not dataclasses.MISSING:
+        return cx.run(field.default_factory)
+    return cx.outside.follow(None, field, lambda _: field.default, field.name, fixed=True)

@@ -227,7 +227,7 @@ def _compose(
             try:
                 result = inlining.inline(cx, Const(rule.template), positional, named)
             except Diverged:
-                if is_virtual or not inlining.ends_in_refusal(expansion):
+                if is_virtual or getattr(expansion.statements[-1], "function", None) is not runtime.unsupported:
                     outer.statements += expansion.statements
                     raise
                 raise cx.refuse("this case has no derivative") from None

@@ -60,6 +60,12 @@ _FROM_TEXT: dict[Any, Any] = {
 }
 
 
+def _by_rule(cx: Context, function: Function, args: Sequence[Any]) -> Any:
+    rule = rule_for(function)
+    assert rule, "the built-in rules are not installed"
+    return operations.apply(cx, function, rule, args, {})
+
+
 def _length(cx: Context, value: Any) -> Value:
     if isinstance(value, Iterator) and value.depth is None:
         value = value.parts[0]
@@ -119,7 +125,7 @@ def _subscript(cx: Context, function: Function, args: Sequence[Any]) -> Any:
         return write(cx, function, owner, key, args[2])
     if owner.type.may_be_python and not cx.frame.is_users:
         args = [cx.apply(np.asarray, [owner]), key]
-    result = operations.apply(cx, function, rule_for(function), args, {})  # type: ignore[arg-type]
+    result = _by_rule(cx, function, args)
     if result in cx.definitions and cx.frame.is_users:
         parts = key.items if isinstance(key, Display) and key.cls is tuple else (key,)
         cx.definitions[result].keep = any(
@@ -132,7 +138,7 @@ def write(cx: Context, function: Function, array: Any, key: Any, value: Any, aug
     if not array.type.inexact:  # what is stored is rounded, so no derivative follows it
         cx.emit(function, [array, containers.concrete(cx, key), containers.concrete(cx, value)], None, written=(0,))
     else:
-        operations.apply(cx, function, rule_for(function), [array, key, value], {})  # type: ignore[arg-type]
+        _by_rule(cx, function, [array, key, value])
         last = cx.block.statements[-1]
         assert isinstance(last, Op)
         last.augmented = augmented
@@ -223,7 +229,7 @@ def compare(cx: Context, function: Function, left: Any, right: Any) -> Any:
         return cx.emit(function, [containers.concrete(cx, owner), containers.concrete(cx, right)], BOOL, keep=True)
     if all(isinstance(each.type, Holder | TupleOf | Exactly) or each.type == Opaque(str) for each in (left, right)):
         return cx.emit(function, [containers.concrete(cx, left), containers.concrete(cx, right)], BOOL)
-    return operations.apply(cx, function, rule_for(function), [left, right], {})  # type: ignore[arg-type]
+    return _by_rule(cx, function, [left, right])
 
 
 def _are_same(left: Any, right: Any) -> bool | None:

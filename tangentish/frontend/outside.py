@@ -41,7 +41,7 @@ def _code_of(function: Any) -> Hashable:
     return (function.__code__, id(function.__globals__)) if type(function) is types.FunctionType else None
 
 
-def _literally(value: Any) -> Hashable:
+def _literally(value: Any) -> Any:
     return type(value), repr(value) if _is_literal(value) else None
 
 

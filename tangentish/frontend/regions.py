@@ -73,8 +73,8 @@ def branch(cx: Context, test: Value, then: Callable[[], Any], orelse: Callable[[
         return survivor.value
     for slot in {**arms[0].assigned, **arms[1].assigned}:
         before = cx.value_in(slot)
-        cx.variables[slot] = _merge(cx, statement, *(arm.assigned.get(slot, before) for arm in arms), name=slot[1])
-    return _merge(cx, statement, arms[0].value, arms[1].value, name="")
+        cx.variables[slot] = _merge(cx, statement, slot[1], *(arm.assigned.get(slot, before) for arm in arms))
+    return _merge(cx, statement, "", arms[0].value, arms[1].value)
 
 
 def _is_virtual(value: Any) -> bool:
@@ -85,7 +85,7 @@ def _is_tuple(value: Any) -> bool:
     return isinstance(value, Display) and issubclass(value.cls, tuple)
 
 
-def _merge(cx: Context, statement: If, one: Any, other: Any, name: str) -> Any:
+def _merge(cx: Context, statement: If, name: str, one: Any, other: Any) -> Any:
     if one is other or (isinstance(one, Const) and isinstance(other, Const) and key_of(one) == key_of(other)):
         return one
     assigned = [each for each in (one, other) if each is not UNASSIGNED]
@@ -93,7 +93,7 @@ def _merge(cx: Context, statement: If, one: Any, other: Any, name: str) -> Any:
         return assigned[0]
     if all(map(_is_tuple, assigned)) and len({(each.cls, len(each.items)) for each in assigned}) == 1:
         sides = [each.items if each is not UNASSIGNED else (each,) * len(assigned[0].items) for each in (one, other)]
-        items = tuple(_merge(cx, statement, *pair, name="") for pair in zip(*sides, strict=True))
+        items = tuple(_merge(cx, statement, "", *pair) for pair in zip(*sides, strict=True))
         return Display(assigned[0].cls, items, assigned[0].keys)
     if any(map(_is_virtual, assigned)):
         return Poison()
@@ -194,7 +194,7 @@ def _enter(cx: Context, loop: Loop, of: Type, init: Any, name: str, key: Hashabl
         and calls.numeric(param)
         and not of.optional
         and of.rank == getattr(init.type, "rank", -1)
-    ):  # type: ignore[attr-defined]
+    ):
         param.shape = init.shape
     loop.params.append(param)
     loop.inits.append(init)

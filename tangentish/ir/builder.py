@@ -21,7 +21,7 @@ class Builder:
         self.block, self.origin = Block(), origin
         self.site: Hashable = ()
         self.size = 0
-        self.definitions: dict[Var, Op] = {}
+        self.definitions: dict[Value, Op] = {}
         self.transposed: dict[Value, Value] = {}  # for each `a.T` of the forward sweep, the `a`
         self.updated: set[Value] = set()  # in place, so that their definitions no longer say what they hold
         # May give a cheaper value in place of an operation that is about to be appended.
@@ -85,7 +85,7 @@ class Builder:
         return op.target if op.targets else Const(None)
 
     def emit(self, function: Any, args: Sequence[Value], result: Type | Var | None, **fields: Any) -> Value:
-        """An operation whose result's type is given. Unless `fields` say otherwise, it is pure and has no derivative."""
+        """An operation of a given result type. Unless `fields` say otherwise, it is pure and has no derivative."""
         fields = fields if "move" in fields else {"rule": calls.PLAIN, **fields}
         target = Var.of(result) if isinstance(result, Type) else result
         op = Op(function, tuple(args), self.origin, targets=(target,) if target else (), site=self.site, **fields)

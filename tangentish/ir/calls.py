@@ -47,7 +47,7 @@ def arguments(op: Op) -> dict[str, Value]:
     assert op.rule
     positional, named, _ = split_options(op.function, op.rule, op.args, op.kwargs)
     given = op.rule.bind(positional, named)
-    found = {}
+    found: dict[str, Value] = {}
     for name, parameter in op.rule.signature.parameters.items():
         value = given.get(name)
         if parameter.kind is parameter.VAR_POSITIONAL:
@@ -77,7 +77,7 @@ def is_integer(of: Type) -> bool:
 
 def is_basic(index: Type) -> bool | None:
     """Whether an index of this type is basic; None if that depends on its value."""
-    answers = set()
+    answers: set[bool | None] = set()
     for part in index.items if isinstance(index, TupleOf) else (index,):
         if is_integer(part) or part in _BASIC_PARTS:
             answers.add(True)

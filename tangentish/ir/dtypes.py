@@ -77,7 +77,7 @@ def declared(kind: str, operands: list[DTypes], weak: bool) -> DTypes:
         common |= promote([common, frozenset({np.int64})]) - {np.int64}  # linear algebra widens small integers
     if kind == "same":
         return common | ({np.int64} if np.bool_ in common else frozenset())  # as in a sum
-    inexact = frozenset(each if issubclass(each, np.inexact) else np.float64 for each in common)
+    inexact: frozenset[Any] = frozenset(each if issubclass(each, np.inexact) else np.float64 for each in common)
     if kind == "complex":
         return frozenset(np.result_type(each, np.complex64).type for each in inexact)
     return frozenset(np.finfo(each).dtype.type for each in inexact) | (common - inexact) if kind == "real" else inexact

@@ -27,8 +27,11 @@ from .types import (
     scalar,
 )
 
-_MAKE_ARRAYS = (np.asarray, np.asanyarray, np.array, np.zeros, np.ones, np.empty, np.full, np.copy, np.where)
-_MAKE_ARRAYS += (np.zeros_like, np.ones_like, np.empty_like, np.full_like, np.broadcast_to)  # type: ignore[assignment]
+# These give an array even where its rank is 0.
+_MAKE_ARRAYS = (
+    *(np.asarray, np.asanyarray, np.array, np.copy, np.where, np.broadcast_to),
+    *(np.zeros, np.ones, np.empty, np.full, np.zeros_like, np.ones_like, np.empty_like, np.full_like),
+)
 
 
 def infer(op: Op) -> tuple[Var, ...]:
@@ -146,9 +149,9 @@ def _dtypes(
         return frozenset({float} if package_of(op.function) == "math" else {float, complex})
     if declared is None and dtypes.as_ufunc(op.function) and len(given) == len(op.args[:2] or given):
         found = dtypes.of_ufunc(op.function, *given)
-        exponent = op.args[-1]
-        whole = op.function is operator.pow and isinstance(exponent, Const) and type(exponent.value) is int
-        return found - {float} if whole and exponent.value >= 0 and not given[0] & {float} else found
+        exponent = op.args[-1].value if op.function is operator.pow and isinstance(op.args[-1], Const) else None
+        stays_whole = type(exponent) is int and exponent >= 0 and float not in given[0]
+        return found - {float} if stays_whole else found
     if declared or rule.view:
         found = dtypes.declared(declared or "same", given, weak=rule.elementwise or len(given) == 1)
         if rule.view and not declared:

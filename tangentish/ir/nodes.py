@@ -73,6 +73,10 @@ class Display:
             return Holder(self.cls, self.cell)
         return Opaque(slice) if self.cls is slice else TupleOf(tuple(item.type for item in self.items), self.cls)
 
+    @property
+    def shape(self) -> Shape:
+        return shapes.unknown(None)
+
     def entries(self) -> Iterator[tuple[Hashable, Any]]:
         by_position = self.keys is None or issubclass(self.cls, tuple)
         return zip(range(len(self.items)) if by_position else self.keys or (), self.items, strict=True)
@@ -96,7 +100,7 @@ def variables_in(values: Iterable[Any]) -> Iterator[Var]:
             yield from variables_in(value.items)
 
 
-def key_of(value: Value) -> Hashable:
+def key_of(value: Value) -> Any:
     """Equal for two values that are certainly the same."""
     if isinstance(value, Const):
         literal = isinstance(value.value, int | float | complex | str)

@@ -19,7 +19,18 @@ ANY_KEY: Hashable = ...
 
 @dataclass(frozen=True)
 class Type:
+    """Any type can be asked what only a `Numeric` has an answer to. The others have no dtypes and no rank."""
+
     optional: bool = field(default=False, kw_only=True)  # it may also be None, or unassigned
+    dtypes: frozenset[type] = field(default=frozenset(), init=False, repr=False)
+    rank: int | None = field(default=None, init=False, repr=False)
+
+    @property
+    def may_be_complex(self) -> bool:
+        return any(issubclass(each, complex | np.complexfloating) for each in self.dtypes)
+
+    def only(self, *kinds: type) -> bool:
+        return bool(self.dtypes) and all(issubclass(each, kinds) for each in self.dtypes)
 
 
 @dataclass(frozen=True)
@@ -41,15 +52,8 @@ class Numeric(Type):
         return found.pop() if len(found) == 1 else None
 
     @property
-    def may_be_complex(self) -> bool:
-        return any(issubclass(each, complex | np.complexfloating) for each in self.dtypes)
-
-    @property
     def may_be_python(self) -> bool:
         return bool(self.dtypes & PYTHON_SCALARS)
-
-    def only(self, *kinds: type) -> bool:
-        return all(issubclass(each, kinds) for each in self.dtypes)
 
 
 @dataclass(frozen=True)
@@ -102,8 +106,10 @@ UNSET = Special("unset")  # of a variable before it is assigned
 VIRTUAL = Special("virtual")  # of a closure or generator, which exists only at compile time
 UNKNOWN = Opaque()
 NONE = Exactly(None)
-_INERT = (str, bytes, range, slice, np.dtype, np.errstate, np.random.Generator, np.random.RandomState, logging.Logger)
-_INERT += (BaseException, types.EllipsisType)  # type: ignore[assignment]
+_INERT = (
+    *(str, bytes, range, slice, types.EllipsisType, BaseException, logging.Logger),
+    *(np.dtype, np.errstate, np.random.Generator, np.random.RandomState),
+)
 
 
 def scalar(*dtypes: type) -> Numeric:
@@ -201,7 +207,10 @@ def join(one: Type, other: Type) -> Type:
 
 
 def join_all(every: Iterable[Type]) -> Type:
-    return functools.reduce(join, every, NOTHING)
+    joined: Type = NOTHING
+    for each in every:
+        joined = join(joined, each)
+    return joined
 
 
 def lose_track(of: Type) -> None:

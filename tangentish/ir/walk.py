@@ -28,7 +28,7 @@ def all_blocks(*blocks: Block) -> list[Block]:
     return [*blocks, *(inner for statement in statements(*blocks) for inner in blocks_of(statement))]
 
 
-def definitions(*blocks: Block) -> dict[Var, Op]:
+def definitions(*blocks: Block) -> dict[Value, Op]:
     return {target: op for op in operations(*blocks) for target in op.targets}
 
 

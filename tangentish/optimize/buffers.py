@@ -33,7 +33,7 @@ def reuse_buffers(program: Program) -> None:
             target, ufunc = op.target, dtypes.as_ufunc(op.function)
 
             def is_like_result(value: Value) -> bool:
-                return calls.is_array(value) and value.type == target.type and value.shape == target.shape  # type: ignore[union-attr]  # noqa: B023
+                return calls.is_array(value) and value.type == target.type and value.shape == target.shape  # noqa: B023
 
             if (
                 ufunc
@@ -51,7 +51,7 @@ def reuse_buffers(program: Program) -> None:
                     and not nested
                     and len(target.type.dtypes) == 1
                     and not (block is program.forward and memory.is_written(target))
-                ):  # type: ignore[attr-defined]
+                ):
                     op.function, op.kwargs, op.written = ufunc, {"out": dead[0]}, ("out",)
             is_arithmetic = ufunc or op.rule.multilinear
             if (

@@ -26,8 +26,8 @@ def use_faster_calls(program: Program) -> None:
             continue
         if op.function in _METHODS and "shape" not in op.kwargs:
             op.function = Method(_METHODS[op.function])
-        elif op.function is operator.getitem and calls.is_array(index := op.args[1]) and index.type.rank:  # type: ignore[attr-defined]
+        elif op.function is operator.getitem and calls.is_array(index := op.args[1]) and index.type.rank:
             # `take` gathers rows several times faster. Its result's layout may differ, which only a write could tell.
-            gathers_rows = index.type.only(np.signedinteger) and (op.args[0].type.rank or 0) > 1  # type: ignore[attr-defined]
+            gathers_rows = index.type.only(np.signedinteger) and (op.args[0].type.rank or 0) > 1
             if gathers_rows and not memory.is_written(op.target):
                 op.function, op.kwargs, op.rule = Method("take"), {"axis": Const(0)}, calls.PLAIN

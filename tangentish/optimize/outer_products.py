@@ -9,7 +9,7 @@ import numpy as np
 from ..analysis.memory import Memory
 from ..ir import calls, walk
 from ..ir.builder import Builder
-from ..ir.nodes import Attribute, Block, Const, Display, Form, Loop, Method, Move, Op, Program, Statement, Var
+from ..ir.nodes import Attribute, Block, Const, Display, Form, Loop, Method, Move, Op, Program, Statement, Value, Var
 from ..ir.types import ANY_KEY, Cell, Holder, Progress
 from ..runtime.indexing import add_in_place
 
@@ -28,7 +28,7 @@ def batch_outer_products(program: Program) -> None:
         block.statements = statements
 
 
-def _batch(loop: Loop, memory: Memory, made: dict[Var, Op], before: Block, after: Block) -> None:
+def _batch(loop: Loop, memory: Memory, made: dict[Value, Op], before: Block, after: Block) -> None:
     inside = list(walk.statements(loop.body))
     undone = [loop.mirrors, *walk.statements(loop.mirrors.body)] if loop.mirrors else []
     outer = set(walk.free_variables(loop.body)).difference(*map(walk.bound_by, undone))
@@ -39,7 +39,7 @@ def _batch(loop: Loop, memory: Memory, made: dict[Var, Op], before: Block, after
     for place, op in reversed(list(enumerate(loop.body.statements))):
         if not isinstance(op, Op) or op.function is not add_in_place or not calls.is_constant(op.args[1], ...):
             continue
-        total, factors = op.args[0], _factors(made.get(op.args[2]), made)  # type: ignore[arg-type]
+        total, factors = op.args[0], _factors(made.get(op.args[2]), made)
         if not factors or not isinstance(total, Var) or total not in outer or readers[memory.family(total)]:
             continue
         # A product that is only broadcast into the sum might change its shape from trip to trip.
@@ -63,15 +63,15 @@ def _batch(loop: Loop, memory: Memory, made: dict[Var, Op], before: Block, after
         after.statements.append(dataclasses.replace(op, args=(total, Const(...), product)))
 
 
-def _factors(product: Op | None, made: dict[Var, Op]) -> tuple[Var, Var] | None:
+def _factors(product: Op | None, made: dict[Value, Op]) -> tuple[Var, Var] | None:
     """The two vectors of `u[:, None] * v`."""
     if not product or product.function is not operator.mul:
         return None
-    column, right = made.get(product.args[0]), product.args[1]  # type: ignore[arg-type]
+    column, right = made.get(product.args[0]), product.args[1]
     if not column or column.function is not operator.getitem or not isinstance(left := column.args[0], Var):
         return None
     try:
         is_column = calls.literal(column.args[1]) in _COLUMN
     except LookupError:
         return None
-    return (left, right) if is_column and isinstance(right, Var) and left.type.rank == right.type.rank == 1 else None  # type: ignore[attr-defined]
+    return (left, right) if is_column and isinstance(right, Var) and left.type.rank == right.type.rank == 1 else None

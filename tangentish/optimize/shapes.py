@@ -7,7 +7,7 @@ import numpy as np
 
 from .. import runtime
 from ..ir import calls, walk
-from ..ir.nodes import Attribute, Form, Op, Program, Statement, Var, variables_in
+from ..ir.nodes import Attribute, Form, Op, Program, Statement, Value, variables_in
 
 _SHAPE = (Attribute("shape"), np.shape)
 
@@ -16,21 +16,21 @@ def derive_shapes(program: Program) -> None:
     uses = collections.Counter(var for each in walk.statements(*program.blocks) for var in walk.inputs(each))
     uses.update(var for block in program.blocks for var in variables_in(block.results))
     for block in walk.all_blocks(program.forward):
-        measured: dict[Var, Op] = {}
+        measured: dict[Value, Op] = {}
         done: list[Statement] = []
         for op in reversed(block.statements):
             done.append(op)
             if not isinstance(op, Op):
                 continue
             if op.function in _SHAPE and calls.is_measure(op):
-                measured[op.args[0]] = op  # type: ignore[index]
+                measured[op.args[0]] = op
             elif op.rule and op.rule.elementwise and not (op.keep or op.unpacks or op.kwargs) and op.is_pure:
                 if op.target in measured and uses[op.target] == 1 and all(map(calls.numeric, op.args)):
                     uses.subtract(variables_in(op.args))
                     for taken in _from_operands(op, measured[op.target]):
                         done.append(taken)
                         uses.update(variables_in(taken.args))
-                        measured[taken.args[0]] = taken  # type: ignore[index]
+                        measured[taken.args[0]] = taken
         block.statements = done[::-1]
 
 
@@ -38,7 +38,7 @@ def _from_operands(op: Op, shape: Op) -> list[Op]:
     """Make `shape` follow from the shapes of the operands, and return the operations that take those."""
     arrays = [var for var in dict.fromkeys(variables_in(op.args)) if var.shape != ()]
     arrays = next(([var] for var in arrays if var.shape == op.target.shape), arrays)
-    if len(arrays) not in (1, 2) or any(var.type.rank != op.target.type.rank for var in arrays[: 2 - len(arrays)]):  # type: ignore[attr-defined]
+    if len(arrays) not in (1, 2) or any(var.type.rank != op.target.type.rank for var in arrays[: 2 - len(arrays)]):
         return []
     taken = []
     for var in arrays:

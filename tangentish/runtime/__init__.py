@@ -1,7 +1,7 @@
 """What generated code calls. It needs NumPy and nothing of the compiler."""
 
 from .broadcasting import adjoint_dtype, broadcast_shape, cast_like, expand, keep_axes, unbroadcast
-from .checks import check_numeric, check_scalar, check_shape
+from .checks import check_numeric, check_scalar, check_shape, unsupported
 from .discarding import drop_discarded, guarded_product, share_of_larger
 from .indexing import is_basic_index, last_writes, scatter_add
 from .shadows import (
@@ -45,4 +45,5 @@ __all__ = [
     "snapshot",
     "unbroadcast",
     "unshared",
+    "unsupported",
 ]

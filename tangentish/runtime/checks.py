@@ -1,6 +1,6 @@
 """Refusals that only a value can trigger."""
 
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 
@@ -44,6 +44,11 @@ def check_scalar(value: Any, file: str, line: int) -> Any:
     else:
         return value
     raise refusal(Location(file, line), f"a gradient needs a real scalar result, but this returns {kind}", remedy)
+
+
+def unsupported(cause: str) -> NoReturn:
+    """A case that a rule does not handle. Whoever runs the generated code knows the user's line."""
+    raise NotImplementedError(cause)
 
 
 def check_shape(contribution: Any, shape: tuple[int, ...], what: str, file: str, line: int) -> Any:

@@ -123,10 +123,10 @@ def specialisations(function: Any, request: Request) -> Specialisations:
     """Shared by every function with this code, so that a lambda made anew for each call is compiled once."""
     underlying = callables.underlying_function(function)
     code = underlying and (underlying.__code__, underlying.__code__.co_filename)
-    names = getattr(function, "__name__", None), type(function), len(getattr(function, "args", ()))
+    names: Any = getattr(function, "__name__", None), type(function), len(getattr(function, "args", ()))
     return _shared(code, names, request) if code else Specialisations(request)
 
 
 @functools.lru_cache(maxsize=MOST_FUNCTIONS)
-def _shared(code: Hashable, names: Hashable, request: Request) -> Specialisations:
+def _shared(code: Hashable, names: tuple[Any, ...], request: Request) -> Specialisations:
     return Specialisations(request)

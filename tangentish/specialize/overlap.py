@@ -26,7 +26,7 @@ def _mutable_parts(value: Any, depth: int = 0) -> Iterator[Any]:
 
 def overlaps(inputs: Sequence[Any], written: Sequence[int]) -> bool:
     """Whether anything in a written input is also reached in another way."""
-    seen = collections.defaultdict(list)
+    seen: collections.defaultdict[int, list[tuple[Any, int]]] = collections.defaultdict(list)
     for position, value in enumerate(inputs):
         for part in _mutable_parts(value):
             is_array = isinstance(part, np.ndarray)

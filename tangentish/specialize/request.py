@@ -144,7 +144,7 @@ def check_arguments(function: Any, request: Request, call: Call, values: Sequenc
                 f", holding {', '.join(held)}" if held else ""
             )
             remedy = (
-                "An integer has no derivative: pass 2.0 for 2, or x.astype(float). Floats may be nested in tuples, lists, "
-                "dicts, named tuples and dataclasses. To differentiate another argument, pass argnums."
+                "An integer has no derivative: pass 2.0 for 2, or x.astype(float). Floats may be nested in tuples, "
+                "lists, dicts, named tuples and dataclasses. To differentiate another argument, pass argnums."
             )
         raise refusal(where_defined(function), cause, remedy)

@@ -90,12 +90,14 @@ def _index(text: str) -> dict[tuple[str, int], list[tuple[ast.AST, str]]]:
         pending: list[tuple[ast.AST, str]] = [(ast.parse(text), "")]
     except SyntaxError:
         return {}
-    found = defaultdict(list)
+    found: defaultdict[tuple[str, int], list[tuple[ast.AST, str]]] = defaultdict(list)
     while pending:
         node, owner = pending.pop()
         match node:
             case ast.FunctionDef():
-                found[node.name, min(each.lineno for each in (node, *node.decorator_list))].append((node, owner))
+                found[node.name, min([node.lineno, *(each.lineno for each in node.decorator_list)])].append(
+                    (node, owner)
+                )
             case ast.Lambda():
                 found["<lambda>", node.lineno].append((node, owner))
             case ast.ClassDef():

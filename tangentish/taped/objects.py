@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from ..errors import Unsupported
 from ..runtime.checks import NUMBERS, is_numeric
 from ..syntax import classes, operators
 from ..syntax.callables import MISSING, class_attribute
@@ -103,6 +104,8 @@ def set_attribute(tape: Interpreter, owner: Any, name: str, value: Any) -> None:
     if isinstance(owner, np.ndarray) and name in ("real", "imag", "flat"):
         part = attribute(tape, owner, name)
         tape.call(operator.setitem, part, slice(None) if name == "flat" else ..., value)
+    elif isinstance(owner, np.ndarray) and tape.table.slot(owner):
+        raise Unsupported(f"the {name} of a differentiated array is changed in place", "Use reshape or astype.")
     elif (method := _method(owner, "__setattr__")) and not dataclasses.is_dataclass(owner):
         tape.call(method, owner, name, value)
     elif isinstance(descriptor, property) and descriptor.fset:

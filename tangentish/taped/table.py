@@ -87,8 +87,7 @@ class Table:
 
     def place(self, value: Any) -> Place | None:
         slot = self.slot(value)
-        # A view of its own, for the program may assign to the array's `shape`.
-        return slot and Place(slot, value.view() if isinstance(value, np.ndarray) else value)
+        return Place(slot, value) if slot else None
 
     def activate(self, value: Any) -> None:
         owner = root_of(value) if isinstance(value, np.ndarray) else value

@@ -1,7 +1,7 @@
 """Record operations that have a template, and run their adjoints in reverse."""
 
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -28,7 +28,7 @@ class Entry:
     rule: Rule
     pullback: Pullback
     inputs: list[Any]
-    operands: dict[str, Places]
+    operands: Mapping[str, Places]
     result: Places
     value: Any  # the result itself, of which only the shape is read
     location: Location

@@ -18,6 +18,7 @@ from .rule import Rule, derivative_of
 Template = TypeVar("Template", bound=Callable[..., Any])
 
 _rules: dict[object, Rule] = {}
+ADVICE: dict[str, str] = {}  # by dotted name: why an operation has no rule, and what to use instead
 _loading = threading.RLock()
 _modules_seen = 0
 
@@ -110,10 +111,11 @@ def all_rules() -> dict[object, Rule]:
 
 def missing_rule(operation: object, spelling: str | None = None) -> Unsupported:
     name = spelling or callables.display_name(operation)
+    advice = ADVICE.get(name, "")
     return Unsupported(
         f"{name} has no derivative rule, and it is given a value that depends on a differentiated argument",
         f"""
-        Write this step with supported operations, or register a rule:
+        {advice or "Write this step with supported operations."} Or register a rule:
 
             @tangentish.adjoint({name})
             def rule(y, x):  # the result, then the arguments

@@ -2,7 +2,6 @@
 
 import functools
 import inspect
-import types
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, TypeAlias
@@ -31,7 +30,7 @@ def derivative_of(node: Node) -> str | None:
 class Rule:
     """The fields are the keywords of `adjoint`, which docs/writing-rules.md describes."""
 
-    template: types.FunctionType | None = None
+    template: Any = None  # a Python function
     # What the derivative is like.
     elementwise: bool = False
     holomorphic: bool = True
