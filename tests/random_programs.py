@@ -152,6 +152,17 @@ STATEMENTS = {
         "{V=} = {V} + total", "{v}[:] = total", "total = {V}[:1]\n{V=} = total * {V}\ntotal = 0.5",
         "if last is not None:\n    {V=} = {V} - last\nlast = {v}", "last = {V} if last is None else last * {S}",
     ],
+    "optional": [
+        "best = {v}", "best = {V} * {S}", "best = None", "if best is not None:\n    best[{I}] *= {S}",
+        "if {B}:\n    best = {v}", "{V=} = {V} if best is None else best", "if best is None:\n    best = np.zeros(4)",
+        "{v}[{I}] *= {S}",
+    ],
+    "nested": [
+        "pair = ({v}, {S})", "{V=}, {S=} = pair", "pair[0][{I}] += {S}", "layers.append(dict(a={v}, b=[{S}]))",
+        "layers[{I} % len(layers)]['a'] *= np.cos({V})", "layers[0]['b'].append({S})", "layers = layers[::-1]",
+        "layer = layers[-1]", "layer['a'] = {V}", "layer['b'][0] *= {S}", "{S=} = layer['b'][-1]", "{V=} = layer['a']",
+        "layer = dict(layer)", "layers[0] = layer", "for layer in layers:\n    layer['a'][{I}] += {S}",
+    ],
     "discards": [
         "{V=} = np.where(TABLE > 0, np.sqrt(TABLE * (2 + np.sin({V}))), {V})",
         "{V=} = np.log(TABLE * (2 + np.sin({V})))[ORDER]",
@@ -172,6 +183,11 @@ FIXTURES = {
     "dicts": ("state = {'a': y * 0.5, 'b': s}", "state['b'] * np.sum(state['a'])"),
     "objects": ("body = Body(x * 0.5, t)", "body.energy"),
     "unsettled": ("total = 0.0\nlast = None", "np.sum(np.sin(total))"),
+    "optional": ("best = None", "(0.0 if best is None else best @ y)"),
+    "nested": (
+        "pair = (z, s)\nlayer = {'a': y, 'b': [s]}\nlayers = [layer]",
+        "pair[0][1] * pair[1] + layer['a'][2] + sum(e['a'][0] * e['b'][-1] for e in layers)",
+    ),
     "complex": ("wave = x + 1j * c", "np.sum(wave * wave).imag"),
     "closures": (
         "def field(a):\n    return np.sin(a * t) + 0.5 * y\n"

@@ -265,3 +265,31 @@ def warping_from_infinite_costs(x):
         for j in range(1, 4):
             cost[i, j] = (x[i] - x[j - 1]) ** 2 + min(cost[i - 1, j], cost[i, j - 1], cost[i - 1, j - 1])
     return cost[-1, -1]
+
+
+@case(X)
+def optional_array_is_replaced(x):
+    best = None
+    if x[0] > 5:
+        best = x
+    x[0] *= x[1]
+    for value in x:
+        if value > 1:
+            best = x * value
+    return best @ best
+
+
+def repaired(x):
+    if x[0] < 0:  # noqa: SIM102
+        if x[1] > 5:
+            return x
+    x[0] *= x[1]
+    for value in x:
+        if value > 1:
+            return x
+    return x
+
+
+@case(X)
+def helper_returns_a_written_array(x):
+    return np.sum(repaired(x) ** 2)
