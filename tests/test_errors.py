@@ -406,3 +406,13 @@ def test_an_exception_that_the_program_catches():
         return y
 
     assert grad(f)(3.0) == 7.0
+
+
+def test_assigning_the_shape_of_a_differentiated_array():
+    def f(x):
+        y = x * x
+        y.shape = (2, 2)
+        return y[1, 0] * y[0, 1]
+
+    with pytest.raises(TangentishError, match=r"test_errors.py:\d+: the shape .* changed in place"):
+        grad(f)(np.ones(4))

@@ -45,8 +45,8 @@ def astype(
     d[a] = d[y]
 
 
-@adjoint(np.complex64, np.complex128, np.clongdouble, linear=True, shape="x")
-@adjoint(float, np.float16, np.float32, np.float64, np.longdouble, linear=True, shape="x")
+@adjoint(np.complex64, np.complex128, np.clongdouble, linear=True, view="sometimes", shape="x")
+@adjoint(float, np.float16, np.float32, np.float64, np.longdouble, linear=True, view="sometimes", shape="x")
 def convert(y: Array, x: Array) -> None:
     d[x] = d[y]
 

@@ -3,6 +3,7 @@
 There a zero must cancel an infinite or NaN slope, which takes a check. Nowhere else pays for one.
 """
 
+import math
 import operator
 
 import numpy as np
@@ -15,7 +16,8 @@ from .activity import Activity, Vertex, reach
 def guarded_operations(activity: Activity, result: Value) -> set[Op]:
     """Entries discarded by a mask, `where` or overwriting are guarded against any slope, missing data included.
 
-    Those merely left out by a subscript or a branch are guarded only against the poles of the arithmetic itself.
+    Those merely left out by a subscript or a branch, or stored and never read, are guarded only against the poles of
+    the arithmetic itself, unless the program shows that it expects NaNs.
     """
     forward, memory = activity.program.forward, activity.memory
     ops = [op for op in walk.operations(forward) if op.rule and op.rule.has_formula]
@@ -23,18 +25,28 @@ def guarded_operations(activity: Activity, result: Value) -> set[Op]:
         memory.family(op.writes[0]) for op in ops if op.function is operator.setitem and isinstance(op.writes[0], Var)
     }
     partial = {var for op in ops for var in op.targets if memory.is_written(var) and memory.family(var) in overwritten}
-    solid, dense = (_used_whole(forward, result, partial, stores_count) for stores_count in (False, True))
+    whole = _used_whole(forward, result, partial)
 
     selected = (var for op in ops if _selects(op) for var in variables_in(op.operands))
-    discarded = reach(activity.backward, selected, lambda each: each not in solid)
+    discarded = reach(activity.backward, selected, lambda each: each not in whole)
     made_from: dict[Vertex, list[Vertex]] = {var: list(variables_in(op.operands)) for op in ops for var in op.targets}
-    discarded |= reach(made_from, partial, lambda each: each not in solid)
+    discarded |= reach(made_from, partial, lambda each: each not in whole)
 
-    near_pole: set[Var] = set()
+    expects_nan = any(
+        op.function in (np.isnan, np.isfinite, math.isnan, math.isfinite) for op in walk.operations(forward)
+    )
+    risky: set[Var] = set()
     for op in ops:
-        if _has_pole(op) or (op.rule and op.rule.elementwise and not near_pole.isdisjoint(variables_in(op.operands))):
-            near_pole.update(op.targets)
-    return {op for op in ops if any(var in discarded or (var in near_pole and var not in dense) for var in op.targets)}
+        inherits = op.rule and op.rule.elementwise and not risky.isdisjoint(variables_in(op.operands))
+        if expects_nan or inherits or _has_pole(op, activity):
+            risky.update(op.targets)
+    guarded = (op for op in ops if any(var in discarded or (var in risky and var not in whole) for var in op.targets))
+    return {op for op in guarded if not _only_scales(op)}
+
+
+def _only_scales(op: Op) -> bool:
+    factors = op.args if op.function is operator.mul else op.args[1:] if op.function is operator.truediv else ()
+    return any(isinstance(each, Const) and 0 < abs(each.value) < math.inf for each in factors)
 
 
 def _selects(op: Op) -> bool:
@@ -44,13 +56,17 @@ def _selects(op: Op) -> bool:
     return any(not of.only(int, np.integer) for of in arrays)
 
 
-def _has_pole(op: Op) -> bool:
-    if op.function in (operator.truediv, operator.pow) and isinstance(last := op.args[-1], Const):
-        return bool(last.value == 0 if op.function is operator.truediv else last.value not in range(100))
+def _has_pole(op: Op, activity: Activity) -> bool:
+    if op.function is operator.pow and isinstance(exponent := op.args[1], Const):
+        return exponent.value not in range(100)
+    if op.function is operator.truediv and calls.is_scalar(divisor := op.args[1]) and not activity.is_active(divisor):
+        return not isinstance(divisor, Const) and not calls.is_array(
+            op.args[0]
+        )  # a step size spoils all entries or none
     return bool(op.rule and op.rule.poles)
 
 
-def _used_whole(forward: Block, result: Value, partial: set[Var], stores_count: bool) -> set[Var]:
+def _used_whole(forward: Block, result: Value, partial: set[Var]) -> set[Var]:
     """The variables with a use that always runs and that every entry takes part in."""
     broken: set[Var] = set()  # loop variables that a trip may leave unused
 
@@ -76,8 +92,6 @@ def _used_whole(forward: Block, result: Value, partial: set[Var], stores_count: 
                 visit(statement.body, [statement.body.results[k] for k in places], statement.bound)
                 broken.update(statement.params[k] for k in places if statement.params[k] not in whole)
                 use(*(statement.inits[k] for k in places))
-            elif statement.written or statement.move:
-                use(*(statement.operands[1:] if stores_count else ()))
             elif not whole.isdisjoint(statement.targets) and statement.function is not operator.getitem:
                 use(
                     *(

@@ -11,12 +11,14 @@ import types
 from collections.abc import Iterable
 from typing import Any
 
+import numpy as np
+
 from .. import runtime
 from ..analysis.activity import Activity, is_container
 from ..analysis.memory import Family, viewed
 from ..ir import calls, dtypes, walk
 from ..ir.builder import Builder
-from ..ir.nodes import UNASSIGNED, Block, Const, Display, If, Loop, Method, Move, Op, Origin, Value, Var
+from ..ir.nodes import Block, Const, Display, If, Loop, Method, Move, Op, Origin, Value, Var, tuple_of
 from ..ir.types import ANY_KEY, BOOL, Numeric, Opaque
 from ..templates.rule import Rule
 
@@ -129,7 +131,7 @@ class Shadows:
 
     def _shadow(self, value: Value, family: Family | None = None) -> Value:
         """What stands for the value in a shadow variable or container, whose family is given."""
-        if value is UNASSIGNED or (family and family.find() not in self.activity.active):
+        if family and family.find() not in self.activity.active:
             return Const(None)
         if isinstance(value, Display) and value.cls is not slice:
             own = self.memory.family(value)
@@ -140,8 +142,10 @@ class Shadows:
             return Display(plain, tuple(items), None if plain is tuple else value.keys, value.cell)
         if isinstance(value, Var) and self.root(value) in self.of:
             return self.of.get(value) or self.replay(self.builder, value, self._shadow(self.base(value)))
-        if not isinstance(value.type, Numeric):
-            return Const(None)
+        if not isinstance(value.type, Numeric):  # None, say; a loop that never ran may still hand it a zero
+            return self.builder.emit(
+                np.zeros, [tuple_of([])], Numeric(frozenset({np.float64}), 0, True), rule=calls.EFFECTFUL
+            )
         box = self._listed(runtime.shadow_like, [value], buffer_for(value), calls.EFFECTFUL)
         self.boxes.add(self.builder.definitions[box])
         return box

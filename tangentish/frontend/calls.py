@@ -14,11 +14,11 @@ from ..runtime import unsupported
 from ..syntax import callables, classes
 from ..syntax.operators import SPECIAL_METHODS
 from ..templates.registry import rule_for
-from . import containers, inlining, objects, operations, operators
+from . import containers, inlining, objects, operations, operators, regions
 from .context import Context, Diverged
 from .descriptions import is_record
 from .intrinsics import INTRINSICS
-from .values import BuiltinMethod, Closure, Partial, Virtual
+from .values import BuiltinMethod, Choice, Closure, Partial, Virtual
 
 _REFLECTIVE = (eval, exec, locals, globals, vars, breakpoint)
 
@@ -28,6 +28,8 @@ def call(cx: Context, callee: Any, args: Sequence[Any], kwargs: Mapping[str, Any
         return inlining.inline(cx, callee, args, kwargs)
     if isinstance(callee, Partial):
         return call(cx, callee.function, [*callee.args, *args], {**callee.kwargs, **kwargs})
+    if isinstance(callee, Choice):
+        return _call_one_of(cx, callee, 0, args, kwargs)
     if isinstance(callee, BuiltinMethod):
         return objects.call_method(cx, callee, args, kwargs)
     if isinstance(callee, Virtual):
@@ -39,6 +41,17 @@ def call(cx: Context, callee: Any, args: Sequence[Any], kwargs: Mapping[str, Any
     if callee.type in (NOTHING, NONE):
         return cx.emit(operator.call, [callee, *(containers.concrete(cx, each) for each in args)], NOTHING, keep=True)
     return operations.opaque(cx, Form.CALL, [callee, *args], kwargs, "which function is called is not known")
+
+
+def _call_one_of(cx: Context, choice: Choice, number: int, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
+    def chosen() -> Any:
+        cx.site = cx.unique(number)
+        return call(cx, choice.functions[number], args, kwargs)
+
+    if number + 1 == len(choice.functions):
+        return chosen()
+    is_chosen = operators.compare(cx, operator.eq, choice.number, Const(number))
+    return regions.branch(cx, is_chosen, chosen, lambda: _call_one_of(cx, choice, number + 1, args, kwargs))
 
 
 def _call_object(cx: Context, callee: Const, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:

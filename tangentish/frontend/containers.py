@@ -84,8 +84,8 @@ def load(cx: Context, container: Any, key: Any, function: Any = operator.getitem
         raise cx.refuse("a list is subscripted by a value of unknown type")
     place = _key(container, key)
     target = Var.of(_held(container.type, place), place if isinstance(place, str) and place.isidentifier() else "")
-    if isinstance(container, Var) and isinstance(container.measures, tuple) and place in range(len(container.measures)):
-        target.measures = container.measures[place]
+    if isinstance(container, Var) and isinstance(container.measures, tuple):
+        target.measures = dict[Hashable, Any](enumerate(container.measures)).get(place)
     args = [container] if isinstance(function, Attribute) else [container, concrete(cx, key)]
     may_raise = isinstance(container.type, Holder) and function is operator.getitem
     return cx.emit(function, args, target, move=Move(place, loads=True), keep=may_raise and cx.frame.is_users)

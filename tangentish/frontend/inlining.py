@@ -14,6 +14,7 @@ from ..syntax import callables, source, trees
 from ..syntax.trees import Node
 from . import containers, jumps
 from .context import Context
+from .patterns import without_match
 from .values import Closure, Consumer, Frame, Generator, Slot
 
 DEEPEST_CALL = 40
@@ -53,6 +54,7 @@ def inline(cx: Context, callee: Const | Closure, args: Sequence[Any], kwargs: Ma
         except Unsupported as problem:
             raise cx.refuse(problem.cause) from None
         function, parent, is_users = callee, None, cx.differentiates and not callables.is_ours(callee.value)
+    tree = _without_match(tree)
     names, yields = _scope(tree)
     frame = cx.new_frame(tree, names, function, is_users, parent)
     frame.first_argument = args[0] if args else None
@@ -147,4 +149,5 @@ def closure(cx: Context, node: Node) -> Closure:
     return Closure(_as_definition(node), cx.frame, {name.id: cx.evaluate(value) for name, value in given if value})
 
 
+_without_match = functools.lru_cache(maxsize=4096)(without_match)
 _as_definition = functools.lru_cache(maxsize=4096)(source.as_definition)

@@ -13,7 +13,7 @@ from ..ir.types import BOOL, NOTHING, UNSET, VIRTUAL, Exactly, Holder, TupleOf, 
 from ..syntax.callables import MISSING, class_attribute
 from . import containers
 from .context import Context, Diverged
-from .values import Closure, Iterator, Poison, Slot, Virtual
+from .values import Choice, Closure, Iterator, Poison, Slot, Virtual
 
 
 def truth(cx: Context, value: Any) -> Value:
@@ -95,6 +95,14 @@ def _merge(cx: Context, statement: If, name: str, one: Any, other: Any) -> Any:
         sides = [each.items if each is not UNASSIGNED else (each,) * len(assigned[0].items) for each in (one, other)]
         items = tuple(_merge(cx, statement, "", *pair) for pair in zip(*sides, strict=True))
         return Display(assigned[0].cls, items, assigned[0].keys)
+    if all(map(_is_function, (one, other))):
+        first, second = (each if isinstance(each, Choice) else Choice(Const(0), (each,)) for each in (one, other))
+        with cx.inside(statement.orelse):
+            renumbered = cx.run(operator.add, second.number, Const(len(first.functions)))
+        return Choice(
+            _merge(cx, statement, f"<which_{name.strip('<>')}>", first.number, renumbered),
+            first.functions + second.functions,
+        )
     if any(map(_is_virtual, assigned)):
         return Poison()
     if calls.is_constant(one, True) and calls.is_constant(other, False):
@@ -109,6 +117,11 @@ def _merge(cx: Context, statement: If, name: str, one: Any, other: Any) -> Any:
     statement.orelse.results.append(other)
     statement.targets += (target,)
     return target
+
+
+def _is_function(value: Any) -> bool:
+    is_function = isinstance(value, Const) and callable(value.value) and not isinstance(value.value, type)
+    return is_function or isinstance(value, Choice) or _is_plain_closure(value)
 
 
 def _is_plain_closure(value: Any) -> bool:

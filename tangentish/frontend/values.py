@@ -51,6 +51,14 @@ class Partial(Virtual):
 
 
 @dataclass(eq=False)
+class Choice(Virtual):
+    """One of several functions, chosen by a branch. `number` says which."""
+
+    number: Any
+    functions: tuple[Any, ...]
+
+
+@dataclass(eq=False)
 class BuiltinMethod(Virtual):
     owner: Any
     name: str

@@ -40,6 +40,8 @@ def infer(op: Op) -> tuple[Var, ...]:
     assert rule
     if rule.writes and rule.dtype is None:
         return ()
+    if op.function in (np.nonzero, Method("nonzero"), np.where) and len(op.operands) == 1 and op.args[0].type.rank:
+        return (Var.of(TupleOf((Numeric(frozenset({np.intp}), 1, True),) * op.args[0].type.rank)),)
     try:
         named = calls.arguments(op) if rule.template else {}
     except Unsupported:
@@ -221,6 +223,8 @@ def _declared_shape(
 def _rank_or_option(name: str, value: Value) -> Any:
     if name in ("axis", "axes", "keepdims", "subscripts"):
         return calls.literal(value)
+    if isinstance(value, Display) and value.items and issubclass(value.cls, list | tuple):
+        return 1 + max(_rank_or_option("", item) for item in value.items)  # as `hstack` and the like count
     array = as_array(value)
     if not array or not isinstance(array.shape, tuple):
         raise LookupError
@@ -237,7 +241,11 @@ def _is_array(op: Op, rule: Rule, found: dtypes.DTypes, rank: int | None) -> boo
     ):
         return True
     gives_scalars = dtypes.as_ufunc(op.function) or rule.reduction or rule.multilinear or found <= PYTHON_SCALARS
-    keeps_scalars = not rule.view or op.function in (np.real, np.imag, Attribute("real"), Attribute("imag"))
+    keeps_scalars = (
+        not rule.view
+        or isinstance(op.function, type)
+        or op.function in (np.real, np.imag, Attribute("real"), Attribute("imag"))
+    )
     return (
         False if rank == 0 and (gives_scalars or (keeps_scalars and all(map(calls.is_scalar, op.args[:1])))) else None
     )

@@ -1,6 +1,7 @@
 """Compute each common subexpression once."""
 
 import collections
+import operator
 from collections.abc import Hashable
 
 from ..analysis.memory import Memory
@@ -10,7 +11,9 @@ from ..ir.nodes import Block, Op, Program, Value, Var, key_of, variables_in
 
 def share_subexpressions(program: Program) -> None:
     memory = Memory(program)
-    returned = {memory.family(var) for block in program.blocks for var in variables_in(block.results)}
+    distinct = {memory.family(var) for block in program.blocks for var in variables_in(block.results)}
+    compared = (op for op in walk.operations(program.forward) if op.function in (operator.is_, operator.is_not, id))
+    distinct |= {memory.family(var) for op in compared for var in variables_in(op.args)}
     same: dict[Var, Value] = {}
 
     def is_shareable(op: Op) -> bool:
@@ -22,7 +25,7 @@ def share_subexpressions(program: Program) -> None:
             return False
         changing = any(memory.changes_after(var, var) for var in (*variables_in(op.operands), op.target))
         escapes = not calls.is_scalar(op.target) and (
-            memory.family(op.target) in returned or memory.family(op.target).is_held and not op.move
+            memory.family(op.target) in distinct or memory.family(op.target).is_held and not op.move
         )
         return not changing and not escapes and op.function not in (reversed, zip)
 
@@ -36,7 +39,7 @@ def share_subexpressions(program: Program) -> None:
                 key = (
                     statement.function,
                     tuple(statement.kwargs),
-                    *(_structure(replace(each)) for each in statement.operands),
+                    *(structure(replace(each)) for each in statement.operands),
                 )
                 if (first := seen.setdefault(key, statement)) is not statement:
                     same[statement.target] = first.target
@@ -45,14 +48,14 @@ def share_subexpressions(program: Program) -> None:
             elif isinstance(statement, Op) and calls.view_kind(statement) == "always" and statement.is_pure:
                 views[statement.target] = (
                     statement.function,
-                    *(_structure(walk.replacer(same)(each)) for each in statement.operands),
+                    *(structure(walk.replacer(same)(each)) for each in statement.operands),
                 )
             remaining.append(statement)
         block.statements = remaining
 
     views: dict[Var, Hashable] = {}
 
-    def _structure(value: Value) -> Hashable:
+    def structure(value: Value) -> Hashable:
         return views.get(value, value) if isinstance(value, Var) else key_of(value)
 
     seen: collections.ChainMap[Hashable, Op] = collections.ChainMap()

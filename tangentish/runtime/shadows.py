@@ -75,6 +75,8 @@ def shadow_like(value: Any, depth: int = 8) -> Any:
 
 def shadow_of_view(result: Any, base: Any, shadow: Any) -> Any:
     """The shadow of what `reshape` or the like returned: the same view of the shadow, or zeros if it copied."""
+    if result is base:
+        return shadow
     if not shares_memory(result, base) or not result.size:
         return shadow_like(result)
     memory = root_of(shadow)

@@ -9,6 +9,8 @@ import numpy as np
 
 from .broadcasting import cast_like, expand
 
+_LEAVES = (np.ndarray, float, int, np.generic)
+
 
 def is_inexact(value: object) -> bool:
     """Whether a derivative can flow through the value itself."""
@@ -19,6 +21,8 @@ def is_inexact(value: object) -> bool:
 
 def children(value: Any) -> dict[Any, Any] | None:
     """The items or fields of a container by key; None for a leaf."""
+    if isinstance(value, _LEAVES):
+        return None
     if isinstance(value, list | tuple):
         return dict(enumerate(value))
     if isinstance(value, dict):

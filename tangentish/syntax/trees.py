@@ -52,7 +52,7 @@ def function(name: str, parameters: Iterable[str] | Node, body: list[Node]) -> N
 
 
 def placed(node: Node, like: Node) -> Node:
-    return gast.fix_missing_locations(gast.copy_location(node, like))
+    return ast.fix_missing_locations(ast.copy_location(node, like))
 
 
 def clone(node: Node) -> Node:

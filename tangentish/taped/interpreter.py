@@ -192,7 +192,11 @@ class Interpreter:
 
     def user_frame(self) -> types.FrameType | None:
         frame: types.FrameType | None = sys._getframe(1)
-        while frame and not (frame.f_code in rewritten and callables.is_users(frame.f_globals, self.entry.file)):
+        while frame and not (
+            frame.f_code.co_freevars
+            and frame.f_code in rewritten
+            and callables.is_users(frame.f_globals, self.entry.file)
+        ):
             frame = frame.f_back
         return frame
 

@@ -125,8 +125,16 @@ class Rule:
                         return True
         return False
 
+    @functools.cached_property
+    def _required(self) -> list[str]:
+        """Most calls pass just these, and binding them needs no `inspect`."""
+        parameters = self.signature.parameters.values()
+        return [each.name for each in parameters if each.default is each.empty and each.kind < each.VAR_POSITIONAL]
+
     def bind(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> dict[str, Any]:
         """The arguments of a call by parameter name, without defaults."""
+        if not kwargs and len(args) == len(self._required):
+            return dict(zip(self._required, args, strict=True))
         try:
             return self.signature.bind(*args, **kwargs).arguments
         except TypeError as error:

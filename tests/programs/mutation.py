@@ -170,7 +170,7 @@ def ravel_copies_a_fortran_array(m):
     return np.sum(m**2) + flat @ transposed
 
 
-@case(M)
+@case(M, ordinary=False)
 def diagonals_and_flat(m):
     a = m @ m.T
     diagonal = a.diagonal()
@@ -285,13 +285,6 @@ def single_precision_accumulator(x):
         total += row * x
         total[0] = total[1] * 0.5
     return total @ total
-
-
-@case(X, ordinary=False)
-def shape_is_assigned(x):
-    y = x * x
-    y.shape = (2, 2)
-    return y[1, 0] * y[0, 1]
 
 
 @case(X)

@@ -1,0 +1,55 @@
+"""Rewrite `match` as `if` and `elif`, where its patterns are literals, names, and tuples of those."""
+
+import gast
+
+from ..syntax import trees
+from ..syntax.trees import Node
+
+
+def without_match(function: Node) -> Node:
+    """A statement with any other pattern stays, and sends the function to the taped form."""
+    if not any(isinstance(node, gast.Match) for node in trees.walk_scope(function.body)):
+        return function
+    return _Rewriter().generic_visit(trees.clone(function))
+
+
+class _Rewriter(gast.NodeTransformer):  # type: ignore[misc]
+    def visit_FunctionDef(self, node: Node) -> Node:
+        return node  # it is rewritten when it is called
+
+    def visit_Match(self, node: Node) -> Node:
+        self.generic_visit(node)
+        name, chain = f"<subject {node.lineno}>", list[Node]()
+        length = len(node.subject.elts) if isinstance(node.subject, gast.Tuple) else None
+        if length and any(isinstance(each, gast.Starred) for each in node.subject.elts):
+            return node
+        for case in reversed(node.cases):
+            conditions = _conditions(case.pattern, trees.load(name), length)
+            if conditions is None:
+                return node
+            test = gast.BoolOp(gast.And(), [trees.constant(True), *conditions, case.guard or trees.constant(True)])
+            chain = [trees.placed(gast.If(trees.placed(test, case.pattern), case.body, chain), case.pattern)]
+        return [trees.placed(trees.assign(trees.store(name), node.subject), node.subject), *chain]
+
+
+def _conditions(pattern: Node, subject: Node, length: int | None = None) -> list[Node] | None:
+    """What must all be true for the pattern to match. `length` is the subject's, if it is written as a tuple."""
+    match pattern:
+        case gast.MatchValue():
+            return [gast.Compare(subject, [gast.Eq()], [pattern.value])]
+        case gast.MatchSingleton():
+            return [gast.Compare(subject, [gast.Is()], [trees.constant(pattern.value)])]
+        case gast.MatchAs(pattern=None, name=None):
+            return []
+        case gast.MatchAs(pattern=None) if not isinstance(subject, gast.Subscript):
+            # A tuple of one item is true, whatever the item.
+            return [trees.tuple_of([gast.NamedExpr(trees.store(pattern.name), subject)])]
+        case gast.MatchOr():
+            options = [_conditions(each, subject, length) for each in pattern.patterns]
+            groups = (gast.BoolOp(gast.And(), [trees.constant(True), *each]) for each in options if each is not None)
+            return None if None in options else [gast.BoolOp(gast.Or(), list(groups))]
+        case gast.MatchSequence() if len(pattern.patterns) == length:
+            items = (gast.Subscript(subject, trees.constant(k), gast.Load()) for k in range(len(pattern.patterns)))
+            parts = list(map(_conditions, pattern.patterns, items))
+            return None if None in parts else [condition for part in parts for condition in part or ()]
+    return None
