@@ -163,6 +163,12 @@ STATEMENTS = {
         "layer = layers[-1]", "layer['a'] = {V}", "layer['b'][0] *= {S}", "{S=} = layer['b'][-1]", "{V=} = layer['a']",
         "layer = dict(layer)", "layers[0] = layer", "for layer in layers:\n    layer['a'][{I}] += {S}",
     ],
+    "unknown ranks": [
+        "{V=} = np.squeeze({v}[None])", "{S=} = np.squeeze({V}[:1]) * 1.0", "{S=} = np.where({B}, {S}, {S})",
+        "loose = {v} if {B} else {S}\nloose *= np.cos({S})", "loose = np.squeeze({m}[:1])\nloose += {V}",
+        "loose = {v} if {B} else {S}\nloose -= {S}\n{V=} = {V} * loose", "{V=} *= np.sin({S})", "{S=} += {S}",
+        "for loose in ({v}, {S}):\n    loose *= 0.8", "{v}[...] = {V}.reshape((1,) * n + (4,))",
+    ],
     "discards": [
         "{V=} = np.where(TABLE > 0, np.sqrt(TABLE * (2 + np.sin({V}))), {V})",
         "{V=} = np.log(TABLE * (2 + np.sin({V})))[ORDER]",
@@ -308,7 +314,8 @@ class Writer:
         lines = [f"{name} = {self.pick(choices)}" for name, choices in OPENINGS.items()]
         lines += [line for opening, _ in fixtures for line in opening.split("\n")]
         lines += self.block(self.random.randint(2, 6), self.nesting, False)
-        terms = self.random.sample(ENDINGS, self.random.randint(2, len(ENDINGS))) + [term for _, term in fixtures]
+        terms = self.random.sample(ENDINGS, self.random.randint(2, len(ENDINGS)))
+        terms += [term for _, term in fixtures if self.chance(0.8)]
         lines.append(self.fill(self.result, 0) + " + ".join(terms))
         return "\n".join([f"def {name}(x, m, s, c, n, flag):", *indented(lines), ""])
 

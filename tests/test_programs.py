@@ -11,7 +11,6 @@ from programs import CASES, control_flow, language, life_and_earth, mutation, ph
 import tangentish
 from tangentish.runtime.structures import is_inexact, leaves
 
-
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning:programs")  # from entries that they throw away
 
 

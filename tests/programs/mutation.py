@@ -317,3 +317,17 @@ def scalar_type_returns_its_array(x):
     same = np.float64(x)
     same *= np.sin(same)
     return x @ x
+
+
+@case(X)
+def write_through_a_name_never_read(x):
+    row = np.squeeze(x.reshape(2, 2)[:1])
+    row *= x[3]
+    return x @ x
+
+
+@case(X, True)
+def scalar_or_array_is_scaled(x, flag):
+    either = x if flag else 1.0
+    either *= 3.0
+    return x @ x
