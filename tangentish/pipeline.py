@@ -2,18 +2,16 @@
 
 from dataclasses import dataclass
 
-from .analysis.activity import Activity
-from .analysis.liveness import Liveness
 from .analysis.memory import Memory
 from .differentiate.gradient import differentiate
+from .differentiate.preparing import prepare
 from .differentiate.saving import save_values
 from .emit.module import Module, write_module
 from .emit.unpacking import restore_unpacking
-from .errors import NotStatic
 from .frontend.entry import Entry, Lowered
 from .frontend.outside import Reference
-from .ir import calls, walk
-from .ir.nodes import Op, Program, Value, Var, tuple_of
+from .ir import walk
+from .ir.nodes import Program, Value, Var, tuple_of
 from .ir.verify import verify
 from .optimize import algebra
 from .optimize.buffers import reuse_buffers
@@ -24,9 +22,6 @@ from .optimize.outer_products import batch_outer_products
 from .optimize.shapes import derive_shapes
 from .optimize.snapshots import drop_needless_copies
 from .optimize.subexpressions import share_subexpressions
-from .runtime import check_numeric
-
-MOST_REVISIONS = 12
 
 
 @dataclass(frozen=True)
@@ -48,10 +43,8 @@ class StaticForm:
 
 def compile_static(entry: Entry, outputs: Outputs, optimize: bool = True) -> StaticForm:
     """Raises NotStatic if the function needs the taped form."""
-    lowered, activity = _lower(entry)
-    program, own = lowered.program, len(entry.arguments)
-    written = _written_inputs(lowered, activity.memory)
-
+    lowered, activity = prepare(entry)
+    program, written = lowered.program, _written_inputs(lowered, activity.memory)
     differentiate(entry, lowered, activity, algebra.simplify if optimize else None)
     _arrange_results(program, outputs)
     remove_dead_code(program)
@@ -63,16 +56,20 @@ def compile_static(entry: Entry, outputs: Outputs, optimize: bool = True) -> Sta
         use_faster_calls(program)
         reuse_buffers(program)
     restore_unpacking(program)
+    return _write(entry, program, outputs.name, written)
 
-    outside = entry.outside.variables
-    read = {*walk.free_variables(program.forward), *walk.free_variables(program.reverse)}
-    extras = sorted((var for var in outside if var in read or written), key=lambda var: outside[var].module is not None)
-    program.parameters[own:] = extras
-    verify(program)
+
+def _write(entry: Entry, program: Program, name: str, written: set[Var]) -> StaticForm:
+    """Of the data from outside, the function is passed what it reads, or all of it if overlaps must be checked."""
+    outside, read = entry.outside.variables, {var for block in program.blocks for var in walk.free_variables(block)}
+    extras = [var for var in outside if var in read or written]
     defaults = {var: (home, outside[var].name) for var in extras if (home := outside[var].module)}
-    module = write_module(program, outputs.name, defaults, entry.outside.path_of)
+    extras.sort(key=defaults.__contains__)
+    program.parameters[len(entry.arguments) :] = extras
+    verify(program)
+    places = [place for place, var in enumerate(program.parameters) if var in written]
     return StaticForm(
-        module, [outside[var] for var in extras], [k for k, var in enumerate(program.parameters) if var in written]
+        write_module(program, name, defaults, entry.outside.path_of), [outside[var] for var in extras], places
     )
 
 
@@ -86,56 +83,6 @@ def _tidy(program: Program) -> None:
     propagate_copies(program)
     share_subexpressions(program)
     remove_dead_code(program)
-
-
-def _lower(entry: Entry) -> tuple[Lowered, Activity]:
-    """Lowering has to guess what is active and what is aliased. The analyses correct it until it stands."""
-    for _ in range(MOST_REVISIONS):
-        lowered = entry.lower()
-        program = lowered.program
-        program.parameters += entry.outside.variables
-        program.reverse.results = list(lowered.copies)  # alive even if unused, for each has a gradient
-        remove_dead_code(program)
-        program.reverse.results = []
-        memory = Memory(program, lowered.copies)
-        activity = Activity(program, memory, lowered.copies, lowered.result)
-        if not _learn(entry, lowered, activity):
-            activity.require_rules()
-            return lowered, activity
-    raise NotStatic("which of its values are constant does not settle")
-
-
-def _learn(entry: Entry, lowered: Lowered, activity: Activity) -> bool:
-    """Record what the analyses know and lowering did not; return whether it would now do anything differently."""
-    facts, memory = entry.facts, activity.memory
-    ops = list(walk.operations(lowered.program.forward))
-    before = len(facts.shared)
-
-    def observe(op: Op, live_after: set[Var]) -> None:
-        if op.augmented and op.targets:
-            family = memory.family(op.target)
-            named_twice = any(
-                var is not op.target and not calls.is_scalar(var) and memory.family(var) is family for var in live_after
-            )
-            if named_twice or family.is_external or family.is_held:
-                facts.shared.add(op.site)
-
-    if any(op.augmented and op.targets for op in ops):
-        Liveness(lowered.program, observe=observe)
-    changed = len(facts.shared) > before
-    active_sites = {op.site for op in ops if activity.is_active(*op.operands, *op.targets)}
-    for each in lowered.precautions:
-        if each.site in active_sites or activity.is_active(*each.operands) or facts.inactive.get(each.site):
-            continue
-        if each.result is None:
-            changed |= each.site not in facts.inactive
-        elif each.result in memory.position and not activity.is_active(each.result):
-            facts.inactive[each.site] = [operand.type for operand in each.operands], each.result.type
-            changed = True
-    for op in ops:
-        if op.site not in active_sites and op.rule and (op.rule.has_formula or op.function is check_numeric):
-            facts.inactive.setdefault(op.site, None)
-    return changed
 
 
 def _written_inputs(lowered: Lowered, memory: Memory) -> set[Var]:

@@ -14,10 +14,7 @@ from ..ir import calls, dtypes
 from ..ir.nodes import Const, Display, Form, Method, Value, Var, tuple_of
 from ..ir.types import Numeric, Opaque
 from ..runtime.indexing import add_in_place
-from ..templates.rule import Rule
 from .shadows import Shadows, buffer_for
-
-PASSES_THROUGH = Rule(constant=True, view="sometimes")
 
 
 @dataclass(frozen=True)
@@ -85,6 +82,8 @@ class Adjoints:
         current = self.of.get(var)
         if not current or not current.is_owned:
             self.set(var, Adjoint(self.filled(var, current and current.value), True))
+        if var.is_named and self.of[var].value in self.cx.definitions:  # it may have begun as another's adjoint
+            self.of[var].value.name = f"d{var.name}"
         return self.of[var].value  # type: ignore[no-any-return]
 
     def zero(self, var: Var) -> Adjoint:
@@ -116,7 +115,7 @@ class Adjoints:
         if value.shape == () and calls.is_array(var) and var.type.rank:
             return Adjoint(self.filled(var, value), True)
         return Adjoint(
-            self.cx.emit(runtime.expand, [value, self.shape(var)], shaped_like(value, var), rule=PASSES_THROUGH)
+            self.cx.emit(runtime.expand, [value, self.shape(var)], shaped_like(value, var), rule=calls.MAY_ALIAS)
         )
 
     def handed_on(self, adjoint: Adjoint, source: Var, destination: Var) -> Adjoint:
@@ -124,7 +123,7 @@ class Adjoints:
         value = adjoint.value
         if value.shape != source.shape or value.shape == destination.shape or isinstance(value, Const):
             return Adjoint(value, adjoint.is_owned and self.can_own(value, destination))
-        alias = self.cx.emit(Form.NAME, [value], shaped_like(value, destination), rule=PASSES_THROUGH)
+        alias = self.cx.emit(Form.NAME, [value], shaped_like(value, destination), rule=calls.MAY_ALIAS)
         return Adjoint(alias, adjoint.is_owned and self.can_own(alias, destination))
 
     def _in_dtype(self, adjoint: Adjoint, var: Var) -> Adjoint:
@@ -152,7 +151,7 @@ class Adjoints:
             Numeric(dtypes.in_numpy(want.inexact), rank, is_array if rank != 0 else None),
             shape=getattr(value, "shape", None) if rank is not None or isinstance(value.type, Numeric) else None,
         )
-        cast = self.cx.emit(runtime.cast_like, [value, self.dtype(var)], target, rule=PASSES_THROUGH)
+        cast = self.cx.emit(runtime.cast_like, [value, self.dtype(var)], target, rule=calls.MAY_ALIAS)
         return Adjoint(cast, adjoint.is_owned and self.can_own(cast, var))
 
     def distribute(self, value: Value, contribution: Any, shadow_now: Any) -> None:
@@ -170,10 +169,10 @@ class Adjoints:
         assert isinstance(value, Var)
         if is_container(value):
             args = [shadow_now(value), contribution]
-            cx.emit(runtime.add_items, args, None, rule=Rule(constant=True), written=(0,))
+            cx.emit(runtime.add_items, args, None, written=(0,))
             return
         if not isinstance(contribution.type, Numeric):
-            contribution = cx.emit(np.asarray, [contribution], Numeric(is_array=True), rule=PASSES_THROUGH)
+            contribution = cx.emit(np.asarray, [contribution], Numeric(is_array=True), rule=calls.MAY_ALIAS)
         source = Var.of(contribution.type, shape=contribution.shape)
         self.add(value, self.handed_on(Adjoint(contribution), source, value))
 

@@ -14,10 +14,11 @@ from ..ir import calls, walk
 from ..ir.builder import Builder
 from ..ir.nodes import Attribute, Const, Display, Form, Op, Origin, Value, Var, variables_in
 from ..ir.types import Holder, Numeric, TupleOf, Type, may_carry
-from . import saving
-from .adjoints import PASSES_THROUGH, Adjoint, Adjoints
+from .adjoints import Adjoint, Adjoints
+from .measures import hoist_measures
 from .naming import name_temporaries
 from .operations import Operations
+from .reading import Reader
 from .reverse import Sweep
 from .shadows import Shadows
 
@@ -36,7 +37,7 @@ def differentiate(
         op.target: op.args[0] for op in walk.operations(program.forward) if op.function == Attribute("T") and op.rule
     }
     adjoints = Adjoints(cx, shadows)
-    operations = Operations(adjoints, guarded, list(variables_in([result])) if is_pullback else None)
+    reader = Reader(cx, shadows, list(variables_in([result])) if is_pullback else None)
 
     if is_pullback:
         program.cotangent = Var.of(result.type, "cotangent", result.shape if calls.numeric(result) else None)
@@ -45,20 +46,15 @@ def differentiate(
         _seed_structure(adjoints, result, program.cotangent)
     elif isinstance(result, Var) and calls.numeric(result):
         adjoints.add(result, Adjoint(Const(1.0)))
-    Sweep(adjoints, operations).block(program.forward)
+    Sweep(Operations(adjoints, reader, guarded)).block(program.forward)
     cx.origin = Origin(entry.origin.location)
     program.reverse.results = [_gradient(adjoints, lowered, leaves, is_pullback) for leaves in lowered.inputs.values()]
 
-    for block in walk.all_blocks(program.forward):
-        block.statements = [
-            each
-            for op in block.statements
-            for each in (*operations.before.get(op, ()), op, *operations.after.get(op, ()))
-        ]
+    originals = reader.extend(program.forward)
     for leaf, copy in lowered.copies.items():
         if not activity.memory.changes_after(leaf, leaf):
-            copy.function, copy.args, copy.rule = Form.NAME, copy.args[:1], PASSES_THROUGH
-    saving.hoist_measures(program, operations.snapshot_of)
+            copy.function, copy.args, copy.rule = Form.NAME, copy.args[:1], calls.MAY_ALIAS
+    hoist_measures(program, originals)
     name_temporaries(*program.blocks)
 
 
@@ -78,7 +74,10 @@ def _seed_structure(adjoints: Adjoints, result: Value, cotangent: Var) -> None:
                 target = Var.of(item.type, shape=item.shape if calls.numeric(item) else None)
                 is_object = not issubclass(value.cls, list | tuple | dict)
                 cx.emit(
-                    getattr if is_object else operator.getitem, [part, calls.constant(key)], target, rule=PASSES_THROUGH
+                    getattr if is_object else operator.getitem,
+                    [part, calls.constant(key)],
+                    target,
+                    rule=calls.MAY_ALIAS,
                 )
                 seed(item, target)
 

@@ -12,13 +12,13 @@ from ..ir import calls, dtypes, walk
 from ..ir.nodes import Block, Const, Form, If, Loop, Op, Value, Var, variables_in
 from ..ir.types import BOOL, INT, Numeric, Opaque, join
 from ..runtime.structures import is_inexact
-from .adjoints import Adjoint, Adjoints
+from .adjoints import Adjoint
 from .operations import Operations
 
 
 class Sweep:
-    def __init__(self, adjoints: Adjoints, operations: Operations) -> None:
-        self.adjoints, self.operations = adjoints, operations
+    def __init__(self, operations: Operations) -> None:
+        self.operations, self.adjoints = operations, (adjoints := operations.adjoints)
         self.cx, self.shadows, self.wanted = adjoints.cx, adjoints.shadows, adjoints.shadows.activity.wanted
         self.steady: set[Var] = set()  # loop variables whose adjoint is the same on every trip, such as a running total
         self.borrowed: set[Var] = set()  # those whose adjoint cannot be updated in place
@@ -58,7 +58,7 @@ class Sweep:
         if not calls.may_round(result):
             reverse()
             return
-        with self.cx.inside(Block(self.operations.after[op])):
+        with self.cx.inside(self.operations.reader.after[op]):
             is_float = self.cx.emit(is_inexact, [result], Var.of(BOOL, "is_float"))
         self._either(is_float, None, reverse, lambda: None)
 

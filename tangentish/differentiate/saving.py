@@ -25,91 +25,13 @@ from ..ir.nodes import (
     tuple_of,
     variables_in,
 )
-from ..ir.types import ANY_KEY, Cell, Holder, Opaque, Progress
-from .shadows import VIEW
-
-_INTEGER_ARITHMETIC = (
-    operator.add,
-    operator.sub,
-    operator.mul,
-    operator.neg,
-    operator.floordiv,
-    operator.mod,
-    min,
-    max,
-)
-
-
-def is_trivial(op: Op) -> bool:
-    """Whether it costs next to nothing, and gives the same whatever is written meanwhile."""
-    if not op.is_pure or len(op.targets) != 1 or op.unpacks:
-        return False
-    if op.move:
-        return op.move.loads and isinstance(op.args[0], Var) and op.args[0].measures is not None
-    if op.function is len and isinstance(of := op.args[0].type, Holder):
-        return not of.cell.find().mutated
-    if op.function in _INTEGER_ARITHMETIC:
-        return all(calls.is_integer(each.type) for each in op.args) and not op.kwargs
-    return (
-        op.function in (range, reversed)
-        or calls.is_measure(op)
-        or calls.view_kind(op) == "always"
-        or (op.function is operator.getitem and op.args[0].type == op.target.type == Opaque(range))
-    )
-
-
-def hoist_measures(program: Program, snapshot_of: dict[Var, Var]) -> None:
-    """Take shapes in the forward sweep, so that no array is kept for its shape alone."""
-    homes = _homes(program)
-    hoisted: dict[tuple[object, Var], Op] = {}
-    same: dict[Var, Value] = {}
-    for block in walk.all_blocks(program.reverse):
-        remaining = []
-        for op in block.statements:
-            measured = op.args[0] if isinstance(op, Op) and calls.is_measure(op) else None
-            measured = snapshot_of.get(measured, measured) if isinstance(measured, Var) else None
-            if isinstance(op, Op) and measured in homes:
-                op.args = (measured,)
-                same[op.target] = hoisted.setdefault((op.function, measured), op).target
-            else:
-                remaining.append(op)
-        block.statements = remaining
-    walk.substitute(program.reverse, same)
-    following: dict[Var, list[Statement]] = {}
-    for (_, measured), op in hoisted.items():
-        following.setdefault(measured, []).append(op)
-
-    def measures(variables: Iterable[Var], like: Statement | None) -> list[Statement]:
-        found = [op for var in variables for op in following.get(var, ())]
-        for op in found:
-            op.origin = like.origin if like else op.origin
-        return found
-
-    for block in walk.all_blocks(program.forward):
-        block.statements = [
-            each for statement in block.statements for each in (statement, *measures(statement.targets, statement))
-        ]
-    for loop in walk.statements(program.forward):
-        if isinstance(loop, Loop):
-            loop.body.statements[:0] = measures(loop.bound, loop)
-    program.forward.statements[:0] = measures(program.parameters, None)
-
-
-def _homes(program: Program) -> dict[Var, Block]:
-    """The block in which each variable of the forward sweep is defined."""
-    homes = dict.fromkeys(program.parameters, program.forward)
-    for block in walk.all_blocks(program.forward):
-        for statement in block.statements:
-            homes.update(dict.fromkeys(statement.targets, block))
-            if isinstance(statement, Loop):
-                homes.update(dict.fromkeys(statement.bound, statement.body))
-    return homes
+from ..ir.types import ANY_KEY, Cell, Holder, Progress
 
 
 class _Saver:
     def __init__(self, program: Program, recomputes: bool) -> None:
         self.program, self.recomputes = program, recomputes
-        self.homes, self.definitions = _homes(program), walk.definitions(program.forward)
+        self.homes, self.definitions = walk.homes(program), walk.definitions(program.forward)
         self.memory = Memory(program)
         self.tapes: list[Var] = []
         loops = (each for each in walk.statements(program.forward) if isinstance(each, Loop))
@@ -150,12 +72,12 @@ class _Saver:
         if not op or not self.recomputes:
             return False
         if not in_loop:  # only so that the code reads `x.shape` where it is used
-            return is_trivial(op) and not var.is_named
+            return calls.is_trivial(op) and not var.is_named
         if op.is_pure and (
             op.move.loads and not op.unpacks if op.move else op.function is operator.getitem and calls.is_scalar(var)
         ):
             return all(self._is_fixed(each) for each in variables_in(op.operands))
-        return is_trivial(op)
+        return calls.is_trivial(op)
 
     def _is_fixed(self, var: Var) -> bool:
         exposed = self.program.cotangent is not None and not calls.is_scalar(var)
@@ -207,7 +129,7 @@ class _Saver:
         for var, renamed in previous.items():
             renamed.is_named = True
             forward.statements.insert(
-                0, Op(Form.NAME, (var,), forward.statements[0].origin, targets=(renamed,), rule=VIEW)
+                0, Op(Form.NAME, (var,), forward.statements[0].origin, targets=(renamed,), rule=calls.ALIASES)
             )
         saved, place = [previous.get(var, var) for var in saved], place + len(previous)
         origin = (forward.statements[max(0, place - 1) :] or reverse.statements)[0].origin

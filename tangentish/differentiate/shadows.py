@@ -22,8 +22,6 @@ from ..ir.nodes import Block, Const, Display, If, Loop, Method, Move, Op, Origin
 from ..ir.types import ANY_KEY, BOOL, Numeric, Opaque
 from ..templates.rule import Rule
 
-VIEW = Rule(constant=True, view="always")
-
 
 class Shadows:
     """With `reusable`, every buffer is listed, so that a pullback can clear them and run again."""
@@ -60,7 +58,7 @@ class Shadows:
     def replay(self, builder: Builder, var: Var, base: Value) -> Value:
         """The view that gave `var`, taken of its base's adjoint."""
         op = self.replayed[var]
-        return builder.emit(op.function, [base, *op.args[1:]], buffer_for(var), kwargs=op.kwargs, rule=VIEW)
+        return builder.emit(op.function, [base, *op.args[1:]], buffer_for(var), kwargs=op.kwargs, rule=calls.ALIASES)
 
     def _is_memory(self, var: Var) -> bool:
         """Whether the array may be written to once it exists. If not, it is just a value."""

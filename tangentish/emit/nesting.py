@@ -5,7 +5,6 @@ import collections
 from collections.abc import Iterable, Iterator
 
 from ..analysis.memory import Family, Memory
-from ..differentiate.saving import is_trivial
 from ..ir import calls, walk
 from ..ir.nodes import Block, Display, Form, If, Loop, Method, Op, Program, Statement, Value, Var, variables_in
 from ..ir.types import is_reference
@@ -53,7 +52,7 @@ class Nesting:
         return all(map(self.is_inline, inside)) and self._size(statement) <= 2 * LONGEST_REVERSE
 
     def _size(self, statement: Op | If) -> int:
-        own = 0 if isinstance(statement, Op) and is_trivial(statement) else 1
+        own = 0 if isinstance(statement, Op) and calls.is_trivial(statement) else 1
         return own + sum(self.sizes.get(var, 0) for var in walk.inputs(statement) if var in self.inline)
 
     def _block(self, block: Block, longest: int) -> None:
@@ -115,7 +114,12 @@ class Nesting:
     def _is_repeatable(self, op: Op) -> bool:
         """Whether it is so slight that writing it out each time reads better than a name, as with `i - 1`."""
         nested = [each for each in variables_in(op.operands) if each in self.inline]
-        if op.target in self.read_later or op.keep or not is_trivial(op) or any(self.sizes[each] for each in nested):
+        if (
+            op.target in self.read_later
+            or op.keep
+            or not calls.is_trivial(op)
+            or any(self.sizes[each] for each in nested)
+        ):
             return False
         is_arithmetic = calls.is_integer(op.target.type) and len(op.args) == 2 and not op.move
         return not is_arithmetic or len(nested) + sum(1 for _ in self.reads(op.operands)) <= 2

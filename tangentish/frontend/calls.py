@@ -18,6 +18,7 @@ from . import containers, inlining, objects, operations, operators, regions
 from .context import Context, Diverged
 from .descriptions import is_record
 from .intrinsics import INTRINSICS
+from .opaque import failing, opaque
 from .values import BuiltinMethod, Choice, Closure, Partial, Virtual
 
 _REFLECTIVE = (eval, exec, locals, globals, vars, breakpoint)
@@ -39,8 +40,8 @@ def call(cx: Context, callee: Any, args: Sequence[Any], kwargs: Mapping[str, Any
     if method := objects.special_method(cx, callee, "__call__"):
         return call(cx, method, args, kwargs)
     if callee.type in (NOTHING, NONE):
-        return cx.emit(operator.call, [callee, *(containers.concrete(cx, each) for each in args)], NOTHING, keep=True)
-    return operations.opaque(cx, Form.CALL, [callee, *args], kwargs, "which function is called is not known")
+        return failing(cx, operator.call, [callee, *args], kwargs)
+    return opaque(cx, Form.CALL, [callee, *args], kwargs, "which function is called is not known")
 
 
 def _call_one_of(cx: Context, choice: Choice, number: int, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
@@ -59,7 +60,7 @@ def _call_object(cx: Context, callee: Const, args: Sequence[Any], kwargs: Mappin
     try:
         hash(function)
     except TypeError:
-        return operations.opaque(cx, Form.CALL, [callee, *args], kwargs, f"a {type(function).__name__} has no rule")
+        return opaque(cx, Form.CALL, [callee, *args], kwargs, f"a {type(function).__name__} has no rule")
     if (intrinsic := INTRINSICS.get(function)) and (not rule or rule.is_built_in) and _fits(intrinsic, args, kwargs):
         if (result := intrinsic(cx, *args, **kwargs)) is not None:
             return result
@@ -82,7 +83,7 @@ def _call_object(cx: Context, callee: Const, args: Sequence[Any], kwargs: Mappin
     if rule_for(method := callables.class_attribute(type(function), "__call__")):
         return call(cx, Const(method), [callee, *args], kwargs)
     containers.concrete(cx, callee)
-    return operations.opaque(cx, function, args, kwargs, f"{callables.display_name(function)} has no rule")
+    return opaque(cx, function, args, kwargs, f"{callables.display_name(function)} has no rule")
 
 
 def _fits(intrinsic: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> bool:
@@ -116,5 +117,5 @@ def _exception(cx: Context, cls: type, args: Sequence[Any], kwargs: Mapping[str,
             keep=True,
         )
         raise Diverged
-    named = {name: containers.concrete(cx, each) for name, each in kwargs.items()}
-    return cx.emit(cls, [containers.concrete(cx, each) for each in args], Opaque(cls), kwargs=named, rule=EFFECTFUL)
+    positional, named = containers.concrete_arguments(cx, args, kwargs)
+    return cx.emit(cls, positional, Opaque(cls), kwargs=named, rule=EFFECTFUL)

@@ -1,7 +1,7 @@
 """Tuples, lists, dicts and objects: followed item by item where nothing changes them, and otherwise left to run."""
 
 import operator
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from typing import Any
 
 from ..ir import calls
@@ -22,6 +22,12 @@ def concrete(cx: Context, value: Any) -> Value:
     if isinstance(value, Display) and any(not isinstance(item, Var) for item in value.items):
         return value.map(lambda item: concrete(cx, item))
     return value  # type: ignore[no-any-return]
+
+
+def concrete_arguments(
+    cx: Context, args: Sequence[Any], kwargs: Mapping[str, Any]
+) -> tuple[list[Value], dict[str, Value]]:
+    return [concrete(cx, each) for each in args], {name: concrete(cx, each) for name, each in kwargs.items()}
 
 
 def stored(cx: Context, given: Any) -> Value:

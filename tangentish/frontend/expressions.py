@@ -11,8 +11,9 @@ from ..ir.nodes import UNASSIGNED, Const, Display, tuple_of
 from ..syntax import operators as python_operators
 from ..syntax.callables import MISSING
 from ..syntax.trees import Node
-from . import containers, inlining, iteration, objects, operations, operators, regions
+from . import containers, inlining, iteration, objects, operators, regions
 from .context import Context
+from .opaque import opaque
 from .values import BuiltinMethod, Closure, Consumer, Generator, Iterator, Poison, Slot
 
 
@@ -58,7 +59,7 @@ def evaluate(cx: Context, node: Node) -> Any:
         case gast.Dict():
             return _dictionary(cx, node)
         case gast.Set():
-            return operations.opaque(cx, set, [_sequence(cx, node)], {}, "a set holds a differentiated value")
+            return opaque(cx, set, [_sequence(cx, node)], {}, "a set holds a differentiated value")
         case gast.Lambda():
             return inlining.closure(cx, node)
         case gast.GeneratorExp() | gast.ListComp() | gast.DictComp() | gast.SetComp():

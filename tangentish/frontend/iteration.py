@@ -13,7 +13,7 @@ from typing import Any
 
 from ..ir import calls
 from ..ir.nodes import Const, Display, Form, Method, Op, Value, Var, tuple_of
-from ..ir.types import INT, NONE, NOTHING, UNKNOWN, Holder, Opaque, TupleOf, Type
+from ..ir.types import INT, NONE, NOTHING, UNKNOWN, Holder, Opaque, TupleOf, Type, is_foreign
 from . import containers, regions
 from .context import Context
 from .values import Consumer, Generator, Iterator, Slot
@@ -158,9 +158,7 @@ def _item_type(stream: Value) -> Type:
         return NOTHING
     if stream.type in (Opaque(range), Opaque(str)):
         return INT if stream.type == Opaque(range) else stream.type
-    return Opaque(
-        foreign=isinstance(stream.type, Opaque) and stream.type.foreign and not _is_collection(stream.type.cls)
-    )
+    return Opaque(foreign=is_foreign(stream.type) and not _is_collection(getattr(stream.type, "cls", None)))
 
 
 def _is_collection(cls: type | None) -> bool:

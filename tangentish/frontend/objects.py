@@ -16,6 +16,8 @@ from ..templates.registry import rule_for
 from . import containers, idioms, operations
 from .context import Context
 from .descriptions import is_record
+from .folding import fold
+from .opaque import failing, opaque
 from .values import BuiltinMethod, Iterator, Partial, Super, Virtual
 
 
@@ -27,7 +29,7 @@ def attribute(cx: Context, owner: Any, name: str) -> Any:
     if isinstance(owner, Virtual):
         raise cx.refuse(f"the attribute {name} of a local function or an iterator is read")
     if owner.type in (NOTHING, NONE):
-        return cx.emit(Attribute(name), [owner], NOTHING, keep=True)
+        return failing(cx, Attribute(name), [owner])
     if isinstance(owner, Display) and owner.cls is slice and name in ("start", "stop", "step"):
         return owner.items[("start", "stop", "step").index(name)]
     if isinstance(owner.type, Numeric):
@@ -43,9 +45,7 @@ def attribute(cx: Context, owner: Any, name: str) -> Any:
         return BuiltinMethod(owner, name)
     if owner.type == Opaque(range) or (not owner.type.foreign and name in ("size", "ndim")):
         return cx.emit(Attribute(name), [owner], INT, rule=None, keep=True)
-    return operations.opaque(
-        cx, Attribute(name), [owner], {}, f"the type whose {name} is read is not known", writes=False
-    )
+    return opaque(cx, Attribute(name), [owner], {}, f"the type whose {name} is read is not known", writes=False)
 
 
 def shape_of(cx: Context, value: Any) -> Value:
@@ -82,7 +82,7 @@ def _of_number(cx: Context, owner: Any, name: str) -> Any:
         return BuiltinMethod(owner, name)
     if rule := rule_for(descriptor):
         return operations.apply(cx, Attribute(name), rule, [owner], {}, descriptor)
-    return operations.opaque(cx, Attribute(name), [owner], {}, f"the attribute {name} has no rule", writes=False)
+    return opaque(cx, Attribute(name), [owner], {}, f"the attribute {name} has no rule", writes=False)
 
 
 def _of_constant(cx: Context, owner: Any, name: str) -> Any:
@@ -180,7 +180,7 @@ def set_attribute(cx: Context, owner: Any, name: str, value: Any, plainly: bool 
     if isinstance(owner.type, Numeric) and name in ("real", "imag"):
         cx.run(operator.setitem, attribute(cx, owner, name), Const(...), value)
     elif isinstance(owner.type, Opaque) or owner.type is NOTHING:
-        operations.opaque(cx, setattr, [owner, Const(name), value], {}, f"the type whose {name} is set is not known")
+        opaque(cx, setattr, [owner, Const(name), value], {}, f"the type whose {name} is set is not known")
     elif not isinstance(owner.type, Holder) or not is_record(cls := owner.type.cls):
         raise cx.refuse(f"the attribute {name} of an array, a function, a class or a module is set")
     elif isinstance(member := class_attribute(cls, name), property):
@@ -200,16 +200,15 @@ def call_method(cx: Context, method: BuiltinMethod, args: Sequence[Any], kwargs:
     if containers.is_container(owner):
         return _call_container_method(cx, owner, name, args, kwargs)
     if isinstance(owner, Const) and isinstance(owner.value, str):
-        if folded := operations.fold(getattr(owner.value, name), args, kwargs):
+        if folded := fold(getattr(owner.value, name), args, kwargs):
             return folded
     if owner.type == Opaque(str):
-        given = [containers.concrete(cx, each) for each in (owner, *args)]
-        named = {key: containers.concrete(cx, each) for key, each in kwargs.items()}
+        given, named = containers.concrete_arguments(cx, [owner, *args], kwargs)
         return cx.emit(Method(name), given, Opaque(str if name in ("format", "join") else None), kwargs=named)
     operation = class_attribute(np.ndarray if isinstance(owner.type, Numeric) else owner.type.cls, name)
     if rule := rule_for(operation):
         return operations.apply(cx, Method(name), rule, [owner, *args], kwargs, operation)
-    return operations.opaque(cx, Method(name), [owner, *args], kwargs, f"the method {name} has no rule")
+    return opaque(cx, Method(name), [owner, *args], kwargs, f"the method {name} has no rule")
 
 
 def _call_container_method(cx: Context, owner: Any, name: str, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:

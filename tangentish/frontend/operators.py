@@ -15,6 +15,8 @@ from ..templates.registry import rule_for
 from . import containers, iteration, objects, operations, regions
 from .containers import is_container
 from .context import Context
+from .folding import fold
+from .opaque import failing, opaque
 from .values import Iterator, Virtual
 
 _UPDATES = {operator.iadd: add_in_place, operator.isub: subtract_in_place}
@@ -34,7 +36,7 @@ def operate(cx: Context, function: Function, args: Sequence[Any]) -> Any:
                 return result
     if function in OUT_OF_PLACE:
         return _augment(cx, function, first, args[1])
-    if folded := None if is_container(first, list) else operations.fold(function, args, {}):
+    if folded := None if is_container(first, list) else fold(function, args, {}):
         return folded
     if function in (operator.getitem, operator.setitem, operator.delitem):
         return _subscript(cx, function, args)
@@ -49,9 +51,7 @@ def operate(cx: Context, function: Function, args: Sequence[Any]) -> Any:
     rule = rule_for(function)
     if rule and not any(isinstance(each.type, Holder) and not is_container(each, list, tuple) for each in args):
         return operations.apply(cx, function, rule, args, {})
-    return operations.opaque(
-        cx, function, args, {}, f"{function.__name__} has no rule for these types", writes=function is next
-    )
+    return opaque(cx, function, args, {}, f"{function.__name__} has no rule for these types", writes=function is next)
 
 
 _FROM_TEXT: dict[Any, Any] = {
@@ -94,9 +94,7 @@ def _on_sequences(cx: Context, function: Function, args: Sequence[Any]) -> Any:
         few = isinstance(first, Display) and isinstance(second, Const) and second.value <= iteration.MOST_UNROLLED
         items = list(first.items) * second.value if few else None
     elif isinstance(second.type, Opaque):
-        return operations.opaque(
-            cx, function, args, {}, "a list is combined with a value of unknown type", writes=False
-        )
+        return opaque(cx, function, args, {}, "a list is combined with a value of unknown type", writes=False)
     else:
         return None
     if items is None:
@@ -117,8 +115,8 @@ def _subscript(cx: Context, function: Function, args: Sequence[Any]) -> Any:
         return cx.emit(function, [owner, containers.concrete(cx, key)], owner.type if whole else INT, keep=True)
     if not calls.numeric(owner) or function is operator.delitem:
         if owner.type == NONE:
-            return cx.emit(function, [containers.concrete(cx, each) for each in args], NOTHING, keep=True)
-        return operations.opaque(
+            return failing(cx, function, args)
+        return opaque(
             cx, function, args, {}, "the type that is subscripted is not known", function is not operator.getitem
         )
     if function is operator.setitem:
@@ -176,7 +174,7 @@ def _augment(cx: Context, function: Function, target: Any, value: Any) -> Any:
     if is_container(target, list, dict):
         raise cx.refuse("a list or dict is updated by an operator")
     if isinstance(target.type, Opaque) and not target.type.is_inert:
-        return operations.opaque(cx, function, [target, value], {}, "the type that is updated is not known")
+        return opaque(cx, function, [target, value], {}, "the type that is updated is not known")
     if not calls.numeric(target) or calls.is_scalar(target):
         return cx.run(OUT_OF_PLACE[function], target, value)
     if calls.is_array(target):
@@ -220,7 +218,7 @@ def compare(cx: Context, function: Function, left: Any, right: Any) -> Any:
         if same is None:
             return cx.emit(function, [containers.concrete(cx, left), containers.concrete(cx, right)], BOOL)
         return Const(same == (function is operator.is_))
-    if folded := operations.fold(function, [left, right], {}):
+    if folded := fold(function, [left, right], {}):
         return folded
     if function is operator.contains:
         owner = left.parts[0] if isinstance(left, Iterator) and left.kind == "keys" else left

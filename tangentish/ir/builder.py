@@ -9,7 +9,7 @@ from ..templates.registry import rule_for
 from ..templates.rule import Rule
 from . import calls
 from .inference import infer
-from .nodes import Block, Const, Display, Op, Origin, Statement, Value, Var
+from .nodes import Block, Const, Op, Origin, Statement, Value, Var
 from .types import Exactly, Type
 
 # Past this, inlining has multiplied the code beyond what anyone would read or wait for.
@@ -79,10 +79,7 @@ class Builder:
         if self.simplify and not op.unpacks and (simpler := self.simplify(self, op)):
             return simpler
         self.append(op)
-        if op.unpacks:
-            names = op.rule.results if isinstance(op.rule.results, tuple) else None
-            return Display(tuple, op.targets, names)
-        return op.target if op.targets else Const(None)
+        return calls.result_of(op)
 
     def emit(self, function: Any, args: Sequence[Value], result: Type | Var | None, **fields: Any) -> Value:
         """An operation of a given result type. Unless `fields` say otherwise, it is pure and has no derivative."""

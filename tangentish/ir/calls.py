@@ -8,13 +8,25 @@ import numpy as np
 from ..runtime import adjoint_dtype
 from ..templates.options import split_options
 from ..templates.rule import Rule
-from .nodes import Attribute, Const, Display, Op, Value, tuple_of
-from .types import Numeric, Opaque, TupleOf, Type
+from .nodes import Attribute, Const, Display, Op, Value, Var, tuple_of
+from .types import Holder, Numeric, Opaque, TupleOf, Type
 
 # For the operations that need no rule of anyone's: comparisons of identity, lengths of lists and the like.
 PLAIN = Rule(constant=True)
 EFFECTFUL = Rule(constant=True, effects=True)
+ALIASES = Rule(constant=True, view="always")
+MAY_ALIAS = Rule(constant=True, view="sometimes")
 
+_INTEGER_ARITHMETIC = (
+    operator.add,
+    operator.sub,
+    operator.mul,
+    operator.neg,
+    operator.floordiv,
+    operator.mod,
+    min,
+    max,
+)
 _MEASURES = (np.shape, np.size, np.ndim, adjoint_dtype, len, *map(Attribute, ("shape", "size", "ndim", "dtype")))
 
 
@@ -109,3 +121,28 @@ def view_kind(op: Op) -> str | None:
         basic = is_basic(op.args[1].type)
         return None if basic is False else "always" if basic and is_array(op.target) else "sometimes"
     return None if op.function is np.array and "copy" not in op.kwargs else op.rule.view
+
+
+def is_trivial(op: Op) -> bool:
+    """Whether it costs next to nothing, and gives the same whatever is written meanwhile."""
+    if not op.is_pure or len(op.targets) != 1 or op.unpacks:
+        return False
+    if op.move:
+        return op.move.loads and isinstance(op.args[0], Var) and op.args[0].measures is not None
+    if op.function is len and isinstance(of := op.args[0].type, Holder):
+        return not of.cell.find().mutated
+    if op.function in _INTEGER_ARITHMETIC:
+        return all(is_integer(each.type) for each in op.args) and not op.kwargs
+    return (
+        op.function in (range, reversed)
+        or is_measure(op)
+        or view_kind(op) == "always"
+        or (op.function is operator.getitem and op.args[0].type == op.target.type == Opaque(range))
+    )
+
+
+def result_of(op: Op) -> Value:
+    """What the call evaluates to."""
+    if op.unpacks and op.rule:
+        return Display(tuple, op.targets, op.rule.results if isinstance(op.rule.results, tuple) else None)
+    return op.target if op.targets else Const(None)

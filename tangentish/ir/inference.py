@@ -24,6 +24,7 @@ from .types import (
     Opaque,
     TupleOf,
     Type,
+    is_foreign,
     scalar,
 )
 
@@ -64,9 +65,9 @@ def _result(op: Op, rule: Rule, named: dict[str, Value], dtype: Any, shape_from:
         dtype = op.function
     operands = _operands(op, rule, named)
     arrays = [as_array(each) for each in operands]
-    if not all(arrays) and (rule.has_formula or rule.elementwise or any(map(_is_foreign, operands))):
+    if not all(arrays) and (rule.has_formula or rule.elementwise or any(is_foreign(each.type) for each in operands)):
         if op.function not in (np.asarray, np.array) and not isinstance(op.function, type):
-            return Var.of(Opaque(foreign=any(map(_is_foreign, operands))))
+            return Var.of(Opaque(foreign=any(is_foreign(each.type) for each in operands)))
     known = [each or Var.of(Numeric()) for each in arrays]
     found = _dtypes(op, rule, named, dtype, known, operands)
     if found is None:
@@ -96,10 +97,6 @@ def _operands(op: Op, rule: Rule, named: dict[str, Value]) -> list[Value]:
 def _has_floats(value: Value) -> bool:
     array = as_array(value)
     return bool(array and isinstance(array.type, Numeric) and array.type.inexact) or value.type == UNKNOWN
-
-
-def _is_foreign(value: Value) -> bool:
-    return isinstance(value.type, Opaque) and value.type.foreign
 
 
 def as_array(value: Value) -> Var | Const | None:

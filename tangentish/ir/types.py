@@ -239,6 +239,10 @@ def may_carry(of: Type) -> bool:
     return isinstance(of, Holder)
 
 
+def is_foreign(of: Type) -> bool:
+    return isinstance(of, Opaque) and of.foreign
+
+
 def is_reference(of: Type) -> bool:
     """Whether a value of this type may be, or hold, memory that can change."""
     match of:

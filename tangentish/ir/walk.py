@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 
-from .nodes import Block, Display, If, Loop, Op, Statement, Value, Var, variables_in
+from .nodes import Block, Display, If, Loop, Op, Program, Statement, Value, Var, variables_in
 
 
 def blocks_of(statement: Statement) -> tuple[Block, ...]:
@@ -93,3 +93,14 @@ def substitute(block: Block, mapping: Mapping[Var, Value]) -> None:
         for statement in statements(block):
             substitute_inputs(statement, mapping)
         block.results = list(map(replacer(mapping), block.results))
+
+
+def homes(program: Program) -> dict[Var, Block]:
+    """The block in which each variable of the forward sweep is defined."""
+    found = dict.fromkeys(program.parameters, program.forward)
+    for block in all_blocks(program.forward):
+        for statement in block.statements:
+            found.update(dict.fromkeys(statement.targets, block))
+            if isinstance(statement, Loop):
+                found.update(dict.fromkeys(statement.bound, statement.body))
+    return found

@@ -1,6 +1,7 @@
 """Remove what neither has an effect nor leads to a result, down to single variables of branches and loops."""
 
 from collections import defaultdict
+from collections.abc import Iterable
 
 from ..ir import walk
 from ..ir.nodes import Block, If, Loop, Op, Program, Statement, Var, variables_in
@@ -9,9 +10,9 @@ from ..ir.types import Opaque
 Item = Var | Statement
 
 
-def remove_dead_code(program: Program) -> None:
+def remove_dead_code(program: Program, wanted: Iterable[Var] = ()) -> None:
     needs: defaultdict[Item, list[Item]] = defaultdict(list)
-    roots: list[Item] = [var for block in program.blocks for var in variables_in(block.results)]
+    roots: list[Item] = [*wanted, *variables_in(program.forward.results + program.reverse.results)]
 
     def connect(block: Block, region: Statement | None) -> None:
         for statement in block.statements:

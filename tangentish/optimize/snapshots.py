@@ -3,10 +3,9 @@
 import collections
 
 from ..analysis.memory import Family, Memory
-from ..ir import walk
+from ..ir import calls, walk
 from ..ir.nodes import Form, Method, Op, Program, Var, variables_in
 from ..ir.types import is_reference
-from ..templates.rule import Rule
 
 
 def drop_needless_copies(program: Program) -> None:
@@ -28,4 +27,4 @@ def drop_needless_copies(program: Program) -> None:
                     continue
                 # The last user may write: NumPy reads an operand that overlaps its output as if from a copy.
                 if not any(memory.family(original) in memory.written_families(each) for each in later[:-1]):
-                    op.function, op.rule = Form.NAME, Rule(constant=True, view="always")
+                    op.function, op.rule = Form.NAME, calls.ALIASES

@@ -1,0 +1,65 @@
+"""Lower a function until it is fit to differentiate.
+
+Lowering has to guess which values are constant and which are aliased. The analyses know, and correct it.
+"""
+
+from ..analysis.activity import Activity
+from ..analysis.liveness import Liveness
+from ..analysis.memory import Memory
+from ..errors import NotStatic
+from ..frontend.context import Facts
+from ..frontend.entry import Entry, Lowered
+from ..ir import calls, walk
+from ..ir.nodes import Op, Program, Var
+from ..optimize.dead_code import remove_dead_code
+from ..runtime import check_numeric
+
+MOST_REVISIONS = 12
+
+
+def prepare(entry: Entry) -> tuple[Lowered, Activity]:
+    for _ in range(MOST_REVISIONS):
+        lowered = entry.lower()
+        program = lowered.program
+        program.parameters += entry.outside.variables
+        remove_dead_code(program, lowered.copies)  # an unused input still has a gradient
+        memory = Memory(program, lowered.copies)
+        activity = Activity(program, memory, lowered.copies, lowered.result)
+        corrections = _find_shared(entry.facts, program, memory), _find_constants(entry.facts, lowered, activity)
+        if not any(corrections):
+            activity.require_rules()
+            return lowered, activity
+    raise NotStatic("which of its values are constant does not settle")
+
+
+def _find_shared(facts: Facts, program: Program, memory: Memory) -> bool:
+    """Note each `a += b` that was lowered as `a = a + b` although the array may have another name."""
+    known = len(facts.shared)
+
+    def observe(op: Op, live_after: set[Var]) -> None:
+        if op.augmented and op.targets:
+            family = memory.family(op.target)
+            others = (var for var in live_after if var is not op.target and not calls.is_scalar(var))
+            if family.is_external or family.is_held or any(memory.family(var) is family for var in others):
+                facts.shared.add(op.site)
+
+    Liveness(program, observe=observe)
+    return len(facts.shared) > known
+
+
+def _find_constants(facts: Facts, lowered: Lowered, activity: Activity) -> bool:
+    """Note the calls that no derivative flows through; return whether any of them had needless precautions."""
+    ops, were_needless = list(walk.operations(lowered.program.forward)), False
+    active_sites = {op.site for op in ops if activity.is_active(*op.operands, *op.targets)}
+    for each in lowered.precautions:
+        if each.site in active_sites or activity.is_active(*each.operands) or facts.inactive.get(each.site):
+            continue
+        if each.result is None:
+            were_needless |= each.site not in facts.inactive
+        elif each.result in activity.memory.position and not activity.is_active(each.result):
+            facts.inactive[each.site] = [operand.type for operand in each.operands], each.result.type
+            were_needless = True
+    for op in ops:
+        if op.site not in active_sites and op.rule and (op.rule.has_formula or op.function is check_numeric):
+            facts.inactive.setdefault(op.site, None)
+    return were_needless

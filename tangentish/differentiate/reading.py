@@ -1,0 +1,57 @@
+"""What the reverse sweep reads of the program's memory, it reads as it was: from a copy, if it may have changed."""
+
+import collections
+
+from .. import runtime
+from ..analysis.memory import Family
+from ..frontend.context import Context
+from ..ir import walk
+from ..ir.nodes import Block, Display, Op, Statement, Value, Var
+from ..ir.types import is_reference
+from .shadows import Shadows
+
+
+class Reader:
+    """For a pullback, `returned` has the results: the caller may change those, and its own arrays, in between."""
+
+    def __init__(self, cx: Context, shadows: Shadows, returned: list[Var] | None) -> None:
+        self.cx, self.shadows, self.memory = cx, shadows, shadows.memory
+        self.is_pullback = returned is not None
+        self.returned = set[Family]().union(*(self.memory.family(var).with_descendants() for var in returned or ()))
+        # What the forward sweep must also do, just before and just after an operation.
+        self.before: collections.defaultdict[Statement, Block] = collections.defaultdict(Block)
+        self.after: collections.defaultdict[Statement, Block] = collections.defaultdict(Block)
+        self.copies: dict[tuple[Op, Var], Var] = {}
+
+    def as_read(self, op: Op, value: Value) -> Value:
+        if isinstance(value, Display):
+            return value.map(lambda item: self.as_read(op, item))
+        if not isinstance(value, Var) or not self._may_change(op, value):
+            return value
+        if (op, value) not in self.copies:
+            with self.cx.inside((self.after if value in op.targets else self.before)[op]):
+                copy = self.copies[op, value] = self.cx.run(runtime.snapshot, value)
+            copy.name = f"old_{value.name}"
+            del self.cx.definitions[copy]  # to the reverse sweep, it is the program's memory
+        return self.copies[op, value]
+
+    def shadow_as_read(self, op: Op, container: Var) -> Value:
+        if not self.memory.changes_after(container, op):
+            return self.shadows.of[container]
+        with self.cx.inside(self.before[op]):
+            return self.shadows.structure_now(self.cx, self.shadows.of[container])
+
+    def _may_change(self, op: Op, var: Var) -> bool:
+        if not is_reference(var.type):
+            return False
+        family = self.memory.family(var)
+        if self.is_pullback and any(each.is_external or each in self.returned for each in family.with_descendants()):
+            return True
+        return family in self.memory.written_families(op) or self.memory.changes_after(var, op)
+
+    def extend(self, forward: Block) -> dict[Var, Var]:
+        """Put the copies into the forward sweep, and return each one's original."""
+        for block in walk.all_blocks(forward):
+            around = ((self.before.get(each), Block([each]), self.after.get(each)) for each in block.statements)
+            block.statements = [each for parts in around for part in parts if part for each in part.statements]
+        return {copy: original for (_, original), copy in self.copies.items()}
