@@ -11,7 +11,7 @@ from programs import CASES, control_flow, language, life_and_earth, mutation, ph
 import tangentish
 from tangentish.runtime.structures import is_inexact, leaves
 
-pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning:programs")  # from entries that they throw away
+pytestmark = pytest.mark.filterwarnings("ignore:(invalid value|divide by zero) encountered")  # in entries thrown away
 
 
 def float_positions(args):

@@ -19,7 +19,7 @@ SEEDS = range(FIRST, FIRST + int(os.environ.get("TANGENTISH_PROGRAMS", 60)))
 ARGNUMS = [(0, 1, 2, 3), (0, 1, 2), (0,), (1,), (2,), (0, 2)]
 TOLERANCE = 1e-8
 
-pytestmark = pytest.mark.filterwarnings("ignore:invalid value encountered in (sqrt|log)")  # in entries thrown away
+pytestmark = pytest.mark.filterwarnings("ignore:invalid value encountered")  # in entries thrown away
 
 
 def assert_close(got, want):
