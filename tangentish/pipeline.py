@@ -56,6 +56,7 @@ def compile_static(entry: Entry, outputs: Outputs, optimize: bool = True) -> Sta
         use_faster_calls(program)
         reuse_buffers(program)
     restore_unpacking(program)
+    remove_dead_code(program)
     return _write(entry, program, outputs.name, written)
 
 

@@ -10,6 +10,7 @@ import numpy as np
 
 from ..ir import calls, layouts, walk
 from ..ir.nodes import Block, Const, If, Loop, Op, Value, Var, variables_in
+from ..ir.types import PYTHON_SCALARS
 from .activity import Activity, Vertex, reach
 
 
@@ -60,9 +61,8 @@ def _has_pole(op: Op, activity: Activity) -> bool:
     if op.function is operator.pow and isinstance(exponent := op.args[1], Const):
         return exponent.value not in range(100)
     if op.function is operator.truediv and calls.is_scalar(divisor := op.args[1]) and not activity.is_active(divisor):
-        return not isinstance(divisor, Const) and not calls.is_array(
-            op.args[0]
-        )  # a step size spoils all entries or none
+        # A step size or the like spoils all entries or none.
+        return not divisor.type.dtypes <= PYTHON_SCALARS and not calls.is_array(op.args[0])
     return bool(op.rule and op.rule.poles)
 
 

@@ -82,9 +82,10 @@ class Adjoints:
         current = self.of.get(var)
         if not current or not current.is_owned:
             self.set(var, Adjoint(self.filled(var, current and current.value), True))
-        if var.is_named and self.of[var].value in self.cx.definitions:  # it may have begun as another's adjoint
-            self.of[var].value.name = f"d{var.name}"
-        return self.of[var].value  # type: ignore[no-any-return]
+        buffer: Var = self.of[var].value
+        if var.is_named and buffer in self.cx.definitions and buffer not in self.cx.updated:
+            buffer.name = f"d{var.name}"  # it may have begun as another's adjoint
+        return buffer
 
     def zero(self, var: Var) -> Adjoint:
         return Adjoint(Const(0.0)) if calls.is_scalar(var) else Adjoint(self.filled(var, None), True)

@@ -2,7 +2,7 @@
 
 import operator
 
-from ..ir import walk
+from ..ir import calls, walk
 from ..ir.nodes import Attribute, Block, Const, Method, Op, Var
 
 _RESULTS: dict[object, str] = {
@@ -42,7 +42,9 @@ def _suggestion(op: Op) -> str:
         index = op.args[1]
         if isinstance(index, Const) and type(index.value) is int and index.value >= -1:
             return f"{subject or 'item'}{'_last' if index.value < 0 else index.value}"
-        return f"{subject or 'item'}_{index.name if isinstance(index, Var) and index.name.isalpha() else 'part'}"
+        has_name = isinstance(index, Var) and (index.is_named or len(index.name) == 1)
+        suffix = index.name if isinstance(index, Var) and has_name else "item" if calls.is_scalar(op.target) else "part"
+        return f"{subject or 'item'}_{suffix}"
     name = op.function.name if isinstance(op.function, Attribute | Method) else getattr(op.function, "__name__", "")
     name = name.strip("_") if name.isidentifier() else "value"
     if name in ("shape", "size", "ndim", "dtype", "T", "mT"):

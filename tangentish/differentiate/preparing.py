@@ -22,7 +22,9 @@ def prepare(entry: Entry) -> tuple[Lowered, Activity]:
         lowered = entry.lower()
         program = lowered.program
         program.parameters += entry.outside.variables
-        remove_dead_code(program, lowered.copies)  # an unused input still has a gradient
+        # An unused input still has a gradient, and an unused `a += b` may yet turn out to be a write.
+        updates = (op.target for op in walk.operations(program.forward) if op.augmented and op.targets)
+        remove_dead_code(program, [*lowered.copies, *updates])
         memory = Memory(program, lowered.copies)
         activity = Activity(program, memory, lowered.copies, lowered.result)
         corrections = _find_shared(entry.facts, program, memory), _find_constants(entry.facts, lowered, activity)

@@ -22,6 +22,7 @@ class Sweep:
         self.cx, self.shadows, self.wanted = adjoints.cx, adjoints.shadows, adjoints.shadows.activity.wanted
         self.steady: set[Var] = set()  # loop variables whose adjoint is the same on every trip, such as a running total
         self.borrowed: set[Var] = set()  # those whose adjoint cannot be updated in place
+        self.forward = walk.definitions(self.shadows.activity.program.forward)
         self.trips: dict[Loop, Var] = {}
 
     def block(self, block: Block) -> None:
@@ -194,7 +195,11 @@ class Sweep:
         cx = self.cx
         if loop.is_counted:
             assert loop.iterable and loop.item
-            return cx.emit(reversed, [loop.iterable], Opaque(range)), loop.item.twin()
+            made = self.forward.get(loop.iterable)
+            is_reversed = made and made.function is reversed
+            return made.args[0] if made and is_reversed else cx.emit(
+                reversed, [loop.iterable], Opaque(range)
+            ), loop.item.twin()
         if loop not in self.trips:
             count, self.trips[loop] = Var.of(INT, "trips"), Var.of(INT, "trips")
             following = Var(INT, (), "trips", is_named=True)

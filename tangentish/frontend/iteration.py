@@ -167,7 +167,8 @@ def _is_collection(cls: type | None) -> bool:
 
 def _loop_over(cx: Context, source: Any, consume: Consumer, stop: Slot | None) -> None:
     if isinstance(source, Iterator) and source.kind == "reversed" and source.parts[0].type == Opaque(range):
-        source = cx.emit(operator.getitem, [source.parts[0], calls.constant(slice(None, None, -1))], Opaque(range))
+        _spend(cx, source)
+        source = cx.emit(reversed, source.parts, Opaque(range))  # the reverse sweep knows how to undo this
     walk = _Walk(streams=[source] if source.type == Opaque(range) else [])
     read = (lambda _, streamed: next(streamed)) if walk.streams else _reader(cx, source, walk)
     lengths = list({each.measures or each if isinstance(each, Var) else each: each for each in walk.lengths}.values())
@@ -201,6 +202,8 @@ def _loop_over(cx: Context, source: Any, consume: Consumer, stop: Slot | None) -
 def collect(cx: Context, source: Any, cls: type = list) -> Any:
     """`list(source)`, or `dict(source)` of pairs. It is followed item by item if no item is made in a region."""
     result, block = containers.create(cx, cls, [], () if cls is dict else None), cx.block
+    if isinstance(result, Var):
+        result.name = "items"
     found: dict[Any, Any] = {}
 
     def add(item: Any) -> None:

@@ -40,6 +40,8 @@ def operate(cx: Context, function: Function, args: Sequence[Any]) -> Any:
         return folded
     if function in (operator.getitem, operator.setitem, operator.delitem):
         return _subscript(cx, function, args)
+    if function is operator.add and calls.is_constant(first, 0) and args[1].type == INT:
+        return args[1]
     if function is len:
         return _length(cx, first)
     if (result := _on_sequences(cx, function, args)) is not None:

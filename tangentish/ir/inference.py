@@ -220,6 +220,8 @@ def _declared_shape(
 def _rank_or_option(name: str, value: Value) -> Any:
     if name in ("axis", "axes", "keepdims", "subscripts"):
         return calls.literal(value)
+    if value.type == NONE:
+        return 0
     if isinstance(value, Display) and value.items and issubclass(value.cls, list | tuple):
         return 1 + max(_rank_or_option("", item) for item in value.items)  # as `hstack` and the like count
     array = as_array(value)
@@ -237,12 +239,14 @@ def _is_array(op: Op, rule: Rule, found: dtypes.DTypes, rank: int | None) -> boo
         op.args[0]
     ):
         return True
-    gives_scalars = dtypes.as_ufunc(op.function) or rule.reduction or rule.multilinear or found <= PYTHON_SCALARS
-    keeps_scalars = (
-        not rule.view
-        or isinstance(op.function, type)
-        or op.function in (np.real, np.imag, Attribute("real"), Attribute("imag"))
+    is_conversion = isinstance(op.function, type) or op.function in (
+        np.real,
+        np.imag,
+        Attribute("real"),
+        Attribute("imag"),
     )
-    return (
-        False if rank == 0 and (gives_scalars or (keeps_scalars and all(map(calls.is_scalar, op.args[:1])))) else None
+    gives_scalars = (
+        dtypes.as_ufunc(op.function) or rule.reduction or op.function in (operator.matmul, np.matmul, np.dot)
     )
+    is_scalar = gives_scalars or found <= PYTHON_SCALARS or (is_conversion and calls.is_scalar(op.args[0]))
+    return False if rank == 0 and is_scalar else None
