@@ -63,6 +63,3 @@ def blank(shape: Any, dtype: Any = None, order: Any = "C", *, device: Any = None
 
 @adjoint(np.zeros_like, np.ones_like, np.empty_like, constant=True, dtype="same", shape="a")
 def blank_like(a: Array, dtype: Any = None, order: Any = "K", subok: bool = True, shape: Any = None) -> None: ...
-
-
-adjoint(np.count_nonzero, constant=True, dtype=np.intp)

@@ -10,11 +10,14 @@ from tangentish import adjoint, d
 from tangentish.runtime import drop_discarded
 
 from ..annotations import Array, Axis
+from .along_axis import flat_or_same_rank
 
 
-@adjoint(np.cumsum, np.ndarray.cumsum, linear=True, dtype="same")
+@adjoint(np.cumsum, np.ndarray.cumsum, linear=True, dtype="same", rank=flat_or_same_rank)
 def cumsum(y: Array, a: Array, axis: Axis = None, dtype: Any = None, out: Array = None) -> None:
-    if axis is None or a.ndim == 0:
+    if a.ndim == 1:
+        d[a] = _sums_to_end(d[y], 0)
+    elif axis is None or a.ndim == 0:
         d[a] = _sums_to_end(d[y], 0).reshape(a.shape)
     else:
         d[a] = _sums_to_end(d[y], axis)
@@ -64,13 +67,19 @@ def prod(
     if can_divide_out(y):
         others = y / factors
     else:
-        others = _product_of_others(factors, axis) if initial is None else initial * _product_of_others(factors, axis)
+        others = product_of_others(factors, axis) if initial is None else initial * product_of_others(factors, axis)
     d[a] = d[y] * np.conj(others) if where is True else np.where(where, d[y] * np.conj(others), 0.0)
     d[initial] = np.sum(drop_discarded(d[y] * np.conj(np.prod(factors, axis, keepdims=True)), d[y]))
 
 
-def _product_of_others(a: Array, axis: Axis) -> Array:
+def product_of_others(a: Array, axis: Axis) -> Array:
     """For each entry, the product of the rest. Nothing is divided, so derivatives of every order hold at zeros."""
+    return _product_of_others(a, axis)
+
+
+# With a composition, the rare path is one call in a first derivative, and is still differentiated in a second.
+@adjoint(product_of_others, composite=True, dtype="same", shape="a")
+def _product_of_others(a: Array, axis: Axis) -> Array:
     order, inverse, merged = reduced_last(a.shape, axis)
     moved = np.transpose(a, order)
     rows = moved.reshape(merged)
@@ -85,17 +94,23 @@ def _products_before(rows: Array) -> Array:
     return before
 
 
-@adjoint(np.cumprod, np.ndarray.cumprod, dtype="same")
+@adjoint(np.cumprod, np.ndarray.cumprod, dtype="same", rank=flat_or_same_rank)
 def cumprod(y: Array, a: Array, axis: Axis = None, dtype: Any = None, out: Array = None) -> None:
-    is_flat = axis is None or a.ndim == 0
-    factors, along = np.conj(np.ravel(a) if is_flat else a), 0 if is_flat else axis
+    is_flat = a.ndim == 0 or (axis is None and a.ndim > 1)
+    factors, along = np.conj(np.ravel(a) if is_flat else a), 0 if is_flat or axis is None else axis
     if can_divide_out(y):
         slopes = _sums_to_end(d[y] * np.conj(y), along) / factors
     else:
-        slopes = _through_zeros(d[y].swapaxes(along, -1), factors.swapaxes(along, -1)).swapaxes(along, -1)
+        slopes = slopes_through_zeros(d[y].swapaxes(along, -1), factors.swapaxes(along, -1)).swapaxes(along, -1)
     d[a] = slopes.reshape(a.shape) if is_flat else slopes
 
 
+def slopes_through_zeros(seed: Array, factors: Array) -> Array:
+    """The adjoint of a running product along the last axis, without dividing."""
+    return _through_zeros(seed, factors)
+
+
+@adjoint(slopes_through_zeros, composite=True, dtype="same", shape="factors")
 def _through_zeros(seed: Array, factors: Array) -> Array:
     """Solve `later[i] = seed[i] + factors[i + 1] * later[i + 1]` by doubling the reach of each entry."""
     later, links, reach = seed.copy(), factors[..., 1:], 1

@@ -12,14 +12,16 @@ from ..annotations import Array
 
 def matrices_with_diagonal(values: Array, rows: int, columns: int, offset: int) -> Array:
     matrices = np.zeros(values.shape[:-1] + (rows, columns), values.dtype)
-    steps = np.arange(values.shape[-1])
-    if offset == 0:
-        matrices[..., steps, steps] = values
-    elif offset > 0:
-        matrices[..., steps, steps + offset] = values
-    else:
-        matrices[..., steps - offset, steps] = values
+    first = offset if offset >= 0 else -offset * columns
+    flat = matrices.reshape(values.shape[:-1] + (rows * columns,))
+    flat[..., first : first + values.shape[-1] * (columns + 1) : columns + 1] = values
     return matrices
+
+
+@adjoint(matrices_with_diagonal, linear=True, dtype="same", rank=lambda values: values + 1)
+def matrices_with_diagonal_rule(y: Array, values: Array, rows: int, columns: int, offset: int) -> None:
+    del rows, columns
+    d[values] = d[y].diagonal(offset, -2, -1)
 
 
 def matrix_axes_at(matrices: Array, axis1: int, axis2: int) -> Array:
@@ -56,7 +58,8 @@ def last_diagonal(x: Array, /, *, offset: int = 0) -> Array:
 def trace(
     y: Array, a: Array, offset: int = 0, axis1: int = 0, axis2: int = 1, dtype: Any = None, out: Array = None
 ) -> None:
-    is_summed = np.eye(a.shape[axis1], a.shape[axis2], offset, dtype=bool)
+    rows, columns = a.shape[axis1], a.shape[axis2]
+    is_summed = np.eye(rows, columns, dtype=bool) if offset == 0 else np.eye(rows, columns, offset, dtype=bool)
     d[a] = matrix_axes_at(np.where(is_summed, d[y] if a.ndim == 2 else d[y][..., None, None], 0.0), axis1, axis2)
 
 

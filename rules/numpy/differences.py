@@ -68,7 +68,8 @@ def trapezoid(y: Array, x: Array = None, dx: Array = 1.0, axis: int = -1) -> Arr
     else:
         widths = np.diff(x).reshape((-1,) + (1,) * (y.ndim - 1 - axis % y.ndim))
     later, earlier = _neighbours(y, axis)
-    return np.sum(widths * (later + earlier) / 2.0, axis)
+    areas = widths * (later + earlier) / 2.0
+    return np.sum(areas) if areas.ndim == 1 else np.sum(areas, axis)
 
 
 def gradient_axes(axis: Axis, ndim: int) -> tuple[int, ...]:

@@ -104,7 +104,11 @@ def einsum_view(a: Array, subscripts: str) -> Array:
     return np.einsum(subscripts, a)
 
 
-@adjoint(einsum_view, linear=True, view="always")
+def _result_rank(subscripts: str) -> int:
+    return len(subscripts.partition("->")[2])
+
+
+@adjoint(einsum_view, linear=True, view="always", rank=_result_rank)
 def einsum_view_rule(y: Array, a: Array, subscripts: str) -> None:
     spread = np.zeros_like(d[y], shape=a.shape)
     einsum_view(spread, subscripts)[...] = d[y]
@@ -160,7 +164,7 @@ def adjoint_subscripts(subscripts: str) -> tuple[str, str]:
     return f"{output},{right}->{left}", f"{left},{output}->{right}"
 
 
-@adjoint(contract, multilinear=True, dtype="same")
+@adjoint(contract, multilinear=True, dtype="same", rank=_result_rank)
 @adjoint(contract_to, multilinear=True, dtype="same", shape="shape")
 def contract_rule(y: Array, subscripts: str, a: Array, b: Array, shape: Any = None) -> None:
     del shape

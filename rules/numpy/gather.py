@@ -37,7 +37,14 @@ def bounded(indices: Array, length: int, mode: str) -> Array:
     raise NotImplementedError("its rule handles only the modes 'raise', 'wrap' and 'clip'")
 
 
-@adjoint(np.take, np.ndarray.take, linear=True, dtype="same")
+@adjoint(
+    np.take,
+    np.ndarray.take,
+    linear=True,
+    discards=True,
+    dtype="same",
+    rank=lambda a, indices, axis: indices if axis is None else indices + max(a - 1, 0),
+)
 def take(y: Array, a: Array, indices: Array, axis: Axis = None, out: Array = None, mode: str = "raise") -> None:
     if axis is None or a.ndim <= 1:
         add_at_flat(d[a], bounded(indices, a.size, mode), d[y])

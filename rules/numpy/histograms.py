@@ -10,8 +10,25 @@ from tangentish import adjoint, d
 from ..annotations import Array
 
 
-@adjoint(np.bincount, linear=True, rank=1)
-def bincount(y: Array, x: Array, /, weights: Array = None, minlength: int = 0) -> None:
+@adjoint(np.bincount, composite=True, rank=1)
+def bincount(x: Array, /, weights: Array = None, minlength: int = 0) -> Array:
+    return bin_counts(x, minlength) if weights is None else bin_totals(x, weights, minlength)
+
+
+def bin_counts(x: Array, minlength: int) -> Array:
+    return np.bincount(x, None, minlength)
+
+
+def bin_totals(x: Array, weights: Array, minlength: int) -> Array:
+    """Floats even for an empty `x`, where NumPy gives integer zeros."""
+    return np.asarray(np.bincount(x, weights, minlength), np.float64)
+
+
+adjoint(bin_counts, constant=True, dtype=np.intp, rank=1)
+
+
+@adjoint(bin_totals, linear=True, dtype=np.float64, rank=1)
+def bin_totals_rule(y: Array, x: Array, weights: Array, minlength: int) -> None:
     del minlength
     d[weights] = d[y].take(x)
 
@@ -27,7 +44,10 @@ def bin_positions(values: Array, edges: Array) -> Array:
 
 
 adjoint(fixed_edges, constant=True, rank=1)
-adjoint(bin_positions, constant=True, dtype=np.intp, shape="values")
+
+
+@adjoint(bin_positions, constant=True, dtype=np.intp, shape="values")
+def bin_positions_rule(values: Array, edges: Array) -> None: ...
 
 
 def _limits(values: Array, range: Any) -> tuple[Array, Array]:

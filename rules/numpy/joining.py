@@ -1,7 +1,7 @@
 """Joining arrays, and inserting into them."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -14,8 +14,13 @@ from .along_axis import along
 
 
 def unjoin(joined: Array, pieces: Sequence[Array], axis: Axis) -> Any:
-    """The parts of a joined array. A piece of lower rank was given new axes, and is one entry thick."""
-    parts = []
+    """The parts of a joined array."""
+    parts = list(_parts(joined, pieces, axis))
+    return np.stack(parts) if isinstance(pieces, np.ndarray) else parts
+
+
+def _parts(joined: Array, pieces: Sequence[Array], axis: Axis) -> Iterator[Array]:
+    """A piece of lower rank was given new axes, and is one entry thick."""
     start = 0
     for piece in pieces:
         if axis is None:
@@ -29,9 +34,8 @@ def unjoin(joined: Array, pieces: Sequence[Array], axis: Axis) -> Any:
             part = along(joined, start, axis)
             if np.ndim(piece) < joined.ndim - 1:
                 part = part.reshape(np.shape(piece))
-        parts.append(part)
+        yield part
         start = stop
-    return np.stack(parts) if isinstance(pieces, np.ndarray) else parts
 
 
 @adjoint(
@@ -70,33 +74,39 @@ def stack(
         d[arrays] = np.moveaxis(d[y], axis, 0)
 
 
-@adjoint(np.hstack, linear=True, dtype="same")
+@adjoint(np.hstack, linear=True, dtype="same", rank=lambda tup: max(tup - 1, 1))
 def hstack(y: Array, tup: Sequence[Array], *, dtype: Any = None, casting: Any = "same_kind") -> None:
     del casting
     d[tup] = unjoin(d[y], tup, 0 if y.ndim == 1 else 1)
 
 
-@adjoint(np.vstack, *([vars(np)["row_stack"]] if "row_stack" in vars(np) else []), linear=True, dtype="same")
+@adjoint(
+    np.vstack,
+    *([vars(np)["row_stack"]] if "row_stack" in vars(np) else []),
+    linear=True,
+    dtype="same",
+    rank=lambda tup: max(tup - 1, 2),
+)
 def vstack(y: Array, tup: Sequence[Array], *, dtype: Any = None, casting: Any = "same_kind") -> None:
     del casting
     d[tup] = unjoin(d[y], tup, 0)
 
 
-@adjoint(np.column_stack, linear=True, dtype="same")
+@adjoint(np.column_stack, linear=True, dtype="same", rank=lambda tup: max(tup - 1, 2))
 def column_stack(y: Array, tup: Sequence[Array]) -> None:
     d[tup] = unjoin(d[y], tup, 1)
 
 
-@adjoint(np.dstack, linear=True, dtype="same")
+@adjoint(np.dstack, linear=True, dtype="same", rank=lambda tup: max(tup - 1, 3))
 def dstack(y: Array, tup: Sequence[Array]) -> None:
     d[tup] = unjoin(d[y], tup, 2)
 
 
-@adjoint(np.append, linear=True)
+@adjoint(np.append, linear=True, dtype="same", rank=lambda arr, axis: 1 if axis is None else arr)
 def append(y: Array, arr: Array, values: Array, axis: Axis = None) -> None:
     if axis is None:
-        d[arr] = d[y][: arr.size].reshape(arr.shape)
-        d[values] = d[y][arr.size :].reshape(values.shape)
+        d[arr] = d[y][: arr.size] if arr.ndim == 1 else d[y][: arr.size].reshape(arr.shape)
+        d[values] = d[y][-1] if values.ndim == 0 else d[y][arr.size :].reshape(values.shape)
     else:
         d[arr] = along(d[y], slice(arr.shape[axis]), axis)
         d[values] = along(d[y], slice(arr.shape[axis], None), axis)
@@ -112,8 +122,19 @@ def insertion_sources(shape: tuple[int, ...], obj: Any, values_shape: tuple[int,
 adjoint(insertion_sources, constant=True, dtype=np.intp)
 
 
-@adjoint(np.insert, linear=True)
-def insert(y: Array, arr: Array, obj: Any, values: Array, axis: Axis = None) -> None:
+@adjoint(np.insert, composite=True)
+def insert(arr: Array, obj: Any, values: Array, axis: Axis = None) -> Array:
+    arr = np.asarray(arr)
+    return inserted(arr, obj, np.asarray(values, arr.dtype), axis)
+
+
+def inserted(arr: Array, obj: Any, values: Array, axis: Axis) -> Array:
+    """`np.insert` of values that have the array's dtype."""
+    return np.insert(arr, obj, values, axis)
+
+
+@adjoint(inserted, linear=True, dtype="same", rank=lambda arr, axis: 1 if axis is None else arr)
+def inserted_rule(y: Array, arr: Array, obj: Any, values: Array, axis: Axis) -> None:
     both = np.zeros(arr.size + values.size, y.dtype)
     scatter_add(both, insertion_sources(arr.shape, obj, values.shape, axis), d[y])
     d[arr] = both[: arr.size].reshape(arr.shape)
@@ -156,16 +177,30 @@ def concatenator_settings(concatenator: Any, directive: str | None) -> tuple[int
     return axis, rank, place
 
 
-def raised_shape(shape: tuple[int, ...], rank: int, place: int) -> tuple[int, ...]:
-    missing = rank - len(shape)
+def raising_index(ndim: int, rank: int, place: int) -> tuple[Any, ...]:
+    """The subscript that gives a short piece its missing axes."""
+    missing = rank - ndim
+    if ndim == 0:
+        return (None,) * rank
     before = place if place >= 0 else place + missing + 1
-    if not 0 <= before <= missing and shape:
+    if not 0 <= before <= missing:
         raise NotImplementedError("the directive places an array's axes outside the result")
-    return ((1,) * before + shape + (1,) * missing)[:rank]
+    return (None,) * before + (slice(None),) * ndim + (None,) * (missing - before)
 
 
+def joined_dtype(dtypes: tuple[Any, ...], are_weak: tuple[bool, ...]) -> Any:
+    """A Python scalar is weak: it does not widen the dtype."""
+    kinds = (dtype.type(0).item() if is_weak else dtype for dtype, is_weak in zip(dtypes, are_weak, strict=True))
+    return np.result_type(*kinds)
+
+
+def is_uniform(dtypes: tuple[Any, ...]) -> bool:
+    return len(set(dtypes)) == 1
+
+
+adjoint(is_uniform, constant=True, dtype=bool)
 adjoint(concatenator_settings, constant=True, results=3, dtype=(int, int, int))
-adjoint(raised_shape, constant=True)
+adjoint(raising_index, joined_dtype, constant=True)
 
 
 def slice_values(item: Any) -> Array:
@@ -178,7 +213,7 @@ def slice_values(item: Any) -> Array:
 
 def concatenator_piece(item: Any, rank: int, place: int) -> Array:
     piece = slice_values(item) if isinstance(item, slice) else np.asarray(item)
-    return piece if piece.ndim >= rank else piece.reshape(raised_shape(piece.shape, rank, place))
+    return piece if piece.ndim >= rank else piece[raising_index(piece.ndim, rank, place)]
 
 
 @adjoint(type(np.r_).__getitem__, composite=True)
@@ -188,6 +223,8 @@ def concatenator(self: Any, key: Any) -> Array:
     axis, rank, place = concatenator_settings(self, directive)
     items = items if directive is None else items[1:]
     pieces = [concatenator_piece(item, rank, place) for item in items]
-    # A Python scalar does not widen the dtype.
-    kinds = [items[k] if isinstance(items[k], int | float | complex) else pieces[k].dtype for k in range(len(items))]
-    return np.concatenate(pieces, axis, dtype=np.result_type(*kinds), casting="unsafe")
+    dtypes = tuple([piece.dtype for piece in pieces])
+    if is_uniform(dtypes):
+        return np.concatenate(pieces, axis)
+    are_weak = tuple([isinstance(item, int | float | complex) and not isinstance(item, np.generic) for item in items])
+    return np.concatenate(pieces, axis, dtype=joined_dtype(dtypes, are_weak), casting="unsafe")

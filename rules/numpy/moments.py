@@ -199,7 +199,7 @@ def cov(
     lost, count = (0 if bias else 1) if ddof is None else ddof, data.shape[1]
     if fweights is None and aweights is None:
         centred = data - data.mean(1, keepdims=True)
-        return np.squeeze(centred @ np.conj(centred.T) / max(count - lost, 0))
+        return _squeezed(centred @ np.conj(centred.T) / max(count - lost, 0), m, y)
 
     repeats = 1.0 if fweights is None else _observation_weights(fweights, count)
     if np.count_nonzero(repeats % 1.0):
@@ -209,7 +209,14 @@ def cov(
     total = np.sum(weights)
     centred = np.asarray(data - (data @ weights / total)[:, None], data.dtype)
     freedom = np.maximum(total - lost * np.sum(weights * trust) / total, 0.0)
-    return np.squeeze(centred @ np.conj((centred * weights).T) / freedom)
+    return _squeezed(centred @ np.conj((centred * weights).T) / freedom, m, y)
+
+
+def _squeezed(covariance: Array, m: Array, y: Array) -> Array:
+    """`np.squeeze`, with a known rank where vectors tell the number of variables."""
+    if m.ndim < 2 and y is None:
+        return np.squeeze(covariance, (0, 1))
+    return covariance if m.ndim < 2 and y.ndim < 2 else np.squeeze(covariance)
 
 
 def clip_rounding(correlation: Array) -> Array:

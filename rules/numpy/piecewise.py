@@ -55,9 +55,16 @@ def nan_to_num(x: Array, copy: bool = True, nan: Array = 0.0, posinf: Array = No
     return result[()] if x.ndim == 0 else result
 
 
+def largest_finite(x: Array) -> Array:
+    return np.finfo(x.dtype).max
+
+
+adjoint(largest_finite, constant=True, dtype="same", rank=0)
+
+
 def _finite(x: Array, nan: Array, posinf: Array, neginf: Array) -> Array:
-    high = np.finfo(x.dtype).max if posinf is None else posinf
-    low = np.finfo(x.dtype).min if neginf is None else neginf
+    high = largest_finite(x) if posinf is None else posinf
+    low = -largest_finite(x) if neginf is None else neginf
     return np.asarray(np.where(np.isfinite(x), x, np.where(x > 0, high, np.where(x < 0, low, nan))), x.dtype)
 
 

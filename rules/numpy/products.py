@@ -47,7 +47,7 @@ def linalg_matmul(x1: Array, x2: Array) -> Array:
     return np.matmul(x1, x2)
 
 
-@adjoint(np.vecdot, np.linalg.vecdot, multilinear=True, dtype="same")
+@adjoint(np.vecdot, np.linalg.vecdot, multilinear=True, dtype="same", rank=lambda x1, x2: max(x1, x2) - 1)
 def vecdot(y: Array, x1: Array, x2: Array, *, axis: int = -1) -> None:
     if x1.ndim == 1 and x2.ndim == 1:
         d[x1] = np.conj(d[y]) * x2
@@ -96,7 +96,12 @@ def tensordot_axes(a_rank: int, b_rank: int, axes: Axis) -> tuple[Any, Any, Any,
 adjoint(tensordot_axes, constant=True, results=4)
 
 
-@adjoint(np.tensordot, np.linalg.tensordot, multilinear=True, dtype="same")
+def _tensordot_rank(a: int, b: int, axes: Any) -> int | None:
+    """Rank 0 is left unsaid: it would promise a scalar, as other products give, and this gives an array."""
+    return a + b - 2 * int(np.size(axes[0]) if np.iterable(axes) else max(axes, 0)) or None
+
+
+@adjoint(np.tensordot, np.linalg.tensordot, multilinear=True, dtype="same", rank=_tensordot_rank)
 def tensordot(y: Array, a: Array, b: Array, axes: Axis = 2) -> None:
     a_axes, a_order, b_axes, b_order = tensordot_axes(a.ndim, b.ndim, axes)
     d[a] = np.transpose(np.tensordot(d[y], np.conj(b), axes=a_axes), a_order)

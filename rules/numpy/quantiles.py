@@ -9,6 +9,7 @@ from tangentish import adjoint, d
 from tangentish.runtime import drop_discarded
 
 from ..annotations import Array, Axis
+from .along_axis import reduced_rank
 from .cumulative import reduced_last
 from .gather import add_at_flat
 from .sorting import sorting_order
@@ -21,6 +22,14 @@ _PLOTTING_POSITIONS = {
     "linear": (1.0, 1.0),
     "median_unbiased": (1 / 3, 1 / 3),
     "normal_unbiased": (3 / 8, 3 / 8),
+}
+
+# By whether they skip NaN, and the `q` of the maximum.
+_QUANTILES = {
+    (False, 1.0): np.quantile,
+    (True, 1.0): np.nanquantile,
+    (False, 100.0): np.percentile,
+    (True, 100.0): np.nanpercentile,
 }
 
 
@@ -94,7 +103,7 @@ def _slope_in_q(seed: Array, a: Array, q: Array, brackets: Any) -> Array:
 
 
 def _register_median(function: Any, skips_nan: bool) -> None:
-    @adjoint(function, discards=True, dtype="float")
+    @adjoint(function, discards=True, dtype="float", rank=reduced_rank)
     def median(
         y: Array, a: Array, axis: Axis = None, out: Array = None, overwrite_input: bool = False, keepdims: bool = False
     ) -> None:
@@ -103,10 +112,39 @@ def _register_median(function: Any, skips_nan: bool) -> None:
             d[a] = _slope_in_data(d[y], a, 0.5, quantile_brackets(a, 0.5, axis, "linear", skips_nan, 1.0))
 
 
+def quantiles(
+    a: Array, q: Array, axis: Axis, method: str, keepdims: bool, skips_nan: bool, full: float, weights: Array = None
+) -> Array:
+    """Any of NumPy's four quantile functions."""
+    function: Any = _QUANTILES[skips_nan, full]
+    return function(a, q, axis, method=method, keepdims=keepdims, weights=weights)
+
+
+@adjoint(quantiles, discards=True, rank=lambda a, q, axis, keepdims: q + reduced_rank(a, axis, keepdims))
+def quantiles_rule(
+    y: Array,
+    a: Array,
+    q: Array,
+    axis: Axis,
+    method: str,
+    keepdims: bool,
+    skips_nan: bool,
+    full: float,
+    weights: Array = None,
+) -> None:
+    del keepdims
+    d[weights] = None
+    if a.size and weights is None:
+        brackets = quantile_brackets(a, q, axis, method, skips_nan, full)
+        d[a] = _slope_in_data(d[y], a, q, brackets)
+        d[q] = _slope_in_q(d[y], a, q, brackets)
+    elif a.size:
+        d[a] = _followed(d[y], a.shape, weighted_quantile_positions(a, y, axis, weights))
+
+
 def _register_quantile(function: Any, skips_nan: bool, full: float) -> None:
-    @adjoint(function, discards=True)
+    @adjoint(function, composite=True)
     def quantile(
-        y: Array,
         a: Array,
         q: Array,
         axis: Axis = None,
@@ -116,15 +154,11 @@ def _register_quantile(function: Any, skips_nan: bool, full: float) -> None:
         keepdims: bool = False,
         *,
         weights: Array = None,
-    ) -> None:
-        del keepdims
-        d[weights] = None
-        if a.size and weights is None:
-            brackets = quantile_brackets(a, q, axis, method, skips_nan, full)
-            d[a] = _slope_in_data(d[y], a, q, brackets)
-            d[q] = _slope_in_q(d[y], a, q, brackets)
-        elif a.size:
-            d[a] = _followed(d[y], a.shape, weighted_quantile_positions(a, y, axis, weights))
+    ) -> Array:
+        a = np.asarray(a)
+        result = quantiles(a, q, axis, method, keepdims, skips_nan, full, weights)
+        # Only for doubles does the dtype not depend on `q`, the method and the version of NumPy.
+        return np.float64(result) if a.dtype == np.float64 else result
 
 
 def _followed(seed: Array, shape: tuple[int, ...], positions: Array) -> Array:
@@ -135,7 +169,5 @@ def _followed(seed: Array, shape: tuple[int, ...], positions: Array) -> Array:
 
 _register_median(np.median, skips_nan=False)
 _register_median(np.nanmedian, skips_nan=True)
-_register_quantile(np.quantile, skips_nan=False, full=1.0)
-_register_quantile(np.nanquantile, skips_nan=True, full=1.0)
-_register_quantile(np.percentile, skips_nan=False, full=100.0)
-_register_quantile(np.nanpercentile, skips_nan=True, full=100.0)
+for (_skips_nan, _full), _function in _QUANTILES.items():
+    _register_quantile(_function, _skips_nan, _full)

@@ -21,20 +21,18 @@ def methods(name: str) -> list[Any]:
     return [getattr(owner, name) for owner in (Generator, RandomState) if hasattr(owner, name)]
 
 
-def _sized(*operations: Any) -> Callable[[Any], Any]:
-    return adjoint(*operations, composite=True, effects=True, dtype=np.float64, shape="size")
-
-
-def parameter_shape(*parameters: Array) -> Any:
-    """The `size` that a draw has when none is given."""
-    return np.broadcast_shapes(*map(np.shape, parameters)) or None
-
-
-adjoint(parameter_shape, constant=True)
+def _sized(*operations: Any, rank: Any = None) -> Callable[[Any], Any]:
+    """`rank` is that of a draw without a `size`."""
+    return adjoint(*operations, composite=True, effects=True, dtype=np.float64, shape="size", rank=rank)
 
 
 def _size(size: Any, *parameters: Array) -> Any:
-    return parameter_shape(*parameters) if size is None else size
+    if size is not None:
+        return size
+    together = np.zeros(np.shape(parameters[0]), bool)  # unlike `broadcast_shapes`, this has a known rank
+    for each in parameters[1:]:
+        together = together | np.zeros(np.shape(each), bool)
+    return together.shape if together.ndim else None
 
 
 def _double(parameter: Array) -> Array:
@@ -52,43 +50,43 @@ def _drawn(values: Array, size: Any) -> Array:
     return float(values) if size is None and values.ndim == 0 else values
 
 
-@_sized(*methods("normal"))
+@_sized(*methods("normal"), rank=lambda loc, scale: max(loc, scale))
 def normal(rng: Any, loc: Array = 0.0, scale: Array = 1.0, size: Any = None) -> Array:
     return _drawn(_double(loc) + _scale(scale) * rng.standard_normal(_size(size, loc, scale)), size)
 
 
-@_sized(np.random.normal)
+@_sized(np.random.normal, rank=lambda loc, scale: max(loc, scale))
 def global_normal(loc: Array = 0.0, scale: Array = 1.0, size: Any = None) -> Array:
     return normal(np.random, loc, scale, size)
 
 
-@_sized(*methods("uniform"))
+@_sized(*methods("uniform"), rank=lambda low, high: max(low, high))
 def uniform(rng: Any, low: Array = 0.0, high: Array = 1.0, size: Any = None) -> Array:
     low, high = _double(low), _double(high)
     return _drawn(low + (high - low) * rng.random(_size(size, low, high)), size)
 
 
-@_sized(np.random.uniform)
+@_sized(np.random.uniform, rank=lambda low, high: max(low, high))
 def global_uniform(low: Array = 0.0, high: Array = 1.0, size: Any = None) -> Array:
     return uniform(np.random, low, high, size)
 
 
-@_sized(*methods("lognormal"))
+@_sized(*methods("lognormal"), rank=lambda mean, sigma: max(mean, sigma))
 def lognormal(rng: Any, mean: Array = 0.0, sigma: Array = 1.0, size: Any = None) -> Array:
     return _drawn(np.exp(normal(rng, mean, sigma, size)), size)
 
 
-@_sized(np.random.lognormal)
+@_sized(np.random.lognormal, rank=lambda mean, sigma: max(mean, sigma))
 def global_lognormal(mean: Array = 0.0, sigma: Array = 1.0, size: Any = None) -> Array:
     return lognormal(np.random, mean, sigma, size)
 
 
-@_sized(*methods("exponential"))
+@_sized(*methods("exponential"), rank=lambda scale: scale)
 def exponential(rng: Any, scale: Array = 1.0, size: Any = None) -> Array:
     return _drawn(_scale(scale) * rng.standard_exponential(_size(size, scale)), size)
 
 
-@_sized(np.random.exponential)
+@_sized(np.random.exponential, rank=lambda scale: scale)
 def global_exponential(scale: Array = 1.0, size: Any = None) -> Array:
     return exponential(np.random, scale, size)
 

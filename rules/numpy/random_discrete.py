@@ -25,18 +25,31 @@ adjoint(
 )
 
 
-def _sized(dtype: type, *operations: Any) -> Callable[[Any], Any]:
-    return adjoint(*operations, constant=True, effects=True, dtype=dtype, shape="size")
+def _sized(dtype: type, *operations: Any, rank: Any = None) -> Callable[[Any], Any]:
+    return adjoint(*operations, constant=True, effects=True, dtype=dtype, shape="size", rank=rank)
 
 
-_STANDARD = ("random", "random_sample", "standard_normal", "standard_cauchy", "standard_exponential")
+_STANDARD = ("random", "random_sample", "standard_normal", "standard_cauchy")
 
 
-@_sized(np.float64, *(each for name in _STANDARD for each in methods(name)))
-def standard(rng: Any, size: Any = None, dtype: Any = None, *options: Any, **named_options: Any) -> None: ...
+@_sized(np.float64, RandomState.standard_exponential, *(each for name in _STANDARD for each in methods(name)), rank=0)
+def standard(rng: Any, size: Any = None, dtype: Any = None, out: Array = None) -> None: ...
 
 
-@_sized(np.float64, np.random.ranf, np.random.sample, *(getattr(np.random, name) for name in _STANDARD))
+@_sized(np.float64, Generator.standard_exponential, rank=0)
+def standard_exponential(
+    rng: Any, size: Any = None, dtype: Any = None, method: Any = None, out: Array = None
+) -> None: ...
+
+
+@_sized(
+    np.float64,
+    np.random.ranf,
+    np.random.sample,
+    np.random.standard_exponential,
+    *(getattr(np.random, name) for name in _STANDARD),
+    rank=0,
+)
 def global_standard(size: Any = None) -> None: ...
 
 
@@ -48,25 +61,29 @@ def of_lengths(rng: Any, *shape: int) -> None: ...
 def global_of_lengths(*shape: int) -> None: ...
 
 
-@_sized(np.int64, Generator.integers)
+def _rank_of_bounds(low: int, high: int) -> int:
+    return max(low, high)
+
+
+@_sized(np.int64, Generator.integers, rank=_rank_of_bounds)
 def integers(
     rng: Any, low: Array, high: Array = None, size: Any = None, dtype: Any = None, endpoint: bool = False
 ) -> None: ...
 
 
-@_sized(np.long, RandomState.randint)
+@_sized(np.long, RandomState.randint, rank=_rank_of_bounds)
 def randint(rng: Any, low: Array, high: Array = None, size: Any = None, dtype: Any = None) -> None: ...
 
 
-@_sized(np.long, np.random.randint)
+@_sized(np.long, np.random.randint, rank=_rank_of_bounds)
 def global_randint(low: Array, high: Array = None, size: Any = None, dtype: Any = None) -> None: ...
 
 
-@_sized(np.int64, Generator.poisson)
+@_sized(np.int64, Generator.poisson, rank=lambda lam: lam)
 def poisson(rng: Any, lam: Array = 1.0, size: Any = None) -> None: ...
 
 
-@_sized(np.int64, Generator.binomial, Generator.negative_binomial)
+@_sized(np.int64, Generator.binomial, Generator.negative_binomial, rank=lambda n, p: max(n, p))
 def binomial(rng: Any, n: Array, p: Array, size: Any = None) -> None: ...
 
 

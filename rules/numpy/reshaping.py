@@ -7,6 +7,7 @@ import numpy as np
 from tangentish import adjoint, d
 
 from ..annotations import Array, Axis
+from .along_axis import reduced_rank
 
 
 # A template cannot see the layout that its operand had, so compositions resolve the orders "A" and "K" beforehand.
@@ -74,7 +75,13 @@ def expand_dims(y: Array, a: Array, axis: Axis) -> None:
     d[a] = d[y].reshape(a.shape)
 
 
-@adjoint(np.squeeze, np.ndarray.squeeze, linear=True, view="always")
+@adjoint(
+    np.squeeze,
+    np.ndarray.squeeze,
+    linear=True,
+    view="always",
+    rank=lambda a, axis: None if a and axis is None else reduced_rank(a, axis),
+)
 def squeeze(y: Array, a: Array, axis: Axis = None) -> None:
     del axis
     d[a] = d[y].reshape(a.shape)

@@ -7,6 +7,7 @@ import numpy as np
 from tangentish import adjoint
 
 from ..annotations import Array, Axis
+from .along_axis import flat_or_same_rank
 
 
 @adjoint(np.any, np.all, np.ndarray.any, np.ndarray.all, constant=True, reduction=True, dtype=np.bool_)
@@ -20,6 +21,10 @@ def truth(a: Array, axis: Axis = None, out: Array = None, keepdims: bool = False
     dtype=np.intp,
 )
 def extreme_position(a: Array, axis: Axis = None, out: Array = None, *, keepdims: bool = False) -> None: ...
+
+
+@adjoint(np.count_nonzero, constant=True, reduction=True, dtype=np.intp)
+def count_nonzero(a: Array, axis: Axis = None, *, keepdims: bool = False) -> None: ...
 
 
 @adjoint(np.searchsorted, np.ndarray.searchsorted, constant=True, dtype=np.intp, shape="v")
@@ -36,7 +41,14 @@ def isin(
 ) -> None: ...
 
 
-adjoint(np.argsort, np.ndarray.argsort, np.argpartition, np.ndarray.argpartition, constant=True, dtype=np.intp)
+@adjoint(np.argsort, np.ndarray.argsort, constant=True, dtype=np.intp, rank=flat_or_same_rank)
+def argsort(a: Array, axis: Axis = -1, kind: Any = None, order: Any = None, **options: Any) -> None: ...
+
+
+@adjoint(np.argpartition, np.ndarray.argpartition, constant=True, dtype=np.intp, rank=flat_or_same_rank)
+def argpartition(a: Array, kth: Any, axis: Axis = -1, kind: Any = None, order: Any = None, **options: Any) -> None: ...
+
+
 adjoint(np.lexsort, np.ravel_multi_index, constant=True, dtype=np.intp)
 adjoint(np.flatnonzero, constant=True, dtype=np.intp, rank=1)
 adjoint(np.argwhere, constant=True, dtype=np.intp, rank=2)

@@ -37,7 +37,10 @@ def first_positions(pool: Array, values: Array) -> Array:
     return order[np.searchsorted(pool[order], values)]
 
 
-adjoint(sorting_order, partition_order, constant=True, dtype=np.intp, shape="a")
+@adjoint(sorting_order, partition_order, constant=True, dtype=np.intp, shape="a")
+def order_rule(a: Array, *args: Any, **options: Any) -> None: ...
+
+
 adjoint(first_positions, constant=True, dtype=np.intp, rank=1)
 
 

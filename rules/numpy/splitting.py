@@ -72,7 +72,7 @@ def remaining_positions(length: int, obj: Any) -> Array:
 adjoint(remaining_positions, constant=True, dtype=np.intp, rank=1)
 
 
-@adjoint(np.delete, linear=True, discards=True, dtype="same")
+@adjoint(np.delete, linear=True, discards=True, dtype="same", rank=lambda arr, axis: 1 if axis is None else arr)
 def delete(y: Array, arr: Array, obj: Any, axis: Axis = None) -> None:
     if axis is None:
         line = np.zeros(arr.size, y.dtype)

@@ -8,7 +8,8 @@ from tangentish import adjoint, d
 from tangentish.runtime import scatter_add
 
 from ..annotations import Array, Axis
-from .along_axis import index_along
+from .along_axis import flat_or_same_rank, index_along
+from .joining import with_rank
 
 
 def opposite_shifts(shift: Any) -> Any:
@@ -34,10 +35,22 @@ def tiles_shape(shape: tuple[int, ...], reps: Any) -> tuple[int, ...]:
 adjoint(tiles_shape, constant=True)
 
 
-@adjoint(np.tile, linear=True, dtype="same")
-def tile(y: Array, A: Array, reps: Any) -> None:
-    tiles = d[y].reshape(tiles_shape(A.shape, reps))
-    d[A] = tiles.sum(tuple(range(0, 2 * y.ndim, 2))).reshape(A.shape)
+@adjoint(np.tile, composite=True, dtype="same")
+def tile(A: Array, reps: Any) -> Array:
+    return tiled(with_rank(A, len(reps) if isinstance(reps, tuple | list) or np.ndim(reps) else 1), reps)
+
+
+def tiled(a: Array, reps: Any) -> Array:
+    """`np.tile` of an array that has an axis for each count."""
+    return np.tile(a, reps)
+
+
+@adjoint(tiled, linear=True, dtype="same", rank=lambda a: a)
+def tiled_rule(y: Array, a: Array, reps: Any) -> None:
+    if a.ndim == 1 and isinstance(reps, int):
+        d[a] = d[y].reshape(reps, a.size).sum(0)
+    else:
+        d[a] = d[y].reshape(tiles_shape(a.shape, reps)).sum(tuple(range(0, 2 * y.ndim, 2))).reshape(a.shape)
 
 
 def repeated_positions(length: int, repeats: Any) -> Array:
@@ -56,7 +69,7 @@ def sum_repeats(repeated: Array, length: int, repeats: Any, axis: int) -> Array:
     return total
 
 
-@adjoint(np.repeat, np.ndarray.repeat, linear=True, dtype="same")
+@adjoint(np.repeat, np.ndarray.repeat, linear=True, dtype="same", rank=flat_or_same_rank)
 def repeat(y: Array, a: Array, repeats: Any, axis: Axis = None) -> None:
     if a.ndim == 0:
         d[a] = d[y].sum()

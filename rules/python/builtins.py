@@ -24,24 +24,43 @@ def total(iterable: Iterable[Array], /, start: Array = 0) -> Array:
 
 
 @adjoint(max, composite=True)
-def largest(*values: Any) -> Array:
-    largest = None
+def largest(*values: Any, key: Callable[[Any], Any] | None = None, **options: Any) -> Array:
+    _check_options(values, options)
+    largest, record = None, None
     for value in values[0] if len(values) == 1 else values:
-        if largest is None or value > largest:
-            largest = value
-    return largest if largest is not None else _empty("max")
+        if key is None:
+            if largest is None or value > largest:
+                largest = value
+        else:
+            score = key(value)
+            if record is None or score > record:
+                largest, record = value, score
+    return largest if (largest if key is None else record) is not None else _default("max", options)
 
 
 @adjoint(min, composite=True)
-def smallest(*values: Any) -> Array:
-    smallest = None
+def smallest(*values: Any, key: Callable[[Any], Any] | None = None, **options: Any) -> Array:
+    _check_options(values, options)
+    smallest, record = None, None
     for value in values[0] if len(values) == 1 else values:
-        if smallest is None or value < smallest:
-            smallest = value
-    return smallest if smallest is not None else _empty("min")
+        if key is None:
+            if smallest is None or value < smallest:
+                smallest = value
+        else:
+            score = key(value)
+            if record is None or score < record:
+                smallest, record = value, score
+    return smallest if (smallest if key is None else record) is not None else _default("min", options)
 
 
-def _empty(name: str) -> None:
+def _check_options(values: tuple[Any, ...], options: dict[str, Any]) -> None:
+    if len(options) > (1 if "default" in options and len(values) == 1 else 0):
+        raise TypeError("min() and max() take only key and, with a single iterable, default")
+
+
+def _default(name: str, options: dict[str, Any]) -> Any:
+    if "default" in options:
+        return options["default"]
     raise ValueError(f"{name}() iterable argument is empty")
 
 

@@ -50,6 +50,11 @@ def call_method(caller: Any, obj: Any, /) -> Any:
     return getattr(obj, args[0])(*args[1:], **kwargs)
 
 
+@adjoint(operator.call, composite=True, view="sometimes", effects=True)
+def call(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+    return function(*args, **kwargs)
+
+
 @adjoint(itertools.accumulate, composite=True)
 def accumulate(iterable: Iterable[Any], func: Any = None, *, initial: Any = None) -> Iterator[Any]:
     total, started = initial, initial is not None

@@ -53,7 +53,7 @@ def _simpson_areas(samples: Array, steps: Array) -> Array:
     count = samples.shape[-1] - 1
     if count < 2:
         return 0.5 * steps * (samples[..., 1:] + samples[..., :-1])
-    steps = steps * np.ones(count, np.result_type(samples, 1.0))
+    steps = steps * np.ones(count, np.result_type(samples.dtype, 1.0))
     interval = np.arange(count)
     looks_back = (interval % 2 == 1) | (interval == count - 1)
     near, direction = interval + looks_back, 1 - 2 * looks_back
@@ -66,7 +66,10 @@ def simpson(y: Array, x: Array = None, *, dx: Array = 1.0, axis: int = -1) -> Ar
     samples, steps = _samples_and_steps(y, x, dx, axis)
     if np.any(steps == 0) or (x is None and np.ndim(dx) > 0):
         raise NotImplementedError("the sample points must be distinct, and dx a number")
-    return np.sum(_simpson_areas(samples, steps), -1).astype(dtype_of_call(integrate.simpson, y, x=x, dx=dx, axis=axis))
+    total = np.sum(_simpson_areas(samples, steps), -1)
+    if samples.dtype == np.float64 and np.asarray(steps).dtype == np.float64:
+        return total
+    return total.astype(dtype_of_call(integrate.simpson, y, x=x, dx=dx, axis=axis))
 
 
 @adjoint(integrate.cumulative_simpson, composite=True, rank=lambda y: y)

@@ -29,7 +29,7 @@ def _frechet(function: Any, a: Array, direction: Array, *args: Any) -> Array:
     return scale * function(np.concatenate([top, bottom], axis=-2), *args)[..., :size, size:]
 
 
-@adjoint(scipy.linalg.expm, dtype="float")
+@adjoint(scipy.linalg.expm, dtype="float", rank=lambda A: max(A, 2))
 def expm(y: Array, A: Array) -> None:
     if A.ndim < 2:
         d[A] = (d[y] * np.conj(y)).reshape(A.shape)

@@ -19,7 +19,8 @@ def _vector(c: Array) -> Array:
 @adjoint(scipy.linalg.block_diag, composite=True, dtype="same")
 def block_diag(*arrs: Array) -> Array:
     blocks = [np.atleast_2d(each) for each in arrs]
-    batch = np.broadcast_shapes(*[block.shape[:-2] for block in blocks])
+    is_stack = max([block.ndim for block in blocks]) > 2
+    batch = np.broadcast_shapes(*[block.shape[:-2] for block in blocks]) if is_stack else ()
     shape = (*batch, sum([block.shape[-2] for block in blocks]), sum([block.shape[-1] for block in blocks]))
     result = np.zeros(shape, np.result_type(*[block.dtype for block in blocks]))
     row, column = 0, 0

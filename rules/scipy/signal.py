@@ -80,7 +80,7 @@ def _with_border(image: Array, kernel: Array, mode: str, boundary: str, fillvalu
     if mode == "valid":
         return convolve_plane(image, kernel, "valid")
     widths = border_widths(kernel.shape, mode, flipped)
-    image = image.astype(np.result_type(image, kernel), copy=False)
+    image = image.astype(np.result_type(image.dtype, kernel.dtype), copy=False)
     if boundary in ("fill", "pad"):
         padded = np.pad(image, widths, constant_values=fillvalue)
     elif boundary in ("wrap", "circular"):

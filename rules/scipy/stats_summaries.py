@@ -15,7 +15,7 @@ adjoint(stats.rankdata, constant=True)
 
 def _floats(a: Array) -> Array:
     array = np.asarray(a)
-    return array.astype(np.result_type(array, 1.0), copy=False)
+    return array.astype(np.result_type(array.dtype, 1.0), copy=False)
 
 
 def _centred(a: Array, axis: Axis) -> Array:

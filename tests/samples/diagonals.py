@@ -1,5 +1,6 @@
 import numpy as np
 from domains import number, real, sample
+from tangentish_rules.numpy.diagonals import matrices_with_diagonal
 
 
 def filled(a, value, wrap=False):
@@ -9,6 +10,7 @@ def filled(a, value, wrap=False):
 
 
 SAMPLES = [
+    sample(lambda v: (matrices_with_diagonal(v, 3, 4, 2), matrices_with_diagonal(v, 3, 2, -1)), number("n 2")),
     sample(lambda a: (np.diag(a), np.diag(a, 2), np.diag([a[0], 1.0], k=-1)), number("n")),
     sample(lambda a: [np.diag(a, k) for k in (0, 1, -2, 7)], number("n m")),
     sample(lambda a: (np.diagflat(a), np.diagflat(a, -1)), number()),

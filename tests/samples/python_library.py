@@ -45,6 +45,12 @@ SAMPLES = [
     sample(
         lambda a: (list(itertools.accumulate(a)), list(itertools.accumulate(a, operator.mul, initial=2))), number("n")
     ),
+    sample(lambda a: [(v - u) * u for u, v in itertools.pairwise(itertools.chain(a, a * a))], number("n 2")),
+    sample(lambda a: [u * v * v for u, v in itertools.combinations(a, 2)], number("N")),
+    sample(lambda a: [a[i] * a[j] - a[k] for i, j, k in itertools.combinations(range(4), 3)], number("4")),
+    sample(lambda a: [u * v * v for u, v in itertools.product(a, a[1:])], number("N")),
+    sample(lambda a: [u * v - w for u, v, w in itertools.product(a, repeat=3)], number("2")),
+    sample(lambda a: operator.call(operator.mul, a, a), number()),
     sample(lambda a: (list(itertools.starmap(operator.mul, a)), list(itertools.chain.from_iterable(a))), number("n 2")),
     sample(lambda a, w: (statistics.mean(a), statistics.fmean(a), statistics.fmean(a, w)), real("n"), positive("n")),
     sample(lambda a: [f(a) for f in SPREADS], real("N"), single=False),

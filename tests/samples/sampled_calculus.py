@@ -1,6 +1,7 @@
 import numpy as np
 from domains import number, positive, real, sample
 from tangentish_rules.numpy.convolution import correlate_part
+from tangentish_rules.numpy.interpolation import spread_to_knots
 
 SAMPLES = [
     sample(
@@ -25,6 +26,9 @@ SAMPLES = [
     ),
     sample(lambda x: np.gradient([1, 4, 2], np.cumsum(x)), positive("3")),
     sample(lambda x, h, f: np.interp(x, np.cumsum(h) - 2.0, f), real(), positive("n"), number("n")),
+    sample(lambda f: np.interp([-2.0, 0.0, 0.3, 1.0, 2.0, np.inf], [0, 0, 0.3, 0.3, 1, 1], f), real("6")),
+    sample(lambda x, f: np.interp(x, [-1, 0, 1], (1 + 2j) * f), real(), real("3")),
+    sample(lambda s, x: spread_to_knots(s, x, np.array([-1.0, 0.2, 1.0])), real("n"), real("n"), single=False),
     sample(lambda x, f, e: np.interp(x, [-1, 0, 1], f, e[0], e[1]), real("6"), number("3"), real("2")),
     sample(
         lambda x, k, f, p: np.interp(3 * x, k, f, period=p),

@@ -1,5 +1,6 @@
 import numpy as np
 from domains import booleans, integers, number, positive, real, sample
+from tangentish_rules.numpy.cumulative import product_of_others, slopes_through_zeros
 
 
 def with_nan(a):
@@ -25,6 +26,7 @@ def running(a):
 MASK = np.array([True, False, True, True])
 
 SAMPLES = [
+    sample(lambda s, a: (product_of_others(a, 0), slopes_through_zeros(s, a)), number("n 3"), number("n 3")),
     sample(lambda a: (np.cumsum(a), np.cumprod(a / 1.3), np.prod(a / 1.3)), number(), single=False),
     sample(lambda a: (a.cumsum(0), a.cumsum(1), np.cumsum(a, -1), np.cumsum(a, -3)), number("n m k")),
     sample(lambda a: (a.cumprod(0), a.cumprod(1), np.cumprod(a, -1)), number("n m k")),
