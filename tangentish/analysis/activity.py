@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Mapping
 
 from ..errors import NotStatic
 from ..ir import calls, walk
-from ..ir.nodes import Display, Form, Op, Program, Value, Var, variables_in
+from ..ir.nodes import Display, Form, Method, Op, Program, Value, Var, variables_in
 from ..ir.types import NOTHING, Holder, Opaque, TupleOf, may_carry
 from ..runtime import check_numeric
 from ..syntax.callables import display_name
@@ -92,8 +92,11 @@ class Activity:
             return None
         if op.targets and op.target.type is NOTHING and op.function is not Form.UNPACK:
             return "a value is used that is None or missing, as far as its type is known"
+        if rule and rule.composite and not op.written and not op.obstacle and self.wanted.isdisjoint(op.targets):
+            return None  # it runs as written, and the result does not depend on it
         if not rule or rule.composite or op.obstacle:
-            return op.obstacle or f"{display_name(op.function)} has no rule for these arguments"
+            name = op.function.name if isinstance(op.function, Method) else display_name(op.function)
+            return op.obstacle or f"{name} has no rule for these arguments"
         if rule.constant:
             hidden = self.is_active(*op.writes, *(() if isinstance(rule.dtype, str) else viewed(op)))
             return "a differentiated array is viewed or changed by code that is not understood" if hidden else None

@@ -1,6 +1,7 @@
 """Spell constants: as literals, through imports or, failing those, under names that the module is handed."""
 
 import math
+import sys
 import types
 from collections.abc import Callable
 from typing import Any
@@ -43,6 +44,9 @@ class Constants:
             return trees.call(self.spell(np.dtype), trees.constant(value.name))
         if value is types.NoneType:
             return trees.call(self.spell(type), trees.constant(None))
+        if type(value) is dict and getattr(sys.modules.get(value.get("__name__", "")), "__dict__", None) is value:
+            modules = gast.Subscript(self.from_module("sys", "modules"), trees.constant(value["__name__"]), gast.Load())
+            return trees.call(self.spell(vars), modules)
         if path := self.path_of(value):
             return self.from_module(*path)
         name = self._claim(getattr(value, "__name__", type(value).__name__.lower()), value)
@@ -53,7 +57,7 @@ class Constants:
         first, *rest = dotted.split(".")
         if module == "builtins":
             self.names[first] = module, first
-        elif module.partition(".")[0] in ("numpy", "math", "operator"):
+        elif module.partition(".")[0] in ("numpy", "math", "operator", "sys"):
             first, *rest = f"{module}.{dotted}".split(".")
             self.modules.add(first)
             first = "np" if first == "numpy" else first

@@ -76,7 +76,7 @@ class Statements:
     def _operation(self, op: Op) -> list[Node]:
         if op.function is Form.RAISE:
             return [gast.Raise(*[*map(self.value, op.args), None][:2])]
-        if op.written and not op.targets and (written := self._write(op)):
+        if not op.targets and (written := self._write(op)):
             return [written]
         expression = self.expressions.operation(op)
         if op.unpacks:

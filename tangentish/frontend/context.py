@@ -24,6 +24,7 @@ class Facts:
     cells: dict[Hashable, Cell] = field(default_factory=dict)
     carried: dict[Hashable, dict[Slot, Type]] = field(default_factory=dict)
     reshaped: set[Hashable] = field(default_factory=set)  # loop variables whose shape may change
+    assigned_globals: dict[Slot, dict[str, Any]] = field(default_factory=dict)  # each with its module's namespace
     # These two come from analysing the lowered program.
     inactive: dict[Hashable, tuple[list[Type], Type] | None] = field(default_factory=dict)
     shared: set[Hashable] = field(default_factory=set)  # where the `a` of `a += b` may have other names
@@ -49,9 +50,11 @@ class Context(Builder, abc.ABC):
         self.differentiates = differentiates  # false for the code of the reverse sweep
         self.frame = Frame((), 0, frozenset(), Const(None), False)
         self.frames = 0
-        self.serials: dict[Hashable, int] = {}
+        self.serials: dict[Hashable, int] = {slot[0]: 0 for slot in facts.assigned_globals}
         self.path: Hashable = ()
-        self.variables: collections.ChainMap[Slot, Any] = collections.ChainMap()
+        self.variables: collections.ChainMap[Slot, Any] = collections.ChainMap(
+            {slot: outside.read_global(namespace, slot[1]) for slot, namespace in facts.assigned_globals.items()}
+        )
         self.uses: collections.Counter[Hashable] = collections.Counter()
         self.active_calls: list[Node] = []
         self.loop_depth = 0
@@ -118,6 +121,10 @@ class Context(Builder, abc.ABC):
         while frame and name not in frame.names and not name.startswith("<"):
             frame = frame.parent
         return (frame.key, name) if frame else None
+
+    def global_slot(self, name: str) -> Slot:
+        """A global that the function assigns to is followed like a variable."""
+        return id(self.frame.function.value.__globals__), name
 
     def value_in(self, slot: Slot) -> Any:
         return self.variables.get(slot, UNASSIGNED)

@@ -92,6 +92,8 @@ def _read(cx: Context, name: str) -> Any:
         return cx.unreachable(f"{name} is read before it is assigned") if value is UNASSIGNED else value
     if name in function.value.__code__.co_freevars:
         value = cx.outside.read_cell(function, name)
+    elif cx.global_slot(name) in cx.facts.assigned_globals:
+        value = cx.value_in(cx.global_slot(name))
     else:
         value = cx.outside.read_global(function.value.__globals__, name)
     if isinstance(value, Const) and value.value is MISSING:

@@ -11,7 +11,9 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
-from ..ir import calls
+import numpy as np
+
+from ..ir import calls, layouts
 from ..ir.nodes import Const, Display, Form, Method, Op, Value, Var, tuple_of
 from ..ir.types import INT, NONE, NOTHING, UNKNOWN, Holder, Opaque, TupleOf, Type, is_foreign
 from . import containers, regions
@@ -114,6 +116,9 @@ def _reader(cx: Context, source: Any, walk: _Walk) -> _Reader:
         walk.lists += [source] if isinstance(source.type, Holder) else []
         return lambda index, _: _read(cx, source, index)
     walk.streams.append(containers.concrete(cx, source))
+    if (made := cx.definitions.get(source)) and made.function is np.ndindex:
+        shape = layouts.described(tuple_of(made.args))
+        walk.item_types.update({source: TupleOf((INT,) * len(shape))} if isinstance(shape, tuple) else {})
     return lambda _, streamed: next(streamed)
 
 
@@ -180,7 +185,7 @@ def _loop_over(cx: Context, source: Any, consume: Consumer, stop: Slot | None) -
     sources = [*counters, *walk.streams]
     types = [INT] * len(counters) + [walk.item_types.get(stream) or _item_type(stream) for stream in walk.streams]
     if len(sources) == 1:
-        iterable, item = sources[0], Var.of(types[0], "i" if counters else "")
+        iterable, item = sources[0], Var.of(types[0], "i" if counters else "item")
     else:
         strictly = {"strict": Const(True)} if walk.is_strict else {}
         iterable, item = (

@@ -94,6 +94,8 @@ def _of_constant(cx: Context, owner: Any, name: str) -> Any:
     if is_users and isinstance(owner, type) and class_attribute(owner, name) is not MISSING:
         return _class_member(cx, owner, name, None)
     if is_users and isinstance(owner, types.ModuleType) and name in vars(owner):
+        if (slot := (id(vars(owner)), name)) in cx.facts.assigned_globals:
+            return cx.value_in(slot)
         return cx.outside.read_global(vars(owner), name)
     found = getattr(owner, name, MISSING)
     if found is MISSING:

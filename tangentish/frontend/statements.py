@@ -9,7 +9,7 @@ from typing import Any
 import gast
 
 from ..errors import Location
-from ..ir import walk
+from ..ir import calls, walk
 from ..ir.calls import EFFECTFUL
 from ..ir.nodes import UNASSIGNED, Block, Const, Form, Origin, Var
 from ..ir.types import UNKNOWN, Holder
@@ -18,6 +18,7 @@ from ..syntax import operators as python_operators
 from ..syntax.trees import Node
 from . import containers, expressions, inlining, iteration, objects, operators, regions
 from .context import Context, Diverged
+from .values import Slot
 
 _HARMLESS_MANAGERS = (
     "numpy.errstate",
@@ -123,13 +124,24 @@ def assign(cx: Context, target: Node, value: Any) -> None:
 
 
 def _bind(cx: Context, name: str, value: Any) -> None:
-    slot = cx.slot(name)
-    if not slot:
-        raise cx.refuse(f"it assigns to {name}, which lives outside the function")
+    slot = cx.slot(name) or _assign_global(cx, name, value)
     if isinstance(value, Var) and not value.is_named and name.isidentifier() and value not in cx.outside.variables:
         if cx.frame.is_users or not value.name:
             value.name, value.is_named = name, cx.frame.is_users
     cx.variables[slot] = value
+
+
+def _assign_global(cx: Context, name: str, value: Any) -> Slot:
+    """Only a number, such as a count of calls: it has no memory that could be written to from elsewhere."""
+    function, slot = cx.frame.function.value, cx.global_slot(name)
+    if name in function.__code__.co_freevars or not calls.is_scalar(value):
+        raise cx.refuse(f"it assigns to {name}, which lives outside the function")
+    if slot not in cx.facts.assigned_globals:
+        cx.facts.assigned_globals[slot] = function.__globals__
+        cx.facts.progress.changes += 1
+        raise cx.refuse(f"{name} was taken to be fixed")
+    cx.emit(operator.setitem, [Const(function.__globals__), Const(name), value], None, rule=EFFECTFUL, keep=True)
+    return slot
 
 
 def _augmented(cx: Context, node: Node) -> None:

@@ -203,7 +203,8 @@ def join(one: Type, other: Type) -> Type:
             return Opaque(one.cls, one.foreign or other.foreign, optional=optional)
     for each in (one, other):
         lose_track(each)
-    return Opaque(foreign=not all(isinstance(each, Numeric) or each == UNKNOWN for each in (one, other)))
+    is_plain = all(isinstance(each, Numeric) or replace(each, optional=False) == UNKNOWN for each in (one, other))
+    return Opaque(foreign=not is_plain, optional=optional)
 
 
 def join_all(every: Iterable[Type]) -> Type:

@@ -1,7 +1,9 @@
 """The parts of Python that only move objects about. They need no adjoints, since activity follows the objects."""
 
+import bisect
 import collections
 import functools
+import heapq
 import itertools
 import operator
 import types
@@ -34,6 +36,8 @@ _MOVERS = {
     *(next, slice, super, vars, setattr, delattr, object.__new__, object.__init__, object.__setattr__, min, max),
     *(functools.partial, functools.update_wrapper, functools.wraps, property, staticmethod, classmethod),
     *(types.SimpleNamespace, types.MethodType, types.MappingProxyType, itertools.repeat, reversed),
+    *(heapq.heappush, heapq.heappop, heapq.heapify, heapq.heapreplace, heapq.heappushpop),
+    *(bisect.bisect_left, bisect.bisect_right, bisect.insort_left, bisect.insort_right),
     *(operator.itemgetter, operator.attrgetter, operator.methodcaller, *ITERATES, *CALLS_BACK, *TAKES_PAIRS),
 }
 _OWNERS = (*CONTAINERS, types.GeneratorType, types.MappingProxyType, BaseException)

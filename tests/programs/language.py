@@ -2,6 +2,8 @@
 
 import copy
 import functools
+import heapq
+import itertools
 import math
 import operator
 from collections import defaultdict, deque
@@ -295,3 +297,40 @@ def deep_copy_keeps_sharing(x):
     a, b = copy.deepcopy([x, x])
     a *= x
     return b @ x
+
+
+CALLS = 0
+
+
+def count_call():
+    global CALLS
+    CALLS += 1
+
+
+@case(X)
+def calls_are_counted_in_a_global(x):
+    before = CALLS
+    for value in x:
+        if value > 0:
+            count_call()
+    return (CALLS - before) * (x @ x)
+
+
+@case(X)
+def indices_of_unknown_and_known_type(x):
+    total = 0.0
+    for i, j in itertools.permutations(range(3), 2):
+        total += x[i] * x[j] ** 2
+    for i, j in np.ndindex(2, 2):
+        total += x[i] * x[j]
+    for i, j in itertools.product(range(2), range(3)):
+        total += np.sin(x[i]) * x[j]
+    return total
+
+
+@case(X, ordinary=False)
+def smallest_comes_off_a_heap(x):
+    heap = []
+    for value in x:
+        heapq.heappush(heap, value * value)
+    return heapq.heappop(heap)
