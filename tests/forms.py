@@ -8,8 +8,6 @@ from tangentish.specialize.request import Request
 
 
 def taped(function, *primals):
-    if not primals:
-        raise TypeError
     return Derivative(function, Request(None)).call_within(operator.call, primals, {})
 
 

@@ -8,6 +8,7 @@ from forms import FORMS
 from hypothesis import example, given
 from samples import ALL
 
+import tangentish
 from tangentish.runtime.structures import is_inexact, leaves
 
 each_sample = pytest.mark.parametrize("sample", ALL, ids=repr)
@@ -29,12 +30,11 @@ def test_second_order(sample):
     """Whatever a template calls must have a rule in turn."""
     rng, args = np.random.default_rng(0), sample.draw(1)
     cotangent, across, along = (random_like(each, rng) for each in (sample.function(*sample.draw(1)), args, args))
-    vjp = FORMS["taped"]
 
     def gradient(*at):
-        return vjp(sample.function, *at)[1](cotangent)
+        return tangentish.vjp(sample.function, *at)[1](cotangent)
 
-    got = inner(along, vjp(gradient, *args)[1](across))
+    got = inner(along, tangentish.vjp(gradient, *args)[1](across))
     want = slope(lambda *at: inner(across, gradient(*at)), args, along)
     assert any(map(is_inexact, leaves(args)))
     assert got == pytest.approx(want, rel=1e-5, abs=1e-6)
