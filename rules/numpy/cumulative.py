@@ -113,7 +113,7 @@ def slopes_through_zeros(seed: Array, factors: Array) -> Array:
 @adjoint(slopes_through_zeros, composite=True, dtype="same", shape="factors")
 def _through_zeros(seed: Array, factors: Array) -> Array:
     """Solve `later[i] = seed[i] + factors[i + 1] * later[i + 1]` by doubling the reach of each entry."""
-    later, links, reach = seed.copy(), factors[..., 1:], 1
+    later, links, reach = seed.astype(np.result_type(seed.dtype, factors.dtype)), factors[..., 1:], 1
     while reach < seed.shape[-1]:
         ahead = later[..., reach:]
         later[..., :-reach] += drop_discarded(drop_discarded(links * ahead, ahead), links)

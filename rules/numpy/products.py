@@ -98,7 +98,8 @@ adjoint(tensordot_axes, constant=True, results=4)
 
 def _tensordot_rank(a: int, b: int, axes: Any) -> int | None:
     """Rank 0 is left unsaid: it would promise a scalar, as other products give, and this gives an array."""
-    return a + b - 2 * int(np.size(axes[0]) if np.iterable(axes) else max(axes, 0)) or None
+    summed = np.size(next(iter(axes))) if np.iterable(axes) else max(axes, 0)
+    return a + b - 2 * int(summed) or None
 
 
 @adjoint(np.tensordot, np.linalg.tensordot, multilinear=True, dtype="same", rank=_tensordot_rank)
