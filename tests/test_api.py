@@ -496,9 +496,21 @@ def test_a_rule_with_several_results(gradient_of):
 
     @adjoint(powers)
     def rule(y, x):
-        d[x] = d[y][0] * 2.0 * x + d[y][1] * 3.0 * y[0]
+        dsquare, dcube = d[y]
+        d[x] = dsquare * 2.0 * x + dcube * 3.0 * y[0]
 
     assert gradient_of(lambda x: powers(x)[1], 2.0) == (12.0,)
+
+
+def test_an_elementwise_rule_broadcasts_against_a_parameter_without_a_derivative(gradient_of):
+    def monomial(n, x):
+        return x**n
+
+    @adjoint(monomial, elementwise=True)
+    def rule(y, n, x):
+        d[x] = d[y] * n * x ** (n - 1)
+
+    assert gradient_of(lambda x: np.sum(monomial(np.array([1, 2, 3]), x)), 2.0) == (17.0,)
 
 
 def test_a_rule_sees_its_operand_as_it_was_at_the_call(gradient_of):

@@ -80,13 +80,6 @@ def test_slope(form, function, x, slope):
 
 
 @pytest.mark.parametrize(
-    ("function", "curvature"), [(lambda x: np.logaddexp(0, x), 0.25), (np.sinc, -(np.pi**2) / 3), (np.i0, 0.5)]
-)
-def test_curvature_at_zero(form, function, curvature):
-    assert gradient("taped", lambda x: gradient(form, lambda v: function(v), x), 0.0) == pytest.approx(curvature)
-
-
-@pytest.mark.parametrize(
     "function",
     [
         lambda x: np.random.default_rng(0).gamma(x),

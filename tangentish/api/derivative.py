@@ -13,6 +13,7 @@ import numpy as np
 from ..errors import refusal
 from ..frontend.descriptions import describe
 from ..runtime import check_scalar, copy_of, finish_gradient
+from ..runtime.checks import is_numeric
 from ..runtime.structures import is_inexact, map_leaves
 from ..specialize.cache import Specialisation, specialisations
 from ..specialize.overlap import overlaps
@@ -121,7 +122,7 @@ class Pullback(Nested):
                 "Give it the value's structure and shapes.",
             ) from None
         with self._running:
-            return self._sweep(self._run(finish_gradient, self._value, cotangent))
+            return self._sweep(map_leaves(_or_zeros, self._value, self._run(finish_gradient, self._value, cotangent)))
 
     def call_within(self, run: Run, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         if self._run != run:
@@ -129,6 +130,11 @@ class Pullback(Nested):
                 caller(), "this pullback was made outside the function being differentiated", "Call vjp inside it."
             )
         return self(*args, **kwargs)
+
+
+def _or_zeros(leaf: Any, cotangent: Any) -> Any:
+    """For a result that is an integer this time, and might have been a float."""
+    return np.zeros(np.shape(leaf))[()] if cotangent is None and is_numeric(leaf) else cotangent
 
 
 def _check_cotangent(leaf: Any, cotangent: Any) -> None:

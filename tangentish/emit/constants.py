@@ -17,6 +17,10 @@ PathFinder = Callable[[object], tuple[str, str] | None]
 _FAMOUS = {math.pi: "pi", math.e: "e", math.inf: "inf"}
 
 
+def _is_module_namespace(namespace: dict[str, Any]) -> bool:
+    return getattr(sys.modules.get(namespace.get("__name__", "")), "__dict__", None) is namespace
+
+
 class Constants:
     def __init__(self, path_of: PathFinder) -> None:
         self.path_of = path_of
@@ -44,7 +48,7 @@ class Constants:
             return trees.call(self.spell(np.dtype), trees.constant(value.name))
         if value is types.NoneType:
             return trees.call(self.spell(type), trees.constant(None))
-        if type(value) is dict and getattr(sys.modules.get(value.get("__name__", "")), "__dict__", None) is value:
+        if type(value) is dict and _is_module_namespace(value):
             modules = gast.Subscript(self.from_module("sys", "modules"), trees.constant(value["__name__"]), gast.Load())
             return trees.call(self.spell(vars), modules)
         if path := self.path_of(value):

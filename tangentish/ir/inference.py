@@ -25,6 +25,7 @@ from .types import (
     TupleOf,
     Type,
     is_foreign,
+    is_reference,
     scalar,
 )
 
@@ -151,7 +152,7 @@ def _dtypes(
         exponent = op.args[-1].value if op.function is operator.pow and isinstance(op.args[-1], Const) else None
         stays_whole = type(exponent) is int and exponent >= 0 and float not in given[0]
         return found - {float} if stays_whole else found
-    if declared or rule.view:
+    if declared or (rule.view and (not rule.composite or calls.numeric(operands[0]))):
         found = dtypes.declared(declared or "same", given, weak=rule.elementwise or len(given) == 1)
         if rule.view and not declared:
             return dtypes.in_numpy(given[0]) | (given[0] if _may_return_argument(op) else frozenset())
@@ -195,7 +196,10 @@ def _declared_shape(
     if op.function is float or (package_of(op.function) in ("math", "cmath") and rule.has_formula):
         return ()
     if rule.elementwise or (dtypes.as_ufunc(op.function) and arrays):
-        return shapes.broadcast(array.shape for array in arrays)
+        # A parameter without a derivative, such as the order of a Bessel function, broadcasts as well.
+        others = (each for name, each in named.items() if name not in ("out", "where") and _may_be_array(each))
+        broadcast = (*arrays, *(each for each in others if getattr(each.type, "cls", None) is not dict))
+        return shapes.broadcast((as_array(each) or each).shape for each in broadcast)
     if rule.reduction and arrays:
         return layouts.reduced(arrays[0].shape, named.get("axis", Const(None)), named.get("keepdims", Const(False)))
     if source in named and "ndmin" not in op.kwargs:
@@ -215,6 +219,10 @@ def _declared_shape(
         except LookupError:
             return shapes.unknown(None)
     return shapes.unknown(rank)
+
+
+def _may_be_array(value: Value) -> bool:
+    return is_reference(value.type) or isinstance(value.type, TupleOf) or value.type == Opaque(range)
 
 
 def _rank_or_option(name: str, value: Value) -> Any:

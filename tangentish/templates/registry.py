@@ -64,6 +64,7 @@ def adjoint(*operations: Any, **declarations: Any) -> Callable[[Template], Templ
         completed = dataclasses.replace(rule, template=template)
         if not built_in:  # the tests check those, and reading them all would slow every first call
             validate(completed)
+            completed = dataclasses.replace(completed, results=completed.results or completed.unpacked_results)
         register(completed)
         return template
 

@@ -107,6 +107,18 @@ class Rule:
         mentioned |= {"axis", "keepdims"} if self.reduction and self.has_formula else set()
         return frozenset(() if self.constant else optional - mentioned)
 
+    @property
+    def unpacked_results(self) -> int | None:
+        """How many items the template unpacks the result or its adjoint into, if that shows it to be a tuple."""
+        for node in gast.walk(self.tree) if self.may_return_tuple else ():
+            match node:
+                case gast.Assign(targets=[gast.Tuple(elts=items)], value=whole) if self._is_result(whole):
+                    return None if any(isinstance(each, gast.Starred) for each in items) else len(items)
+        return None
+
+    def _is_result(self, node: Node) -> bool:
+        return self.result in (derivative_of(node), getattr(node, "id", None))
+
     @functools.cached_property
     def may_return_tuple(self) -> bool:
         """Whether nothing is declared about the result, and the template takes it apart."""
@@ -121,7 +133,7 @@ class Rule:
                     gast.Assign(targets=[gast.Tuple()], value=whole)
                     | gast.Subscript(value=whole, slice=gast.Constant())
                 ):
-                    if self.result in (derivative_of(whole), getattr(whole, "id", None)):
+                    if self._is_result(whole):
                         return True
         return False
 
