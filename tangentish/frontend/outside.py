@@ -34,7 +34,7 @@ class Reference:
 
     def pin(self) -> None:
         """The generated code holds on to this very object, so no other will do."""
-        self.summarise = Exactly
+        self.summarise = id  # the reference keeps it alive
 
 
 def _code_of(function: Any) -> Hashable:
@@ -95,7 +95,7 @@ class Outside:
             reference.summarise = _literally
             return calls.constant(value)
         if rule_for(value):
-            reference.summarise = (lambda value: (value,)) if callables.unbind(value) else Exactly
+            reference.summarise = (lambda value: (value,)) if callables.unbind(value) else id
             return Const(value)
         if type(value) is types.FunctionType:
             reference.summarise = _code_of

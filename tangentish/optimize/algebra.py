@@ -40,6 +40,10 @@ def simplify(builder: Builder, op: Op) -> Value | None:
         return _scaled(builder, -factor, rest) if factor != 1 else None
     if function is operator.pow and _number(last) == 1 and _is_inexact(op.args[0]):
         return op.args[0]
+    if function is operator.matmul and (parts := _split(builder, op.args[0]))[0] == -1 and parts[1]:
+        return _scaled(builder, -1, builder.apply(function, [parts[1], last]))
+    if function is operator.matmul and (parts := _split(builder, last))[0] == -1 and parts[1]:
+        return _scaled(builder, -1, builder.apply(function, [op.args[0], parts[1]]))
     if function in (operator.mul, operator.truediv):
         return _product(builder, op)
     return None

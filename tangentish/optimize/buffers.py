@@ -2,62 +2,61 @@
 
 import collections
 
+import numpy as np
+
 from ..analysis.memory import Memory
 from ..ir import calls, dtypes, walk
-from ..ir.nodes import Op, Program, Value, Var, variables_in
+from ..ir.nodes import Block, Op, Program, Statement, Value, Var, variables_in
 
 
 def reuse_buffers(program: Program) -> None:
-    """Only outside loops, and only between values that have names anyway: NumPy itself reuses nested temporaries."""
-    memory = Memory(program)
-    members = collections.Counter(
-        memory.family(var) for var in memory.position if isinstance(var, Var) and calls.numeric(var)
-    )
-    uses: collections.Counter[Var] = collections.Counter()
-    last_user: dict[Var, object] = {}
-    for statement in walk.statements(*program.blocks):
-        uses.update(walk.inputs(statement))
-        last_user.update(dict.fromkeys(walk.inputs(statement), statement))
+    """Only outside loops, and only from values that have a name anyway: NumPy itself reuses nested temporaries."""
+    reuse = _Reuse(program)
     for block in program.blocks:
-        for statement in block.statements:  # a region reads its results after everything in it
-            last_user.update(dict.fromkeys(walk.inputs(statement) if not isinstance(statement, Op) else ()))
-        uses.update(2 * list(variables_in(block.results)))
-        last_user.update(dict.fromkeys(variables_in(block.results)))
-
-    fresh: set[Var] = set()
-    for block in program.blocks:
-        fresh = set() if program.cotangent else fresh  # a pullback may run again
+        if program.cotangent:  # a pullback may run again
+            reuse.fresh.clear()
         for op in block.statements:
-            if not isinstance(op, Op) or not op.rule or not op.rule.is_built_in or len(op.targets) != 1:
-                continue
-            target, ufunc = op.target, dtypes.as_ufunc(op.function)
+            if isinstance(op, Op) and op.rule and op.rule.is_built_in and len(op.targets) == 1:
+                reuse.visit(op, is_forward=block is program.forward)
 
-            def is_like_result(value: Value) -> bool:
-                return calls.is_array(value) and value.type == target.type and value.shape == target.shape  # noqa: B023
 
-            if (
-                ufunc
-                and not op.kwargs
-                and op.is_pure
-                and len(op.args) == ufunc.nin
-                and (target.is_named or uses[target] > 1)
-            ):
-                like = [var for var in variables_in(op.args) if is_like_result(var) and var in fresh]
-                nested = any(uses[var] == 1 and not var.is_named for var in like)
-                dead = [var for var in like if last_user[var] is op]
-                # The result takes the buffer's layout, which only a write through a reshaped view could tell.
-                if (
-                    dead
-                    and not nested
-                    and len(target.type.dtypes) == 1
-                    and not (block is program.forward and memory.is_written(target))
-                ):
-                    op.function, op.kwargs, op.written = ufunc, {"out": dead[0]}, ("out",)
-            is_arithmetic = ufunc or op.rule.multilinear
-            if (
-                is_arithmetic
-                and members[memory.family(target)] == 1
-                and not memory.family(target).is_held
-                and not memory.family(target).is_external
-            ):
-                fresh.add(target)
+class _Reuse:
+    def __init__(self, program: Program) -> None:
+        self.memory = Memory(program)
+        arrays = (var for var in self.memory.position if isinstance(var, Var) and calls.numeric(var))
+        self.members = collections.Counter(map(self.memory.family, arrays))
+        self.uses = collections.Counter(var for each in walk.statements(*program.blocks) for var in walk.inputs(each))
+        self.last_user: dict[Var, Statement | None] = {}
+        for block in program.blocks:
+            for statement in block.statements:
+                self.last_user.update(dict.fromkeys(walk.free_variables(Block([statement])), statement))
+            self.last_user.update(dict.fromkeys(variables_in(block.results)))
+        self.last_user.update(dict.fromkeys(variables_in(program.forward.results)))
+        self.fresh: set[Value] = set()  # arrays with memory that nothing else refers to
+
+    def visit(self, op: Op, is_forward: bool) -> None:
+        target, ufunc = op.target, dtypes.as_ufunc(op.function)
+        # The result would take the buffer's layout, which a write through a reshaped view could tell.
+        layout_matters = is_forward and self.memory.is_written(target)
+        if ufunc and op.is_pure and not op.kwargs and not layout_matters and (buffer := self._buffer(op)):
+            if ufunc in (np.add, np.multiply) and buffer is op.args[1]:
+                op.args = op.args[::-1]
+            if not self._has_own_line(target):
+                target.name, target.is_named = buffer.name, True
+            op.function, op.kwargs, op.written = ufunc, {"out": buffer}, ("out",)
+        family = self.memory.family(target)
+        is_arithmetic = ufunc or (op.rule and op.rule.multilinear)
+        if is_arithmetic and self.members[family] == 1 and not family.is_held and not family.is_external:
+            self.fresh.add(target)
+
+    def _has_own_line(self, var: Var) -> bool:
+        return var.is_named or self.uses[var] > 1
+
+    def _buffer(self, op: Op) -> Var | None:
+        target = op.target
+        if not calls.is_array(target) or len(target.type.dtypes) > 1:
+            return None
+        alike = [var for var in variables_in(op.args) if (var.type, var.shape) == (target.type, target.shape)]
+        alike = [var for var in alike if var in self.fresh]
+        dead = [var for var in alike if self.last_user[var] is op]
+        return dead[0] if dead and all(map(self._has_own_line, alike)) else None
