@@ -1,6 +1,7 @@
 """The adjoint of each variable while the reverse sweep is being written."""
 
 import operator
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -94,12 +95,9 @@ class Adjoints:
         target = buffer_for(var)
         if value and self.can_own(value, var):
             return self.cx.emit(Method("copy"), [value], target)
-        dtype = self.dtype(var)
-        is_implied = not value or value.type.dtypes <= {float, np.float64}
-        options = [] if is_implied and calls.is_constant(dtype, np.float64) else [dtype]
-        return self.cx.emit(
-            np.full if value else np.zeros, [self.shape(var), *([value] if value else []), *options], target
-        )
+        args = [self.shape(var), value] if value else [self.shape(var)]
+        is_implied = var.type.only(float, np.float64) and (not value or value.type.only(float, np.float64))
+        return self.cx.emit(np.full if value else np.zeros, args if is_implied else [*args, self.dtype(var)], target)
 
     def shape(self, var: Var) -> Value:
         return objects.shape_of(self.cx, var)
@@ -130,32 +128,16 @@ class Adjoints:
     def _in_dtype(self, adjoint: Adjoint, var: Var) -> Adjoint:
         value, want = adjoint.value, var.type
         assert isinstance(want, Numeric)
-        if isinstance(value.type, Numeric):
-            fits = value.type.dtypes <= {
-                want.dtype,
-                float,
-                int,
-                complex if want.only(complex, np.complexfloating) else float,
-            }
-            all_real = (
-                not (want.dtype or want.may_be_complex or value.type.may_be_complex)
-                and value.type.inexact == value.type.dtypes
-            )
-            if fits or all_real:
-                return adjoint
+        if isinstance(value.type, Numeric) and _fits(value.type, want):
+            return adjoint
         if calls.is_scalar(value) and want.dtype and not value.type.may_be_complex:
             return Adjoint(self.cx.apply(want.dtype, [value]))
-        rank, is_array = (
-            (value.type.rank, bool(value.type.rank) or None) if isinstance(value.type, Numeric) else (None, None)
-        )
-        target = Var.of(
-            Numeric(dtypes.in_numpy(want.inexact), rank, is_array if rank != 0 else None),
-            shape=getattr(value, "shape", None) if rank is not None or isinstance(value.type, Numeric) else None,
-        )
+        rank = value.type.rank
+        target = Var.of(Numeric(dtypes.in_numpy(want.inexact), rank, True if rank else None), shape=value.shape)
         cast = self.cx.emit(runtime.cast_like, [value, self.dtype(var)], target, rule=calls.MAY_ALIAS)
         return Adjoint(cast, adjoint.is_owned and self.can_own(cast, var))
 
-    def distribute(self, value: Value, contribution: Any, shadow_now: Any) -> None:
+    def distribute(self, value: Value, contribution: Any, shadow_now: Callable[[Var], Value]) -> None:
         """Credit a nested list, tuple or dict with an adjoint of full shape that is indexed like it."""
         cx = self.cx
         if not self.shadows.activity.is_active(value) or calls.is_constant(contribution, None):
@@ -176,6 +158,13 @@ class Adjoints:
             contribution = cx.emit(np.asarray, [contribution], Numeric(is_array=True), rule=calls.MAY_ALIAS)
         source = Var.of(contribution.type, shape=contribution.shape)
         self.add(value, self.handed_on(Adjoint(contribution), source, value))
+
+
+def _fits(found: Numeric, want: Numeric) -> bool:
+    """Whether a contribution can stay in its dtype. Python's scalars take on that of whatever they meet."""
+    if not want.dtype and not want.may_be_complex:
+        return found.inexact == found.dtypes and not found.may_be_complex
+    return found.dtypes <= {want.dtype, int, float, complex if want.only(complex, np.complexfloating) else float}
 
 
 def shaped_like(value: Any, var: Var) -> Var:

@@ -9,7 +9,7 @@ import numpy as np
 
 from ..errors import Location
 from ..ir import walk
-from ..ir.nodes import Block, Op, Program, Var
+from ..ir.nodes import Op, Program, Var, variables_in
 from ..syntax import trees
 from ..syntax.trees import Node
 from .constants import Constants, PathFinder
@@ -35,18 +35,11 @@ def write_module(program: Program, name: str, defaults: Mapping[Var, tuple[str, 
         names, constants = Names(program, nesting, reserved), Constants(path_of)
         constants.names[name] = program
         function = _function(program, name, Expressions(names, constants))
+        hidden = names.ever_used & constants.names.keys()
+        # Defaults are evaluated outside the function, where nothing hides them.
         function.args.defaults = [
             constants.from_module(*defaults[var]) for var in program.parameters if var in defaults
         ]
-        read_inside = {each.id for node in function.body for each in gast.walk(node) if isinstance(each, gast.Name)}
-        hidden = (
-            (
-                set(constants.names)
-                - {constants.imported[path] for path in defaults.values() if path in constants.imported}
-            )
-            & names.ever_used
-            & read_inside
-        )
         if not hidden:
             text = wrap_long_tuples(to_source([*constants.imports(), function]))
             return Module(text, name, constants.handed_in, _locations(function, text))
@@ -69,17 +62,14 @@ def _function(program: Program, name: str, expressions: Expressions) -> Node:
     forward = Statements(expressions, quotes=False, outer=set()).block(program.forward)
     outer = set(walk.free_variables(program.reverse)) if program.cotangent else set()
     reverse = Statements(expressions, quotes=True, outer=outer).block(program.reverse)
-    ending = [gast.Return(expressions.value(program.reverse.results[0]))]
+    (result,) = program.reverse.results
+    ending = gast.Return(expressions.value(result))
+    body = [*reverse, ending]
     if any(map(_may_warn, walk.operations(program.reverse))):
         quietly = gast.Call(expressions.spell(np.errstate), [], [gast.keyword("all", trees.constant("ignore"))])
-        is_plain = not any(
-            expressions.inline.get(var) for var in walk.free_variables(Block([], program.reverse.results))
-        )
-        reverse, ending = (
-            [gast.With([gast.withitem(quietly, None)], reverse + ([] if is_plain and reverse else ending), None)],
-            ending if is_plain and reverse else [],
-        )
-    body = reverse + ending
+        returns_names = reverse and not any(var in expressions.inline for var in variables_in([result]))
+        inside, after = (reverse, [ending]) if returns_names else (body, [])
+        body = [gast.With([gast.withitem(quietly, None)], inside, None), *after]
     if program.cotangent:
         value = expressions.value(program.forward.results[0])
         body = [
@@ -91,8 +81,5 @@ def _function(program: Program, name: str, expressions: Expressions) -> Node:
 
 
 def _may_warn(op: Op) -> bool:
-    return (
-        not op.move
-        and (op.rule is None or op.rule.template is not None or op.rule.composite or bool(op.written))
-        and op.function not in (np.zeros, np.asarray)
-    )
+    computes = not op.rule or op.rule.template or op.rule.composite or op.written
+    return bool(computes) and not op.move and op.function not in (np.zeros, np.asarray)

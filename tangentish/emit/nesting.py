@@ -56,60 +56,33 @@ class Nesting:
         return own + sum(self.sizes.get(var, 0) for var in walk.inputs(statement) if var in self.inline)
 
     def _block(self, block: Block, longest: int) -> None:
-        statements = block.statements
-        writes: collections.defaultdict[Family | None, list[int]] = collections.defaultdict(list)
-        user = dict.fromkeys(variables_in(block.results), len(statements))
+        statements, end, barriers = block.statements, len(block.statements), _Barriers(block, self.memory)
+        user = dict.fromkeys(variables_in(block.results), end)
+        user.update((var, place) for place, each in enumerate(statements) for var in variables_in(each.operands))
+        limits: dict[Var, int] = {}  # how far down each value could move
         for place, statement in enumerate(statements):
-            user.update(dict.fromkeys(variables_in(statement.operands), place))
-            families = set(self.memory.written_families(statement))
-            for family in (*families, *([None] if families or _has_effects(statement) else ())):
-                writes[family].append(place)
-        fences = [
-            k for k, each in enumerate(statements) if isinstance(each, Op) and each.function in (Form.ENTER, Form.EXIT)
-        ]
-        wild = [k for k, each in enumerate(statements) if any(op.runs_wild for op in walk.operations(Block([each])))]
-
-        # How far down each value could move before something that it reads has changed.
-        limit: dict[Var, int] = {}
-        for place, statement in enumerate(statements):
-            if len(statement.targets) != 1 or not self.uses[var := statement.targets[0]]:
+            if isinstance(statement, Loop) or len(statement.targets) != 1 or not self.uses[var := statement.targets[0]]:
                 continue
-            if var.is_named and not (
-                var in self.handed_on and user.get(var) == len(statements) and longest == LONGEST_REVERSE
-            ):
+            if var.is_named and not (var in self.handed_on and user.get(var) == end):
                 continue
-            if isinstance(statement, Op) and statement.is_pure and not statement.unpacks:
-                if not var.is_named and self._is_repeatable(statement):
+            if isinstance(statement, Op) and not var.is_named and self._is_repeatable(statement):
+                self.inline[var], self.sizes[var] = statement, self._size(statement)
+            elif self._is_nestable(statement):
+                nested = (limits[each] for each in walk.inputs(statement) if each in self.inline and each in limits)
+                limits[var] = min([barriers.limit(place), *nested])
+                used_at = user.get(var, -1)
+                moves = self.uses[var] == 1 and place < used_at <= limits[var]
+                if (
+                    moves
+                    and not (used_at < end and _pushes_entry(statements[used_at]))
+                    and self._size(statement) < longest
+                ):
                     self.inline[var], self.sizes[var] = statement, self._size(statement)
-                    continue
-                reads = {
-                    f
-                    for each in variables_in(statement.operands)
-                    if is_reference(each.type)
-                    for f in self.memory.family(each).with_descendants()
-                }
-                obstacles = [writes[family] for family in (*reads, *([None] if statement.keep else ()))]
-                furthest = min(_next(places, place, len(statements)) for places in (fences, wild, *obstacles))
-            elif (
-                isinstance(statement, Op)
-                and not statement.unpacks
-                and statement.function is not Form.ENTER
-                and not statement.written
-            ) or self.is_expression(statement):
-                furthest = place + 1
-            else:
-                continue
-            assert not isinstance(statement, Loop)
-            limit[var] = min(
-                [furthest, *(limit.get(each, furthest) for each in walk.inputs(statement) if each in self.inline)]
-            )
-            reader = statements[user[var]] if user.get(var, len(statements)) < len(statements) else None
-            is_pushed = (
-                isinstance(reader, Op) and reader.function == Method("append") and isinstance(reader.args[-1], Display)
-            )
-            moves = self.uses[var] == 1 and not is_pushed and place < user.get(var, -1) <= limit[var]
-            if moves and (size := self._size(statement)) < longest:
-                self.inline[var], self.sizes[var] = statement, size
+
+    def _is_nestable(self, statement: Op | If) -> bool:
+        if isinstance(statement, If):
+            return self.is_expression(statement)
+        return not statement.unpacks and not statement.written and statement.function is not Form.ENTER
 
     def _is_repeatable(self, op: Op) -> bool:
         """Whether it is so slight that writing it out each time reads better than a name, as with `i - 1`."""
@@ -132,10 +105,37 @@ def _is_outlived(param: Var, result: Value, body: Block) -> bool:
     return any(var.name == param.name for var in later if var is not result)
 
 
-def _next(places: list[int], after: int, default: int) -> int:
-    position = bisect.bisect_right(places, after)
-    return places[position] if position < len(places) else default
+def _pushes_entry(statement: Statement) -> bool:
+    """A tape's entry reads better as names only."""
+    return (
+        isinstance(statement, Op) and statement.function == Method("append") and isinstance(statement.args[-1], Display)
+    )
 
 
-def _has_effects(statement: Statement) -> bool:
-    return any(not op.is_pure for op in walk.operations(Block([statement])))
+class _Barriers:
+    """The places in a block that a computation must not be moved past."""
+
+    def __init__(self, block: Block, memory: Memory) -> None:
+        self.statements, self.memory = block.statements, memory
+        self.writes: collections.defaultdict[Family, list[int]] = collections.defaultdict(list)
+        self.effects: list[int] = []  # which an operation that may raise must not pass
+        self.fences: list[int] = []  # which nothing may pass
+        for place, statement in enumerate(self.statements):
+            ops = list(walk.operations(Block([statement])))
+            for family in set(memory.written_families(statement)):
+                self.writes[family].append(place)
+            if not all(op.is_pure for op in ops):
+                self.effects.append(place)
+            if any(op.runs_wild or op.function in (Form.ENTER, Form.EXIT) for op in ops):
+                self.fences.append(place)
+
+    def limit(self, place: int) -> int:
+        """The last statement in which the one at `place` could be evaluated instead."""
+        op = self.statements[place]
+        if not isinstance(op, Op) or not op.is_pure:
+            return place + 1
+        references = (var for var in variables_in(op.operands) if is_reference(var.type))
+        read = {family for var in references for family in self.memory.family(var).with_descendants()}
+        barriers = [self.fences, self.effects if op.keep else [], *(self.writes[family] for family in read)]
+        following = ((places, bisect.bisect_right(places, place)) for places in barriers)
+        return min((places[k] for places, k in following if k < len(places)), default=len(self.statements))

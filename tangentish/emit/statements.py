@@ -8,6 +8,7 @@ import numpy as np
 
 from ..ir import calls, walk
 from ..ir.nodes import Block, Const, Form, If, Loop, Op, Statement, Value, Var, key_of, variables_in
+from ..ir.types import Holder, Numeric
 from ..runtime.indexing import add_in_place, subtract_in_place
 from ..syntax import operators, trees
 from ..syntax.trees import Node
@@ -87,13 +88,13 @@ class Statements:
             return [gast.Expr(expression)]
         if not op.targets or op.target in self.names.liveness.unused:
             return [gast.Expr(expression)]
-        return self._assign(op.target, expression, is_update=calls.is_scalar(op.args[0]) if op.args else False)
+        return self._assign(op.target, expression, op)
 
-    def _assign(self, target: Var, expression: Node, is_update: bool) -> list[Node]:
+    def _assign(self, target: Var, expression: Node, made: Op | If | None) -> list[Node]:
         name = self._name(target)
         if _is_name(expression, name.id):
             return []
-        if is_update and isinstance(expression, gast.BinOp) and _is_name(expression.left, name.id):
+        if isinstance(expression, gast.BinOp) and _is_name(expression.left, name.id) and _updates_scalar(made):
             return [gast.AugAssign(name, expression.op, expression.right)]
         return [trees.assign(name, expression)]
 
@@ -127,7 +128,7 @@ class Statements:
                 names = gast.Tuple([self._name(var) for var, _, _ in pairs], gast.Store())
                 return [trees.assign(names, trees.tuple_of(node for _, node, _ in pairs))]
             assigned.add(self.names.of[var])
-        return [each for var, node, _ in pairs for each in self._assign(var, node, calls.is_scalar(var))]
+        return [each for var, node, value in pairs for each in self._assign(var, node, self.nesting.inline.get(value))]
 
     def _branches(self, statement: If, quoted: tuple[str, ...]) -> list[Node]:
         arms = [
@@ -136,62 +137,54 @@ class Statements:
         if all(arms) and self.nesting.is_expression(statement):
             return [trees.assign(self._name(statement.targets[0]), self.expressions.conditional(statement))]
         test = self.expressions.test(statement.test)
-        if not _has_code(arms[0]):
-            return (
-                [gast.If(negated(test), arms[1], [])]
-                if _has_code(arms[1])
-                else [gast.Expr(test)] * (not isinstance(test, gast.Name))
-            )
-        return [gast.If(test, arms[0], arms[1] if _has_code(arms[1]) else [])]
+        then, orelse = (arm if _has_code(arm) else [] for arm in arms)
+        if then or orelse:
+            return [gast.If(test, then, orelse) if then else gast.If(negated(test), orelse, [])]
+        return [] if isinstance(test, gast.Name) else [gast.Expr(test)]
 
     def _loop(self, loop: Loop, before: list[Node], quoted: tuple[str, ...]) -> None:
         body = self.block(loop.body, quoted)
-        onward = self.copies(loop.params, loop.body.results)
-        moved = (
-            self.nesting.inline[var].origin.quote
-            for var in variables_in(loop.body.results)
-            if var in self.nesting.inline
-        )
-        last_comment = next((node.text for node in reversed(body) if isinstance(node, Comment)), None)
-        quote = next(
-            (quote for quote in moved if self.quotes and quote and quote[-1] != last_comment and quote != quoted), ()
-        )
-        body += [*[comment("")] * bool(body and quote), *map(comment, quote)]
-        if loop.stop:
-            # The test must not see the next trip's values.
-            clobbered = {self.names.of[var] for var in self.nesting.reads([loop.stop])} & {
-                each.id
-                for node in onward
-                for each in gast.walk(node)
-                if isinstance(each, gast.Name) and isinstance(each.ctx, gast.Store)
-            }
-            leave = [*(self.copies(loop.params, loop.body.results) if clobbered else ()), gast.Break()]
-            stop = (
-                leave if calls.is_constant(loop.stop, True) else [gast.If(self.expressions.test(loop.stop), leave, [])]
-            )
-            onward = stop + onward if clobbered else onward + stop
-        body += onward
+        body += self._quote_for_results(loop, body, quoted) + self._end_of_trip(loop)
         before += self.copies(loop.params, loop.inits)
         if loop.iterable and loop.item:
-            item = (
-                trees.store("_")
-                if loop.item in self.names.liveness.unused and "_" not in self.names.ever_used
-                else self._name(loop.item)
+            is_idle = loop.item in self.names.liveness.unused and "_" not in self.names.ever_used
+            node = gast.For(
+                trees.store("_") if is_idle else self._name(loop.item), self.value(loop.iterable), body, [], None
             )
-            before.append(
-                _over_items(gast.For(item, self.value(loop.iterable), body, [], None), self.nesting.uses[loop.item])
-            )
-            body += [] if _has_code(body) else [gast.Pass()]
+            before.append(_over_items(node) if self._only_subscripts_a_sequence(loop) else node)
         else:
-            assert loop.test
             test = self._condition(loop, before, body)
-            before.append(
-                gast.While(
-                    test,
-                    body if _has_code(body) else [gast.Pass()],
-                    [],
-                )
-            )
+            before.append(gast.While(test, body, []))
+        body += [] if _has_code(body) else [gast.Pass()]
+
+    def _quote_for_results(self, loop: Loop, body: list[Node], quoted: tuple[str, ...]) -> list[Node]:
+        """The comment above the next values that are computed as they are assigned, if it is not already there."""
+        last = next((node.text for node in reversed(body) if isinstance(node, Comment)), None)
+        quotes = (
+            made.origin.quote for var in loop.body.results if self.quotes and (made := self.nesting.inline.get(var))
+        )
+        quote = next((each for each in quotes if each and each[-1] != last and each != quoted), ())
+        return [*[comment("")] * bool(body and quote), *map(comment, quote)]
+
+    def _end_of_trip(self, loop: Loop) -> list[Node]:
+        onward = self.copies(loop.params, loop.body.results)
+        if not loop.stop:
+            return onward
+        if calls.is_constant(loop.stop, True):
+            return [*onward, gast.Break()]
+        test, names = self.expressions.test(loop.stop), (each for node in onward for each in gast.walk(node))
+        assigned = {each.id for each in names if isinstance(each, gast.Name) and isinstance(each.ctx, gast.Store)}
+        if assigned.isdisjoint(self.names.of[var] for var in self.nesting.reads([loop.stop])):
+            return [*onward, gast.If(test, [gast.Break()], [])]
+        # The test must not see the next trip's values.
+        return [gast.If(test, [*self.copies(loop.params, loop.body.results), gast.Break()], []), *onward]
+
+    def _only_subscripts_a_sequence(self, loop: Loop) -> bool:
+        """Whether the counter's one use is on something whose items, in order, are also what iterating gives."""
+        if not loop.item or self.nesting.uses[loop.item] != 1:
+            return False
+        of = next((op.args[0].type for op in walk.operations(loop.body) if loop.item in op.args), None)
+        return isinstance(of, Numeric) or (isinstance(of, Holder) and of.cls is list and not of.cell.find().mutated)
 
     def _condition(self, loop: Loop, before: list[Node], body: list[Node]) -> Node:
         """`going = c; while going: ...; going = c` is `while c`."""
@@ -220,17 +213,20 @@ class Statements:
         return test
 
 
-def _over_items(loop: Node, uses: int) -> Node:
-    """`for i in range(len(a)): x = a[i]` is `for x in a`, if nothing else needs `i`."""
+def _updates_scalar(made: Op | If | None) -> bool:
+    """Whether `a = a + b` may be written `a += b`, which would change an array for its other names too."""
+    return isinstance(made, Op) and made.function is not Form.NAME and calls.is_scalar(made.args[0])
+
+
+def _over_items(loop: Node) -> Node:
+    """`for i in range(len(a)): x = a[i]` is `for x in a`."""
     match loop:
         case gast.For(
             iter=gast.Call(
                 func=gast.Name(id="range"), args=[gast.Call(func=gast.Name(id="len"), args=[gast.Name() as source])]
             ),
             body=[gast.Assign(targets=[target], value=gast.Subscript(value=read, slice=gast.Name(id=index))), *_],
-        ) if (
-            uses == 1 and index == loop.target.id and _same(read, source) and isinstance(target, gast.Name | gast.Tuple)
-        ):
+        ) if index == loop.target.id and _same(read, source) and isinstance(target, gast.Name | gast.Tuple):
             loop.target, loop.iter = target, source
             del loop.body[0]
     return loop

@@ -293,3 +293,23 @@ def repaired(x):
 @case(X)
 def helper_returns_a_written_array(x):
     return np.sum(repaired(x) ** 2)
+
+
+@case(X)
+def dict_is_read_by_position(x):
+    weights = {k: float(k * k) + 0.5 for k in range(len(x))}
+    total = 0.0
+    for k in range(len(weights)):
+        weight = weights[k]
+        total = total * weight + x[0]
+    return total
+
+
+@case(X)
+def name_goes_from_vector_to_its_product(x):
+    y = np.sin(x)
+    if x[0] > 0:  # noqa: SIM108
+        y = y @ x
+    else:
+        y = y[0]
+    return y * y
