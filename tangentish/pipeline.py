@@ -1,7 +1,9 @@
 """The passes in order: from a function and the types of its arguments to the source of its derivative."""
 
+import operator
 from dataclasses import dataclass
 
+from .analysis.activity import Activity
 from .analysis.memory import Memory
 from .differentiate.gradient import differentiate
 from .differentiate.preparing import prepare
@@ -10,8 +12,8 @@ from .emit.module import Module, write_module
 from .emit.unpacking import restore_unpacking
 from .frontend.entry import Entry, Lowered
 from .frontend.outside import Reference
-from .ir import walk
-from .ir.nodes import Program, Value, Var, tuple_of
+from .ir import calls, walk
+from .ir.nodes import Display, Program, Value, Var, tuple_of, variables_in
 from .ir.verify import verify
 from .optimize import algebra
 from .optimize.buffers import reuse_buffers
@@ -39,12 +41,14 @@ class StaticForm:
     module: Module
     extras: list[Reference]  # what it takes after the function's own arguments
     written: list[int]  # the parameters whose memory it assumes that no other shares
+    is_closed: bool  # it hands out nothing but fresh, active results, and so could be one entry on a tape
 
 
 def compile_static(entry: Entry, outputs: Outputs, optimize: bool = True) -> StaticForm:
     """Raises NotStatic if the function needs the taped form."""
     lowered, activity = prepare(entry)
     program, written = lowered.program, _written_inputs(lowered, activity.memory)
+    is_closed = not written and _is_closed(lowered, activity)
     differentiate(entry, lowered, activity, algebra.simplify if optimize else None)
     _arrange_results(program, outputs)
     remove_dead_code(program)
@@ -57,10 +61,10 @@ def compile_static(entry: Entry, outputs: Outputs, optimize: bool = True) -> Sta
         reuse_buffers(program)
     restore_unpacking(program)
     remove_dead_code(program)
-    return _write(entry, program, outputs.name, written)
+    return _write(entry, program, outputs.name, written, is_closed)
 
 
-def _write(entry: Entry, program: Program, name: str, written: set[Var]) -> StaticForm:
+def _write(entry: Entry, program: Program, name: str, written: set[Var], is_closed: bool) -> StaticForm:
     """Of the data from outside, the function is passed what it reads, or all of it if overlaps must be checked."""
     outside, read = entry.outside.variables, {var for block in program.blocks for var in walk.free_variables(block)}
     extras = [var for var in outside if var in read or written]
@@ -70,7 +74,10 @@ def _write(entry: Entry, program: Program, name: str, written: set[Var]) -> Stat
     verify(program)
     places = [place for place, var in enumerate(program.parameters) if var in written]
     return StaticForm(
-        write_module(program, name, defaults, entry.outside.path_of), [outside[var] for var in extras], places
+        write_module(program, name, defaults, entry.outside.path_of),
+        [outside[var] for var in extras],
+        places,
+        is_closed,
     )
 
 
@@ -89,6 +96,19 @@ def _tidy(program: Program) -> None:
 def _written_inputs(lowered: Lowered, memory: Memory) -> set[Var]:
     inputs = [*lowered.program.parameters, *lowered.copies]
     return {lowered.owners.get(var, var) for var in inputs if memory.changes_after(var, var)}
+
+
+def _is_closed(lowered: Lowered, activity: Activity) -> bool:
+    result = lowered.result
+    parts = result.items if isinstance(result, Display) and result.cls is tuple and not result.keys else (result,)
+    if not all(isinstance(part, Var) and calls.numeric(part) and activity.is_active(part) for part in parts):
+        return False
+    families = {activity.memory.family(var) for var in variables_in(parts)}
+    ops = walk.operations(lowered.program.forward)
+    is_understood = all(
+        op.move or (op.rule and not (op.function is operator.setitem and op.rule.effects)) for op in ops
+    )
+    return is_understood and len(families) == len(parts) and not any(family.is_external for family in families)
 
 
 def _arrange_results(program: Program, outputs: Outputs) -> None:

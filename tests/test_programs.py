@@ -39,3 +39,17 @@ def test_gradient_matches_the_taped_form(name):
 def test_ordinary_code_is_static(name):
     function, args = CASES[name].function, CASES[name].args
     assert tangentish.explain(tangentish.grad(function, float_positions(args)), *args) == []
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_called_from_a_taped_function(name):
+    """A closed helper then runs in the static form, as one entry on the tape."""
+    function, args = CASES[name].function, CASES[name].args
+
+    def guarded(*args):
+        try:
+            return function(*args)
+        finally:
+            pass
+
+    check_pullback(FORMS["default"], guarded, copy.deepcopy(args))

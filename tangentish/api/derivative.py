@@ -18,7 +18,7 @@ from ..runtime.structures import is_inexact, map_leaves
 from ..specialize.cache import Specialisation, specialisations
 from ..specialize.overlap import overlaps
 from ..specialize.request import Call, Request, caller, check_arguments, resolve, with_defaults
-from ..taped.interpreter import Nested
+from ..taped.interpreter import Compiled, Nested
 from ..taped.recording import Recording
 from ..taped.table import Run
 
@@ -35,7 +35,7 @@ class Derivative(Nested):
         variant, inputs, kwargs = self._select(args, kwargs)
         self._latest = variant, inputs is not None
         if inputs is None:
-            return self._on_tape(operator.call, variant.call, args, kwargs)
+            return self._on_tape(operator.call, variant.call, args, kwargs, _run_compiled)
         result = variant.run(variant.function, *inputs)
         if self._request.is_pullback:
             return result[0], Pullback(functools.partial(variant.run, result[1]), result[0])
@@ -66,9 +66,11 @@ class Derivative(Nested):
         check_arguments(self._function, self._request, call, [*args, *kwargs.values()])
         return self._on_tape(run, call, args, kwargs)
 
-    def _on_tape(self, run: Run, call: Call, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    def _on_tape(
+        self, run: Run, call: Call, args: tuple[Any, ...], kwargs: dict[str, Any], compiled: Compiled | None = None
+    ) -> Any:
         request, wrt = self._request, [k if k < len(args) else call.names[k] for k in call.wrt]
-        recording = Recording(self._function, args, kwargs, wrt, call.location, run)
+        recording = Recording(self._function, args, kwargs, wrt, call.location, run, compiled)
         result = recording.value
         if request.is_pullback:
             return result, Pullback(lambda cotangent: tuple(recording.pull_back(cotangent).values()), result, run)
@@ -100,6 +102,17 @@ class Derivative(Nested):
 
     def __repr__(self) -> str:
         return f"<derivative of {self._function!r}>"
+
+
+def _run_compiled(
+    function: Any, args: tuple[Any, ...], wrt: tuple[int, ...], is_active: Callable[[list[Any]], bool]
+) -> tuple[Any, Callable[[Any], Any]] | None:
+    """A helper of a taped function in the static form, as a value and a pullback; None if it has to be taped too."""
+    variant, inputs, _ = Derivative(function, Request(wrt, wants_pullback=True))._select(args, {})
+    if inputs is None or not variant.is_closed or is_active(inputs[len(args) :]):
+        return None
+    value, sweep = variant.run(variant.function, *inputs)
+    return value, Pullback(functools.partial(variant.run, sweep), value)
 
 
 def restore(function: Any, argnums: Any, argnames: Any, with_value: bool, has_aux: bool) -> Derivative:

@@ -57,6 +57,7 @@ class Specialisation:
     module: Module | None = None
     extras: Sequence[int] = ()  # the places, among the guards' values, of its further arguments
     written: Sequence[int] = ()
+    is_closed: bool = False
     obstacle: NotStatic | None = None
 
     def run(self, function: Any, *args: Any) -> Any:
@@ -115,7 +116,13 @@ class Specialisations:
             )
         guards = Guards(entry.outside)
         return Specialisation(
-            call, guards, function, form.module, [guards.places[each] for each in form.extras], form.written
+            call,
+            guards,
+            function,
+            form.module,
+            [guards.places[each] for each in form.extras],
+            form.written,
+            form.is_closed,
         )
 
 

@@ -24,10 +24,11 @@ class Request:
     with_value: bool = False
     has_aux: bool = False
     optimize: bool = True
+    wants_pullback: bool = False  # in the `argnums` only
 
     @property
     def is_pullback(self) -> bool:
-        return self.argnums is None
+        return self.wants_pullback or self.argnums is None
 
     @property
     def chosen(self) -> tuple[int | str, ...]:
@@ -90,7 +91,7 @@ def resolve(function: Any, request: Request, args: Sequence[Any], kwargs: Mappin
     names = [*(positional[k] if k < len(positional) else f"arg{k}" for k in range(len(args))), *kwargs]
     wrt = (
         list(range(len(args)))
-        if request.is_pullback
+        if request.argnums is None
         else [_position(function, each, positional, names, len(args)) for each in request.chosen]
     )
     if len(set(wrt)) < len(wrt):

@@ -36,6 +36,15 @@ def result_location(function: types.FunctionType) -> Location:
         return location
 
 
+def has_loop(function: types.FunctionType) -> bool:
+    return _jumps_back(function.__code__)
+
+
+@functools.lru_cache(maxsize=1024)
+def _jumps_back(code: types.CodeType) -> bool:
+    return any("BACKWARD" in each.opname for each in dis.get_instructions(code))
+
+
 def future_flags(code: types.CodeType) -> int:
     return code.co_flags & __future__.annotations.compiler_flag
 

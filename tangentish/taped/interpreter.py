@@ -14,7 +14,8 @@ import numpy as np
 from ..errors import Location, TangentishError, Unsupported
 from ..runtime.checks import NUMBERS
 from ..runtime.shadows import root_of
-from ..syntax import callables, operators
+from ..runtime.structures import is_inexact, leaves
+from ..syntax import callables, operators, source
 from ..templates.registry import missing_rule, rule_for
 from . import containers, objects, operations
 from .instrument import Pattern, instrument, rewritten
@@ -33,11 +34,15 @@ class Nested(abc.ABC):
 NESTED_FORMS: dict[object, Callable[..., Any]] = {}
 
 
+# Given a function, its arguments, the positions of the active ones and a test for activity: a value and a pullback.
+Compiled = Callable[[Any, tuple[Any, ...], tuple[int, ...], Callable[[list[Any]], bool]], tuple[Any, Run] | None]
+
+
 class Interpreter:
     index = np.s_
 
-    def __init__(self, run: Run, entry: Location) -> None:
-        self.run, self.entry = run, entry
+    def __init__(self, run: Run, entry: Location, compiled: Compiled | None) -> None:
+        self.run, self.entry, self.compiled = run, entry, compiled
         self.tape = Tape(run)
         self.table = self.tape.table
         self.shared: dict[int, list[Any]] = {}  # arrays that must not be written to, by their roots
@@ -114,8 +119,10 @@ class Interpreter:
         if isinstance(function, types.FunctionType):
             if function in NESTED_FORMS:
                 return NESTED_FORMS[function](self.call, *args, **kwargs)
-            library = callables.is_library(function)
-            return self.call_library(function, args, kwargs) if library else self.enter(function, args, kwargs)
+            if callables.is_library(function):
+                return self.call_library(function, args, kwargs)
+            result = self.call_compiled(function, args) if not kwargs else None
+            return self.enter(function, args, kwargs) if result is None else result
         if bound := callables.unbind(function):
             method, owner = bound
             if isinstance(owner, NUMBERS) and not self.table.holds((owner, args, kwargs)):
@@ -146,6 +153,21 @@ class Interpreter:
                 raise
             return self.run(function, *args, **kwargs)
         return instrumented.bind(function, self)(*args, **kwargs)
+
+    def call_compiled(self, function: types.FunctionType, args: tuple[Any, ...]) -> Any:
+        """A helper with a loop is worth compiling, and is then one entry on the tape. None if that cannot be."""
+        if not self.compiled or callables.is_ours(function) or not source.has_loop(function):
+            return None
+        if self.table.holds((function,)):  # through its closure, its defaults or its globals
+            return None
+        wrt = tuple(position for position, each in enumerate(args) if self.table.holds((each,)))
+        parts = [leaf for position in wrt for leaf in leaves(args[position])]
+        is_wholly_active = all(
+            self.table.slot(leaf) if is_inexact(leaf) else isinstance(leaf, int | str) for leaf in parts
+        )
+        if not wrt or not is_wholly_active or not (ran := self.compiled(function, args, wrt, self.table.holds)):
+            return None
+        return self.tape.record_compiled(tuple(args[position] for position in wrt), *ran)
 
     def call_library(self, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         """Code with no rule runs as it is if it can reach nothing active. Otherwise its source is needed."""

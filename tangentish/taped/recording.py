@@ -1,6 +1,5 @@
 """Run a function on a tape, and pull cotangents back through what was recorded."""
 
-import operator
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
@@ -10,7 +9,7 @@ from ..errors import Location
 from ..runtime import copy_of, copy_with_strides, finish_gradient, snapshot
 from ..runtime.shadows import root_of
 from ..runtime.structures import is_inexact, leaves, map_leaves
-from .interpreter import Interpreter
+from .interpreter import Compiled, Interpreter
 from .table import Place, Run
 
 
@@ -24,9 +23,10 @@ class Recording:
         kwargs: Mapping[str, Any],
         wrt: Iterable[int | str],
         entry: Location,
-        run: Run = operator.call,
+        run: Run,
+        compiled: Compiled | None,
     ) -> None:
-        self.interpreter, self.run = Interpreter(run, entry), run
+        self.interpreter, self.run = Interpreter(run, entry, compiled), run
         arguments: dict[Any, Any] = {**dict(enumerate(args)), **kwargs}
         self.arrays = [leaf for leaf in leaves(arguments) if isinstance(leaf, np.ndarray)]
         self.inputs = {key: map_leaves(self.admit, arguments[key]) for key in wrt}
@@ -62,5 +62,5 @@ class Recording:
 
         map_leaves(plant, self.outputs, cotangent)
         self.interpreter.tape.sweep(seeds)
-        adjoints = map_leaves(lambda leaf: (place := table.place(leaf)) and place.read(), self.inputs)
+        adjoints = map_leaves(self.interpreter.tape.adjoint_of, self.inputs)
         return self.run(finish_gradient, self.inputs, adjoints)  # type: ignore[no-any-return]

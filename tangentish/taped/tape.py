@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from ..errors import Location, Unsupported
-from ..runtime import check_shape, shares_memory, snapshot, unbroadcast
+from ..runtime import check_shape, copy_of, shares_memory, snapshot, unbroadcast
 from ..runtime.checks import is_numeric
 from ..runtime.shadows import overlaps_itself, root_of
-from ..runtime.structures import is_inexact, leaves
+from ..runtime.structures import is_inexact, leaves, map_leaves
 from ..templates.pullback import Pullback, pullback
 from ..templates.rule import Rule
 from .table import Place, Run, Table
@@ -34,11 +34,20 @@ class Entry:
     location: Location
 
 
+@dataclass(frozen=True, slots=True)
+class CompiledEntry:
+    """A whole call that ran in the static form."""
+
+    pullback: Callable[[Any], Any]
+    operands: Any
+    result: Any
+
+
 class Tape:
     def __init__(self, run: Run) -> None:
         self.run = run
         self.table = Table()
-        self.entries: list[Entry] = []
+        self.entries: list[Entry | CompiledEntry] = []
         self.snapshots: dict[int, tuple[Any, Any]] = {}
 
     def places(self, value: Any) -> Places:
@@ -73,6 +82,11 @@ class Tape:
         if places:
             inputs = [values[name] for name in function.inputs]
             self.entries.append(Entry(rule, function, inputs, operands, places, result, location))
+        return result
+
+    def record_compiled(self, operands: tuple[Any, ...], result: Any, pullback: Callable[[Any], Any]) -> Any:
+        result = self.register(result, [])
+        self.entries.append(CompiledEntry(pullback, copy_of(operands), result))
         return result
 
     def keep(self, value: Any, name: str, function: Pullback, dtype: Any) -> Any:
@@ -115,7 +129,21 @@ class Tape:
             for place, seed in seeds:
                 place.add(seed, self.run)
             for entry in reversed(self.entries):
-                self.reverse(entry)
+                if isinstance(entry, Entry):
+                    self.reverse(entry)
+                else:
+                    self.reverse_compiled(entry)
+
+    def reverse_compiled(self, entry: CompiledEntry) -> None:
+        cotangent = map_leaves(self.adjoint_of, entry.result)
+        if any(part is not None for part in leaves(cotangent)):
+            for operand, part in zip(leaves(entry.operands), leaves(entry.pullback(cotangent)), strict=True):
+                if place := self.table.place(operand):
+                    place.add(part, self.run)
+
+    def adjoint_of(self, value: Any) -> Any:
+        place = self.table.place(value)
+        return place and place.read()
 
     def reverse(self, entry: Entry) -> None:
         seed = _seed(entry)

@@ -334,3 +334,17 @@ def smallest_comes_off_a_heap(x):
     for value in x:
         heapq.heappush(heap, value * value)
     return heapq.heappop(heap)
+
+
+@case(X, ordinary=False)
+def looping_helper_has_a_differentiated_default(x):
+    def total(values, weight=float(x[0])):  # noqa: B008
+        result = 0.0
+        for value in values:
+            result = result * weight + value
+        return result
+
+    try:
+        return total(x)
+    finally:
+        pass
