@@ -1,9 +1,11 @@
 """What every derivative promises about effects, results, staleness, kinks and discarded entries, in both forms."""
 
 import dataclasses
+import gc
 import math
 import threading
 import warnings
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -479,3 +481,15 @@ def test_the_reverse_sweep_neither_warns_nor_raises(grad):
     with warnings.catch_warnings(action="error"), np.errstate(divide="raise", invalid="raise"):
         assert_exactly(grad(lambda x: np.sqrt(x).sum())(np.zeros(1)), [np.inf])
         assert grad(lambda x: math.sqrt(x))(0.0) == grad(lambda x: x**0.5)(0.0) == math.inf
+
+
+def test_compiled_code_does_not_keep_a_closures_data():
+    def slope(data):
+        return grad(lambda x: np.sum(x * data))(1.0)
+
+    data = np.ones(3)
+    watcher = weakref.ref(data)
+    assert slope(data) == 3.0
+    del data
+    gc.collect()
+    assert watcher() is None

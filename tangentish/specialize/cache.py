@@ -11,7 +11,7 @@ from ..emit.module import Module
 from ..errors import NotStatic, Unsupported
 from ..frontend.descriptions import Description
 from ..frontend.entry import Argument, Entry
-from ..frontend.outside import Outside
+from ..frontend.outside import Outside, Reference
 from ..pipeline import compile_static
 from ..syntax import callables
 from ..templates import registry
@@ -24,15 +24,24 @@ MOST_FUNCTIONS, MOST_SIGNATURES, MOST_VARIANTS = 512, 64, 8
 _compiling = threading.RLock()
 
 
+def _places(outside: Outside) -> dict[Reference, int]:
+    """Where each reference's value is among those that the guards read. The callable itself comes first."""
+    return {reference: place + 1 for place, reference in enumerate(outside.references.values())}
+
+
 class Guards:
     """What the compiled code assumed about everything outside its arguments."""
 
     def __init__(self, outside: Outside) -> None:
         references = list(outside.references.values())
-        self.places = {reference: place + 1 for place, reference in enumerate(references)}
+        places = _places(outside)
+        # What is known by its id must stay alive. The data need not.
+        self.alive = [
+            each.value if each.summarise is id else getattr(each.value, "__globals__", None) for each in references
+        ]
         self.version = registry.version
         self.checks = [
-            (self.places[each.parent] if each.parent else 0, each.read, each.summarise, each.summarise(each.value))
+            (places[each.parent] if each.parent else 0, each.read, each.summarise, each.summarise(each.value))
             for each in references
         ]
 
@@ -120,7 +129,7 @@ class Specialisations:
             guards,
             function,
             form.module,
-            [guards.places[each] for each in form.extras],
+            [_places(entry.outside)[each] for each in form.extras],
             form.written,
             form.is_closed,
         )
