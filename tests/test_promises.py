@@ -483,7 +483,7 @@ def test_the_reverse_sweep_neither_warns_nor_raises(grad):
         assert grad(lambda x: math.sqrt(x))(0.0) == grad(lambda x: x**0.5)(0.0) == math.inf
 
 
-def test_compiled_code_does_not_keep_a_closures_data():
+def test_compiled_code_does_not_keep_a_closures_data(grad):
     def slope(data):
         return grad(lambda x: np.sum(x * data))(1.0)
 

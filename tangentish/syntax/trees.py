@@ -10,7 +10,6 @@ import gast
 Node: TypeAlias = Any
 
 FUNCTIONS = (gast.FunctionDef, gast.AsyncFunctionDef, gast.Lambda)
-COMPREHENSIONS = (gast.ListComp, gast.SetComp, gast.DictComp, gast.GeneratorExp)
 
 
 def load(name: str) -> Node:
