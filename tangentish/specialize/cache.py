@@ -123,13 +123,13 @@ class Specialisations:
             return Specialisation(
                 call, Guards(entry.outside), obstacle=NotStatic("its code nests too deeply", call.location)
             )
-        guards = Guards(entry.outside)
+        guards, places = Guards(entry.outside), _places(entry.outside)
         return Specialisation(
             call,
             guards,
             function,
             form.module,
-            [_places(entry.outside)[each] for each in form.extras],
+            [places[each] for each in form.extras],
             form.written,
             form.is_closed,
         )
