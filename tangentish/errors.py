@@ -17,6 +17,16 @@ class Location(NamedTuple):
         return f"{self.file}:{self.line}"
 
 
+class Note(NamedTuple):
+    """Why a line runs more slowly than it might. `explain` shows these."""
+
+    location: Location
+    reason: str
+
+    def __str__(self) -> str:
+        return f"{self.location}: {self.reason}"
+
+
 def refusal(location: Location, cause: str, remedy: str) -> TangentishError:
     line = linecache.getline(*location).strip()
     quoted = f"\n\n    {line}" if line else ""

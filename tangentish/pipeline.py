@@ -10,6 +10,7 @@ from .differentiate.preparing import prepare
 from .differentiate.saving import save_values
 from .emit.module import Module, write_module
 from .emit.unpacking import restore_unpacking
+from .errors import Note
 from .frontend.entry import Entry, Lowered
 from .frontend.outside import Reference
 from .ir import calls, walk
@@ -24,6 +25,7 @@ from .optimize.outer_products import batch_outer_products
 from .optimize.shapes import derive_shapes
 from .optimize.snapshots import drop_needless_copies
 from .optimize.subexpressions import share_subexpressions
+from .targets import cuda, native
 
 
 @dataclass(frozen=True)
@@ -42,9 +44,10 @@ class StaticForm:
     extras: list[Reference]  # what it takes after the function's own arguments
     written: list[int]  # the parameters whose memory it assumes that no other shares
     is_closed: bool  # it hands out nothing but fresh, active results, and so could be one entry on a tape
+    notes: list[Note]
 
 
-def compile_static(entry: Entry, outputs: Outputs, optimize: bool = True) -> StaticForm:
+def compile_static(entry: Entry, outputs: Outputs, optimize: bool = True, jit: bool = False) -> StaticForm:
     """Raises NotStatic if the function needs the taped form."""
     lowered, activity = prepare(entry)
     program, written = lowered.program, _written_inputs(lowered, activity.memory)
@@ -56,15 +59,21 @@ def compile_static(entry: Entry, outputs: Outputs, optimize: bool = True) -> Sta
         _tidy(program)
     save_values(program, recomputes=optimize)
     remove_dead_code(program)
-    if optimize:
-        use_faster_calls(program)
-        reuse_buffers(program)
+    if cuda.is_wanted(entry):
+        notes = cuda.move_to_device(program, entry, jit)
+    else:
+        notes = native.compile_regions(program) if jit else []
+        if optimize:
+            use_faster_calls(program)
+            reuse_buffers(program)
     restore_unpacking(program)
     remove_dead_code(program)
-    return _write(entry, program, outputs.name, written, is_closed)
+    return _write(entry, program, outputs.name, written, is_closed, notes)
 
 
-def _write(entry: Entry, program: Program, name: str, written: set[Var], is_closed: bool) -> StaticForm:
+def _write(
+    entry: Entry, program: Program, name: str, written: set[Var], is_closed: bool, notes: list[Note]
+) -> StaticForm:
     """Of the data from outside, the function is passed what it reads, or all of it if overlaps must be checked."""
     outside, read = entry.outside.variables, {var for block in program.blocks for var in walk.free_variables(block)}
     extras = [var for var in outside if var in read or written]
@@ -78,6 +87,7 @@ def _write(entry: Entry, program: Program, name: str, written: set[Var], is_clos
         [outside[var] for var in extras],
         places,
         is_closed,
+        notes,
     )
 
 

@@ -21,6 +21,11 @@ from ..specialize.request import Call, Request, caller, check_arguments, resolve
 from ..taped.interpreter import Compiled, Nested
 from ..taped.recording import Recording
 from ..taped.table import Run
+from . import foreign, pickling
+
+
+class _Foreign(Exception):
+    pass
 
 
 class Derivative(Nested):
@@ -32,7 +37,12 @@ class Derivative(Nested):
         self._latest: tuple[Specialisation, bool] | None = None  # and whether it ran; only for `source` to show
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        variant, inputs, kwargs = self._select(args, kwargs)
+        try:
+            variant, inputs, kwargs = self._select(args, kwargs)
+        except _Foreign:
+            variant = None
+        if not variant:
+            return foreign.call_with_foreign_arrays(self, args, kwargs)
         self._latest = variant, inputs is not None
         if inputs is None:
             return self._on_tape(operator.call, variant.call, args, kwargs, _run_compiled)
@@ -49,6 +59,8 @@ class Derivative(Nested):
         signature = (*kwargs, *map(describe, inputs))
         found = self._compiled.find(function, signature)
         if not found:
+            if foreign.has_foreign_arrays(args, kwargs):
+                raise _Foreign
             if omitted := with_defaults(function, self._request, args, kwargs):
                 return self._select(args, kwargs | omitted)
             call = resolve(function, self._request, args, kwargs)
@@ -98,7 +110,8 @@ class Derivative(Nested):
         if self._instance is not None:
             return getattr, (self._instance, name.rpartition(".")[2])
         request = self._request
-        return restore, (self._function, request.argnums, request.argnames, request.with_value, request.has_aux)
+        options = request.argnums, request.argnames, request.with_value, request.has_aux
+        return pickling.with_sources((restore, (self._function, *options)), self._function)
 
     def __repr__(self) -> str:
         return f"<derivative of {self._function!r}>"

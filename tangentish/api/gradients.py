@@ -59,11 +59,9 @@ def _derivative(f: Any, argnums: Any, argnames: Any, has_aux: bool, jit: bool, w
         raise refusal(
             caller(), f"a {type(f).__name__} is not a function", "Pass the function itself: grad(f)(x), not grad(f(x))."
         )
-    if jit:
-        raise refusal(caller(), "jit=True is not available yet", "Leave it out; the derivative then runs on NumPy.")
     names = (argnames,) if isinstance(argnames, str) else tuple(argnames)
     argnums = (() if names else 0) if argnums is None else tuple(argnums) if isinstance(argnums, Sequence) else argnums
-    request = Request(argnums, names, with_value, has_aux)
+    request = Request(argnums, names, with_value, has_aux, jit=jit)
     if not request.chosen or not all(type(each) is int for each in request.chosen[: len(request.chosen) - len(names)]):
         raise refusal(
             caller(), f"argnums is {argnums!r}", "Give argnums an integer or a tuple of them, and names to argnames."

@@ -34,8 +34,12 @@ def source(df: Any, /, *example_args: Any, **example_kwargs: Any) -> str:
 
 def explain(df: Any, /, *example_args: Any, **example_kwargs: Any) -> list[str]:
     """Notes, each with a file and line, on what makes the derivative run in the slower taped form."""
-    _, obstacle = _inspected(df, example_args, example_kwargs)
-    return [f"{obstacle.location}: runs in the taped form: {obstacle.reason}"] if obstacle else []
+    variant, obstacle = _inspected(df, example_args, example_kwargs)
+    return (
+        [f"{obstacle.location}: runs in the taped form: {obstacle.reason}"]
+        if obstacle
+        else list(map(str, variant.notes))
+    )
 
 
 def _inspected(df: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Specialisation, NotStatic | None]:

@@ -4,6 +4,7 @@ import math
 import sys
 import types
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
 import gast
@@ -14,11 +15,20 @@ from ..syntax.trees import Node
 
 PathFinder = Callable[[object], tuple[str, str] | None]
 
+_ALIASES = {"numpy": "np", "cupy": "cp"}
 _FAMOUS = {math.pi: "pi", math.e: "e", math.inf: "inf"}
 
 
 def _is_module_namespace(namespace: dict[str, Any]) -> bool:
     return getattr(sys.modules.get(namespace.get("__name__", "")), "__dict__", None) is namespace
+
+
+@dataclass(frozen=True, eq=False)
+class Subroutine:
+    """A further function of the generated module. An operation calls it like any other constant."""
+
+    name: str
+    define: Callable[[str, "Constants"], list[Node]]  # its definition, under the name that it is given
 
 
 class Constants:
@@ -27,6 +37,7 @@ class Constants:
         self.modules: set[str] = set()
         self.imported: dict[tuple[str, str], str] = {}
         self.handed_in: dict[str, object] = {}
+        self.subroutines: dict[Subroutine, list[Node]] = {}
         self.names: dict[str, object] = {}  # every global name that the code reads, with what it stands for
 
     def spell(self, value: Any) -> Node:
@@ -51,6 +62,11 @@ class Constants:
         if type(value) is dict and _is_module_namespace(value):
             modules = gast.Subscript(self.from_module("sys", "modules"), trees.constant(value["__name__"]), gast.Load())
             return trees.call(self.spell(vars), modules)
+        if isinstance(value, Subroutine):
+            name = self._claim(value.name, value)
+            if value not in self.subroutines:
+                self.subroutines[value] = value.define(name, self)
+            return trees.load(name)
         if path := self.path_of(value):
             return self.from_module(*path)
         name = self._claim(getattr(value, "__name__", type(value).__name__.lower()), value)
@@ -61,10 +77,10 @@ class Constants:
         first, *rest = dotted.split(".")
         if module == "builtins":
             self.names[first] = module, first
-        elif module.partition(".")[0] in ("numpy", "math", "operator", "sys"):
+        elif module.partition(".")[0] in ("numpy", "cupy", "numba", "math", "operator", "sys"):
             first, *rest = f"{module}.{dotted}".split(".")
             self.modules.add(first)
-            first = "np" if first == "numpy" else first
+            first = _ALIASES.get(first, first)
             self.names[first] = first
         else:
             first = self.imported.setdefault((module, first), self._claim(first, (module, first)))
@@ -82,9 +98,7 @@ class Constants:
         return name
 
     def imports(self) -> list[Node]:
-        statements = [
-            gast.Import([gast.alias(name, "np" if name == "numpy" else None)]) for name in sorted(self.modules)
-        ]
+        statements = [gast.Import([gast.alias(name, _ALIASES.get(name))]) for name in sorted(self.modules)]
         for module in sorted(
             {module for module, _ in self.imported}, key=lambda each: (callables.is_ours_by_name(each), each)
         ):

@@ -41,7 +41,8 @@ def write_module(program: Program, name: str, defaults: Mapping[Var, tuple[str, 
             constants.from_module(*defaults[var]) for var in program.parameters if var in defaults
         ]
         if not hidden:
-            text = wrap_long_tuples(to_source([*constants.imports(), function]))
+            subroutines = [node for definition in constants.subroutines.values() for node in definition]
+            text = wrap_long_tuples(to_source([*constants.imports(), *subroutines, function]))
             return Module(text, name, constants.handed_in, _locations(function, text))
         reserved |= hidden
 

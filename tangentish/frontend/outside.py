@@ -18,6 +18,7 @@ from ..syntax import callables
 from ..syntax.callables import MISSING
 from ..templates.registry import rule_for
 from .descriptions import describe, is_record, type_of
+from .transforms import Transformed
 from .values import Partial
 
 
@@ -53,6 +54,10 @@ def _is_literal(value: Any) -> bool:
 
 def _partial_shape(value: Any) -> Hashable:
     return (len(value.args), tuple(value.keywords)) if type(value) is functools.partial else None
+
+
+def _transform_of(value: Any) -> Hashable:
+    return value._transform if isinstance(value, Transformed) else None
 
 
 def _global(name: str, namespace: dict[str, Any], _: object) -> Any:
@@ -107,6 +112,10 @@ class Outside:
         if type(value) is functools.partial:
             reference.summarise = _partial_shape
             return self._partial(reference)
+        if isinstance(value, Transformed):
+            reference.summarise = _transform_of
+            function = self.follow(reference, "function", lambda each: each._function, reference.name)
+            return Partial(Const(value._transform), (function,), {})
         if value is MISSING or (isinstance(describe(value), Exactly) and not is_record(type(value))):
             reference.pin()
             return Const(value)
@@ -130,7 +139,7 @@ class Outside:
         return function.reference or self.references[None, id(function.value)]
 
     def read_global(self, namespace: dict[str, Any], name: str) -> Any:
-        if callables.is_ours_by_name(namespace.get("__name__")):
+        if callables.is_ours_by_name(namespace.get("__name__")) or namespace.get("__name__") == callables.GENERATED:
             return calls.constant(_global(name, namespace, None))
         key = id(namespace), name
         value = self.follow(None, key, functools.partial(_global, name, namespace), name)

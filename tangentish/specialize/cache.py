@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ..emit.module import Module
-from ..errors import NotStatic, Unsupported
+from ..errors import Note, NotStatic, Unsupported
 from ..frontend.descriptions import Description
 from ..frontend.entry import Argument, Entry
 from ..frontend.outside import Outside, Reference
@@ -67,6 +67,7 @@ class Specialisation:
     extras: Sequence[int] = ()  # the places, among the guards' values, of its further arguments
     written: Sequence[int] = ()
     is_closed: bool = False
+    notes: Sequence[Note] = ()
     obstacle: NotStatic | None = None
 
     def run(self, function: Any, *args: Any) -> Any:
@@ -111,7 +112,7 @@ class Specialisations:
 
     def _compile(self, entry: Entry, call: Call) -> Specialisation:
         try:
-            form = compile_static(entry, call.outputs, self.request.optimize)
+            form = compile_static(entry, call.outputs, self.request.optimize, self.request.jit)
             function = load(form.module)
         except NotStatic as obstacle:
             return Specialisation(
@@ -132,6 +133,7 @@ class Specialisations:
             [places[each] for each in form.extras],
             form.written,
             form.is_closed,
+            form.notes,
         )
 
 

@@ -7,6 +7,7 @@ import weakref
 from typing import Any
 
 from ..emit.module import Module
+from ..syntax.callables import GENERATED
 
 _users: weakref.WeakKeyDictionary[Any, str] = weakref.WeakKeyDictionary()
 
@@ -14,7 +15,7 @@ _users: weakref.WeakKeyDictionary[Any, str] = weakref.WeakKeyDictionary()
 def load(module: Module) -> Any:
     filename = f"<tangentish {module.function} {hashlib.sha256(module.text.encode()).hexdigest()[:8]}>"
     linecache.cache[filename] = len(module.text), None, [line + "\n" for line in module.text.split("\n")], filename
-    namespace = {"__name__": "<derivative>", **module.handed_in}
+    namespace = {"__name__": GENERATED, **module.handed_in}
     with warnings.catch_warnings(action="ignore", category=SyntaxWarning):  # `None[0]`, on a path not taken
         exec(compile(module.text, filename, "exec", dont_inherit=True), namespace)
     function = namespace[module.function]

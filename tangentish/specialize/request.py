@@ -25,6 +25,7 @@ class Request:
     has_aux: bool = False
     optimize: bool = True
     wants_pullback: bool = False  # in the `argnums` only
+    jit: bool = False
 
     @property
     def is_pullback(self) -> bool:

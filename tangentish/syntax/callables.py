@@ -16,6 +16,7 @@ _OURS = ("tangentish", "tangentish_rules")
 _BUILTIN_METHODS = (types.BuiltinMethodType, types.MethodWrapperType)
 
 MISSING: Any = object()
+GENERATED = "<derivative>"  # the name of every module that we write
 
 
 def package_of(thing: object) -> str:

@@ -1,0 +1,1 @@
+"""Roots of equations, differentiated implicitly."""

@@ -1,0 +1,1 @@
+"""NumPy functions inside PyTorch and JAX."""

@@ -1,0 +1,1 @@
+"""What differs for Numba and CuPy. Each target rewrites a finished program."""
