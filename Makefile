@@ -1,27 +1,31 @@
 PYTHON ?= python3
-BIN := .venv/bin
+VENV ?= .venv
+BIN := $(VENV)/bin
 
-.PHONY: demo test lint
+.PHONY: demo test test-integration lint
 
-demo: .venv/.installed
+demo: $(VENV)/.installed
 	$(BIN)/python examples/quickstart.py
 
-test: .venv/.installed-test
-	$(BIN)/python -m pytest -n auto
+test: $(VENV)/.installed-test
+	$(BIN)/python -m pytest -n auto --ignore=tests/integration
 
-lint: .venv/.installed-lint
+test-integration: $(VENV)/.installed-integration
+	$(BIN)/python -m pytest -n auto tests/integration
+
+lint: $(VENV)/.installed-lint
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy --strict
 
 $(BIN)/pip:
-	$(PYTHON) -m venv .venv
+	$(PYTHON) -m venv $(VENV)
 
 # Each stamp records one installation, which is repeated when the requirements or the entry points change.
-.venv/.installed: pyproject.toml | $(BIN)/pip
+$(VENV)/.installed: pyproject.toml | $(BIN)/pip
 	$(BIN)/pip install --quiet --disable-pip-version-check --editable .
 	@touch $@
 
-.venv/.installed-%: pyproject.toml | $(BIN)/pip
+$(VENV)/.installed-%: pyproject.toml | $(BIN)/pip
 	$(BIN)/pip install --quiet --disable-pip-version-check --editable '.[$*]'
-	@touch $@ .venv/.installed
+	@touch $@ $(VENV)/.installed
