@@ -1,4 +1,15 @@
+"""Settings that keep the suite repeatable and quick."""
+
+import gc
+import os
+
 from hypothesis import HealthCheck, Phase, settings
+
+# The arrays are tiny and every core has a worker, so BLAS threads would only spin.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
+# Syntax trees and compiled derivatives pile up, and by default Python walks them all again and again.
+gc.set_threshold(100_000, 20, 100)
 
 settings.register_profile(
     "quick",
@@ -11,3 +22,16 @@ settings.register_profile(
 )
 settings.register_profile("thorough", settings.get_profile("quick"), max_examples=40)
 settings.load_profile("quick")
+
+
+def pytest_collection_modifyitems(items):
+    """Run the tests of one sample together, so that they share its compiled derivatives while those are cached."""
+    first = {}
+    for item in items:
+        first.setdefault(_subject(item), len(first))
+    items.sort(key=lambda item: first[_subject(item)])
+
+
+def _subject(item):
+    parameters = item.callspec.params if hasattr(item, "callspec") else {}
+    return id(parameters.get("sample", item))
