@@ -1,0 +1,28 @@
+"""What counts as an array: NumPy's, or CuPy's on a GPU. CuPy is never imported before the program has imported it."""
+
+import abc
+import sys
+from typing import Any
+
+import numpy as np
+
+
+class DeviceArray(abc.ABC):  # noqa: B024
+    """Stands for `cupy.ndarray` in `isinstance`."""
+
+    @classmethod
+    def __subclasshook__(cls, other: type) -> bool:
+        return any((base.__module__, base.__name__) == ("cupy", "ndarray") for base in other.__mro__)
+
+
+# For `isinstance`. On a GPU a scalar is an array too, of rank 0.
+ARRAY: Any = (np.ndarray, DeviceArray)
+
+
+def cupy() -> Any:
+    return sys.modules["cupy"]
+
+
+def library_of(*values: object) -> Any:
+    """The module that makes arrays where these values are."""
+    return cupy() if any(isinstance(value, DeviceArray) for value in values) else np
