@@ -6,34 +6,41 @@ import ast
 import dis
 import functools
 import inspect
-import linecache
+import threading
 import types
+import warnings
 import weakref
-from collections import defaultdict
 from collections.abc import Iterator
-from typing import Any
+from typing import NamedTuple
 
 import gast
 
 from ..errors import Location, Unsupported
-from . import trees
+from . import bytecode, received, texts, trees
 from .trees import Node
 
 _definitions: weakref.WeakKeyDictionary[types.CodeType, Node] = weakref.WeakKeyDictionary()
+_files: weakref.WeakKeyDictionary[types.CodeType, str] = weakref.WeakKeyDictionary()
+_parsing = threading.RLock()  # the warning filters belong to the whole process
+
+
+def file_of(function: types.FunctionType) -> str:
+    """The name under which `linecache` has the function's source, once `definition` has found it."""
+    return _files.get(function.__code__) or received.file_of(function)
 
 
 def location_of(function: types.FunctionType) -> Location:
-    return Location(function.__code__.co_filename, function.__code__.co_firstlineno)
+    return Location(file_of(function), function.__code__.co_firstlineno)
 
 
 def result_location(function: types.FunctionType) -> Location:
     """The function's last `return`, where a complaint about its result belongs."""
-    location = location_of(function)
     try:
-        returns = (node for node in trees.walk_scope(definition(function).body) if isinstance(node, gast.Return))
-        return location._replace(line=max((node.lineno for node in returns), default=location.line))
+        tree = definition(function)
     except Unsupported:
-        return location
+        return location_of(function)
+    returns = (node for node in trees.walk_scope(tree.body) if isinstance(node, gast.Return))
+    return Location(file_of(function), max((node.lineno for node in returns), default=location_of(function).line))
 
 
 def has_loop(function: types.FunctionType) -> bool:
@@ -58,7 +65,7 @@ def definition(function: types.FunctionType) -> Node:
     """The function as a `def` without decorators, private names mangled. The tree is shared: do not edit it."""
     code = function.__code__
     if code not in _definitions:
-        _definitions[code] = _search(code, function.__globals__)
+        _definitions[code] = _search(function)
     return _definitions[code]
 
 
@@ -70,18 +77,25 @@ def as_definition(node: Node) -> Node:
     return gast.copy_location(trees.function(node.name, node.args, node.body), node)
 
 
-def _search(code: types.CodeType, namespace: dict[str, Any]) -> Node:
+def _search(function: types.FunctionType) -> Node:
+    code = function.__code__
     if code.co_flags & (inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR):
         raise Unsupported(f"{code.co_name} is asynchronous", "Move the arithmetic into a plain function.")
-    text = ""
-    for _ in ("as cached", "as on disk"):
-        text = "".join(linecache.getlines(code.co_filename, namespace))
-        for node, owner in _index(text).get((code.co_name, code.co_firstlineno), ()):
-            tree = as_definition(_Mangler(owner).visit(gast.ast_to_gast(node)))
-            if _compiles_to(tree, code):
-                return tree
-        linecache.checkcache(code.co_filename)
-    if text:
+    own_file, has_text = received.file_of(function), False
+    with _parsing, warnings.catch_warnings(action="ignore"):  # about the text, which Python has given already
+        for file, text in texts.candidates(function):
+            has_text |= bool(text) and file == own_file
+            if site := _find(code, text):
+                texts.keep(file, text)
+                if file != own_file:
+                    _files[code] = file
+                return as_definition(_Mangler(site.owner).visit(gast.ast_to_gast(site.node)))
+    if code.co_filename == received.NAMELESS:
+        raise Unsupported(
+            f"the source of {code.co_name} was not sent to this process",
+            "Make the derivative where the function is defined, and send that: its pickle carries the source.",
+        )
+    if has_text:
         raise Unsupported(
             f"the source of {code.co_name} has changed since it was loaded",
             "Reload its module or restart Python, so that the text matches the code that runs.",
@@ -92,26 +106,82 @@ def _search(code: types.CodeType, namespace: dict[str, Any]) -> Node:
     )
 
 
+class _Site(NamedTuple):
+    """A function in a text, with all that bears on how it compiles."""
+
+    node: ast.FunctionDef | ast.Lambda
+    line: int
+    owner: str  # the innermost class around it
+    statement: ast.stmt  # the outermost statement around it
+    imports: list[ast.stmt]  # those of the module
+
+
+def _find(code: types.CodeType, text: str) -> _Site | None:
+    """The function that compiles to this code. An edit elsewhere in its file may have moved it."""
+    sites = _index(text).get(code.co_name, [])
+    for site in sorted(sites, key=lambda site: abs(site.line - code.co_firstlineno)):
+        namesakes = [each for each in sites if each.line == site.line]
+        if any(bytecode.is_same(each, code, site.node) for each in _compilations(site, namesakes, code)):
+            return site
+    return None
+
+
+def _compilations(site: _Site, namesakes: list[_Site], like: types.CodeType) -> Iterator[types.CodeType]:
+    """The function's code as a module would have it, as a notebook would, and as `%autoreload` would."""
+    flags = future_flags(like)
+    for imports in (site.imports, []):  # `np.sin(x)` compiles differently where `np` is seen to be imported
+        for code in _compile((*imports, site.statement), flags):
+            if (code.co_name, code.co_firstlineno) == (like.co_name, site.line):
+                if len(namesakes) == 1 or _innermost(namesakes, code) is site:
+                    yield code
+    if isinstance(site.node, ast.FunctionDef):
+        reprinted = ast.parse(ast.unparse(site.node)).body[0]
+        yield from [code for code in _compile((reprinted,), flags) if code.co_name == like.co_name][:1]
+
+
+def _innermost(lambdas: list[_Site], code: types.CodeType) -> _Site | None:
+    """Which of the lambdas on one line the code is from."""
+    around = [
+        site for site in lambdas if isinstance(site.node, ast.Lambda) and bytecode.lies_within(code, site.node.body)
+    ]
+    return max(around, key=lambda site: site.node.col_offset, default=None)
+
+
 @functools.lru_cache(maxsize=32)
-def _index(text: str) -> dict[tuple[str, int], list[tuple[ast.AST, str]]]:
-    """Each function in the text with its enclosing class, by name and first line."""
+def _compile(statements: tuple[ast.stmt, ...], flags: int) -> list[types.CodeType]:
+    module = ast.Module(list(statements), [])
     try:
-        pending: list[tuple[ast.AST, str]] = [(ast.parse(text), "")]
+        code = compile(module, "", "exec", flags | ast.PyCF_ALLOW_TOP_LEVEL_AWAIT, dont_inherit=True)
     except SyntaxError:
+        return []
+    return list(bytecode.nested_in(code))
+
+
+@functools.lru_cache(maxsize=128)
+def _index(text: str) -> dict[str, list[_Site]]:
+    """The functions in the text, by name."""
+    try:
+        statements = ast.parse(text).body
+    except (SyntaxError, ValueError):
         return {}
-    found: defaultdict[tuple[str, int], list[tuple[ast.AST, str]]] = defaultdict(list)
-    while pending:
-        node, owner = pending.pop()
-        match node:
-            case ast.FunctionDef():
-                found[node.name, min([node.lineno, *(each.lineno for each in node.decorator_list)])].append(
-                    (node, owner)
-                )
-            case ast.Lambda():
-                found["<lambda>", node.lineno].append((node, owner))
-            case ast.ClassDef():
-                owner = node.name
-        pending.extend((child, owner) for child in ast.iter_child_nodes(node))
+    found: dict[str, list[_Site]] = {}
+    imports: list[ast.stmt] = []
+    for statement in statements:
+        pending: list[tuple[ast.AST, str, bool]] = [(statement, "", True)]
+        while pending:
+            node, owner, is_global = pending.pop()
+            match node:
+                case ast.FunctionDef():
+                    line = min([node.lineno, *(each.lineno for each in node.decorator_list)])
+                    found.setdefault(node.name, []).append(_Site(node, line, owner, statement, imports))
+                case ast.Lambda():
+                    found.setdefault("<lambda>", []).append(_Site(node, node.lineno, owner, statement, imports))
+                case ast.ClassDef():
+                    owner = node.name
+                case ast.Import() | ast.ImportFrom() if is_global:
+                    imports.append(node)
+            is_global &= not isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef)
+            pending.extend((child, owner, is_global) for child in ast.iter_child_nodes(node))
     return found
 
 
@@ -135,42 +205,3 @@ class _Mangler(gast.NodeTransformer):  # type: ignore[misc]
 
     def visit_ClassDef(self, node: Node) -> Node:
         return _Mangler(node.name).generic_visit(node)
-
-
-def _compiles_to(tree: Node, code: types.CodeType) -> bool:
-    """This tells apart lambdas on one line, and notices a file that was edited after it was imported."""
-    try:
-        candidate = trees.compile_function(tree, code.co_filename, code.co_freevars, future_flags(code))
-    except SyntaxError:
-        return False
-    # pytest rewrites assertions as it imports.
-    asserts = (node for node in gast.walk(tree) if isinstance(node, gast.Assert))
-    skipped = {line for node in asserts for line in range(node.lineno, node.end_lineno + 1)}
-    return set(_tokens(candidate, skipped)) == set(_tokens(code, skipped))
-
-
-_NAMED = {*dis.hasname, *dis.hasfree, *dis.hascompare}
-
-
-def _tokens(code: types.CodeType, skipped: set[int]) -> Iterator[object]:
-    """The names, constants and operators in the code, each with its position."""
-    yield tuple(name for name in code.co_varnames if not name.startswith("@"))
-    for instruction in dis.get_instructions(code):
-        value, position = instruction.argval, instruction.positions
-        if not position or position.lineno is None or position.lineno in skipped:
-            continue
-        end = position.end_lineno, position.end_col_offset  # the start depends on how a call is compiled
-        if instruction.opname == "KW_NAMES":
-            yield code.co_consts[instruction.arg or 0]
-        elif isinstance(value, types.CodeType):
-            if value.co_flags & inspect.CO_OPTIMIZED:  # a class body also holds its qualified name
-                yield from _tokens(value, skipped)
-        elif instruction.opcode in dis.haslocal:
-            names = value if isinstance(value, tuple) else (value,)
-            yield from ((position.lineno, name) for name in names if not name.startswith("@"))
-        elif instruction.opcode in dis.hasconst:
-            if value is not None:
-                is_keywords = isinstance(value, tuple)  # or may be, and those are placed as the call is compiled
-                yield None if is_keywords else end, value if isinstance(value, frozenset) else repr(value)
-        elif instruction.opcode in _NAMED or instruction.opname.startswith(("BINARY", "UNARY")):
-            yield end, instruction.opname if value is None else value
