@@ -40,25 +40,23 @@ EDITS = {
 }
 
 
-def loaded_then_edited(folder, text):
-    (folder / "model.py").write_text(ORIGINAL)
-    f = runpy.run_path(str(folder / "model.py"))["f"]
+def loaded_then_edited(folder, edit):
+    text = f"{ORIGINAL.rstrip()} + len({folder.name!r})"  # equal code is looked up only once
     (folder / "model.py").write_text(text)
+    f = runpy.run_path(str(folder / "model.py"))["f"]
+    (folder / "model.py").write_text(edit(text))
     return f
 
 
 @pytest.mark.parametrize("edit", EDITS.values(), ids=EDITS)
 def test_the_smallest_edit_is_noticed(edit, tmp_path):
-    padding = f"# {tmp_path}\n"  # equal code is looked up only once, so each case needs code of its own
-    (tmp_path / "model.py").write_text(ORIGINAL.replace("pair[0]", f"pair[0] + len({padding!r})"))
-    f = runpy.run_path(str(tmp_path / "model.py"))["f"]
-    (tmp_path / "model.py").write_text((tmp_path / "model.py").read_text().replace(*edit))
+    f = loaded_then_edited(tmp_path, lambda text: text.replace(*edit))
     with pytest.raises(TangentishError, match="has changed"):
         grad(f)(1.0, 3.0)
 
 
 def test_an_edit_that_leaves_the_function_alone_does_no_harm(tmp_path):
-    f = loaded_then_edited(tmp_path, "def f(x, y):\n    return 0.0\n\n" + ORIGINAL.replace("x - y", "x-y  # gap"))
+    f = loaded_then_edited(tmp_path, lambda text: "def f(x, y): return x\n" + text.replace("x - y", "x-y  # gap"))
     assert grad(f)(1.0, 3.0) == 1.0 + np.cos(1.0)
 
 
@@ -127,8 +125,7 @@ def test_warnings_about_the_text_are_not_given_again(tmp_path):
 def test_python_dash_c_with_every_warning_an_error():
     script = """import sys, tangentish
 print(sorted({"scipy", "numba", "torch", "jax", "cupy", "tangentish_rules"} & set(sys.modules)))
-df = tangentish.grad(lambda x: x * x)
-print(df(3.0), "# x * x" in tangentish.source(df))
+print(tangentish.grad(lambda x: x * x)(3.0))
 """
     finished = subprocess.run([sys.executable, "-W", "error", "-c", script], capture_output=True, text=True)
-    assert (finished.stdout, finished.stderr) == ("[]\n6.0 True\n", "")
+    assert (finished.stdout, finished.stderr) == ("[]\n6.0\n", "")

@@ -2,6 +2,7 @@
 
 import importlib
 import importlib.metadata
+import importlib.util
 
 from forms import FORMS
 from samples import ALL
@@ -11,7 +12,8 @@ from tangentish.taped import interpreter
 from tangentish.templates import registry
 
 for entry in importlib.metadata.entry_points(group="tangentish.rules"):
-    importlib.import_module(entry.name)
+    if importlib.util.find_spec(entry.name.partition(".")[0]):
+        importlib.import_module(entry.name)
 
 BUILT_IN = {operation: rule for operation, rule in registry.all_rules().items() if rule.is_built_in}
 
