@@ -10,7 +10,11 @@ from .callables import class_attribute
 
 
 def _is_generated(function: object) -> bool:
-    return isinstance(function, types.FunctionType) and function.__code__.co_filename == "<string>"
+    """Told by its names, since its file name does not survive cloudpickle."""
+    return isinstance(function, types.FunctionType) and (
+        function.__code__.co_qualname.startswith("__create_fn__.")
+        or str(function.__globals__.get("__name__")).startswith("namedtuple_")
+    )
 
 
 def is_named_tuple(cls: type) -> bool:
