@@ -1,12 +1,126 @@
-"""Arguments that are another framework's arrays."""
+"""Arguments that are another framework's arrays: convert them, call, and give back the same kind."""
 
-from collections.abc import Callable
-from typing import Any
+import functools
+import sys
+from collections.abc import Callable, Container, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..errors import Unsupported
+from ..runtime.structures import children, leaves, map_leaves
+from ..specialize.request import caller
+from ..taped.interpreter import Nested
+from .frameworks import Framework, framework_of, is_array
+
+
+class Usage(NamedTuple):
+    """What a call does with its arguments, which are numbered with the keywords last."""
+
+    differentiated: Sequence[int]
+    written: Container[int] | None  # None if that is not known
+
+
+Survey = Callable[[tuple[Any, ...], dict[str, Any]], Usage]
 
 
 def has_foreign_arrays(args: tuple[Any, ...], kwargs: dict[str, Any]) -> bool:
+    if "torch" not in sys.modules and "jax" not in sys.modules:
+        return False
+    pending, seen = [*args, *kwargs.values()], set()
+    while pending:
+        value = pending.pop()
+        if framework_of(value):
+            return True
+        if id(value) not in seen and (items := children(value)):  # an argument may hold itself
+            seen.add(id(value))
+            pending += items.values()
     return False
 
 
-def call_with_foreign_arrays(derivative: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-    raise NotImplementedError
+def call_with_foreign_arrays(
+    derivative: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any], survey: Survey | None = None
+) -> Any:
+    """The callable gets a copy of each foreign array, unless `survey` shows that it only reads it."""
+    given = [*args, *kwargs.values()]
+
+    def as_call(values: list[Any]) -> tuple[tuple[Any, ...], dict[str, Any]]:
+        return tuple(values[: len(args)]), dict(zip(kwargs, values[len(args) :], strict=True))
+
+    with AtCaller():
+        lent = [_converted(each, lend) for each in given]
+        differentiated, written = survey(*as_call(lent)) if survey else Usage(range(len(given)), None)
+        model = _model([given[position] for position in differentiated])
+        for position, each in enumerate(given):
+            if written is None or position in written:
+                lent[position] = _converted(each, lambda array: lend(array).copy(order="K"))
+    positional, keywords = as_call(lent)
+    return _like(model, derivative(*positional, **keywords), lent)
+
+
+class AtCaller:
+    """Turns a refusal into an error at the user's call."""
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: object, problem: object, traceback: object) -> None:
+        if isinstance(problem, Unsupported):
+            raise problem.at(caller()) from None
+
+
+def lend(array: Any) -> Any:
+    framework = framework_of(array)
+    assert framework
+    return framework.lend(array)
+
+
+def _converted(value: Any, convert: Callable[[Any], Any]) -> Any:
+    """An argument with no foreign array stays itself, so that the caller sees what the function does to it."""
+    if not has_foreign_arrays((value,), {}):
+        return value
+    return map_leaves(lambda leaf: convert(leaf) if framework_of(leaf) else leaf, value)
+
+
+class _Model(NamedTuple):
+    framework: Framework
+    device: Any
+
+
+def _model(differentiated: list[Any]) -> _Model | None:
+    """What the results are to be like."""
+    models = {_Model(framework, leaf.device) for leaf in leaves(differentiated) if (framework := framework_of(leaf))}
+    if len(models) > 1:
+        kinds = sorted(f"a {framework.noun} on {device}" for framework, device in models)
+        raise Unsupported(
+            f"the differentiated arguments hold {' and '.join(kinds)}", "Move them to one framework and one device."
+        )
+    return next(iter(models), None)
+
+
+def _like(model: _Model | None, result: Any, lent: Any) -> Any:
+    def convert(leaf: Any) -> Any:
+        if isinstance(leaf, Nested):
+            return functools.partial(_pull_back, model, leaf)
+        if not (is_array(leaf) or isinstance(leaf, np.generic)) or leaf.dtype.kind not in "fciub":
+            return leaf
+        if isinstance(leaf, np.generic):
+            return model.framework.adopt(np.asarray(leaf), model.device) if model else leaf
+        if _may_be_lent(leaf, lent):
+            leaf = leaf.copy()
+        return model.framework.adopt(leaf, model.device) if model else leaf
+
+    with AtCaller():
+        return map_leaves(convert, result)
+
+
+def _may_be_lent(array: Any, lent: Any) -> bool:
+    if isinstance(array, np.ndarray):
+        return not array.flags.writeable
+    return any(type(each) is type(array) and np.may_share_memory(array, each) for each in leaves(lent))
+
+
+def _pull_back(model: _Model | None, pullback: Any, cotangent: Any) -> Any:
+    with AtCaller():
+        lent = _converted(cotangent, lend)
+    return _like(model, pullback(lent), lent)

@@ -1,0 +1,68 @@
+"""An operation as a node of PyTorch's graph."""
+
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import torch
+
+from ..api.frameworks import TORCH
+from ..errors import Unsupported
+from .derived import Pulled
+from .operation import Operation, put_together
+
+
+def wrap(function: Any) -> Callable[..., Any]:
+    return functools.partial(_call, function)
+
+
+def _call(function: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
+    operation, tensors = Operation.of_call(function, args, kwargs, torch.is_tensor)
+    if len(devices := {str(each.device) for each in tensors if each.ndim}) > 1:
+        raise Unsupported(f"the tensors are on {' and '.join(sorted(devices))}", "Move them to one device.")
+    outputs = _apply(operation, tensors)
+    return put_together(operation.result, outputs)
+
+
+def _apply(operation: Operation, tensors: Sequence[Any]) -> Any:
+    wanted = operation.wanted(each.requires_grad and torch.is_grad_enabled() for each in tensors)
+    return NumPyFunction.apply(functools.partial(operation.start, wanted=wanted), operation, *tensors)
+
+
+def _is_inexact(tensor: Any) -> bool:
+    return bool(tensor.is_floating_point() or tensor.is_complex())
+
+
+class NumPyFunction(torch.autograd.Function):  # type: ignore[misc]
+    @staticmethod
+    def forward(start: Any, operation: Operation, *tensors: Any) -> tuple[Any, ...]:
+        device = next((each.device for each in tensors if each.is_cuda), "cpu")
+        return tuple(TORCH.adopt(each, device) for each in start([TORCH.lend(each) for each in tensors]))
+
+    @staticmethod
+    def setup_context(ctx: Any, inputs: tuple[Any, ...], output: tuple[Any, ...]) -> None:
+        _, ctx.operation, *tensors = inputs
+        ctx.mark_non_differentiable(*(each for each in output if not _is_inexact(each)))
+        ctx.save_for_backward(*tensors, *(each.detach().clone() for each in output))  # the next layer may be in place
+
+    @staticmethod
+    def backward(ctx: Any, *cotangents: Any) -> tuple[Any, ...]:
+        saved, count = ctx.saved_tensors, len(ctx.needs_input_grad) - 2
+        wanted = ctx.operation.wanted(ctx.needs_input_grad[2:])
+        gradients = _apply(Pulled(ctx.operation, wanted, count), [*saved, *cotangents])
+        by_place = {place: each.to(saved[place].device) for place, each in zip(wanted, gradients, strict=True)}
+        return None, None, *map(by_place.get, range(count))
+
+    @staticmethod
+    def vmap(info: Any, axes: tuple[Any, ...], start: Any, operation: Operation, *tensors: Any) -> Any:
+        if not info.batch_size:
+            raise Unsupported("vmap is given an empty batch", "Leave out the call when there is nothing to map over.")
+        rows = []
+        for row in range(info.batch_size):
+            single = operation.fresh()
+            taken = [
+                each if axis is None else each.select(axis, row) for each, axis in zip(tensors, axes[2:], strict=True)
+            ]
+            rows.append(_apply(single, taken))
+            operation.result, operation.specs = single.result, single.specs
+        return tuple(map(torch.stack, zip(*rows, strict=True))), 0
