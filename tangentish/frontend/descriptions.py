@@ -6,7 +6,7 @@ Descriptions are made afresh for every call, so they are plain tuples that are q
 import dataclasses
 import functools
 import types
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterator
 from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
@@ -24,10 +24,11 @@ from ..ir.types import (
     Type,
     scalar,
 )
+from ..runtime.arrays import DeviceArray
 from ..syntax import callables, classes
 
-# One of: a class; (np.ndarray, dtype, rank); (class, ((key, description), ...)); (class, frozenset of descriptions);
-# an `Exactly`.
+# One of: a class; (np.ndarray, dtype, rank), and for a CuPy array its device's number too; an `Exactly`;
+# (class, ((key, description), ...)); (class, frozenset of descriptions).
 Description: TypeAlias = Any
 
 T = TypeVar("T")
@@ -57,6 +58,8 @@ def describe(value: Any, depth: int = 0) -> Description:
         if len(value) > MOST_KEYS or not all(type(key) is str or type(key) is int for key in value):
             return cls, frozenset([describe(item, depth + 1) for item in value.values()])
         return cls, tuple([(key, describe(item, depth + 1)) for key, item in value.items()])
+    if isinstance(value, DeviceArray):
+        return np.ndarray, value.dtype, value.ndim, value.device.id
     if is_record(cls):
         return cls, tuple([(key, describe(item, depth + 1)) for key, item in fields_of(value).items()])
     return Exactly(value) if value is None or callable(value) or isinstance(value, types.ModuleType) else cls
@@ -90,6 +93,20 @@ def entries_of(description: Description) -> tuple[tuple[Hashable, Description], 
     """The items of a container that is described item by item."""
     listed = isinstance(description, tuple) and len(description) == 2 and isinstance(description[1], tuple)
     return description[1] if listed else None
+
+
+def leaves_of(description: Description) -> Iterator[Description]:
+    if isinstance(description, tuple) and len(description) == 2:
+        entries = entries_of(description)
+        for item in description[1] if entries is None else (item for _, item in entries):
+            yield from leaves_of(item)
+    else:
+        yield description
+
+
+def devices_in(description: Description) -> set[int]:
+    """The numbers of the GPUs that hold its arrays."""
+    return {leaf[3] for leaf in leaves_of(description) if isinstance(leaf, tuple) and len(leaf) == 4}
 
 
 def is_structure(cls: type) -> bool:

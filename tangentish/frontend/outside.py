@@ -5,19 +5,24 @@ None of it is assumed to last. Code is compiled in and checked before every call
 
 import builtins
 import functools
+import importlib
 import sys
 import types
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass
 from typing import Any
+
+import numpy as np
 
 from ..ir import calls
 from ..ir.nodes import Const, Var
 from ..ir.types import Exactly, Progress
+from ..runtime.arrays import DeviceArray
+from ..runtime.twins import is_cupys, numpy_twin
 from ..syntax import callables
 from ..syntax.callables import MISSING
 from ..templates.registry import rule_for
-from .descriptions import describe, is_record, type_of
+from .descriptions import Description, describe, devices_in, is_record, type_of
 from .transforms import Transformed
 from .values import Partial
 
@@ -71,9 +76,15 @@ def _cell(position: int, function: Any) -> Any:
         return MISSING
 
 
+def _given(module: Any, *arrays: Any) -> Any:
+    return module
+
+
 class Outside:
-    def __init__(self, progress: Progress) -> None:
+    def __init__(self, progress: Progress, arguments: Iterable[Description] = ()) -> None:
         self.progress = progress
+        self.devices = {number for each in arguments for number in devices_in(each)}  # the GPUs that have inputs
+        self.from_cupy: list[Any] = []  # the functions that were read from CuPy, under NumPy's names
         self.references: dict[Hashable, Reference] = {}
         self.values: dict[Reference, Any] = {}
         self.variables: dict[Var, Reference] = {}  # the data, each passed in as a parameter
@@ -99,6 +110,9 @@ class Outside:
         if isinstance(value, str | bool) or (fixed and _is_literal(value)):
             reference.summarise = _literally
             return calls.constant(value)
+        if callable(value) and is_cupys(value):
+            reference.summarise = (lambda value: (value,)) if callables.unbind(value) else id
+            return self._of_cupy(value)
         if rule_for(value):
             reference.summarise = (lambda value: (value,)) if callables.unbind(value) else id
             return Const(value)
@@ -123,7 +137,20 @@ class Outside:
         variable = Var.of(type_of(describe(value), self.progress), reference.name)
         self.progress.changes = known  # nothing has gone by an earlier guess about it
         self.variables[variable] = reference
+        self.devices |= devices_in(describe(value))
         return variable
+
+    def _of_cupy(self, value: Any) -> Any:
+        """A function of CuPy's stands for NumPy's of that name, and which library is in use is known by now."""
+        name = getattr(value, "__name__", "")
+        if name == "get_array_module":
+            libraries = ("numpy", "cupy") if callables.package_of(value) == "cupy" else ("scipy", "cupyx.scipy")
+            return Partial(Const(_given), (Const(importlib.import_module(libraries[bool(self.devices)])),), {})
+        if isinstance(value, type) and issubclass(value, DeviceArray):
+            return Const(np.ndarray if self.devices else value)
+        if name != "asnumpy":
+            self.from_cupy.append(numpy_twin(value))
+        return Const(numpy_twin(value))
 
     def _partial(self, reference: Reference) -> Partial:
         def part(group: str, key: Any, name: str) -> Any:
@@ -176,9 +203,9 @@ class Outside:
     def read_library_attribute(self, owner: Any, name: str) -> Any:
         value = getattr(owner, name, MISSING)
         path = (owner.__name__, "") if isinstance(owner, types.ModuleType) else self.path_of(owner)
-        if path and not _is_literal(value):
+        if path and not _is_literal(value) and (is_cupys(value) or not path[0].startswith("cupy")):
             self.paths.setdefault(id(value), (value, path[0], f"{path[1]}.{name}".lstrip(".")))
-        return calls.constant(value)
+        return self._of_cupy(value) if is_cupys(value) and not isinstance(value, DeviceArray) else calls.constant(value)
 
     def path_of(self, value: object) -> tuple[str, str] | None:
         """A module, and the dotted name of the value in it."""

@@ -58,5 +58,5 @@ def cast_like(adjoint: Any, dtype: Any) -> Any:
 
 def adjoint_dtype(value: Any) -> Any:
     """The value's dtype, or float64 for what is an integer or None this time."""
-    dtype = np.asarray(value).dtype
+    dtype = value.dtype if hasattr(value, "dtype") else np.asarray(value).dtype
     return dtype if dtype.kind in "fc" else np.dtype(np.float64)

@@ -5,6 +5,8 @@ from typing import Any, NoReturn
 import numpy as np
 
 from ..errors import Location, refusal
+from .arrays import DeviceArray
+from .transfers import has_device_array, to_device
 
 NUMBERS = (float, int, complex, np.number, np.bool_)
 ARRAYS = (np.ndarray, np.memmap)
@@ -14,13 +16,13 @@ def is_numeric(value: object) -> bool:
     """Whether the value is a number or an array on which every operator has its NumPy meaning."""
     if isinstance(value, np.ndarray):
         return type(value) in ARRAYS and value.dtype.kind in "fciub"
-    return isinstance(value, NUMBERS)
+    return isinstance(value, (NUMBERS, DeviceArray))
 
 
 def check_numeric(value: Any, file: str, line: int) -> Any:
     """A value of a type unknown at compile time, as an operand beside a differentiated one."""
     if isinstance(value, list | tuple | range):
-        value = np.asarray(value)
+        value = to_device(value) if has_device_array(value) else np.asarray(value)
     if not is_numeric(value):
         kind = f"an array of {value.dtype}" if type(value) is np.ndarray else f"a {type(value).__name__}"
         raise refusal(

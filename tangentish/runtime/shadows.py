@@ -4,18 +4,26 @@ import types
 from typing import Any
 
 import numpy as np
-from numpy.lib.array_utils import byte_bounds
 
-from .broadcasting import cast_like
+from .arrays import ARRAY, library_of
 from .structures import children, is_inexact
+from .transfers import beside
 
 
 def address(array: Any) -> int:
-    return int(array.__array_interface__["data"][0])
+    return int(array.__array_interface__["data"][0] if isinstance(array, np.ndarray) else array.data.ptr)
+
+
+def extent(array: Any) -> tuple[int, int]:
+    """In bytes from the first entry: where the memory under the array begins, and where it ends."""
+    reaches = [stride * (length - 1) for stride, length in zip(array.strides, array.shape, strict=True)]
+    return sum(min(reach, 0) for reach in reaches), sum(max(reach, 0) for reach in reaches) + array.itemsize
 
 
 def root_of(array: Any) -> Any:
-    """The outermost array that this one is a view of."""
+    """What all the views of an allocation have in common: the outermost array, or on a GPU the memory itself."""
+    if not isinstance(array, np.ndarray):
+        return array.data.mem  # some of CuPy's views have no base
     root, owner = array, array.base
     while owner is not None:
         if isinstance(owner, np.ndarray):
@@ -24,22 +32,51 @@ def root_of(array: Any) -> Any:
     return root
 
 
+def allocation(array: Any) -> Any:
+    """An array that covers all the memory of which this one is a view."""
+    root = root_of(array)
+    if isinstance(root, np.ndarray):
+        return root
+    return type(array)((root.size // array.itemsize,), array.dtype, array.data + (root.ptr - address(array)))
+
+
+def view_at(array: Any, offset: int, like: Any) -> Any:
+    """A view of the array's allocation from this many bytes on, with the dtype, shape and strides of another."""
+    if not isinstance(array, np.ndarray):
+        return type(array)(like.shape, like.dtype, array.data + offset, like.strides)
+    memory = root_of(array)
+    return np.ndarray(
+        like.shape, like.dtype, memory.ravel("K"), address(array) - address(memory) + offset, like.strides
+    )
+
+
 def shares_memory(one: Any, other: Any) -> bool:
-    return isinstance(one, np.ndarray) and isinstance(other, np.ndarray) and root_of(one) is root_of(other)
+    return isinstance(one, ARRAY) and isinstance(other, ARRAY) and root_of(one) is root_of(other)
 
 
-def zeros_with_strides(array: Any) -> Any:
+def share_entries(one: Any, other: Any) -> bool:
+    """Whether two views of one allocation have an entry in common. Their layouts tell, without a look at the GPU."""
+    return bool(np.shares_memory(*[each if isinstance(each, np.ndarray) else _layout(each) for each in (one, other)]))
+
+
+def _layout(array: Any) -> Any:
+    """A NumPy array with the addresses of a CuPy one. It must never be read."""
+    interface = {"shape": array.shape, "strides": array.strides, "typestr": array.dtype.str, "version": 3}
+    return np.asarray(types.SimpleNamespace(__array_interface__={**interface, "data": (address(array) or 1, True)}))
+
+
+def zeros_with_strides(array: Any, library: Any = None) -> Any:
+    library = library or (np if isinstance(array, np.ndarray) else library_of(array))
     if array.flags.forc:
-        return np.zeros_like(array, subok=False)
-    low, high = byte_bounds(array)
-    memory = np.zeros(-((low - high) // array.itemsize), array.dtype)
-    return np.ndarray(array.shape, array.dtype, memory, address(array) - low, array.strides)
+        return library.zeros(array.shape, array.dtype, "C" if array.flags.c_contiguous else "F")
+    low, high = extent(array)
+    return view_at(library.zeros(-((low - high) // array.itemsize), array.dtype), -low, array)
 
 
 def copy_with_strides(array: Any) -> Any:
     """A copy on which `reshape` and `ravel` give a view exactly when they do on the original."""
     if array.flags.forc or overlaps_itself(array):
-        return np.array(array)
+        return np.array(array) if isinstance(array, np.ndarray) else array.copy("K")
     copy = zeros_with_strides(array)
     copy[...] = array
     return copy
@@ -56,21 +93,22 @@ def overlaps_itself(array: Any) -> bool:
     return False
 
 
-def shadow_like(value: Any, depth: int = 8) -> Any:
+def shadow_like(value: Any, depth: int = 8, library: Any = np) -> Any:
     """Zeros for every float in the value. A scalar gets a 0-d array, which can be added to in place."""
     if is_inexact(value):
-        return zeros_with_strides(value) if isinstance(value, np.ndarray) else np.zeros((), np.result_type(value))
-    if isinstance(value, np.ndarray | int | np.integer):  # its place may hold a float at another time
-        return np.zeros(np.shape(value))
+        is_array = isinstance(value, ARRAY)
+        return zeros_with_strides(value, library) if is_array else library.zeros((), np.result_type(value))
+    if isinstance(value, (int, np.integer, ARRAY)):  # its place may hold a float at another time
+        return library.zeros(np.shape(value))
     if isinstance(value, list | tuple):
-        items = [shadow_like(item, depth - 1) for item in value]
+        items = [shadow_like(item, depth - 1, library) for item in value]
         return items if isinstance(value, list) else tuple(items)
     if isinstance(value, dict):
-        return {key: shadow_like(item, depth - 1) for key, item in value.items()}
+        return {key: shadow_like(item, depth - 1, library) for key, item in value.items()}
     fields = getattr(value, "__dict__", None) or children(value)
     if depth > 0 and fields is not None and not isinstance(value, type | types.ModuleType | types.FunctionType):
-        return types.SimpleNamespace(**shadow_like(dict(fields), depth))
-    return np.zeros(())
+        return types.SimpleNamespace(**shadow_like(dict(fields), depth, library))
+    return library.zeros(())
 
 
 def shadow_of_view(result: Any, base: Any, shadow: Any) -> Any:
@@ -78,18 +116,16 @@ def shadow_of_view(result: Any, base: Any, shadow: Any) -> Any:
     if result is base:
         return shadow
     if not shares_memory(result, base) or not result.size:
-        return shadow_like(result)
-    memory = root_of(shadow)
-    offset = address(shadow) - address(memory) + address(result) - address(base)
-    return np.ndarray(result.shape, result.dtype, memory.ravel("K"), offset, result.strides)
+        return shadow_like(result, library=library_of(shadow))
+    return view_at(shadow, address(result) - address(base), result)
 
 
 def add_items(shadow: Any, adjoint: Any) -> None:
     """Add to a container's shadow an adjoint that is indexed like it, such as that of an array made from a list."""
     if shadow is None or adjoint is None:
         return
-    if isinstance(shadow, np.ndarray):
-        shadow += cast_like(adjoint, shadow.dtype)
+    if isinstance(shadow, ARRAY):
+        shadow += beside(adjoint if shadow.dtype.kind == "c" else np.real(adjoint), shadow)
     elif isinstance(shadow, types.SimpleNamespace):
         add_items(vars(shadow), children(adjoint))
     else:
@@ -98,7 +134,7 @@ def add_items(shadow: Any, adjoint: Any) -> None:
 
 
 def buffers_in(shadow: Any) -> list[Any]:
-    if isinstance(shadow, np.ndarray):
+    if isinstance(shadow, ARRAY):
         return [shadow]
     items = children(vars(shadow) if isinstance(shadow, types.SimpleNamespace) else shadow) or {}
     return [buffer for item in items.values() for buffer in buffers_in(item)]
@@ -111,12 +147,12 @@ def clear(buffers: list[Any]) -> None:
 
 def unshared(result: Any) -> Any:
     """What a user's own operation returned, which may be its argument or a buffer that it will use again."""
-    return result.copy("K") if isinstance(result, np.ndarray) else result
+    return result.copy("K") if isinstance(result, ARRAY) else result
 
 
 def snapshot(value: Any) -> Any:
     """The value as it is now, safe from later writes."""
-    if isinstance(value, np.ndarray):
+    if isinstance(value, ARRAY):
         return value.copy("K")
     if isinstance(value, list):
         return [snapshot(item) for item in value]

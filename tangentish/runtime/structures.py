@@ -7,16 +7,19 @@ from typing import Any
 
 import numpy as np
 
+from .arrays import ARRAY, DeviceArray, cupy
 from .broadcasting import cast_like, expand
+from .transfers import beside, device_array
 
 _LEAVES = (np.ndarray, float, int, np.generic)
+_INEXACT = (float, complex, np.inexact)
 
 
 def is_inexact(value: object) -> bool:
     """Whether a derivative can flow through the value itself."""
-    if isinstance(value, np.ndarray):
-        return value.dtype.kind in "fc"
-    return isinstance(value, float | complex | np.inexact)
+    if isinstance(value, _INEXACT):
+        return True
+    return isinstance(value, ARRAY) and value.dtype.kind in "fc"
 
 
 def children(value: Any) -> dict[Any, Any] | None:
@@ -68,12 +71,12 @@ def map_leaves(function: Callable[..., Any], value: Any, *others: Any) -> Any:
 def _child(container: Any, key: Any) -> Any:
     if container is None:
         return None
-    return container[key] if isinstance(container, list | tuple | dict | np.ndarray) else getattr(container, key)
+    return container[key] if isinstance(container, (list, tuple, dict, ARRAY)) else getattr(container, key)
 
 
 def copy_of(value: Any, copy_leaf: Callable[[Any], Any] = lambda leaf: leaf) -> Any:
     """New containers around the same leaves, or around copies of the arrays among them."""
-    return map_leaves(lambda leaf: copy_leaf(leaf) if isinstance(leaf, np.ndarray) else leaf, value)
+    return map_leaves(lambda leaf: copy_leaf(leaf) if isinstance(leaf, ARRAY) else leaf, value)
 
 
 def finish_gradient(argument: Any, adjoint: Any) -> Any:
@@ -84,7 +87,11 @@ def finish_gradient(argument: Any, adjoint: Any) -> Any:
 def _finish_leaf(leaf: Any, adjoint: Any) -> Any:
     if not is_inexact(leaf):
         return None
-    adjoint = cast_like(0.0 if adjoint is None else adjoint, np.result_type(leaf))
+    adjoint = beside(0.0 if adjoint is None else adjoint, leaf)
+    if isinstance(leaf, DeviceArray):
+        dtype, adjoint = np.result_type(leaf), device_array(adjoint)
+        return cupy().full(np.shape(leaf), adjoint if dtype.kind == "c" else adjoint.real, dtype)
+    adjoint = cast_like(adjoint, np.result_type(leaf))
     if isinstance(leaf, np.ndarray):
         return np.array(expand(adjoint, leaf.shape))
     return type(leaf)(adjoint)

@@ -4,14 +4,13 @@ import collections
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-import numpy as np
-
 from ..frontend.descriptions import DEEPEST, fields_of, is_record
-from ..runtime.shadows import root_of
+from ..runtime.arrays import ARRAY
+from ..runtime.shadows import root_of, share_entries
 
 
 def _mutable_parts(value: Any, depth: int = 0) -> Iterator[Any]:
-    if isinstance(value, np.ndarray):
+    if isinstance(value, ARRAY):
         yield value
     elif depth <= DEEPEST and (isinstance(value, list | tuple | dict) or is_record(type(value))):
         yield from () if isinstance(value, tuple) else (value,)
@@ -29,12 +28,10 @@ def overlaps(inputs: Sequence[Any], written: Sequence[int]) -> bool:
     seen: collections.defaultdict[int, list[tuple[Any, int]]] = collections.defaultdict(list)
     for position, value in enumerate(inputs):
         for part in _mutable_parts(value):
-            is_array = isinstance(part, np.ndarray)
+            is_array = isinstance(part, ARRAY)
             relatives = seen[id(root_of(part) if is_array else part)]
             for other, other_position in relatives:
-                if (position in written or other_position in written) and (
-                    not is_array or np.shares_memory(part, other)
-                ):
+                if (position in written or other_position in written) and (not is_array or share_entries(part, other)):
                     return True
             relatives.append((part, position))
     return False

@@ -1,0 +1,171 @@
+"""The helpers of the reverse sweep for CuPy arrays. None of them looks at an entry, so none waits for the GPU."""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from . import shadows
+from .arrays import DeviceArray, cupy
+from .broadcasting import Shape
+from .transfers import device_array, to_device, to_host
+
+# Broadcasting
+
+
+def unbroadcast(adjoint: Any, shape: Shape) -> Any:
+    if adjoint.shape == shape:
+        return adjoint
+    extra = adjoint.ndim - len(shape)
+    axes = [k for k, length in enumerate(adjoint.shape) if length != 1 and (k < extra or shape[k - extra] == 1)]
+    return adjoint.sum(axis=tuple(axes)).reshape(shape) if axes else adjoint.reshape(shape)
+
+
+def expand(adjoint: Any, shape: Shape) -> Any:
+    if isinstance(adjoint, DeviceArray) and np.shape(adjoint) == shape:
+        return adjoint
+    return cupy().full(shape, adjoint)
+
+
+def cast_like(adjoint: Any, dtype: Any) -> Any:
+    return (adjoint if np.dtype(dtype).kind == "c" else adjoint.real).astype(dtype, copy=adjoint.dtype != dtype)
+
+
+def shadow_like(value: Any) -> Any:
+    return shadows.shadow_like(value, library=cupy())
+
+
+# Discarded entries
+
+
+def drop_discarded(contribution: Any, adjoint: Any) -> Any:
+    return cupy().where((contribution != contribution) & (adjoint == 0), 0, contribution)
+
+
+def share_of_larger(adjoint: Any, mine: Any, other: Any) -> Any:
+    cp, wins, ties = cupy(), device_array(mine > other), device_array(mine == other)
+    dtype = cp.result_type(adjoint, mine, other)
+    return cp.where(wins, adjoint, cp.where(ties, 0.5 * adjoint, dtype.type(0))).astype(dtype, copy=False)
+
+
+def guarded_product(multiply: Callable[..., Any], *args: Any, **options: Any) -> Any:
+    """Not knowing whether there is a NaN to repair, it always takes the products that the repair needs."""
+    cp = cupy()
+    if multiply is operator.mul:
+        left, right = args
+        product = left * right
+        return cp.where((product != product) & ((left == 0) | (right == 0)), 0, product)
+
+    def apply(convert: Callable[[Any], Any]) -> Any:
+        return multiply(*[convert(arg) if isinstance(arg, DeviceArray) else arg for arg in args], **options)
+
+    result = multiply(*args, **options)
+    counter = np.finfo(result.dtype).dtype
+    terms = apply(lambda factor: (factor != 0).astype(counter))
+    finite_terms = apply(lambda factor: ((factor != 0) & cp.isfinite(factor)).astype(counter))
+    return cp.where(abs(terms - finite_terms) < 0.5, apply(lambda x: cp.where(cp.isfinite(x), x, 0)), result)
+
+
+# Subscripts
+
+
+def _parts(index: Any) -> tuple[Any, ...]:
+    return index if isinstance(index, tuple) else (index,)
+
+
+def _is_mask(part: Any) -> bool:
+    return isinstance(part, DeviceArray) and np.result_type(part).kind == "b"
+
+
+def _may_repeat(index: Any) -> bool:
+    return any(isinstance(part, DeviceArray) and np.size(part) > 1 and not _is_mask(part) for part in _parts(index))
+
+
+def _is_integer(part: Any) -> bool:
+    return isinstance(part, DeviceArray) and not np.ndim(part) and not _is_mask(part)
+
+
+def is_basic_index(index: Any) -> bool:
+    """CuPy takes an integer that is on the GPU for an index array, and that is not basic."""
+    return all(isinstance(part, int | np.integer | slice | None) or part is ... for part in _parts(index))
+
+
+def load(array: Any, index: Any) -> Any:
+    """`array[index]`. An element is a copy and a row is a view, as in NumPy; CuPy may have it the other way round."""
+    found, parts = array[index], _parts(index)
+    if not found.ndim:
+        return found if any(part is ... for part in parts) else found.copy()
+    if any(map(_is_integer, parts)) and all(_is_integer(part) or is_basic_index(part) for part in parts):
+        return array[to_host(index)]
+    return found
+
+
+def store(array: Any, index: Any, values: Any) -> None:
+    """`array[index] = values`, also where the two overlap or an index is repeated."""
+    cp = cupy()
+    if not isinstance(values, DeviceArray) or not np.ndim(values):
+        if _is_mask(index) and index.shape == array.shape[: index.ndim]:  # CuPy would wait to count the entries
+            cp.copyto(array, values, "unsafe", index.reshape(index.shape + (1,) * (array.ndim - index.ndim)))
+            return
+    elif _may_repeat(index):
+        order, last = _writers(array.shape, index)
+        values = cp.broadcast_to(unbroadcast(values, np.shape(values)[-order.ndim :]), order.shape).ravel()[last]
+    elif cp.may_share_memory(array, values):
+        values = cp.copy(values)
+    array[index] = values
+
+
+def add_in_place(target: Any, index: Any, values: Any) -> None:
+    if is_basic_index(index):
+        target[index] += values
+    else:
+        store(target, index, target[index] + values)
+
+
+def subtract_in_place(target: Any, index: Any, values: Any) -> None:
+    add_in_place(target, index, -values)
+
+
+def scatter_add(target: Any, index: Any, values: Any) -> None:
+    cp = cupy()
+    if not _may_repeat(index):
+        target[index] += values
+    elif target.dtype.kind == "c":  # there is no atomic sum of complex numbers
+        cp.add.at(target.real, index, values.real)
+        cp.add.at(target.imag, index, values.imag)
+    else:
+        cp.add.at(target, index, values)
+
+
+def _writers(shape: Shape, index: Any) -> tuple[Any, Any]:
+    """A number for each value that is stored, and for each the number of the last one that goes to its place."""
+    cp = cupy()
+    writer = cp.empty(shape, np.int64)  # only the indexed entries are ever touched
+    writer[index] = -1
+    written = writer[index]
+    order = cp.arange(written.size).reshape(written.shape)
+    cp.maximum.at(writer, index, order)
+    return order, writer[index]
+
+
+def last_writes(shape: Shape, index: Any) -> Any:
+    return operator.eq(*_writers(shape, index)) if _may_repeat(index) else True
+
+
+def true_positions(shape: Shape, index: Any) -> Any:
+    """The index with each mask replaced by the positions of its true entries. Finding them waits for the GPU."""
+    parts, spelt, axis = _parts(index), [], 0
+    spans = [0 if each is None or each is ... else np.ndim(each) if _is_mask(each) else 1 for each in parts]
+    for part, span in zip(parts, spans, strict=True):
+        is_mask = _is_mask(part) and span
+        if is_mask and part.shape != shape[axis : axis + span]:
+            raise IndexError(f"a boolean index of shape {part.shape} does not match an array of shape {shape}")
+        spelt += part.nonzero() if is_mask else [part]
+        axis += len(shape) - sum(spans) if part is ... else span
+    return tuple(spelt) if any(map(_is_mask, parts)) else index
+
+
+def convert(cls: Any, value: Any) -> Any:
+    """`np.float32(value)` and the like."""
+    return to_device(value).astype(cls)
