@@ -8,10 +8,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..errors import Unsupported
+from ..runtime.arrays import ARRAY
 from ..runtime.structures import children, leaves, map_leaves
 from ..specialize.request import caller
 from ..taped.interpreter import Nested
-from .frameworks import Framework, framework_of, is_array
+from .frameworks import Framework, framework_of
 
 
 class Usage(NamedTuple):
@@ -102,7 +103,7 @@ def _like(model: _Model | None, result: Any, lent: Any) -> Any:
     def convert(leaf: Any) -> Any:
         if isinstance(leaf, Nested):
             return functools.partial(_pull_back, model, leaf)
-        if not (is_array(leaf) or isinstance(leaf, np.generic)) or leaf.dtype.kind not in "fciub":
+        if not isinstance(leaf, (ARRAY, np.generic)) or leaf.dtype.kind not in "fciub":
             return leaf
         if isinstance(leaf, np.generic):
             return model.framework.adopt(np.asarray(leaf), model.device) if model else leaf

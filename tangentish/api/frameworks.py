@@ -11,12 +11,8 @@ from ..errors import Unsupported
 CPU, CUDA, PINNED = 1, 2, 3  # DLPack's kinds of device
 
 
-def is_instance(value: object, module: str, name: str) -> bool:
+def _is_instance(value: object, module: str, name: str) -> bool:
     return isinstance(value, getattr(sys.modules.get(module), name, ()))
-
-
-def is_array(value: object) -> bool:
-    return isinstance(value, np.ndarray) or is_instance(value, "cupy", "ndarray")
 
 
 def through_dlpack(exporter: Any) -> Any:
@@ -107,10 +103,10 @@ TORCH, JAX = _Torch(), _Jax()
 
 
 def is_traced(value: object) -> bool:
-    return is_instance(value, "jax.core", "Tracer")
+    return _is_instance(value, "jax.core", "Tracer")
 
 
 def framework_of(value: object) -> Framework | None:
-    if is_instance(value, "torch", "Tensor"):
+    if _is_instance(value, "torch", "Tensor"):
         return TORCH
-    return JAX if is_instance(value, "jax", "Array") else None
+    return JAX if _is_instance(value, "jax", "Array") else None

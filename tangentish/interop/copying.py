@@ -5,8 +5,9 @@ from typing import Any
 import numpy as np
 
 from ..api.foreign import AtCaller
-from ..api.frameworks import JAX, TORCH, framework_of, is_array, is_traced, through_dlpack
+from ..api.frameworks import JAX, TORCH, framework_of, is_traced, through_dlpack
 from ..errors import Unsupported
+from ..runtime.arrays import ARRAY
 from ..runtime.shadows import overlaps_itself
 
 _KINDS = {"b": 0, "u": 1, "i": 1, "f": 2, "c": 3}  # each can hold those before it
@@ -64,14 +65,14 @@ def _values(source: Any, to_host: bool) -> Any:
         values = np.asarray(source) if to_host else JAX.lend(source)
     else:
         values = _view(source)
-    values = values if is_array(values) else np.asarray(values)
+    values = values if isinstance(values, ARRAY) else np.asarray(values)
     if values.dtype.kind not in _KINDS:
         raise Unsupported(f"the source, a {_name(source)}, is not an array of numbers", "Pass an array or a tensor.")
     return values.get() if to_host and not isinstance(values, np.ndarray) else values
 
 
 def _view(array: Any) -> Any:
-    if is_array(array):
+    if isinstance(array, ARRAY):
         return array
     if hasattr(array, "__dlpack__"):
         try:
@@ -119,7 +120,7 @@ def _check(target: Any, values: Any, has_shared_entries: bool) -> None:
 
 
 def _kind(array: Any) -> int:
-    if is_array(array):
+    if isinstance(array, ARRAY):
         return _KINDS[array.dtype.kind]
     is_bool = str(array.dtype) == "torch.bool"
     return _KINDS["c" if array.is_complex() else "f" if array.is_floating_point() else "b" if is_bool else "i"]

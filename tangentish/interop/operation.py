@@ -8,8 +8,8 @@ from typing import Any, Self
 import numpy as np
 
 from ..api.derivative import Derivative
-from ..api.frameworks import is_array
 from ..errors import refusal
+from ..runtime.arrays import ARRAY
 from ..runtime.structures import children, leaves, map_leaves
 from ..specialize.request import Request, where_defined
 
@@ -107,7 +107,7 @@ class Operation:
         return Derivative(self.function, Request(tuple(positions), tuple(names), wants_pullback=True))
 
     def call(self, function: Any, arrays: Arrays) -> Any:
-        own = [each.copy(order="K") if is_array(each) else each for each in arrays]  # it may write into them
+        own = [each.copy(order="K") if isinstance(each, ARRAY) else each for each in arrays]  # it may write into them
         arguments = self.arguments | put_together(self.frames, own)
         args = [value for key, value in arguments.items() if isinstance(key, int)]
         return function(*args, **{key: value for key, value in arguments.items() if isinstance(key, str)})
@@ -128,8 +128,8 @@ class Operation:
 
     def _output(self, leaf: Any, arrays: Arrays) -> Any:
         """It has no more precision than the arguments, so that a float32 network stays one."""
-        output = leaf if is_array(leaf) or not np.isscalar(leaf) else np.asarray(leaf)
-        if not is_array(output) or output.dtype.kind not in "fciub":
+        output = leaf if isinstance(leaf, ARRAY) or not np.isscalar(leaf) else np.asarray(leaf)
+        if not isinstance(output, ARRAY) or output.dtype.kind not in "fciub":
             raise refusal(
                 self.location,
                 f"the function returns a {type(leaf).__name__} that is not made of numbers",
