@@ -32,7 +32,7 @@ def reduce(wrapper: Any, recipe: Recipe) -> str | Recipe:
     return unpack, (luggage.excerpts(), luggage.rules, *recipe)
 
 
-def with_sources(reduced: Any, function: Any) -> Any:
+def with_sources(reduced: tuple[Any, ...], function: Any) -> tuple[Any, ...]:
     return reduced
 
 

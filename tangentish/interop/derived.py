@@ -1,36 +1,42 @@
 """The derivative of an operation is an operation too, so a framework can differentiate that in turn.
 
-Its arrays are the original's, then the original's outputs, then the cotangents. The outputs are there only to check a
-second run against.
+Its arrays are the original's, then the original's outputs, then the seeds: cotangents or tangents. The outputs are
+there only to check a second run against.
 """
 
 import functools
+from collections.abc import Callable
 from typing import Any
 
 from .operation import Arrays, Operation, Path, Slot, Wanted, put_together
 
 
-class Pulled(Operation):
-    """From the cotangents of all the outputs to the gradients of the wanted arrays."""
+class _Derived(Operation):
+    """Its function takes the seeds, and then all the original's arguments by position."""
 
-    def __init__(self, original: Operation, wanted: Wanted, count: int) -> None:
-        assert original.specs is not None
-        self.original, self.pulled = original, wanted
-        self.inputs, self.earlier = slice(count), slice(count, count + len(original.specs))
-        chosen = original.chosen(wanted)
-        self.paths = [(chosen.index(original.places[each][0]), *original.places[each][1:]) for each in wanted]
-        cotangent = put_together(original.result, [Slot(self.earlier.stop + k) for k in range(len(original.specs))])
-        names = tuple(key for key in original.arguments if isinstance(key, str))
-        frames = {k: original.frames[key] for k, key in enumerate(original.arguments, 1) if key in original.frames}
-        super().__init__(
-            functools.partial(_pull, original.derivative(wanted), names, self.paths),
-            dict(enumerate([cotangent, *original.arguments.values()])),
-            {0: cotangent, **frames},
-        )
-        self.location, self.result = original.location, [Slot(k) for k in range(len(wanted))]
+    def __init__(self, original: Operation, count: int, function: Callable[..., Any], seeds: Any) -> None:
+        keys = list(original.arguments)
+        frames: dict[int | str, Any] = {keys.index(key) + 1: frame for key, frame in original.frames.items()}
+        names = tuple(key for key in keys if isinstance(key, str))
+        arguments: dict[int | str, Any] = dict(enumerate([seeds, *original.arguments.values()]))
+        super().__init__(functools.partial(function, names), arguments, {0: seeds, **frames})
+        self.original, self.location = original, original.location
+        self.inputs, self.earlier = slice(count), slice(count, count + len(original.specs or ()))
 
     def start(self, arrays: Arrays, wanted: Wanted) -> list[Any]:
         return self.run(arrays)  # a record is slow to make, and seldom used
+
+
+class Pulled(_Derived):
+    """From the cotangents of all the outputs to the gradients of the wanted arrays."""
+
+    def __init__(self, original: Operation, wanted: Wanted, count: int) -> None:
+        chosen, outputs = original.chosen(wanted), len(original.specs or ())
+        self.pulled = wanted
+        self.paths = [(chosen.index(original.places[each][0]), *original.places[each][1:]) for each in wanted]
+        cotangent = put_together(original.result, [Slot(count + outputs + k) for k in range(outputs)])
+        super().__init__(original, count, functools.partial(_pull, original.derivative(wanted), self.paths), cotangent)
+        self.result = [Slot(k) for k in range(len(wanted))]
 
     def run(self, arrays: Arrays) -> list[Any]:
         original = self.original
@@ -42,7 +48,7 @@ class Pulled(Operation):
         return self.outputs([_at(gradients, path) for path in self.paths], arrays)
 
 
-def _pull(derivative: Any, names: tuple[str, ...], paths: list[Path], cotangent: Any, *values: Any) -> list[Any]:
+def _pull(derivative: Any, paths: list[Path], names: tuple[str, ...], cotangent: Any, *values: Any) -> list[Any]:
     """What `Pulled.run` computes, as a function that can be differentiated."""
     count = len(values) - len(names)
     _, pullback = derivative(*values[:count], **dict(zip(names, values[count:], strict=True)))

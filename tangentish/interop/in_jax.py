@@ -11,12 +11,13 @@ import numpy as np
 
 from ..api.frameworks import JAX, is_traced
 from ..errors import Unsupported, refusal
+from ..runtime.checks import is_numeric
 from .derived import Pulled
 from .operation import Arrays, Operation, Spec, Wanted, put_together
 
 MOST_FORMS = 64
 
-Forms = dict[str, tuple[Any, list[Spec] | None]]  # the results of calls on real values, by the form of the arguments
+Forms = dict[str, tuple[Any, list[Spec] | None]]  # the results of earlier calls, by the form of the arguments
 
 
 def wrap(function: Any) -> Callable[..., Any]:
@@ -24,26 +25,42 @@ def wrap(function: Any) -> Callable[..., Any]:
 
 
 def _call(function: Any, forms: Forms, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
-    operation, arrays = Operation.of_call(function, args, kwargs, lambda leaf: isinstance(leaf, jax.Array))
-    for array in arrays:
-        if not isinstance(array.dtype, np.dtype) or array.dtype.kind not in "fciub" or array.dtype.isbuiltin != 1:
+    operation, given = Operation.of_call(function, args, kwargs, _is_operand)
+    for array in given:
+        if not isinstance(array.dtype, np.dtype) or array.dtype.kind not in "fciub":
             raise Unsupported(f"NumPy has no arrays of {array.dtype}", "Convert it, as in x.astype(jnp.float32).")
-    outputs = _differentiable(operation, forms)(*arrays)
+    arrays = [JAX.narrow(each) if isinstance(each, np.ndarray) else each for each in given]
+    form = repr((operation.arguments, [(each.shape, each.dtype) for each in arrays]))
+    outputs = _differentiable(operation, lambda: _find_shapes(operation, arrays, forms.get(form)))(*arrays)
+    forms[form] = operation.result, operation.specs
+    for oldest in list(forms)[:-MOST_FORMS]:
+        forms.pop(oldest, None)
     return put_together(operation.result, outputs)
 
 
-def _differentiable(operation: Operation, forms: Forms) -> Any:
+def _is_operand(leaf: object) -> bool:
+    return isinstance(leaf, jax.Array) or (type(leaf) is np.ndarray and is_numeric(leaf))
+
+
+def _differentiable(operation: Operation, find_shapes: Callable[[], None] | None = None) -> Any:
+    def evaluate(values: Arrays, wanted: Wanted) -> list[Any]:
+        if not any(map(is_traced, values)):
+            return [JAX.adopt(each, None) for each in operation.start([_on_host(each) for each in values], wanted)]
+        if find_shapes and operation.specs is None:
+            find_shapes()
+        return _call_back(operation, values)
+
     @jax.custom_vjp  # type: ignore[untyped-decorator]
     def apply(*arrays: Any) -> list[Any]:
-        return _evaluate(operation, forms, [jnp.asarray(each) for each in arrays], ())
+        return evaluate([jnp.asarray(each) for each in arrays], ())
 
     def forward(*primals: Any) -> tuple[list[Any], Any]:
         arrays = [jnp.asarray(each.value) for each in primals]  # it may be a Python number
         wanted = operation.wanted(
-            each.perturbed and a.dtype.kind in "fc" for each, a in zip(primals, arrays, strict=True)
+            primal.perturbed and array.dtype.kind in "fc" for primal, array in zip(primals, arrays, strict=True)
         )
         # A tracer may be that of an outer derivative, which needs this rule again.
-        outputs = apply(*arrays) if any(map(is_traced, arrays)) else _evaluate(operation, forms, arrays, wanted)
+        outputs = apply(*arrays) if any(map(is_traced, arrays)) else evaluate(arrays, wanted)
         return outputs, jax.tree_util.Partial(functools.partial(_backward, operation, wanted), arrays, outputs)
 
     apply.defvjp(forward, lambda backward, cotangents: backward(cotangents), symbolic_zeros=True)
@@ -55,27 +72,19 @@ def _backward(operation: Operation, wanted: Wanted, arrays: Arrays, outputs: Arr
         return (None,) * len(arrays)
     pulled = Pulled(operation, wanted, len(arrays))
     pulled.specs = [Spec(arrays[each].shape, arrays[each].dtype) for each in wanted]
-    # JAX's complex gradients are the conjugates of ours.
-    seeds = [
-        jnp.conj(seed)
-        if isinstance(seed, jax.Array | np.ndarray) and seed.dtype == output.dtype and output.dtype.kind in "fc"
-        else jnp.zeros_like(output)
-        for seed, output in zip(cotangents, outputs, strict=True)
-    ]
-    gradients = _differentiable(pulled, {})(*arrays, *jax.lax.stop_gradient(outputs), *seeds)
-    return tuple(map(dict(zip(wanted, map(jnp.conj, gradients), strict=True)).get, range(len(arrays))))
+    seeds = [_seed(cotangent, output) for cotangent, output in zip(cotangents, outputs, strict=True)]
+    gradients = _differentiable(pulled)(*arrays, *jax.lax.stop_gradient(outputs), *seeds)
+    by_place = dict(zip(wanted, map(jnp.conj, gradients), strict=True))
+    return tuple(map(by_place.get, range(len(arrays))))
 
 
-def _evaluate(operation: Operation, forms: Forms, arrays: Arrays, wanted: Wanted) -> list[Any]:
-    form = repr((operation.arguments, [(each.shape, each.dtype) for each in arrays]))
-    if not any(map(is_traced, arrays)):
-        outputs = operation.start([_on_host(each) for each in arrays], wanted)
-        forms[form] = operation.result, operation.specs
-        for oldest in list(forms)[:-MOST_FORMS]:
-            forms.pop(oldest, None)
-        return [JAX.adopt(each, None) for each in outputs]
-    if operation.specs is None:
-        _find_shapes(operation, arrays, forms.get(form))
+def _seed(cotangent: Any, output: Any) -> Any:
+    """JAX's complex cotangents are the conjugates of ours."""
+    is_zero = isinstance(cotangent, jax.custom_derivatives.SymbolicZero) or output.dtype.kind not in "fc"
+    return jnp.zeros_like(output) if is_zero else jnp.conj(cotangent)
+
+
+def _call_back(operation: Operation, arrays: Arrays) -> list[Any]:
     shapes = [
         jax.ShapeDtypeStruct(each.shape, jax.dtypes.canonicalize_dtype(each.dtype)) for each in operation.specs or ()
     ]

@@ -17,6 +17,8 @@ def wrap(function: Any) -> Callable[..., Any]:
 
 
 def _call(function: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
+    if torch.compiler.is_dynamo_compiling():  # it would trace into the NumPy code
+        return torch.compiler.disable(_call)(function, args, kwargs)
     operation, tensors = Operation.of_call(function, args, kwargs, torch.is_tensor)
     if len(devices := {str(each.device) for each in tensors if each.ndim}) > 1:
         raise Unsupported(f"the tensors are on {' and '.join(sorted(devices))}", "Move them to one device.")
@@ -37,7 +39,10 @@ class NumPyFunction(torch.autograd.Function):  # type: ignore[misc]
     @staticmethod
     def forward(start: Any, operation: Operation, *tensors: Any) -> tuple[Any, ...]:
         device = next((each.device for each in tensors if each.is_cuda), "cpu")
-        return tuple(TORCH.adopt(each, device) for each in start([TORCH.lend(each) for each in tensors]))
+        try:
+            return tuple(TORCH.adopt(each, device) for each in start([TORCH.lend(each) for each in tensors]))
+        except Unsupported as problem:  # in `backward` there is no call of the user's to point at
+            raise problem.at(operation.location) from None
 
     @staticmethod
     def setup_context(ctx: Any, inputs: tuple[Any, ...], output: tuple[Any, ...]) -> None:

@@ -136,6 +136,12 @@ def test_a_scalar_is_not_changed_through_an_alias():
     assert jax.grad(to_jax(f))(2.0) == 12.0
 
 
+def test_numpy_arrays_are_copied_and_may_set_the_shape():
+    layer, scratch, mask = to_jax(lambda u, scratch, mask: energy(scratch, 1.0) * u[mask]), X.copy(), X > 0
+    assert_same(jax.jit(lambda u: layer(u, scratch, mask))(X), native_energy(jnp.array(X), 1.0) * X[mask])
+    assert_allclose(scratch, X)
+
+
 def test_made_up_values_suit_a_factorisation():
     layer = to_jax(lambda a: np.linalg.cholesky(a) + np.linalg.inv(a))
     assert_same(jax.jit(layer)(4 * jnp.eye(3)), 2.25 * jnp.eye(3))

@@ -226,6 +226,13 @@ def test_torch_func():
         assert_close(transform(layer), transform(native))
 
 
+@pytest.mark.filterwarnings("ignore")  # PyTorch's own, about the break in its graph
+def test_torch_compile_leaves_the_layer_alone():
+    layer, x = to_torch(squares), variable(2)
+    y = torch.compile(lambda x: layer(2 * x) + 1, backend="eager")(x)
+    assert_close(torch.autograd.grad(y, x), (8 * x,))
+
+
 def test_a_random_function_runs_once_for_its_gradient_and_is_refused_a_second_backward():
     generator, x = np.random.default_rng(0), variable(3)
     y = to_torch(lambda x: x * x * generator.normal(size=3))(x)
