@@ -115,7 +115,7 @@ def is_structure(cls: type) -> bool:
 
 
 def type_of(description: Description, progress: Progress) -> Type:
-    if isinstance(description, Exactly):
+    if isinstance(description, Type):
         return description
     if isinstance(description, type):
         if description in PYTHON_SCALARS or issubclass(description, np.number | np.bool_):
