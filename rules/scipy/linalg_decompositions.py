@@ -88,6 +88,8 @@ def eig(
     del overwrite_a, overwrite_b
     w, v = np.linalg.eig(checked(a, check_finite))
     w = np.asarray(w, np.result_type(w.dtype, np.complex64))
+    if not np.iscomplexobj(a) and not np.any(np.imag(w)):  # from 2.5, NumPy's vectors are complex even then
+        v = np.real(v)
     return (w, v) if right else w
 
 
@@ -182,6 +184,9 @@ def pinvh(
     return (inverse, rank) if return_rank else inverse
 
 
+_RESIDUALS_MAY_BE_COMPLEX = np.lib.NumpyVersion(scipy.__version__) >= "1.18.0.dev0"
+
+
 @adjoint(scipy.linalg.lstsq, composite=True, results=4)
 def lstsq(
     a: Array,
@@ -201,6 +206,8 @@ def lstsq(
         return x, np.zeros(0, x.dtype), int(rank), None
     is_overdetermined = rank == a.shape[1] and a.shape[0] > a.shape[1]
     residuals = squared_residuals(a, x, b) if is_overdetermined else np.zeros(0, x.dtype)
+    if _RESIDUALS_MAY_BE_COMPLEX:
+        residuals = np.asarray(residuals, x.dtype)[()]
     return x, residuals, int(rank), np.linalg.svdvals(np.asarray(a, x.dtype))
 
 

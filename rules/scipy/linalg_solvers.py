@@ -75,13 +75,17 @@ def cholesky(a: Array, lower: bool = False, overwrite_a: bool = False, check_fin
     return np.linalg.cholesky(np.atleast_2d(checked(a, check_finite)), upper=not lower)
 
 
+# Up to SciPy 1.17 the factor's other triangle is left as it was found. Later versions clear it.
+_KEEPS_TRIANGLE = np.lib.NumpyVersion(scipy.__version__) < "1.18.0.dev0"
+
+
 @adjoint(scipy.linalg.cho_factor, composite=True, results=2)
 def cho_factor(a: Array, lower: bool = False, overwrite_a: bool = False, check_finite: bool = True) -> Any:
     del overwrite_a
     a = np.atleast_2d(checked(a, check_finite))
     refuse_stacks(a)
-    # LAPACK leaves the other triangle as it found it.
-    return np.where(_is_outside(a.shape[0], lower), a, np.linalg.cholesky(a, upper=not lower)), lower
+    factor = np.linalg.cholesky(a, upper=not lower)
+    return np.where(_is_outside(a.shape[0], lower), a, factor) if _KEEPS_TRIANGLE else factor, lower
 
 
 def _is_outside(size: int, lower: bool) -> Array:

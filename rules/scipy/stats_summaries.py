@@ -9,6 +9,7 @@ from tangentish import adjoint
 
 from ..annotations import Array, Axis
 from ..numpy.sums import reduced_count
+from .dtypes import dtype_of_call
 
 adjoint(stats.rankdata, constant=True)
 
@@ -58,7 +59,8 @@ def moment(
         return _moment(deviations, order, center is None, axis, keepdims)
     if len(order) == 1:
         raise NotImplementedError("a list of one order is not supported; pass the order itself")
-    return np.stack([_moment(deviations, each, center is None, axis, keepdims) for each in order])
+    moments = np.stack([_moment(deviations, each, center is None, axis, keepdims) for each in order])
+    return np.asarray(moments, dtype_of_call(stats.moment, a, order, axis, center=center))
 
 
 def _moment(deviations: Array, order: int, is_central: bool, axis: Axis, keepdims: bool) -> Array:
