@@ -1,20 +1,20 @@
 """The passes in order: from a function and the types of its arguments to the source of its derivative."""
 
-import operator
+import functools
 from dataclasses import dataclass
 
-from .analysis.activity import Activity
-from .analysis.memory import Memory
+from .differentiate.checkpoints import recompute_checkpoints
+from .differentiate.forward import push_forward
 from .differentiate.gradient import differentiate
 from .differentiate.preparing import prepare
 from .differentiate.saving import save_values
+from .differentiate.traits import Traits, traits_of
 from .emit.module import Module, write_module
 from .emit.unpacking import restore_unpacking
 from .errors import Note
-from .frontend.entry import Entry, Lowered
-from .frontend.outside import Reference
-from .ir import calls, walk
-from .ir.nodes import Display, Program, Value, Var, tuple_of, variables_in
+from .frontend.entry import Entry, Mode
+from .ir import walk
+from .ir.nodes import Program, Value, Var, tuple_of
 from .ir.verify import verify
 from .optimize import algebra
 from .optimize.buffers import reuse_buffers
@@ -41,54 +41,56 @@ class Outputs:
 @dataclass(frozen=True)
 class StaticForm:
     module: Module
-    extras: list[Reference]  # what it takes after the function's own arguments
-    written: list[int]  # the parameters whose memory it assumes that no other shares
-    is_closed: bool  # it hands out nothing but fresh, active results, and so could be one entry on a tape
+    extras: list[Var]  # the data from outside, which it takes after the function's own arguments and any tangents
+    traits: Traits
+    written: list[int]  # the arguments and extras whose memory it assumes that no other shares
     notes: list[Note]
 
 
 def compile_static(entry: Entry, outputs: Outputs, optimize: bool = True, jit: bool = False) -> StaticForm:
     """Raises NotStatic if the function needs the taped form."""
     lowered, activity = prepare(entry)
-    program, written = lowered.program, _written_inputs(lowered, activity.memory)
-    is_closed = not written and _is_closed(lowered, activity)
-    differentiate(entry, lowered, activity, algebra.simplify if optimize else None)
+    program, traits = lowered.program, traits_of(lowered, activity)
+    simplify, tangents = algebra.simplify if optimize else None, list[Var]()
+    if entry.goal.mode is Mode.TANGENT:
+        tangents = push_forward(entry, lowered, activity, simplify)
+    else:
+        differentiate(entry, lowered, activity, simplify)
     _arrange_results(program, outputs)
     remove_dead_code(program)
     if optimize:
         _tidy(program)
-    save_values(program, recomputes=optimize)
+
+    is_final = entry.order == 1  # otherwise it is to be differentiated again, and stays plain
+    is_on_device = is_final and cuda.is_wanted(entry)
+    notes = cuda.move_to_device(program, entry, jit) if is_on_device else []
+    save = functools.partial(save_values, recomputes=optimize)
+    notes += recompute_checkpoints(program, save)
+    save(program)
     remove_dead_code(program)
-    if cuda.is_wanted(entry):
-        notes = cuda.move_to_device(program, entry, jit)
-    else:
-        notes = native.compile_regions(program) if jit else []
+    if is_final and not is_on_device:
+        notes += native.compile_regions(program) if jit else []
         if optimize:
             use_faster_calls(program)
             reuse_buffers(program)
     restore_unpacking(program)
     remove_dead_code(program)
-    return _write(entry, program, outputs.name, written, is_closed, notes)
+    return _write(entry, program, outputs.name, tangents, traits, notes)
 
 
 def _write(
-    entry: Entry, program: Program, name: str, written: set[Var], is_closed: bool, notes: list[Note]
+    entry: Entry, program: Program, name: str, tangents: list[Var], traits: Traits, notes: list[Note]
 ) -> StaticForm:
     """Of the data from outside, the function is passed what it reads, or all of it if overlaps must be checked."""
     outside, read = entry.outside.variables, {var for block in program.blocks for var in walk.free_variables(block)}
-    extras = [var for var in outside if var in read or written]
-    defaults = {var: (home, outside[var].name) for var in extras if (home := outside[var].module)}
+    given = [var for var in program.parameters if var not in outside]
+    extras = [var for var in outside if var in read or traits.written]
+    defaults = {var: (home, outside[var].name) for var in extras if (home := outside[var].module) and entry.order == 1}
     extras.sort(key=defaults.__contains__)
-    program.parameters[len(entry.arguments) :] = extras
+    program.parameters = [*given, *tangents, *extras]
     verify(program)
-    places = [place for place, var in enumerate(program.parameters) if var in written]
-    return StaticForm(
-        write_module(program, name, defaults, entry.outside.path_of),
-        [outside[var] for var in extras],
-        places,
-        is_closed,
-        notes,
-    )
+    written = [place for place, var in enumerate([*given, *extras]) if var in traits.written]
+    return StaticForm(write_module(program, name, defaults, entry.outside.path_of), extras, traits, written, notes)
 
 
 def _tidy(program: Program) -> None:
@@ -103,27 +105,9 @@ def _tidy(program: Program) -> None:
     remove_dead_code(program)
 
 
-def _written_inputs(lowered: Lowered, memory: Memory) -> set[Var]:
-    inputs = [*lowered.program.parameters, *lowered.copies]
-    return {lowered.owners.get(var, var) for var in inputs if memory.changes_after(var, var)}
-
-
-def _is_closed(lowered: Lowered, activity: Activity) -> bool:
-    result = lowered.result
-    parts = result.items if isinstance(result, Display) and result.cls is tuple and not result.keys else (result,)
-    if not all(isinstance(part, Var) and calls.numeric(part) and activity.is_active(part) for part in parts):
-        return False
-    families = {activity.memory.family(var) for var in variables_in(parts)}
-    ops = walk.operations(lowered.program.forward)
-    is_understood = all(
-        op.move or (op.rule and not (op.function is operator.setitem and op.rule.effects)) for op in ops
-    )
-    return is_understood and len(families) == len(parts) and not any(family.is_external for family in families)
-
-
 def _arrange_results(program: Program, outputs: Outputs) -> None:
-    gradients = [program.reverse.results[k] for k in outputs.order]
-    gradient: Value = tuple_of(gradients) if outputs.as_tuple else gradients[0]
+    gradients = [] if program.is_forward_mode else [program.reverse.results[k] for k in outputs.order]
+    gradient: Value = tuple_of(gradients) if outputs.as_tuple and gradients else program.reverse.results[0]
     if program.cotangent:
         program.reverse.results = [gradient]
         return

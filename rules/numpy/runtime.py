@@ -62,6 +62,19 @@ def scatter_add(y: None, target: Array, index: Any, values: Array) -> None:
     d[values] = runtime.snapshot(d[target][index])
 
 
+@adjoint(runtime.laid_out_like, linear=True, shape="value")
+def laid_out_like(y: Array, tangent: Array, value: Array) -> None:
+    d[tangent] = runtime.unbroadcast(d[y], tangent.shape)
+    d[value] = None
+
+
+@adjoint(runtime.fit_tangent, linear=True, view="sometimes", shape="value")
+def fit_tangent(y: Array, tangent: Array, value: Array, file: str, line: int) -> None:
+    d[tangent] = runtime.unbroadcast(d[y], tangent.shape)
+    d[value] = None
+
+
+adjoint(runtime.detached, constant=True)
 adjoint(runtime.is_basic_index, runtime.shares_memory, constant=True, dtype=bool)
 adjoint(structures.is_inexact, checks.is_numeric, shadows.overlaps_itself, constant=True, dtype=bool)
 adjoint(runtime.last_writes, constant=True, dtype=np.bool_)

@@ -5,13 +5,16 @@ There a zero must cancel an infinite or NaN slope, which takes a check. Nowhere 
 
 import math
 import operator
+from collections.abc import Iterable
 
 import numpy as np
 
 from ..ir import calls, layouts, walk
-from ..ir.nodes import Block, Const, If, Loop, Op, Value, Var, variables_in
+from ..ir.nodes import Block, Const, Display, If, Loop, Op, Value, Var, variables_in
 from ..ir.types import PYTHON_SCALARS
 from .activity import Activity, Vertex, reach
+
+_INFINITIES = (math.inf, -math.inf)
 
 
 def guarded_operations(activity: Activity, result: Value) -> set[Op]:
@@ -43,6 +46,28 @@ def guarded_operations(activity: Activity, result: Value) -> set[Op]:
             risky.update(op.targets)
     guarded = (op for op in ops if any(var in discarded or (var in risky and var not in whole) for var in op.targets))
     return {op for op in guarded if not _only_scales(op)}
+
+
+def guarded_tangents(activity: Activity, sparse: Iterable[Var]) -> set[Op]:
+    """The same in forward mode, where the zeros are the tangents of constant entries: those of the `sparse` inputs,
+    and those that the program filled in, chose or joined on. Only poles and stored infinities are guarded against.
+    """
+    ops = [op for op in walk.operations(activity.program.forward) if op.rule and op.rule.has_formula]
+    mixed: list[Value] = []
+    for op in ops:
+        assert op.rule
+        joins = any(isinstance(each, Display) and not all(map(activity.is_active, each.items)) for each in op.args[:1])
+        if op.function is operator.setitem or joins or (op.rule.discards and op.rule.elementwise):
+            mixed += [*op.targets, *op.writes]
+    holed = reach(activity.onward, [*sparse, *variables_in(mixed)])
+    infinite = (op for op in ops if any(calls.is_constant(each, limit) for each in op.args for limit in _INFINITIES))
+    risky = reach(activity.onward, variables_in(each for op in infinite for each in (*op.targets, *op.writes)))
+    return {
+        op
+        for op in ops
+        if not holed.isdisjoint(variables_in(op.operands)) and not _only_scales(op)
+        if _has_pole(op, activity) or not risky.isdisjoint(variables_in(op.operands))
+    }
 
 
 def _only_scales(op: Op) -> bool:

@@ -1,70 +1,77 @@
-"""The callable that `grad` returns: on each call it picks the static form or the taped one."""
+"""The callable that `grad` and `hvp` return: on each call it picks the static form or the taped one."""
 
 import functools
 import operator
-import sys
-import threading
-import types
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
-
 from ..errors import refusal
 from ..frontend.descriptions import describe
-from ..runtime import check_scalar, copy_of, finish_gradient
-from ..runtime.checks import is_numeric
-from ..runtime.structures import is_inexact, map_leaves
+from ..runtime import check_scalar, snapshot
+from ..runtime.shadows import shares_memory
+from ..runtime.structures import leaves
 from ..specialize.cache import Specialisation, specialisations
 from ..specialize.overlap import overlaps
-from ..specialize.request import Call, Request, caller, check_arguments, resolve, with_defaults
-from ..taped.interpreter import Compiled, Nested
+from ..specialize.request import Call, Request, check_arguments, resolve, with_defaults
+from ..taped.anomalies import is_watched
+from ..taped.interpreter import Compiled
 from ..taped.recording import Recording
 from ..taped.table import Run
 from . import foreign, pickling
+from .seeds import Pullback, fit_tangents
+from .wrapper import Wrapper
+
+Arguments = tuple[Any, ...]
+Keywords = dict[str, Any]
 
 
 class _Foreign(Exception):
-    pass
+    """Some of the arguments are another framework's arrays."""
 
 
-class Derivative(Nested):
+class Derivative(Wrapper):
+    """In forward mode it takes a tangent after the function's positional arguments, with the gradient's structure."""
+
+    _transform: Request
+
     def __init__(self, function: Callable[..., Any], request: Request) -> None:
-        functools.update_wrapper(self, function, updated=())
-        self._function, self._request = function, request
+        super().__init__(function, request)
         self._compiled = specialisations(function, request)
-        self._instance: object = None  # of a method that was decorated in its class
         self._latest: tuple[Specialisation, bool] | None = None  # and whether it ran; only for `source` to show
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        request = self._transform
+        primals = args[:-1] if request.is_forward else args
         try:
-            variant, inputs, kwargs = self._select(args, kwargs)
+            variant, inputs, kwargs = self._select(primals, kwargs)
         except _Foreign:
             variant = None
         if not variant:
-            return foreign.call_with_foreign_arrays(self, args, kwargs)
+            return foreign.call_with_foreign_arrays(self, args, kwargs, self._usage)
         self._latest = variant, inputs is not None
+        if is_watched.get():
+            return self._on_tape(operator.call, variant.call, args, kwargs)
         if inputs is None:
             return self._on_tape(operator.call, variant.call, args, kwargs, _run_compiled)
+        if request.is_forward:
+            return self._push(variant, inputs, args[-1])
         result = variant.run(variant.function, *inputs)
-        if self._request.is_pullback:
+        if request.is_pullback:
             return result[0], Pullback(functools.partial(variant.run, result[1]), result[0])
         return result
 
-    def _select(
-        self, args: tuple[Any, ...], kwargs: dict[str, Any]
-    ) -> tuple[Specialisation, list[Any] | None, dict[str, Any]]:
+    def _select(self, args: Arguments, kwargs: Keywords) -> tuple[Specialisation, list[Any] | None, Keywords]:
         """The specialisation, the arguments of its static form if that can run, and the keywords in full."""
-        function, inputs = self._function, [*args, *kwargs.values()]
+        function, request, inputs = self._function, self._transform, [*args, *kwargs.values()]
         signature = (*kwargs, *map(describe, inputs))
         found = self._compiled.find(function, signature)
+        if not (found and found[0].function) and foreign.has_foreign_arrays(args, kwargs):
+            raise _Foreign
         if not found:
-            if foreign.has_foreign_arrays(args, kwargs):
-                raise _Foreign
-            if omitted := with_defaults(function, self._request, args, kwargs):
+            if omitted := with_defaults(function, request, args, kwargs):
                 return self._select(args, kwargs | omitted)
-            call = resolve(function, self._request, args, kwargs)
-            check_arguments(function, self._request, call, inputs)
+            call = resolve(function, request, args, kwargs)
+            check_arguments(function, request, call, inputs)
             found = self._compiled.add(function, signature, call, signature[len(kwargs) :], len(args))
         variant, outside = found
         if variant.extras:
@@ -72,18 +79,37 @@ class Derivative(Nested):
         is_static = variant.function and not (variant.written and overlaps(inputs, variant.written))
         return variant, inputs if is_static else None, kwargs
 
-    def call_within(self, run: Run, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        kwargs = kwargs | with_defaults(self._function, self._request, args, kwargs)
-        call = resolve(self._function, self._request, args, kwargs)
-        check_arguments(self._function, self._request, call, [*args, *kwargs.values()])
+    def _usage(self, args: Arguments, kwargs: Keywords) -> foreign.Usage:
+        variant, inputs, _ = self._select(args[:-1] if self._transform.is_forward else args, kwargs)
+        is_known = inputs is not None and not (self._transform.is_forward and kwargs)  # the tangent shifts those
+        return foreign.Usage(variant.call.wrt, variant.written if is_known else None)
+
+    def _push(self, variant: Specialisation, inputs: list[Any], tangent: Any) -> Any:
+        given, count = fit_tangents(variant.call, inputs, tangent, operator.call), len(variant.call.names)
+        tangents = [given[position] for position in sorted(given)]
+        tangents = snapshot(tangents) if variant.written else tangents  # one might be what is written to
+        return variant.run(variant.function, *inputs[:count], *tangents, *inputs[count:])
+
+    def call_within(self, run: Run, args: Arguments, kwargs: Keywords) -> Any:
+        function, request = self._function, self._transform
+        primals = args[:-1] if request.is_forward else args
+        kwargs = kwargs | with_defaults(function, request, primals, kwargs)
+        call = resolve(function, request, primals, kwargs)
+        check_arguments(function, request, call, [*primals, *kwargs.values()])
         return self._on_tape(run, call, args, kwargs)
 
     def _on_tape(
-        self, run: Run, call: Call, args: tuple[Any, ...], kwargs: dict[str, Any], compiled: Compiled | None = None
+        self, run: Run, call: Call, args: Arguments, kwargs: Keywords, compiled: Compiled | None = None
     ) -> Any:
-        request, wrt = self._request, [k if k < len(args) else call.names[k] for k in call.wrt]
-        recording = Recording(self._function, args, kwargs, wrt, call.location, run, compiled)
+        request, tangents = self._transform, None
+        if request.is_forward:
+            args, tangent = args[:-1], args[-1]
+            tangents = list(fit_tangents(call, [*args, *kwargs.values()], tangent, run).values())
+        wrt = [k if k < len(args) else call.names[k] for k in call.wrt]
+        recording = Recording(self._function, args, kwargs, wrt, tangents, call.location, run, compiled)
         result = recording.value
+        if request.is_forward:
+            return (result, recording.tangent()) if request.with_value else recording.tangent()
         if request.is_pullback:
             return result, Pullback(lambda cotangent: tuple(recording.pull_back(cotangent).values()), result, run)
         if request.has_aux and not (isinstance(result, tuple | list) and len(result) == 2):
@@ -95,74 +121,38 @@ class Derivative(Nested):
             return tuple(result) if request.has_aux else result, gradient
         return (gradient, result[1]) if request.has_aux else gradient
 
-    def __get__(self, instance: object, owner: type | None = None) -> Any:
-        """As a decorator on a method, `argnums` counts from the parameter after `self`."""
-        if instance is None or not isinstance(self._function, types.FunctionType | Derivative):
-            return self
-        bound = Derivative(self._function.__get__(instance, owner), self._request)
-        bound._instance = instance
-        return bound
-
     def __reduce__(self) -> str | tuple[Any, ...]:
-        module, name = getattr(self, "__module__", ""), getattr(self, "__qualname__", "")
-        if getattr(sys.modules.get(module), name, None) is self:  # it is decorated, and so has its function's name
-            return name
-        if self._instance is not None:
-            return getattr, (self._instance, name.rpartition(".")[2])
-        request = self._request
-        options = request.argnums, request.argnames, request.with_value, request.has_aux
-        return pickling.with_sources((restore, (self._function, *options)), self._function)
+        request = self._transform
+        first = request.argnums, request.argnames, request.with_value, request.has_aux
+        rest = {name: value for name, value in vars(request).items() if value != getattr(Request(*first), name)}
+        return pickling.reduce(self, (restore, (self._function, *first, rest)))
 
-    def __repr__(self) -> str:
-        return f"<derivative of {self._function!r}>"
+
+def restore(function: Any, argnums: Any, argnames: Any, with_value: bool, has_aux: bool, rest: Any = ()) -> Derivative:
+    """Pickles name this function, so it keeps its place and its parameters, and `Request` the names of its fields."""
+    return Derivative(function, Request(argnums, argnames, with_value, has_aux, **dict(rest)))
 
 
 def _run_compiled(
-    function: Any, args: tuple[Any, ...], wrt: tuple[int, ...], is_active: Callable[[list[Any]], bool]
-) -> tuple[Any, Callable[[Any], Any]] | None:
-    """A helper of a taped function in the static form, as a value and a pullback; None if it has to be taped too."""
-    variant, inputs, _ = Derivative(function, Request(wrt, wants_pullback=True))._select(args, {})
-    if inputs is None or not variant.is_closed or is_active(inputs[len(args) :]):
+    function: Any, args: Arguments, wrt: tuple[int, ...], is_active: Callable[[list[Any]], bool], tangents: Any
+) -> tuple[Any, Any] | None:
+    """A helper of a taped function in the static form: its value, and its pullback or, given tangents, its tangent.
+
+    None if it has to be taped too.
+    """
+    request = Request(wrt, wants_pullback=True) if tangents is None else Request(wrt, with_value=True, is_forward=True)
+    derivative = Derivative(function, request)
+    try:
+        variant, inputs, _ = derivative._select(args, {})
+    except _Foreign:
         return None
-    value, sweep = variant.run(variant.function, *inputs)
-    return value, Pullback(functools.partial(variant.run, sweep), value)
-
-
-def restore(function: Any, argnums: Any, argnames: Any, with_value: bool, has_aux: bool) -> Derivative:
-    """Pickles name this function, so it keeps its place and its parameters."""
-    return Derivative(function, Request(argnums, argnames, with_value, has_aux))
-
-
-class Pullback(Nested):
-    def __init__(self, sweep: Callable[[Any], Any], value: Any, run: Run = operator.call) -> None:
-        self._sweep, self._value, self._run = sweep, copy_of(value), run
-        self._running = threading.Lock()  # its adjoint buffers are reused
-
-    def __call__(self, cotangent: Any) -> Any:
-        try:
-            map_leaves(_check_cotangent, self._value, cotangent)
-        except (LookupError, AttributeError, TypeError, ValueError) as error:
-            raise refusal(
-                caller(),
-                f"the cotangent does not match the value: {error}",
-                "Give it the value's structure and shapes.",
-            ) from None
-        with self._running:
-            return self._sweep(map_leaves(_or_zeros, self._value, self._run(finish_gradient, self._value, cotangent)))
-
-    def call_within(self, run: Run, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        if self._run != run:
-            raise refusal(
-                caller(), "this pullback was made outside the function being differentiated", "Call vjp inside it."
-            )
-        return self(*args, **kwargs)
-
-
-def _or_zeros(leaf: Any, cotangent: Any) -> Any:
-    """For a result that is an integer this time, and might have been a float."""
-    return np.zeros(np.shape(leaf))[()] if cotangent is None and is_numeric(leaf) else cotangent
-
-
-def _check_cotangent(leaf: Any, cotangent: Any) -> None:
-    if is_inexact(leaf) and cotangent is not None and np.shape(cotangent) not in (np.shape(leaf), ()):
-        raise ValueError(f"it has the shape {np.shape(cotangent)} in place of {np.shape(leaf)}")
+    traits = variant.traits
+    if inputs is None or not traits.is_closed or is_active(inputs[len(args) :]):
+        return None
+    if traits.may_alias and not traits.is_repeatable:
+        return None
+    value, derived = derivative(*args) if tangents is None else derivative._push(variant, inputs, tangents)
+    parts = list(leaves(value)) if traits.may_alias else []
+    if any(shares_memory(part, other) for k, part in enumerate(parts) for other in (*parts[:k], *leaves(inputs))):
+        return None
+    return value, derived

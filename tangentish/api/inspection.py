@@ -16,6 +16,8 @@ from ..specialize.request import caller, parameters_of, resolve, where_defined
 from ..syntax import callables, trees
 from ..taped.instrument import instrument
 from .derivative import Derivative
+from .highlighting import Source
+from .jacobians import Jacobian
 
 _ANY_ARRAY = (np.ndarray, np.dtype(np.float64), None)
 
@@ -26,14 +28,11 @@ def source(df: Any, /, *example_args: Any, **example_kwargs: Any) -> str:
     Without arguments, that of the latest call or, before any, for parameters as annotated, else float arrays.
     """
     variant, obstacle = _inspected(df, example_args, example_kwargs)
-    if obstacle:
-        return _taped_source(df, obstacle)
-    assert variant.module
-    return variant.module.text
+    return Source(variant.module.text if variant.module and not obstacle else _taped_source(df, obstacle))
 
 
 def explain(df: Any, /, *example_args: Any, **example_kwargs: Any) -> list[str]:
-    """Notes, each with a file and line, on what makes the derivative run in the slower taped form."""
+    """Notes, each with a file and line, on whatever makes the derivative slower than it might be."""
     variant, obstacle = _inspected(df, example_args, example_kwargs)
     return (
         [f"{obstacle.location}: runs in the taped form: {obstacle.reason}"]
@@ -43,8 +42,12 @@ def explain(df: Any, /, *example_args: Any, **example_kwargs: Any) -> list[str]:
 
 
 def _inspected(df: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Specialisation, NotStatic | None]:
-    if not isinstance(df, Derivative):
-        raise refusal(caller(), f"{df!r} is not a derivative", "Pass what grad or value_and_grad returned.")
+    if isinstance(df, Jacobian):
+        df = df._chosen(args, kwargs) if args or kwargs else df._latest
+    elif not isinstance(df, Derivative):
+        raise refusal(caller(), f"{df!r} is not a derivative", "Pass what grad, jacobian or the like returned.")
+    elif df._transform.is_forward:
+        args = args[:-1]
     if args or kwargs:
         variant, inputs, _ = df._select(args, kwargs)
         is_static = inputs is not None
@@ -58,7 +61,7 @@ def _inspected(df: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[
 
 
 def _as_annotated(df: Derivative) -> Specialisation:
-    function, request = df._function, df._request
+    function, request = df._function, df._transform
     parameters = [
         each
         for position, each in enumerate(parameters_of(function))
@@ -103,7 +106,7 @@ def _from_annotation(annotation: Any) -> Any:
     return (np.ndarray, np.dtype(dtype), None) if is_concrete else _ANY_ARRAY
 
 
-def _taped_source(df: Derivative, obstacle: NotStatic) -> str:
+def _taped_source(df: Derivative, obstacle: NotStatic | None) -> str:
     function = callables.underlying_function(df._function)
     if not function:
         raise refusal(

@@ -1,1 +1,1 @@
-"""Give a program its reverse sweep."""
+"""Give a program its reverse sweep, or its tangents."""

@@ -9,13 +9,14 @@ import numpy as np
 
 from .. import runtime
 from ..analysis.activity import is_container
-from ..frontend import objects
 from ..frontend.context import Context
-from ..ir import calls, dtypes
-from ..ir.nodes import Const, Display, Form, Method, Value, Var, tuple_of
-from ..ir.types import Numeric, Opaque
+from ..ir import calls
+from ..ir.nodes import Const, Display, Form, Value, Var
+from ..ir.types import Numeric
 from ..runtime.indexing import add_in_place
-from .shadows import Shadows, buffer_for
+from . import fitting
+from .fitting import can_own, filled, shaped_like
+from .shadows import Shadows
 
 
 @dataclass(frozen=True)
@@ -40,7 +41,7 @@ class Adjoints:
         cx, value = self.cx, contribution.value
         if var not in self.shadows.activity.wanted or calls.is_constant(value, 0.0):
             return
-        contribution = self.as_scalar(self._in_dtype(contribution, var), var)
+        contribution = self._fitted(contribution, var)
         value, current = contribution.value, self.of.get(var)
         if var in self.shadows.replayed and (view := self.shadows.replayed[var]).function is operator.getitem:
             cx.apply(add_in_place, [self.buffer(self.shadows.base(var)), view.args[1], value])
@@ -52,27 +53,14 @@ class Adjoints:
         elif current:
             total = cx.apply(operator.add, [current.value, value])
             is_new = total is not value and total is not current.value and total in cx.definitions
-            self.set(var, Adjoint(total, is_new and self.can_own(total, var)))
+            self.set(var, Adjoint(total, is_new and can_own(total, var)))
         else:
             self.set(var, contribution)
-
-    def as_scalar(self, adjoint: Adjoint, var: Var) -> Adjoint:
-        """A scalar's adjoint is a scalar too, and never a 0-d array, which `+=` would change for all its names."""
-        value = adjoint.value
-        if not calls.is_scalar(var) or calls.is_scalar(value) or value.type.rank:
-            return adjoint
-        array = value if not value.type.may_be_python else self.cx.apply(np.asarray, [value])
-        return Adjoint(self.cx.emit(operator.getitem, [array, tuple_of([])], Numeric(array.type.dtypes, 0, False)))
 
     def set(self, var: Var, adjoint: Adjoint) -> None:
         self.of[var], value = adjoint, adjoint.value
         if value in self.cx.definitions and not value.is_named:
             value.name, value.is_named = f"d{var.name}", var.is_named
-
-    def can_own(self, value: Any, var: Var) -> bool:
-        """Whether a fresh value could take any further contribution to the variable in place."""
-        assert isinstance(var.type, Numeric)
-        return calls.is_array(value) and value.shape == var.shape and value.type.dtypes == {var.type.dtype}
 
     def buffer(self, var: Var) -> Value:
         """The variable's adjoint as an array that can be updated in place."""
@@ -82,60 +70,31 @@ class Adjoints:
             return self.shadows.replay(self.cx, var, self.buffer(self.shadows.base(var)))
         current = self.of.get(var)
         if not current or not current.is_owned:
-            self.set(var, Adjoint(self.filled(var, current and current.value), True))
+            self.set(var, Adjoint(filled(self.cx, var, current and current.value), True))
         buffer: Var = self.of[var].value
         if var.is_named and buffer in self.cx.definitions and buffer not in self.cx.updated:
             buffer.name = f"d{var.name}"  # it may have begun as another's adjoint
         return buffer
 
     def zero(self, var: Var) -> Adjoint:
-        return Adjoint(Const(0.0)) if calls.is_scalar(var) else Adjoint(self.filled(var, None), True)
-
-    def filled(self, var: Var, value: Any) -> Value:
-        target = buffer_for(var)
-        if value and self.can_own(value, var):
-            return self.cx.emit(Method("copy"), [value], target)
-        args = [self.shape(var), value] if value else [self.shape(var)]
-        is_implied = var.type.only(float, np.float64) and (not value or value.type.only(float, np.float64))
-        return self.cx.emit(np.full if value else np.zeros, args if is_implied else [*args, self.dtype(var)], target)
-
-    def shape(self, var: Var) -> Value:
-        return objects.shape_of(self.cx, var)
-
-    def dtype(self, var: Var) -> Value:
-        assert isinstance(var.type, Numeric)
-        return Const(var.type.dtype) if var.type.dtype else self.cx.emit(runtime.adjoint_dtype, [var], Opaque(np.dtype))
+        return Adjoint(Const(0.0)) if calls.is_scalar(var) else Adjoint(filled(self.cx, var, None), True)
 
     def full(self, adjoint: Adjoint, var: Var) -> Adjoint:
         """The adjoint at the whole of the variable's shape."""
-        value = adjoint.value
-        if value.shape == var.shape:
-            return self.as_scalar(adjoint, var)
-        if value.shape == () and calls.is_array(var) and var.type.rank:
-            return Adjoint(self.filled(var, value), True)
-        return Adjoint(
-            self.cx.emit(runtime.expand, [value, self.shape(var)], shaped_like(value, var), rule=calls.MAY_ALIAS)
-        )
+        value = fitting.full(self.cx, adjoint.value, var)
+        return adjoint if value is adjoint.value else Adjoint(value, fitting.is_filled_in(adjoint.value, var))
 
     def handed_on(self, adjoint: Adjoint, source: Var, destination: Var) -> Adjoint:
         """One variable's adjoint as that of another that is the same object at run time."""
         value = adjoint.value
         if value.shape != source.shape or value.shape == destination.shape or isinstance(value, Const):
-            return Adjoint(value, adjoint.is_owned and self.can_own(value, destination))
+            return Adjoint(value, adjoint.is_owned and can_own(value, destination))
         alias = self.cx.emit(Form.NAME, [value], shaped_like(value, destination), rule=calls.MAY_ALIAS)
-        return Adjoint(alias, adjoint.is_owned and self.can_own(alias, destination))
+        return Adjoint(alias, adjoint.is_owned and can_own(alias, destination))
 
-    def _in_dtype(self, adjoint: Adjoint, var: Var) -> Adjoint:
-        value, want = adjoint.value, var.type
-        assert isinstance(want, Numeric)
-        if isinstance(value.type, Numeric) and _fits(value.type, want):
-            return adjoint
-        if calls.is_scalar(value) and want.dtype and not value.type.may_be_complex:
-            return Adjoint(self.cx.apply(want.dtype, [value]))
-        rank = value.type.rank
-        target = Var.of(Numeric(dtypes.in_numpy(want.inexact), rank, True if rank else None), shape=value.shape)
-        cast = self.cx.emit(runtime.cast_like, [value, self.dtype(var)], target, rule=calls.MAY_ALIAS)
-        return Adjoint(cast, adjoint.is_owned and self.can_own(cast, var))
+    def _fitted(self, adjoint: Adjoint, var: Var) -> Adjoint:
+        value = fitting.as_scalar(self.cx, fitting.in_dtype(self.cx, adjoint.value, var), var)
+        return adjoint if value is adjoint.value else Adjoint(value, adjoint.is_owned and can_own(value, var))
 
     def distribute(self, value: Value, contribution: Any, shadow_now: Callable[[Var], Value]) -> None:
         """Credit a nested list, tuple or dict with an adjoint of full shape that is indexed like it."""
@@ -158,19 +117,3 @@ class Adjoints:
             contribution = cx.emit(np.asarray, [contribution], Numeric(is_array=True), rule=calls.MAY_ALIAS)
         source = Var.of(contribution.type, shape=contribution.shape)
         self.add(value, self.handed_on(Adjoint(contribution), source, value))
-
-
-def _fits(found: Numeric, want: Numeric) -> bool:
-    """Whether a contribution can stay in its dtype. Python's scalars take on that of whatever they meet."""
-    if not want.dtype and not want.may_be_complex:
-        return found.inexact == found.dtypes and not found.may_be_complex
-    return found.dtypes <= {want.dtype, int, float, complex if want.only(complex, np.complexfloating) else float}
-
-
-def shaped_like(value: Any, var: Var) -> Var:
-    """A variable with the value's dtype and the other's shape."""
-    rank = len(var.shape) if isinstance(var.shape, tuple) else None
-    is_array = True if rank else value.type.is_array if value.type.rank == 0 == rank or value.type.is_array else None
-    return Var.of(
-        Numeric(dtypes.in_numpy(value.type.dtypes) if rank else value.type.dtypes, rank, is_array), "", var.shape
-    )

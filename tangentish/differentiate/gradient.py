@@ -8,11 +8,11 @@ from .. import runtime
 from ..analysis.activity import Activity, is_container
 from ..analysis.discards import guarded_operations
 from ..frontend.context import Facts
-from ..frontend.entry import Entry, Lowered
+from ..frontend.entry import Entry, Lowered, Mode
 from ..frontend.lowering import Lowering
 from ..ir import calls, walk
 from ..ir.builder import Builder
-from ..ir.nodes import Attribute, Const, Display, Form, Op, Origin, Value, Var, variables_in
+from ..ir.nodes import Attribute, Const, Display, Op, Origin, Value, Var, variables_in
 from ..ir.types import Holder, Numeric, TupleOf, Type, may_carry
 from .adjoints import Adjoint, Adjoints
 from .measures import hoist_measures
@@ -27,11 +27,11 @@ def differentiate(
     entry: Entry, lowered: Lowered, activity: Activity, simplify: Callable[[Builder, Op], Value | None] | None
 ) -> None:
     """Give the program its reverse sweep, whose results are the gradients for the differentiated parameters."""
-    program, result, is_pullback = lowered.program, lowered.result, not entry.wants_scalar
+    program, result, is_pullback = lowered.program, lowered.result, entry.goal.mode is Mode.PULLBACK
     name_temporaries(program.forward)
-    guarded = guarded_operations(activity, result)
+    guarded = guarded_operations(activity, Const(None) if entry.goal.has_sparse_seeds else result)
     shadows = Shadows(activity, entry.origin, reusable=is_pullback)
-    cx = Lowering(entry.origin, Facts(), entry.outside, differentiates=False)
+    cx = Lowering(entry.origin, Facts(), entry.outside, entry.order, differentiates=False)
     cx.block, cx.simplify = program.reverse, simplify
     cx.transposed = {
         op.target: op.args[0] for op in walk.operations(program.forward) if op.function == Attribute("T") and op.rule
@@ -51,9 +51,9 @@ def differentiate(
     program.reverse.results = [_gradient(adjoints, lowered, leaves, is_pullback) for leaves in lowered.inputs.values()]
 
     originals = reader.extend(program.forward)
-    for leaf, copy in lowered.copies.items():
-        if not activity.memory.changes_after(leaf, leaf):
-            copy.function, copy.args, copy.rule = Form.NAME, copy.args[:1], calls.MAY_ALIAS
+    for op in walk.operations(program.forward):
+        op.keep &= not op.insertion
+    lowered.drop_needless_copies(activity.memory.changes_after)
     hoist_measures(program, originals)
     name_temporaries(*program.blocks)
 

@@ -9,24 +9,16 @@ from typing import Any
 import numpy as np
 
 from .. import runtime
-from ..analysis.memory import viewed
-from ..frontend import inlining
-from ..frontend.context import Diverged
-from ..frontend.lowering import until_stable
-from ..ir import calls, shapes, walk
+from ..ir import calls, shapes
 from ..ir.calls import MAY_ALIAS
-from ..ir.nodes import Attribute, Block, Const, Form, Method, Op, Value, Var, tuple_of, variables_in
+from ..ir.nodes import Const, Form, Method, Op, Value, Var, tuple_of, variables_in
 from ..ir.types import Numeric
 from ..templates.pullback import Pullback, pullback
 from ..templates.rule import Rule
-from .adjoints import Adjoint, Adjoints, shaped_like
+from . import expansion, fitting
+from .adjoints import Adjoint, Adjoints
+from .fitting import shaped_like
 from .reading import Reader
-
-# Their results can be written to whenever their first arguments can.
-_KEEP_OWNERSHIP = (
-    *(runtime.unbroadcast, runtime.cast_like, runtime.drop_discarded, runtime.check_shape),
-    *(Form.NAME, Attribute("T"), Attribute("mT"), Method("reshape"), np.swapaxes),
-)
 
 
 class Operations:
@@ -48,24 +40,24 @@ class Operations:
         function = pullback(rule, frozenset(active), op in self.guarded, is_complex)
         inputs = [self._input(op, rule, function, name, named[name]) for name in function.inputs]
         buffers = [self.adjoints.buffer(var) for var in variables_in(named[name] for name in function.accumulators)]
-        contributions, made = self._inline(op, function, [seed.value, *inputs], buffers)
+        contributions, made = expansion.expand(self.cx, op, function.function, [seed.value, *inputs, *buffers], buffers)
         if op.function is operator.getitem:
             op.keep = False  # the adjoint has the same subscript, so it raises the same IndexError
 
         claims = collections.Counter(root for var in variables_in(contributions) for root in self._claims(var))
         for name, value in zip(function.outputs, contributions, strict=True):
             operand = named[name]
-            if value.type.optional and value in made and value not in self.cx.definitions:
-                raise self.cx.refuse("a template gives a derivative on some paths only")
             if not calls.numeric(operand) or (name in rule.sequences and not calls.numeric(value)):
                 self.adjoints.distribute(operand, value, functools.partial(self.reader.shadow_as_read, op))
             elif isinstance(operand, Var) and not calls.is_constant(value, None):
-                root = self._root(value)
+                root = expansion.root(self.cx, value)
                 is_alone = claims[root] == 1
                 is_spare = seed.is_owned if root is seed.value else root in made
-                is_owned = is_alone and is_spare and self._is_writeable(value)
+                is_owned = is_alone and is_spare and expansion.is_writeable(self.cx, value)
                 value = self._to_shape(op, rule, name, value, operand, may_retype=is_alone and value in made)
-                is_owned = is_owned and self._root(value) in (root, value) and self.adjoints.can_own(value, operand)
+                is_owned = (
+                    is_owned and expansion.root(self.cx, value) in (root, value) and fitting.can_own(value, operand)
+                )
                 self.adjoints.add(operand, Adjoint(value, is_owned))
 
     # What the template is given
@@ -81,57 +73,16 @@ class Operations:
 
     def _input(self, op: Op, rule: Rule, function: Pullback, name: str, value: Value) -> Value:
         value = self.reader.as_read(op, value) if name in function.reads else value
-        may_be_python = isinstance(value, Var) and isinstance(value.type, Numeric) and value.type.may_be_python
-        if not may_be_python or name not in rule.operands or rule.elementwise:
-            return value
-        # The template gets the NumPy scalar that the operation took a Python one for.
-        dtype = op.target.type.dtype if op.targets and isinstance(op.target.type, Numeric) else None
-        is_real = dtype and calls.is_scalar(value) and not value.type.may_be_complex
-        return self.cx.apply(np.finfo(dtype).dtype.type if dtype and is_real else np.asarray, [value])
-
-    def _inline(self, op: Op, function: Pullback, args: list[Any], buffers: list[Value]) -> tuple[list[Any], set[Var]]:
-        """The contributions, and the variables that the template made."""
-        cx = self.cx
-
-        def attempt() -> tuple[Block, Any]:
-            cx.uses.clear()
-            cx.site, cx.doubt = op, None
-            with cx.inside(Block()) as block:
-                try:
-                    result = inlining.inline(cx, Const(function.function), [*args, *buffers], {})
-                except Diverged:
-                    raise cx.refuse("its rule does not handle this case") from None
-            if cx.doubt:
-                raise cx.doubt
-            return block, result
-
-        cx.variables.clear()
-        block, result = until_stable(cx.facts, attempt)
-        own = {*map(self._root, buffers), *(var for each in walk.statements(block) for var in walk.bound_by(each))}
-        if any(self._root(each) not in own for inner in walk.operations(block) for each in inner.writes):
-            with cx.plainly():  # the template writes into a temporary, which simplifying made an alias of an input
-                block, result = until_stable(cx.facts, attempt)
-        cx.block.statements += block.statements
-        return list(result.items), {var for each in block.statements for var in each.targets}
+        return expansion.as_input(self.cx, op, value) if name in rule.operands and isinstance(value, Var) else value
 
     # Who owns what it gives
 
-    def _root(self, value: Any) -> Any:
-        return [*self.cx.bases(value)][-1]
-
     def _claims(self, value: Value) -> Iterator[Any]:
         """The memory that a contribution is in, and any that simplifying `-(-x)` or the like could lead back to."""
-        yield (root := self._root(value))
+        yield (root := expansion.root(self.cx, value))
         op = self.cx.definitions.get(root)
         if op and (op.function is operator.neg or (op.function is operator.mul and isinstance(op.args[0], Const))):
             yield from self._claims(op.args[-1])
-
-    def _is_writeable(self, value: Any) -> bool:
-        while (op := self.cx.definitions.get(value)) and viewed(op):
-            if op.function not in _KEEP_OWNERSHIP:
-                return False
-            value = op.args[0]
-        return not op or (op.rule is not None and op.rule.is_built_in)
 
     # Its shape
 
@@ -148,7 +99,7 @@ class Operations:
         if rule.writes and not (value.type.rank == operand.type.rank and shapes.covers(operand.shape, value.shape)):
             return self._summed(value, operand)
         if not rule.is_built_in:
-            args = [value, adjoints.shape(operand), *map(Const, (rule.describe_output(name), *op.origin.location))]
+            args = [value, fitting.shape(cx, operand), *map(Const, (rule.describe_output(name), *op.origin.location))]
             value = cx.emit(runtime.check_shape, args, Var.of(value.type, shape=value.shape), rule=MAY_ALIAS)
         # Any other template gives an array its operand's shape; a scalar stands for that value everywhere.
         is_full = calls.is_scalar(operand) or (calls.is_array(value) and value.type.rank != 0)
@@ -164,4 +115,4 @@ class Operations:
         if operand.shape == () and calls.is_array(value):
             return self.cx.emit(Method("sum"), [value], Numeric(value.type.dtypes, 0, False))
         target = shaped_like(value, operand) if operand.shape != () else Numeric(value.type.dtypes, 0, None)
-        return self.cx.emit(runtime.unbroadcast, [value, self.adjoints.shape(operand)], target, rule=MAY_ALIAS)
+        return self.cx.emit(runtime.unbroadcast, [value, fitting.shape(self.cx, operand)], target, rule=MAY_ALIAS)

@@ -3,6 +3,8 @@
 Lowering has to guess which values are constant and which are aliased. The analyses know, and correct it.
 """
 
+import itertools
+
 from ..analysis.activity import Activity
 from ..analysis.liveness import Liveness
 from ..analysis.memory import Memory
@@ -10,7 +12,8 @@ from ..errors import NotStatic
 from ..frontend.context import Facts
 from ..frontend.entry import Entry, Lowered
 from ..ir import calls, walk
-from ..ir.nodes import Op, Program, Var
+from ..ir.nodes import Display, Op, Program, Var
+from ..ir.types import is_reference
 from ..optimize.dead_code import remove_dead_code
 from ..runtime import check_numeric
 
@@ -30,8 +33,21 @@ def prepare(entry: Entry) -> tuple[Lowered, Activity]:
         corrections = _find_shared(entry.facts, program, memory), _find_constants(entry.facts, lowered, activity)
         if not any(corrections):
             activity.require_rules()
+            _require_separate(lowered, memory)
             return lowered, activity
     raise NotStatic("which of its values are constant does not settle")
+
+
+def _require_separate(lowered: Lowered, memory: Memory) -> None:
+    for separation in lowered.separations:
+        inputs = [
+            (memory.family(value).with_descendants(), is_written)
+            for value, is_written in separation.inputs
+            if isinstance(value, Var | Display) and is_reference(value.type)
+        ]
+        for (one, is_written), (other, _) in itertools.permutations(inputs, 2):
+            if is_written and not one.isdisjoint(other):
+                raise NotStatic("an inner derivative writes to an array that it may be given twice")
 
 
 def _find_shared(facts: Facts, program: Program, memory: Memory) -> bool:

@@ -1,18 +1,19 @@
 """Walk the forward sweep backwards, and write the adjoint of each statement."""
 
+import dataclasses
 import operator
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
-
 from ..analysis.activity import is_container
 from ..frontend.regions import negation
-from ..ir import calls, dtypes, walk
+from ..ir import calls, walk
 from ..ir.nodes import Block, Const, Form, If, Loop, Op, Value, Var, variables_in
-from ..ir.types import BOOL, INT, Numeric, Opaque, join
+from ..ir.types import BOOL, INT, Opaque, join
 from ..runtime.structures import is_inexact
+from . import fitting
 from .adjoints import Adjoint
+from .insertions import insert
 from .operations import Operations
 
 
@@ -37,7 +38,11 @@ class Sweep:
 
     def _operation(self, op: Op) -> None:
         adjoints = self.adjoints
-        if op in self.shadows.boxes:
+        if op.function in (Form.CHECKPOINT, Form.RESUME):
+            self.cx.append(dataclasses.replace(op))
+        elif op.insertion:
+            insert(adjoints, self.operations.reader, op)
+        elif op in self.shadows.boxes:
             if isinstance(op.args[0], Var):
                 adjoints.add(op.args[0], Adjoint(op.target))
         elif not op.rule or not op.rule.has_formula or (op.targets and op.target in self.shadows.replayed):
@@ -111,6 +116,8 @@ class Sweep:
         for each in inside:
             if not isinstance(each, Op):
                 used += [value for _, value in walk.joins(each)]
+            elif each.insertion:
+                used.append(each.args[0])
             elif each in self.shadows.boxes or (
                 each.rule and each.rule.has_formula and (each.written or not self.wanted.isdisjoint(each.targets))
             ):
@@ -142,7 +149,7 @@ class Sweep:
         carried = [k for k in places if loop.params[k] not in self.steady]
         for place, k in enumerate(carried, len(scalars)):
             if loop.params[k] not in self.borrowed and not seeds[k].is_owned:
-                reverse.inits[place] = adjoints.filled(loop.targets[k], seeds[k].value)
+                reverse.inits[place] = fitting.filled(cx, loop.targets[k], seeds[k].value)
         reverse.iterable, reverse.item = self._backwards(loop)
         cx.append(reverse)
         targets = iter(reverse.targets)
@@ -211,8 +218,5 @@ class Sweep:
 
 
 def _adjoint_variable(var: Var) -> Var:
-    assert isinstance(var.type, Numeric)
-    inexact = dtypes.in_numpy(var.type.inexact) or frozenset({np.float64})
-    weak = set() if var.type.rank else {float, int, complex if var.type.may_be_complex else float}
-    of = Numeric(inexact | weak, var.type.rank, True if var.type.rank else False if calls.is_scalar(var) else None)
-    return Var(of, var.shape if not var.type.rank else Var.of(of).shape, f"d{var.name}", var.is_named)
+    adjoint = fitting.variable_for(var)
+    return dataclasses.replace(adjoint, shape=Var.of(adjoint.type).shape) if var.type.rank else adjoint

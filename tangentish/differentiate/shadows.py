@@ -16,11 +16,12 @@ import numpy as np
 from .. import runtime
 from ..analysis.activity import Activity, is_container
 from ..analysis.memory import Family, viewed
-from ..ir import calls, dtypes, walk
+from ..ir import calls, walk
 from ..ir.builder import Builder
 from ..ir.nodes import Block, Const, Display, If, Loop, Method, Move, Op, Origin, Value, Var, tuple_of
 from ..ir.types import ANY_KEY, BOOL, Numeric, Opaque
 from ..templates.rule import Rule
+from .fitting import buffer_for
 
 
 class Shadows:
@@ -183,12 +184,3 @@ class Shadows:
             for k, init in zip(places, inits, strict=True):
                 loop.carry(self.of[loop.params[k]], init, self._shadow(loop.body.results[k]), self.of[loop.targets[k]])
         self.builder.append(loop)
-
-
-def buffer_for(value: Value) -> Var:
-    """A variable for a value's adjoint buffer, or for a container's shadow."""
-    name = f"d{value.name}" if isinstance(value, Var) else "dconstant"
-    if not isinstance(value.type, Numeric) or isinstance(value, Display):
-        return Var.of(value.type, name)
-    inexact = dtypes.in_numpy(value.type.inexact | ({float} if value.type.dtypes - value.type.inexact else set()))
-    return Var.of(Numeric(inexact, value.type.rank, True), name, value.shape)

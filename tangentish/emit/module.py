@@ -7,9 +7,8 @@ from dataclasses import dataclass
 import gast
 import numpy as np
 
-from ..errors import Location
 from ..ir import walk
-from ..ir.nodes import Op, Program, Var, variables_in
+from ..ir.nodes import Op, Origin, Program, Var, variables_in
 from ..syntax import trees
 from ..syntax.trees import Node
 from .constants import Constants, PathFinder
@@ -25,7 +24,7 @@ class Module:
     text: str
     function: str
     handed_in: Mapping[str, object]  # the globals that it needs and cannot import
-    locations: Mapping[int, Location]  # for the first line of a statement, the user's line that it comes from
+    origins: Mapping[int, Origin]  # for the first line of a statement, the user's statement that it comes from
 
 
 def write_module(program: Program, name: str, defaults: Mapping[Var, tuple[str, str]], path_of: PathFinder) -> Module:
@@ -43,11 +42,11 @@ def write_module(program: Program, name: str, defaults: Mapping[Var, tuple[str, 
         if not hidden:
             subroutines = [node for definition in constants.subroutines.values() for node in definition]
             text = wrap_long_tuples(to_source([*constants.imports(), *subroutines, function]))
-            return Module(text, name, constants.handed_in, _locations(function, text))
+            return Module(text, name, constants.handed_in, _origins(function, text))
         reserved |= hidden
 
 
-def _locations(function: Node, text: str) -> dict[int, Location]:
+def _origins(function: Node, text: str) -> dict[int, Origin]:
     def statements(node: Node) -> Iterator[Node]:
         for each in (*getattr(node, "body", ()), *getattr(node, "orelse", ())):
             if not isinstance(each, Comment):
@@ -55,12 +54,12 @@ def _locations(function: Node, text: str) -> dict[int, Location]:
                 yield from statements(each)
 
     pairs = zip(statements(function), statements(ast.parse(text).body[-1]), strict=True)
-    return {printed.lineno: written.location for written, printed in pairs if hasattr(written, "location")}
+    return {printed.lineno: written.origin for written, printed in pairs if hasattr(written, "origin")}
 
 
 def _function(program: Program, name: str, expressions: Expressions) -> Node:
     names = expressions.names
-    forward = Statements(expressions, quotes=False, outer=set()).block(program.forward)
+    forward = Statements(expressions, quotes=program.is_forward_mode, outer=set()).block(program.forward)
     outer = set(walk.free_variables(program.reverse)) if program.cotangent else set()
     reverse = Statements(expressions, quotes=True, outer=outer).block(program.reverse)
     (result,) = program.reverse.results

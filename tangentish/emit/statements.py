@@ -62,7 +62,7 @@ class Statements:
             else:
                 bodies[-1] += self._operation(statement)
             for node in bodies[-1][start:]:
-                node.location = statement.origin.location
+                node.origin = statement.origin
         return bodies[0]
 
     def _quotes(self, statement: Statement) -> Iterator[tuple[str, ...]]:

@@ -19,6 +19,7 @@ from .context import Context, Diverged
 from .descriptions import is_record
 from .intrinsics import INTRINSICS
 from .opaque import failing, opaque
+from .transforms import Transform, Transformed
 from .values import BuiltinMethod, Choice, Closure, Partial, Virtual
 
 _REFLECTIVE = (eval, exec, locals, globals, vars, breakpoint)
@@ -74,8 +75,12 @@ def _call_object(cx: Context, callee: Const, args: Sequence[Any], kwargs: Mappin
         return _exception(cx, function, args, kwargs)
     if isinstance(function, type) and (is_record(function) or classes.is_named_tuple(function)):
         return objects.construct(cx, function, args, kwargs)
+    if isinstance(function, Transform):
+        return function.lower_call(cx, args[0], args[1:], kwargs)
+    if isinstance(function, Transformed):
+        return call(cx, cx.outside.follow(None, id(function), lambda _: function, "derivative"), args, kwargs)
     if callables.is_ours(type(function)) or str(getattr(function, "__module__", "")).startswith("tangentish.api"):
-        raise cx.refuse("a derivative is differentiated")
+        raise cx.refuse(f"{callables.display_name(function)} is called in a way that is not understood")
     if isinstance(function, types.FunctionType) and _is_inlined(cx, function):
         return inlining.inline(cx, callee, args, kwargs)
     if (bound := callables.unbind(function)) and rule_for(bound[0]):

@@ -25,6 +25,7 @@ class Facts:
     carried: dict[Hashable, dict[Slot, Type]] = field(default_factory=dict)
     reshaped: set[Hashable] = field(default_factory=set)  # loop variables whose shape may change
     assigned_globals: dict[Slot, dict[str, Any]] = field(default_factory=dict)  # each with its module's namespace
+    derivatives: dict[Hashable, Any] = field(default_factory=dict)  # those that the function calls, once compiled
     # These two come from analysing the lowered program.
     inactive: dict[Hashable, tuple[list[Type], Type] | None] = field(default_factory=dict)
     shared: set[Hashable] = field(default_factory=set)  # where the `a` of `a += b` may have other names
@@ -39,15 +40,22 @@ class Precaution:
     result: Any
 
 
+@dataclass(frozen=True)
+class Separation:
+    """An inner derivative writes to some of its inputs, and was compiled for those sharing no memory with the rest."""
+
+    inputs: tuple[tuple[Value, bool], ...]  # each with whether it is written to
+
+
 class Diverged(Exception):
     """The code being lowered raises, so nothing after it runs."""
 
 
 class Context(Builder, abc.ABC):
-    def __init__(self, origin: Origin, facts: Facts, outside: Outside, differentiates: bool = True) -> None:
+    def __init__(self, origin: Origin, facts: Facts, outside: Outside, order: int, differentiates: bool = True) -> None:
         super().__init__(origin)
-        self.facts, self.outside = facts, outside
-        self.differentiates = differentiates  # false for the code of the reverse sweep
+        self.facts, self.outside, self.order = facts, outside, order
+        self.differentiates = differentiates  # false for the code that templates make
         self.frame = Frame((), 0, frozenset(), Const(None), False)
         self.frames = 0
         self.serials: dict[Hashable, int] = {slot[0]: 0 for slot in facts.assigned_globals}
@@ -60,6 +68,7 @@ class Context(Builder, abc.ABC):
         self.loop_depth = 0
         self.iterated: list[Any] = []  # the lists that the enclosing loops walk
         self.precautions: list[Precaution] = []
+        self.separations: list[Separation] = []
         self.doubt: NotStatic | None = None
         self.home_package = ""  # that of the differentiated function, which is the user's even if installed
 

@@ -1,8 +1,9 @@
 """Lower a call of the differentiated function, with its arguments as the program's parameters."""
 
+import enum
 import operator
-from collections.abc import Hashable
-from dataclasses import dataclass
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field
 from typing import Any
 
 from .. import runtime
@@ -12,7 +13,7 @@ from ..ir.nodes import Attribute, Const, Display, Form, Op, Origin, Program, Val
 from ..ir.types import NOTHING, Exactly, Holder, Numeric, Opaque, Type
 from ..syntax import callables
 from . import containers, iteration
-from .context import Context, Diverged, Facts, Precaution
+from .context import Context, Diverged, Facts, Precaution, Separation
 from .descriptions import Description, entries_of, is_structure, type_of
 from .lowering import Lowering, until_stable
 from .outside import Outside
@@ -26,25 +27,40 @@ class Argument:
     is_differentiated: bool
 
 
-@dataclass(frozen=True)
+@dataclass
 class Lowered:
     program: Program
-    inputs: dict[Var, Value]  # each differentiated parameter, taken apart down to its leaves
-    copies: dict[Var, Op]  # each leaf, with the operation that copies it in case it is written to
-    owners: dict[Var, Var]  # the parameter that each leaf came from
-    result: Value
-    aux: Value | None
     precautions: list[Precaution]
+    separations: list[Separation]
+    # Each differentiated parameter, taken apart down to its leaves.
+    inputs: dict[Var, Value] = field(default_factory=dict)
+    copies: dict[Var, Op] = field(default_factory=dict)  # each leaf, with the copying of it in case it is written to
+    owners: dict[Var, Var] = field(default_factory=dict)  # the parameter that each leaf came from
+    result: Value = Const(None)
+
+    def drop_needless_copies(self, changes_after: Callable[[Var, Var], bool]) -> None:
+        for leaf, copy in self.copies.items():
+            if not changes_after(leaf, leaf):
+                copy.function, copy.args, copy.rule = Form.NAME, copy.args[:1], calls.MAY_ALIAS
+
+
+class Mode(enum.Enum):
+    GRADIENT = enum.auto()  # of a real scalar; in the other modes the result may be anything
+    PULLBACK = enum.auto()
+    TANGENT = enum.auto()
+
+
+@dataclass(frozen=True)
+class Goal:
+    mode: Mode
+    has_aux: bool = False
+    has_sparse_seeds: bool = False  # as in a Jacobian, whose unit vectors must cancel the poles beside their one
 
 
 class Entry:
-    """`wants_scalar` is false for `vjp`, whose result may be anything."""
-
-    def __init__(
-        self, function: Any, arguments: list[Argument], location: Location, wants_scalar: bool, has_aux: bool
-    ) -> None:
-        self.function, self.arguments, self.origin = function, arguments, Origin(location)
-        self.wants_scalar, self.has_aux = wants_scalar, has_aux
+    def __init__(self, function: Any, arguments: list[Argument], location: Location, goal: Goal) -> None:
+        self.function, self.arguments, self.origin, self.goal = function, arguments, Origin(location), goal
+        self.order = 1  # how many derivatives are being taken, this one included
         self.facts = Facts()
         self.outside = Outside(self.facts.progress)
         self.types = [type_of(each.description, self.facts.progress) for each in arguments]
@@ -55,34 +71,37 @@ class Entry:
         return until_stable(self.facts, self._attempt)
 
     def _attempt(self) -> Lowered:
-        cx = Lowering(self.origin, self.facts, self.outside)
+        cx = Lowering(self.origin, self.facts, self.outside, self.order)
+        lowered = Lowered(Program([], cx.block), cx.precautions, cx.separations)
+        callee, args, kwargs = self._enter(cx, lowered)
+        cx.site = "call", self.order
+        try:
+            lowered.result, aux = self._finish(cx, cx.call(callee, args, kwargs))
+        except Diverged:
+            aux = Const(None) if self.goal.has_aux else None
+        if cx.doubt:
+            raise cx.doubt
+        cx.block.results = [lowered.result, aux] if aux else [lowered.result]
+        return lowered
+
+    def _enter(self, cx: Context, lowered: Lowered) -> tuple[Any, list[Any], dict[str, Any]]:
+        """Give the program its parameters, and return the call to be lowered."""
         underlying = callables.underlying_function(self.function)
         if underlying and callables.package_of(underlying) not in ("numpy", "scipy"):
             cx.home_package = callables.package_of(underlying)
-        parameters = [Var.of(of, each.name) for each, of in zip(self.arguments, self.types, strict=True)]
-        lowered = Lowered(Program(parameters, cx.block), {}, {}, {}, Const(None), None, cx.precautions)
         args, kwargs = [], {}
-        for argument, parameter in zip(self.arguments, parameters, strict=True):
-            parameter.is_named, cx.site = True, argument.name
-            value: Any = Const(parameter.type.value) if isinstance(parameter.type, Exactly) else parameter
+        for argument, of in zip(self.arguments, self.types, strict=True):
+            parameter, cx.site = Var(of, Var.of(of).shape, argument.name, is_named=True), argument.name
+            lowered.program.parameters.append(parameter)
+            value: Any = Const(of.value) if isinstance(of, Exactly) else parameter
             if argument.is_differentiated:
-                lowered.inputs[parameter] = fixed = self._take_apart(
-                    cx, lowered, parameter, parameter, argument.description
-                )
-                value = _put_together(cx, fixed)
+                lowered.inputs[parameter] = self._take_apart(cx, lowered, parameter, parameter, argument.description)
+                value = put_together(cx, lowered.inputs[parameter])
             if argument.is_keyword:
                 kwargs[argument.name] = value
             else:
                 args.append(value)
-        cx.site = "call"
-        try:
-            result, aux = self._finish(cx, cx.call(self.root, args, kwargs))
-        except Diverged:
-            result, aux = Const(None), Const(None) if self.has_aux else None
-        if cx.doubt:
-            raise cx.doubt
-        cx.block.results = [result, aux] if aux else [result]
-        return Lowered(lowered.program, lowered.inputs, lowered.copies, lowered.owners, result, aux, cx.precautions)
+        return self.root, args, kwargs
 
     def _take_apart(self, cx: Context, lowered: Lowered, owner: Var, value: Var, description: Description) -> Value:
         entries = entries_of(description)
@@ -93,6 +112,9 @@ class Entry:
             )
             keys = None if issubclass(description[0], list | tuple) else tuple(key for key, _ in entries)
             return Display(description[0], items, keys)
+        return self._leaf(cx, lowered, owner, value)
+
+    def _leaf(self, cx: Context, lowered: Lowered, owner: Var, value: Var) -> Value:
         if isinstance(value.type, Exactly):
             return Const(value.type.value)
         if isinstance(value.type, Opaque) and not value.type.is_inert:
@@ -125,25 +147,25 @@ class Entry:
 
     def _finish(self, cx: Context, result: Any) -> tuple[Value, Value | None]:
         cx.origin, cx.site, aux = self.origin, "result", None
-        if self.has_aux:
+        if self.goal.has_aux:
             if not containers.is_container(result, tuple, list) and result.type is not NOTHING:
                 raise cx.refuse("the result is not known to be a pair")
             result, aux = iteration.unpack(cx, result, 2)
             aux = containers.concrete(cx, aux)
         result = containers.concrete(cx, result)
         of = result.type
-        if self.wants_scalar and not (
+        if self.goal.mode is Mode.GRADIENT and not (
             isinstance(of, Numeric) and of.rank == 0 and not of.may_be_complex and not of.optional
         ):
             cx.emit(runtime.check_scalar, [result, *map(Const, self.origin.location)], None, keep=True)
         return result, aux
 
 
-def _put_together(cx: Context, fixed: Value) -> Value:
+def put_together(cx: Context, fixed: Value) -> Value:
     """The function gets containers of its own, which it may change."""
     if not isinstance(fixed, Display):
         return fixed
-    items = [_put_together(cx, item) for item in fixed.items]
+    items = [put_together(cx, item) for item in fixed.items]
     return (
         Display(fixed.cls, tuple(items))
         if issubclass(fixed.cls, tuple)

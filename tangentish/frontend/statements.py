@@ -13,12 +13,12 @@ from ..ir import calls, walk
 from ..ir.calls import EFFECTFUL
 from ..ir.nodes import UNASSIGNED, Block, Const, Form, Origin, Var
 from ..ir.types import UNKNOWN, Holder
-from ..syntax import callables
+from ..syntax import callables, source
 from ..syntax import operators as python_operators
 from ..syntax.trees import Node
-from . import containers, expressions, inlining, iteration, objects, operators, regions
+from . import containers, expressions, inlining, insertions, iteration, objects, operators, regions
 from .context import Context, Diverged
-from .values import Slot
+from .values import GradientOf, Slot
 
 _HARMLESS_MANAGERS = (
     "numpy.errstate",
@@ -32,7 +32,7 @@ _HARMLESS_MANAGERS = (
 def execute(cx: Context, statements: list[Node]) -> None:
     for node in statements:
         if cx.frame.is_users and not getattr(node, "is_implied", False):
-            cx.origin = _origin(cx.frame.function.value.__code__.co_filename, node)
+            cx.origin = getattr(node, "origin", None) or _origin(source.file_of(cx.frame.function.value), node)
         cx.site = cx.path, node
         _statement(cx, node)
 
@@ -172,9 +172,9 @@ def _for(cx: Context, node: Node) -> None:
         assign(cx, node.target, item)
         execute(cx, node.body)
 
-    source = cx.evaluate(node.iter)
+    items = cx.evaluate(node.iter)
     cx.site = cx.path, node
-    iteration.for_each(cx, source, body, cx.slot(node.stop) if node.stop else None)
+    iteration.for_each(cx, items, body, cx.slot(node.stop) if node.stop else None)
 
 
 def _while(cx: Context, node: Node) -> None:
@@ -201,10 +201,13 @@ def _with(cx: Context, node: Node, items: list[Node]) -> None:
     if not items:
         start = len(cx.block.statements)
         execute(cx, node.body)
-        for op in walk.operations(Block(cx.block.statements[start:])):
+        for op in walk.operations(Block([] if cx.frame.is_generated else cx.block.statements[start:])):
             op.keep |= bool(op.rule and op.rule.has_formula)  # under `errstate`, dead arithmetic may raise
         return
     manager = cx.evaluate(items[0].context_expr)
+    if isinstance(manager, GradientOf) and len(items) == 1:
+        insertions.lower_insertion(cx, manager.subject, items[0].optional_vars, node.body)
+        return
     made = cx.definitions.get(manager) if isinstance(manager, Var) else None
     if not made or callables.display_name(made.function) not in _HARMLESS_MANAGERS:
         raise cx.refuse("it uses a with statement")

@@ -8,6 +8,7 @@ from typing import Any, ClassVar
 
 from ..ir.nodes import Const
 from ..ir.types import VIRTUAL, Type
+from ..syntax.callables import GENERATED
 from ..syntax.trees import Node
 
 Consumer = Callable[[Any], None]
@@ -28,6 +29,10 @@ class Frame:
     parent: Frame | None = None
     first_argument: Any = None
     consume: Consumer | None = None  # what `yield` does
+
+    @property
+    def is_generated(self) -> bool:
+        return bool(self.function.value.__globals__.get("__name__") == GENERATED)
 
 
 class Virtual:
@@ -85,6 +90,13 @@ class Generator(Iterator):
     """Lowering its loops with the consumer's body in place of each `yield` fuses the two."""
 
     push: Callable[[Consumer, Slot | None], None] = field(kw_only=True)
+
+
+@dataclass(eq=False)
+class GradientOf(Virtual):
+    """What `insert_grad_of` returns."""
+
+    subject: Any
 
 
 @dataclass(eq=False)

@@ -119,6 +119,10 @@ class Form(enum.Enum):
     RAISE = enum.auto()
     ENTER = enum.auto()  # with argument as target: everything up to the matching EXIT
     EXIT = enum.auto()
+    # The rest are never written out.
+    CHECKPOINT = enum.auto()  # everything up to the matching RESUME is to be computed again, not saved
+    RESUME = enum.auto()
+    INSERT = enum.auto()  # the user's code for the reverse sweep, which sees the first argument's adjoint
 
 
 @dataclass(frozen=True)
@@ -141,6 +145,14 @@ class Move:
     loads: bool = False  # the result comes out; any other result is a container of the same items
 
 
+@dataclass(frozen=True)
+class Insertion:
+    """Code for the reverse sweep. It is given some adjoints, and its results replace them."""
+
+    adjoints: tuple[Var, ...]
+    body: Block
+
+
 @dataclass(eq=False)
 class Op:
     """`targets = function(*args, **kwargs)`. With neither `rule` nor `move`, it is code that is not understood."""
@@ -159,6 +171,7 @@ class Op:
     augmented: bool = False  # the user wrote it as `+=` or the like
     site: Hashable = None  # the same for this operation in every pass of lowering
     obstacle: str = ""  # why it has no derivative
+    insertion: Insertion | None = None
 
     @property
     def target(self) -> Var:
@@ -249,6 +262,7 @@ class Program:
     forward: Block
     reverse: Block = field(default_factory=Block)
     cotangent: Var | None = None  # the parameter of the reverse sweep, if that is a pullback for the caller to run
+    is_forward_mode: bool = False  # the tangents are in the forward sweep, and the reverse one only returns
 
     @property
     def blocks(self) -> tuple[Block, Block]:

@@ -4,6 +4,7 @@ from .broadcasting import adjoint_dtype, broadcast_shape, cast_like, expand, kee
 from .checks import check_numeric, check_scalar, check_shape, unsupported
 from .discarding import drop_discarded, guarded_product, share_of_larger
 from .indexing import is_basic_index, last_writes, scatter_add
+from .markers import derivative_order
 from .shadows import (
     add_items,
     buffers_in,
@@ -16,6 +17,7 @@ from .shadows import (
     unshared,
 )
 from .structures import copy_of, finish_gradient, rebuild
+from .tangents import detached, finish_tangent, fit_tangent, laid_out_like, stop_gradient, tangent_like, zero_tangent
 
 __all__ = [
     "add_items",
@@ -29,12 +31,17 @@ __all__ = [
     "clear",
     "copy_of",
     "copy_with_strides",
+    "derivative_order",
+    "detached",
     "drop_discarded",
     "expand",
     "finish_gradient",
+    "finish_tangent",
+    "fit_tangent",
     "guarded_product",
     "is_basic_index",
     "keep_axes",
+    "laid_out_like",
     "last_writes",
     "rebuild",
     "scatter_add",
@@ -43,7 +50,10 @@ __all__ = [
     "share_of_larger",
     "shares_memory",
     "snapshot",
+    "stop_gradient",
+    "tangent_like",
     "unbroadcast",
     "unshared",
     "unsupported",
+    "zero_tangent",
 ]

@@ -7,13 +7,14 @@ from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from ..differentiate.traits import Traits
 from ..emit.module import Module
 from ..errors import Note, NotStatic, Unsupported
 from ..frontend.descriptions import Description
 from ..frontend.entry import Argument, Entry
 from ..frontend.outside import Outside, Reference
 from ..pipeline import compile_static
-from ..syntax import callables
+from ..syntax import callables, source
 from ..templates import registry
 from .loading import load
 from .request import Call, Request
@@ -66,7 +67,7 @@ class Specialisation:
     module: Module | None = None
     extras: Sequence[int] = ()  # the places, among the guards' values, of its further arguments
     written: Sequence[int] = ()
-    is_closed: bool = False
+    traits: Traits = Traits()
     notes: Sequence[Note] = ()
     obstacle: NotStatic | None = None
 
@@ -78,8 +79,8 @@ class Specialisation:
             frames = list(traceback.walk_tb(error.__traceback__))
             if not self.module or not callables.is_ours_by_name(frames[-1][0].f_globals.get("__name__")):
                 raise
-            location = self.module.locations.get(frames[1][1], self.call.location)
-            raise Unsupported.case(str(error)).at(location) from None
+            origin = self.module.origins.get(frames[1][1])
+            raise Unsupported.case(str(error)).at((origin or self.call).location) from None
 
 
 class Specialisations:
@@ -103,7 +104,7 @@ class Specialisations:
                 Argument(name, description, k >= positional, k in call.wrt)
                 for k, (name, description) in enumerate(zip(call.names, descriptions, strict=True))
             ]
-            entry = Entry(function, arguments, call.location, not self.request.is_pullback, self.request.has_aux)
+            entry = Entry(function, arguments, call.location, self.request.goal)
             variant = self._compile(entry, call)
             self.variants[signature] = [variant, *self.variants.pop(signature, ())][:MOST_VARIANTS]
             if len(self.variants) > MOST_SIGNATURES:
@@ -130,9 +131,9 @@ class Specialisations:
             guards,
             function,
             form.module,
-            [places[each] for each in form.extras],
+            [places[entry.outside.variables[var]] for var in form.extras],
             form.written,
-            form.is_closed,
+            form.traits,
             form.notes,
         )
 
@@ -140,7 +141,7 @@ class Specialisations:
 def specialisations(function: Any, request: Request) -> Specialisations:
     """Shared by every function with this code, so that a lambda made anew for each call is compiled once."""
     underlying = callables.underlying_function(function)
-    code = underlying and (underlying.__code__, underlying.__code__.co_filename)
+    code = underlying and (underlying.__code__, source.file_of(underlying))
     names: Any = getattr(function, "__name__", None), type(function), len(getattr(function, "args", ()))
     return _shared(code, names, request) if code else Specialisations(request)
 

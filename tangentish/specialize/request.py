@@ -9,15 +9,19 @@ from typing import Any
 import numpy as np
 
 from ..errors import Location, refusal
+from ..frontend.context import Context
+from ..frontend.entry import Goal, Mode
+from ..frontend.transforms import Transform
 from ..pipeline import Outputs
 from ..runtime.checks import is_numeric
 from ..runtime.structures import is_inexact, leaves
 from ..syntax import callables, source
+from .inner import lower_derivative, positional_names
 
 
 @dataclass(frozen=True)
-class Request:
-    """With no `argnums`, it is for a pullback in every argument."""
+class Request(Transform):
+    """With no `argnums`, it is for a pullback in every argument. In forward mode a tangent follows the arguments."""
 
     argnums: int | tuple[int, ...] | None
     argnames: str | tuple[str, ...] = ()
@@ -26,6 +30,13 @@ class Request:
     optimize: bool = True
     wants_pullback: bool = False  # in the `argnums` only
     jit: bool = False
+    is_forward: bool = False
+    has_sparse_seeds: bool = False
+
+    @property
+    def goal(self) -> Goal:
+        mode = Mode.TANGENT if self.is_forward else Mode.PULLBACK if self.is_pullback else Mode.GRADIENT
+        return Goal(mode, self.has_aux, self.has_sparse_seeds)
 
     @property
     def is_pullback(self) -> bool:
@@ -43,6 +54,23 @@ class Request:
     @property
     def as_tuple(self) -> bool:
         return self.is_pullback or isinstance(self.argnums, tuple) and bool(self.argnums) or len(self.chosen) != 1
+
+    def outputs(self, title: str, names: Sequence[str], wrt: Sequence[int]) -> Outputs:
+        title = re.sub(r"\W", "", title).replace("lambda", "f")
+        if self.is_forward or self.is_pullback:
+            title += "_jvp" if self.is_forward else "_vjp"
+        else:
+            title = f"d{title}_" + "_".join(re.sub(r"\W", "", f"d{names[k]}") for k in wrt)
+        return Outputs(title, self.with_value, self.as_tuple, tuple(sorted(wrt).index(k) for k in wrt))
+
+    def lower_call(self, cx: Context, function: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
+        given, positional = len(args) - self.is_forward, positional_names(function)
+        names = _argument_names(positional, given, kwargs)
+        chosen = range(given) if self.argnums is None else self.chosen
+        wrt = [k for each in chosen if (k := _position(each, positional, names, given)) is not None]
+        if len(set(wrt)) < len(chosen):
+            raise cx.refuse("an argument that is to be differentiated is not passed")
+        return lower_derivative(cx, function, args, kwargs, wrt, self.goal, self.outputs("f", names, wrt))
 
 
 @dataclass(frozen=True)
@@ -89,40 +117,36 @@ def with_defaults(function: Any, request: Request, args: Sequence[Any], kwargs: 
 
 def resolve(function: Any, request: Request, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Call:
     positional = [each.name for each in parameters_of(function) if each.kind <= each.POSITIONAL_OR_KEYWORD]
-    names = [*(positional[k] if k < len(positional) else f"arg{k}" for k in range(len(args))), *kwargs]
-    wrt = (
-        list(range(len(args)))
-        if request.argnums is None
-        else [_position(function, each, positional, names, len(args)) for each in request.chosen]
-    )
+    names, wrt = _argument_names(positional, len(args), kwargs), []
+    for chosen in range(len(args)) if request.argnums is None else request.chosen:
+        if (position := _position(chosen, positional, names, len(args))) is None:
+            raise refusal(
+                where_defined(function),
+                f"argument {chosen!r} is to be differentiated, but the call passes only ({', '.join(names)})",
+                "Pass that argument, or correct argnums or argnames.",
+            )
+        wrt.append(position)
     if len(set(wrt)) < len(wrt):
         raise refusal(
             where_defined(function), "an argument is chosen twice", "Name each one once in argnums and argnames."
         )
     underlying = callables.underlying_function(function)
-    title = re.sub(r"\W", "", getattr(function, "__name__", None) or getattr(underlying, "__name__", "f")).replace(
-        "lambda", "f"
-    )
-    title = (
-        f"{title}_vjp"
-        if request.is_pullback
-        else f"d{title}_" + "_".join(re.sub(r"\W", "", f"d{names[k]}") for k in wrt)
-    )
-    outputs = Outputs(title, request.with_value, request.as_tuple, tuple(sorted(wrt).index(k) for k in wrt))
-    return Call(names, wrt, outputs, source.result_location(underlying) if underlying else caller())
+    title = getattr(function, "__name__", None) or getattr(underlying, "__name__", "f")
+    if isinstance(inner := getattr(function, "_transform", None), Request):
+        title = inner.outputs(title, names, wrt).name
+    location = source.result_location(underlying) if underlying else caller()
+    return Call(names, wrt, request.outputs(title, names, wrt), location)
 
 
-def _position(function: Any, chosen: int | str, positional: list[str], names: list[str], given: int) -> int:
+def _argument_names(positional: list[str], given: int, kwargs: Mapping[str, Any]) -> list[str]:
+    return [*(positional[k] if k < len(positional) else f"arg{k}" for k in range(given)), *kwargs]
+
+
+def _position(chosen: int | str, positional: list[str], names: list[str], given: int) -> int | None:
     if isinstance(chosen, int) and -given <= chosen < given:
         return chosen % given
     name = chosen if isinstance(chosen, str) else positional[chosen] if 0 <= chosen < len(positional) else None
-    if name not in names:
-        raise refusal(
-            where_defined(function),
-            f"argument {chosen!r} is to be differentiated, but the call passes only ({', '.join(names)})",
-            "Pass that argument, or correct argnums or argnames.",
-        )
-    return names.index(name)
+    return names.index(name) if name in names else None
 
 
 def check_arguments(function: Any, request: Request, call: Call, values: Sequence[Any]) -> None:
@@ -137,7 +161,7 @@ def check_arguments(function: Any, request: Request, call: Call, values: Sequenc
                 f"the differentiated argument {name} holds a {type(special).__name__}",
                 "Pass plain arrays: np.asarray(x).",
             )
-        elif any(is_inexact(each) for each in (parts if not request.is_pullback else leaves(list(values)))):
+        elif any(is_inexact(each) for each in (parts if request.goal.mode is Mode.GRADIENT else leaves(list(values)))):
             continue
         else:
             kind = f"an array of {value.dtype}" if isinstance(value, np.ndarray) else f"of type {type(value).__name__}"

@@ -9,10 +9,12 @@ import gast
 
 from ..syntax import operators, source, trees
 from ..syntax.trees import Node
+from . import insertions
 
 # The rewritten code objects. A frame that runs one of them knows the line in the original.
-rewritten: weakref.WeakSet[types.CodeType] = weakref.WeakSet()
-_cache: weakref.WeakKeyDictionary[types.CodeType, dict[str, "Instrumented"]] = weakref.WeakKeyDictionary()
+# With each, for its `insert_grad_of` statements, the body's tree and the variables that the function does not own.
+rewritten: weakref.WeakKeyDictionary[types.CodeType, list[tuple[Node, tuple[str, ...]]]] = weakref.WeakKeyDictionary()
+_cache: weakref.WeakKeyDictionary[types.CodeType, dict[tuple[str, bool], "Instrumented"]] = weakref.WeakKeyDictionary()
 
 
 @dataclass(frozen=True)
@@ -31,24 +33,25 @@ class Instrumented:
         return function
 
 
-def instrument(function: types.FunctionType) -> Instrumented:
-    code = function.__code__
-    by_file = _cache.setdefault(code, {})  # code objects compare equal across files
-    if code.co_filename not in by_file:
-        tree = trees.clone(source.definition(function))
-        rewriter = _Rewriter(tree)
-        tree.body = rewriter.generic_visit(gast.Module(tree.body, [])).body
-        free = [*code.co_freevars, rewriter.tape]
-        compiled = trees.compile_function(tree, code.co_filename, free, source.future_flags(code))
-        rewritten.add(compiled)
-        by_file[code.co_filename] = Instrumented(tree, compiled, rewriter.tape)
-    return by_file[code.co_filename]
+def instrument(function: types.FunctionType, counts_trips: bool = False) -> Instrumented:
+    code, original = function.__code__, source.definition(function)
+    variants, file = _cache.setdefault(code, {}), source.file_of(function)  # code objects compare equal across files
+    if (file, counts_trips) not in variants:
+        tree = trees.clone(original)
+        rewriter = _Rewriter(tree, function.__globals__, counts_trips)
+        tree.body = rewriter.generic_visit(gast.Module(list(tree.body), [])).body
+        compiled = trees.compile_function(tree, file, [*code.co_freevars, rewriter.tape], source.future_flags(code))
+        rewritten[compiled] = [(body, code.co_freevars) for body in rewriter.inserted]
+        variants[file, counts_trips] = Instrumented(tree, compiled, rewriter.tape)
+    return variants[file, counts_trips]
 
 
 class _Rewriter(gast.NodeTransformer):  # type: ignore[misc]
     """Nested functions stay as they are: each is rewritten when the tape calls it."""
 
-    def __init__(self, function: Node) -> None:
+    def __init__(self, function: Node, namespace: dict[str, Any], counts_trips: bool) -> None:
+        self.function, self.namespace, self.counts_trips = function, namespace, counts_trips
+        self.inserted: list[Node] = []
         self.taken = {node.id for node in gast.walk(function) if isinstance(node, gast.Name)}
         self.tape = self.fresh("tape")
         self.parameters = trees.parameter_names(function.args)
@@ -125,7 +128,23 @@ class _Rewriter(gast.NodeTransformer):  # type: ignore[misc]
         self.generic_visit(node)
         pattern = _pattern(node.target)
         node.iter = self.ask(node.iter, "iterate", node.iter, *([trees.constant(pattern)] if pattern else []))
+        if self.counts_trips:
+            node.iter = self.counted(node.iter, node.iter, getattr(node.target, "id", None))
         return node
+
+    def visit_While(self, node: Node) -> Node:
+        self.generic_visit(node)
+        if not self.counts_trips:
+            return node
+        trips = self.fresh("trips")
+        node.test = gast.BoolOp(gast.And(), [trees.call(trees.attribute(trees.load(trips), "__next__")), node.test])
+        start = trees.assign(trees.store(trips), self.counted(node, trees.constant(None), None))
+        end = gast.Expr(trees.call(trees.attribute(trees.load(trips), "close")))
+        return [trees.placed(each, node) for each in (start, node, end)]
+
+    def counted(self, loop: Node, items: Node, name: str | None) -> Node:
+        counted = trees.attribute(trees.attribute(trees.load(self.tape), "watch"), "counted")
+        return trees.placed(trees.call(counted, items, trees.constant(loop.lineno), trees.constant(name)), loop)
 
     visit_comprehension = visit_For
 
@@ -165,6 +184,14 @@ class _Rewriter(gast.NodeTransformer):  # type: ignore[misc]
         updated = self.operate(node, operators.AUGMENTED[type(node.op)], self.visit(current), self.visit(node.value))
         statements.append(trees.assign(self.visit(target), updated))
         return [trees.placed(statement, node) for statement in statements]
+
+    def visit_With(self, node: Node) -> Node:
+        if not insertions.is_insertion(node, self.namespace):
+            return self.generic_visit(node)
+        body = insertions.as_function(node, self.fresh("inserted"), self.fresh("gradient"), self.function)
+        marker, key = self.visit(node.items[0].context_expr), trees.constant(len(self.inserted))
+        self.inserted.append(body)
+        return [body, trees.placed(gast.Expr(self.ask(node, "insert", marker, trees.load(body.name), key)), node)]
 
     def visit_withitem(self, node: Node) -> Node:
         self.generic_visit(node)

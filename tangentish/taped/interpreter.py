@@ -11,13 +11,16 @@ from typing import Any
 
 import numpy as np
 
-from ..errors import Location, TangentishError, Unsupported
+from ..errors import Location, TangentishError, Unsupported, refusal
+from ..runtime import derivative_order, snapshot
 from ..runtime.checks import NUMBERS
+from ..runtime.markers import insert_grad_of
 from ..runtime.shadows import root_of
 from ..runtime.structures import is_inexact, leaves
 from ..syntax import callables, operators, source
 from ..templates.registry import missing_rule, rule_for
-from . import containers, objects, operations
+from . import containers, insertions, objects, operations
+from .anomalies import Moment
 from .instrument import Pattern, instrument, rewritten
 from .table import Run
 from .tape import Tape
@@ -25,6 +28,8 @@ from .tape import Tape
 
 class Nested(abc.ABC):
     """A derivative. Called on a tape, it runs on a tape of its own whose operations go through the first."""
+
+    is_one_entry = False  # it is to run in the static form if it can
 
     @abc.abstractmethod
     def call_within(self, run: Run, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any: ...
@@ -34,17 +39,19 @@ class Nested(abc.ABC):
 NESTED_FORMS: dict[object, Callable[..., Any]] = {}
 
 
-# Given a function, its arguments, the positions of the active ones and a test for activity: a value and a pullback.
-Compiled = Callable[[Any, tuple[Any, ...], tuple[int, ...], Callable[[list[Any]], bool]], tuple[Any, Run] | None]
+# Given a function, its arguments, the positions of the active ones, a test for activity and perhaps tangents:
+# a value, and a pullback or a tangent.
+Compiled = Callable[[Any, tuple[Any, ...], tuple[int, ...], Callable[[list[Any]], bool], Any], tuple[Any, Any] | None]
 
 
 class Interpreter:
     index = np.s_
 
-    def __init__(self, run: Run, entry: Location, compiled: Compiled | None) -> None:
-        self.run, self.entry, self.compiled = run, entry, compiled
-        self.tape = Tape(run)
-        self.table = self.tape.table
+    def __init__(self, tape: Tape, entry: Location, compiled: Compiled | None) -> None:
+        self.tape, self.entry, self.compiled = tape, entry, compiled
+        self.run, self.table, self.watch = tape.run, tape.table, tape.watch
+        outer = getattr(tape.run, "__self__", None)
+        self.order: int = outer.order + 1 if isinstance(outer, Interpreter) else 1
         self.shared: dict[int, list[Any]] = {}  # arrays that must not be written to, by their roots
         self.refusal: tuple[Location, TangentishError] | None = None  # kept, since the program may swallow it
 
@@ -89,10 +96,22 @@ class Interpreter:
 
     @contextlib.contextmanager
     def manage(self, manager: Any, pattern: Pattern) -> Iterator[Any]:
+        if isinstance(manager, insert_grad_of):
+            cause = "insert_grad_of is used under another name, or beside another context manager"
+            raise refusal(self.location(), cause, "Write `with tangentish.insert_grad_of(x) as dx:`.")
         with contextlib.ExitStack() as stack:
             value = self.call(manager.__enter__)
             stack.push(self.callback(manager.__exit__))
             yield self.unpack(value, pattern)
+
+    def insert(self, marker: Any, body: types.FunctionType, key: int) -> None:
+        def keep(value: Any) -> Any:
+            return self.run(snapshot, value) if isinstance(value, np.ndarray) and self.table.slot(value) else value
+
+        if not isinstance(marker, insert_grad_of):
+            raise refusal(self.location(), "this insert_grad_of is not tangentish's", "Give yours another name.")
+        tree, shared = rewritten[sys._getframe(1).f_code][key]
+        self.tape.insert(marker._x, insertions.frozen(body, tree, shared, keep), self.moment())
 
     # Calls
 
@@ -101,6 +120,8 @@ class Interpreter:
         if isinstance(function, types.BuiltinFunctionType | type):
             if function in _REFLECTIVE or (function is vars and not args):
                 raise Unsupported(f"{function.__name__} hides what the code does", "Write the expression out.")
+            if function is insert_grad_of:
+                return function(*args, **kwargs)
             if function is getattr:
                 return self.get_attribute(*args)
             if function is setattr:
@@ -119,9 +140,12 @@ class Interpreter:
         if isinstance(function, types.FunctionType):
             if function in NESTED_FORMS:
                 return NESTED_FORMS[function](self.call, *args, **kwargs)
+            if function is derivative_order:
+                return self.order
             if callables.is_library(function):
                 return self.call_library(function, args, kwargs)
-            result = self.call_compiled(function, args) if not kwargs else None
+            is_worth_compiling = self.compiled and not kwargs and not callables.is_ours(function)
+            result = self.call_compiled(function, args) if is_worth_compiling and source.has_loop(function) else None
             return self.enter(function, args, kwargs) if result is None else result
         if bound := callables.unbind(function):
             method, owner = bound
@@ -135,7 +159,8 @@ class Interpreter:
         if isinstance(function, functools.partial):
             return self.dispatch(function.func, (*function.args, *args), {**function.keywords, **kwargs})
         if isinstance(function, Nested):
-            return function.call_within(self.call, args, kwargs)
+            result = self.call_compiled(function, args) if function.is_one_entry and not kwargs else None
+            return function.call_within(self.call, args, kwargs) if result is None else result
         if isinstance(function, type):
             if callables.is_library(function) and not self.table.holds((args, kwargs)):
                 return self.run(function, *args, **kwargs)
@@ -147,27 +172,26 @@ class Interpreter:
 
     def enter(self, function: types.FunctionType, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
         try:
-            instrumented = instrument(function)
+            instrumented = instrument(function, counts_trips=bool(self.watch))
         except Unsupported:
             if self.table.holds((function, args, kwargs)):
                 raise
             return self.run(function, *args, **kwargs)
         return instrumented.bind(function, self)(*args, **kwargs)
 
-    def call_compiled(self, function: types.FunctionType, args: tuple[Any, ...]) -> Any:
-        """A helper with a loop is worth compiling, and is then one entry on the tape. None if that cannot be."""
-        if not self.compiled or callables.is_ours(function) or not source.has_loop(function):
-            return None
-        if self.table.holds((function,)):  # through its closure, its defaults or its globals
+    def call_compiled(self, function: Any, args: tuple[Any, ...]) -> Any:
+        """Run a helper in the static form, as one entry on the tape. None if that cannot be."""
+        if not self.compiled or self.table.holds((function,)):  # through its closure, its defaults or its globals
             return None
         wrt = tuple(position for position, each in enumerate(args) if self.table.holds((each,)))
         parts = [leaf for position in wrt for leaf in leaves(args[position])]
         is_wholly_active = all(
             self.table.slot(leaf) if is_inexact(leaf) else isinstance(leaf, int | str) for leaf in parts
         )
-        if not wrt or not is_wholly_active or not (ran := self.compiled(function, args, wrt, self.table.holds)):
+        if not wrt or not is_wholly_active:
             return None
-        return self.tape.record_compiled(tuple(args[position] for position in wrt), *ran)
+        run = functools.partial(self.compiled, function, args, wrt, self.table.holds)
+        return self.tape.call_compiled(run, tuple(args[position] for position in wrt))
 
     def call_library(self, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         """Code with no rule runs as it is if it can reach nothing active. Otherwise its source is needed."""
@@ -225,6 +249,9 @@ class Interpreter:
     def location(self) -> Location:
         frame = self.user_frame()
         return Location(frame.f_code.co_filename, frame.f_lineno) if frame else self.entry
+
+    def moment(self) -> Moment:
+        return self.watch.moment(self.location()) if self.watch else Moment(self.location())
 
     def spelling(self, function: object) -> str | None:
         frame = self.user_frame()

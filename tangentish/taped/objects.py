@@ -75,7 +75,7 @@ def attribute(tape: Interpreter, owner: Any, name: str) -> Any:
         if isinstance(descriptor, types.GetSetDescriptorType) and tape.table.slot(owner):
             if not (rule := rule_for(descriptor)):
                 return tape.call_library(descriptor, (owner,), {})
-            return operations.apply(tape, descriptor, rule, (owner,), {}, lambda _: tape.run(getattr, owner, name))
+            return operations.apply(tape, descriptor, rule, (owner,), {}, lambda of: tape.run(getattr, of, name))
         return tape.run(getattr, owner, name)
     if isinstance(owner, super):
         cls, owner_itself = vars(super)["__thisclass__"].__get__(owner), owner.__self__  # type: ignore[attr-defined]

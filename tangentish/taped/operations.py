@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -13,7 +13,9 @@ from ..runtime.checks import is_numeric
 from ..runtime.structures import is_inexact
 from ..syntax import callables, operators
 from ..templates import options
+from ..templates.pushforward import with_operands
 from ..templates.rule import Rule
+from .tape import Application
 
 if TYPE_CHECKING:
     from .interpreter import Interpreter
@@ -50,6 +52,11 @@ def apply(
         return tape.call(options.call_where, out, where, function, *positional, **named, **engine)
     if out is not None:
         return tape.call(options.call_into, out, function, *positional, **named, **engine)
+
+    def call_with(replacements: Mapping[str, Any]) -> Any:
+        given, keywords = with_operands(rule, args, kwargs, replacements) if replacements else (args, kwargs)
+        return plainly(*given, **keywords)
+
     try:
         arguments = rule.bind(positional, named)
         for name, value in arguments.items():
@@ -58,7 +65,7 @@ def apply(
             return _compose(tape, rule, positional, named, engine)
         for name, value in arguments.items():
             arguments[name] = _checked(tape, rule, name, value)
-        return tape.tape.record(rule, arguments, lambda: plainly(*args, **kwargs), tape.location())
+        return tape.tape.record(Application(function, rule, arguments, call_with), tape.moment())
     except Unsupported as problem:
         cause = f"{callables.display_name(function)} cannot be differentiated here: {problem.cause}"
         raise Unsupported(cause, problem.remedy) from None

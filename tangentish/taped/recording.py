@@ -1,4 +1,4 @@
-"""Run a function on a tape, and pull cotangents back through what was recorded."""
+"""Run a function on a tape, and pull cotangents back through what was recorded, or follow tangents through it."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
@@ -6,15 +6,18 @@ from typing import Any
 import numpy as np
 
 from ..errors import Location
-from ..runtime import copy_of, copy_with_strides, finish_gradient, snapshot
+from ..runtime import copy_of, copy_with_strides, finish_gradient, finish_tangent, snapshot
 from ..runtime.shadows import root_of
 from ..runtime.structures import is_inexact, leaves, map_leaves
+from .anomalies import Watch, is_watched
+from .following import Follower
 from .interpreter import Compiled, Interpreter
 from .table import Place, Run
+from .tape import Tape
 
 
 class Recording:
-    """`wrt` holds the positions and keywords of the differentiated arguments."""
+    """`wrt` holds the positions and keywords of the differentiated arguments. Forward mode has `tangents` for them."""
 
     def __init__(
         self,
@@ -22,14 +25,18 @@ class Recording:
         args: Sequence[Any],
         kwargs: Mapping[str, Any],
         wrt: Iterable[int | str],
+        tangents: Sequence[Any] | None,
         entry: Location,
         run: Run,
         compiled: Compiled | None,
     ) -> None:
-        self.interpreter, self.run = Interpreter(run, entry, compiled), run
+        tape = (Tape if tangents is None else Follower)(run, Watch() if is_watched.get() else None)
+        self.interpreter, self.run = Interpreter(tape, entry, compiled), run
         arguments: dict[Any, Any] = {**dict(enumerate(args)), **kwargs}
         self.arrays = [leaf for leaf in leaves(arguments) if isinstance(leaf, np.ndarray)]
         self.inputs = {key: map_leaves(self.admit, arguments[key]) for key in wrt}
+        if isinstance(tape, Follower):
+            tape.seed(list(self.inputs.values()), tangents)
         # The function gets containers of its own, which it may change.
         arguments |= copy_of(self.inputs)
         positional = [arguments.pop(position) for position in range(len(args))]
@@ -51,6 +58,9 @@ class Recording:
         for array in (leaf, copy) if is_shared else (leaf,):
             self.interpreter.shared.setdefault(id(root_of(array)), []).append(array)
         return copy
+
+    def tangent(self) -> Any:
+        return self.run(finish_tangent, self.outputs, map_leaves(self.interpreter.tape.adjoint_of, self.outputs))
 
     def pull_back(self, cotangent: Any) -> dict[Any, Any]:
         table = self.interpreter.table

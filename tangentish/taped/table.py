@@ -4,6 +4,7 @@ A scalar is active by identity, and an array by its root allocation. The table k
 """
 
 import gc
+import operator
 import types
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
@@ -50,6 +51,12 @@ class Place:
     def is_addressable(self) -> bool:
         """Whether `+=` on the buffer counts every entry."""
         return isinstance(self.value, np.ndarray) and (self.value.flags.forc or not overlaps_itself(self.value))
+
+    def clear(self, run: Run) -> None:
+        if isinstance(self.value, np.ndarray):
+            run(operator.setitem, self.buffer(), ..., 0.0)
+        else:
+            self.slot.adjoint = None
 
     def add(self, contribution: Any, run: Run) -> None:
         dtype = np.result_type(self.value)

@@ -7,13 +7,16 @@ from typing import Any
 
 import numpy as np
 
-from ..errors import Location, Unsupported
-from ..runtime import check_shape, copy_of, shares_memory, snapshot, unbroadcast
+from ..errors import Unsupported
+from ..ir.types import PYTHON_SCALARS
+from ..runtime import check_shape, copy_of, finish_gradient, shares_memory, snapshot, unbroadcast
 from ..runtime.checks import is_numeric
 from ..runtime.shadows import overlaps_itself, root_of
 from ..runtime.structures import is_inexact, leaves, map_leaves
+from ..syntax.callables import display_name
 from ..templates.pullback import Pullback, pullback
 from ..templates.rule import Rule
+from .anomalies import Moment, Watch
 from .table import Place, Run, Table
 
 # A place, None for a constant, or a list of these for a sequence.
@@ -23,15 +26,29 @@ Places = Place | list[Any] | None
 _WORTH_SHARING = 1024
 
 
+@dataclass(slots=True)
+class Application:
+    """A call of an operation that has a template."""
+
+    function: Any
+    rule: Rule
+    arguments: dict[str, Any]  # as the template is to see them
+    call_with: Callable[[Mapping[str, Any]], Any]  # makes the call, with these in place of some arguments
+
+    @property
+    def name(self) -> str:
+        return display_name(self.function).removeprefix("operator.")
+
+
 @dataclass(frozen=True, slots=True)
 class Entry:
-    rule: Rule
+    application: Application
     pullback: Pullback
     inputs: list[Any]
     operands: Mapping[str, Places]
     result: Places
     value: Any  # the result itself, of which only the shape is read
-    location: Location
+    moment: Moment
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,11 +60,20 @@ class CompiledEntry:
     result: Any
 
 
+@dataclass(frozen=True, slots=True)
+class InsertedEntry:
+    """The body of `with insert_grad_of(subject)`."""
+
+    body: Callable[[Any], Any]
+    subject: Any
+    moment: Moment
+
+
 class Tape:
-    def __init__(self, run: Run) -> None:
-        self.run = run
+    def __init__(self, run: Run, watch: Watch | None) -> None:
+        self.run, self.watch = run, watch
         self.table = Table()
-        self.entries: list[Entry | CompiledEntry] = []
+        self.entries: list[Entry | CompiledEntry | InsertedEntry] = []
         self.snapshots: dict[int, tuple[Any, Any]] = {}
 
     def places(self, value: Any) -> Places:
@@ -56,24 +82,22 @@ class Tape:
             return places if any(places) else None
         return self.table.place(value)
 
-    def record(self, rule: Rule, arguments: dict[str, Any], execute: Callable[[], Any], location: Location) -> Any:
-        """Execute an operation on these arguments, and remember how to reverse it."""
+    def record(self, application: Application, moment: Moment) -> Any:
+        """Execute an operation, and remember how to reverse it."""
+        rule, arguments = application.rule, application.arguments
         if rule.writes:
             self.table.activate(arguments[rule.writes])
         operands = {name: places for name in rule.operands if (places := self.places(arguments.get(name)))}
-        numbers = (leaf for name in rule.operands for leaf in leaves(arguments.get(name)) if is_numeric(leaf))
-        dtype = np.result_type(1.0, *numbers)
+        dtype = self.dtype_of(application)
         function = pullback(rule, frozenset(operands), True, dtype.kind == "c")
         values = {
             name: self.keep(arguments.get(name, rule.default(name)), name, function, name in rule.operands and dtype)
             for name in function.inputs
             if name != rule.result
         }
-        result = execute()
-        sources = [leaf for leaf in leaves(arguments) if isinstance(leaf, np.ndarray)]
-        if rule.view and any(shares_memory(result, each) for each in sources):
-            return result  # its adjoint is the same view of the same buffer
-        result = self.register(result, sources)
+        result, is_view = self.execute(application, moment)
+        if is_view:
+            return result
         if any(map(np.iscomplexobj, leaves(result))):
             function = pullback(rule, frozenset(operands), True, True)
         if rule.result in function.inputs:
@@ -81,18 +105,43 @@ class Tape:
         places = operands[rule.writes] if rule.writes else self.places(result)
         if places:
             inputs = [values[name] for name in function.inputs]
-            self.entries.append(Entry(rule, function, inputs, operands, places, result, location))
+            self.entries.append(Entry(application, function, inputs, operands, places, result, moment))
         return result
 
-    def record_compiled(self, operands: tuple[Any, ...], result: Any, pullback: Callable[[Any], Any]) -> Any:
-        result = self.register(result, [])
-        self.entries.append(CompiledEntry(pullback, copy_of(operands), result))
-        return result
+    def execute(self, application: Application, moment: Moment) -> tuple[Any, bool]:
+        """The active result, and whether it is a view, whose derivative is the same view of the same buffer."""
+        result = application.call_with({})
+        sources = [leaf for leaf in leaves(application.arguments) if isinstance(leaf, np.ndarray)]
+        if application.rule.view and any(shares_memory(result, each) for each in sources):
+            return result, True
+        if self.watch:
+            self.watch.note_result(result, moment)
+        return self.register(result, sources), False
+
+    def call_compiled(self, run: Callable[[Any], Any], operands: tuple[Any, ...]) -> Any:
+        """`run` takes the operands' tangents, if there are any, and gives a value and its pullback, or None."""
+        if ran := run(None):
+            self.entries.append(CompiledEntry(ran[1], copy_of(operands), result := self.register(ran[0], [])))
+            return result
+        return None
+
+    def insert(self, subject: Any, body: Callable[[Any], Any], moment: Moment) -> None:
+        self.entries.append(InsertedEntry(body, copy_of(subject), moment))
+
+    @staticmethod
+    def dtype_of(application: Application) -> Any:
+        operands = [application.arguments.get(name) for name in application.rule.operands]
+        return np.result_type(1.0, *filter(is_numeric, leaves(operands)))
+
+    def as_numpy(self, value: Any, dtype: Any) -> Any:
+        """A NumPy scalar divides by zero quietly."""
+        is_python = type(value) in PYTHON_SCALARS
+        return self.run(np.multiply, value, np.finfo(dtype).dtype.type(1)) if is_python else value
 
     def keep(self, value: Any, name: str, function: Pullback, dtype: Any) -> Any:
         """An input as the template will see it. Any array may be overwritten later, so what it reads is copied."""
-        if dtype is not False and type(value) in (float, complex, int, bool):
-            return self.run(np.multiply, value, np.finfo(dtype).dtype.type(1))  # a NumPy scalar divides by zero quietly
+        if dtype is not False and type(value) in PYTHON_SCALARS:
+            return self.as_numpy(value, dtype)
         if name not in function.reads:
             return value.view() if isinstance(value, np.ndarray) else value
         if self.run is not operator.call or not isinstance(value, np.ndarray) or value.size < _WORTH_SHARING:
@@ -131,8 +180,20 @@ class Tape:
             for entry in reversed(self.entries):
                 if isinstance(entry, Entry):
                     self.reverse(entry)
-                else:
+                elif isinstance(entry, CompiledEntry):
                     self.reverse_compiled(entry)
+                else:
+                    self.reverse_inserted(entry)
+
+    def reverse_inserted(self, entry: InsertedEntry) -> None:
+        def replace(leaf: Any, gradient: Any) -> None:
+            if place := self.table.place(leaf):
+                check_shape(gradient, np.shape(leaf), "the gradient that insert_grad_of leaves", *entry.moment.location)
+                place.clear(self.run)
+                place.add(self.run(finish_gradient, leaf, gradient), self.run)
+
+        gradient = self.run(finish_gradient, entry.subject, map_leaves(self.adjoint_of, entry.subject))
+        map_leaves(replace, entry.subject, self.run(entry.body, gradient))
 
     def reverse_compiled(self, entry: CompiledEntry) -> None:
         cotangent = map_leaves(self.adjoint_of, entry.result)
@@ -157,7 +218,10 @@ class Tape:
         try:
             contributions = run(function.function, seed, *entry.inputs, *buffers)
         except NotImplementedError as error:
-            raise Unsupported.case(str(error)).at(entry.location) from None
+            raise Unsupported.case(str(error)).at(entry.moment.location) from None
+        if self.watch:  # the built-in rules that accumulate only move entries, and a buffer may be large
+            own = () if entry.application.rule.is_built_in else buffers
+            self.watch.check((contributions, own), entry.application.name, entry.moment)
         for place, buffer in zip(targets, buffers, strict=True):
             if not place.is_addressable:
                 place.add(run(operator.getitem, buffer, ()), run)
@@ -171,7 +235,7 @@ class Tape:
             for position, place in enumerate(places):
                 self.distribute(entry, name, place, place and self.run(operator.getitem, contribution, position))
             return
-        rule, shape, found = entry.rule, np.shape(places.value), np.shape(contribution)
+        rule, shape, found = entry.application.rule, np.shape(places.value), np.shape(contribution)
         if rule.elementwise:
             full = np.broadcast_shapes(found, np.shape(entry.value))
             contribution = contribution if found == full else self.run(np.broadcast_to, contribution, full)
@@ -179,7 +243,7 @@ class Tape:
             if np.shape(contribution) != shape:
                 contribution = self.run(unbroadcast, contribution, shape)
         elif not rule.reduction:
-            check_shape(contribution, shape, rule.describe_output(name), *entry.location)
+            check_shape(contribution, shape, rule.describe_output(name), *entry.moment.location)
         places.add(contribution, self.run)
 
 

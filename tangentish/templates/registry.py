@@ -1,23 +1,22 @@
-"""The table from operations to rules, and `adjoint`, which fills it."""
+"""The table from operations to rules, and `adjoint` and `tangent`, which fill it."""
 
 import dataclasses
 import functools
 import importlib.metadata
 import sys
 import threading
-import types
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-import gast
-
-from ..errors import TangentishError, Unsupported, refusal
-from ..syntax import callables, source, trees
-from .rule import Rule, derivative_of
+from ..errors import TangentishError, Unsupported
+from ..syntax import callables
+from .rule import Rule
+from .validation import validate
 
 Template = TypeVar("Template", bound=Callable[..., Any])
 
 _rules: dict[object, Rule] = {}
+by_users: dict[object, Rule] = {}  # which a pickle takes along
 ADVICE: dict[str, str] = {}  # by dotted name: why an operation has no rule, and what to use instead
 _loading = threading.RLock()
 _modules_seen = 0
@@ -49,51 +48,71 @@ def adjoint(*operations: Any, **declarations: Any) -> Callable[[Template], Templ
     The template takes the result and then the operation's own parameters. An operation declared
     `constant=True` needs no template. docs/writing-rules.md lists the other declarations.
     """
-    rule = Rule(**declarations)
-    built_in = sys._getframe(1).f_globals.get("__name__", "").startswith("tangentish_rules")
-
-    def register(rule: Rule) -> None:
-        global version
-        if not built_in:
-            _load_rules()  # first, so that the user's rule is the one that stays
-            version += 1
-        _rules.update(dict.fromkeys(operations, rule))
+    rule, is_built_in = Rule(**declarations), _is_called_by_our_rules()
 
     def decorate(template: Template) -> Template:
-        assert isinstance(template, types.FunctionType)
         completed = dataclasses.replace(rule, template=template)
-        if not built_in:  # the tests check those, and reading them all would slow every first call
-            validate(completed)
-            completed = dataclasses.replace(completed, results=completed.results or completed.unpacked_results)
-        register(completed)
+        if is_built_in:  # the tests check those, and reading them all would slow every first call
+            _rules.update(dict.fromkeys(operations, completed))
+            return template
+        validate(completed)
+        completed = dataclasses.replace(completed, results=completed.results or completed.unpacked_results)
+        for operation in operations:
+            replace(operation, _with_own_tangent(completed, rule_for(operation)))
         return template
 
-    if rule.constant:
-        register(rule)
+    for operation in operations if rule.constant else ():
+        (_rules.__setitem__ if is_built_in else replace)(operation, rule)
     return decorate
 
 
-def validate(rule: Rule) -> None:
-    if not rule.template or rule.constant:
-        return
-    location = source.location_of(rule.template)
-    try:
-        names = trees.parameter_names(rule.tree.args)
-    except Unsupported as problem:
-        raise problem.at(location) from None
-    if not rule.has_formula:
-        return
-    example = "A template takes the result, then the arguments, and assigns each d[argument] from d[result]."
-    if not names or not rule.operands:
-        raise refusal(location, "the template gives no derivative for any argument", example)
-    for node in trees.walk_scope(rule.tree.body):
-        here = location._replace(line=getattr(node, "lineno", location.line))
-        if isinstance(node, gast.Return | gast.Yield):
-            raise refusal(here, "a template cannot return or yield", example)
-        if (name := derivative_of(node)) and name not in names:
-            raise refusal(here, f"d[{name}] names no parameter of the template", example)
-        if name == rule.result and isinstance(node.ctx, gast.Store):
-            raise refusal(here, f"d[{name}] is the template's input and cannot be assigned", example)
+def tangent(*operations: Any, **declarations: Any) -> Callable[[Template], Template]:
+    """Register a template as the forward-mode rule of one or more operations.
+
+        @tangent(np.linalg.inv)
+        def inv(y, a):
+            d[y] = -y @ d[a] @ y
+
+    It has the parameters of the adjoint's template, and takes the same declarations.
+    """
+    alone, is_built_in = Rule(**declarations), _is_called_by_our_rules()
+
+    def decorate(template: Template) -> Template:
+        for operation in operations:
+            if is_built_in:
+                _rules[operation] = dataclasses.replace(_rules[operation], tangent=template)
+                continue
+            known = rule_for(operation)
+            if known and known.has_formula and known.has_adjoint:
+                rule = dataclasses.replace(known, tangent=template, **declarations)
+            else:  # the adjoint will be the transpose, whose shapes need no help from the engine
+                rule = dataclasses.replace(
+                    alone, template=template, tangent=template, elementwise=False, reduction=False
+                )
+            validate(rule)
+            replace(operation, rule)
+        return template
+
+    return decorate
+
+
+def _is_called_by_our_rules() -> bool:
+    return bool(sys._getframe(2).f_globals.get("__name__", "").startswith("tangentish_rules"))
+
+
+def _with_own_tangent(rule: Rule, known: Rule | None) -> Rule:
+    """A user's two templates may come in either order. A built-in tangent goes with the adjoint that is replaced."""
+    if known and known.tangent and not callables.is_ours(known.tangent) and rule.has_formula:
+        if len(known.tangent_names) == len(rule.signature.parameters) + 1:
+            return dataclasses.replace(rule, tangent=known.tangent, results=rule.results or known.results)
+    return rule
+
+
+def replace(operation: object, rule: Rule) -> None:
+    global version
+    _load_rules()  # first, so that the user's rule is the one that stays
+    _rules[operation] = by_users[operation] = rule
+    version += 1
 
 
 def rule_for(operation: object) -> Rule | None:

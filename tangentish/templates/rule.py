@@ -30,7 +30,8 @@ def derivative_of(node: Node) -> str | None:
 class Rule:
     """The fields are the keywords of `adjoint`, which docs/writing-rules.md describes."""
 
-    template: Any = None  # a Python function
+    template: Any = None  # a Python function: the adjoint, a composition or, if there is nothing else, the tangent
+    tangent: Any = None
     # What the derivative is like.
     elementwise: bool = False
     holomorphic: bool = True
@@ -54,6 +55,10 @@ class Rule:
     @property
     def has_formula(self) -> bool:
         return not (self.constant or self.composite)
+
+    @property
+    def has_adjoint(self) -> bool:
+        return self.template is not self.tangent
 
     @property
     def is_built_in(self) -> bool:
@@ -84,8 +89,28 @@ class Rule:
         return tuple(name for name in self.signature.parameters if name in named)
 
     @functools.cached_property
+    def sloped(self) -> tuple[str, ...]:
+        """The operands, but for those of which the template says `d[x] = None`."""
+        statements = (each for each in self.tree.body if isinstance(each, gast.Assign))
+        flat = {derivative_of(each.targets[0]) for each in statements if getattr(each.value, "value", 0) is None}
+        return tuple(name for name in self.operands if name not in flat)
+
+    @functools.cached_property
+    def tangent_names(self) -> dict[str, str]:
+        """What the tangent template calls the result and each parameter."""
+        own = list(inspect.signature(self.tangent).parameters)
+        return dict(zip([self.result, *self.signature.parameters], own, strict=True))
+
+    @functools.cached_property
+    def tangent_operands(self) -> frozenset[str]:
+        named = set(map(derivative_of, gast.walk(source.definition(self.tangent))))
+        return frozenset(name for name, own in self.tangent_names.items() if own in named)
+
+    @functools.cached_property
     def accumulators(self) -> frozenset[str]:
         """The operands whose adjoint the template updates in place, as in `d[x][i] += ...`."""
+        if not self.has_adjoint:
+            return frozenset()
         stores = (node for node in gast.walk(self.tree) if isinstance(getattr(node, "ctx", None), gast.Store))
         return frozenset(self.operands) - {derivative_of(node) for node in stores}
 
@@ -164,6 +189,11 @@ class Rule:
 
     def describe_output(self, operand: str) -> str:
         return f"d[{operand}] from the template {self.tree.name}"
+
+    def describe_tangent(self) -> str:
+        if self.tangent:
+            return f"d[{self.tangent_names[self.result]}] from the template {self.tangent.__name__}"
+        return f"the tangent that follows from the template {self.tree.name}"
 
     def _usage(self) -> str:
         handled = ", ".join(name for name in self.signature.parameters if name not in self.unhandled)

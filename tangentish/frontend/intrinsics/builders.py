@@ -9,11 +9,12 @@ from typing import Any
 from ...ir import calls
 from ...ir.nodes import Const, Display, Var, tuple_of
 from ...ir.types import INT, NOTHING, Holder, Opaque
+from ...runtime.markers import insert_grad_of
 from .. import containers, idioms, iteration, objects, regions
 from ..containers import is_container
 from ..context import Context
 from ..folding import fold
-from ..values import Closure, Generator, Iterator, Partial, Super
+from ..values import Closure, Generator, GradientOf, Iterator, Partial, Super
 from .table import INTRINSICS, defines
 
 _FEW = 8
@@ -121,6 +122,11 @@ def _wraps(cx: Context, wrapped: Any) -> Any:
 @defines(functools.update_wrapper)
 def _update_wrapper(cx: Context, wrapper: Any, *wrapped: Any) -> Any:
     return wrapper if isinstance(wrapper, Closure) else None
+
+
+@defines(insert_grad_of)
+def _insert_grad_of(cx: Context, x: Any) -> Any:
+    return GradientOf(x)
 
 
 @defines(super)

@@ -1,0 +1,45 @@
+"""Trade time for memory."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from ..frontend.context import Context
+from ..frontend.transforms import Transform
+from ..ir.calls import EFFECTFUL
+from ..ir.nodes import Form, Op
+from ..taped.table import Run
+from . import pickling
+from .makers import Function, nestable, require_function
+from .wrapper import Wrapper
+
+
+@nestable
+def checkpoint(f: Function) -> Any:
+    """`f` itself, but a derivative keeps only its inputs, and runs it again in the reverse sweep."""
+    require_function(f, "checkpoint")
+    return Checkpoint(f, _Recomputing())
+
+
+@dataclass(frozen=True)
+class _Recomputing(Transform):
+    def lower_call(self, cx: Context, function: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
+        site, origin = cx.unique("checkpoint"), cx.origin
+        cx.append(Op(Form.CHECKPOINT, (), origin, rule=EFFECTFUL, keep=True, site=site))
+        try:
+            return cx.call(function, args, kwargs)
+        finally:
+            cx.append(Op(Form.RESUME, (), origin, rule=EFFECTFUL, keep=True, site=site))
+
+
+class Checkpoint(Wrapper):
+    is_one_entry = True
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        return self._function(*args, **kwargs)
+
+    def call_within(self, run: Run, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        return run(self._function, *args, **kwargs)
+
+    def __reduce__(self) -> str | tuple[Any, ...]:
+        return pickling.reduce(self, (checkpoint, (self._function,)))

@@ -1,0 +1,82 @@
+"""Tangents and cotangents as the caller gives them, and the pullback that takes the latter."""
+
+import operator
+import threading
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from ..errors import refusal
+from ..runtime import copy_of, finish_gradient, fit_tangent
+from ..runtime.checks import is_numeric
+from ..runtime.structures import children, is_inexact, map_leaves
+from ..specialize.request import Call, caller
+from ..taped.interpreter import Nested
+from ..taped.table import Run
+from . import foreign
+
+
+def fit_tangents(call: Call, arguments: Sequence[Any], tangent: Any, run: Run) -> dict[int, Any]:
+    """By position, each differentiated argument's tangent, with the argument's own containers, shapes and dtypes."""
+
+    def fit(leaf: Any, part: Any) -> Any:
+        if not is_inexact(leaf):
+            return leaf
+        if type(part) is np.ndarray is type(leaf) and (part.shape, part.dtype) == (leaf.shape, leaf.dtype):
+            return part
+        part = 0.0 if part is None else part if is_numeric(part) else _as_array(part, run)
+        return run(fit_tangent, part, leaf, *caller())
+
+    given = tuple(tangent) if call.outputs.as_tuple and isinstance(tangent, list | tuple) else (tangent,)
+    primals = tuple([arguments[position] for position in call.wrt])
+    _require_match(primals, given, "tangent", "argument")
+    return {position: map_leaves(fit, *pair) for position, *pair in zip(call.wrt, primals, given, strict=True)}
+
+
+def _as_array(part: Any, run: Run) -> Any:
+    return foreign.lend(part) if foreign.has_foreign_arrays((part,), {}) else run(np.asarray, part)
+
+
+def _require_match(value: Any, seed: Any, noun: str, owner: str) -> None:
+    try:
+        _check_structure(value, seed)
+    except (LookupError, AttributeError, TypeError, ValueError) as error:
+        cause = f"the {noun} does not match the {owner}: {error}"
+        raise refusal(caller(), cause, f"Give it the {owner}'s structure and shapes.") from None
+
+
+def _check_structure(value: Any, seed: Any) -> None:
+    if seed is None:
+        return
+    if (items := children(value)) is None:
+        if is_inexact(value) and np.shape(seed) not in (np.shape(value), ()):
+            raise ValueError(f"it has the shape {np.shape(seed)} in place of {np.shape(value)}")
+        return
+    if isinstance(value, list | tuple) and len(seed) != len(value):
+        raise ValueError(f"it has {len(seed)} items in place of {len(value)}")
+    for key, item in items.items():
+        _check_structure(item, seed[key] if isinstance(seed, list | tuple | dict | np.ndarray) else getattr(seed, key))
+
+
+class Pullback(Nested):
+    def __init__(self, sweep: Callable[[Any], Any], value: Any, run: Run = operator.call) -> None:
+        self._sweep, self._value, self._run = sweep, copy_of(value), run
+        self._running = threading.Lock()  # its adjoint buffers are reused
+
+    def __call__(self, cotangent: Any) -> Any:
+        _require_match(self._value, cotangent, "cotangent", "value")
+        with self._running:
+            return self._sweep(map_leaves(_or_zeros, self._value, self._run(finish_gradient, self._value, cotangent)))
+
+    def call_within(self, run: Run, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        if self._run != run:
+            raise refusal(
+                caller(), "this pullback was made outside the function being differentiated", "Call vjp inside it."
+            )
+        return self(*args, **kwargs)
+
+
+def _or_zeros(leaf: Any, cotangent: Any) -> Any:
+    """For a result that is an integer this time, and might have been a float."""
+    return np.zeros(np.shape(leaf))[()] if cotangent is None and is_numeric(leaf) else cotangent

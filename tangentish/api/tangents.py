@@ -1,0 +1,61 @@
+"""Forward mode, alone and over reverse mode."""
+
+import functools
+import operator
+from collections.abc import Sequence
+from typing import Any
+
+from ..errors import refusal
+from ..frontend import iteration
+from ..frontend.context import Context
+from ..frontend.intrinsics.table import defines
+from ..ir.nodes import tuple_of
+from ..ir.types import NONE
+from ..runtime import finish_tangent
+from ..specialize.request import Request, caller
+from ..taped.interpreter import NESTED_FORMS
+from ..taped.table import Run
+from .derivative import Derivative
+from .makers import Function, checked_argnums, nestable, require_function
+
+
+def jvp(f: Function, primals: Sequence[Any], tangents: Sequence[Any]) -> tuple[Any, Any]:
+    """`f(*primals)`, and its derivative along the tangents. A tangent of None marks a constant argument."""
+    return _jvp(operator.call, f, primals, tangents)  # type: ignore[no-any-return]
+
+
+@nestable
+def hvp(f: Function, argnums: int | Sequence[int] = 0, *, jit: bool = False) -> Any:
+    """`hvp(f)(*args, v)` is the Hessian of `f` times `v`, which has the structure of the gradient."""
+    require_function(f, "hvp")
+    argnums = checked_argnums(argnums)
+    return Derivative(Derivative(f, Request(argnums)), Request(argnums, is_forward=True, jit=jit))
+
+
+@functools.cache
+def _along(argnums: tuple[int, ...]) -> Request:
+    return Request(argnums, with_value=True, is_forward=True)
+
+
+def _jvp(run: Run, f: Function, primals: Sequence[Any], tangents: Sequence[Any]) -> Any:
+    require_function(f, "jvp")
+    if not (isinstance(primals, list | tuple) and isinstance(tangents, list | tuple) and len(primals) == len(tangents)):
+        remedy = "Pass a tangent, or None, for each argument: jvp(f, (x,), (v,))."
+        raise refusal(caller(), "primals and tangents must be tuples of one length", remedy)
+    moving = {position: tangent for position, tangent in enumerate(tangents) if tangent is not None}
+    if not moving:
+        return (value := run(f, *primals)), finish_tangent(value, None)
+    derivative, args = Derivative(f, _along(tuple(moving))), (*primals, tuple(moving.values()))
+    return derivative(*args) if run is operator.call else derivative.call_within(run, args, {})
+
+
+NESTED_FORMS[jvp] = _jvp
+
+
+@defines(jvp)
+def _lower_jvp(cx: Context, f: Any, primals: Any, tangents: Any) -> Any:
+    args, given = iteration.known_items(cx, primals) or [], iteration.known_items(cx, tangents) or []
+    moving = {position: tangent for position, tangent in enumerate(given) if tangent.type != NONE}
+    if not moving or len(args) != len(given) or any(each.type.optional for each in given):
+        raise cx.refuse("which of the arguments of jvp have tangents is not known")
+    return _along(tuple(moving)).lower_call(cx, f, [*args, tuple_of(moving.values())], {})

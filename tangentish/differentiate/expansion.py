@@ -1,0 +1,70 @@
+"""Inline a template's function, and tell whose memory the values that it gives are in."""
+
+from typing import Any
+
+import numpy as np
+
+from .. import runtime
+from ..analysis.memory import viewed
+from ..frontend import inlining
+from ..frontend.context import Context, Diverged
+from ..frontend.lowering import until_stable
+from ..ir import calls, walk
+from ..ir.nodes import Attribute, Block, Const, Form, Method, Op, Value, Var
+from ..ir.types import Numeric
+
+# Their results can be written to whenever their first arguments can.
+_KEEP_OWNERSHIP = (
+    *(runtime.unbroadcast, runtime.cast_like, runtime.drop_discarded, runtime.check_shape),
+    *(Form.NAME, Attribute("T"), Attribute("mT"), Method("reshape"), np.swapaxes),
+)
+
+
+def as_input(cx: Context, op: Op, value: Any) -> Any:
+    """A template gets the NumPy scalar that the operation took a Python one for."""
+    assert op.rule
+    if op.rule.elementwise or not calls.numeric(value) or not value.type.may_be_python:
+        return value
+    dtype = op.target.type.dtype if op.targets and isinstance(op.target.type, Numeric) else None
+    is_real = dtype and calls.is_scalar(value) and not value.type.may_be_complex
+    return cx.apply(np.finfo(dtype).dtype.type if dtype and is_real else np.asarray, [value])
+
+
+def expand(cx: Context, site: Any, function: Any, args: list[Any], buffers: list[Value]) -> tuple[list[Any], set[Var]]:
+    """What the function returns, and the variables that it made. Of its arguments, it may write to the `buffers`."""
+
+    def attempt() -> tuple[Block, Any]:
+        cx.uses.clear()
+        cx.site, cx.doubt = site, None
+        with cx.inside(Block()) as block:
+            try:
+                result = inlining.inline(cx, Const(function), args, {})
+            except Diverged:
+                raise cx.refuse("its rule does not handle this case") from None
+        if cx.doubt:
+            raise cx.doubt
+        return block, result
+
+    cx.variables.clear()
+    block, result = until_stable(cx.facts, attempt)
+    own = {root(cx, each) for each in buffers} | {var for each in walk.statements(block) for var in walk.bound_by(each)}
+    if any(root(cx, each) not in own for inner in walk.operations(block) for each in inner.writes):
+        with cx.plainly():  # the template writes into a temporary, which simplifying made an alias of an input
+            block, result = until_stable(cx.facts, attempt)
+    cx.block.statements += block.statements
+    made = {var for each in block.statements for var in each.targets}
+    if any(each.type.optional and each in made and each not in cx.definitions for each in result.items):
+        raise cx.refuse("a template gives a derivative on some paths only")
+    return list(result.items), made
+
+
+def root(cx: Context, value: Any) -> Any:
+    return [*cx.bases(value)][-1]
+
+
+def is_writeable(cx: Context, value: Any) -> bool:
+    while (op := cx.definitions.get(value)) and viewed(op):
+        if op.function not in _KEEP_OWNERSHIP:
+            return False
+        value = op.args[0]
+    return not op or (op.rule is not None and op.rule.is_built_in)

@@ -1,0 +1,169 @@
+"""Forward mode: walk the program once, and write beside each statement that of its tangent."""
+
+import dataclasses
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from .. import runtime
+from ..analysis.activity import Activity, is_container
+from ..analysis.discards import guarded_tangents
+from ..frontend.context import Facts
+from ..frontend.entry import Entry, Lowered
+from ..frontend.lowering import Lowering
+from ..ir import calls, walk
+from ..ir.builder import Builder
+from ..ir.nodes import Attribute, Block, Display, Form, If, Loop, Op, Origin, Value, Var
+from ..ir.types import Numeric
+from . import fitting
+from .naming import name_temporaries
+from .pushing import Pushing
+from .tangents import Tangents
+
+
+def push_forward(
+    entry: Entry, lowered: Lowered, activity: Activity, simplify: Callable[[Builder, Op], Value | None] | None
+) -> list[Var]:
+    """Make the result's tangent the result of the reverse sweep. Return a parameter for each tangent that is given."""
+    program = lowered.program
+    name_temporaries(program.forward)
+    cx = Lowering(entry.origin, Facts(), entry.outside, entry.order, differentiates=False)
+    cx.simplify = simplify
+    # Inside, `dx` may be taken already, by the adjoint of `x`.
+    tangents = Tangents(cx, activity, "{}_dot" if entry.facts.derivatives else "d{}")
+    writer = _Writer(tangents, guarded_tangents(activity, lowered.copies if entry.goal.has_sparse_seeds else ()))
+    parameters = [_like(var, tangents.name) for var in lowered.inputs]
+    for leaves, parameter in zip(lowered.inputs.values(), parameters, strict=True):
+        writer.take_apart(leaves, parameter, lowered)
+    for var in program.parameters:
+        if var in activity.wanted:  # differentiated values are written into it
+            tangents.start_at_zero(var)
+    program.forward.statements, original = cx.block.statements, program.forward.statements
+    writer.block(program.forward, original)
+
+    cx.origin = Origin(entry.origin.location)
+    with cx.inside(program.forward):
+        program.reverse.results = [writer.finish(lowered.result, is_lone=True)]
+    program.is_forward_mode = True
+    lowered.drop_needless_copies(activity.memory.changes_after)
+    name_temporaries(program.forward)
+    return parameters
+
+
+def _like(var: Var, name: str) -> Var:
+    return dataclasses.replace(var, name=name.format(var.name) if var.name else "")
+
+
+class _Writer:
+    def __init__(self, tangents: Tangents, guarded: set[Op]) -> None:
+        self.tangents, self.guarded, self.cx = tangents, guarded, tangents.cx
+        self.memory, self.wanted = tangents.memory, tangents.activity.wanted
+        self.seeds: dict[Op, Var] = {}  # the tangent of each leaf, by the operation that copies it
+
+    def take_apart(self, leaves: Value, given: Var, lowered: Lowered) -> None:
+        """The caller gives a tangent with the argument's own containers, shapes and dtypes."""
+        if isinstance(leaves, Var) and leaves in lowered.copies:
+            self.seeds[lowered.copies[leaves]] = given
+        for key, item in leaves.entries() if isinstance(leaves, Display) else ():
+            part = _like(item, self.tangents.name) if isinstance(item, Var) else Var.of(item.type)
+            if issubclass(leaves.cls, list | tuple | dict):  # type: ignore[union-attr]
+                self.cx.emit(operator.getitem, [given, calls.constant(key)], part, rule=calls.MAY_ALIAS)
+            else:
+                self.cx.emit(Attribute(str(key)), [given], part, rule=calls.MAY_ALIAS)
+            self.take_apart(item, part, lowered)
+
+    def block(self, block: Block, statements: list[Any]) -> None:
+        with self.cx.inside(block):
+            for statement in statements:
+                self.cx.origin = statement.origin
+                self.cx.definitions.clear()  # what an earlier tangent was made from may change on a later trip
+                if isinstance(statement, Op):
+                    self._operation(statement)
+                elif isinstance(statement, If):
+                    self._branches(statement)
+                else:
+                    self._loop(statement)
+
+    def _rewrite(self, block: Block) -> None:
+        statements, block.statements = block.statements, []
+        self.block(block, statements)
+
+    def _operation(self, op: Op) -> None:
+        if op.function in (Form.INSERT, Form.CHECKPOINT, Form.RESUME):  # these concern the reverse sweep alone
+            return
+        with self.cx.inside(Block()) as tangent:
+            self._tangent(op)
+        # Going first, the tangent reads the operands before the statement takes over their names, or changes them.
+        is_first = op.rule and op.rule.has_formula and (op.rule.elementwise or (op.written and not op.rule.linear))
+        is_first = is_first and set(op.targets).isdisjoint(walk.free_variables(tangent))
+        self.cx.block.statements += [*tangent.statements, op] if is_first else [op, *tangent.statements]
+
+    def _tangent(self, op: Op) -> None:
+        tangents = self.tangents
+        results = [var for var in op.targets if var in self.wanted]
+        if op in self.seeds and results:
+            leaf, given = op.target, self.seeds[op]
+            if is_container(leaf) and self.memory.changes_after(leaf, leaf):
+                self.cx.emit(runtime.tangent_like, [leaf, given], tangents.variable(leaf))
+            elif is_container(leaf):
+                tangents.of[leaf] = given
+            else:
+                tangents.settle(leaf, given, is_fresh=False, may_change=False)
+        elif op.move:
+            self._move(op, results)
+        elif op.rule and op.rule.has_formula and (results or (op.rule.writes and op.writes[0] in tangents.of)):
+            Pushing(tangents, op, op in self.guarded).push()
+        else:
+            for var in results:
+                tangents.start_at_zero(var)
+
+    def _move(self, op: Op, results: list[Var]) -> None:
+        assert op.move and isinstance(op.args[0], Var | Display)
+        tangents, move, container = self.tangents, op.move, self.memory.family(op.args[0])
+        if container not in tangents.activity.active or not (results or op.written):
+            for var in results:
+                tangents.start_at_zero(var)
+            return
+        args = list(op.args)
+        for position in (0, move.joins) if move.joins else (0,):
+            args[position] = tangents.whole(op.args[position])
+        if move.stores is not None:
+            args[move.stores] = tangents.whole(op.args[move.stores], container.child(move.key))
+        targets = tuple(map(tangents.variable, results))
+        self.cx.append(dataclasses.replace(op, args=tuple(args), targets=targets, keep=False))
+
+    def _branches(self, statement: If) -> None:
+        places = [k for k, var in enumerate(statement.targets) if var in self.wanted]
+        for arm in walk.blocks_of(statement):
+            self._rewrite(arm)
+            with self.cx.inside(arm):
+                arm.results += [self.tangents.whole(arm.results[k]) for k in places]
+        statement.targets += tuple(self.tangents.variable(statement.targets[k]) for k in places)
+        self.cx.append(statement)
+
+    def _loop(self, loop: Loop) -> None:
+        tangents = self.tangents
+        places = [k for k, var in enumerate(loop.params) if var in self.wanted or loop.targets[k] in self.wanted]
+        inits = [tangents.whole(loop.inits[k]) for k in places]
+        params = [tangents.variable(loop.params[k]) for k in places]
+        self._rewrite(loop.body)
+        with self.cx.inside(loop.body):
+            for k, param, init in zip(places, params, inits, strict=True):
+                loop.carry(param, init, tangents.whole(loop.body.results[k]), tangents.variable(loop.targets[k]))
+        self.cx.append(loop)
+
+    def finish(self, result: Value, is_lone: bool) -> Value:
+        """As the caller gets it: with the result's containers, shapes and dtypes, in memory of its own."""
+        cx, tangents, of = self.cx, self.tangents, result.type
+        if isinstance(result, Display) and issubclass(result.cls, list | tuple | dict):
+            return result.map(lambda item: self.finish(item, is_lone=False))
+        if isinstance(result, Var) and isinstance(of, Numeric) and of.inexact == of.dtypes and not of.optional:
+            tangent = tangents.whole(result)
+            if calls.is_array(result) and of.dtype:
+                is_own = tangent in tangents.fresh
+                tangents.fresh.discard(tangent)
+                return tangent if is_own else fitting.filled(cx, result, tangent)
+            if calls.is_scalar(result) and of.dtype and len(of.dtypes) == 1:
+                return tangent if tangent.type == of else cx.emit(*of.dtypes, [tangent], of)
+        finish = runtime.finish_tangent if is_lone else runtime.finish_gradient
+        return cx.emit(finish, [result, tangents.whole(result)], Var.of(of, "tangent"))

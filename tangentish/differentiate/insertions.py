@@ -1,0 +1,67 @@
+"""Put the body of `with insert_grad_of(x) as dx:` into the reverse sweep."""
+
+import operator
+from typing import Any
+
+import numpy as np
+
+from .. import runtime
+from ..ir import calls, walk
+from ..ir.cloning import Cloner
+from ..ir.nodes import Const, Display, Op, Value, Var, variables_in
+from ..ir.types import Numeric
+from . import fitting
+from .adjoints import Adjoint, Adjoints
+from .reading import Reader
+
+
+def insert(adjoints: Adjoints, reader: Reader, op: Op) -> None:
+    """The body gets copies, so it may keep them or write to them. It sees active arrays as they were at its place."""
+    cx, activity, (subjects, *read) = adjoints.cx, adjoints.shadows.activity, op.args
+    assert op.insertion and isinstance(subjects, Display)
+    known = {
+        var: reader.as_read(op, var) for var in variables_in(read) if calls.numeric(var) and activity.is_active(var)
+    }
+    for parameter, subject in zip(op.insertion.adjoints, subjects.items, strict=True):
+        known[parameter] = copy = parameter.twin()
+        cx.emit(runtime.laid_out_like, [_current(adjoints, subject), _stand_in(adjoints, subject)], copy)
+    body = Cloner(known).block(op.insertion.body)
+    cx.block.statements += body.statements
+    cx.origin, writes = op.origin, any(each.written for each in walk.operations(body))
+    for parameter, subject, result in zip(op.insertion.adjoints, subjects.items, body.results, strict=True):
+        if subject in activity.wanted and (writes or result is not known[parameter]):
+            _replace(adjoints, subject, result, op)
+
+
+def _has_buffer(adjoints: Adjoints, subject: Var) -> bool:
+    return calls.is_array(subject) or adjoints.shadows.root(subject) in adjoints.shadows.of
+
+
+def _current(adjoints: Adjoints, subject: Any) -> Any:
+    if subject not in adjoints.shadows.activity.wanted:
+        return Const(0.0)
+    if _has_buffer(adjoints, subject):
+        return adjoints.buffer(subject)
+    return (adjoints.of.get(subject) or Adjoint(Const(0.0))).value
+
+
+def _stand_in(adjoints: Adjoints, subject: Any) -> Value:
+    """Something of the subject's shape and dtype, so that the subject need not be saved."""
+    return subject if not calls.is_array(subject) else fitting.filled(adjoints.cx, subject, None)
+
+
+def _replace(adjoints: Adjoints, subject: Var, result: Any, op: Op) -> None:
+    cx = adjoints.cx
+    if not calls.numeric(result):
+        result = cx.emit(np.asarray, [result], Numeric(is_array=True), rule=calls.MAY_ALIAS)
+    if result.shape not in (subject.shape, ()):
+        what = map(Const, ("the gradient that insert_grad_of leaves", *op.origin.location))
+        checked = Var.of(result.type, shape=result.shape)
+        result = cx.emit(
+            runtime.check_shape, [result, fitting.shape(cx, subject), *what], checked, rule=calls.MAY_ALIAS
+        )
+    if _has_buffer(adjoints, subject):
+        cx.apply(operator.setitem, [adjoints.buffer(subject), Const(...), result])
+    else:
+        adjoints.take(subject)
+        adjoints.add(subject, Adjoint(result))

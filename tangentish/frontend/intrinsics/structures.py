@@ -1,0 +1,131 @@
+"""The runtime's functions on nested containers, as a derivative meets them when it is differentiated in its turn."""
+
+from typing import Any
+
+import numpy as np
+
+from ... import runtime
+from ...ir import calls, dtypes
+from ...ir.nodes import Const, Var
+from ...ir.types import NONE, Exactly, Numeric, Opaque
+from ...runtime.indexing import add_in_place
+from ...templates.registry import rule_for
+from .. import containers
+from ..context import Context
+from ..leaves import map_leaves
+from .table import defines
+
+
+def _is_number(cx: Context, leaf: Any) -> bool:
+    if isinstance(leaf.type, Opaque) and not leaf.type.is_inert:
+        raise cx.refuse("the type of a value beside a differentiated one is not known")
+    return isinstance(leaf.type, Numeric)
+
+
+def _derivative_like(leaf: Any, is_array: bool | None) -> Var:
+    inexact = dtypes.in_numpy(leaf.type.inexact | ({float} if leaf.type.dtypes - leaf.type.inexact else set()))
+    return Var.of(Numeric(inexact, leaf.type.rank, is_array), shape=leaf.shape)
+
+
+def _fitted(cx: Context, function: Any, derivative: Any, leaf: Any, *rest: Any) -> Any:
+    derivative = Const(0.0) if derivative.type == NONE else derivative
+    derivative = derivative if calls.numeric(derivative) else cx.run(np.asarray, derivative)
+    target = _derivative_like(leaf, leaf.type.is_array)
+    return cx.emit(function, [derivative, leaf, *rest], target, rule=rule_for(function))
+
+
+@defines(runtime.laid_out_like)
+def _laid_out_like(cx: Context, tangent: Any, value: Any) -> Any:
+    return _fitted(cx, runtime.laid_out_like, tangent, value) if calls.numeric(value) else None
+
+
+def fit_tangents(cx: Context, value: Any, tangent: Any) -> Any:
+    def fit(leaf: Any, given: Any) -> Any:
+        if not _is_number(cx, leaf) or not leaf.type.inexact:
+            return leaf
+        return _fitted(cx, runtime.fit_tangent, given, leaf, *map(Const, cx.origin.location))
+
+    return map_leaves(cx, fit, value, tangent)
+
+
+@defines(runtime.finish_gradient)
+def _finish_gradient(cx: Context, argument: Any, adjoint: Any) -> Any:
+    def finish(leaf: Any, part: Any) -> Any:
+        has_float = not containers.is_container(leaf) and _is_number(cx, leaf) and leaf.type.inexact
+        return _laid_out_like(cx, part, leaf) if has_float else Const(None)
+
+    return map_leaves(cx, finish, argument, adjoint)
+
+
+@defines(runtime.finish_tangent)
+def _finish_tangent(cx: Context, value: Any, tangent: Any) -> Any:
+    return _laid_out_like(cx, tangent, value) or _finish_gradient(cx, value, tangent)
+
+
+@defines(runtime.tangent_like)
+def _tangent_like(cx: Context, value: Any, given: Any = Const(None)) -> Any:  # noqa: B008
+    def tangent(leaf: Any, part: Any) -> Any:
+        if not _is_number(cx, leaf):
+            return Const(None)
+        return _laid_out_like(cx, part if leaf.type.inexact else Const(0.0), leaf)
+
+    return map_leaves(cx, tangent, value, given, plain=True)
+
+
+@defines(runtime.shadow_like)
+def _shadow_like(cx: Context, value: Any) -> Any:
+    def shadow(leaf: Any) -> Any:
+        leaf = leaf if _is_number(cx, leaf) else Const(0.0)
+        return cx.emit(runtime.shadow_like, [leaf], _derivative_like(leaf, True))
+
+    return map_leaves(cx, shadow, value, plain=True)
+
+
+@defines(runtime.copy_of)
+def _copy_of(cx: Context, value: Any, copy_leaf: Any = None) -> Any:
+    def copy(leaf: Any) -> Any:
+        if not copy_leaf or not _is_number(cx, leaf) or calls.is_scalar(leaf):
+            return leaf
+        return cx.call(copy_leaf if calls.is_array(leaf) else Const(runtime.snapshot), [leaf])
+
+    is_shadow = containers.is_container(value) and not copy_leaf
+    return map_leaves(cx, copy, value, plain=is_shadow)
+
+
+@defines(runtime.add_items)
+def _add_items(cx: Context, shadow: Any, adjoint: Any) -> Any:
+    def add(buffer: Any, part: Any) -> Any:
+        if calls.numeric(buffer) and part.type != NONE:
+            part = part if buffer.type.may_be_complex else cx.run(np.real, part)
+            cx.run(add_in_place, buffer, Const(...), part)
+        return Const(None)
+
+    map_leaves(cx, add, shadow, adjoint, plain=True)
+    return Const(None)
+
+
+@defines(runtime.rebuild)
+def _rebuild(cx: Context, cls: Any, /, **fields: Any) -> Any:
+    return containers.create(cx, cls.value, list(fields.values()), list(fields))
+
+
+@defines(runtime.adjoint_dtype)
+def _adjoint_dtype(cx: Context, value: Any) -> Any:
+    is_known = calls.numeric(value) and value.type.dtype and value.type.inexact == value.type.dtypes
+    return Const(np.dtype(value.type.dtype)) if is_known else None
+
+
+@defines(runtime.stop_gradient, runtime.detached)
+def _stop_gradient(cx: Context, x: Any) -> Any:
+    def detach(leaf: Any) -> Any:
+        is_constant = isinstance(leaf.type, Exactly) or containers.is_container(leaf) or not _is_number(cx, leaf)
+        if is_constant or (isinstance(leaf, Const) and not leaf.type.rank):
+            return leaf
+        return cx.emit(runtime.stop_gradient, [leaf], Var.of(leaf.type, shape=leaf.shape))
+
+    return map_leaves(cx, detach, x)
+
+
+@defines(runtime.derivative_order)
+def _derivative_order(cx: Context) -> Any:
+    return Const(cx.order)

@@ -1,0 +1,44 @@
+"""Calls that mean something only to a derivative, and do no harm without one."""
+
+import sys
+import types
+from typing import Any
+
+from .structures import finish_gradient
+
+
+def derivative_order() -> int:
+    """How many derivatives are being taken of the code that calls this."""
+    return 0
+
+
+class _Skip(Exception):
+    pass
+
+
+class insert_grad_of:
+    """`with insert_grad_of(x) as dx:` runs its body at this point of the reverse sweep, and not before.
+
+    There `dx` is the gradient with respect to `x` that the rest of the function gives. The body may rebind it.
+    """
+
+    def __init__(self, x: Any) -> None:
+        self._x = x
+
+    def __enter__(self) -> Any:
+        # Only an exception can skip the body of a `with`, and only a trace function can raise one in there.
+        zeros, frame = finish_gradient(self._x, None), sys._getframe(1)
+        self._tracing = sys.gettrace(), frame, frame.f_trace, frame.f_trace_opcodes
+        frame.f_trace, frame.f_trace_opcodes = _skip, True
+        sys.settrace(lambda *_: None)
+        return zeros
+
+    def __exit__(self, kind: type | None, error: object, traceback: object) -> bool:
+        trace, frame, frame.f_trace, frame.f_trace_opcodes = self._tracing
+        sys.settrace(trace)
+        del self._tracing
+        return kind is _Skip
+
+
+def _skip(frame: types.FrameType, event: str, argument: object) -> Any:
+    raise _Skip

@@ -1,0 +1,81 @@
+"""Tangents have the structure of their values, and where those are written to, their layout as well."""
+
+import types
+from typing import Any
+
+import numpy as np
+
+from ..errors import Location, refusal
+from .broadcasting import adjoint_dtype, cast_like, expand
+from .checks import is_numeric
+from .shadows import overlaps_itself, zeros_with_strides
+from .structures import children, finish_gradient, is_inexact, map_leaves
+
+
+def laid_out_like(tangent: Any, value: Any) -> Any:
+    """A copy of the tangent, of which `reshape` and the like give a view exactly when they do of the value."""
+    if not isinstance(value, np.ndarray):
+        return cast_like(tangent, adjoint_dtype(value))[()]
+    has_layout = is_inexact(value) and not overlaps_itself(value)
+    copy = zeros_with_strides(value) if has_layout else np.zeros_like(value, adjoint_dtype(value))
+    copy[...] = cast_like(tangent, copy.dtype)
+    return copy
+
+
+def tangent_like(value: Any, given: Any = None, depth: int = 8) -> Any:
+    """A tangent in plain containers and memory of its own: what is given, and zero where nothing is."""
+    if is_numeric(value):
+        return laid_out_like(given if given is not None and is_inexact(value) else 0.0, value)
+    if isinstance(value, list | tuple):
+        items = [tangent_like(item, None if given is None else given[k], depth - 1) for k, item in enumerate(value)]
+        return items if isinstance(value, list) else tuple(items)
+    if isinstance(value, dict):
+        return {key: tangent_like(item, given and given[key], depth - 1) for key, item in value.items()}
+    fields = getattr(value, "__dict__", None) or children(value)
+    if depth <= 0 or fields is None or isinstance(value, type | types.ModuleType | types.FunctionType):
+        return None
+    parts = {name: tangent_like(item, getattr(given, name, None), depth - 1) for name, item in fields.items()}
+    return types.SimpleNamespace(**parts)
+
+
+def zero_tangent(value: Any) -> Any:
+    """For an operand or a result of a rule."""
+    if isinstance(value, list | tuple):
+        return tuple([zero_tangent(item) for item in value])
+    if value is None:
+        return 0.0
+    return np.zeros_like(value, adjoint_dtype(value))
+
+
+def fit_tangent(tangent: Any, value: Any, file: str, line: int) -> Any:
+    """What the caller gave as the tangent or cotangent of one number or array, in its shape and dtype."""
+    if getattr(tangent, "shape", None) == np.shape(value) and tangent.dtype == getattr(value, "dtype", None):
+        if type(tangent) is type(value):
+            return tangent
+    if np.shape(tangent) not in (np.shape(value), ()):
+        raise refusal(
+            Location(file, line),
+            f"a tangent of the shape {np.shape(tangent)} is given for a value of the shape {np.shape(value)}",
+            "Give it the value's structure and shapes.",
+        )
+    fitted = expand(cast_like(tangent, adjoint_dtype(value)), np.shape(value))
+    return np.asarray(fitted) if isinstance(value, np.ndarray) else fitted[()]
+
+
+def finish_tangent(value: Any, tangent: Any) -> Any:
+    """As the caller gets it. A lone integer may be a float at another point, so it gets a zero and not None."""
+    if is_numeric(value) and not is_inexact(value):
+        return np.zeros_like(value, float)[()]
+    return finish_gradient(value, tangent)
+
+
+def stop_gradient(x: Any) -> Any:
+    """A copy of `x`, or of each number and array in it, through which no derivative flows."""
+    return map_leaves(detached, x)
+
+
+def detached(leaf: Any) -> Any:
+    """Activity goes by identity in the taped form, so even a scalar must be a new object."""
+    if isinstance(leaf, np.ndarray):
+        return leaf.copy("K")
+    return -(-leaf) if is_inexact(leaf) else leaf  # noqa: B002

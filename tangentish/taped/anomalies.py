@@ -1,0 +1,77 @@
+"""Watch the derivatives on a tape for the first that is NaN or infinite."""
+
+import contextlib
+import contextvars
+import itertools
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..errors import Location, refusal
+from ..runtime.structures import is_inexact, leaves
+
+is_watched = contextvars.ContextVar("is_watched", default=False)
+
+
+@contextlib.contextmanager
+def detect_anomaly() -> Iterator[None]:
+    """In this block, the first NaN or infinity born in a derivative raises an error that names its line.
+
+    Derivatives run in the taped form meanwhile, and so more slowly.
+    """
+    token = is_watched.set(True)
+    try:
+        yield
+    finally:
+        is_watched.reset(token)
+
+
+class Moment(NamedTuple):
+    """When an operation ran: at which line and, if that is being watched, on which trip of each loop around it."""
+
+    location: Location
+    trips: tuple[str, ...] = ()
+    spoilt_at: "Moment | None" = None  # the first operation so far whose own result was not finite
+
+    def __str__(self) -> str:
+        return ", ".join([str(self.location), *self.trips])
+
+
+class Watch:
+    def __init__(self) -> None:
+        self.trips: dict[object, str] = {}
+        self.spoilt_at: Moment | None = None
+
+    def counted(self, items: Iterable[Any] | None, line: int, name: str | None) -> Iterator[Any]:
+        """The items of a `for`, or a True for each trip of a `while`."""
+        loop = object()
+        try:
+            for count, item in enumerate(itertools.repeat(True) if items is None else items):
+                counter = f" ({name} = {item})" if name and isinstance(item, int | np.integer) else ""
+                self.trips[loop] = f"in iteration {count}{counter} of the loop at line {line}"
+                yield item
+        finally:
+            self.trips.pop(loop, None)
+
+    def moment(self, location: Location) -> Moment:
+        return Moment(location, tuple(self.trips.values())[::-1], self.spoilt_at)
+
+    def note_result(self, result: Any, moment: Moment) -> None:
+        self.spoilt_at = self.spoilt_at or (moment if _fault_in(result) else None)
+
+    def check(self, derivative: Any, operation: str, moment: Moment) -> None:
+        if fault := _fault_in(derivative):
+            cause = ", ".join([f"the derivative of {operation} is {fault} here", *moment.trips])
+            remedy = "Keep the operand away from this point, or discard the entry with np.where or a mask."
+            earlier = (
+                f"\nThe function's own values were not finite from {moment.spoilt_at}." if moment.spoilt_at else ""
+            )
+            raise refusal(moment.location, cause, remedy + earlier)
+
+
+def _fault_in(value: Any) -> str | None:
+    for leaf in filter(is_inexact, leaves(value)):
+        if not np.isfinite(leaf).all():
+            return "NaN" if np.isnan(leaf).any() else "infinite"
+    return None

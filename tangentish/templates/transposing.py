@@ -1,0 +1,56 @@
+"""Get either mode of a rule from the other.
+
+An adjoint is linear in its seed u, and <J^T u, v> = <u, J v>. So the tangent J v is the gradient of the left side in u,
+and the adjoint that of the right side in v. This is code for the compiler to differentiate, like a user's.
+"""
+
+import sys
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from ..runtime import zero_tangent
+
+Function = Callable[..., Any]
+
+_public: Any = sys.modules[__name__.partition(".")[0]]  # complete by the time that a derivative runs
+
+
+def tangent_from(adjoint: Function, outputs: int, operands: int, written: int | None) -> Function:
+    """The operands after the first `outputs` are accumulators. Of those, the operation writes to that at `written`."""
+
+    def tangent(*given: Any) -> Any:
+        tangents, result, inputs = given[:operands], given[operands], given[operands + 1 :]
+
+        def paired(seed: Any) -> Any:
+            buffers = [
+                seed.copy() if place == written else np.zeros_like(each)
+                for place, each in enumerate(tangents[outputs:])
+            ]
+            return _inner((*adjoint(seed if written is None else None, *inputs, *buffers), *buffers), tangents)
+
+        found = _public.grad(paired)(zero_tangent(result))
+        if written is not None:
+            tangents[outputs + written][...] = found
+        return (found,)
+
+    return tangent
+
+
+def adjoint_from(tangent: Function, operands: int) -> Function:
+    def adjoint(seed: Any, *given: Any) -> Any:
+        def paired(tangents: Any) -> Any:
+            return _inner(tangent(*tangents, *given[operands:])[0], seed)
+
+        return _public.grad(paired)(zero_tangent(given[:operands]))
+
+    return adjoint
+
+
+def _inner(linear: Any, fixed: Any) -> Any:
+    if linear is None or fixed is None:
+        return 0.0
+    if isinstance(fixed, list | tuple):
+        return sum([_inner(linear[place], part) for place, part in enumerate(fixed)], 0.0)
+    return np.sum(np.real(linear * np.conj(fixed)))
