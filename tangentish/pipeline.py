@@ -83,7 +83,7 @@ def _write(
 ) -> StaticForm:
     """Of the data from outside, the function is passed what it reads, or all of it if overlaps must be checked."""
     outside, read = entry.outside.variables, {var for block in program.blocks for var in walk.free_variables(block)}
-    given = [var for var in program.parameters if var not in outside]
+    given = [var for var in program.parameters if var not in outside and var not in tangents]
     extras = [var for var in outside if var in read or traits.written]
     defaults = {var: (home, outside[var].name) for var in extras if (home := outside[var].module) and entry.order == 1}
     extras.sort(key=defaults.__contains__)

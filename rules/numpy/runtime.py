@@ -47,6 +47,12 @@ def share_of_larger(y: Array, adjoint: Array, mine: Array, other: Array) -> None
     d[other] = None
 
 
+@adjoint(runtime.drop_discarded, linear=True, discards=True, view="sometimes", shape="contribution")
+def drop_discarded(y: Array, contribution: Array, adjoint: Array) -> None:
+    d[contribution] = np.where(np.isnan(contribution) & (adjoint == 0), 0.0, d[y])
+    d[adjoint] = None
+
+
 @adjoint(indexing.add_in_place, linear=True, writes="target")
 def add_in_place(y: None, target: Array, index: Any, values: Array) -> None:
     d[values] = stored_adjoint(d[target], index)

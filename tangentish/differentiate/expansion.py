@@ -35,6 +35,7 @@ def expand(cx: Context, site: Any, function: Any, args: list[Any], buffers: list
 
     def attempt() -> tuple[Block, Any]:
         cx.uses.clear()
+        cx.variables.clear()
         cx.site, cx.doubt = site, None
         with cx.inside(Block()) as block:
             try:
@@ -45,7 +46,6 @@ def expand(cx: Context, site: Any, function: Any, args: list[Any], buffers: list
             raise cx.doubt
         return block, result
 
-    cx.variables.clear()
     block, result = until_stable(cx.facts, attempt)
     own = {root(cx, each) for each in buffers} | {var for each in walk.statements(block) for var in walk.bound_by(each)}
     if any(root(cx, each) not in own for inner in walk.operations(block) for each in inner.writes):

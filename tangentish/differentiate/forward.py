@@ -44,7 +44,7 @@ def push_forward(
     cx.origin = Origin(entry.origin.location)
     with cx.inside(program.forward):
         program.reverse.results = [writer.finish(lowered.result, is_lone=True)]
-    program.is_forward_mode = True
+    program.parameters, program.is_forward_mode = [*program.parameters, *parameters], True
     lowered.drop_needless_copies(activity.memory.changes_after)
     name_temporaries(program.forward)
     return parameters

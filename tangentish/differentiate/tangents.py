@@ -71,7 +71,7 @@ class Tangents:
     def whole(self, value: Value, family: Family | None = None) -> Any:
         """The tangent at its full shape. In a container, whose family is given, what is never active is None."""
         cx = self.cx
-        if family and family.find() not in self.activity.active:
+        if family and family.find() not in self.activity.active and not self.activity.is_active(value):
             return Const(None)
         if isinstance(value, Display) and value.cls is not slice:
             own = self.memory.family(value)

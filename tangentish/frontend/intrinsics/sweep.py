@@ -13,6 +13,7 @@ from ...ir.nodes import Const, Display, Method, Var
 from ...ir.types import Opaque, is_reference
 from ...templates.rule import Rule
 from ..context import Context
+from ..opaque import opaque
 from .table import Intrinsic, defines
 
 
@@ -39,8 +40,11 @@ def _real(cx: Context, value: Any) -> Any:
     return value if calls.numeric(value) and not value.type.may_be_complex else None
 
 
-@_in_reverse_sweep(runtime.snapshot)
+@defines(runtime.snapshot)
 def _snapshot(cx: Context, value: Any) -> Any:
+    if cx.differentiates:
+        is_unknown = isinstance(value.type, Opaque)
+        return opaque(cx, runtime.snapshot, [value], {}, "its type is not known", writes=False) if is_unknown else None
     if isinstance(value, Display):
         return value.map(lambda item: _snapshot(cx, item))
     if not isinstance(value, Var) or not is_reference(value.type):
