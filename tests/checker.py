@@ -81,3 +81,23 @@ def check_pullback(vjp, function, args, seed=0):
     size = max(1.0, *(np.linalg.norm(np.ravel(part)) for part in leaves(gradient) if part is not None))
     assert abs(got - want) <= (2e-3 if single else 1e-6) * size, f"slope {got}, but differences give {want}"
     return gradient
+
+
+def check_tangent(jvp, function, args, gradient, seed=0):
+    """Check that <u, J v> = <J^T u, v>, given the gradient that `check_pullback` found with this seed."""
+    rng, before = np.random.default_rng(seed), copy.deepcopy(args)
+    plain = function(*copy.deepcopy(args))
+    cotangent, direction = random_like(plain, rng), random_like(args, rng)
+    given = copy.deepcopy(direction)
+    value, tangent = jvp(function, tuple(args), tuple(given))
+    single = is_single((args, value))
+    assert_same(value, plain, 1e-4 if single else 1e-10)
+    assert_same((args, given), (before, direction), 0.0)
+
+    for part, leaf in zip(leaves(tangent), leaves(value), strict=True):
+        if is_inexact(leaf):
+            assert (np.shape(part), np.result_type(part)) == (np.shape(leaf), np.result_type(leaf))
+            assert not any(np.shares_memory(part, other) for other in leaves((args, given, value)) if is_inexact(other))
+    got, want = inner(cotangent, tangent), inner(direction, gradient)
+    size = max(1.0, *(np.linalg.norm(np.ravel(part)) for part in leaves(gradient) if part is not None))
+    assert abs(got - want) <= (2e-3 if single else 1e-9) * size, f"forward mode gives {got}, and reverse mode {want}"

@@ -1,4 +1,4 @@
-"""Each way of computing a pullback, so that tests can hold them against each other."""
+"""Each way of computing a pullback or a tangent, so that tests can hold them against each other."""
 
 import operator
 
@@ -16,3 +16,18 @@ def unoptimised(function, *primals):
 
 
 FORMS = {"taped": taped, "default": tangentish.vjp, "unoptimised": unoptimised}
+
+
+def _forward(function, primals, **options):
+    return Derivative(function, Request(tuple(range(len(primals))), with_value=True, is_forward=True, **options))
+
+
+def taped_jvp(function, primals, tangents):
+    return _forward(function, primals).call_within(operator.call, (*primals, tuple(tangents)), {})
+
+
+def unoptimised_jvp(function, primals, tangents):
+    return _forward(function, primals, optimize=False)(*primals, tuple(tangents))
+
+
+FORWARD_FORMS = {"taped": taped_jvp, "default": tangentish.jvp, "unoptimised": unoptimised_jvp}

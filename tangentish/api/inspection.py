@@ -1,6 +1,7 @@
 """Look at a derivative: its source, and what keeps it from the static form."""
 
 import dataclasses
+import functools
 import inspect
 import typing
 from typing import Any
@@ -16,6 +17,7 @@ from ..specialize.request import caller, parameters_of, resolve, where_defined
 from ..syntax import callables, trees
 from ..taped.instrument import instrument
 from .derivative import Derivative
+from .foreign import call_with_foreign_arrays, has_foreign_arrays
 from .highlighting import Source
 from .jacobians import Jacobian
 
@@ -27,12 +29,16 @@ def source(df: Any, /, *example_args: Any, **example_kwargs: Any) -> str:
 
     Without arguments, that of the latest call or, before any, for parameters as annotated, else float arrays.
     """
+    if has_foreign_arrays(example_args, example_kwargs):
+        return call_with_foreign_arrays(functools.partial(source, df), example_args, example_kwargs)  # type: ignore[no-any-return]
     variant, obstacle = _inspected(df, example_args, example_kwargs)
     return Source(variant.module.text if variant.module and not obstacle else _taped_source(df, obstacle))
 
 
 def explain(df: Any, /, *example_args: Any, **example_kwargs: Any) -> list[str]:
     """Notes, each with a file and line, on whatever makes the derivative slower than it might be."""
+    if has_foreign_arrays(example_args, example_kwargs):
+        return call_with_foreign_arrays(functools.partial(explain, df), example_args, example_kwargs)  # type: ignore[no-any-return]
     variant, obstacle = _inspected(df, example_args, example_kwargs)
     return (
         [f"{obstacle.location}: runs in the taped form: {obstacle.reason}"]
