@@ -110,7 +110,7 @@ def _plan(module: types.ModuleType, name: str, options: argparse.Namespace) -> P
         raise _Mistake(f"{name} is a {type(function).__name__}, not a function")
     mode, chosen, has_aux, jit = options.mode or "grad", (options.wrt or "").split(","), options.has_aux, options.jit
     if isinstance(function, Derivative) and not options.mode:  # it is decorated, and has said what it wants
-        request, function, name = function._request, function._function, f"{name}.__wrapped__"
+        request, function, name = function._transform, function._function, f"{name}.__wrapped__"
         mode, chosen = "value_and_grad" if request.with_value else "grad", chosen if options.wrt else request.chosen
         has_aux, jit = has_aux or request.has_aux, jit or request.jit
     if has_aux and mode not in ("grad", "value_and_grad"):

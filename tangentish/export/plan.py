@@ -62,7 +62,7 @@ def compile_plan(plan: Plan, types: Mapping[str, Description], is_general: bool 
     If `is_general`, a constant among those may also be integer or boolean, and defaults may be overridden.
     """
     df, underlying = plan.derivative(), callables.underlying_function(plan.function)
-    function, request, namespace = df._function, df._request, underlying.__globals__ if underlying else {}
+    function, request, namespace = df._function, df._transform, underlying.__globals__ if underlying else {}
     parameters, types = _spread(parameters_of(plan.function), types)
     arguments, required = {}, []
     for position, each in enumerate(parameters):
