@@ -2,7 +2,7 @@
 
 import functools
 import sys
-from collections.abc import Callable, Container, Sequence
+from collections.abc import Callable, Container
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,7 +18,7 @@ from .frameworks import Framework, framework_of
 class Usage(NamedTuple):
     """What a call does with its arguments, which are numbered with the keywords last."""
 
-    differentiated: Sequence[int]
+    differentiated: Container[int]
     written: Container[int] | None  # None if that is not known
 
 
@@ -51,7 +51,7 @@ def call_with_foreign_arrays(
     with AtCaller():
         lent = [_converted(each, lend) for each in given]
         differentiated, written = survey(*as_call(lent)) if survey else Usage(range(len(given)), None)
-        model = _model([given[position] for position in differentiated])
+        model = _model([each for position, each in enumerate(given) if position in differentiated])
         for position, each in enumerate(given):
             if written is None or position in written:
                 lent[position] = _converted(each, lambda array: lend(array).copy(order="K"))

@@ -49,7 +49,7 @@ class Luggage:
         for namespace in {id(each.__globals__): each.__globals__ for each in self.functions}.values():
             if self.is_by_value(namespace.get("__name__")):
                 self._visit(namespace.values(), only_code=True)
-        waiting = {each: rule for each, rule in registry.all_rules().items() if not rule.is_built_in}
+        waiting = dict(registry.by_users)
         while needed := [each for each, rule in waiting.items() if self._may_call(each, rule)]:
             for operation in needed:
                 rule = waiting.pop(operation)
@@ -62,7 +62,7 @@ class Luggage:
         if id(operation) in self.seen:
             return True
         is_users = isinstance(operation, types.FunctionType) and not callables.is_library(operation)
-        is_scripts = rule.template and self.is_by_value(rule.template.__module__)
+        is_scripts = not rule.template or self.is_by_value(rule.template.__module__)
         return bool(callables.import_path(operation)) and (is_scripts or not is_users)
 
     def _visit(self, roots: Iterable[Any], only_code: bool = False) -> None:

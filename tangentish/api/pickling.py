@@ -13,6 +13,7 @@ from typing import Any
 
 from ..syntax import callables, received
 from ..templates import registry
+from ..templates.rule import Rule
 from .luggage import Excerpt, Luggage, Registration, is_named
 
 Recipe = tuple[Callable[..., Any], tuple[Any, ...]]  # what makes the object again, and from which arguments
@@ -30,10 +31,6 @@ def reduce(wrapper: Any, recipe: Recipe) -> str | Recipe:
         return str(wrapper.__qualname__)
     luggage.pack(recipe[1])
     return unpack, (luggage.excerpts(), luggage.rules, *recipe)
-
-
-def with_sources(reduced: tuple[Any, ...], function: Any) -> tuple[Any, ...]:
-    return reduced
 
 
 def _modules_sent_by_value() -> set[str] | None:
@@ -58,8 +55,5 @@ def unpack(
     for excerpt in excerpts:
         received.receive(*excerpt)
     for operation, fields in rules:
-        template = fields.pop("template")
-        decorate = registry.adjoint(operation, **fields)
-        if template:
-            decorate(template)
+        registry.replace(operation, Rule(**fields))
     return restore(*arguments)

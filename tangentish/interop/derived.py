@@ -8,6 +8,8 @@ import functools
 from collections.abc import Callable
 from typing import Any
 
+from ..api.tangents import jvp
+from ..runtime.structures import map_leaves
 from .operation import Arrays, Operation, Path, Slot, Wanted, put_together
 
 
@@ -48,12 +50,45 @@ class Pulled(_Derived):
         return self.outputs([_at(gradients, path) for path in self.paths], arrays)
 
 
+class Pushed(_Derived):
+    """From the tangents of the wanted arrays to the outputs again, followed by the tangents of the inexact ones."""
+
+    def __init__(self, original: Operation, wanted: Wanted, count: int) -> None:
+        paths, specs, chosen = original.output_paths(), original.specs or (), original.chosen(wanted)
+        seeds = {place: Slot(count + len(specs) + k) for k, place in enumerate(wanted)}
+        tangents = tuple(
+            map_leaves(lambda leaf: seeds.get(leaf) if isinstance(leaf, Slot) else None, frame)
+            if key in chosen
+            else None
+            for key, frame in original.arguments.items()
+        )
+        inexact = [path for path, spec in zip(paths, specs, strict=True) if spec.dtype.kind in "fc"]
+        super().__init__(original, count, functools.partial(_push, original.function, paths, inexact), tangents)
+
+    def run(self, arrays: Arrays) -> list[Any]:
+        outputs, earlier = super().run(arrays), arrays[self.earlier]
+        self.check_repeat(outputs[: len(earlier)], earlier)
+        return outputs
+
+
+def _push(
+    function: Any, paths: list[Path], inexact: list[Path], names: tuple[str, ...], tangents: Any, *values: Any
+) -> list[Any]:
+    value, tangent = jvp(functools.partial(_call, function, names) if names else function, values, tangents)
+    return [_at(value, path) for path in paths] + [_at(tangent, path) for path in inexact]
+
+
 def _pull(derivative: Any, paths: list[Path], names: tuple[str, ...], cotangent: Any, *values: Any) -> list[Any]:
     """What `Pulled.run` computes, as a function that can be differentiated."""
-    count = len(values) - len(names)
-    _, pullback = derivative(*values[:count], **dict(zip(names, values[count:], strict=True)))
+    _, pullback = _call(derivative, names, *values)
     gradients = pullback(cotangent)
     return [_at(gradients, path) for path in paths]
+
+
+def _call(function: Any, names: tuple[str, ...], *values: Any) -> Any:
+    """The last of the values are passed by those names."""
+    count = len(values) - len(names)
+    return function(*values[:count], **dict(zip(names, values[count:], strict=True)))
 
 
 def _at(value: Any, path: Path) -> Any:

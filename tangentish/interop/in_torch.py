@@ -8,7 +8,7 @@ import torch
 
 from ..api.frameworks import TORCH
 from ..errors import Unsupported
-from .derived import Pulled
+from .derived import Pulled, Pushed
 from .operation import Operation, put_together
 
 
@@ -48,15 +48,30 @@ class NumPyFunction(torch.autograd.Function):  # type: ignore[misc]
     def setup_context(ctx: Any, inputs: tuple[Any, ...], output: tuple[Any, ...]) -> None:
         _, ctx.operation, *tensors = inputs
         ctx.mark_non_differentiable(*(each for each in output if not _is_inexact(each)))
-        ctx.save_for_backward(*tensors, *(each.detach().clone() for each in output))  # the next layer may be in place
+        ctx.set_materialize_grads(False)  # an argument with no tangent is a constant
+        ctx.count = len(tensors)
+        saved = *tensors, *(each.detach().clone() for each in output)  # the next layer may work in place
+        ctx.save_for_backward(*saved)
+        ctx.save_for_forward(*saved)
 
     @staticmethod
     def backward(ctx: Any, *cotangents: Any) -> tuple[Any, ...]:
-        saved, count = ctx.saved_tensors, len(ctx.needs_input_grad) - 2
+        saved, count = ctx.saved_tensors, ctx.count
+        seeds = [
+            torch.zeros_like(y) if seed is None else seed for seed, y in zip(cotangents, saved[count:], strict=True)
+        ]
         wanted = ctx.operation.wanted(ctx.needs_input_grad[2:])
-        gradients = _apply(Pulled(ctx.operation, wanted, count), [*saved, *cotangents])
+        gradients = _apply(Pulled(ctx.operation, wanted, count), [*saved, *seeds])
         by_place = {place: each.to(saved[place].device) for place, each in zip(wanted, gradients, strict=True)}
         return None, None, *map(by_place.get, range(count))
+
+    @staticmethod
+    def jvp(ctx: Any, _start: None, _operation: None, *tangents: Any) -> tuple[Any, ...]:
+        saved, outputs = ctx.saved_tensors, ctx.saved_tensors[ctx.count :]
+        wanted = ctx.operation.wanted(each is not None for each in tangents)
+        pushed = _apply(Pushed(ctx.operation, wanted, ctx.count), [*saved, *(tangents[place] for place in wanted)])
+        found = iter(pushed[len(outputs) :])
+        return tuple(next(found).to(each.dtype) if _is_inexact(each) else None for each in outputs)
 
     @staticmethod
     def vmap(info: Any, axes: tuple[Any, ...], start: Any, operation: Operation, *tensors: Any) -> Any:

@@ -101,10 +101,15 @@ class Operation:
         holding = {self.places[each][0] for each in wanted}
         return [key for key in self.arguments if key in holding]
 
+    def output_paths(self) -> list[Path]:
+        return [path for path, leaf in _paths(self.result) if isinstance(leaf, Slot)]
+
     def derivative(self, wanted: Wanted) -> Derivative:
         chosen = self.chosen(wanted)
         positions, names = (k for k in chosen if isinstance(k, int)), (k for k in chosen if isinstance(k, str))
-        return Derivative(self.function, Request(tuple(positions), tuple(names), wants_pullback=True))
+        # A result that goes unused has a cotangent of zeros, which must cancel its poles.
+        request = Request(tuple(positions), tuple(names), wants_pullback=True, has_sparse_seeds=True)
+        return Derivative(self.function, request)
 
     def call(self, function: Any, arrays: Arrays) -> Any:
         own = [each.copy(order="K") if isinstance(each, ARRAY) else each for each in arrays]  # it may write into them

@@ -1,7 +1,9 @@
 """Derivatives take tensors, and `to_torch` makes a NumPy function a node of PyTorch's graph."""
 
+import collections
 import dataclasses
 import pickle
+import tracemalloc
 
 import numpy as np
 import pytest
@@ -10,7 +12,7 @@ from numpy.testing import assert_allclose
 from torch.autograd import gradcheck, gradgradcheck
 from torch.testing import assert_close
 
-from tangentish import TangentishError, grad, value_and_grad, vjp
+from tangentish import TangentishError, grad, hessian, hvp, jacobian, jvp, source, value_and_grad, vjp
 from tangentish.interop import to_torch
 
 
@@ -98,6 +100,30 @@ def test_tensors_are_never_written_to(function):
     assert (x.tolist(), scratch.tolist()) == ([1.0, 1.0], [0.0, 0.0])
 
 
+def test_a_state_dict_after_a_call_with_numpy_arrays():
+    dloss = grad(lambda state: squares(state["weight"]))
+    assert_allclose(dloss(collections.OrderedDict(weight=np.ones(2)))["weight"], 2.0)
+    state = torch.nn.Linear(2, 2).state_dict()
+    assert_close(dloss(state)["weight"], 2 * state["weight"])
+
+
+def test_a_numpy_argument_keeps_a_numpy_gradient_beside_tensor_data():
+    gradient = grad(lambda w, x: w @ x)(np.ones(3), x := tensor(3))
+    assert type(gradient) is np.ndarray
+    assert_allclose(gradient, x.numpy())
+
+
+def test_a_tensor_that_is_only_read_is_not_copied():
+    dloss, w, data = grad(lambda w, data: w * data[0]), tensor(), torch.ones(1_000_000)
+    dloss(w, data)
+    tracemalloc.start()
+    gradient = dloss(w, data)
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert gradient == 1.0
+    assert peak < data.nbytes / 10
+
+
 def test_results_share_no_memory_with_the_arguments():
     x = tensor(3)
     _, (same, backwards) = grad(lambda w, x: (w @ x, (x, x[::-1])), has_aux=True)(tensor(3), x)
@@ -112,6 +138,18 @@ def test_a_pullback_takes_and_gives_tensors():
     assert_close(value, (x * x).flip(0))
     x.zero_(), value.zero_()
     assert_close(pullback(cotangent), (2 * tensor(3) * cotangent.flip(0),))
+
+
+def test_the_other_derivatives_take_and_give_tensors():
+    def cubes(x):
+        return np.sum(x**3)
+
+    x, v = tensor(3), tensor(4)[1:]
+    assert_close(jvp(np.sin, (x,), (v,)), (x.sin(), x.cos() * v))
+    assert_close(jacobian(np.sin)(x), x.cos().diag())
+    assert_close(hessian(cubes)(x), 6 * x.diag())
+    assert_close(hvp(cubes)(x, v), 6 * x * v)
+    assert source(grad(cubes), x) == source(grad(cubes), x.numpy())
 
 
 def test_a_cyclic_argument_is_searched_once():
@@ -138,13 +176,17 @@ def test_gradcheck_of_a_simulator_that_writes_into_its_argument():
     u, rate, floor = variable(5), variable(), variable(5)
     layer = to_torch(diffuse)
     assert_allclose(layer(u, rate, 2).detach(), diffuse(tensor(5).numpy(), rate.item(), 2))
-    assert gradcheck(lambda u, rate, floor: layer(u, rate, steps=2, floor=floor), (u, rate, floor))
+    assert gradcheck(
+        lambda u, rate, floor: layer(u, rate, steps=2, floor=floor), (u, rate, floor), check_forward_ad=True
+    )
     assert_close(u, variable(5))
 
 
 def test_a_second_and_a_third_backward():
     layer = to_torch(diffuse)
-    assert gradgradcheck(lambda u, rate: layer(u, steps=1, rate=rate), (variable(4), variable()))
+    assert gradgradcheck(
+        lambda u, rate: layer(u, steps=1, rate=rate), (variable(4), variable()), check_fwd_over_rev=True
+    )
     x = torch.tensor(0.5, dtype=torch.float64, requires_grad=True)
     y = to_torch(lambda x: x**4)(x)
     for _ in range(3):
@@ -163,13 +205,13 @@ def test_structures_in_and_out():
         assert (label, parts["best"].dtype, parts["best"].requires_grad) == ("name", torch.int64, False)
         return parts["backwards"], repeated
 
-    assert gradcheck(outputs, (variable(3), variable(), variable(4)))
+    assert gradcheck(outputs, (variable(3), variable(), variable(4)), check_forward_ad=True)
     assert gradgradcheck(outputs, (variable(3), variable(), variable(4)), fast_mode=True)
 
 
 def test_complex_numbers():
     layer = to_torch(lambda z, x: (z * z * x + np.conj(z), np.abs(z)))
-    assert gradcheck(layer, (variable(2, dtype=torch.complex128), variable(2)))
+    assert gradcheck(layer, (variable(2, dtype=torch.complex128), variable(2)), check_forward_ad=True)
     assert gradgradcheck(layer, (variable(2, dtype=torch.complex128), variable(2)), fast_mode=True)
 
 
@@ -206,6 +248,12 @@ def test_one_layer_of_a_float32_network():
     assert_close(torch.autograd.grad(network(x), parameters), torch.autograd.grad(expected, parameters))
 
 
+def test_an_unused_result_contributes_nothing_at_its_pole():
+    x = torch.zeros(2, requires_grad=True)
+    doubled, _ = to_torch(lambda x: (2.0 * x, np.sqrt(x)))(x)
+    assert torch.autograd.grad(doubled.sum(), x)[0].tolist() == [2.0, 2.0]
+
+
 def test_one_tensor_given_twice():
     x = variable(3)
     assert_close(torch.autograd.grad(to_torch(lambda a, b: a @ b)(x, x), x), (2 * x,))
@@ -222,6 +270,10 @@ def test_torch_func():
         lambda f: torch.func.vmap(torch.func.grad(f), (0, None))(x, x[0]),
         lambda f: torch.func.grad(lambda w: torch.func.vmap(f, (0, None))(x, w).sum())(x[0]),
         lambda f: torch.func.jacrev(torch.func.jacrev(f))(x[0], x[1]),
+        lambda f: torch.func.jvp(f, (x[0], x[1]), (x[1], x[0])),
+        lambda f: torch.func.hessian(f)(x[0], x[1]),
+        lambda f: torch.func.jacrev(torch.func.jacfwd(f, 1))(x[0], x[1]),
+        lambda f: torch.func.jacfwd(torch.func.jacfwd(f, 1))(x[0], x[1]),
     ):
         assert_close(transform(layer), transform(native))
 
