@@ -11,7 +11,7 @@ from ..taped.interpreter import Nested
 
 class Wrapper(Nested, Transformed):
     def __init__(self, function: Callable[..., Any], transform: Transform) -> None:
-        functools.update_wrapper(self, function, updated=())
+        functools.update_wrapper(self, function, updated=())  # type: ignore[arg-type]
         self._function, self._transform = function, transform
         self._instance: object = None  # of a method that was decorated in its class
         self._unbound: Wrapper | None = None

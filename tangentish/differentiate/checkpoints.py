@@ -44,8 +44,7 @@ def recompute_checkpoints(program: Program, save_values: Callable[[Program], Non
 
 def _first_marked(sweep: Block) -> tuple[Block, Op] | None:
     marks = (op for op in walk.operations(sweep) if op.function in _MARKS)
-    mark = next(marks, None)
-    return mark and (next(block for block in walk.all_blocks(sweep) if mark in block.statements), mark)
+    return next(((block, mark) for mark in marks for block in walk.all_blocks(sweep) if mark in block.statements), None)
 
 
 def _span(block: Block, mark: Op) -> list[int]:
@@ -98,7 +97,7 @@ class _Checkpoint:
         used.update(variables_in(self.program.reverse.results))
         return [var for each in self.forward.statements for var in each.targets if var in used and self._is_shadow(var)]
 
-    def _hand_over(self, shadow: Var, copy: Var) -> Op:
+    def _hand_over(self, shadow: Var, copy: Var) -> Statement:
         """What comes later has added to the first run's shadow. The second run's must start from there."""
         if not calls.numeric(shadow):
             raise _MustStore("it returns a container that it has changed")

@@ -164,6 +164,6 @@ class _Writer:
                 tangents.fresh.discard(tangent)
                 return tangent if is_own else fitting.filled(cx, result, tangent)
             if calls.is_scalar(result) and of.dtype and len(of.dtypes) == 1:
-                return tangent if tangent.type == of else cx.emit(*of.dtypes, [tangent], of)
+                return tangent if tangent.type == of else cx.emit(next(iter(of.dtypes)), [tangent], of)
         finish = runtime.finish_tangent if is_lone else runtime.finish_gradient
         return cx.emit(finish, [result, tangents.whole(result)], Var.of(of, "tangent"))

@@ -96,7 +96,7 @@ class Pushing:
         if broadcasts and calls.numeric(value):
             return self.tangents.of.get(value, _ZERO) if isinstance(value, Var) else _ZERO
         tangent = self.tangents.as_operand(value)
-        is_numpy = calls.numeric(value) and not value.type.may_be_python  # and so has methods
+        is_numpy = isinstance(value.type, Numeric) and not value.type.may_be_python  # and so has methods
         return self.cx.apply(np.asarray, [tangent]) if is_numpy and tangent.type.may_be_python else tangent
 
     def _again(self, term: Term) -> Any:

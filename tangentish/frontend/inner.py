@@ -76,7 +76,7 @@ class InnerEntry(Entry):
             self.seen.append(tuple(named))
             return {name: self._take(item) for name, item in named.items()}
 
-        self.seen.append(type(value))
+        self.seen.append(type(value).__name__)
         match value:
             case Display():
                 self.seen.append((value.cls, value.keys, len(value.items)))

@@ -5,7 +5,7 @@ from typing import Any
 import gast
 
 from ..ir import calls, dtypes, walk
-from ..ir.nodes import UNASSIGNED, Block, Form, Insertion, Var, tuple_of
+from ..ir.nodes import UNASSIGNED, Block, Form, Insertion, Value, Var, tuple_of
 from ..ir.types import Numeric
 from ..syntax.trees import Node
 from . import containers
@@ -17,7 +17,7 @@ def lower_insertion(cx: Context, subject: Any, target: Node | None, body: list[N
     if target and not isinstance(target, gast.Name):
         raise cx.refuse("the gradient of insert_grad_of is unpacked")
     adjoints: dict[Var, Any] = {}
-    block, results = cx.block, []
+    block, results = cx.block, list[Value]()
 
     def adjoint_of(leaf: Any) -> Any:
         if not isinstance(leaf.type, Numeric) or not leaf.type.inexact or cx.block is not block:
@@ -27,6 +27,10 @@ def lower_insertion(cx: Context, subject: Any, target: Node | None, body: list[N
         )
         adjoints[adjoint] = leaf
         return adjoint
+
+    def collect(_: Any, leaf: Any) -> Any:
+        results.append(containers.concrete(cx, leaf))
+        return leaf
 
     gradient, origin, before = map_leaves(cx, adjoint_of, subject), cx.origin, dict(cx.variables)
     if isinstance(gradient, Var) and gradient not in adjoints:
@@ -38,7 +42,7 @@ def lower_insertion(cx: Context, subject: Any, target: Node | None, body: list[N
                 cx.assign(target, gradient)
             cx.execute(body)
             changed = cx.evaluate(target) if target else gradient
-            map_leaves(cx, lambda _, leaf: results.append(containers.concrete(cx, leaf)) or leaf, subject, changed)
+            map_leaves(cx, collect, subject, changed)
     except Diverged:
         raise cx.refuse("the body of insert_grad_of always raises") from None
     finally:

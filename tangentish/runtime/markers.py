@@ -28,13 +28,14 @@ class insert_grad_of:
     def __enter__(self) -> Any:
         # Only an exception can skip the body of a `with`, and only a trace function can raise one in there.
         zeros, frame = finish_gradient(self._x, None), sys._getframe(1)
-        self._tracing = sys.gettrace(), frame, frame.f_trace, frame.f_trace_opcodes
+        self._tracing: Any = sys.gettrace(), frame, frame.f_trace, frame.f_trace_opcodes
         frame.f_trace, frame.f_trace_opcodes = _skip, True
         sys.settrace(lambda *_: None)
         return zeros
 
     def __exit__(self, kind: type | None, error: object, traceback: object) -> bool:
-        trace, frame, frame.f_trace, frame.f_trace_opcodes = self._tracing
+        trace, frame, *own = self._tracing
+        frame.f_trace, frame.f_trace_opcodes = own
         sys.settrace(trace)
         del self._tracing
         return kind is _Skip

@@ -1,0 +1,166 @@
+"""Derivatives of derivatives, in every mix."""
+
+import itertools
+import math
+import operator
+
+import numpy as np
+import pytest
+
+import tangentish
+from tangentish import TangentishError, explain, grad, hvp, jvp, stop_gradient, value_and_grad, vjp
+
+
+def on_tape(derivative, *args):
+    return derivative.call_within(operator.call, args, {})
+
+
+def static(derivative, *args):
+    assert explain(derivative, *args) == []
+    return derivative(*args)
+
+
+each_form = pytest.mark.parametrize("run", [static, on_tape])
+
+
+def forward(f):
+    return lambda x: jvp(f, (x,), (1.0,))[1]
+
+
+def series(x):
+    """The sum of x**k up to k = 5, through a loop and writes."""
+    powers = np.ones(6)
+    for k in range(1, 6):
+        powers[k] = powers[k - 1] * x
+    return np.sum(powers)
+
+
+def derivative_of_series(order, x):
+    return sum(math.perm(k, order) * x ** (k - order) for k in range(order, 6))
+
+
+@pytest.mark.parametrize(
+    "modes", [*itertools.product([grad, forward], repeat=2), (forward, grad, grad), (grad, grad, grad, grad)]
+)
+def test_any_mix_through_loops_and_writes(modes):
+    f = series
+    for mode in modes:
+        f = mode(f)
+    assert f(0.7) == pytest.approx(derivative_of_series(len(modes), 0.7))
+
+
+@each_form
+def test_fourth_order(run):
+    fourth = grad(forward(grad(grad(lambda x: np.exp(2.0 * x) + math.sin(x)))))
+    assert run(fourth, 0.3) == pytest.approx(16 * np.exp(0.6) + np.sin(0.3))
+
+
+@each_form
+@pytest.mark.parametrize("inner", [grad, forward])
+def test_the_levels_are_kept_apart(run, inner):
+    assert run(grad(lambda x: x * inner(lambda y: x + y)(1.0)), 3.0) == 1.0
+    assert run(grad(lambda x: x * inner(lambda y: x * y)(x)), 3.0) == 6.0
+
+
+@each_form
+def test_training_through_gradient_steps(run):
+    def final_loss(rate, w):
+        def loss(w, scale):
+            return scale * np.sum(w["a"] ** 2), "aux"
+
+        for _ in range(3):
+            (_, _), step = value_and_grad(loss, has_aux=True)(w, scale=0.5)
+            w = {"a": w["a"] - rate * step["a"]}
+        return np.sum(w["a"])
+
+    assert run(grad(final_loss), 0.1, {"a": np.ones(2)}) == pytest.approx(-2 * 3 * 0.9**2)
+
+
+@each_form
+def test_a_pullback_inside_a_differentiated_function(run):
+    def twice(x):
+        _, pullback = vjp(np.sin, x)
+        return np.sum(pullback(x)[0]) + np.sum(pullback(1.0)[0])
+
+    x = np.array([0.2, 0.5])
+    np.testing.assert_allclose(run(grad(twice), x), np.cos(x) - x * np.sin(x) - np.sin(x))
+
+
+def test_an_inner_derivative_sees_the_closure_of_each_call():
+    def scaled(k):
+        return lambda x: k * x**3
+
+    assert [grad(grad(scaled(k)))(1.0) for k in (1.0, 2.0)] == [6.0, 12.0]
+
+
+def test_an_inner_derivative_may_assign_to_the_outer_functions_variable():
+    def outer(x):
+        seen = 0.0
+
+        def inner(y):
+            nonlocal seen
+            seen = 3.0 * x
+            return y * y
+
+        return grad(inner)(x) + seen
+
+    assert grad(outer)(1.0) == 5.0
+
+
+def test_an_inner_derivative_refuses_to_write_under_its_argument():
+    def clobber(x, scratch):
+        scratch[0] = 0.0
+        return np.sum(x * x)
+
+    def outer(x):
+        y = x * 1.0
+        return np.sum(grad(clobber)(y, y))
+
+    with pytest.raises(TangentishError, match="shares with another"):
+        grad(outer)(np.ones(2))
+
+
+@each_form
+def test_hvp_takes_the_gradients_structure(run):
+    def energy(layers, scale, bias):
+        return scale * sum(np.sum(w**3) * b for w, b in layers) + bias["c"] ** 2
+
+    layers = [(np.array([1.0, 2.0]), 0.5), (np.array([3.0]), 2.0)]
+    along = [(np.ones(2), 0.0), (None, 1.0)]
+    (first, second), bias = run(hvp(energy, (0, 2)), layers, 2.0, {"c": 1.0}, (along, {"c": 4.0}))
+    assert (first[0].tolist(), first[1], second[0].tolist(), second[1]) == ([6.0, 12.0], 30.0, [54.0], 0.0)
+    assert bias == {"c": 8.0}
+
+
+def test_hvp_has_the_functions_effects_once(capsys):
+    def noisy(x):
+        print("here")
+        return np.sum(x**3)
+
+    np.testing.assert_allclose(hvp(noisy)(np.ones(2), np.ones(2)), 6.0)
+    assert capsys.readouterr().out == "here\n"
+
+
+def test_second_derivatives_survive_a_discarded_pole():
+    def f(x):
+        return np.sum(np.where(x > 0, x**1.5, 0.0))
+
+    with np.errstate(all="ignore"):
+        assert hvp(f)(np.array([0.0, 4.0]), np.ones(2)).tolist() == [0.0, 0.375]
+
+
+@each_form
+def test_stop_gradient_stops_every_level(run):
+    def f(x):
+        frozen = stop_gradient({"x": x, "pair": [np.array([x, x])]})
+        return x**2 * frozen["x"] + np.sum(frozen["pair"][0])
+
+    assert (f(3.0), run(grad(f), 3.0), run(grad(grad(f)), 3.0), forward(f)(3.0)) == (33.0, 18.0, 6.0, 18.0)
+
+
+def test_an_error_in_a_second_derivative_names_the_users_line():
+    def f(x):
+        return tangentish.jvp(np.sin, (x,), (np.ones(5),))[1].sum()
+
+    with pytest.raises(TangentishError, match=rf"test_higher_order.py:{f.__code__.co_firstlineno + 1}: .*shape"):
+        grad(f)(np.ones(2))
