@@ -7,7 +7,7 @@ import gast
 from ..ir import calls, dtypes, walk
 from ..ir.nodes import UNASSIGNED, Block, Form, Insertion, Value, Var, tuple_of
 from ..ir.types import Numeric
-from ..syntax.trees import Node
+from ..syntax.trees import Node, enters_debugger
 from . import containers
 from .context import Context, Diverged
 from .leaves import map_leaves
@@ -16,6 +16,8 @@ from .leaves import map_leaves
 def lower_insertion(cx: Context, subject: Any, target: Node | None, body: list[Node]) -> None:
     if target and not isinstance(target, gast.Name):
         raise cx.refuse("the gradient of insert_grad_of is unpacked")
+    if enters_debugger(body):
+        raise cx.refuse("a debugger needs the function's own lines and variables")
     adjoints: dict[Var, Any] = {}
     block, results = cx.block, list[Value]()
 

@@ -24,7 +24,9 @@ class Cloner:
 
     def _statement(self, statement: Statement) -> Statement:
         new = self.variables
-        copy = self.regions[statement] = dataclasses.replace(statement, targets=tuple(new[var] for var in statement.targets))
+        copy = self.regions[statement] = dataclasses.replace(
+            statement, targets=tuple(new[var] for var in statement.targets)
+        )
         if isinstance(copy, If):
             copy.then, copy.orelse = self._block(copy.then), self._block(copy.orelse)
         elif isinstance(copy, Loop):

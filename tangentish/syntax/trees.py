@@ -73,6 +73,11 @@ def walk_scope(nodes: Iterable[Node]) -> Iterator[Node]:
             pending.extend(gast.iter_child_nodes(node))
 
 
+def enters_debugger(body: Iterable[Node]) -> bool:
+    names = (getattr(node, "attr", None) or getattr(node, "id", None) for node in walk_scope(body))
+    return any(name in ("breakpoint", "set_trace") for name in names)
+
+
 def compile_function(definition: Node, filename: str, free: Iterable[str] = (), flags: int = 0) -> types.CodeType:
     """The code object of `definition`, with the names in `free` read from closure cells."""
     enclosing = function("<enclosing>", free, [definition])

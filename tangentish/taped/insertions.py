@@ -36,7 +36,8 @@ def as_function(statement: Node, name: str, gradient: str, function: Node) -> No
     outer.update(name for node in scope if isinstance(node, gast.Nonlocal) for name in node.names)
     in_module = {name for node in scope if isinstance(node, gast.Global) for name in node.names}
     assigned = _assigned(list(inside)) - {gradient}
-    for kind, names in ((gast.Global, assigned & in_module), (gast.Nonlocal, assigned & outer - in_module)):
+    visible = outer - {gradient} if trees.enters_debugger(body) else assigned & outer
+    for kind, names in ((gast.Global, assigned & in_module), (gast.Nonlocal, visible - in_module)):
         body[:0] = [kind(sorted(names))] if names else []
     ending = trees.placed(gast.Return(trees.load(gradient)), body[-1])
     return trees.placed(trees.function(name, [gradient], [*body, ending]), statement)

@@ -17,13 +17,20 @@ def python():
     if sys.version_info >= (3, 13):
         return sys.executable
     newest = subprocess.check_output([ROOT / ".ci" / "newest-python"], text=True).strip()
-    subprocess.run(["make", "build/newest/venv/.installed", f"PYTHON={newest}", "VENV=build/newest/venv"], cwd=ROOT, check=True)
+    subprocess.run(
+        ["make", "build/newest/venv/.installed", f"PYTHON={newest}", "VENV=build/newest/venv"], cwd=ROOT, check=True
+    )
     return str(ROOT / "build" / "newest" / "venv" / "bin" / "python")
 
 
 @pytest.mark.parametrize("basic", ["", "1"], ids=["new", "basic"])
 def test_functions_typed_at_the_prompt(python, basic, tmp_path):
-    settings = {"TERM": "xterm", "NO_COLOR": "1", "PYTHON_BASIC_REPL": basic, "PYTHON_HISTORY": str(tmp_path / "history")}
+    settings = {
+        "TERM": "xterm",
+        "NO_COLOR": "1",
+        "PYTHON_BASIC_REPL": basic,
+        "PYTHON_HISTORY": str(tmp_path / "history"),
+    }
     prompt = pexpect.spawn(python, ["-q"], cwd=tmp_path, env=os.environ | settings, encoding="utf-8", timeout=120)
 
     def enter(*lines, shows=">>> "):
