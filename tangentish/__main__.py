@@ -16,12 +16,13 @@ import numpy as np
 
 from .api.derivative import Derivative
 from .api.inspection import explain
+from .api.jacobians import Jacobian
 from .errors import TangentishError
 from .export.notation import read_type
 from .export.plan import MODES, Plan, compile_plan
 from .export.writing import export
 from .frontend.descriptions import Description, describe
-from .specialize.request import parameters_of
+from .specialize.request import Request, parameters_of
 
 PROGRAM = "python -m tangentish"
 
@@ -108,17 +109,25 @@ def _plan(module: types.ModuleType, name: str, options: argparse.Namespace) -> P
         raise _Mistake(f"{module.__name__} has no {name}; it defines {', '.join(own) or 'no function'}") from None
     if not callable(function):
         raise _Mistake(f"{name} is a {type(function).__name__}, not a function")
-    mode, chosen, has_aux, jit = options.mode or "grad", (options.wrt or "").split(","), options.has_aux, options.jit
-    if isinstance(function, Derivative) and not options.mode:  # it is decorated, and has said what it wants
-        request, function, name = function._transform, function._function, f"{name}.__wrapped__"
-        mode, chosen = "value_and_grad" if request.with_value else "grad", chosen if options.wrt else request.chosen
-        has_aux, jit = has_aux or request.has_aux, jit or request.jit
+    mode, has_aux, jit = options.mode or "grad", options.has_aux, options.jit
+    chosen: Sequence[int | str] = ()
+    if isinstance(function, Derivative | Jacobian) and not options.mode:  # it is decorated, and has said what it wants
+        request = (function._forward if isinstance(function, Jacobian) else function)._transform
+        mode = "jacobian" if isinstance(function, Jacobian) else _mode_of(request)
+        for _ in range(2 if mode == "hvp" else 1):
+            function, name = function._function, f"{name}.__wrapped__"
+        chosen, has_aux, jit = request.chosen, has_aux or request.has_aux, jit or request.jit
+    chosen = options.wrt.split(",") if options.wrt else chosen
     if has_aux and mode not in ("grad", "value_and_grad"):
         raise _Mistake("--has-aux goes with the modes grad and value_and_grad")
     if jit and mode in ("vjp", "jvp"):
         raise _Mistake(f"--jit does not go with the mode {mode}")
-    argnums = tuple(_position(function, str(each).strip()) for each in chosen if each != "")
+    argnums = tuple(_position(function, str(each).strip()) for each in chosen)
     return Plan(function, module.__name__, name, mode, argnums, has_aux, jit)
+
+
+def _mode_of(request: Request) -> str:
+    return "hvp" if request.is_forward else "value_and_grad" if request.with_value else "grad"
 
 
 def _position(function: Any, word: str) -> int:

@@ -103,6 +103,11 @@ def test_each_mode(written):
     assert written("model.py:with_aux --has-aux")(3.0) == (6.0, "aux")
     value, pullback = written("model.py:decay --mode vjp --wrt y")(2.0)
     assert (value, pullback(0.5)) == (2.0, (2.0,))
+    assert written("model.py:decay --mode jvp")(2.0, 0.5) == (2.0, 2.0)
+    assert written("model.py:decay --mode hvp")(2.0, 0.5, steps=1) == 0.5
+    assert written("model.py:decay --mode jacobian")(2.0) == 4.0
+    assert written("model.py:loss --mode hessian")(*LOSS_ARGS).tolist() == [[20.0, 28.0], [28.0, 40.0]]
+    assert written("model.py:decay --jit")(2.0) == 4.0
 
 
 def test_a_class_of_the_users_is_imported_from_its_module(written):
@@ -113,8 +118,10 @@ def test_a_class_of_the_users_is_imported_from_its_module(written):
 def test_a_decorated_function_says_what_it_wants(written):
     Path("decorated.py").write_text(
         "from tangentish import value_and_grad\n@value_and_grad(argnames='y')\ndef f(x, y):\n    return x * y**3\n"
+        "import tangentish\ndef cube(x):\n    return x**3\nh, g = tangentish.hessian(cube), tangentish.hvp(cube)\n"
     )
     assert written("decorated.py:f")(2.0, 1.0) == (2.0, 6.0)
+    assert written("decorated.py:h")(2.0) == written("decorated.py:g")(1.0, 2.0) == 12.0
 
 
 def test_a_file_inside_a_package(written):
@@ -132,6 +139,8 @@ def test_the_taped_form_is_explained_and_its_module_uses_tangentish(command, wri
     assert written("model.py:guarded --wrt 0,1")(3.0, 2.0) == (12.0, 9.0)
     assert written("model.py:guarded --mode vjp")(3.0, 2.0)[1](1.0) == (12.0, 9.0)
     assert written("model.py:guarded --mode vjp --wrt scale")(3.0, 2.0)[1](1.0) == (9.0,)
+    assert written("model.py:guarded --mode jvp --wrt scale")(3.0, 2.0, 0.5) == (18.0, 4.5)
+    assert written("model.py:guarded --mode hessian")(3.0, 2.0) == 4.0
 
 
 def test_writing_again_gives_the_same_text(command):

@@ -225,6 +225,49 @@ def test_a_pullback_checks_its_cotangent_and_runs_twice():
         pullback((np.ones(1), None))
 
 
+# Forward mode and second order
+
+
+def residuals(p, times, scale=2.0):
+    y = np.exp(-p["rate"] * times) * p["gains"][0]
+    y[0] *= p["gains"][1] * MANY[-1]
+    return {"y": scale * y, "total": y @ y, "count": len(y)}
+
+
+def cost(p, times):
+    return residuals(p, times)["total"]
+
+
+def printing_residuals(p, times):
+    print("once")
+    return residuals(p, times)
+
+
+POINT = {"rate": 0.5, "gains": np.array([1.5, -2.0]), "order": 3}, np.array([0.5, 1.0, 2.0])
+
+
+@pytest.mark.parametrize("argnums", [(0,), (1, 0)])
+def test_tangents_and_whole_matrices(argnums, capsys):
+    chosen, direction = argnums if len(argnums) > 1 else 0, random_like(POINT, np.random.default_rng(0))
+    along = tuple(direction[k] for k in argnums) if len(argnums) > 1 else direction[0]
+    tangents = [each if k in argnums else None for k, each in enumerate(direction)]
+    for function, mode, extra, want in [
+        (residuals, "jvp", [along], tangentish.jvp(residuals, POINT, tangents)),
+        (cost, "hvp", [along], tangentish.hvp(cost, chosen)(*POINT, along)),
+        (cost, "hessian", [], tangentish.hessian(cost, chosen)(*POINT)),
+        (residuals, "jacobian", [], tangentish.jacobian(residuals, chosen)(*POINT)),
+        (printing_residuals, "jacobian", [], tangentish.jacobian(residuals, chosen)(*POINT)),
+    ]:
+        assert_same(exported(function, *POINT, mode=mode, argnums=argnums)(*POINT, *extra), want, 1e-13)
+    assert capsys.readouterr().out == "once\n"
+
+
+@pytest.mark.parametrize("tangent", [np.ones(3), {"rate": 1.0}, {"rate": 1.0, "gains": np.ones(1), "order": None}])
+def test_a_tangent_of_another_structure_is_refused(tangent):
+    with pytest.raises(ValueError, match="a direction has the"):
+        exported(cost, *POINT, mode="jvp")(*POINT, tangent)
+
+
 # What the function takes from its module
 
 TABLE = {"rates": np.array([[0.1, np.inf], [-0.0, 1e-320]]), "it's": (1 / 3, np.float32(0.1), np.zeros((0, 2)), -2j)}

@@ -125,7 +125,8 @@ def test_warnings_about_the_text_are_not_given_again(tmp_path):
 def test_python_dash_c_with_every_warning_an_error():
     script = """import sys, tangentish
 print(sorted({"scipy", "numba", "torch", "jax", "cupy", "tangentish_rules"} & set(sys.modules)))
-print(tangentish.grad(lambda x: x * x)(3.0))
+df = tangentish.grad(lambda x: x * x)
+print(df(3.0), "# x * x" in tangentish.source(df))
 """
     finished = subprocess.run([sys.executable, "-W", "error", "-c", script], capture_output=True, text=True)
-    assert (finished.stdout, finished.stderr) == ("[]\n6.0\n", "")
+    assert (finished.stdout, finished.stderr) == ("[]\n6.0 True\n", "")

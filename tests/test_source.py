@@ -157,6 +157,22 @@ def test_before_any_call_it_follows_the_annotations():
     assert generated_function(text)(2.0, 3) == 12.0
 
 
+def test_an_annotation_may_give_a_dtype_and_a_rank():
+    def f(x: np.ndarray[tuple[int, int], np.dtype[np.float32]], y: "np.typing.NDArray[np.int64]"):
+        return np.sum(x * y)
+
+    assert source(grad(f)) != source(grad(lambda x, y: np.sum(x * y)))
+    gradient = generated_function(source(grad(f)))(np.ones((1, 2), np.float32), np.array([3, 4]))
+    assert_array_equal(gradient, np.array([[3.0, 4.0]], np.float32), strict=True)
+
+
+def test_it_is_a_string_that_shows_as_text_or_as_a_block_of_python():
+    text = source(grad(lambda x: x * x * len("```")), 1.0)
+    assert isinstance(text, str)
+    assert repr(text) == text
+    assert text._repr_markdown_() == f"````python\n{text}````"
+
+
 def test_after_a_call_it_is_that_of_the_latest():
     df = grad(lambda x: np.sum(x * SCALE))
     texts = []

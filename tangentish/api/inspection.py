@@ -1,27 +1,21 @@
 """Look at a derivative: its source, and what keeps it from the static form."""
 
-import dataclasses
 import functools
-import inspect
-import typing
 from typing import Any
 
 import gast
-import numpy as np
 
 from ..emit.printer import comment, to_source
 from ..errors import NotStatic, Unsupported, refusal
-from ..frontend.descriptions import describe
 from ..specialize.cache import Specialisation
-from ..specialize.request import caller, parameters_of, resolve, where_defined
+from ..specialize.request import caller, where_defined
 from ..syntax import callables, trees
 from ..taped.instrument import instrument
+from .annotations import as_annotated
 from .derivative import Derivative
 from .foreign import call_with_foreign_arrays, has_foreign_arrays
 from .highlighting import Source
 from .jacobians import Jacobian
-
-_ANY_ARRAY = (np.ndarray, np.dtype(np.float64), None)
 
 
 def source(df: Any, /, *example_args: Any, **example_kwargs: Any) -> str:
@@ -58,58 +52,12 @@ def _inspected(df: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[
         variant, inputs, _ = df._select(args, kwargs)
         is_static = inputs is not None
     else:
-        variant, is_static = df._latest or (_as_annotated(df), True)
+        variant, is_static = df._latest or (as_annotated(df), True)
     if not is_static and not variant.obstacle:
         return variant, NotStatic(
             "it writes into an array that shares memory with another input", variant.call.location
         )
     return variant, variant.obstacle
-
-
-def _as_annotated(df: Derivative) -> Specialisation:
-    function, request = df._function, df._transform
-    parameters = [
-        each
-        for position, each in enumerate(parameters_of(function))
-        if each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD)
-        and (each.default is each.empty or each.name in request.chosen or position in request.chosen)
-    ]
-    required = [each for each in parameters if each.default is each.empty and each.kind is not each.KEYWORD_ONLY]
-    keywords = dict.fromkeys(each.name for each in parameters if each not in required)
-    underlying = callables.underlying_function(function)
-    descriptions = [_described(each, underlying.__globals__ if underlying else {}) for each in parameters]
-    call = resolve(function, request, required, keywords)
-    return df._compiled.add(function, (*keywords, *descriptions), call, descriptions, len(required))[0]
-
-
-def _described(parameter: inspect.Parameter, namespace: dict[str, Any]) -> Any:
-    annotation = parameter.annotation
-    if annotation is parameter.empty and parameter.default is not parameter.empty:
-        return describe(parameter.default)
-    if isinstance(annotation, str):
-        try:
-            annotation = eval(annotation, namespace)
-        except Exception:  # it names something that is imported only for a type checker
-            return _ANY_ARRAY
-    return _from_annotation(annotation)
-
-
-def _from_annotation(annotation: Any) -> Any:
-    origin, arguments = typing.get_origin(annotation), typing.get_args(annotation)
-    if annotation in (bool, int, float, complex, str):
-        return annotation
-    if origin is tuple and ... not in arguments:
-        return tuple, tuple(enumerate(map(_from_annotation, arguments)))
-    if origin in (list, tuple, dict):
-        return origin, frozenset({_from_annotation(arguments[origin is dict])})
-    if isinstance(annotation, type) and (dataclasses.is_dataclass(annotation) or hasattr(annotation, "_fields")):
-        fields = {name: _from_annotation(each) for name, each in typing.get_type_hints(annotation).items()}
-        return annotation, tuple(enumerate(fields.values()) if issubclass(annotation, tuple) else fields.items())
-    dtype = (
-        next(iter(typing.get_args(arguments[-1]) or arguments[-1:]), None) if arguments else None
-    )  # as in NDArray[...]
-    is_concrete = isinstance(dtype, type) and issubclass(dtype, np.generic) and not dtype.__subclasses__()
-    return (np.ndarray, np.dtype(dtype), None) if is_concrete else _ANY_ARRAY
 
 
 def _taped_source(df: Derivative, obstacle: NotStatic | None) -> str:

@@ -15,7 +15,13 @@ from collections.abc import Hashable, Iterable, Iterator, Mapping
 from ..syntax import callables
 
 # The parts of this package that need nothing of the compiler.
-_COPYABLE = ("tangentish_rules", "tangentish.runtime", "tangentish.errors", "tangentish.export.checks")
+_COPYABLE = (
+    "tangentish_rules",
+    "tangentish.runtime",
+    "tangentish.errors",
+    f"{__package__}.checks",
+    f"{__package__}.drivers",
+)
 
 
 class NotStandalone(Exception):
@@ -117,6 +123,8 @@ class Bundle:
             alias = self.claim(wanted or name, (module, name))
             self.members.add((module, name, alias))
             return alias
+        if module == "tangentish":  # a public name, which may be the runtime's
+            module = getattr(getattr(sys.modules[module], name), "__module__", module)
         if not module.startswith(_COPYABLE) or name not in _text_of(module).bindings:
             raise NotStandalone(f"its code calls {module}.{name}")
         return self.resolve(_text_of(module), name, wanted or name)

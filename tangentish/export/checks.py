@@ -1,14 +1,10 @@
-"""What an exported module does around its generated code. It is copied into that module, and never run here."""
+"""How an exported module checks its arguments. This is copied into that module, and never run here."""
 
 import re
-import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
-
-from ..runtime.checks import is_numeric
-from ..runtime.structures import copy_of, finish_gradient, is_inexact, map_leaves
 
 REAL_TYPES = (bool, int, float, np.bool_, np.int64, np.float64)
 
@@ -86,26 +82,3 @@ def _has_attributes(value: Any) -> bool:
 
 def _overlap(one: Any, other: Any) -> bool:
     return one is other or (type(one) is type(other) is np.ndarray and np.shares_memory(one, other))
-
-
-def fitted(like: Any, direction: Any) -> Any:
-    """A tangent or cotangent with the structure, shapes and dtypes of the value that it belongs to."""
-
-    def fit(leaf: Any, part: Any) -> Any:
-        if not is_inexact(leaf):
-            return np.zeros(np.shape(leaf))[()] if is_numeric(leaf) else None
-        if part is not None and np.shape(part) not in (np.shape(leaf), ()):
-            raise ValueError(f"a direction has the shape {np.shape(part)} in place of {np.shape(leaf)}")
-        return finish_gradient(leaf, part)
-
-    return map_leaves(fit, like, direction)
-
-
-def with_pullback(value: Any, sweep: Callable[[Any], Any]) -> tuple[Any, Callable[[Any], Any]]:
-    like, running = copy_of(value), threading.Lock()  # the sweep reuses its buffers
-
-    def pullback(cotangent: Any) -> Any:
-        with running:
-            return sweep(fitted(like, cotangent))
-
-    return value, pullback

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ..api.inspection import _from_annotation
+from ..api.annotations import describe_annotation
 from ..frontend.descriptions import Description, describe, is_structure
 
 
@@ -22,7 +22,7 @@ def _read(node: ast.expr, namespace: dict[str, Any]) -> Description:
         case ast.Name("bool" | "int" | "float" | "complex" | "str" as name):
             return getattr(builtins, name)
         case ast.Name(name) if isinstance(cls := namespace.get(name), type) and is_structure(cls):
-            return _from_annotation(cls)
+            return describe_annotation(cls)
         case ast.Name(name) if dtype := _dtype(name):
             return dtype
         case ast.Subscript(ast.Name(name), axes) if dtype := _dtype(name):

@@ -1,17 +1,18 @@
 """Write the exported module: a checked entry point, the generated code, and the helpers that those need."""
 
 import ast
-import inspect
-import keyword
 import os
+import re
 import textwrap
 from collections.abc import Iterator, Mapping
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ..frontend.descriptions import Description, describe
-from . import checks, literals
+from . import checks, drivers, literals
 from .bundle import Bundle, NotStandalone, Text
 from .plan import Compiled, Plan, compile_plan
+
+_NOT_IN_A_NAME = r"\W"
 
 
 class Export(NamedTuple):
@@ -36,30 +37,42 @@ def _heading(plan: Plan, command: str, notes: list[str]) -> str:
     return '"""' + "\n\n".join(paragraphs).replace("\\", "\\\\").replace('"""', r"\"\"\"") + '\n"""'
 
 
+def _entry_name(plan: Plan, compiled: Compiled) -> str:
+    if plan.mode in ("grad", "value_and_grad"):
+        return compiled.variant.call.outputs.name
+    return f"{re.sub(_NOT_IN_A_NAME, '', getattr(plan.function, '__name__', 'f')).replace('lambda', 'f')}_{plan.mode}"
+
+
 def _delegating(plan: Plan, compiled: Compiled, command: str, reason: str) -> Export:
     """It uses the public interface alone, which later releases keep."""
-    name, function = compiled.variant.call.outputs.name, f"import_module({plan.module!r}).{plan.name}"
+    name, wrt = _entry_name(plan, compiled), compiled.variant.call.wrt
     notes = [f"This module imports tangentish and {plan.module}, and cannot stand alone, because {reason}."]
-    if plan.mode == "vjp":
-        body = f"def {name}(*primals):\n    return tangentish.vjp(function, *primals)"
-        if plan.argnums:
-            body = _PARTIAL_VJP.format(name=name, argnums=plan.argnums)
+    if plan.mode in _CALLERS:
+        unpacked = "tangent" if len(wrt) > 1 else "[tangent]"
+        body = _CALLERS[plan.mode].format(name=name, wrt=list(plan.argnums) or wrt, unpacked=unpacked)
     else:
         options = [f"argnums={plan.chosen}", *(f"{flag}=True" for flag in ("has_aux", "jit") if getattr(plan, flag))]
         body = f"{name} = tangentish.{plan.mode}(function, {', '.join(options)})"
-    imports = (
-        f"from importlib import import_module\n\nimport tangentish\n\n__all__ = [{name!r}]\n\nfunction = {function}"
-    )
-    return Export(f"{_heading(plan, command, notes)}\n\n{imports}\n\n\n{body}\n", name, notes)
+    top = [_heading(plan, command, notes), "from importlib import import_module", "import tangentish"]
+    top += [f'__all__ = ["{name}"]', f'function = import_module("{plan.module}").{plan.name}']
+    return Export("\n\n".join(top) + f"\n\n\n{body}\n", name, notes)
 
 
-_PARTIAL_VJP = """\
-def {name}(*args):
+_CALLERS = {
+    "vjp": """\
+def {name}(*args, **kwargs):
     def of_chosen(*chosen):
-        given = dict(zip({argnums}, chosen))
-        return function(*[given.get(position, each) for position, each in enumerate(args)])
+        given = dict(zip({wrt}, chosen))
+        return function(*[given.get(position, each) for position, each in enumerate(args)], **kwargs)
 
-    return tangentish.vjp(of_chosen, *[args[position] for position in {argnums}])"""
+    return tangentish.vjp(of_chosen, *[args[position] for position in {wrt}])""",
+    "jvp": """\
+def {name}(*args, **kwargs):
+    *primals, tangent = args
+    given = dict(zip({wrt}, {unpacked}, strict=True))
+    tangents = [given.get(position) for position in range(len(primals))]
+    return tangentish.jvp(lambda *primals: function(*primals, **kwargs), primals, tangents)""",
+}
 
 
 class _Standalone:
@@ -71,7 +84,7 @@ class _Standalone:
             raise NotStandalone("it is compiled for the machine that runs it")
         self.handed_in = variant.module.handed_in
         self.plan, self.compiled, self.text = plan, compiled, Text(variant.module.text)
-        self.name, (function,) = variant.module.function, self.text.bindings[variant.module.function]
+        self.name, (function,) = _entry_name(plan, compiled), self.text.bindings[variant.module.function]
         assert isinstance(function, ast.FunctionDef)
         if "sys" in self.text.bindings:
             raise NotStandalone("it assigns to a global variable")
@@ -79,6 +92,7 @@ class _Standalone:
         self.bundle = Bundle(
             [*self.parameters, *(node.id for node in ast.walk(function) if isinstance(node, ast.Name))]
         )
+        self.takes_tangent = plan.mode in ("jvp", "hvp")
         self.notes: list[str] = []
 
     def write(self, command: str) -> Export:
@@ -100,29 +114,30 @@ class _Standalone:
             equals.col_offset = default.col_offset - len("=")
             edits.append((equals, ""))
         arguments.defaults = []
-        used = [name for name in self.text.globals_of(self.function) if name != self.name]
+        used = [name for name in self.text.globals_of(self.function) if name != self.function.name]
         names = {name: self.bundle.resolve(self.text, name, name) for name in used}
         names |= {name: literals.name_of(value, self.bundle) for name, value in self.handed_in.items()}
-        names[self.name] = self._own_name(f"_{self.name}")
-        return self.text.lift(self.function, names, edits), names[self.name]
+        inner = names[self.function.name] = self._own_name(f"_{self.function.name}")
+        return self.text.lift(self.function, names, edits), inner
 
     def _own_name(self, wanted: str) -> str:
         while wanted in self.parameters:
             wanted += "_"
         return self.bundle.claim(wanted, wanted)
 
-    def _check(self, name: str) -> str:
-        return self.bundle.take(checks.__name__, name, name if name not in self.parameters else f"{name}_")
+    def _copy(self, helper: Any) -> str:
+        name = helper.__name__
+        return self.bundle.take(helper.__module__, name, f"{name}_" if name in self.parameters else name)
 
     def _entry_point(self, inner: str) -> tuple[list[str], str]:
         """The constants that it needs, and its definition."""
         arguments, variant = self.compiled.arguments, self.compiled.variant
-        types = {each.name: description for each, description in arguments.items()}
+        types, outside = dict(arguments), self.compiled.outside
         signature, keywords, constants = *self._signature(), []
         copied, passed = [], []
-        for position, value in enumerate(self.compiled.outside, len(arguments)):
-            name = self.parameters[position]
-            while name in types or keyword.iskeyword(name):
+        for position, value in enumerate(outside, len(arguments)):
+            name = self.parameters[position - len(arguments) - len(outside)]
+            while name in types:
                 name += "_"
             types[name] = describe(value)
             if position not in variant.written and literals.is_copyable(value):
@@ -140,23 +155,40 @@ class _Standalone:
         rows = [f'    "{name}": {literals.spell_type(each, self.bundle)},' for name, each in types.items()]
         constants.append("\n".join([f"{table} = {{", *rows, "}"]))
         written = [name for position, name in enumerate(types) if position in variant.written]
-        checking = f"{self._check('checked')}({table}, [{', '.join(types)}]{f', {written}' if written else ''})"
-        result = f"{inner}(*{checking})"
-        if self.plan.mode == "vjp":
-            result = f"{self._check('with_pullback')}(*{result})"
+        inputs = f"{self._copy(checks.checked)}({table}, [{', '.join(types)}]{f', {written}' if written else ''})"
+        tangent = "tangent"
+        while tangent in types:
+            tangent += "_"
+        signature += [tangent] if self.takes_tangent else []
         parameters = ", ".join([*signature, *(["*", *keywords] if keywords else [])])
-        return constants, f"def {self.name}({parameters}):\n    return {result}"
+        return constants, f"def {self.name}({parameters}):\n    return {self._result(inner, inputs, tangent)}"
+
+    def _result(self, inner: str, inputs: str, tangent: str) -> str:
+        wrt, count = self.compiled.variant.call.wrt, len(self.compiled.arguments)
+        if self.takes_tangent:
+            return f"{self._copy(drivers.pushed)}({inner}, {inputs}, {wrt}, {count}, {tangent})"
+        if self.compiled.derivative._transform.is_forward:
+            return f"{self._copy(drivers.jacobian_by_columns)}({inner}, {inputs}, {wrt}, {count})"
+        if self.plan.is_whole:
+            return f"{self._copy(drivers.jacobian_by_rows)}({inner}, {inputs}, {wrt})"
+        if self.plan.mode == "vjp":
+            return f"{self._copy(drivers.with_pullback)}(*{inner}(*{inputs}))"
+        return f"{inner}(*{inputs})"
 
     def _signature(self) -> tuple[list[str], list[str]]:
-        """The function's own parameters: those that may come by position, and those after one that is left out."""
-        groups: tuple[list[str], list[str]] = [], []
+        """The function's own parameters: those that may come by position, and those that need a keyword."""
+        positional: list[str] = []
+        keywords: list[str] = []
+        has_had_default = False
         for position, each in enumerate(self.compiled.parameters):
-            if each in self.compiled.arguments:
+            if each.name in self.compiled.arguments:
                 has_default = each.default is not each.empty and literals.is_copyable(each.default)
                 text = f"{each.name}={literals.spell(each.default, self.bundle)}" if has_default else each.name
-                is_in_place = position == len(groups[0]) and (has_default or "=" not in "".join(groups[0]))
-                groups[each.kind is inspect.Parameter.KEYWORD_ONLY or not is_in_place].append(text)
-        return groups
+                is_in_order = not self.takes_tangent if has_default else not has_had_default
+                is_in_place = position == len(positional) and each.kind is not each.KEYWORD_ONLY
+                (positional if is_in_order and is_in_place else keywords).append(text)
+                has_had_default |= has_default
+        return positional, keywords
 
     def _note(self, names: list[str], text: str) -> None:
         self.notes += [f"{text}: {', '.join(names)}."] if names else []

@@ -4,6 +4,7 @@ import ast
 import contextlib
 import inspect
 import linecache
+import re
 import sys
 import types
 from collections.abc import Iterator
@@ -12,6 +13,7 @@ from typing import Any
 from . import received
 
 _MAGIC_FILES = ("<timed exec>", "<timed eval>", "<magic-timeit>")
+_TIMEIT_OPTIONS = re.compile(r"^(-[nrp] *\d+ +|-[tcqo]+ +)+")
 
 
 def candidates(function: types.FunctionType) -> Iterator[tuple[str, str]]:
@@ -36,7 +38,7 @@ def _bodies_of_magics(shell: Any) -> Iterator[tuple[str, str]]:
             for node in ast.walk(ast.parse(cell)) if "_magic(" in cell else ():
                 match node:
                     case ast.Call(ast.Attribute(attr="run_cell_magic" | "run_line_magic"), [*_, ast.Constant(body)]):
-                        yield f"<magic in cell {number}>", shell.transform_cell(body)
+                        yield f"<magic in cell {number}>", shell.transform_cell(_TIMEIT_OPTIONS.sub("", str(body)))
 
 
 def keep(file: str, text: str) -> None:
