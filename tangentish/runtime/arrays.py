@@ -17,6 +17,7 @@ class DeviceArray(abc.ABC):  # noqa: B024
 
 # For `isinstance`. On a GPU a scalar is an array too, of rank 0.
 ARRAY: Any = (np.ndarray, DeviceArray)
+_ON_HOST = (np.ndarray, np.generic, bool)
 
 
 def cupy() -> Any:
@@ -26,3 +27,8 @@ def cupy() -> Any:
 def library_of(*values: object) -> Any:
     """The module that makes arrays where these values are."""
     return cupy() if any(isinstance(value, DeviceArray) for value in values) else np
+
+
+def may_have_any(mask: Any) -> bool:
+    """For skipping a repair that no entry needs. On a GPU, making the repair costs less than waiting to find out."""
+    return not isinstance(mask, _ON_HOST) or bool(np.count_nonzero(mask))

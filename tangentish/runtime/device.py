@@ -1,15 +1,14 @@
 """The helpers of the reverse sweep for CuPy arrays. None of them looks at an entry, so none waits for the GPU."""
 
 import operator
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from . import shadows
-from .arrays import DeviceArray, cupy
+from .arrays import ARRAY, DeviceArray, cupy
 from .broadcasting import Shape
-from .transfers import device_array, to_device, to_host
+from .transfers import to_host
 
 # Broadcasting
 
@@ -36,38 +35,11 @@ def shadow_like(value: Any) -> Any:
     return shadows.shadow_like(value, library=cupy())
 
 
-# Discarded entries
-
-
-def drop_discarded(contribution: Any, adjoint: Any) -> Any:
-    return cupy().where((contribution != contribution) & (adjoint == 0), 0, contribution)
-
-
-def share_of_larger(adjoint: Any, mine: Any, other: Any) -> Any:
-    cp, wins, ties = cupy(), device_array(mine > other), device_array(mine == other)
-    dtype = cp.result_type(adjoint, mine, other)
-    return cp.where(wins, adjoint, cp.where(ties, 0.5 * adjoint, dtype.type(0))).astype(dtype, copy=False)
-
-
-def guarded_product(multiply: Callable[..., Any], *args: Any, **options: Any) -> Any:
-    """Not knowing whether there is a NaN to repair, it always takes the products that the repair needs."""
-    cp = cupy()
-    if multiply is operator.mul:
-        left, right = args
-        product = left * right
-        return cp.where((product != product) & ((left == 0) | (right == 0)), 0, product)
-
-    def apply(convert: Callable[[Any], Any]) -> Any:
-        return multiply(*[convert(arg) if isinstance(arg, DeviceArray) else arg for arg in args], **options)
-
-    result = multiply(*args, **options)
-    counter = np.finfo(result.dtype).dtype
-    terms = apply(lambda factor: (factor != 0).astype(counter))
-    finite_terms = apply(lambda factor: ((factor != 0) & cp.isfinite(factor)).astype(counter))
-    return cp.where(abs(terms - finite_terms) < 0.5, apply(lambda x: cp.where(cp.isfinite(x), x, 0)), result)
-
-
 # Subscripts
+
+
+class _Distinct(tuple[Any, ...]):
+    """An index that is known to repeat nothing."""
 
 
 def _parts(index: Any) -> tuple[Any, ...]:
@@ -75,11 +47,12 @@ def _parts(index: Any) -> tuple[Any, ...]:
 
 
 def _is_mask(part: Any) -> bool:
-    return isinstance(part, DeviceArray) and np.result_type(part).kind == "b"
+    return isinstance(part, ARRAY) and part.dtype.kind == "b"
 
 
 def _may_repeat(index: Any) -> bool:
-    return any(isinstance(part, DeviceArray) and np.size(part) > 1 and not _is_mask(part) for part in _parts(index))
+    arrays = (part for part in _parts(index) if isinstance(part, ARRAY) and not isinstance(index, _Distinct))
+    return any(part.size > 1 and not _is_mask(part) for part in arrays)
 
 
 def _is_integer(part: Any) -> bool:
@@ -163,9 +136,6 @@ def true_positions(shape: Shape, index: Any) -> Any:
             raise IndexError(f"a boolean index of shape {part.shape} does not match an array of shape {shape}")
         spelt += part.nonzero() if is_mask else [part]
         axis += len(shape) - sum(spans) if part is ... else span
-    return tuple(spelt) if any(map(_is_mask, parts)) else index
-
-
-def convert(cls: Any, value: Any) -> Any:
-    """`np.float32(value)` and the like."""
-    return to_device(value).astype(cls)
+    if not any(map(_is_mask, parts)):
+        return index
+    return (_Distinct if all(_is_mask(part) or is_basic_index(part) for part in parts) else tuple)(spelt)

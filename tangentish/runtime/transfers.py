@@ -29,6 +29,12 @@ def to_device(value: Any) -> Any:
     return value
 
 
+def upload_once(array: Any, uploads: dict[int, tuple[Any, Any]]) -> Any:
+    if id(array) not in uploads:
+        uploads[id(array)] = array, to_device(array)
+    return uploads[id(array)][1]
+
+
 def device_array(value: Any) -> Any:
     """As `to_device`, and a scalar becomes an array of rank 0."""
     return cupy().full((), value) if isinstance(value, _SCALARS) else to_device(value)
@@ -40,8 +46,8 @@ def device_arrays(values: Any) -> list[Any]:
 
 def device_index(index: Any) -> Any:
     parts = index if isinstance(index, tuple) else (index,)
-    moved = tuple([to_host(part) if isinstance(part, slice) else _index_array(part) for part in parts])
-    return moved if isinstance(index, tuple) else moved[0]
+    moved = [to_host(part) if isinstance(part, slice) else _index_array(part) for part in parts]
+    return type(index)(moved) if isinstance(index, tuple) else moved[0]
 
 
 def _index_array(part: Any) -> Any:

@@ -1,0 +1,240 @@
+"""Run one operation with its NumPy meaning on values that may be on the GPU, deciding how from the values themselves.
+
+The taped form does this for every operation, and the static form where the types do not settle it.
+"""
+
+import collections
+import contextlib
+import functools
+import operator
+import types
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from ... import runtime
+from ...errors import Unsupported
+from ...ir.nodes import Attribute, Method
+from ...runtime import device_discarding, transfers
+from ...runtime.arrays import DeviceArray
+from ...runtime.shadows import address
+from ...runtime.transfers import has_device_array, to_host
+from ...runtime.twins import is_cupys, numpy_twin
+from ...syntax import callables, operators
+from ...taped.instrument import instrument
+from ...taped.objects import Target
+from ...templates import options
+from ...templates.registry import rule_for
+from . import differences
+from .definitions import definition_of
+from .differences import Role
+from .spelling import Spelling, respell
+
+CONVERSIONS: dict[Role, Callable[[Any], Any]] = {
+    Role.HOST: to_host,
+    Role.OPERAND: transfers.to_device,
+    Role.ARRAY: transfers.device_array,
+    Role.ARRAYS: transfers.device_arrays,
+    Role.INDEX: transfers.device_index,
+}
+_SUBSCRIPTS = (operator.getitem, operator.setitem, operator.delitem)
+
+
+class NoDeviceForm(Unsupported, NotImplementedError):
+    """Both forms know how to point at the user's line for this."""
+
+    def __init__(self, function: Any) -> None:
+        cause = f"{callables.display_name(function)} has no GPU form for these arguments"
+        super().__init__(cause, "Write this step with functions that CuPy has, or pass NumPy arrays.")
+
+    def __str__(self) -> str:
+        return self.cause
+
+
+def on_device(function: Any) -> Callable[..., Any]:
+    """The function, for arguments on the GPU, on the host or on both."""
+    return lambda *args, **kwargs: Device(makes_arrays=False).call(function, *args, **kwargs)
+
+
+class Device:
+    """Lasts for one call of a derivative. If it `makes_arrays`, those that start from nothing are made on the GPU."""
+
+    index = np.s_
+
+    def __init__(self, makes_arrays: bool) -> None:
+        self.makes_arrays = makes_arrays
+        self.uploads: dict[Any, tuple[bytes, Any]] = {}
+        self.expanding: list[Any] = []  # the functions whose definitions are running
+
+    def call(self, function: Any, /, *args: Any, **kwargs: Any) -> Any:
+        if isinstance(function, functools.partial):
+            return self.call(function.func, *function.args, *args, **{**function.keywords, **kwargs})
+        if (bound := callables.unbind(function)) and isinstance(bound[1], (np.ndarray, np.generic, DeviceArray)):
+            if not has_device_array((bound[1], args, *kwargs.values())):
+                return function(*args, **kwargs)
+            function, args = getattr(np.ndarray, function.__name__, bound[0]), (bound[1], *args)
+        was_cupys = is_cupys(function) and not isinstance(function, type)
+        function = numpy_twin(function)
+        if was_cupys or has_device_array((args, *kwargs.values())):
+            return self._on_device(function, args, kwargs)
+        if self.makes_arrays or self.expanding:
+            if function in differences.MAKE_BUFFERS or function is runtime.shadow_like:
+                return self._on_device(function, args, kwargs)
+        return function(*args, **kwargs)
+
+    def _on_device(self, function: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
+        if function is isinstance:
+            return isinstance(*args) or _is_instance_in_numpy(*args)
+        if function is np.isscalar:
+            return isinstance(args[0], DeviceArray) and not np.ndim(args[0])
+        if function in differences.QUERIES or function in differences.NEUTRAL or function in differences.READERS:
+            return function(*args, **kwargs)
+        if function is runtime.guarded_product and callable(args[0]):
+            multiply = "matmul" if args[0] is np.matmul else functools.partial(self.call, args[0])
+            return device_discarding.guarded_product(multiply, *map(self._uploaded, args[1:]), **kwargs)
+        if function in operators.SPECIAL_METHODS and not _is_arithmetic(function, args):
+            keys = [to_host(args[1])] if function in _SUBSCRIPTS and isinstance(args[0], list | tuple | range) else []
+            return function(args[0], *keys, *args[1 + len(keys) :])
+        if function in operators.OUT_OF_PLACE and not (isinstance(args[0], np.ndarray) or np.ndim(args[0])):
+            function = operators.OUT_OF_PLACE[function]  # an array of rank 0 stands for a scalar
+        if isinstance(_written(function, args, kwargs), np.ndarray):
+            return _on_host(function, args, kwargs)
+        if spelling := respell(_as_syntax(function), args, kwargs, any_rank=function in self.expanding):
+            return _with_field_names(function, self._run(spelling, is_kept=_may_be_kept(function)))
+        return self._without_twin(function, args, kwargs)
+
+    def _run(self, spelling: Spelling, is_kept: bool) -> Any:
+        def convert(value: Any, role: Role) -> Any:
+            if role in (Role.OPERAND, Role.ARRAY, Role.INDEX) and not is_kept:
+                value = self._uploaded(value)
+            return CONVERSIONS[role](value) if role in CONVERSIONS else value
+
+        function, args = spelling.function, [convert(*each) for each in spelling.args]
+        if isinstance(function, Method):
+            function = getattr(args.pop(0), function.name)
+        return function(*args, **{name: convert(*each) for name, each in spelling.kwargs.items()})
+
+    def _uploaded(self, value: Any) -> Any:
+        """An array from the host is sent again only if it has changed."""
+        if not isinstance(value, np.ndarray):
+            return value
+        key, contents = (address(value), value.shape, value.strides, value.dtype), value.tobytes()
+        if key not in self.uploads or self.uploads[key][0] != contents:
+            self.uploads[key] = contents, transfers.to_device(value)
+        return self.uploads[key][1]
+
+    def _without_twin(self, function: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
+        rule = rule_for(function)
+        if isinstance(function, types.FunctionType) and callables.is_ours(function):
+            return self._expand(None, function, args, kwargs)
+        if rule and rule.is_built_in and not rule.constant:
+            positional, named, engine = options.split_options(function, rule, args, kwargs)
+            out, where = engine.pop("out", None), engine.pop("where", True)
+            if where is not True:
+                result = self.call(function, *positional, **named, **engine)
+                result = self.call(np.where, where, result, 0 if out is None else out)
+                return result if out is None else self.call(options.call_into, out, np.asarray, result)
+            if out is not None:
+                return self.call(options.call_into, out, function, *positional, **named, **engine)
+        definition = definition_of(function)
+        if function not in self.expanding and (definition or (rule and rule.composite)):
+            return self._expand(function, definition or (rule and rule.template), args, kwargs)
+        if is_cupys(function) or (rule and not rule.is_built_in):
+            return function(*[self._uploaded(each) for each in args], **kwargs)
+        package = "numpy" if isinstance(function, np.ufunc) else _package(function)
+        if package in ("math", "cmath") or function in differences.HOST_ONLY:
+            return _on_host(function, args, kwargs)
+        if package not in ("numpy", "scipy"):
+            return function(*args, **kwargs)
+        if rule and rule.constant and (rule.effects or rule.dtype is str or "testing" in str(function.__module__)):
+            return _on_host(function, args, kwargs)  # it prints, saves, checks or draws
+        raise NoDeviceForm(function)
+
+    def _expand(self, function: Any, definition: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
+        """Run plain NumPy source of ours with each of its operations coming back here."""
+        if isinstance(definition, functools.partial):
+            definition, args = definition.func, (*definition.args, *args)
+        self.expanding.append(function)
+        try:
+            return instrument(definition).bind(definition, self)(*args, **kwargs)
+        finally:
+            self.expanding.pop()
+
+    # What instrumented code calls, apart from `call`
+
+    def operate(self, name: str, *operands: Any) -> Any:
+        return self.call(getattr(operator, name), *operands)
+
+    compare = operate
+
+    def attribute(self, owner: Any, name: str) -> Any:
+        return getattr(owner, name)
+
+    def target(self, owner: Any) -> Any:
+        return Target(self, owner)
+
+    def callback(self, function: Any) -> Any:
+        return function and functools.partial(self.call, function)
+
+    def iterate(self, source: Any, pattern: Any = None) -> Any:
+        return source
+
+    unpack = iterate
+
+    @contextlib.contextmanager
+    def manage(self, manager: Any, pattern: Any) -> Iterator[Any]:
+        with manager as value:
+            yield value
+
+
+def _package(function: Any) -> str:
+    owner = getattr(function, "__objclass__", None) or getattr(function, "__self__", None)
+    return callables.package_of(type(owner) if isinstance(owner, np.ufunc) else owner or function)
+
+
+def _is_instance_in_numpy(value: Any, classes: Any) -> bool:
+    return isinstance(value, DeviceArray) and issubclass(
+        np.ndarray if np.ndim(value) else np.result_type(value).type, classes
+    )
+
+
+def _is_arithmetic(function: Any, args: Sequence[Any]) -> bool:
+    if function in _SUBSCRIPTS:
+        return isinstance(args[0], (np.ndarray, np.generic, DeviceArray))
+    repeats = function in (operator.mul, operator.iadd) and isinstance(args[0], list)
+    return any(isinstance(each, DeviceArray) for each in args) and not repeats
+
+
+def _as_syntax(function: Any) -> Any:
+    is_method = getattr(function, "__objclass__", None) is np.ndarray
+    if isinstance(function, types.GetSetDescriptorType):
+        return Attribute(function.__name__)
+    return Method(function.__name__) if is_method else function
+
+
+def _written(function: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
+    rule = rule_for(function)
+    writes_first = function in operators.OUT_OF_PLACE or (rule and rule.writes)
+    return args[0] if writes_first and args else kwargs.get("out")
+
+
+def _may_be_kept(function: Any) -> bool:
+    """Whether the result may be a view of an argument, which then needs an upload of its own."""
+    rule = rule_for(function)
+    return bool(rule and rule.view) and function is not operator.getitem
+
+
+def _on_host(function: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
+    return function(*map(to_host, args), **{name: to_host(each) for name, each in kwargs.items()})
+
+
+def _with_field_names(function: Any, result: Any) -> Any:
+    """CuPy returns plain tuples."""
+    rule = rule_for(function) if type(result) is tuple else None
+    return _named_tuple(rule.results)(*result) if rule and isinstance(rule.results, tuple) else result
+
+
+@functools.cache
+def _named_tuple(fields: tuple[str, ...]) -> Any:
+    return collections.namedtuple("Result", fields)
