@@ -56,13 +56,14 @@ def compile_static(entry: Entry, outputs: Outputs, optimize: bool = True, jit: b
         tangents = push_forward(entry, lowered, activity, simplify)
     else:
         differentiate(entry, lowered, activity, simplify)
+    is_final = entry.order == 1  # otherwise it is to be differentiated again, and stays plain
+    if is_on_device := is_final and cuda.is_wanted(entry):
+        cuda.deliver_derivatives(lowered, entry)
     _arrange_results(program, outputs)
     remove_dead_code(program)
     if optimize:
         _tidy(program)
 
-    is_final = entry.order == 1  # otherwise it is to be differentiated again, and stays plain
-    is_on_device = is_final and cuda.is_wanted(entry)
     notes = cuda.move_to_device(program, entry, jit) if is_on_device else []
     save = functools.partial(save_values, recomputes=optimize)
     notes += recompute_checkpoints(program, save)

@@ -8,6 +8,7 @@ from numpy.lib.array_utils import normalize_axis_tuple
 
 from tangentish import adjoint, d
 from tangentish.runtime import drop_discarded
+from tangentish.runtime.arrays import DeviceArray
 
 from ..annotations import Array, Axis
 from .along_axis import flat_or_same_rank
@@ -33,6 +34,8 @@ def _sums_to_end(terms: Array, axis: int) -> Array:
 
 def can_divide_out(product: Array) -> bool:
     """Whether no product is zero, or so near the end of its range that dividing by a factor would be inexact."""
+    if isinstance(product, DeviceArray):  # finding out would wait for the GPU
+        return False
     limits, size = np.finfo(product.dtype), abs(product)
     if size.ndim == 0:
         return bool(limits.tiny / limits.eps < size < limits.max * limits.eps)

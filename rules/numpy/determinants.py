@@ -3,6 +3,7 @@
 import numpy as np
 
 from tangentish import adjoint, d
+from tangentish.runtime.arrays import DeviceArray
 
 from ..annotations import Array
 from .hermitian import dagger
@@ -18,11 +19,12 @@ def cofactors(a: Array, determinant: Array) -> Array:
         swapped = a[::-1, ::-1].copy()
         swapped[0, 1], swapped[1, 0] = -a[1, 0], -a[0, 1]
         return swapped
-    if a.shape == (3, 3):
+    is_on_host = not isinstance(a, DeviceArray)  # a look at the entries would wait for the GPU
+    if a.shape == (3, 3) and is_on_host:
         factors = a.ravel()[_FACTORS]
         return factors[0] * factors[1] - factors[2] * factors[3]
     # Near a singular matrix the errors of the two factors cancel, as both come from the same pivots.
-    if np.all(np.abs(determinant) >= np.finfo(a.dtype).tiny):
+    if is_on_host and np.all(np.abs(determinant) >= np.finfo(a.dtype).tiny):
         with np.errstate(all="ignore"):
             product = _per_matrix(determinant) * np.linalg.inv(a).mT
         if np.isfinite(product).all():
@@ -71,7 +73,8 @@ def det(y: Array, a: Array) -> None:
 def scaled_inverse(scale: Array, a: Array) -> Array:
     """`scale * inv(a)`. For a singular matrix that is infinite and no error, or zero if its scale is."""
     try:
-        return scale * np.linalg.inv(a)
+        product = scale * np.linalg.inv(a)
+        return np.where(scale == 0, 0, product) if isinstance(a, DeviceArray) else product  # CuPy raises nothing
     except np.linalg.LinAlgError:
         singular = _per_matrix(np.linalg.slogdet(a).sign == 0)
         regular = np.linalg.inv(np.where(singular, np.eye(a.shape[-1], dtype=a.dtype), a))

@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from tangentish import adjoint, d
+from tangentish.runtime.arrays import may_have_any
 
 from ..annotations import Array
 
@@ -83,7 +84,7 @@ def softmax_share(mine: Array, other: Array) -> Array:
     """`exp(mine) / (exp(mine) + exp(other))` at any magnitude. Equal infinities take half each."""
     with np.errstate(over="ignore", invalid="ignore"):
         share = 1.0 / (1.0 + np.exp(other - mine))
-    if np.count_nonzero(share != share):
+    if may_have_any(share != share):
         return np.where(mine == other, 0.5, share)[()]
     return share
 

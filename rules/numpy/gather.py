@@ -1,5 +1,6 @@
 """Reading entries by position or by condition."""
 
+import math
 from collections.abc import Iterator
 from typing import Any
 
@@ -17,7 +18,12 @@ def add_at_flat(target: Array, positions: Array, values: Array) -> None:
     if target.ndim == 1 or target.flags.c_contiguous:
         np.add.at(target.reshape(-1), positions.reshape(-1), values.reshape(-1))
     elif positions.size:
-        np.add.at(target, np.unravel_index(positions.reshape(-1) % target.size, target.shape), values.reshape(-1))
+        np.add.at(target, _unravelled(positions.reshape(-1), target.shape), values.reshape(-1))
+
+
+def _unravelled(positions: Array, shape: tuple[int, ...]) -> tuple[Array, ...]:
+    """`np.unravel_index`, without the check that would wait for a GPU."""
+    return tuple([positions // math.prod(shape[axis + 1 :]) % length for axis, length in enumerate(shape)])
 
 
 @adjoint(add_at_flat, linear=True, writes="target")
@@ -63,7 +69,7 @@ def positions_along(shape: tuple[int, ...], indices: Array, axis: Axis) -> Array
     starts: Array = 0
     for each in reversed(range(len(shape))):
         if each == axis:
-            positions[positions < 0] += shape[axis]
+            positions %= shape[axis] or 1
             positions *= stride
         else:
             starts = starts + stride * np.arange(shape[each]).reshape((-1,) + (1,) * (len(shape) - 1 - each))

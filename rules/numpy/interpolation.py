@@ -4,6 +4,7 @@ import numpy as np
 
 from tangentish import adjoint, d
 from tangentish.runtime import drop_discarded
+from tangentish.runtime.arrays import DeviceArray
 
 from ..annotations import Array
 from .gather import add_at_flat
@@ -60,6 +61,8 @@ def spread_to_knots(seed: Array, x: Array, xp: Array) -> Array:
     start = xp[lower]
     # Only an end piece can have no width. There `fmin` gives 0 / 0 to the last knot, as np.interp does.
     share = seed * np.maximum(np.fmin((x - start) / (xp[1:][lower] - start), 1.0), 0.0)
+    if isinstance(share, DeviceArray):  # where `bincount` waits
+        return _gathered(seed - share, share, lower, lower + 1, count)
     total = np.bincount(lower, seed - share, count)
     total[1:] += np.bincount(lower, share, count - 1)
     return total

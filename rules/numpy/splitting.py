@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from tangentish import adjoint, d
+from tangentish.runtime.shadows import address
 
 from ..annotations import Array, Axis
 from .along_axis import along, index_along
@@ -89,7 +90,7 @@ def untrimmed_index(filt: Array, trim: Any, axis: Axis) -> Any:
     is_nonzero = np.asarray(filt) != 0
     options = {} if axis is None else {"axis": axis}
     kept = np.trim_zeros(is_nonzero, trim, **options)
-    offset = kept.__array_interface__["data"][0] - is_nonzero.__array_interface__["data"][0]
+    offset = address(kept) - address(is_nonzero)
     starts = [0] * kept.ndim
     for each in sorted(range(kept.ndim), key=lambda each: -kept.strides[each]):
         if kept.size and is_nonzero.shape[each] > 1:

@@ -6,6 +6,7 @@ import numpy as np
 from scipy import special
 
 from tangentish import adjoint, d
+from tangentish.runtime.arrays import DeviceArray
 
 from ..annotations import Array, Axis
 
@@ -15,7 +16,7 @@ _FEW_TERMS = 256
 
 def log_sum_exp(a: Array, axis: Axis = None, keepdims: bool = False) -> Array:
     """`scipy.special.logsumexp`, without its large overhead on ordinary input."""
-    if a.dtype.char in "fd" and a.size:
+    if a.dtype.char in "fd" and a.size and not isinstance(a, DeviceArray):  # the checks would wait for a GPU
         if a.size <= _FEW_TERMS and a.dtype.char == "d" and isinstance(a, np.ndarray):
             return np.logaddexp.reduce(a, axis, keepdims=keepdims)  # type: ignore[call-overload]
         peak = a.max(axis, keepdims=True)

@@ -17,6 +17,7 @@ from ..taped.anomalies import is_watched
 from ..taped.interpreter import Compiled
 from ..taped.recording import Recording
 from ..taped.table import Run
+from ..targets import cuda
 from . import foreign, pickling
 from .seeds import Pullback, fit_tangents
 from .wrapper import Wrapper
@@ -49,10 +50,9 @@ class Derivative(Wrapper):
         if not variant:
             return foreign.call_with_foreign_arrays(self, args, kwargs, self._usage)
         self._latest = variant, inputs is not None
-        if is_watched.get():
-            return self._on_tape(operator.call, variant.call, args, kwargs)
-        if inputs is None:
-            return self._on_tape(operator.call, variant.call, args, kwargs, _run_compiled)
+        if inputs is None or is_watched.get():
+            with cuda.running((args, kwargs), variant.call.location) as run:
+                return self._on_tape(run, variant.call, args, kwargs, None if is_watched.get() else _run_compiled)
         if request.is_forward:
             return self._push(variant, inputs, args[-1])
         result = variant.run(variant.function, *inputs)
@@ -111,7 +111,12 @@ class Derivative(Wrapper):
         if request.is_forward:
             return (result, recording.tangent()) if request.with_value else recording.tangent()
         if request.is_pullback:
-            return result, Pullback(lambda cotangent: tuple(recording.pull_back(cotangent).values()), result, run)
+
+            def sweep(cotangent: Any) -> tuple[Any, ...]:
+                with cuda.running(recording.inputs, call.location):
+                    return tuple(recording.pull_back(cotangent).values())
+
+            return result, Pullback(sweep, result, run)
         if request.has_aux and not (isinstance(result, tuple | list) and len(result) == 2):
             raise refusal(call.location, "with has_aux=True the function must return a pair", "Return (value, aux).")
         check_scalar(result[0] if request.has_aux else result, *call.location)

@@ -16,6 +16,7 @@ from ..runtime.checks import is_numeric
 from ..runtime.structures import is_inexact, leaves, map_leaves
 from ..specialize.request import Request, caller, resolve, where_defined, with_defaults
 from ..taped.table import Run
+from ..targets import cuda
 from . import foreign, pickling
 from .derivative import Arguments, Derivative, Keywords
 from .makers import Function, checked_argnums, nestable, require_function
@@ -69,7 +70,8 @@ class Jacobian(Wrapper):
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         if foreign.has_foreign_arrays(args, kwargs):
             return foreign.call_with_foreign_arrays(self, args, kwargs)
-        return self.call_within(operator.call, args, kwargs)
+        with cuda.running((args, kwargs), where_defined(self._function)):
+            return self.call_within(operator.call, args, kwargs)
 
     def call_within(self, run: Run, args: Arguments, kwargs: Keywords) -> Any:
         inputs = self._inputs(args, kwargs)

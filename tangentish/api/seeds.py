@@ -9,6 +9,7 @@ import numpy as np
 
 from ..errors import refusal
 from ..runtime import copy_of, finish_gradient, fit_tangent
+from ..runtime.arrays import ARRAY
 from ..runtime.checks import is_numeric
 from ..runtime.structures import children, is_inexact, map_leaves
 from ..specialize.request import Call, caller
@@ -56,7 +57,7 @@ def _check_structure(value: Any, seed: Any) -> None:
     if isinstance(value, list | tuple) and len(seed) != len(value):
         raise ValueError(f"it has {len(seed)} items in place of {len(value)}")
     for key, item in items.items():
-        _check_structure(item, seed[key] if isinstance(seed, list | tuple | dict | np.ndarray) else getattr(seed, key))
+        _check_structure(item, seed[key] if isinstance(seed, (list, tuple, dict, ARRAY)) else getattr(seed, key))
 
 
 class Pullback(Nested):

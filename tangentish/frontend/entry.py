@@ -62,7 +62,7 @@ class Entry:
         self.function, self.arguments, self.origin, self.goal = function, arguments, Origin(location), goal
         self.order = 1  # how many derivatives are being taken, this one included
         self.facts = Facts()
-        self.outside = Outside(self.facts.progress)
+        self.outside = Outside(self.facts.progress, [each.description for each in arguments])
         self.types = [type_of(each.description, self.facts.progress) for each in arguments]
         self.part_types: dict[Hashable, Type] = {}  # the same, with the same cells, in every pass
         self.root = self.outside.enter(function)

@@ -2,6 +2,7 @@
 
 import abc
 import sys
+import weakref
 from typing import Any
 
 import numpy as np
@@ -27,6 +28,23 @@ def cupy() -> Any:
 def library_of(*values: object) -> Any:
     """The module that makes arrays where these values are."""
     return cupy() if any(isinstance(value, DeviceArray) for value in values) else np
+
+
+_boxes: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
+
+
+def boxed(value: Any) -> Any:
+    """Note that NumPy would have an array here even if its rank is 0. On a GPU nothing else tells it from a scalar."""
+    if isinstance(value, DeviceArray) and not np.ndim(value):
+        _boxes[id(value)] = value
+    return value
+
+
+def is_array(value: Any) -> bool:
+    """Whether NumPy would have an array here, which `+=` changes in place."""
+    if isinstance(value, np.ndarray):
+        return True
+    return isinstance(value, DeviceArray) and (np.ndim(value) > 0 or id(value) in _boxes)
 
 
 def may_have_any(mask: Any) -> bool:

@@ -77,7 +77,7 @@ def load(array: Any, index: Any) -> Any:
 def store(array: Any, index: Any, values: Any) -> None:
     """`array[index] = values`, also where the two overlap or an index is repeated."""
     cp = cupy()
-    if not isinstance(values, DeviceArray) or not np.ndim(values):
+    if not np.ndim(values):
         if _is_mask(index) and index.shape == array.shape[: index.ndim]:  # CuPy would wait to count the entries
             cp.copyto(array, values, "unsafe", index.reshape(index.shape + (1,) * (array.ndim - index.ndim)))
             return
@@ -139,3 +139,9 @@ def true_positions(shape: Shape, index: Any) -> Any:
     if not any(map(_is_mask, parts)):
         return index
     return (_Distinct if all(_is_mask(part) or is_basic_index(part) for part in parts) else tuple)(spelt)
+
+
+def with_positions(array: Any, index: Any, *values: Any) -> tuple[Any, ...]:
+    """The operands of a subscript. One value that is stored everywhere needs no positions."""
+    is_fill = values and not isinstance(values[0], list | tuple) and not np.ndim(values[0]) and _is_mask(index)
+    return (array, index if is_fill else true_positions(array.shape, index), *values)

@@ -1,4 +1,4 @@
-"""The helpers of `discarding` for CuPy arrays. They cannot look for NaNs first, so each is one kernel where it can be."""
+"""The helpers of `discarding` for CuPy arrays. They cannot look for NaNs first, so each is a kernel if it can be."""
 
 import functools
 import operator
@@ -35,7 +35,9 @@ def _kernel(library: Any, name: str, inputs: str, dtype: str, body: str) -> Any:
 
 def _in_one_kernel(name: str, formula: str, dtype: Any, **operands: Any) -> Any:
     """None unless the arrays are of real floats or booleans. A number from the host takes the result's dtype."""
-    kinds = {key: (np.result_type(each) if isinstance(each, DeviceArray) else dtype).name for key, each in operands.items()}
+    kinds = {
+        key: (np.result_type(each) if isinstance(each, DeviceArray) else dtype).name for key, each in operands.items()
+    }
     if dtype.name not in _REAL or not all(kind in (*_REAL, "bool") for kind in kinds.values()):
         return None
     inputs = ", ".join(f"{kind} {key}" for key, kind in kinds.items())
@@ -45,7 +47,10 @@ def _in_one_kernel(name: str, formula: str, dtype: Any, **operands: Any) -> Any:
 
 def drop_discarded(contribution: Any, adjoint: Any) -> Any:
     operands = {"contribution": contribution, "adjoint": adjoint}
-    if np.iscomplexobj(adjoint) or (result := _in_one_kernel("drop", DROP_DISCARDED, contribution.dtype, **operands)) is None:
+    if (
+        np.iscomplexobj(adjoint)
+        or (result := _in_one_kernel("drop", DROP_DISCARDED, contribution.dtype, **operands)) is None
+    ):
         return cupy().where((contribution != contribution) & (adjoint == 0), 0, contribution)
     return result
 
@@ -86,4 +91,6 @@ def _repaired(product: Any, left: Any, right: Any) -> Any:
     steps = left.strides[-1] // left.itemsize, right.strides[inner] // right.itemsize
     kind = product.dtype.name
     inputs = f"{kind} product, {kind} row, {kind} column, int64 length, int64 row_step, int64 column_step"
-    return _kernel(cupy(), "repair_product", inputs, kind, _REPAIR_PRODUCT)(product, rows, columns, left.shape[-1], *steps)
+    return _kernel(cupy(), "repair_product", inputs, kind, _REPAIR_PRODUCT)(
+        product, rows, columns, left.shape[-1], *steps
+    )

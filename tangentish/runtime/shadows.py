@@ -56,10 +56,10 @@ def shares_memory(one: Any, other: Any) -> bool:
 
 def share_entries(one: Any, other: Any) -> bool:
     """Whether two views of one allocation have an entry in common. Their layouts tell, without a look at the GPU."""
-    return bool(np.shares_memory(*[each if isinstance(each, np.ndarray) else _layout(each) for each in (one, other)]))
+    return bool(np.shares_memory(*[each if isinstance(each, np.ndarray) else layout_of(each) for each in (one, other)]))
 
 
-def _layout(array: Any) -> Any:
+def layout_of(array: Any) -> Any:
     """A NumPy array with the addresses of a CuPy one. It must never be read."""
     interface = {"shape": array.shape, "strides": array.strides, "typestr": array.dtype.str, "version": 3}
     return np.asarray(types.SimpleNamespace(__array_interface__={**interface, "data": (address(array) or 1, True)}))

@@ -84,6 +84,17 @@ def finish_gradient(argument: Any, adjoint: Any) -> Any:
     return map_leaves(_finish_leaf, argument, adjoint)
 
 
+def delivered(derivative: Any, value: Any) -> Any:
+    """The derivative with each leaf on the device of the value's."""
+
+    def deliver(leaf: Any, like: Any) -> Any:
+        if isinstance(like, DeviceArray):
+            return device_array(leaf)
+        return _finish_leaf(like, leaf) if isinstance(leaf, DeviceArray) else leaf
+
+    return map_leaves(deliver, derivative, value)
+
+
 def _finish_leaf(leaf: Any, adjoint: Any) -> Any:
     if not is_inexact(leaf):
         return None

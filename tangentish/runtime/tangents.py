@@ -6,19 +6,24 @@ from typing import Any
 import numpy as np
 
 from ..errors import Location, refusal
+from .arrays import ARRAY, DeviceArray, library_of
 from .broadcasting import adjoint_dtype, cast_like, expand
 from .checks import is_numeric
 from .shadows import overlaps_itself, zeros_with_strides
 from .structures import children, finish_gradient, is_inexact, map_leaves
+from .transfers import beside
 
 
 def laid_out_like(tangent: Any, value: Any) -> Any:
     """A copy of the tangent, of which `reshape` and the like give a view exactly when they do of the value."""
-    if not isinstance(value, np.ndarray):
-        return cast_like(tangent, adjoint_dtype(value))[()]
-    has_layout = is_inexact(value) and not overlaps_itself(value)
-    copy = zeros_with_strides(value) if has_layout else np.zeros_like(value, adjoint_dtype(value))
-    copy[...] = cast_like(tangent, copy.dtype)
+    library, dtype = library_of(tangent, value), adjoint_dtype(value)
+    if library is np and not isinstance(value, np.ndarray):
+        return cast_like(tangent, dtype)[()]
+    if isinstance(value, ARRAY) and is_inexact(value) and not overlaps_itself(value):
+        copy = zeros_with_strides(value, library)
+    else:
+        copy = np.zeros_like(value, dtype) if library is np else library.zeros(np.shape(value), dtype)
+    copy[...] = beside(tangent if dtype.kind == "c" else np.real(tangent), copy)
     return copy
 
 
@@ -58,7 +63,9 @@ def fit_tangent(tangent: Any, value: Any, file: str, line: int) -> Any:
             f"a tangent of the shape {np.shape(tangent)} is given for a value of the shape {np.shape(value)}",
             "Give it the value's structure and shapes.",
         )
-    fitted = expand(cast_like(tangent, adjoint_dtype(value)), np.shape(value))
+    if isinstance(value, DeviceArray):
+        return laid_out_like(tangent, value)
+    fitted = expand(cast_like(beside(tangent, value), adjoint_dtype(value)), np.shape(value))
     return np.asarray(fitted) if isinstance(value, np.ndarray) else fitted[()]
 
 
@@ -76,6 +83,6 @@ def stop_gradient(x: Any) -> Any:
 
 def detached(leaf: Any) -> Any:
     """Activity goes by identity in the taped form, so even a scalar must be a new object."""
-    if isinstance(leaf, np.ndarray):
+    if isinstance(leaf, ARRAY):
         return leaf.copy("K")
     return -(-leaf) if is_inexact(leaf) else leaf  # noqa: B002

@@ -38,8 +38,9 @@ def _names(owner: Any) -> dict[int, list[str]]:
     found: dict[int, list[str]] = {}
     for namespace in owner.__mro__[:-1] if isinstance(owner, type) else (owner,):
         for name, value in list(vars(namespace).items()):
-            is_code = isinstance(owner, type) or callable(value) or name in ("r_", "c_")
-            if is_code and name[0] != "_" and (not isinstance(value, type) or name == "broadcast"):
+            is_method = isinstance(owner, type) and hasattr(value, "__get__")
+            is_function = name[0] != "_" and callable(value) and not isinstance(value, type)
+            if is_method or is_function or name in ("r_", "c_", "broadcast"):
                 found.setdefault(id(value), []).append(name)
     return found
 
@@ -48,8 +49,9 @@ def numpy_twin(value: Any) -> Any:
     """What a function or method of CuPy's is in NumPy or SciPy. Anything else is returned as it is."""
     if "cupy" not in sys.modules:
         return value
-    for name in _names(sys.modules["cupy"].ndarray).get(id(value), ()):
-        return getattr(np.ndarray, name, value)
+    for cls in ("ndarray", "flatiter"):
+        for name in _names(getattr(sys.modules["cupy"], cls)).get(id(value), ()):
+            return getattr(getattr(np, cls), name, value)
     if not is_cupys(value):
         return value
     if isinstance(value, types.MethodType | types.BuiltinMethodType) and not isinstance(value.__self__, DeviceArray):

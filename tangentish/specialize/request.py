@@ -13,6 +13,7 @@ from ..frontend.context import Context
 from ..frontend.entry import Goal, Mode
 from ..frontend.transforms import Transform
 from ..pipeline import Outputs
+from ..runtime.arrays import ARRAY
 from ..runtime.checks import is_numeric
 from ..runtime.structures import is_inexact, leaves
 from ..syntax import callables, source
@@ -164,7 +165,7 @@ def check_arguments(function: Any, request: Request, call: Call, values: Sequenc
         elif any(is_inexact(each) for each in (parts if request.goal.mode is Mode.GRADIENT else leaves(list(values)))):
             continue
         else:
-            kind = f"an array of {value.dtype}" if isinstance(value, np.ndarray) else f"of type {type(value).__name__}"
+            kind = f"an array of {value.dtype}" if isinstance(value, ARRAY) else f"of type {type(value).__name__}"
             held = sorted({str(getattr(each, "dtype", type(each).__name__)) for each in parts if each is not value})
             cause = f"the differentiated argument {name} has no float in it: it is {kind}" + (
                 f", holding {', '.join(held)}" if held else ""

@@ -8,6 +8,7 @@ import numpy as np
 
 from ..errors import Unsupported
 from ..runtime import check_shape, copy_of, snapshot, zero_tangent
+from ..runtime.arrays import ARRAY
 from ..runtime.checks import is_numeric
 from ..runtime.structures import leaves, map_leaves
 from ..templates.pushforward import pushforward
@@ -62,7 +63,7 @@ class Follower(Tape):
             )
         if not (place := self.table.place(value)):
             return zero_tangent(value)[()] if is_numeric(value) else value
-        found = place.buffer() if isinstance(value, np.ndarray) else place.read()
+        found = place.buffer() if isinstance(value, ARRAY) else place.read()
         return zero_tangent(value)[()] if found is None else found
 
     def _credit(self, rule: Rule, result: Any, tangent: Any, moment: Moment) -> None:
@@ -74,7 +75,7 @@ class Follower(Tape):
         elif place := self.table.place(result):
             if not rule.elementwise:
                 check_shape(tangent, np.shape(result), rule.describe_tangent(), *moment.location)
-            is_boxed = isinstance(tangent, np.ndarray) and not isinstance(result, np.ndarray)
+            is_boxed = isinstance(tangent, ARRAY) and not isinstance(result, ARRAY)
             place.add(self.run(operator.getitem, tangent, ()) if is_boxed else tangent, self.run)
 
     def seed(self, value: Any, tangent: Any) -> None:

@@ -80,6 +80,13 @@ class _Rewriter(gast.NodeTransformer):  # type: ignore[misc]
         self.generic_visit(node)
         return self.operate(node, operators.BINARY[type(node.op)], node.left, node.right)
 
+    def visit_Compare(self, node: Node) -> Node:
+        self.generic_visit(node)
+        function = operators.COMPARISONS.get(type(node.ops[0]))
+        if len(node.ops) > 1 or not function or isinstance(node.ops[0], gast.Is | gast.IsNot):
+            return node
+        return self.ask(node, "compare", trees.constant(function.__name__), node.left, *node.comparators)
+
     def visit_UnaryOp(self, node: Node) -> Node:
         self.generic_visit(node)
         if isinstance(node.op, gast.Not) or isinstance(node.operand, gast.Constant):

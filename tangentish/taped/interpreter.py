@@ -13,10 +13,13 @@ import numpy as np
 
 from ..errors import Location, TangentishError, Unsupported, refusal
 from ..runtime import derivative_order, snapshot
+from ..runtime.arrays import ARRAY, DeviceArray, is_array
 from ..runtime.checks import NUMBERS
+from ..runtime.device import with_positions
 from ..runtime.markers import insert_grad_of
-from ..runtime.shadows import root_of
+from ..runtime.shadows import root_of, share_entries
 from ..runtime.structures import is_inexact, leaves
+from ..runtime.twins import numpy_twin
 from ..syntax import callables, operators, source
 from ..templates.registry import missing_rule, rule_for
 from . import containers, insertions, objects, operations
@@ -68,6 +71,10 @@ class Interpreter:
     def operate(self, name: str, *operands: Any) -> Any:
         return self.call(getattr(operator, name), *operands)
 
+    def compare(self, name: str, left: Any, right: Any) -> Any:
+        """It has no derivative, but its operands may be on different devices."""
+        return self.run(getattr(operator, name), left, right)
+
     def attribute(self, owner: Any, name: str) -> Any:
         return self.call(getattr, owner, name)
 
@@ -106,7 +113,7 @@ class Interpreter:
 
     def insert(self, marker: Any, body: types.FunctionType, key: int) -> None:
         def keep(value: Any) -> Any:
-            return self.run(snapshot, value) if isinstance(value, np.ndarray) and self.table.slot(value) else value
+            return self.run(snapshot, value) if isinstance(value, ARRAY) and self.table.slot(value) else value
 
         if not isinstance(marker, insert_grad_of):
             raise refusal(self.location(), "this insert_grad_of is not tangentish's", "Give yours another name.")
@@ -116,6 +123,8 @@ class Interpreter:
     # Calls
 
     def dispatch(self, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        if (twin := numpy_twin(function)) is not function and (rule := rule_for(twin)):
+            return operations.apply(self, twin, rule, args, kwargs, functools.partial(self.run, function))
         rule = rule_for(function)
         if isinstance(function, types.BuiltinFunctionType | type):
             if function in _REFLECTIVE or (function is vars and not args):
@@ -130,9 +139,11 @@ class Interpreter:
                 if not objects.is_arithmetic(function, args):
                     return objects.operate(self, function, args)
                 if function in operators.OUT_OF_PLACE:
-                    if isinstance(args[0], np.ndarray):
+                    if is_array(args[0]):
                         return operations.update_in_place(self, function, *args)
                     return self.dispatch(operators.OUT_OF_PLACE[function], args, kwargs)
+                if function in (operator.getitem, operator.setitem) and isinstance(args[0], DeviceArray):
+                    args = with_positions(*args)
         if containers.only_moves(function):
             return self.move(function, list(args), kwargs)
         if rule:
@@ -207,7 +218,7 @@ class Interpreter:
         raise missing_rule(function, None if callables.import_path(function) else self.spelling(function))
 
     def move(self, function: Any, args: list[Any], kwargs: dict[str, Any]) -> Any:
-        if function is reversed and isinstance(args[0], np.ndarray):
+        if function is reversed and isinstance(args[0], ARRAY):
             return self.iterate(args[0][::-1])
         if function is reversed and not isinstance(args[0], containers.CONTAINERS):
             return objects.operate(self, function, tuple(args))
@@ -230,7 +241,7 @@ class Interpreter:
     # Refusals
 
     def check_write(self, array: Any) -> None:
-        if self.shared and any(np.shares_memory(array, each) for each in self.shared.get(id(root_of(array)), ())):
+        if self.shared and any(share_entries(array, each) for each in self.shared.get(id(root_of(array)), ())):
             raise Unsupported(
                 "this writes into memory that a differentiated argument shares with another array",
                 "Pass a copy of one of the two.",

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ..errors import Unsupported
+from ..runtime.arrays import ARRAY
 from ..runtime.checks import NUMBERS, is_numeric
 from ..syntax import classes, operators
 from ..syntax.callables import MISSING, class_attribute
@@ -23,7 +24,7 @@ from .containers import CONTAINERS
 if TYPE_CHECKING:
     from .interpreter import Interpreter
 
-_NUMERIC = (np.ndarray, *NUMBERS)
+_NUMERIC = (np.ndarray, *NUMBERS, ARRAY)
 _ARRAY_LIKE = (*_NUMERIC, list, tuple, range)
 _HOLDERS = (*CONTAINERS, Iterator, types.MappingProxyType, type, types.NoneType)
 
@@ -42,7 +43,7 @@ def is_arithmetic(function: operators.Function, args: tuple[Any, ...]) -> bool:
         return False
     if all(isinstance(each, _NUMERIC) for each in args):
         return True
-    numpy_leads = any(isinstance(each, np.ndarray | np.inexact) for each in args)
+    numpy_leads = any(isinstance(each, (np.inexact, ARRAY)) for each in args)
     return numpy_leads and all(isinstance(each, _ARRAY_LIKE) for each in args)
 
 
@@ -101,10 +102,10 @@ def attribute(tape: Interpreter, owner: Any, name: str) -> Any:
 
 def set_attribute(tape: Interpreter, owner: Any, name: str, value: Any) -> None:
     descriptor = class_attribute(type(owner), name)
-    if isinstance(owner, np.ndarray) and name in ("real", "imag", "flat"):
+    if isinstance(owner, ARRAY) and name in ("real", "imag", "flat"):
         part = attribute(tape, owner, name)
         tape.call(operator.setitem, part, slice(None) if name == "flat" else ..., value)
-    elif isinstance(owner, np.ndarray) and tape.table.slot(owner):
+    elif isinstance(owner, ARRAY) and tape.table.slot(owner):
         raise Unsupported(f"the {name} of a differentiated array is changed in place", "Use reshape or astype.")
     elif (method := _method(owner, "__setattr__")) and not dataclasses.is_dataclass(owner):
         tape.call(method, owner, name, value)

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ..errors import Unsupported
+from ..runtime.arrays import ARRAY
 from ..runtime.checks import is_numeric
 from ..runtime.structures import is_inexact
 from ..syntax import callables, operators
@@ -35,16 +36,16 @@ def apply(
     out = engine.pop("out", None)
     out = out[0] if isinstance(out, tuple) and len(out) == 1 else out
     written = rule.bind(positional, named).get(rule.writes) if rule.writes else out
-    if isinstance(written, np.ndarray):
+    if isinstance(written, ARRAY):
         tape.check_write(written)
     if not tape.table.holds((out,) if rule.constant else (*args, *kwargs.values())):
         return plainly(*args, **kwargs)
-    if isinstance(written, np.ndarray) and written.dtype.kind in "iub":
+    if isinstance(written, ARRAY) and written.dtype.kind in "iub":
         return plainly(*args, **kwargs)  # what is stored is rounded, so its slope is zero
 
     if isinstance(function, np.ufunc) and function.nout > 1 and out is not None:
         raise Unsupported(f"{function.__name__} cannot be differentiated with out=", "Assign its results instead.")
-    if rule.effects and isinstance(out, np.ndarray):  # `out` may also give the size, as for a random draw
+    if rule.effects and isinstance(out, ARRAY):  # `out` may also give the size, as for a random draw
         tape.call(operator.setitem, out, ..., function(*positional, **named, **engine, out=out.copy()))
         return out
     where = engine.pop("where", True)
@@ -92,7 +93,7 @@ def _checked(tape: Interpreter, rule: Rule, name: str, value: Any) -> Any:
         return _checked_item(tape, name, value)
     if isinstance(value, list | tuple | range):
         return tape.call(np.asarray, value)
-    if isinstance(value, np.ndarray) or hasattr(value, "__array_ufunc__") or tape.table.holds((value,)):
+    if isinstance(value, ARRAY) or hasattr(value, "__array_ufunc__") or tape.table.holds((value,)):
         raise _foreign(name, value)
     return np.asarray(value) if hasattr(value, "__array__") else value
 

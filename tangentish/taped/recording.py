@@ -3,11 +3,10 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-import numpy as np
-
 from ..errors import Location
 from ..runtime import copy_of, copy_with_strides, finish_gradient, finish_tangent, snapshot
-from ..runtime.shadows import root_of
+from ..runtime.arrays import ARRAY, boxed
+from ..runtime.shadows import root_of, share_entries
 from ..runtime.structures import is_inexact, leaves, map_leaves
 from .anomalies import Watch, is_watched
 from .following import Follower
@@ -33,7 +32,7 @@ class Recording:
         tape = (Tape if tangents is None else Follower)(run, Watch() if is_watched.get() else None)
         self.interpreter, self.run = Interpreter(tape, entry, compiled), run
         arguments: dict[Any, Any] = {**dict(enumerate(args)), **kwargs}
-        self.arrays = [leaf for leaf in leaves(arguments) if isinstance(leaf, np.ndarray)]
+        self.arrays = [boxed(leaf) for leaf in leaves(arguments) if isinstance(leaf, ARRAY)]
         self.inputs = {key: map_leaves(self.admit, arguments[key]) for key in wrt}
         if isinstance(tape, Follower):
             tape.seed(list(self.inputs.values()), tangents)
@@ -48,13 +47,13 @@ class Recording:
     def admit(self, leaf: Any) -> Any:
         """An active copy of a float or an array of them."""
         if not is_inexact(leaf):
-            return snapshot(leaf) if isinstance(leaf, np.ndarray) else leaf
-        if not isinstance(leaf, np.ndarray):
+            return boxed(snapshot(leaf)) if isinstance(leaf, ARRAY) else leaf
+        if not isinstance(leaf, ARRAY):
             return self.interpreter.tape.register(leaf, [])
         copy = self.run(copy_with_strides, leaf)
         self.interpreter.table.activate(copy)
         relatives = (each for each in self.arrays if root_of(each) is root_of(leaf))
-        is_shared = sum(np.shares_memory(each, leaf) for each in relatives) > 1
+        is_shared = sum(share_entries(each, leaf) for each in relatives) > 1
         for array in (leaf, copy) if is_shared else (leaf,):
             self.interpreter.shared.setdefault(id(root_of(array)), []).append(array)
         return copy

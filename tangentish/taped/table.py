@@ -12,8 +12,9 @@ from typing import Any
 
 import numpy as np
 
+from ..runtime.arrays import ARRAY, DeviceArray, library_of
 from ..runtime.broadcasting import cast_like
-from ..runtime.shadows import overlaps_itself, root_of, shadow_of_view, zeros_with_strides
+from ..runtime.shadows import allocation, overlaps_itself, root_of, shadow_of_view, zeros_with_strides
 from ..runtime.structures import is_inexact
 from ..syntax import callables
 
@@ -38,7 +39,7 @@ class Place:
 
     def read(self) -> Any:
         """The adjoint so far, or None."""
-        if self.slot.adjoint is None or not isinstance(self.value, np.ndarray):
+        if self.slot.adjoint is None or not isinstance(self.value, ARRAY):
             return self.slot.adjoint
         return self.buffer()
 
@@ -50,10 +51,10 @@ class Place:
     @property
     def is_addressable(self) -> bool:
         """Whether `+=` on the buffer counts every entry."""
-        return isinstance(self.value, np.ndarray) and (self.value.flags.forc or not overlaps_itself(self.value))
+        return isinstance(self.value, ARRAY) and (self.value.flags.forc or not overlaps_itself(self.value))
 
     def clear(self, run: Run) -> None:
-        if isinstance(self.value, np.ndarray):
+        if isinstance(self.value, ARRAY):
             run(operator.setitem, self.buffer(), ..., 0.0)
         else:
             self.slot.adjoint = None
@@ -65,7 +66,7 @@ class Place:
         if self.is_addressable:
             buffer = self.buffer()
             run(np.add, buffer, contribution, out=buffer)
-        elif isinstance(self.value, np.ndarray):
+        elif isinstance(self.value, ARRAY):
             line, cells = _as_line(self.buffer())
             run(np.add.at, line, cells, contribution)
         elif self.slot.adjoint is None:
@@ -80,7 +81,8 @@ def _as_line(view: Any) -> tuple[Any, Any]:
     steps = [stride // view.itemsize for stride in view.strides]
     cells = sum(grid * step for grid, step in zip(np.indices(view.shape), steps, strict=True))
     cells = cells - np.min(cells, initial=0)
-    return np.lib.stride_tricks.as_strided(forwards, (np.max(cells, initial=0) + 1,), (view.itemsize,)), cells
+    length = int(np.max(cells, initial=0)) + 1
+    return library_of(view).lib.stride_tricks.as_strided(forwards, (length,), (view.itemsize,)), cells
 
 
 class Table:
@@ -88,7 +90,7 @@ class Table:
         self.slots: dict[int, Slot] = {}
 
     def slot(self, value: object) -> Slot | None:
-        if isinstance(value, np.ndarray):
+        if isinstance(value, ARRAY):
             return self.slots.get(id(root_of(value))) if is_inexact(value) else None
         return self.slots.get(id(value))
 
@@ -97,8 +99,9 @@ class Table:
         return Place(slot, value) if slot else None
 
     def activate(self, value: Any) -> None:
-        owner = root_of(value) if isinstance(value, np.ndarray) else value
-        self.slots.setdefault(id(owner), Slot(owner))
+        key = id(root_of(value) if isinstance(value, ARRAY) else value)
+        if key not in self.slots:
+            self.slots[key] = Slot(allocation(value) if isinstance(value, ARRAY) else value)
 
     def holds(self, values: Iterable[object]) -> bool:
         """Whether anything active can be reached from the values."""
@@ -117,6 +120,8 @@ _ATOMS = (float, int, complex, str, np.generic, np.dtype, type, types.NoneType, 
 
 
 def _referents(value: Any) -> Iterator[object]:
+    if isinstance(value, DeviceArray):
+        return
     if isinstance(value, np.ndarray):
         yield from value.flat if value.dtype.hasobject else ()
         if value.dtype.kind == "V" and value.base is not None:

@@ -10,6 +10,7 @@ import numpy as np
 from ..errors import Unsupported
 from ..ir.types import PYTHON_SCALARS
 from ..runtime import check_shape, copy_of, finish_gradient, shares_memory, snapshot, unbroadcast
+from ..runtime.arrays import ARRAY
 from ..runtime.checks import is_numeric
 from ..runtime.shadows import overlaps_itself, root_of
 from ..runtime.structures import is_inexact, leaves, map_leaves
@@ -72,6 +73,7 @@ class InsertedEntry:
 class Tape:
     def __init__(self, run: Run, watch: Watch | None) -> None:
         self.run, self.watch = run, watch
+        self.is_nested = hasattr(getattr(run, "__self__", None), "table")
         self.table = Table()
         self.entries: list[Entry | CompiledEntry | InsertedEntry] = []
         self.snapshots: dict[int, tuple[Any, Any]] = {}
@@ -111,7 +113,7 @@ class Tape:
     def execute(self, application: Application, moment: Moment) -> tuple[Any, bool]:
         """The active result, and whether it is a view, whose derivative is the same view of the same buffer."""
         result = application.call_with({})
-        sources = [leaf for leaf in leaves(application.arguments) if isinstance(leaf, np.ndarray)]
+        sources = [leaf for leaf in leaves(application.arguments) if isinstance(leaf, ARRAY)]
         if application.rule.view and any(shares_memory(result, each) for each in sources):
             return result, True
         if self.watch:
@@ -131,7 +133,7 @@ class Tape:
     @staticmethod
     def dtype_of(application: Application) -> Any:
         operands = [application.arguments.get(name) for name in application.rule.operands]
-        return np.result_type(1.0, *filter(is_numeric, leaves(operands)))
+        return np.result_type(1.0, *[getattr(each, "dtype", each) for each in leaves(operands) if is_numeric(each)])
 
     def as_numpy(self, value: Any, dtype: Any) -> Any:
         """A NumPy scalar divides by zero quietly."""
@@ -143,8 +145,8 @@ class Tape:
         if dtype is not False and type(value) in PYTHON_SCALARS:
             return self.as_numpy(value, dtype)
         if name not in function.reads:
-            return value.view() if isinstance(value, np.ndarray) else value
-        if self.run is not operator.call or not isinstance(value, np.ndarray) or value.size < _WORTH_SHARING:
+            return value.view() if isinstance(value, ARRAY) else value
+        if self.is_nested or not isinstance(value, np.ndarray) or value.size < _WORTH_SHARING:
             return self.run(snapshot, value)
         if id(value) not in self.snapshots or not np.array_equal(*self.snapshots[id(value)]):
             self.snapshots[id(value)] = value, snapshot(value)
@@ -160,7 +162,7 @@ class Tape:
             raise Unsupported(f"the result is {kind}", "Work with numbers and plain NumPy arrays of them.")
         if not is_inexact(result):
             return result
-        if not isinstance(result, np.ndarray):
+        if not isinstance(result, ARRAY):
             result = self.run(operator.neg, self.run(operator.neg, result))
         elif (
             self.table.slot(result)

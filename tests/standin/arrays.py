@@ -112,7 +112,10 @@ def prepare_index(index, shape):
             raise TypeError("slice indices must be integers")
         parts[k] = unwrap(part, [])
     is_mask = [isinstance(part, np.ndarray) and part.dtype == bool for part in parts]
-    spans = [part.ndim if mask else int(part is not None and part is not ...) for part, mask in zip(parts, is_mask, strict=True)]
+    spans = [
+        part.ndim if mask else int(part is not None and part is not ...)
+        for part, mask in zip(parts, is_mask, strict=True)
+    ]
     counts.waits += sum(is_mask)
     axis, is_advanced = 0, any(isinstance(part, np.ndarray) for part in parts)
     for k, part in enumerate(parts):

@@ -52,7 +52,10 @@ _FUNCTIONS = {
     "cupy.get_array_module": _array_module("numpy", "cupy"),
     "cupyx.scipy.get_array_module": _array_module("scipy", "cupyx.scipy"),
     "cupy.random.seed": lambda seed=None: _stream.seed(seed + 1),  # its stream is not NumPy's
-    **{f"cupy.random.{name}": _draw(name) for name in ("rand", "randn", "random", "standard_normal", "normal", "uniform")},
+    **{
+        f"cupy.random.{name}": _draw(name)
+        for name in ("rand", "randn", "random", "standard_normal", "normal", "uniform")
+    },
 }
 OWN = {
     **{dotted: _Compiled(dotted, function) for dotted, function in _FUNCTIONS.items()},

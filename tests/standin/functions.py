@@ -18,7 +18,7 @@ def _words(text):
 # Any other parameter that is required has to be an array on the device.
 _ON_HOST = _words("""shape newshape new_shape dims dimensions axis axis1 axis2 axes source destination pad_width reps
     repeats indices_or_sections shift kth window_shape n N M d deg dtype q beta func func1d funclist num s k""")
-_MAY_BE_SCALAR = _words("a_min a_max min max fill_value val value values start stop src element from_")
+_MAY_BE_SCALAR = _words("a_min a_max min max fill_value val value values start stop src element from_ indices")
 _SEQUENCES = _words("tup condlist choicelist multi_index lu_and_piv")
 _TAKE_ANYTHING = _words("shape ndim result_type iscomplexobj isrealobj isscalar can_cast")
 _UPLOAD = _words("array asarray asanyarray atleast_1d atleast_2d atleast_3d")
@@ -91,10 +91,16 @@ class Function:
         hosted = [value for key, value in given.items() if key in _ON_HOST or is_lenient]
 
         def convert(value):
-            return value if isinstance(value, np.ndarray) and any(value is each for each in hosted) else unwrap(value, found)
+            return (
+                value
+                if isinstance(value, np.ndarray) and any(value is each for each in hosted)
+                else unwrap(value, found)
+            )
 
         args, kwargs = [convert(each) for each in args], {key: convert(each) for key, each in kwargs.items()}
-        counts.waits += name in _WAIT or (name == "where" and len(args) == 1) or (name == "average" and "weights" in given)
+        counts.waits += (
+            name in _WAIT or (name == "where" and len(args) == 1) or (name == "average" and "weights" in given)
+        )
         counts.waits += name == "repeat" and not np.isscalar(given["repeats"])
         with np.errstate(all="ignore"):
             try:
@@ -117,7 +123,9 @@ class Function:
                     raise TypeError(f"{name}: an array on the device cannot be interpreted as an integer")
             elif parameters[key].kind is inspect.Parameter.VAR_KEYWORD:
                 assert "out" not in value, f"{name} takes no out="
-            elif parameters[key].default is inspect.Parameter.empty and (key not in _MAY_BE_SCALAR or key == "val" and not position):
+            elif parameters[key].default is inspect.Parameter.empty and (
+                key not in _MAY_BE_SCALAR or key == "val" and not position
+            ):
                 if not all(isinstance(each, ndarray | str) for each in values) and name not in ("gradient", "einsum"):
                     raise TypeError(f"{name}: {key} must be a cupy.ndarray, not {type(value)}")
             elif isinstance(value, list) and key in _MAY_BE_SCALAR | {"x", "y", "b", "weights"}:

@@ -45,7 +45,10 @@ def _entry(value, twin):
         parameters = inspect.signature(value).parameters.values()
     except ValueError:
         return _compiled(value)
-    bare = [each.replace(annotation=each.empty, default=each.empty if each.default is each.empty else 0) for each in parameters]
+    bare = [
+        each.replace(annotation=each.empty, default=each.empty if each.default is each.empty else 0)
+        for each in parameters
+    ]
     return str(inspect.Signature(bare)).replace("=0", "=_")
 
 
@@ -71,7 +74,9 @@ def lines():
         else:
             module = importlib.import_module(namespace)
             shared = sorted(name for name in vars(module).keys() & vars(host).keys() if name[0] != "_")
-            own = (name for name in shared if not inspect.ismodule(vars(host)[name]) and name not in ("ndarray", "ufunc"))
+            own = (
+                name for name in shared if not inspect.ismodule(vars(host)[name]) and name not in ("ndarray", "ufunc")
+            )
             entries = [(name, _entry(vars(module)[name], vars(host)[name])) for name in own if name != "annotations"]
         yield from (f"{namespace}.{name}{entry}" for name, entry in entries if entry and name in vars(host))
     for name in sorted(set(dir(cupy.ndarray)) & set(dir(np.ndarray))):

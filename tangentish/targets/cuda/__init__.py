@@ -1,65 +1,66 @@
 """Run a program on CuPy arrays. It was lowered and differentiated as NumPy's, and keeps that meaning."""
 
+import contextlib
 import dataclasses
+import operator
+import sys
+from collections.abc import Callable, Iterator
 from typing import Any
 
-from ... import runtime
-from ...errors import Note, refusal
-from ...frontend.descriptions import Description, describe, devices_in, entries_of, leaves_of
+from ...errors import Location, Note
+from ...frontend.descriptions import describe, devices_in
 from ...frontend.entry import Entry, Lowered
-from ...ir import calls, walk
+from ...ir import calls
 from ...ir.builder import Builder
 from ...ir.nodes import Block, Const, Display, Form, Program, Value, Var
 from ...ir.types import Opaque
 from ...optimize.copies import propagate_copies
 from ...optimize.dead_code import remove_dead_code
-from ...runtime import transfers
 from ...runtime.arrays import cupy
-from .dispatch import Device, on_device
+from ...runtime.structures import delivered
+from .dispatch import Device, TwoDevices, on_device
 from .invariants import hoist_host_arrays
 from .masks import resolve_masks
 from .placement import Placement
 from .rewriting import Rewriter
-from .scalars import copy_elements, retype_scalars
+from .scalars import copy_elements, mark_arrays, retype_scalars, tested_for_arrays
 
-__all__ = ["Device", "deliver_gradients", "is_wanted", "move_to_device", "on_device"]
+__all__ = ["deliver_derivatives", "is_wanted", "move_to_device", "on_device", "running"]
 
 
 def is_wanted(entry: Entry) -> bool:
     return bool(entry.outside.devices or entry.outside.from_cupy)
 
 
-def deliver_gradients(lowered: Lowered, entry: Entry) -> None:
-    """Each gradient goes where its argument is. A transfer that turns out to be needless is dropped again."""
+def deliver_derivatives(lowered: Lowered, entry: Entry) -> None:
+    """A gradient goes where its argument is, and a tangent where its value is. Most turn out to be there already."""
     program, builder = lowered.program, Builder(entry.origin)
-    builder.block = program.reverse
+    builder.block = program.forward if program.is_forward_mode else program.reverse
 
-    def deliver(gradient: Value, argument: Any, description: Description) -> Value:
-        if isinstance(gradient, Display):
-            described = (each for _, each in entries_of(description) or ())
-            return dataclasses.replace(gradient, items=tuple(map(deliver, gradient.items, argument.items, described)))
-        if not isinstance(gradient, Var):
-            return gradient
-        if calls.numeric(gradient) and devices_in(description):
-            return builder.emit(transfers.device_array, [gradient], gradient.twin(), rule=calls.MAY_ALIAS)
-        is_finished = made.get(gradient) and made[gradient].function in (runtime.finish_gradient, float, complex)
-        if is_finished or all(map(devices_in, leaves_of(description))):  # shadows are made on the GPU
-            return gradient
-        return builder.emit(runtime.finish_gradient, [lowered.copies[argument].args[0], gradient], gradient.twin())
+    def deliver(derivative: Value, value: Value) -> Value:
+        if isinstance(derivative, Display) and isinstance(value, Display):
+            return dataclasses.replace(derivative, items=tuple(map(deliver, derivative.items, value.items)))
+        if calls.is_constant(derivative, None):
+            return derivative
+        is_argument = isinstance(value, Var) and value in lowered.copies and not program.is_forward_mode
+        target = derivative.twin() if isinstance(derivative, Var) else Var.of(value.type)
+        original = lowered.copies[value].args[0] if isinstance(value, Var) and is_argument else value
+        return builder.emit(delivered, [derivative, original], target, rule=calls.MAY_ALIAS)
 
-    made = walk.definitions(program.reverse)
-    described = (each.description for each in entry.arguments if each.is_differentiated)
-    program.reverse.results = list(map(deliver, program.reverse.results, lowered.inputs.values(), described))
+    values = [lowered.result] if program.is_forward_mode else lowered.inputs.values()
+    program.reverse.results = list(map(deliver, program.reverse.results, values))
 
 
 def move_to_device(program: Program, entry: Entry, jit: bool) -> list[Note]:
     """Comes before the tapes are placed, so that what was transferred or copied is saved and not made again."""
-    _refuse_two_devices(entry)
+    _require_one_device(_inputs_by_device(entry), entry.origin.location)
     resolve_masks(program)
     hoist_host_arrays(program, Placement(program, entry))
     copy_elements(program, Placement(program, entry))
     placement = Placement(program, entry)
+    tested = tested_for_arrays(placement)
     Rewriter(placement, entry.outside).rewrite(program)
+    mark_arrays(program, placement, tested)
     retype_scalars(program, placement)
     propagate_copies(program)
     remove_dead_code(program)
@@ -70,14 +71,27 @@ def move_to_device(program: Program, entry: Entry, jit: bool) -> list[Note]:
     return notes
 
 
-def _refuse_two_devices(entry: Entry) -> None:
-    if len(entry.outside.devices) > 1:
-        inputs = [(each.name, each.description) for each in entry.arguments]
-        inputs += [(each.name, describe(each.value)) for each in entry.outside.variables.values()]
-        names = {number: name for name, each in reversed(inputs) for number in devices_in(each)}
-        found = " and ".join(f"{name} is on GPU {number}" for number, name in sorted(names.items()))
-        remedy = "Bring them to one device first: `with cupy.cuda.Device(0): x = cupy.asarray(x)`."
-        raise refusal(entry.origin.location, f"the arrays are on different devices: {found}", remedy)
+@contextlib.contextmanager
+def running(arguments: Any, location: Location) -> Iterator[Callable[..., Any]]:
+    """For the taped form: makes the arguments' device the current one, and gives the function that runs operations."""
+    if "cupy" not in sys.modules:
+        yield operator.call
+        return
+    numbers = devices_in(describe(arguments))
+    _require_one_device(dict.fromkeys(numbers, "an argument"), location)
+    with cupy().cuda.Device(*numbers) if numbers else contextlib.nullcontext():
+        yield Device(*numbers).call
+
+
+def _inputs_by_device(entry: Entry) -> dict[int, str]:
+    inputs = [(each.name, each.description) for each in entry.arguments]
+    inputs += [(each.name, describe(each.value)) for each in entry.outside.variables.values()]
+    return {number: name for name, each in reversed(inputs) for number in devices_in(each)}
+
+
+def _require_one_device(names: dict[int, str], location: Location) -> None:
+    if len(names) > 1:
+        raise TwoDevices(names).at(location)
 
 
 def _select_device(block: Block, number: int, entry: Entry) -> None:

@@ -12,7 +12,9 @@ from typing import Any
 
 import numpy as np
 
-from ...runtime.transfers import assemble
+from ...runtime.arrays import is_array
+from ...runtime.shadows import layout_of, view_at
+from ...runtime.transfers import assemble, to_host
 from ...syntax.callables import display_name
 
 _DEFINITIONS: dict[str, Callable[..., Any]] = {}  # by dotted name, so that SciPy need not be imported
@@ -146,7 +148,7 @@ def _subtract_at(a: Any, indices: Any, b: Any) -> None:
 @_defines("numpy.asarray", "numpy.asanyarray", "numpy.asarray_chkfinite")
 def _asarray(a: Any, dtype: Any = None, order: Any = None, *, copy: Any = None) -> Any:
     """Looking for infinities would wait for the GPU. A scalar must not be changed through its array."""
-    return assemble(a, dtype, order=order or "K", copy=copy if getattr(a, "ndim", 1) else True)
+    return assemble(a, dtype, order=order or "K", copy=copy if is_array(a) else True)
 
 
 @_defines("numpy.clip")
@@ -259,3 +261,59 @@ _of_normal("logcdf", lambda z, _: _special("log_ndtr", z))
 _of_normal("logsf", lambda z, _: _special("log_ndtr", -z))
 _of_normal("ppf", lambda q, _: _special("ndtri", q))
 _of_normal("isf", lambda q, _: -_special("ndtri", q))
+
+
+# Gathering
+
+
+@_defines("numpy.take")
+def _take(a: Any, indices: Any, axis: Any = None, out: Any = None, mode: str = "raise") -> Any:
+    """CuPy's always wraps around."""
+    length = np.size(a) if axis is None else np.shape(a)[axis]
+    return np.take(a, np.clip(indices, 0, length - 1) if mode == "clip" else indices, axis, out)
+
+
+@_defines("numpy.insert")
+def _insert(arr: Any, obj: Any, values: Any, axis: Any = None) -> Any:
+    arr, values = np.asarray(arr), np.asarray(values, np.asarray(arr).dtype)
+    numbers = np.arange(arr.size).reshape(arr.shape), arr.size + np.arange(values.size).reshape(values.shape)
+    return np.concatenate([arr.ravel(), values.ravel()])[np.insert(numbers[0], to_host(obj), numbers[1], axis)]
+
+
+@_defines("numpy.lib.stride_tricks.sliding_window_view")
+def _windows(x: Any, window_shape: Any, axis: Any = None, **options: Any) -> Any:
+    """CuPy's waits for the GPU to check the lengths."""
+    like = np.lib.stride_tricks.sliding_window_view(layout_of(x), window_shape, axis)
+    return view_at(x, 0, like)
+
+
+# Distances, for which CuPy needs a further library
+
+
+@_defines("scipy.spatial.distance.cdist")
+def _distances(XA: Any, XB: Any, metric: Any = "euclidean") -> Any:
+    gaps = np.abs(np.asarray(XA, float)[:, None] - np.asarray(XB, float))
+    if metric not in ("euclidean", "sqeuclidean"):
+        raise NotImplementedError(f"the metric {metric} has no GPU form where it is not differentiated")
+    return np.sum(gaps * gaps, -1) ** (0.5 if metric == "euclidean" else 1)
+
+
+@_defines("scipy.spatial.distance.pdist")
+def _distances_within(X: Any, metric: Any = "euclidean") -> Any:
+    return _distances(X, X, metric)[np.triu_indices(len(X), 1)]
+
+
+@_defines("scipy.spatial.distance.squareform")
+def _squareform(X: Any, force: str = "no", checks: bool = True) -> Any:
+    if X.ndim == 2:
+        return X[np.triu_indices(len(X), 1)]
+    size = math.isqrt(2 * len(X)) + 1
+    square = np.zeros((size, size), X.dtype)
+    square[np.triu_indices(size, 1)] = X
+    return square + square.T
+
+
+@_defines("numpy.linalg.pinv")
+def _pinv(a: Any, rcond: Any = None, hermitian: bool = False, *, rtol: Any = 1e-15) -> Any:
+    rtol = max(a.shape[-2:]) * np.finfo(a.dtype).eps if rtol is None else rtol
+    return np.linalg.pinv(a, rtol if rcond is None else rcond)

@@ -31,23 +31,29 @@ PARAMETERS = {
     for role, names in {
         HOST: "shape newshape new_shape dims dimensions axis axis1 axis2 source destination pad_width reps repeats"
         " indices_or_sections shift kth window_shape n N deg d dtype q beta func func1d funclist",
-        OPERAND: "a_min a_max fill_value val values weights fweights aweights prepend append to_begin to_end left right"
-        " default bins start stop where sorter",
+        OPERAND: "indices a_min a_max fill_value val values weights fweights aweights prepend append to_begin to_end left"
+        " right default bins start stop where sorter",
         ARRAYS: "tup condlist choicelist multi_index lu_and_piv",
-        AS_IS: "out",
+        AS_IS: "out arrays_and_dtypes from_ to",
     }.items()
     for name in names.split()
 }
+EXCEPTIONS = {("delete", "indices"): INDEX, ("polygamma", "n"): ARRAY, ("take_along_axis", "indices"): ARRAY}
+EXCEPTIONS |= {("put_along_axis", "indices"): ARRAY, ("unravel_index", "indices"): ARRAY, ("append", "values"): ARRAY}
 OPTIONAL_OPERANDS = ("x", "y", "b", "r", "w")
 METHODS_OF_OPERANDS = ("dot", "take", "put", "choose", "compress", "searchsorted", "clip", "fill")
 
 # Options that change no result. CuPy's sorts are always stable.
-IMMATERIAL = ("like", "device", "subok", "stable", "kind", "hermitian", "check_finite", "workers", "writeable")
+IMMATERIAL = ("like", "device", "subok", "stable", "kind", "check_finite", "workers", "writeable")
 UFUNC_KEYWORDS = ("out", "dtype", "casting")
 
 # These make an array from numbers alone. On the GPU the first few are always wanted there; the others may be indices.
 MAKE_BUFFERS = (np.zeros, np.ones, np.empty, np.full, np.eye, np.identity, np.tri, np.linspace)
 MAKE_ARRAYS = (*MAKE_BUFFERS, np.arange, np.indices, np.bartlett, np.blackman, np.hamming, np.hanning, np.kaiser)
+
+# These give an array even where its rank is 0.
+MAKE_BOXES = (np.array, np.asarray, np.asanyarray, np.copy, np.where, np.broadcast_to, np.zeros, np.ones, np.empty)
+MAKE_BOXES += (np.full, np.zeros_like, np.ones_like, np.empty_like, np.full_like)
 
 # These wait for the GPU, so they are not moved there while their arguments are on the host.
 WAIT = (
@@ -61,11 +67,12 @@ MATRICES_ONLY = ("solve", "solve_triangular", "expm", "lu_factor", "lu_solve")
 # These answer on the host from the shape, dtype or identity of an array.
 QUERIES = (
     *(len, type, id, hasattr, callable, isinstance, operator.is_, operator.is_not),
-    *(np.shape, np.ndim, np.size, np.result_type, np.iscomplexobj, np.isrealobj, np.can_cast, np.common_type),
+    *(np.shape, np.ndim, np.size, np.iscomplexobj, np.isrealobj),
     *map(Attribute, ("shape", "ndim", "size", "dtype", "strides", "flags", "itemsize", "nbytes", "device")),
     *(runtime.adjoint_dtype, runtime.shares_memory, shadows.overlaps_itself, structures.is_inexact, checks.is_numeric),
-    arrays.may_have_any,
+    *(arrays.may_have_any, arrays.is_array),
 )
+DTYPE_QUERIES = (np.result_type, np.can_cast, np.common_type)  # NumPy's do not take both kinds of array at once
 # These bring the entries to the host by themselves.
 READERS = (float, int, complex, bool, operator.not_, Method("item"), Method("tolist"), Method("get"))
 HOST_ONLY = (range, round, operator.index)  # as is all of `math`
@@ -96,8 +103,13 @@ SUBSTITUTES: dict[Any, tuple[Any, tuple[Role, ...]]] = {
 LIKE_THEIR_FIRST = (
     *(runtime.copy_with_strides, runtime.snapshot, runtime.unshared, runtime.copy_of, runtime.finish_gradient),
     *(runtime.check_numeric, runtime.check_scalar, runtime.check_shape),
+    *(runtime.zero_tangent, runtime.finish_tangent, runtime.detached),
 )
+LIKE_THEIR_SECOND = (runtime.fit_tangent, structures.delivered)
+LIKE_EITHER = (runtime.laid_out_like, runtime.tangent_like)
 NEUTRAL = (
-    *(*LIKE_THEIR_FIRST, runtime.rebuild, runtime.shadow_of_view, runtime.add_items, runtime.buffers_in, runtime.clear),
+    *(*LIKE_THEIR_FIRST, *LIKE_THEIR_SECOND, *LIKE_EITHER),
+    *(runtime.rebuild, runtime.shadow_of_view, runtime.add_items, runtime.buffers_in, runtime.clear),
     *(transfers.to_device, transfers.device_array, transfers.to_host, transfers.assemble, device.true_positions),
+    *(shadows.layout_of, shadows.view_at, shadows.address),
 )

@@ -17,7 +17,7 @@ from ... import runtime
 from ...errors import Unsupported
 from ...ir.nodes import Attribute, Method
 from ...runtime import device_discarding, transfers
-from ...runtime.arrays import DeviceArray
+from ...runtime.arrays import DeviceArray, boxed, is_array
 from ...runtime.shadows import address
 from ...runtime.transfers import has_device_array, to_host
 from ...runtime.twins import is_cupys, numpy_twin
@@ -39,6 +39,7 @@ CONVERSIONS: dict[Role, Callable[[Any], Any]] = {
     Role.INDEX: transfers.device_index,
 }
 _SUBSCRIPTS = (operator.getitem, operator.setitem, operator.delitem)
+_UNCHANGED = (*differences.QUERIES, *differences.NEUTRAL, *differences.READERS)
 
 
 class NoDeviceForm(Unsupported, NotImplementedError):
@@ -52,18 +53,25 @@ class NoDeviceForm(Unsupported, NotImplementedError):
         return self.cause
 
 
+class TwoDevices(Unsupported):
+    def __init__(self, names: Mapping[int, str]) -> None:
+        found = " and ".join(f"{name} is on GPU {number}" for number, name in sorted(names.items()))
+        remedy = "Bring them to one device first: `with cupy.cuda.Device(0): x = cupy.asarray(x)`."
+        super().__init__(f"the arrays are on different devices: {found}", remedy)
+
+
 def on_device(function: Any) -> Callable[..., Any]:
     """The function, for arguments on the GPU, on the host or on both."""
-    return lambda *args, **kwargs: Device(makes_arrays=False).call(function, *args, **kwargs)
+    return lambda *args, **kwargs: Device().call(function, *args, **kwargs)
 
 
 class Device:
-    """Lasts for one call of a derivative. If it `makes_arrays`, those that start from nothing are made on the GPU."""
+    """Lasts for one call of a derivative. Once it knows of a GPU, new buffers are made there."""
 
     index = np.s_
 
-    def __init__(self, makes_arrays: bool) -> None:
-        self.makes_arrays = makes_arrays
+    def __init__(self, number: int | None = None) -> None:
+        self.number = number
         self.uploads: dict[Any, tuple[bytes, Any]] = {}
         self.expanding: list[Any] = []  # the functions whose definitions are running
 
@@ -76,19 +84,24 @@ class Device:
             function, args = getattr(np.ndarray, function.__name__, bound[0]), (bound[1], *args)
         was_cupys = is_cupys(function) and not isinstance(function, type)
         function = numpy_twin(function)
-        if was_cupys or has_device_array((args, *kwargs.values())):
-            return self._on_device(function, args, kwargs)
-        if self.makes_arrays or self.expanding:
-            if function in differences.MAKE_BUFFERS or function is runtime.shadow_like:
-                return self._on_device(function, args, kwargs)
-        return function(*args, **kwargs)
+        is_buffer = self.number is not None and function in differences.MAKE_BUFFERS
+        if not (was_cupys or is_buffer or has_device_array((args, *kwargs.values()))):
+            return function(*args, **kwargs)
+        for number in (each.device.id for each in args if isinstance(each, DeviceArray)):
+            if self.number not in (None, number):
+                raise TwoDevices({self.number: "one array", number: "another"})
+            self.number = number
+        result = self._on_device(function, args, kwargs)
+        return boxed(result) if getattr(result, "ndim", 1) == 0 and _gives_array(function, args) else result
 
     def _on_device(self, function: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
         if function is isinstance:
             return isinstance(*args) or _is_instance_in_numpy(*args)
         if function is np.isscalar:
-            return isinstance(args[0], DeviceArray) and not np.ndim(args[0])
-        if function in differences.QUERIES or function in differences.NEUTRAL or function in differences.READERS:
+            return isinstance(args[0], DeviceArray) and not is_array(args[0])
+        if function in (np.shape, np.ndim, np.size, np.iscomplexobj):
+            return function(transfers.to_device(args[0]), *args[1:], **kwargs)
+        if function is getattr or function in _UNCHANGED:
             return function(*args, **kwargs)
         if function is runtime.guarded_product and callable(args[0]):
             multiply = "matmul" if args[0] is np.matmul else functools.partial(self.call, args[0])
@@ -96,8 +109,8 @@ class Device:
         if function in operators.SPECIAL_METHODS and not _is_arithmetic(function, args):
             keys = [to_host(args[1])] if function in _SUBSCRIPTS and isinstance(args[0], list | tuple | range) else []
             return function(args[0], *keys, *args[1 + len(keys) :])
-        if function in operators.OUT_OF_PLACE and not (isinstance(args[0], np.ndarray) or np.ndim(args[0])):
-            function = operators.OUT_OF_PLACE[function]  # an array of rank 0 stands for a scalar
+        if function in operators.OUT_OF_PLACE and not is_array(args[0]):
+            function = operators.OUT_OF_PLACE[function]
         if isinstance(_written(function, args, kwargs), np.ndarray):
             return _on_host(function, args, kwargs)
         if spelling := respell(_as_syntax(function), args, kwargs, any_rank=function in self.expanding):
@@ -126,7 +139,16 @@ class Device:
 
     def _without_twin(self, function: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
         rule = rule_for(function)
-        if isinstance(function, types.FunctionType) and callables.is_ours(function):
+        if (
+            rule
+            and rule.effects
+            and rule.is_built_in
+            and not rule.composite
+            and not is_cupys(function)
+            and not callables.is_ours(function)
+        ):
+            return _on_host(function, args, kwargs)  # it prints, saves or draws
+        if isinstance(function, types.FunctionType) and (callables.is_ours(function) or _is_template(function)):
             return self._expand(None, function, args, kwargs)
         if rule and rule.is_built_in and not rule.constant:
             positional, named, engine = options.split_options(function, rule, args, kwargs)
@@ -147,8 +169,8 @@ class Device:
             return _on_host(function, args, kwargs)
         if package not in ("numpy", "scipy"):
             return function(*args, **kwargs)
-        if rule and rule.constant and (rule.effects or rule.dtype is str or "testing" in str(function.__module__)):
-            return _on_host(function, args, kwargs)  # it prints, saves, checks or draws
+        if rule and rule.constant and (rule.dtype is str or "testing" in str(function.__module__)):
+            return _on_host(function, args, kwargs)
         raise NoDeviceForm(function)
 
     def _expand(self, function: Any, definition: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
@@ -195,8 +217,22 @@ def _package(function: Any) -> str:
 
 def _is_instance_in_numpy(value: Any, classes: Any) -> bool:
     return isinstance(value, DeviceArray) and issubclass(
-        np.ndarray if np.ndim(value) else np.result_type(value).type, classes
+        np.ndarray if is_array(value) else np.result_type(value).type, classes
     )
+
+
+def _gives_array(function: Any, args: Sequence[Any]) -> bool:
+    """Whether NumPy's result would be an array, given that its rank is 0."""
+    if function is operator.getitem:
+        return any(part is ... for part in (args[1] if isinstance(args[1], tuple) else (args[1],)))
+    rule = rule_for(function)
+    copies = function in (np.ndarray.copy, runtime.snapshot, runtime.copy_with_strides)
+    return function in differences.MAKE_BOXES or bool((copies or (rule and rule.view)) and is_array(args[0]))
+
+
+def _is_template(function: types.FunctionType) -> bool:
+    """Whether the engine has made it of a user's rule. Those have names in them that Python's syntax has not."""
+    return not all(map(str.isidentifier, function.__code__.co_varnames))
 
 
 def _is_arithmetic(function: Any, args: Sequence[Any]) -> bool:

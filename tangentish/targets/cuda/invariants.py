@@ -1,6 +1,7 @@
 """Take out of a loop the host arrays that it makes afresh on every trip, so that each is sent to the GPU once."""
 
 import dataclasses
+import operator
 
 import numpy as np
 
@@ -8,6 +9,8 @@ from ...ir import calls, walk
 from ...ir.nodes import Block, Loop, Method, Op, Program, Statement, Var, variables_in
 from ...ir.types import Numeric
 from .placement import Placement, is_sparse
+
+_DIVISIONS = (operator.truediv, operator.floordiv, operator.mod, operator.pow)
 
 
 def hoist_host_arrays(program: Program, placement: Placement) -> None:
@@ -30,7 +33,8 @@ def _hoisted(loop: Loop, placement: Placement) -> list[Op]:
         given = list(variables_in(op.operands))
         if not op.is_pure or op.move or len(op.targets) != 1 or op.unpacks or placement.may_be_on_device(*given):
             return False
-        if given and (block is not loop.body or (op.keep and not _is_matrix(op.target)) or runs_wild):
+        may_raise = op.function in _DIVISIONS or (op.keep and not _is_matrix(op.target)) or block is not loop.body
+        if (may_raise or runs_wild) and (given or not calls.is_array(op.target)):
             return False  # it might raise where the program would not have come to it
         changing = (family for var in given for family in memory.family(var).with_descendants())
         is_steady = varying.isdisjoint(given) and written.isdisjoint(changing)

@@ -20,6 +20,7 @@ from ...ir import calls, walk
 from ...ir.nodes import Attribute, Display, Form, Loop, Method, Op, Program, Statement, Value, Var, variables_in
 from ...ir.types import PYTHON_SCALARS, Holder, Numeric, Opaque, Progress, TupleOf, Type, is_foreign
 from ...runtime import transfers
+from ...runtime.structures import delivered
 from ...runtime.twins import is_cupys
 from ...syntax import callables
 from . import differences
@@ -81,9 +82,9 @@ class Placement:
         self.written: set[Family] = set()  # the memory that must be on the GPU, since values from there are in it
         self.statements = list(walk.statements(*program.blocks))
         self.inputs = {var: _of_input(describe(each.value)) for var, each in entry.outside.variables.items()}
-        self.inputs |= {
-            var: _of_input(each.description) for var, each in zip(program.parameters, entry.arguments, strict=False)
-        }
+        given = [var for var in program.parameters if var not in self.inputs]  # the arguments, then any tangents
+        described = [*entry.arguments, *(each for each in entry.arguments if each.is_differentiated)]
+        self.inputs |= {var: _of_input(each.description) for var, each in zip(given, described, strict=False)}
         # What may be on the GPU comes first, since it decides what runs there. What may be on the host follows.
         self.asked = Place.DEVICE
         self._spread()
@@ -109,8 +110,10 @@ class Placement:
     def may_be_on_device(self, *values: Value) -> bool:
         return any(self.of(each) & Place.DEVICE for each in values)
 
-    def is_on_device(self, value: Value) -> bool:
-        return bool(calls.numeric(value) and not value.type.optional and self.of(value) and not self.of(value) & Place.HOST)
+    def is_surely_on_device(self, value: Value) -> bool:
+        return bool(
+            calls.numeric(value) and not value.type.optional and self.of(value) and not self.of(value) & Place.HOST
+        )
 
     def is_uploaded_for(self, chosen: Var, value: Value) -> bool:
         """Whether an array that a branch or a loop hands to a variable goes to the GPU on the way."""
@@ -126,8 +129,14 @@ class Placement:
         if not self.may_be_on_device(*op.operands):
             if op in self.moved and self._is_movable(op):
                 return Route.DEVICE
-            return Route.DYNAMIC if is_cupys(function) and op.operands and op.rule and not op.rule.effects else Route.UNCHANGED
-        if function in (isinstance, np.isscalar):
+            return (
+                Route.DYNAMIC
+                if is_cupys(function) and op.operands and op.rule and not op.rule.effects
+                else Route.UNCHANGED
+            )
+        if function in (isinstance, np.isscalar) or (
+            function in differences.QUERIES and any(map(_is_sequence, op.args))
+        ):
             return Route.DYNAMIC
         if function in differences.QUERIES:
             return Route.UNCHANGED
@@ -136,7 +145,7 @@ class Placement:
         first = op.args[0] if op.args else None
         is_subscript = function in (operator.getitem, operator.setitem, operator.delitem)
         if first and not calls.numeric(first) and not is_sparse(getattr(first.type, "cls", None)):
-            if isinstance(function, Attribute) or (isinstance(function, Method) and not _has_formula(op)):
+            if isinstance(function, Attribute) or (isinstance(function, Method) and op.rule in (None, calls.PLAIN)):
                 return Route.UNCHANGED
             if is_subscript or isinstance(function, Method):
                 return Route.DYNAMIC if isinstance(first.type, Opaque) else Route.UNCHANGED
@@ -205,16 +214,22 @@ class Placement:
             return NOWHERE
         if not given & Place.DEVICE and not op.rule and is_cupys(function):
             return ANYWHERE
-        is_answer = function in differences.QUERIES or function in differences.READERS or route is Route.HOST
-        if is_answer or function in (transfers.to_host, np.isscalar) or getattr(function, "__name__", "") == "asnumpy":
+        is_answer = function in _ANSWER_ON_HOST or route is Route.HOST
+        if is_answer or getattr(function, "__name__", "") == "asnumpy":
             return Place.HOST
         if function in (transfers.to_device, transfers.device_array) or (op.rule and is_cupys(function)):
             return Place.DEVICE | (given & Place.HOST_SCALAR if function is transfers.to_device else NOWHERE)
+        if function in differences.LIKE_THEIR_SECOND:
+            return _either_kind(self.of(op.args[1])) if calls.numeric(target) else self.of(op.args[1])
+        if function in differences.LIKE_EITHER and any(map(self.is_surely_on_device, op.args)):
+            return Place.DEVICE
         if not given & Place.DEVICE:
             is_moved = op in self.moved or self._must_be_on_device(op, target)
             return Place.DEVICE if is_moved else Place.HOST
         if route is Route.DEVICE:
-            only_scalars = function in differences.OPERATORS and all(self.of(each) & Place.HOST_SCALAR for each in op.args)
+            only_scalars = function in differences.OPERATORS and all(
+                self.of(each) & Place.HOST_SCALAR for each in op.args
+            )
             is_flag = function is runtime.last_writes
             return Place.DEVICE | (Place.HOST_SCALAR if only_scalars or is_flag else NOWHERE)
         if route is Route.DYNAMIC or not op.rule:
@@ -292,11 +307,14 @@ class Placement:
                     use([value], role is not Role.HOST)
             elif op.move:
                 use(op.operands, self.may_be_on_device(*op.operands[:1], *op.targets))
+            elif op.function is delivered:
+                use(op.args[:1], self.may_be_on_device(op.args[1]))
             elif not calls.is_measure(op):
                 use(op.operands, route is Route.DYNAMIC or op.function in (transfers.to_device, transfers.device_array))
         return len(self.moved) > count
 
 
+_ANSWER_ON_HOST = (*differences.QUERIES, *differences.DTYPE_QUERIES, *differences.READERS, np.isscalar)
 _LIKE_FIRST = (operator.getitem, getattr, *differences.LIKE_THEIR_FIRST)
 
 
@@ -307,6 +325,10 @@ def _either_kind(place: Place) -> Place:
 
 def _has_formula(op: Op) -> bool:
     return bool(op.rule and op.rule.template and not op.rule.constant)
+
+
+def _is_sequence(value: Value) -> bool:
+    return isinstance(value, Display) and value.cls in (list, tuple)
 
 
 def _is_array_like(value: Value) -> bool:

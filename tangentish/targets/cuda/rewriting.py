@@ -1,6 +1,5 @@
 """Rewrite each operation for the place where it runs, and put each transfer as far outside the loops as it can go."""
 
-import collections
 import dataclasses
 import operator
 from collections.abc import Callable, Hashable
@@ -12,11 +11,27 @@ import numpy as np
 from ...emit.constants import Constants, Subroutine
 from ...frontend.outside import Outside
 from ...ir import calls, walk
-from ...ir.nodes import Block, Const, Display, Form, If, Loop, Method, Op, Program, Statement, Value, Var, key_of, variables_in
-from ...ir.types import BOOL, UNKNOWN, Numeric, Opaque, Type
 from ...ir.inference import as_array
+from ...ir.nodes import (
+    Block,
+    Const,
+    Display,
+    Form,
+    If,
+    Loop,
+    Method,
+    Op,
+    Program,
+    Statement,
+    Value,
+    Var,
+    key_of,
+    variables_in,
+)
+from ...ir.types import BOOL, UNKNOWN, Numeric, Opaque, Type
 from ...runtime import indexing, transfers
 from ...runtime.arrays import cupy
+from ...runtime.structures import delivered
 from ...syntax import callables, trees
 from ...syntax.trees import Node
 from .differences import Role
@@ -97,10 +112,12 @@ class Rewriter:
             op.args = (next(filter(None, known), op.args[0]),)
         elif op.move and op.function in (operator.getitem, operator.setitem, operator.delitem, Method("pop")):
             op.args = (op.args[0], *(self._as(each, Role.HOST) for each in op.args[1:2]), *op.args[2:])
-        elif op.function in (transfers.to_device, transfers.device_array, transfers.to_host):
-            role = next(role for role, function in CONVERSIONS.items() if function is op.function)
-            if calls.numeric(op.args[0]) and not self._needs(op.args[0], role):
-                op.function, op.rule = Form.NAME, calls.ALIASES
+        elif op.function is transfers.device_array and placement.is_surely_on_device(op.args[0]):
+            op.function = Form.NAME
+        elif op.function is delivered:
+            places = placement.of(op.args[0]) | placement.of(op.args[1])
+            if not places & Place.HOST or not places & Place.DEVICE:
+                op.function, op.args = Form.NAME, op.args[:1]
         if op in placement.moved and route is not Route.DEVICE and not self._may_be_there(Display(tuple, op.operands)):
             return self._uploading(op)
         return [op]
@@ -135,7 +152,9 @@ class Rewriter:
             return value
         copy = Var(value.type, ())
         self.placement.places[copy] = Place.DEVICE_SCALAR
-        self.frames[-1].done.append(Op(Method("copy"), (value,), self.frames[-1].current.origin, {}, (copy,), rule=calls.PLAIN))
+        self.frames[-1].done.append(
+            Op(Method("copy"), (value,), self.frames[-1].current.origin, {}, (copy,), rule=calls.PLAIN)
+        )
         return copy
 
     def _is_plain_subscript(self, op: Op) -> bool:
@@ -158,8 +177,10 @@ class Rewriter:
             if (function := callables.class_attribute(owner or object, function.name)) is callables.MISSING:
                 return
         if op.rule and op.rule.has_formula and not op.written:  # so that the uploads leave the loops
-            operands = set(calls.arguments(op)[name] for name in op.rule.operands) if not op.obstacle else set()
-            op.args = tuple(self._as(each, Role.OPERAND) if each in operands and calls.is_array(each) else each for each in op.args)
+            operands = {calls.arguments(op)[name] for name in op.rule.operands} if not op.obstacle else set()
+            op.args = tuple(
+                self._as(each, Role.OPERAND) if each in operands and calls.is_array(each) else each for each in op.args
+            )
         if function not in self.wrappers:
             self.wrappers[function] = Subroutine(f"device_{function.__name__.strip('_')}", _wrapper(function))
         op.function = self.wrappers[function]
@@ -187,7 +208,9 @@ class Rewriter:
                 return value.map(lambda item: self._as(item, Role.HOST))
             if role is Role.ARRAYS or (role is Role.INDEX and value.cls is tuple):
                 inner = Role.ARRAY if role is Role.ARRAYS else Role.INDEX
-                return value.map(lambda item: self._as(item, Role.OPERAND if _is_tuple(item) and inner is role else inner))
+                return value.map(
+                    lambda item: self._as(item, Role.OPERAND if _is_tuple(item) and inner is role else inner)
+                )
         if not self._needs(value, role):
             return value
         function = CONVERSIONS[role]
@@ -201,7 +224,9 @@ class Rewriter:
         like = (as_array(value) if is_array else None) or value
         of = like.type if isinstance(like.type, Numeric) or not isinstance(value, Display) else UNKNOWN
         result = self._converted(value, function, of, like.shape)
-        remains = self.placement.of(value) & Place.HOST_SCALAR if role is Role.OPERAND and calls.numeric(value) else Place(0)
+        remains = (
+            self.placement.of(value) & Place.HOST_SCALAR if role is Role.OPERAND and calls.numeric(value) else Place(0)
+        )
         self.placement.places[result] = Place.DEVICE | remains
         return result
 
@@ -224,7 +249,9 @@ class Rewriter:
 
     def _outermost(self, given: list[Var]) -> tuple[_Frame, bool]:
         """The block for a transfer of these variables, and whether that is still inside a loop."""
-        families = {each for var in given if not calls.is_scalar(var) for each in self.memory.family(var).with_descendants()}
+        families = {
+            each for var in given if not calls.is_scalar(var) for each in self.memory.family(var).with_descendants()
+        }
         best = depth = len(self.frames) - 1
         while depth and self.frames[depth].defined.isdisjoint(given):
             depth -= 1
@@ -243,7 +270,9 @@ class Rewriter:
             self.sent = Var(Opaque(range), (), "uploads", is_named=True)
             first = self.finished.get(self.placement.program.forward) or self.frames[0]
             origin = self.frames[-1].current.origin
-            first.done.insert(0, Op(dict, (), dataclasses.replace(origin, quote=()), {}, (self.sent,), rule=calls.EFFECTFUL))
+            first.done.insert(
+                0, Op(dict, (), dataclasses.replace(origin, quote=()), {}, (self.sent,), rule=calls.EFFECTFUL)
+            )
         return self.sent
 
 

@@ -3,10 +3,15 @@
 import collections
 import dataclasses
 import operator
+from collections.abc import Iterable
 
+import numpy as np
+
+from ...analysis.memory import Family
 from ...ir import calls, walk
-from ...ir.nodes import Block, Method, Op, Program, Statement, Var, variables_in
+from ...ir.nodes import Block, Method, Op, Origin, Program, Statement, Var, variables_in
 from ...ir.types import Numeric
+from ...runtime.arrays import boxed
 from .placement import Placement
 
 
@@ -29,22 +34,22 @@ def copy_elements(program: Program, placement: Placement) -> None:
         if not memory.changes_after(array, op) and not (family.is_external and program.cotangent):
             return family.is_external and not is_consumed
         waiting = set(readers)
-        for statement in following[:_NEARBY] if is_consumed else ():
+        for statement in following if is_consumed else ():
             waiting.discard(statement)
             if not isinstance(statement, Op) or statement.runs_wild or family in memory.written_families(statement):
                 break
         return bool(waiting)
 
     for block in walk.all_blocks(*program.blocks):
-        _copy_in(block, [op for k, op in enumerate(block.statements)
-                         if _reads_element(op) and needs_copy(op, block.statements[k + 1 : k + 1 + _NEARBY])])  # fmt: skip
+        reads = ((k + 1, op) for k, op in enumerate(block.statements) if isinstance(op, Op) and _reads_element(op))
+        _copy_in(block, [op for after, op in reads if needs_copy(op, block.statements[after : after + _NEARBY])])
 
 
 _NEARBY = 64  # how far ahead to look for the last use
 
 
-def _reads_element(op: Statement) -> bool:
-    return isinstance(op, Op) and op.function is operator.getitem and not op.move and calls.is_scalar(op.target)
+def _reads_element(op: Op) -> bool:
+    return op.function is operator.getitem and not op.move and calls.is_scalar(op.target)
 
 
 def _only_reads(op: Op) -> bool:
@@ -60,6 +65,26 @@ def _copy_in(block: Block, reads: list[Op]) -> None:
             op.targets = (view,)
             statements.append(Op(Method("copy"), (view,), op.origin, targets=(element,), rule=calls.PLAIN))
     block.statements = statements
+
+
+def tested_for_arrays(placement: Placement) -> set[Family]:
+    """The memory of which the program asks, as it runs, whether it is an array or a scalar."""
+    asking = (op for op in walk.operations(*placement.program.blocks) if op.function in (isinstance, np.isscalar))
+    asked = variables_in(op.args[0] for op in asking if placement.may_be_on_device(op.args[0]))
+    return set(map(placement.memory.family, asked))
+
+
+def mark_arrays(program: Program, placement: Placement, tested: set[Family]) -> None:
+    """So that those of rank 0 give the right answer."""
+
+    def marks(variables: Iterable[Var], origin: Origin) -> list[Statement]:
+        boxes = (var for var in variables if calls.is_array(var) and not var.type.rank)
+        chosen = (var for var in boxes if placement.memory.family(var) in tested)
+        return [Op(boxed, (var,), origin, rule=calls.EFFECTFUL, keep=True) for var in chosen]
+
+    for block in walk.all_blocks(program.forward) if tested else ():
+        first = marks(program.parameters, block.statements[0].origin) if block is program.forward else []
+        block.statements = first + [each for op in block.statements for each in (op, *marks(op.targets, op.origin))]
 
 
 def retype_scalars(program: Program, placement: Placement) -> None:

@@ -65,6 +65,7 @@ def respell(function: Any, args: Sequence[Any], kwargs: Mapping[str, Any], any_r
 
 # The first three must not alias a scalar, or wait. The others call back, or build objects of their own.
 _NOT_THE_SAME = (np.asarray, np.asanyarray, np.asarray_chkfinite, np.apply_along_axis, np.apply_over_axes, np.piecewise)
+_NOT_THE_SAME += (np.lib.stride_tricks.sliding_window_view,)
 _UNKNOWN = object()
 
 
@@ -123,6 +124,8 @@ def _parameters(function: Any) -> list[_Parameter] | None:
 
 
 def _role(function: Any, parameter: _Parameter, is_first: bool) -> Role:
+    if role := differences.EXCEPTIONS.get((function.__name__, parameter.name)):
+        return role
     if function in differences.MAKE_ARRAYS and (function is not np.linspace and parameter.name != "fill_value"):
         return HOST
     if parameter.name in differences.PARAMETERS:
