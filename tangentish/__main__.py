@@ -7,8 +7,10 @@ import importlib
 import importlib.util
 import shlex
 import sys
+import traceback
 import types
 from collections.abc import Sequence
+from importlib.machinery import SourceFileLoader
 from pathlib import Path
 from typing import Any
 
@@ -86,18 +88,21 @@ def _load(target: str) -> tuple[types.ModuleType, str]:
 
 def _load_file(path: Path) -> types.ModuleType:
     """Under the name that it has in its package, and beside its neighbours, as its own imports expect."""
-    if not path.is_file() or path.suffix != ".py":
+    if not path.is_file():
         raise _Mistake(f"there is no Python file {path}")
     root = next(folder for folder in path.absolute().parents if not (folder / "__init__.py").exists())
     sys.path.insert(0, str(root))
     if root != path.absolute().parent:
         parts = path.absolute().relative_to(root).with_suffix("").parts
         return importlib.import_module(".".join(parts).removesuffix(".__init__"))
-    spec = importlib.util.spec_from_file_location(path.stem, path)
+    spec = importlib.util.spec_from_loader(path.stem, SourceFileLoader(path.stem, str(path.absolute())))
     assert spec and spec.loader
     module = importlib.util.module_from_spec(spec)
     sys.modules.setdefault(path.stem, module)
-    spec.loader.exec_module(module)
+    try:
+        spec.loader.exec_module(module)
+    except SyntaxError as error:
+        raise _Mistake(f"{path} is not valid Python:\n{''.join(traceback.format_exception_only(error))}") from None
     return module
 
 
@@ -168,4 +173,5 @@ def _save(text: str, path: Path) -> None:
 
 
 if __name__ == "__main__":
+    sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]  # as Python expects of source
     sys.exit(main(sys.argv[1:]))

@@ -1,5 +1,6 @@
 """`python -m tangentish`, as a user runs it."""
 
+import os
 import runpy
 import shlex
 import subprocess
@@ -174,6 +175,21 @@ MISTAKES = {
 def test_a_mistake_is_named(line, command):
     assert MISTAKES[line] in command(line, status=2).err
     assert Path("model.py").read_text() == MODEL
+
+
+def test_a_file_that_is_not_python(command):
+    Path("broken.py").write_text("def f(x):\n    return x +\n")
+    assert 'broken.py", line 2' in command("broken.py:f", status=2).err
+    del sys.modules["broken"]
+
+
+def test_source_is_utf8_whatever_the_locale_and_the_suffix():
+    Path("GREEK.PY").write_text("def f(θ):\n    return θ * θ\n", encoding="utf-8-sig", newline="\r\n")
+    settings = os.environ | {"PYTHONIOENCODING": "cp1252"}
+    assert (
+        "def df_dθ(θ):"
+        in subprocess.check_output([sys.executable, "-m", "tangentish", "GREEK.PY:f"], env=settings).decode()
+    )
 
 
 def test_a_refusal_has_its_line_and_no_traceback(command):
