@@ -42,7 +42,7 @@ class Layer:
 
     def __get__(self, instance: object, owner: type | None = None) -> Any:
         is_method = instance is not None and isinstance(self._function, types.FunctionType)
-        return types.MethodType(self, instance) if is_method else self
+        return functools.partial(self, instance) if is_method else self  # a method would pickle as its name
 
     def __reduce__(self) -> Any:
         return pickling.reduce(self, (Layer, (self._function, self._framework)))

@@ -2,11 +2,14 @@
 
 import array
 import itertools
+from contextlib import nullcontext
+from importlib import import_module
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+import standin
 import torch
 from numpy.testing import assert_array_equal
 
@@ -99,6 +102,32 @@ def test_no_axes_and_no_entries(shape):
     for make_destination, make_source in itertools.product([np.zeros, torch.zeros], [np.ones, torch.ones, jnp.ones]):
         copy_tensor(destination := make_destination(shape), make_source(shape))
         assert_array_equal(np.asarray(destination), np.ones(shape))
+
+
+@pytest.fixture(params=["stand-in", pytest.param("real", marks=pytest.mark.gpu)])
+def cp(request):
+    with standin.installed() if request.param == "stand-in" else nullcontext(import_module("cupy")) as cupy:
+        yield cupy
+
+
+@pytest.mark.parametrize(
+    "layout",
+    [lambda a: a[:2, :3], lambda a: a[:3, :2].T, lambda a: a[::3, ::2], lambda a: a[1::-1, 2::-1]],
+    ids=["rows", "transposed", "strided", "reversed"],
+)
+def test_to_and_from_cupy(cp, layout):
+    for name, make in READABLE.items():
+        copy_tensor(on_device := layout(cp.zeros((6, 6), np.float32)), make(VALUES.copy()))
+        assert on_device.tolist() == VALUES.tolist(), name
+    for name, make in WRITEABLE.items():
+        copy_tensor(on_host := make(np.zeros_like(VALUES)), on_device)
+        assert as_list(on_host) == VALUES.tolist(), name
+
+
+def test_overlap_in_cupy(cp):
+    memory = cp.arange(5.0)
+    copy_tensor(memory[1:], memory[:-1])
+    assert memory.tolist() == [0.0, 0.0, 1.0, 2.0, 3.0]
 
 
 def test_a_buffer():

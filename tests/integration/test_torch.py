@@ -294,6 +294,13 @@ def test_a_random_function_runs_once_for_its_gradient_and_is_refused_a_second_ba
         gradient.sum().backward()
 
 
+@pytest.mark.gpu
+def test_cuda_tensors_stay_on_their_device():
+    u, rate = (each.cuda().requires_grad_() for each in (tensor(5), tensor()))
+    assert_close(grad(squares)(u), 2 * u.detach())
+    assert gradcheck(to_torch(diffuse), (u, rate))
+
+
 def test_a_layer_pickles():
     assert pickle.loads(pickle.dumps(to_torch(squares)))(torch.ones(3)).item() == 3.0
 
