@@ -12,13 +12,14 @@ from ...frontend.descriptions import describe, devices_in
 from ...frontend.entry import Entry, Lowered
 from ...ir import calls
 from ...ir.builder import Builder
-from ...ir.nodes import Block, Const, Display, Form, Program, Value, Var
+from ...ir.nodes import Block, Const, Display, Form, Op, Program, Value, Var
 from ...ir.types import Opaque
 from ...optimize.copies import propagate_copies
 from ...optimize.dead_code import remove_dead_code
 from ...runtime.arrays import cupy
 from ...runtime.structures import delivered
 from .dispatch import Device, TwoDevices, on_device
+from .fusion import fuse
 from .invariants import hoist_host_arrays
 from .masks import resolve_masks
 from .placement import Placement
@@ -59,12 +60,12 @@ def move_to_device(program: Program, entry: Entry, jit: bool) -> list[Note]:
     copy_elements(program, Placement(program, entry))
     placement = Placement(program, entry)
     tested = tested_for_arrays(placement)
-    Rewriter(placement, entry.outside).rewrite(program)
+    originals = Rewriter(placement, entry.outside).rewrite(program)
     mark_arrays(program, placement, tested)
     retype_scalars(program, placement)
     propagate_copies(program)
     remove_dead_code(program)
-    notes: list[Note] = []
+    notes = fuse(program, placement, originals) if jit else []
     for number in entry.outside.devices:
         for block in program.blocks:
             _select_device(block, number, entry)
@@ -96,7 +97,7 @@ def _require_one_device(names: dict[int, str], location: Location) -> None:
 
 def _select_device(block: Block, number: int, entry: Entry) -> None:
     """CuPy makes arrays and launches kernels on the current device, which need not be that of the arguments."""
-    if not block.statements:
+    if all(isinstance(each, Op) and calls.is_trivial(each) for each in block.statements):
         return
     entry.outside.paths[id(cupy().cuda.Device)] = cupy().cuda.Device, "cupy", "cuda.Device"
     statements, block.statements = block.statements, []

@@ -31,8 +31,8 @@ PARAMETERS = {
     for role, names in {
         HOST: "shape newshape new_shape dims dimensions axis axis1 axis2 source destination pad_width reps repeats"
         " indices_or_sections shift kth window_shape n N deg d dtype q beta func func1d funclist",
-        OPERAND: "indices a_min a_max fill_value val values weights fweights aweights prepend append to_begin to_end left"
-        " right default bins start stop where sorter",
+        OPERAND: "indices a_min a_max fill_value val values weights fweights aweights prepend append to_begin to_end"
+        " left right default bins start stop where sorter",
         ARRAYS: "tup condlist choicelist multi_index lu_and_piv",
         AS_IS: "out arrays_and_dtypes from_ to",
     }.items()

@@ -190,7 +190,7 @@ class Placement:
             for statement in self.statements:
                 for var, place in self._results(statement):
                     for family in loads.get(var, ()):
-                        place |= self.held[family] | Place.HOST_SCALAR
+                        place |= self.held[family] | (Place.HOST_SCALAR if calls.numeric(var) else NOWHERE)
                     self._define(var, place)
             for var, family in self.memory.stored:
                 self._hold(family.find(), self.places[var])
@@ -232,6 +232,8 @@ class Placement:
             )
             is_flag = function is runtime.last_writes
             return Place.DEVICE | (Place.HOST_SCALAR if only_scalars or is_flag else NOWHERE)
+        if route is Route.DYNAMIC and self._is_elementwise_on_device(op):
+            return Place.DEVICE
         if route is Route.DYNAMIC or not op.rule:
             return ANYWHERE
         if function is runtime.shadow_of_view:
@@ -240,6 +242,11 @@ class Placement:
         if calls.numeric(target) and op.args and not calls.numeric(op.args[0]):  # it comes out of a container
             return first | Place.HOST_SCALAR | (Place.DEVICE_SCALAR if is_foreign(op.args[0].type) else NOWHERE)
         return _either_kind(first) if calls.numeric(target) else first
+
+    def _is_elementwise_on_device(self, op: Op) -> bool:
+        return bool(
+            op.rule and op.rule.is_built_in and op.rule.elementwise and any(map(self.is_surely_on_device, op.args))
+        )
 
     def _must_be_on_device(self, op: Op, target: Var) -> bool:
         if calls.is_scalar(target) or not _possible(target.type) & Place.DEVICE or isinstance(op.function, Form):

@@ -59,12 +59,15 @@ class Rewriter:
         self.frames: list[_Frame] = []
         self.finished: dict[Block, _Frame] = {}
         self.wrappers: dict[Any, Subroutine] = {}
+        self.originals: dict[Op, Any] = {}
         self.sent: Var | None = None  # the uploads of arrays that come out of the caller's containers
         self.loaded = {var for _, var in self.memory.loaded}
 
-    def rewrite(self, program: Program) -> None:
+    def rewrite(self, program: Program) -> dict[Op, Any]:
+        """Returns what each operation that runs on the device was before."""
         self._block(program.forward, None, list(program.parameters))
         self._block(program.reverse, program.forward, list(variables_in([program.cotangent])))
+        return self.originals
 
     def _block(self, block: Block, mirrored: Block | None, bound: list[Var], region: If | Loop | None = None) -> None:
         """The reverse sweep gets what the forward one has transferred, by way of the tape."""
@@ -100,6 +103,8 @@ class Rewriter:
 
     def _operation(self, op: Op) -> list[Op]:
         route, placement = self.placement.route(op), self.placement
+        if route in (Route.DEVICE, Route.DYNAMIC):
+            self.originals[op] = op.function
         if route is Route.DEVICE and (spelling := placement.spelling(op)):
             self._respell(op, spelling)
         elif route is Route.DYNAMIC:
