@@ -1,6 +1,7 @@
 """Compare a gradient with finite differences."""
 
 import copy
+import functools
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -8,6 +9,7 @@ import numpy as np
 
 from ..runtime.structures import children, is_inexact, map_leaves
 from ..specialize.request import Request, resolve
+from .foreign import call_with_foreign_arrays, has_foreign_arrays
 from .gradients import grad
 from .makers import Function
 
@@ -25,6 +27,9 @@ def check_grad(f: Function, *args: Any, argnums: int | Sequence[int] = 0) -> Non
 
     The differences are taken in double precision, on copies of the arguments.
     """
+    if has_foreign_arrays(args, {}):
+        call_with_foreign_arrays(functools.partial(check_grad, f, argnums=argnums), args, {})
+        return
     chosen = tuple(argnums) if isinstance(argnums, Sequence) else (argnums,)
     gradients, call = grad(f, chosen)(*copy.deepcopy(args)), resolve(f, Request(chosen), args, {})
     misses = []

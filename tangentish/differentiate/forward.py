@@ -14,7 +14,7 @@ from ..frontend.lowering import Lowering
 from ..ir import calls, walk
 from ..ir.builder import Builder
 from ..ir.nodes import Attribute, Block, Display, Form, If, Loop, Op, Origin, Value, Var
-from ..ir.types import Numeric
+from ..ir.types import Numeric, scalar
 from . import fitting
 from .naming import name_temporaries
 from .pushing import Pushing
@@ -76,16 +76,22 @@ class _Writer:
         with self.cx.inside(block):
             for statement in statements:
                 self.cx.origin = statement.origin
-                self.cx.definitions.clear()  # what an earlier tangent was made from may change on a later trip
                 if isinstance(statement, Op):
                     self._operation(statement)
                 elif isinstance(statement, If):
                     self._branches(statement)
                 else:
                     self._loop(statement)
+                if not isinstance(statement, Op) or not statement.is_pure:
+                    self._forget()
+
+    def _forget(self) -> None:
+        """Simplifying looks at what earlier tangents were made from, and that may have changed."""
+        self.cx.definitions.clear()
 
     def _rewrite(self, block: Block) -> None:
         statements, block.statements = block.statements, []
+        self._forget()
         self.block(block, statements)
 
     def _operation(self, op: Op) -> None:
@@ -94,8 +100,7 @@ class _Writer:
         with self.cx.inside(Block()) as tangent:
             self._tangent(op)
         # Going first, the tangent reads the operands before the statement takes over their names, or changes them.
-        is_first = op.rule and op.rule.has_formula and (op.rule.elementwise or (op.written and not op.rule.linear))
-        is_first = is_first and set(op.targets).isdisjoint(walk.free_variables(tangent))
+        is_first = op.rule and op.rule.has_formula and set(op.targets).isdisjoint(walk.free_variables(tangent))
         self.cx.block.statements += [*tangent.statements, op] if is_first else [op, *tangent.statements]
 
     def _tangent(self, op: Op) -> None:
@@ -163,7 +168,8 @@ class _Writer:
                 is_own = tangent in tangents.fresh
                 tangents.fresh.discard(tangent)
                 return tangent if is_own else fitting.filled(cx, result, tangent)
-            if calls.is_scalar(result) and of.dtype and len(of.dtypes) == 1:
-                return tangent if tangent.type == of else cx.emit(next(iter(of.dtypes)), [tangent], of)
+            if calls.is_scalar(result) and of.dtype:
+                cls = next(iter(of.dtypes)) if len(of.dtypes) == 1 else of.dtype
+                return tangent if tangent.type == scalar(cls) else cx.emit(cls, [tangent], scalar(cls))
         finish = runtime.finish_tangent if is_lone else runtime.finish_gradient
         return cx.emit(finish, [result, tangents.whole(result)], Var.of(of, "tangent"))

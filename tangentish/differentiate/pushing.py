@@ -32,7 +32,8 @@ class Pushing:
         operands = {name: tangents.of.keys() & variables_in([self.named[name]]) for name in op.rule.operands}
         is_complex = any(each.type.may_be_complex for each in (*op.targets, *op.args))
         self.terms = pushforward(op.rule, frozenset(filter(operands.get, operands)), is_guarded, is_complex)
-        self.may_change = any(tangents.memory.changes_after(var, op) for each in operands.values() for var in each)
+        given = (var for each in operands.values() for var in each if not tangents.memory.changes_after(var, op))
+        self.lasting = {expansion.root(self.cx, tangents.of[var]) for var in given}  # these will not be written to
 
     def push(self) -> None:
         op, tangents = self.op, self.tangents
@@ -62,10 +63,12 @@ class Pushing:
                 self._settle(target, cx.apply(operator.mul, [Const(2.0), total]) if is_square else total)
 
     def _settle(self, target: Var, total: Value) -> None:
-        made = self.cx.definitions.get(expansion.root(self.cx, total))
-        is_users = bool(made and not (made.rule and made.rule.is_built_in))  # it may use one buffer for every call
-        is_fresh = bool(made) and not self.op.unpacks and expansion.is_writeable(self.cx, total)
-        self.tangents.settle(target, total, is_fresh, is_users or (self.may_change and not made))
+        root = expansion.root(self.cx, total)
+        made = self.cx.definitions.get(root)
+        # A user's operation may use one buffer for every call.
+        is_new = bool(made and made in self.cx.block.statements and made.rule and made.rule.is_built_in)
+        is_fresh = is_new and not self.op.unpacks and expansion.is_writeable(self.cx, total)
+        self.tangents.settle(target, total, is_fresh, may_change=not is_new and root not in self.lasting)
 
     def _item(self, whole: Any, place: int) -> Any:
         return whole.items[place] if isinstance(whole, Display) else self.cx.run(operator.getitem, whole, Const(place))
@@ -123,7 +126,7 @@ class Pushing:
                 runtime.check_shape, [value, fitting.shape(cx, target), *what], checked, rule=calls.MAY_ALIAS
             )
         is_whole = calls.is_scalar(target) or value.type.rank or not any(term.function for term in self.terms)
-        if value.shape == target.shape or not is_whole or isinstance(value, Const) or value not in cx.definitions:
+        if value.shape == target.shape or not is_whole or isinstance(value, Const):
             return value
         return cx.emit(Form.NAME, [value], fitting.shaped_like(value, target), rule=calls.MAY_ALIAS)
 

@@ -58,7 +58,7 @@ class Tangents:
             fitted = fitting.filled(cx, var, None if calls.is_constant(fitted, 0.0) else fitted)
         elif may_change and not is_fresh:
             fitted = cx.run(runtime.snapshot, fitted)
-        elif is_fresh:
+        if is_fresh or (is_memory and calls.is_array(var)):
             self.fresh.add(fitted)
         self.bind(var, fitted)
 

@@ -1,5 +1,6 @@
 """Write blocks as statements."""
 
+import itertools
 import operator
 from collections.abc import Iterator, Sequence
 
@@ -228,7 +229,7 @@ def _over_items(loop: Node) -> Node:
             body=[gast.Assign(targets=[target], value=gast.Subscript(value=read, slice=gast.Name(id=index))), *_],
         ) if index == loop.target.id and _same(read, source) and isinstance(target, gast.Name | gast.Tuple):
             loop.target, loop.iter = target, source
-            del loop.body[0]
+            loop.body[:] = itertools.dropwhile(lambda node: isinstance(node, Comment) and not node.text, loop.body[1:])
     return loop
 
 
