@@ -36,19 +36,28 @@ class Outputs:
     with_value: bool = False
     as_tuple: bool = False
     order: tuple[int, ...] = (0,)  # for each gradient, which of the differentiated parameters it is for
+    is_flat: bool = False  # the items of the value and of its tangent come in one tuple
 
 
 @dataclass(frozen=True)
 class StaticForm:
-    module: Module
+    program: Program
     extras: list[Var]  # the data from outside, which it takes after the function's own arguments and any tangents
+    defaults: dict[Var, tuple[str, str]]  # for those that can be imported, the module and the name
     traits: Traits
     written: list[int]  # the arguments and extras whose memory it assumes that no other shares
     notes: list[Note]
 
 
-def compile_static(entry: Entry, outputs: Outputs, optimize: bool = True, jit: bool = False) -> StaticForm:
+def compile_static(
+    entry: Entry, outputs: Outputs, optimize: bool = True, jit: bool = False
+) -> tuple[StaticForm, Module]:
     """Raises NotStatic if the function needs the taped form."""
+    form = compile_program(entry, outputs, optimize, jit)
+    return form, write_module(form.program, outputs.name, form.defaults, entry.outside.path_of)
+
+
+def compile_program(entry: Entry, outputs: Outputs, optimize: bool = True, jit: bool = False) -> StaticForm:
     lowered, activity = prepare(entry)
     program, traits = lowered.program, traits_of(lowered, activity)
     simplify, tangents = algebra.simplify if optimize else None, list[Var]()
@@ -76,22 +85,24 @@ def compile_static(entry: Entry, outputs: Outputs, optimize: bool = True, jit: b
             reuse_buffers(program)
     restore_unpacking(program)
     remove_dead_code(program)
-    return _write(entry, program, outputs.name, tangents, traits, notes)
+    return _with_parameters(entry, program, tangents, traits, notes)
 
 
-def _write(
-    entry: Entry, program: Program, name: str, tangents: list[Var], traits: Traits, notes: list[Note]
+def _with_parameters(
+    entry: Entry, program: Program, tangents: list[Var], traits: Traits, notes: list[Note]
 ) -> StaticForm:
     """Of the data from outside, the function is passed what it reads, or all of it if overlaps must be checked."""
     outside, read = entry.outside.variables, {var for block in program.blocks for var in walk.free_variables(block)}
     given = [var for var in program.parameters if var not in outside and var not in tangents]
     extras = [var for var in outside if var in read or traits.written]
-    defaults = {var: (home, outside[var].name) for var in extras if (home := outside[var].module) and entry.order == 1}
+    defaults = {
+        var: (home, outside[var].name) for var in extras if (home := outside[var].module) and not entry.is_inner
+    }
     extras.sort(key=defaults.__contains__)
     program.parameters = [*given, *tangents, *extras]
     verify(program)
     written = [place for place, var in enumerate([*given, *extras]) if var in traits.written]
-    return StaticForm(write_module(program, name, defaults, entry.outside.path_of), extras, traits, written, notes)
+    return StaticForm(program, extras, defaults, traits, written, notes)
 
 
 def _tidy(program: Program) -> None:
@@ -107,6 +118,13 @@ def _tidy(program: Program) -> None:
 
 
 def _arrange_results(program: Program, outputs: Outputs) -> None:
+    if outputs.is_flat:
+        values, derived = (
+            [item for each in block.results for item in getattr(each, "items", [each])] for block in program.blocks
+        )
+        program.forward.results = values if program.cotangent else []
+        program.reverse.results = [tuple_of(derived if program.cotangent else values + derived)]
+        return
     gradients = [] if program.is_forward_mode else [program.reverse.results[k] for k in outputs.order]
     gradient: Value = tuple_of(gradients) if outputs.as_tuple and gradients else program.reverse.results[0]
     if program.cotangent:

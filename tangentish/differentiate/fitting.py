@@ -10,7 +10,7 @@ from ..frontend import objects
 from ..frontend.context import Context
 from ..ir import calls, dtypes
 from ..ir.nodes import Const, Method, Value, Var, tuple_of
-from ..ir.types import Numeric, Opaque
+from ..ir.types import Numeric, Opaque, scalar
 
 
 def shape(cx: Context, var: Var) -> Value:
@@ -28,6 +28,16 @@ def as_scalar(cx: Context, value: Any, var: Var) -> Any:
         return value
     array = value if not value.type.may_be_python else cx.apply(np.asarray, [value])
     return cx.emit(operator.getitem, [array, tuple_of([])], Numeric(array.type.dtypes, 0, False))
+
+
+def as_returned(cx: Context, value: Any, var: Var) -> Any:
+    """A scalar's derivative as the caller gets it: of the scalar's own class."""
+    of = var.type
+    assert isinstance(of, Numeric)
+    cls = next(iter(of.inexact)) if len(of.inexact) == 1 else of.dtype
+    if not cls:
+        return cx.emit(runtime.cast_like, [value, dtype(cx, var)], variable_for(var), rule=calls.MAY_ALIAS)
+    return value if value.type == scalar(cls) else cx.emit(cls, [value], scalar(cls))
 
 
 def can_own(value: Any, var: Var) -> bool:

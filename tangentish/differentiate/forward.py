@@ -14,8 +14,8 @@ from ..frontend.lowering import Lowering
 from ..ir import calls, walk
 from ..ir.builder import Builder
 from ..ir.nodes import Attribute, Block, Display, Form, If, Loop, Op, Origin, Value, Var
-from ..ir.types import Numeric, scalar
-from . import fitting
+from ..ir.types import Numeric
+from . import fitting, helpers
 from .naming import name_temporaries
 from .pushing import Pushing
 from .tangents import Tangents
@@ -97,6 +97,9 @@ class _Writer:
     def _operation(self, op: Op) -> None:
         if op.function in (Form.INSERT, Form.CHECKPOINT, Form.RESUME):  # these concern the reverse sweep alone
             return
+        if op.rule is helpers.HELPER:
+            helpers.push(self.tangents, op)
+            return
         with self.cx.inside(Block()) as tangent:
             self._tangent(op)
         # Going first, the tangent reads the operands before the statement takes over their names, or changes them.
@@ -168,8 +171,7 @@ class _Writer:
                 is_own = tangent in tangents.fresh
                 tangents.fresh.discard(tangent)
                 return tangent if is_own else fitting.filled(cx, result, tangent)
-            if calls.is_scalar(result) and of.dtype:
-                cls = next(iter(of.dtypes)) if len(of.dtypes) == 1 else of.dtype
-                return tangent if tangent.type == scalar(cls) else cx.emit(cls, [tangent], scalar(cls))
+            if calls.is_scalar(result):
+                return fitting.as_returned(cx, tangent, result)
         finish = runtime.finish_tangent if is_lone else runtime.finish_gradient
         return cx.emit(finish, [result, tangents.whole(result)], Var.of(of, "tangent"))

@@ -14,6 +14,7 @@ from ..ir import calls, walk
 from ..ir.builder import Builder
 from ..ir.nodes import Attribute, Const, Display, Op, Origin, Value, Var, variables_in
 from ..ir.types import Holder, Numeric, TupleOf, Type, may_carry
+from . import fitting, helpers
 from .adjoints import Adjoint, Adjoints
 from .measures import hoist_measures
 from .naming import name_temporaries
@@ -53,6 +54,8 @@ def differentiate(
     originals = reader.extend(program.forward)
     for op in walk.operations(program.forward):
         op.keep &= not op.insertion
+        if op.rule is helpers.HELPER:
+            helpers.as_plain_call(op)
     lowered.drop_needless_copies(activity.memory.changes_after)
     hoist_measures(program, originals)
     name_temporaries(*program.blocks)
@@ -103,8 +106,7 @@ def _gradient(adjoints: Adjoints, lowered: Lowered, leaves: Any, is_pullback: bo
         return adjoints.buffer(leaves)
     adjoint = adjoints.take(leaves) or adjoints.zero(leaves)
     if calls.is_scalar(leaves):
-        (cls,) = leaves.type.dtypes
-        return adjoint.value if adjoint.value.type == leaves.type else cx.emit(cls, [adjoint.value], leaves.type)
+        return fitting.as_returned(cx, adjoint.value, leaves)
     return cx.emit(runtime.finish_gradient, [leaves, adjoint.value], leaves.type)
 
 

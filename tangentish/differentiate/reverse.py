@@ -11,7 +11,7 @@ from ..ir import calls, walk
 from ..ir.nodes import Block, Const, Form, If, Loop, Op, Value, Var, variables_in
 from ..ir.types import BOOL, INT, Opaque, join
 from ..runtime.structures import is_inexact
-from . import fitting
+from . import fitting, helpers
 from .adjoints import Adjoint
 from .insertions import insert
 from .operations import Operations
@@ -40,6 +40,8 @@ class Sweep:
         adjoints = self.adjoints
         if op.function in (Form.CHECKPOINT, Form.RESUME):
             self.cx.append(dataclasses.replace(op))
+        elif op.rule is helpers.HELPER:
+            helpers.pull_back(adjoints, op)
         elif op.insertion:
             insert(adjoints, self.operations.reader, op)
         elif op in self.shadows.boxes:

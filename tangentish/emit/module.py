@@ -46,6 +46,17 @@ def write_module(program: Program, name: str, defaults: Mapping[Var, tuple[str, 
         reserved |= hidden
 
 
+def define_function(program: Program, name: str, constants: Constants) -> list[Node]:
+    """A program as a subroutine of the module that the constants belong to."""
+    nesting, reserved = Nesting(program), {"pullback"}
+    while True:
+        names = Names(program, nesting, reserved)
+        function = _function(program, name, Expressions(names, constants))
+        if not (hidden := names.ever_used & constants.names.keys()):
+            return [function]
+        reserved |= hidden
+
+
 def _origins(function: Node, text: str) -> dict[int, Origin]:
     def statements(node: Node) -> Iterator[Node]:
         for each in (*getattr(node, "body", ()), *getattr(node, "orelse", ())):
@@ -71,10 +82,10 @@ def _function(program: Program, name: str, expressions: Expressions) -> Node:
         inside, after = (reverse, [ending]) if returns_names else (body, [])
         body = [gast.With([gast.withitem(quietly, None)], inside, None), *after]
     if program.cotangent:
-        value = expressions.value(program.forward.results[0])
+        values = list(map(expressions.value, program.forward.results))
         body = [
             trees.function("pullback", [names.of[program.cotangent]], body),
-            gast.Return(trees.tuple_of([value, trees.load("pullback")])),
+            gast.Return(trees.tuple_of([*values, trees.load("pullback")])),
         ]
     gap = [comment("")] if forward and reverse and not program.cotangent else []
     return trees.function(name, [names.of[var] for var in program.parameters], forward + gap + body)

@@ -14,7 +14,7 @@ from ..runtime import unsupported
 from ..syntax import callables, classes
 from ..syntax.operators import SPECIAL_METHODS
 from ..templates.registry import rule_for
-from . import containers, inlining, objects, operations, operators, regions
+from . import containers, objects, operations, operators, regions
 from .context import Context, Diverged
 from .descriptions import is_record
 from .intrinsics import INTRINSICS
@@ -27,7 +27,7 @@ _REFLECTIVE = (eval, exec, locals, globals, vars, breakpoint)
 
 def call(cx: Context, callee: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
     if isinstance(callee, Closure):
-        return inlining.inline(cx, callee, args, kwargs)
+        return cx.call_helper(cx, callee, args, kwargs)
     if isinstance(callee, Partial):
         return call(cx, callee.function, [*callee.args, *args], {**callee.kwargs, **kwargs})
     if isinstance(callee, Choice):
@@ -82,7 +82,7 @@ def _call_object(cx: Context, callee: Const, args: Sequence[Any], kwargs: Mappin
     if callables.is_ours(type(function)) or str(getattr(function, "__module__", "")).startswith("tangentish.api"):
         raise cx.refuse(f"{callables.display_name(function)} is called in a way that is not understood")
     if isinstance(function, types.FunctionType) and _is_inlined(cx, function):
-        return inlining.inline(cx, callee, args, kwargs)
+        return cx.call_helper(cx, callee, args, kwargs)
     if (bound := callables.unbind(function)) and rule_for(bound[0]):
         return call(cx, Const(bound[0]), [Const(bound[1]), *args], kwargs)
     if rule_for(method := callables.class_attribute(type(function), "__call__")):

@@ -3,7 +3,7 @@
 import abc
 import collections
 import contextlib
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -47,11 +47,17 @@ class Separation:
     inputs: tuple[tuple[Value, bool], ...]  # each with whether it is written to
 
 
+# Lowers the call of a Python function: given the context, the callee and the arguments.
+CallHelper = Callable[[Any, Any, Sequence[Any], Mapping[str, Any]], Any]
+
+
 class Diverged(Exception):
     """The code being lowered raises, so nothing after it runs."""
 
 
 class Context(Builder, abc.ABC):
+    call_helper: CallHelper
+
     def __init__(self, origin: Origin, facts: Facts, outside: Outside, order: int, differentiates: bool = True) -> None:
         super().__init__(origin)
         self.facts, self.outside, self.order = facts, outside, order

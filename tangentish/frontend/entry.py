@@ -13,8 +13,9 @@ from ..ir.nodes import Attribute, Const, Display, Form, Op, Origin, Program, Val
 from ..ir.types import NOTHING, Exactly, Holder, Numeric, Opaque, Type
 from ..syntax import callables
 from . import containers, iteration
-from .context import Context, Diverged, Facts, Precaution, Separation
+from .context import CallHelper, Context, Diverged, Facts, Precaution, Separation
 from .descriptions import Description, entries_of, is_structure, type_of
+from .inlining import inline
 from .lowering import Lowering, until_stable
 from .outside import Outside
 
@@ -61,6 +62,8 @@ class Entry:
     def __init__(self, function: Any, arguments: list[Argument], location: Location, goal: Goal) -> None:
         self.function, self.arguments, self.origin, self.goal = function, arguments, Origin(location), goal
         self.order = 1  # how many derivatives are being taken, this one included
+        self.is_inner = False  # it is part of another's code
+        self.call_helper: CallHelper = inline
         self.facts = Facts()
         self.outside = Outside(self.facts.progress, [each.description for each in arguments])
         self.types = [type_of(each.description, self.facts.progress) for each in arguments]
@@ -72,9 +75,10 @@ class Entry:
 
     def _attempt(self) -> Lowered:
         cx = Lowering(self.origin, self.facts, self.outside, self.order)
+        cx.call_helper = self.call_helper
         lowered = Lowered(Program([], cx.block), cx.precautions, cx.separations)
         callee, args, kwargs = self._enter(cx, lowered)
-        cx.site = "call", self.order
+        cx.site = "call", self
         try:
             lowered.result, aux = self._finish(cx, cx.call(callee, args, kwargs))
         except Diverged:

@@ -6,12 +6,15 @@ from typing import Any
 
 import gast
 
-from ..ir.nodes import Const, Display, Value, Var, key_of
-from ..ir.types import Exactly, Holder, TupleOf, Type
+from ..ir import calls
+from ..ir.nodes import Const, Display, Value, Var, key_of, tuple_of
+from ..ir.types import Exactly, Holder, TupleOf, Type, may_carry
+from ..runtime import copy_with_strides
 from . import containers, iteration
 from .context import Context, Facts
 from .descriptions import is_structure
 from .entry import Entry, Goal, Lowered, put_together
+from .inlining import inline
 from .values import BuiltinMethod, Choice, Closure, Frame, Partial, Poison, Slot
 
 
@@ -29,6 +32,7 @@ class InnerEntry(Entry):
     ) -> None:
         self.outer, self.origin, self.goal, self.order = outer, outer.origin, goal, outer.order + 1
         self.facts, self.outside = Facts(outer.facts.progress), outer.outside
+        self.is_inner, self.call_helper = True, inline
         self.given: dict[Var, Value] = {}  # the outer value for each parameter
         self.variables: dict[Slot, Any] = {}  # what its closures see
         self.seen: list[Hashable] = [goal, *wrt, *kwargs]
@@ -120,6 +124,33 @@ class InnerEntry(Entry):
         if assigns or self.facts.assigned_globals or self.outer.facts.assigned_globals:
             raise cx.refuse("a function that is differentiated inside another shares an assigned variable with it")
         return super()._finish(cx, result)
+
+
+class HelperEntry(InnerEntry):
+    """A helper that is compiled on its own, with a derivative in every float that it is given or closes over."""
+
+    def __init__(self, outer: Context, callee: Any, args: Sequence[Any], kwargs: Mapping[str, Any], goal: Goal) -> None:
+        super().__init__(outer, callee, args, kwargs, (), goal)
+        self.order, self.call_helper = outer.order, outer.call_helper
+        self.floats = [var for var in self.given if may_carry(var.type)]
+        self.is_possible = all(calls.numeric(var) and not var.type.optional for var in self.floats)
+        self.result: Value = Const(None)
+
+    def _enter(self, cx: Context, lowered: Lowered) -> tuple[Any, list[Any], dict[str, Any]]:
+        call, parameters = super()._enter(cx, lowered), lowered.program.parameters
+        for leaf in self.floats:  # the call is in terms of these, so it is the parameters that are new
+            parameters[parameters.index(leaf)] = parameter = leaf.twin()
+            cx.emit(copy_with_strides, [parameter], leaf)
+            lowered.inputs[parameter], lowered.copies[leaf], lowered.owners[leaf] = (
+                leaf,
+                cx.definitions[leaf],
+                parameter,
+            )
+        return call
+
+    def _finish(self, cx: Context, result: Any) -> tuple[Value, Value | None]:
+        self.result, _ = super()._finish(cx, result)
+        return self.result if isinstance(self.result, Display) else tuple_of([self.result]), None
 
 
 def _slots_read_by(closure: Closure) -> list[Slot]:

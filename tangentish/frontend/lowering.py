@@ -5,7 +5,7 @@ from typing import Any, TypeVar
 
 from ..errors import NotStatic
 from ..syntax.trees import Node
-from . import calls, expressions, statements
+from . import calls, expressions, inlining, statements
 from .context import Context, Facts
 
 T = TypeVar("T")
@@ -14,6 +14,8 @@ MOST_PASSES = 64
 
 
 class Lowering(Context):
+    call_helper = staticmethod(inlining.inline)
+
     def evaluate(self, node: Node) -> Any:
         return expressions.evaluate(self, node)
 

@@ -106,8 +106,14 @@ UNSET = Special("unset")  # of a variable before it is assigned
 VIRTUAL = Special("virtual")  # of a closure or generator, which exists only at compile time
 UNKNOWN = Opaque()
 NONE = Exactly(None)
+
+
+class Continuation:
+    """Stands for the pullback of a helper that is not inlined."""
+
+
 _INERT = (
-    *(str, bytes, range, slice, types.EllipsisType, BaseException, logging.Logger),
+    *(str, bytes, range, slice, types.EllipsisType, BaseException, logging.Logger, Continuation),
     *(np.dtype, np.errstate, np.random.Generator, np.random.RandomState),
 )
 

@@ -16,6 +16,7 @@ from ..frontend.outside import Outside, Reference
 from ..pipeline import compile_static
 from ..syntax import callables, source
 from ..templates import registry
+from .helpers import Helpers
 from .loading import load
 from .request import Call, Request
 
@@ -113,8 +114,9 @@ class Specialisations:
 
     def _compile(self, entry: Entry, call: Call) -> Specialisation:
         try:
-            form = compile_static(entry, call.outputs, self.request.optimize, self.request.jit)
-            function = load(form.module)
+            entry.call_helper = Helpers(entry, self.request.optimize).call
+            form, module = compile_static(entry, call.outputs, self.request.optimize, self.request.jit)
+            function = load(module)
         except NotStatic as obstacle:
             return Specialisation(
                 call, Guards(entry.outside), obstacle=NotStatic(obstacle.reason, obstacle.location or call.location)
@@ -130,7 +132,7 @@ class Specialisations:
             call,
             guards,
             function,
-            form.module,
+            module,
             [places[entry.outside.variables[var]] for var in form.extras],
             form.written,
             form.traits,

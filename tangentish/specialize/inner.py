@@ -7,6 +7,7 @@ from typing import Any
 
 import gast
 
+from ..emit.module import Module
 from ..frontend import iteration
 from ..frontend.context import Context, Separation
 from ..frontend.entry import Goal, Mode
@@ -76,18 +77,18 @@ def _compile(cx: Context, entry: InnerEntry, outputs: Outputs) -> _Compiled:
     key = entry.key, outputs
     known: _Compiled | None = cx.facts.derivatives.get(key)
     if not known or known.assumed != [outline(var.type) for var in known.form.extras]:
-        form = compile_static(entry, outputs)
+        form, module = compile_static(entry, outputs)
         assumed = [outline(var.type) for var in form.extras]
-        known = cx.facts.derivatives[key] = _Compiled(form, Const(load(form.module)), _tree_of(form), assumed)
+        known = cx.facts.derivatives[key] = _Compiled(form, Const(load(module)), _tree_of(module), assumed)
     return known
 
 
-def _tree_of(form: StaticForm) -> Node:
+def _tree_of(module: Module) -> Node:
     """Each statement answers for the user's statement that it comes from."""
-    tree = gast.ast_to_gast(ast.parse(form.module.text).body[-1])
+    tree = gast.ast_to_gast(ast.parse(module.text).body[-1])
     for node in gast.walk(tree):
         if isinstance(node, gast.stmt):
-            node.origin = form.module.origins.get(node.lineno)
+            node.origin = module.origins.get(node.lineno)
             node.is_implied = node.origin is None
     return tree
 
