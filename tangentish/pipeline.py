@@ -1,6 +1,5 @@
 """The passes in order: from a function and the types of its arguments to the source of its derivative."""
 
-import functools
 from dataclasses import dataclass
 
 from .differentiate.checkpoints import recompute_checkpoints
@@ -21,6 +20,7 @@ from .optimize.buffers import reuse_buffers
 from .optimize.copies import propagate_copies
 from .optimize.dead_code import remove_dead_code
 from .optimize.faster_calls import use_faster_calls
+from .optimize.invariants import hoist_invariants
 from .optimize.outer_products import batch_outer_products
 from .optimize.shapes import derive_shapes
 from .optimize.snapshots import drop_needless_copies
@@ -74,9 +74,8 @@ def compile_program(entry: Entry, outputs: Outputs, optimize: bool = True, jit: 
         _tidy(program)
 
     notes = cuda.move_to_device(program, entry, jit) if is_on_device else []
-    save = functools.partial(save_values, recomputes=optimize)
-    notes += recompute_checkpoints(program, save)
-    save(program)
+    notes += recompute_checkpoints(program, recomputes=optimize)
+    save_values(program, recomputes=optimize)
     remove_dead_code(program)
     if is_final and not is_on_device:
         notes += native.compile_regions(program) if jit else []
@@ -110,6 +109,7 @@ def _tidy(program: Program) -> None:
     share_subexpressions(program)
     remove_dead_code(program)
     derive_shapes(program)
+    hoist_invariants(program)
     drop_needless_copies(program)
     batch_outer_products(program)
     propagate_copies(program)

@@ -73,6 +73,47 @@ def test_a_pullback_runs_twice(step, vjp):
         np.testing.assert_allclose(pullback(1.0)[0], want, rtol=1e-12)
 
 
+def advance_views(u, v, rate):
+    for _ in range(12):
+        v -= rate * np.sin(u)
+        u += rate * v
+
+
+def advance_state(state, rate):
+    for _ in range(12):
+        state["v"] -= rate * np.sin(state["u"])
+        state["u"] = state["u"] + rate * state["v"]
+    return [state["u"], 2.0 * state["v"]]
+
+
+def with_views(start, rate, wrap):
+    u, v = np.zeros((2, len(start)))
+    u += start
+    for _ in range(12):
+        wrap(advance_views)(u, v, rate)
+    return np.sum(u * v)
+
+
+def with_state(start, rate, wrap):
+    state, total = {"u": start, "v": np.zeros_like(start)}, 0.0
+    for _ in range(12):
+        pair = wrap(advance_state)(state, rate)
+        pair.reverse()
+        total += np.sum(pair[0] * pair[1])
+    return total + np.sum(state["u"] * state["v"])
+
+
+@pytest.mark.parametrize("loss", [with_views, with_state])
+def test_inputs_that_share_memory_or_are_containers(loss):
+    slope, plain = grad(loss, (0, 1)), lambda f: f
+    assert explain(slope, START, 0.01, checkpoint) == []
+    _, pullback = FORMS["default"](lambda *args: loss(*args, checkpoint), START, 0.01)
+    for found in (slope(START, 0.01, checkpoint), pullback(1.0), pullback(1.0)):
+        for got, want in zip(found, slope(START, 0.01, plain), strict=True):
+            np.testing.assert_allclose(got, want, rtol=1e-10)
+    assert arrays_at_peak(slope, START, 0.01, checkpoint) < arrays_at_peak(slope, START, 0.01, plain) / 2
+
+
 def test_it_nests():
     def loss(u, wrap):
         @wrap

@@ -29,7 +29,7 @@ def test_containers_go_in_and_come_out(form):
         return {"force": spring.stiffness * (shifts[0] - spring.rest), "count": spring.count, "shifts": shifts}
 
     spring, shifts = Spring(2.0, np.ones(2), 3), [np.array([2.0, 4.0]), np.zeros(1)]
-    _, tangent = form(stretch, (spring, shifts), (Spring(1.0, None, "ignored"), [np.ones(2), 5.0]))
+    _, tangent = form(stretch, (spring, shifts), (Spring(1.0, None, "ignored"), [np.ones(2), [5.0]]))
     assert tangent["count"] is None
     np.testing.assert_array_equal(tangent["force"], [3.0, 5.0])
     assert [part.tolist() for part in tangent["shifts"]] == [[1.0, 1.0], [5.0]]
@@ -118,6 +118,7 @@ def test_a_compiled_helper_inside_the_taped_form():
         (np.ones(2), np.ones(2), "tuples of one length"),
         ((np.ones(2),), (np.ones(3),), r"shape \(3,\) in place of \(2,\)"),
         (([1.0, 2.0],), ([1.0],), "1 items in place of 2"),
+        ((np.ones(2),), (1.0,), r"shape \(\) in place of \(2,\)"),
         ((2,), (1.0,), "no float"),
     ],
 )

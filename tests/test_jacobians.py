@@ -5,7 +5,7 @@ import pickle
 import numpy as np
 import pytest
 
-from tangentish import TangentishError, grad, hessian, hvp, jacobian, source
+from tangentish import TangentishError, detect_anomaly, grad, hessian, hvp, jacobian, source, value_and_grad
 
 each_mode = pytest.mark.parametrize("mode", ["auto", "forward", "reverse"])
 
@@ -93,6 +93,22 @@ def test_they_pickle():
     x = np.array([1.0, 2.0, 3.0])
     for make, args in ((jacobian, (x,)), (hessian, (x,)), (hvp, (x, x))):
         np.testing.assert_array_equal(pickle.loads(pickle.dumps(make(chain)))(*args), make(chain)(*args))
+
+
+@pytest.mark.parametrize("f", [lambda x: x**2, lambda x: 1j * np.sum(x**3), value_and_grad(chain)])
+def test_a_second_derivative_needs_a_real_scalar(f):
+    for derivative in (hessian(f), lambda x: hvp(f)(x, x)):
+        with pytest.raises(TangentishError, match="needs a real scalar"):
+            derivative(np.ones(3))
+
+
+@each_mode
+@pytest.mark.filterwarnings("error")
+def test_a_discarded_pole_gives_no_warning_and_is_no_anomaly(mode):
+    slopes = jacobian(lambda x: np.where(x > 0, np.sqrt(np.abs(x)), 0.0), mode=mode)
+    assert slopes(np.array([0.0, 4.0])).tolist() == [[0, 0], [0, 0.25]]
+    with detect_anomaly():
+        assert slopes(np.array([0.0, 4.0])).tolist() == [[0, 0], [0, 0.25]]
 
 
 def test_a_wrong_mode_is_refused():

@@ -7,7 +7,7 @@ import tangentish
 
 # Each may import those after it.
 LAYERS = """__main__ export interop api specialize pipeline targets taped emit differentiate optimize
-            analysis frontend ir templates syntax runtime errors"""
+            analysis frontend ir templates syntax runtime limits errors"""
 ROOT = pathlib.Path(tangentish.__file__).parent
 
 

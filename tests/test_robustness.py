@@ -2,6 +2,7 @@
 
 import inspect
 import itertools
+import subprocess
 import sys
 import threading
 import types
@@ -293,3 +294,18 @@ def test_it_keeps_the_name_docstring_and_signature(make):
         assert getattr(made, name) == getattr(energy, name)
     assert inspect.signature(made) == inspect.signature(energy)
     assert inspect.unwrap(made) is energy
+
+
+def test_an_interrupt_while_the_rules_load():
+    script = """import sys, numpy as np, tangentish
+def interrupt(frame, *_):
+    if frame.f_globals.get("__name__") == "tangentish_rules.numpy.exponential":
+        raise KeyboardInterrupt
+df = tangentish.grad(lambda x: np.sin(x) + np.exp(x))
+sys.settrace(interrupt)
+try:
+    df(0.0)
+except KeyboardInterrupt:
+    print("interrupted", df(0.0))
+"""
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "interrupted 2.0\n"

@@ -1,8 +1,9 @@
 """The callable that `grad` and `hvp` return: on each call it picks the static form or the taped one."""
 
+import contextlib
 import functools
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from ..errors import refusal
@@ -12,7 +13,7 @@ from ..runtime.shadows import shares_memory
 from ..runtime.structures import leaves
 from ..specialize.cache import Specialisation, specialisations
 from ..specialize.overlap import overlaps
-from ..specialize.request import Call, Request, check_arguments, resolve, with_defaults
+from ..specialize.request import Call, Request, check_arguments, resolve, where_defined, with_defaults
 from ..taped.anomalies import is_watched
 from ..taped.interpreter import Compiled
 from ..taped.recording import Recording
@@ -70,9 +71,10 @@ class Derivative(Wrapper):
         if not found:
             if omitted := with_defaults(function, request, args, kwargs):
                 return self._select(args, kwargs | omitted)
-            call = resolve(function, request, args, kwargs)
-            check_arguments(function, request, call, inputs)
-            found = self._compiled.add(function, signature, call, signature[len(kwargs) :], len(args))
+            with _refusing_depth(function):
+                call = resolve(function, request, args, kwargs)
+                check_arguments(function, request, call, inputs)
+                found = self._compiled.add(function, signature, call, signature[len(kwargs) :], len(args))
         variant, outside = found
         if variant.extras:
             inputs += [outside[place] for place in variant.extras]
@@ -106,7 +108,8 @@ class Derivative(Wrapper):
             args, tangent = args[:-1], args[-1]
             tangents = list(fit_tangents(call, [*args, *kwargs.values()], tangent, run).values())
         wrt = [k if k < len(args) else call.names[k] for k in call.wrt]
-        recording = Recording(self._function, args, kwargs, wrt, tangents, call.location, run, compiled)
+        with _refusing_depth(self._function):
+            recording = Recording(self._function, args, kwargs, wrt, tangents, call.location, run, compiled)
         result = recording.value
         if request.is_forward:
             return (result, recording.tangent()) if request.with_value else recording.tangent()
@@ -131,6 +134,15 @@ class Derivative(Wrapper):
         first = request.argnums, request.argnames, request.with_value, request.has_aux
         rest = {name: value for name, value in vars(request).items() if value != getattr(Request(*first), name)}
         return pickling.reduce(self, (restore, (self._function, *first, rest)))
+
+
+@contextlib.contextmanager
+def _refusing_depth(function: Any) -> Iterator[None]:
+    try:
+        yield
+    except RecursionError:
+        cause = "its code, its calls, its arguments or its result nest too deeply to follow, or hold themselves"
+        raise refusal(where_defined(function), cause, "Flatten what nests, or write it as a loop.") from None
 
 
 def restore(function: Any, argnums: Any, argnames: Any, with_value: bool, has_aux: bool, rest: Any = ()) -> Derivative:

@@ -109,7 +109,9 @@ class Jacobian(Wrapper):
         variant, static_inputs, _ = self._forward._select(args, kwargs)
         if static_inputs is None or not variant.traits.is_repeatable:  # it would run the function again and again
             return None
-        runs = (self._forward(*args, seed, **kwargs) for seed in _unit_vectors(inputs))
+        # A unit vector's zeros meet every pole that the function has discarded. What is to raise still does.
+        quietly = np.errstate(**{kind: "ignore" for kind, action in np.geterr().items() if action == "warn"})  # type: ignore[arg-type]
+        runs = (quietly(self._forward)(*args, seed, **kwargs) for seed in _unit_vectors(inputs))
         value, first = next(runs)
         if self._transform.mode == "auto" and _count(value) < _count(inputs):
             return None

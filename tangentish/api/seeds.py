@@ -17,6 +17,8 @@ from ..taped.interpreter import Nested
 from ..taped.table import Run
 from . import foreign
 
+_HVP = " Mind that hvp takes it last, after any further arguments."
+
 
 def fit_tangents(call: Call, arguments: Sequence[Any], tangent: Any, run: Run) -> dict[int, Any]:
     """By position, each differentiated argument's tangent, with the argument's own containers, shapes and dtypes."""
@@ -41,23 +43,27 @@ def _as_array(part: Any, run: Run) -> Any:
 
 def _require_match(value: Any, seed: Any, noun: str, owner: str) -> None:
     try:
-        _check_structure(value, seed)
+        _check_structure(value, seed, noun == "cotangent")
     except (LookupError, AttributeError, TypeError, ValueError) as error:
         cause = f"the {noun} does not match the {owner}: {error}"
-        raise refusal(caller(), cause, f"Give it the {owner}'s structure and shapes.") from None
+        raise refusal(
+            caller(), cause, f"Give it the {owner}'s structure and shapes." + _HVP * (noun == "tangent")
+        ) from None
 
 
-def _check_structure(value: Any, seed: Any) -> None:
+def _check_structure(value: Any, seed: Any, may_be_scalar: bool) -> None:
     if seed is None:
         return
     if (items := children(value)) is None:
-        if is_inexact(value) and np.shape(seed) not in (np.shape(value), ()):
+        if is_inexact(value) and np.shape(seed) not in (np.shape(value), *[()] * may_be_scalar):
             raise ValueError(f"it has the shape {np.shape(seed)} in place of {np.shape(value)}")
         return
     if isinstance(value, list | tuple) and len(seed) != len(value):
         raise ValueError(f"it has {len(seed)} items in place of {len(value)}")
     for key, item in items.items():
-        _check_structure(item, seed[key] if isinstance(seed, (list, tuple, dict, ARRAY)) else getattr(seed, key))
+        _check_structure(
+            item, seed[key] if isinstance(seed, (list, tuple, dict, ARRAY)) else getattr(seed, key), may_be_scalar
+        )
 
 
 class Pullback(Nested):

@@ -1,16 +1,19 @@
 """For each checkpoint, have the reverse sweep run that stretch of the forward one again, and save values only then."""
 
 import operator
-from collections.abc import Callable
+from typing import Any
 
 from .. import runtime
-from ..analysis.memory import Family, Memory
+from ..analysis.memory import Memory
 from ..errors import Note
 from ..ir import calls, walk
+from ..ir.builder import Builder
 from ..ir.cloning import Cloner
-from ..ir.nodes import Block, Const, Form, If, Loop, Op, Program, Statement, Var, variables_in
-from ..ir.types import is_reference
+from ..ir.nodes import Block, Const, Form, If, Loop, Move, Op, Program, Statement, Var, tuple_of, variables_in
+from ..ir.types import ANY_KEY, Opaque, is_reference
 from ..optimize.dead_code import remove_dead_code
+from ..runtime.checkpoints import copy_containers, copy_together, hand_over
+from .saving import save_values
 
 _MARKS = (Form.CHECKPOINT, Form.RESUME)
 
@@ -19,119 +22,152 @@ class _MustStore(Exception):
     pass
 
 
-def recompute_checkpoints(program: Program, save_values: Callable[[Program], None]) -> list[Note]:
+def recompute_checkpoints(program: Program, recomputes: bool, shadows: set[Var] | None = None) -> list[Note]:
     """Return a note for each checkpoint that cannot be run again. It stores its values like any other code."""
     notes: list[Note] = []
     while found := _first_marked(program.reverse):
         block, mark = found
+        shadows = _shadows_of(program) if shadows is None else shadows
         start, end = _span(block, mark)
         stretch = block.statements[start + 1 : end]
         try:
-            again = _Checkpoint(program, mark, stretch).redo()
-            notes += recompute_checkpoints(again, save_values)
-            save_values(again)
+            checkpoint = _Checkpoint(program, mark, stretch, shadows)
+            again = checkpoint.redo()
+        except _MustStore as reason:
+            notes.append(Note(mark.origin.location, f"the checkpoint stores its values after all: {reason}"))
+        else:
+            # On its own, the stretch cannot tell which of its inputs share memory, and recomputing relies on that.
+            is_cheap = recomputes and not checkpoint.has_aliases
+            notes += recompute_checkpoints(again, is_cheap, shadows)
+            save_values(again, is_cheap)
             stretch = [*again.forward.statements, *again.reverse.statements]
             for statement in walk.statements(Block(stretch)):
                 if isinstance(statement, If | Loop):
                     statement.mirrors = None
-        except _MustStore as reason:
-            notes.append(Note(mark.origin.location, f"the checkpoint stores its values after all: {reason}"))
         block.statements[start : end + 1] = stretch
     for block in walk.all_blocks(program.forward):
-        block.statements = [each for each in block.statements if not (isinstance(each, Op) and each.function in _MARKS)]
+        block.statements = [each for each in block.statements if not _is_mark(each)]
     return notes
 
 
+def _is_mark(statement: Statement) -> bool:
+    return isinstance(statement, Op) and statement.function in _MARKS
+
+
 def _first_marked(sweep: Block) -> tuple[Block, Op] | None:
-    marks = (op for op in walk.operations(sweep) if op.function in _MARKS)
-    return next(((block, mark) for mark in marks for block in walk.all_blocks(sweep) if mark in block.statements), None)
+    marks = filter(_is_mark, walk.operations(sweep))
+    return next(((block, op) for op in marks for block in walk.all_blocks(sweep) if op in block.statements), None)
 
 
 def _span(block: Block, mark: Op) -> list[int]:
     """The places of the checkpoint's two marks in the block, if it has them."""
-    marks = ((k, each) for k, each in enumerate(block.statements) if isinstance(each, Op) and each.function in _MARKS)
-    return [k for k, each in marks if each.site == mark.site]
+    return [k for k, each in enumerate(block.statements) if _is_mark(each) and getattr(each, "site", 0) == mark.site]
+
+
+def _shadows_of(program: Program) -> set[Var]:
+    """The reverse sweep never writes to the program's memory, so what it writes to is a shadow."""
+    memory = Memory(program)
+    writes = (op for op in walk.operations(program.reverse) if not op.move and op.rule)
+    written = {family for op in writes for family in memory.written_families(op)}
+    defined = (var for each in walk.statements(program.forward) for var in walk.bound_by(each))
+    return {var for var in defined if is_reference(var.type) and written & memory.family(var).with_descendants()}
 
 
 class _Checkpoint:
-    def __init__(self, program: Program, mark: Op, reverse: list[Statement]) -> None:
-        self.program, self.origin, self.reverse = program, mark.origin, Block(reverse)
+    def __init__(self, program: Program, mark: Op, reverse: list[Statement], shadows: set[Var]) -> None:
+        self.program, self.reverse, self.shadows = program, Block(reverse), shadows
         self.block = next(block for block in walk.all_blocks(program.forward) if _span(block, mark))
-        self.start, end = _span(self.block, mark)
-        self.forward = Block(self.block.statements[self.start + 1 : end])
-        self.memory = Memory(program)
-        # The reverse sweep never writes to the program's memory, so what it writes to is a shadow.
-        self.shadows = {
-            each for statement in program.reverse.statements for each in self.memory.written_families(statement)
+        self.start, self.end = _span(self.block, mark)
+        self.forward = Block(self.block.statements[self.start + 1 : self.end])
+        self.memory, self.has_aliases = Memory(program), False
+        self.written = {
+            each for statement in self.forward.statements for each in self.memory.written_families(statement)
         }
+        # What is added around the first run, and around the second.
+        self.before, self.after, self.prologue, self.epilogue = (Builder(mark.origin) for _ in range(4))
 
     def redo(self) -> Program:
         """A program of a copy of the stretch, and of the stretch's adjoint, which now reads that copy."""
-        cloner = Cloner()
-        copy = cloner.block(self.forward)
-        handing_over = [self._hand_over(var, cloner.variables[var]) for var in self._escaping_shadows()]
-        effects = {op for op in walk.operations(copy) if op.runs_wild or (op.keep and _has_effect(op))}
-        for op in walk.operations(copy):
-            op.keep = op.function in _MARKS
-        read = (cloner.variables[var] for var in walk.free_variables(self.reverse) if var in cloner.variables)
-        remove_dead_code(Program([], copy, Block(handing_over)), read)
-        if effect := next((op for op in walk.operations(copy) if op in effects), None):
-            raise _MustStore(f"line {effect.origin.location.line} has an effect that must not happen twice")
         if any(op.function is runtime.shadow_of_view for op in walk.operations(self.program.forward)):
             raise _MustStore("the function writes to an array that it reshapes")
-        self._keep_inputs(copy)
-        walk.substitute(self.reverse, cloner.variables)
+        cloner = Cloner(self._keep_inputs())
+        copy = cloner.block(self.forward)
+        self._hand_over_shadows(cloner.variables)
+        effects = {op for op in walk.operations(copy) if op.runs_wild or (op.keep and _has_effect(op))}
+        for op in walk.operations(copy):
+            op.keep = _is_mark(op)
+        copy.statements = [*self.prologue.block.statements, *copy.statements, *self.epilogue.block.statements]
+        inside = {var for each in walk.statements(self.forward) for var in walk.bound_by(each)}
+        mapping = {var: cloner.variables[var] for var in walk.free_variables(self.reverse) if var in inside}
+        remove_dead_code(Program([], copy), mapping.values())
+        if effect := next((op for op in walk.operations(copy) if op in effects), None):
+            raise _MustStore(f"line {effect.origin.location.line} has an effect that must not happen twice")
+
+        self.block.statements[self.end + 1 : self.end + 1] = self.after.block.statements
+        self.block.statements[self.start : self.start] = self.before.block.statements
+        self.shadows.update(new for old, new in cloner.variables.items() if old in self.shadows)
+        walk.substitute(self.reverse, mapping)
         for statement in walk.statements(self.reverse):
             if isinstance(statement, If | Loop) and statement.mirrors:
-                statement.mirrors = cloner.regions[statement.mirrors]
-        copy.statements += handing_over
+                statement.mirrors = cloner.regions.get(statement.mirrors, statement.mirrors)
         return Program(walk.free_variables(copy), copy, self.reverse)
 
-    def _is_shadow(self, var: Var) -> bool:
-        return is_reference(var.type) and not self.shadows.isdisjoint(self.memory.family(var).with_descendants())
-
-    def _escaping_shadows(self) -> list[Var]:
-        inside = {*walk.statements(self.forward, self.reverse)}
-        outside = (each for each in walk.statements(*self.program.blocks) if each not in inside)
-        used = {var for each in outside for var in walk.inputs(each)}
-        used.update(variables_in(self.program.reverse.results))
-        return [var for each in self.forward.statements for var in each.targets if var in used and self._is_shadow(var)]
-
-    def _hand_over(self, shadow: Var, copy: Var) -> Statement:
-        """What comes later has added to the first run's shadow. The second run's must start from there."""
-        if not calls.numeric(shadow):
-            raise _MustStore("it returns a container that it has changed")
-        return Op(operator.setitem, (copy, Const(...), shadow), self.origin, rule=calls.PLAIN, written=(0,))
-
-    def _keep_inputs(self, copy: Block) -> None:
+    def _keep_inputs(self) -> dict[Var, Var]:
         """The second run must find its inputs as the first did, and must not write to the program's own."""
-        mark, memory = self.block.statements[self.start], self.memory
-        written = {each for statement in self.forward.statements for each in memory.written_families(statement)}
-        changing = [var for var in walk.free_variables(copy) if self._changes(var, mark)]
-        families: list[Family] = [memory.family(var) for var in changing]
-        if not all(map(calls.numeric, changing)):
-            raise _MustStore("it is given a container that changes")
-        if any(each in written and families.count(each) > 1 for each in families):
-            raise _MustStore("it writes to an array that it may have under two names")
-        for var, family in zip(changing, families, strict=True):
-            kept, is_reused = var.twin(), self.program.cotangent and family in written  # a pullback may run again
-            self.block.statements.insert(self.start, self._copying(var, kept))
-            walk.substitute(copy, {var: (scratch := var.twin()) if is_reused else kept})
-            copy.statements[:0] = [self._copying(kept, scratch)] if is_reused else []
+        changing = list(filter(self._changes, walk.free_variables(self.forward)))
+        data = [var for var in changing if var not in self.shadows]
+        families = [self.memory.family(var) for var in data]
+        is_shared = any(each in self.written and families.count(each) > 1 for each in families)
+        self.has_aliases = is_shared or not all(map(calls.numeric, data))
+        kept = self._keep(copy_containers, [var for var in changing if var in self.shadows])
+        if self.has_aliases:
+            return kept | self._keep(copy_together, data)
+        for var, family in zip(data, families, strict=True):
+            function = runtime.copy_with_strides if calls.is_array(var) else runtime.snapshot
+            self.before.emit(function, [var], copy := var.twin())
+            is_reused = self.program.cotangent and family in self.written  # a pullback may run again
+            kept[var] = self.prologue.emit(function, [copy], var.twin()) if is_reused else copy  # type: ignore[assignment]
+        return kept
 
-    def _changes(self, var: Var, mark: Statement) -> bool:
+    def _keep(self, function: Any, variables: list[Var]) -> dict[Var, Var]:
+        if not variables:
+            return {}
+        whole = tuple_of(variables)
+        copies = self.before.emit(function, [whole], Var.of(whole.type, "inputs"), move=Move(ANY_KEY))
+        if self.program.cotangent:
+            copies = self.prologue.emit(function, [copies], Var.of(whole.type, "inputs"), move=Move(ANY_KEY))
+        kept = {var: var.twin() for var in variables}
+        for place, copy in enumerate(kept.values()):
+            self.prologue.emit(operator.getitem, [copies, Const(place)], copy, move=Move(ANY_KEY, loads=True))
+        return kept
+
+    def _changes(self, var: Var) -> bool:
         if not is_reference(var.type):
             return False
-        families = self.memory.family(var).with_descendants()
-        if self._is_shadow(var):  # only its containers can change in the forward sweep
-            return any(each.last_written > self.memory.position[mark] for each in families - self.shadows)
+        families, mark = self.memory.family(var).with_descendants(), self.block.statements[self.start]
+        if var in self.shadows:  # only its containers can change in the forward sweep
+            return any(each.children and each.last_written > self.memory.position[mark] for each in families)
         is_callers = self.program.cotangent is not None and any(each.is_external for each in families)
         return is_callers or self.memory.changes_after(var, mark)
 
-    def _copying(self, var: Var, copy: Var) -> Op:
-        function = runtime.copy_with_strides if calls.is_array(var) else runtime.snapshot
-        return Op(function, (var,), self.origin, targets=(copy,), rule=calls.PLAIN)
+    def _hand_over_shadows(self, copies: dict[Var, Var]) -> None:
+        """For those that the stretch makes and that last beyond it, alone or in a container from outside."""
+        inside = {*walk.statements(self.forward, self.reverse)}
+        outside = (each for each in walk.statements(*self.program.blocks) if each not in inside)
+        used = {*(var for each in outside for var in walk.inputs(each)), *variables_in(self.program.reverse.results)}
+        made = [var for each in self.forward.statements for var in each.targets if var in used]
+        given = [var for var in walk.free_variables(self.forward) if self._is_rearranged(var)]
+        for shadow in (var for var in (*made, *given) if var in self.shadows):
+            if calls.numeric(shadow):
+                self.epilogue.emit(operator.setitem, [copies[shadow], Const(...), shadow], None, written=(0,))
+            else:
+                first = self.after.emit(runtime.buffers_in, [shadow], Var.of(Opaque(range), "buffers"))
+                second = self.epilogue.emit(runtime.buffers_in, [copies[shadow]], Opaque(range))
+                self.epilogue.emit(hand_over, [second, first], None, rule=calls.EFFECTFUL, keep=True)
+
+    def _is_rearranged(self, var: Var) -> bool:
+        return is_reference(var.type) and not self.written.isdisjoint(self.memory.family(var).with_descendants())
 
 
 def _has_effect(op: Op) -> bool:
-    return op.function not in _MARKS and not op.move and (not op.rule or op.rule.effects)
+    return not _is_mark(op) and not op.move and (not op.rule or op.rule.effects)

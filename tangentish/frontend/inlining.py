@@ -10,14 +10,13 @@ import gast
 
 from ..errors import Unsupported
 from ..ir.nodes import Const, Var, tuple_of
+from ..limits import MOST_INLINED_CALLS
 from ..syntax import callables, source, trees
 from ..syntax.trees import Node
 from . import containers, jumps
 from .context import Context
 from .patterns import without_match
 from .values import Closure, Consumer, Frame, Generator, Slot
-
-DEEPEST_CALL = 40
 
 
 def is_generator(function: types.FunctionType) -> bool:
@@ -92,8 +91,8 @@ def in_current_frame(cx: Context, consume: Consumer) -> Consumer:
 
 def _run(cx: Context, frame: Frame, tree: Node) -> Any:
     # A helper may well be reached again through an argument, as in `map(lambda row: map(...), ...)`.
-    if cx.active_calls.count(tree) >= (1 if frame.is_users else 3) or len(cx.active_calls) > DEEPEST_CALL:
-        raise cx.refuse(f"{tree.name} is recursive, or its calls nest more than {DEEPEST_CALL} deep")
+    if cx.active_calls.count(tree) >= (1 if frame.is_users else 3) or len(cx.active_calls) > MOST_INLINED_CALLS:
+        raise cx.refuse(f"{tree.name} is recursive, or its calls nest more than {MOST_INLINED_CALLS} deep")
     cx.active_calls.append(tree)
     try:
         with cx.within(frame, frame.key):

@@ -10,6 +10,7 @@ import numpy as np
 from ..ir import calls, shapes
 from ..ir.nodes import UNASSIGNED, Block, Const, Display, If, Loop, Value, Var, key_of
 from ..ir.types import BOOL, NOTHING, UNSET, VIRTUAL, Exactly, Holder, TupleOf, Type, join
+from ..limits import MOST_NESTED_BLOCKS
 from ..syntax.callables import MISSING, class_attribute
 from . import containers
 from .context import Context, Diverged
@@ -49,6 +50,8 @@ class _Arm:
 
 
 def _lower_arm(cx: Context, lower: Callable[[], Any]) -> _Arm:
+    if len(cx.variables.maps) > MOST_NESTED_BLOCKS:
+        raise cx.refuse(f"its branches, early returns and loops nest more than {MOST_NESTED_BLOCKS} deep")
     with cx.inside(Block()) as block, cx.tentatively() as assigned, cx.within(cx.frame, cx.path):
         try:
             return _Arm(block, assigned, lower() or UNASSIGNED)

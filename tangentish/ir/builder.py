@@ -5,15 +5,13 @@ from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from typing import Any
 
 from ..errors import NotStatic
+from ..limits import MOST_OPERATIONS
 from ..templates.registry import rule_for
 from ..templates.rule import Rule
 from . import calls
 from .inference import infer
 from .nodes import Block, Const, Op, Origin, Statement, Value, Var
 from .types import Exactly, Type
-
-# Past this, inlining has multiplied the code beyond what anyone would read or wait for.
-MOST_STATEMENTS = 60_000
 
 
 class Builder:
@@ -29,8 +27,8 @@ class Builder:
 
     def append(self, statement: Statement) -> None:
         self.size += 1
-        if self.size > MOST_STATEMENTS:
-            raise NotStatic(f"with its helpers inlined, it has over {MOST_STATEMENTS} operations")
+        if self.size > MOST_OPERATIONS:
+            raise NotStatic(f"with its helpers inlined, it has over {MOST_OPERATIONS} operations")
         self.block.statements.append(statement)
         if isinstance(statement, Op):
             self.definitions.update(dict.fromkeys(statement.targets, statement))

@@ -3,8 +3,10 @@
 from collections import defaultdict
 from collections.abc import Iterable
 
+import numpy as np
+
 from ..ir import walk
-from ..ir.nodes import Block, If, Loop, Op, Program, Statement, Var, variables_in
+from ..ir.nodes import Block, Form, If, Loop, Op, Program, Statement, Var, variables_in
 from ..ir.types import Opaque
 
 Item = Var | Statement
@@ -44,10 +46,20 @@ def remove_dead_code(program: Program, wanted: Iterable[Var] = ()) -> None:
             live.add(item)
             roots += needs[item]
     for block in walk.all_blocks(*program.blocks):
-        block.statements = [statement for statement in block.statements if statement in live]
+        block.statements = _without_empty_errstates([each for each in block.statements if each in live])
         for statement in block.statements:
             if not isinstance(statement, Op):
                 _prune(statement, live)
+
+
+def _without_empty_errstates(statements: list[Statement]) -> list[Statement]:
+    kept: list[Statement] = []
+    for statement in statements:
+        kept.append(statement)
+        if getattr(statement, "function", None) is Form.EXIT:
+            if [getattr(each, "function", None) for each in kept[-3:]] == [np.errstate, Form.ENTER, Form.EXIT]:
+                del kept[-3:]
+    return kept
 
 
 def _prune(region: If | Loop, live: set[Item]) -> None:

@@ -13,15 +13,13 @@ from ..errors import Note, NotStatic, Unsupported
 from ..frontend.descriptions import Description
 from ..frontend.entry import Argument, Entry
 from ..frontend.outside import Outside, Reference
+from ..limits import MOST_FUNCTIONS, MOST_SIGNATURES, MOST_VARIANTS, deep_stack
 from ..pipeline import compile_static
 from ..syntax import callables, source
 from ..templates import registry
 from .helpers import Helpers
 from .loading import load
 from .request import Call, Request
-
-# The oldest is dropped past these.
-MOST_FUNCTIONS, MOST_SIGNATURES, MOST_VARIANTS = 512, 64, 8
 
 _compiling = threading.RLock()
 
@@ -98,7 +96,7 @@ class Specialisations:
     def add(
         self, function: Any, signature: Hashable, call: Call, descriptions: Sequence[Description], positional: int
     ) -> tuple[Specialisation, list[Any]]:
-        with _compiling:
+        with _compiling, deep_stack():
             if found := self.find(function, signature):
                 return found
             arguments = [

@@ -11,7 +11,7 @@ import numpy as np
 from ..errors import Location, refusal
 from ..frontend.context import Context
 from ..frontend.entry import Goal, Mode
-from ..frontend.transforms import Transform
+from ..frontend.transforms import Transform, Transformed
 from ..pipeline import Outputs
 from ..runtime.arrays import ARRAY
 from ..runtime.checks import is_numeric
@@ -124,7 +124,7 @@ def resolve(function: Any, request: Request, args: Sequence[Any], kwargs: Mappin
             raise refusal(
                 where_defined(function),
                 f"argument {chosen!r} is to be differentiated, but the call passes only ({', '.join(names)})",
-                "Pass that argument, or correct argnums or argnames.",
+                "Pass that argument, or correct argnums or argnames." + " The vector comes last." * request.is_forward,
             )
         wrt.append(position)
     if len(set(wrt)) < len(wrt):
@@ -133,8 +133,9 @@ def resolve(function: Any, request: Request, args: Sequence[Any], kwargs: Mappin
         )
     underlying = callables.underlying_function(function)
     title = getattr(function, "__name__", None) or getattr(underlying, "__name__", "f")
-    if isinstance(inner := getattr(function, "_transform", None), Request):
-        title = inner.outputs(title, names, wrt).name
+    inner = function
+    while isinstance(inner, Transformed) and isinstance(inner._transform, Request):  # it has its function's name
+        title, inner = inner._transform.outputs(title, names, wrt).name, inner._function
     location = source.result_location(underlying) if underlying else caller()
     return Call(names, wrt, request.outputs(title, names, wrt), location)
 

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..errors import Location, refusal
+from ..errors import Location, TangentishError, refusal
 from ..runtime.structures import is_inexact, leaves
 
 is_watched = contextvars.ContextVar("is_watched", default=False)
@@ -42,6 +42,7 @@ class Watch:
     def __init__(self) -> None:
         self.trips: dict[object, str] = {}
         self.spoilt_at: Moment | None = None
+        self.anomaly: TangentishError | None = None
 
     def counted(self, items: Iterable[Any] | None, line: int, name: str | None) -> Iterator[Any]:
         """The items of a `for`, or a True for each trip of a `while`."""
@@ -61,13 +62,22 @@ class Watch:
         self.spoilt_at = self.spoilt_at or (moment if _fault_in(result) else None)
 
     def check(self, derivative: Any, operation: str, moment: Moment) -> None:
-        if fault := _fault_in(derivative):
+        self.suspect(derivative, operation, moment)
+        self.check_result(derivative)
+
+    def check_result(self, derivative: Any) -> None:
+        if self.anomaly and _fault_in(derivative):
+            raise self.anomaly
+
+    def suspect(self, derivative: Any, operation: str, moment: Moment) -> None:
+        """A tangent is computed before it is known whether the program keeps the entry, so the result decides."""
+        if not self.anomaly and (fault := _fault_in(derivative)):
             cause = ", ".join([f"the derivative of {operation} is {fault} here", *moment.trips])
             remedy = "Keep the operand away from this point, or discard the entry with np.where or a mask."
             earlier = (
                 f"\nThe function's own values were not finite from {moment.spoilt_at}." if moment.spoilt_at else ""
             )
-            raise refusal(moment.location, cause, remedy + earlier)
+            self.anomaly = refusal(moment.location, cause, remedy + earlier)
 
 
 def _fault_in(value: Any) -> str | None:

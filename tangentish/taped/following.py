@@ -38,7 +38,7 @@ class Follower(Tape):
             for term in pushforward(rule, active, True, is_complex):
                 tangent = self._evaluate(application, term, known, dtype)
                 if self.watch:
-                    self.watch.check(tangent, application.name, moment)
+                    self.watch.suspect(tangent, application.name, moment)
                 if not rule.writes:
                     self._credit(rule, result, tangent, moment)
         return result

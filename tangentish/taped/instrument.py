@@ -7,6 +7,7 @@ from typing import Any
 
 import gast
 
+from ..limits import deep_stack
 from ..syntax import operators, source, trees
 from ..syntax.trees import Node
 from . import insertions
@@ -37,10 +38,11 @@ def instrument(function: types.FunctionType, counts_trips: bool = False) -> Inst
     code, original = function.__code__, source.definition(function)
     variants, file = _cache.setdefault(code, {}), source.file_of(function)  # code objects compare equal across files
     if (file, counts_trips) not in variants:
-        tree = trees.clone(original)
-        rewriter = _Rewriter(tree, function.__globals__, counts_trips)
-        tree.body = rewriter.generic_visit(gast.Module(list(tree.body), [])).body
-        compiled = trees.compile_function(tree, file, [*code.co_freevars, rewriter.tape], source.future_flags(code))
+        with deep_stack():
+            tree = trees.clone(original)
+            rewriter = _Rewriter(tree, function.__globals__, counts_trips)
+            tree.body = rewriter.generic_visit(gast.Module(list(tree.body), [])).body
+            compiled = trees.compile_function(tree, file, [*code.co_freevars, rewriter.tape], source.future_flags(code))
         rewritten[compiled] = [(body, code.co_freevars) for body in rewriter.inserted]
         variants[file, counts_trips] = Instrumented(tree, compiled, rewriter.tape)
     return variants[file, counts_trips]

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from ..errors import Location, TangentishError, Unsupported, refusal
+from ..limits import MOST_CALLS, deep_stack
 from ..runtime import derivative_order, snapshot
 from ..runtime.arrays import ARRAY, DeviceArray, is_array
 from ..runtime.checks import NUMBERS
@@ -55,6 +56,7 @@ class Interpreter:
         self.run, self.table, self.watch = tape.run, tape.table, tape.watch
         outer = getattr(tape.run, "__self__", None)
         self.order: int = outer.order + 1 if isinstance(outer, Interpreter) else 1
+        self.depth = 0  # of the calls that it is following
         self.shared: dict[int, list[Any]] = {}  # arrays that must not be written to, by their roots
         self.refusal: tuple[Location, TangentishError] | None = None  # kept, since the program may swallow it
 
@@ -188,7 +190,14 @@ class Interpreter:
             if self.table.holds((function, args, kwargs)):
                 raise
             return self.run(function, *args, **kwargs)
-        return instrumented.bind(function, self)(*args, **kwargs)
+        if self.depth >= MOST_CALLS:
+            raise Unsupported(f"calls nest more than {MOST_CALLS:,} deep", "Write the recursion as a loop.")
+        self.depth += 1
+        try:
+            with deep_stack() if self.depth == _SHALLOW else _UNCHANGED:
+                return instrumented.bind(function, self)(*args, **kwargs)
+        finally:
+            self.depth -= 1
 
     def call_compiled(self, function: Any, args: tuple[Any, ...]) -> Any:
         """Run a helper in the static form, as one entry on the tape. None if that cannot be."""
@@ -270,4 +279,5 @@ class Interpreter:
         return next((name for name, value in names.items() if value is function), None)
 
 
+_SHALLOW, _UNCHANGED = 20, contextlib.nullcontext()
 _REFLECTIVE = (eval, exec, locals)

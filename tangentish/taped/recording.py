@@ -7,7 +7,7 @@ from ..errors import Location
 from ..runtime import copy_of, copy_with_strides, finish_gradient, finish_tangent, snapshot
 from ..runtime.arrays import ARRAY, boxed
 from ..runtime.shadows import root_of, share_entries
-from ..runtime.structures import is_inexact, leaves, map_leaves
+from ..runtime.structures import children, is_inexact, map_leaves
 from .anomalies import Watch, is_watched
 from .following import Follower
 from .interpreter import Compiled, Interpreter
@@ -32,7 +32,7 @@ class Recording:
         tape = (Tape if tangents is None else Follower)(run, Watch() if is_watched.get() else None)
         self.interpreter, self.run = Interpreter(tape, entry, compiled), run
         arguments: dict[Any, Any] = {**dict(enumerate(args)), **kwargs}
-        self.arrays = [boxed(leaf) for leaf in leaves(arguments) if isinstance(leaf, ARRAY)]
+        self.arrays = [boxed(leaf) for leaf in _parts_of(arguments) if isinstance(leaf, ARRAY)]
         self.inputs = {key: map_leaves(self.admit, arguments[key]) for key in wrt}
         if isinstance(tape, Follower):
             tape.seed(list(self.inputs.values()), tangents)
@@ -59,7 +59,11 @@ class Recording:
         return copy
 
     def tangent(self) -> Any:
-        return self.run(finish_tangent, self.outputs, map_leaves(self.interpreter.tape.adjoint_of, self.outputs))
+        tape = self.interpreter.tape
+        tangent = self.run(finish_tangent, self.outputs, map_leaves(tape.adjoint_of, self.outputs))
+        if tape.watch:
+            tape.watch.check_result(tangent)
+        return tangent
 
     def pull_back(self, cotangent: Any) -> dict[Any, Any]:
         table = self.interpreter.table
@@ -73,3 +77,13 @@ class Recording:
         self.interpreter.tape.sweep(seeds)
         adjoints = map_leaves(self.interpreter.tape.adjoint_of, self.inputs)
         return self.run(finish_gradient, self.inputs, adjoints)  # type: ignore[no-any-return]
+
+
+def _parts_of(value: Any) -> list[Any]:
+    """Everything in it, at any depth. A constant may hold itself."""
+    parts, entered = [value], set()
+    for part in parts:
+        if id(part) not in entered and (items := children(part)):
+            entered.add(id(part))
+            parts += items.values()
+    return parts

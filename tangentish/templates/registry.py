@@ -157,5 +157,9 @@ def _load_rules() -> None:
     with _loading:
         while ready := next((entry for entry in _unloaded() if entry.name in sys.modules), None):
             _unloaded().remove(ready)
-            ready.load()
+            try:
+                ready.load()
+            except BaseException:  # an interrupt, say: without this the library would have no rules from now on
+                _unloaded().insert(0, ready)
+                raise
         _modules_seen = len(sys.modules)

@@ -1,0 +1,42 @@
+"""Compute before a loop the arrays that are the same on every trip, so that none of them goes on its tape."""
+
+from ..analysis.memory import Memory
+from ..ir import calls, walk
+from ..ir.nodes import Loop, Op, Program, Statement, Var, variables_in
+
+
+def hoist_invariants(program: Program) -> None:
+    """Only array arithmetic that the reverse sweep reads. Python's own might raise before a loop that never runs."""
+    memory, read_later = Memory(program), set(walk.free_variables(program.reverse))
+    for block in reversed(walk.all_blocks(program.forward)):  # inner loops first
+        statements: list[Statement] = []
+        for statement in block.statements:
+            statements += _take_invariants(statement, memory, read_later) if isinstance(statement, Loop) else []
+            statements.append(statement)
+        block.statements = statements
+
+
+def _take_invariants(loop: Loop, memory: Memory, read_later: set[Var]) -> list[Op]:
+    varying, invariant = set(loop.bound), list[Op]()
+    for op in loop.body.statements:
+        if isinstance(op, Op) and varying.isdisjoint(variables_in(op.operands)) and _is_movable(op, loop, memory):
+            invariant.append(op)
+        else:
+            varying.update(op.targets)
+    needed, taken = set[Var](), list[Op]()
+    for op in reversed(invariant):
+        if op.target in needed or (op.target in read_later and not calls.is_trivial(op)):
+            needed.update(variables_in(op.operands))
+            taken.append(op)
+    loop.body.statements = [each for each in loop.body.statements if each not in taken]
+    return taken[::-1]
+
+
+def _is_movable(op: Op, loop: Loop, memory: Memory) -> bool:
+    if not (op.rule and op.rule.is_built_in and op.is_pure and len(op.targets) == 1 and calls.is_array(op.target)):
+        return False
+    family = memory.family(op.target)
+    is_private = not (family.is_held or any(memory.family(var) is family for var in loop.targets))  # to its trip
+    is_arithmetic = op.rule.elementwise and not op.rule.poles and is_private or calls.view_kind(op) == "always"
+    changes = any(memory.changes_after(var, loop) for var in (*variables_in(op.operands), op.target))
+    return bool(is_arithmetic) and not op.keep and not changes
