@@ -8,10 +8,10 @@ demo: $(VENV)/.installed
 	$(BIN)/python examples/quickstart.py
 
 test: $(VENV)/.installed-test
-	$(BIN)/python -m pytest -n auto --ignore=tests/integration
+	$(BIN)/python -m pytest -n auto --dist worksteal --ignore=tests/integration
 
 test-integration: $(VENV)/.installed-integration
-	$(BIN)/python -m pytest -n auto tests/integration
+	$(BIN)/python -m pytest -n auto --dist loadfile tests/integration
 
 lint: $(VENV)/.installed-lint
 	$(BIN)/ruff check .

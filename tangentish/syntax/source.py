@@ -64,9 +64,9 @@ def remember(code: types.CodeType, tree: Node) -> None:
 def definition(function: types.FunctionType) -> Node:
     """The function as a `def` without decorators, private names mangled. The tree is shared: do not edit it."""
     code = function.__code__
-    if code not in _definitions:
-        _definitions[code] = _search(function)
-    return _definitions[code]
+    if (tree := _definitions.get(code)) is None:
+        tree = _definitions[code] = _search(function)
+    return tree
 
 
 def as_definition(node: Node) -> Node:
