@@ -179,7 +179,7 @@ class Outside:
 
     def read_cell(self, function: Const, name: str) -> Any:
         position = function.value.__code__.co_freevars.index(name)
-        if callables.is_ours(function.value) or not name.isidentifier():
+        if (callables.is_ours(function.value) and not function.reference) or not name.isidentifier():
             return calls.constant(_cell(position, function.value))
         return self.follow(self._of_function(function), name, functools.partial(_cell, position), name)
 
