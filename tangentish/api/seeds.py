@@ -29,7 +29,9 @@ def fit_tangents(call: Call, arguments: Sequence[Any], tangent: Any, run: Run) -
         if type(part) is np.ndarray is type(leaf) and (part.shape, part.dtype) == (leaf.shape, leaf.dtype):
             return part
         part = 0.0 if part is None else part if is_numeric(part) else _as_array(part, run)
-        return run(fit_tangent, part, leaf, *caller())
+        fitted = run(fit_tangent, part, leaf, *caller())
+        # A NumPy scalar would raise the precision of a float32 tangent, where the value's stays as it is.
+        return run(type(leaf), fitted) if type(leaf) in (float, complex) else fitted
 
     given = tuple(tangent) if call.outputs.as_tuple and isinstance(tangent, list | tuple) else (tangent,)
     primals = tuple([arguments[position] for position in call.wrt])

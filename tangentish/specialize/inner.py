@@ -7,6 +7,7 @@ from typing import Any
 
 import gast
 
+from .. import runtime
 from ..emit.module import Module
 from ..frontend import iteration
 from ..frontend.context import Context, Separation
@@ -56,7 +57,10 @@ def lower_derivative(
         given = dict(
             zip(wrt, iteration.unpack(cx, tangents, len(wrt)) if outputs.as_tuple else [tangents], strict=True)
         )
-        inputs[len(entry.given) : len(entry.given)] = [fit_tangents(cx, values[k], given[k]) for k in sorted(wrt)]
+        fitted = [fit_tangents(cx, values[k], given[k]) for k in sorted(wrt)]
+        if written:  # a tangent might be what is written to
+            fitted = [cx.run(runtime.copy_of, each, Const(runtime.copy_with_strides)) for each in fitted]
+        inputs[len(entry.given) : len(entry.given)] = fitted
     module = Frame(cx.unique("module"), 0, frozenset(), compiled.function, cx.differentiates)
     result = cx.call(Closure(compiled.tree, module, {}), inputs)
     if goal.mode is not Mode.PULLBACK:
