@@ -1,0 +1,123 @@
+"""Give a root that a solver has found the derivative that its equation implies.
+
+The chord step `x - J⁻¹ (r - stop_gradient(r))`, with `r` the residual at `x` and `J` its constant Jacobian, leaves the
+value of `x` exactly as it is and makes one more order of its derivatives right.
+"""
+
+from collections.abc import Callable, Iterator
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from tangentish import adjoint, jacobian, jvp, stop_gradient
+from tangentish.runtime import derivative_order, unsupported
+
+from ..annotations import Array
+
+# `equation(x, f, args)` is the residual. These are not closures over `f`, which would need the taped form.
+Equation: TypeAlias = Callable[[Array, Any, tuple[Any, ...]], Array]
+
+_SINGULAR = "the root has no derivative that can be relied on: the equation's Jacobian is singular or infinite there"
+
+
+def zero_of(x: Array, f: Any, args: tuple[Any, ...]) -> Array:
+    return np.asarray(f(x, *args))
+
+
+def zero_of_first(x: Array, f: Any, args: tuple[Any, ...]) -> Array:
+    return np.asarray(f(x, *args)[0])
+
+
+def fixed_by(x: Array, f: Any, args: tuple[Any, ...]) -> Array:
+    return np.asarray(f(x, *args)) - x
+
+
+def separate_roots(x: Array, equation: Equation, f: Any, args: tuple[Any, ...], tolerances: Any) -> Array:
+    """For one equation, or an array of them with an unknown each."""
+    slopes = checked_slopes(x, equation, f, args, tolerances)
+    return _chord_steps(x, equation, f, args, lambda change: change / slopes)
+
+
+def joint_root(x: Array, equation: Equation, f: Any, args: tuple[Any, ...], tolerances: Any) -> Array:
+    inverse = checked_inverse(x, equation, f, args, tolerances)
+    return _chord_steps(x, equation, f, args, lambda change: np.reshape(inverse @ np.ravel(change), np.shape(x)))
+
+
+def _chord_steps(x: Array, equation: Equation, f: Any, args: tuple[Any, ...], solve: Any) -> Array:
+    for _ in range(derivative_order()):
+        residual = equation(+x, f, args)
+        x = x - solve(np.reshape(residual - stop_gradient(residual), np.shape(x)))
+    equation(+x, f, args)  # whatever the callback leaves behind, in an attribute for instance, is now right as well
+    return x
+
+
+def checked_slopes(x: Array, equation: Equation, f: Any, args: tuple[Any, ...], tolerances: Any) -> Array:
+    def along(at: Array, direction: Array) -> list[Array]:
+        return [np.reshape(each, np.shape(x)) for each in jvp(equation, (at, f, args), (direction, None, None))]
+
+    args = stop_gradient(args)
+    with np.errstate(all="ignore"):
+        residual, slopes = along(x, np.ones_like(x))
+        if not np.all(np.isfinite(slopes) & (slopes != 0)):
+            unsupported(_SINGULAR)
+        if np.size(x) > 1 or np.iscomplexobj(x):
+            probe = (2.0 + np.sin(np.arange(np.size(x)))).reshape(np.shape(x)) * (1j if np.iscomplexobj(x) else 1.0)
+            if not np.allclose(along(x, probe)[1] / slopes, probe, rtol=_slack(slopes)):
+                unsupported("the equations are coupled, or not complex-differentiable; solve them with fsolve")
+        if np.any((nearer := _nearer(x, residual / slopes, residual, tolerances)) != x):
+            _require_steady(along(nearer, np.ones_like(x))[1] / slopes)
+    return slopes.astype(np.result_type(x))[()]
+
+
+def checked_inverse(x: Array, equation: Equation, f: Any, args: tuple[Any, ...], tolerances: Any) -> Array:
+    def matrix(at: Array) -> Array:
+        return np.reshape(jacobian(equation)(at, f, args), (-1, np.size(x)))
+
+    args = stop_gradient(args)
+    with np.errstate(all="ignore"):
+        residual = np.ravel(equation(+x, f, args)).copy()
+        if residual.size != np.size(x):
+            unsupported(f"there are {residual.size} equations for {np.size(x)} unknowns")
+        slopes = matrix(x)
+        balanced = slopes / np.max(np.abs(slopes), axis=1, keepdims=True)  # so that units make no difference
+        balanced /= np.max(np.abs(balanced), axis=0)
+        if not np.all(np.isfinite(balanced)) or np.linalg.matrix_rank(balanced) < len(balanced):
+            unsupported(_SINGULAR)
+        inverse = np.linalg.inv(slopes)
+        if np.any((nearer := _nearer(x, np.reshape(inverse @ residual, np.shape(x)), residual, tolerances)) != x):
+            _require_steady(np.linalg.det(inverse @ matrix(nearer)))
+    return inverse
+
+
+@adjoint(checked_slopes, constant=True, effects=True, dtype="same", shape="x")
+def checked_slopes_rule(x: Array, equation: Equation, f: Any, args: tuple[Any, ...], tolerances: Any) -> None: ...
+
+
+adjoint(checked_inverse, constant=True, effects=True, dtype=np.float64, rank=2)
+
+
+def _nearer(x: Array, newton_step: Array, residual: Array, tolerances: Any) -> Array:
+    """A solver's own verdict will not do: it also reports success at a jump, and at a minimum of the residual."""
+    allowed = (_slack(residual) + 10.0 * max(_numbers_in(tolerances), default=0.0)) * (1.0 + np.max(np.abs(x)))
+    if not np.all(np.abs(newton_step) <= allowed):
+        unsupported("the solver has not converged to a root, so its result has no implicit derivative")
+    return x - newton_step
+
+
+def _require_steady(ratio: Array) -> None:
+    """Beside a multiple root the slope is small but not zero. One Newton step then takes off at least half of it."""
+    if not np.all(np.abs(ratio - 1.0) < 0.1):
+        unsupported(_SINGULAR)
+
+
+def _slack(values: Array) -> float:
+    return float(np.finfo(np.result_type(values, 1.0)).eps) ** (1 / 3)
+
+
+def _numbers_in(tolerances: Any) -> Iterator[float]:
+    """Each is a number, None, or a solver's options."""
+    for each in tolerances:
+        if isinstance(each, dict):
+            yield from _numbers_in(value for name, value in each.items() if name.endswith("tol"))
+        elif each is not None and np.isfinite(each):
+            yield each
