@@ -11,11 +11,13 @@ import warnings
 import numpy as np
 import pytest
 from forms import FORMS
+from slopes import in_both_modes
 
 from tangentish import TangentishError
 
 inf, nan = np.inf, np.nan
-pytestmark = [pytest.mark.parametrize("form", FORMS), pytest.mark.filterwarnings("ignore::RuntimeWarning")]
+pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
+each_form = pytest.mark.parametrize("form", FORMS)
 
 
 def gradient(form, function, x):
@@ -74,11 +76,13 @@ SLOPES = [
 ]
 
 
+@in_both_modes
 @pytest.mark.parametrize(("function", "x", "slope"), SLOPES)
-def test_slope(form, function, x, slope):
-    np.testing.assert_allclose(gradient(form, function, np.array(x, float)), slope, rtol=1e-12)
+def test_slope(slopes_of, function, x, slope):
+    np.testing.assert_allclose(slopes_of(function, np.array(x, float)), slope, rtol=1e-12)
 
 
+@each_form
 @pytest.mark.parametrize(
     "function",
     [
@@ -96,6 +100,7 @@ def test_refusal(form, function):
         gradient(form, function, np.array([1.0, 2.0]))
 
 
+@each_form
 def test_observers_run_once(form, caplog):
     stream, logger = io.StringIO(), logging.getLogger("observed")
 

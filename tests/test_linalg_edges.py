@@ -6,6 +6,7 @@ import scipy.linalg
 from checker import check_pullback
 from forms import FORMS
 from numpy import linalg as la
+from slopes import in_both_modes
 
 from tangentish import TangentishError
 
@@ -42,30 +43,30 @@ EXACT = {
 }
 
 
-@each_form
+@in_both_modes
 @pytest.mark.parametrize("name", EXACT)
-def test_exact_slope(vjp, name):
+def test_exact_slope(slopes_of, name):
     function, x, want = EXACT[name]
-    np.testing.assert_allclose(gradient(vjp, function, x), want, atol=1e-12)
+    np.testing.assert_allclose(slopes_of(function, np.array(x)), want, atol=1e-12)
 
 
-@each_form
-def test_cofactors_outlast_a_determinant_that_underflows(vjp):
-    np.testing.assert_allclose(gradient(vjp, lambda a: la.det(a), 1e-90 * np.eye(4)), 1e-270 * np.eye(4))
+@in_both_modes
+def test_cofactors_outlast_a_determinant_that_underflows(slopes_of):
+    np.testing.assert_allclose(slopes_of(lambda a: la.det(a), 1e-90 * np.eye(4)), 1e-270 * np.eye(4))
 
 
-@each_form
-def test_slogdet_has_a_pole_at_a_singular_matrix(vjp):
-    assert np.isinf(gradient(vjp, lambda a: la.slogdet(a)[1], np.ones((2, 2)))).all()
+@in_both_modes
+def test_slogdet_has_a_pole_at_a_singular_matrix(slopes_of):
+    assert np.isinf(slopes_of(lambda a: la.slogdet(a)[1], np.ones((2, 2)))).all()
 
 
-@each_form
+@in_both_modes
 @pytest.mark.parametrize(
     ("shape", "ord"),
     [*(((3,), ord) for ord in (None, 0, 0.5, 1, 3, np.inf, -np.inf)), *(((2, 2), ord) for ord in (1, 2, -2, "nuc"))],
 )
-def test_norms_are_flat_at_zero(vjp, shape, ord):
-    assert not gradient(vjp, lambda x: la.norm(x, ord), np.zeros(shape)).any()
+def test_norms_are_flat_at_zero(slopes_of, shape, ord):
+    assert not slopes_of(lambda x: la.norm(x, ord), np.zeros(shape)).any()
 
 
 def write_through_einsum(a):
@@ -88,6 +89,8 @@ SMOOTH = {
     "svd beside a pair": (lambda a: np.outer(la.svd(a)[0][:, 0], la.svd(a)[2][0]), PAIR),
     "null vector of a wide matrix": (lambda a: la.svd(a)[2][-1] ** 2, WIDE),
     "null vector of a tall matrix": (lambda a: la.svd(a)[2][-1] ** 2, np.vstack([WIDE, WIDE])),
+    "projector on a null space": (lambda a: la.svd(a)[2][1:].T @ la.svd(a)[2][1:], WIDE[:1]),
+    "complex projector": (lambda a: la.svd(a)[0][:, 1:] @ la.svd(a)[0][:, 1:].conj().T, TWISTED.reshape(4, 1)),
     "polar at the identity": (lambda a: scipy.linalg.polar(a), np.eye(3)),
     "sqrtm at the identity": (lambda a: scipy.linalg.sqrtm(a), np.eye(3)),
     "expm at zero": (lambda a: scipy.linalg.expm(a), np.zeros((2, 2))),

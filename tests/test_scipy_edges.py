@@ -8,6 +8,7 @@ from forms import FORMS
 from samples.scipy_stats import CONTINUOUS, DISCRETE, TAILS
 from scipy import fft, integrate, signal, sparse, special, stats
 from scipy.spatial import distance
+from slopes import in_both_modes
 
 from tangentish import TangentishError
 
@@ -58,12 +59,17 @@ EXACT = [
 ]
 
 
-@each_form
+@in_both_modes
 @pytest.mark.parametrize(("function", "x", "expected"), EXACT)
-def test_exact_slope(vjp, function, x, expected):
-    np.testing.assert_allclose(
-        slopes(vjp, function, x), expected, rtol=1e-9, atol=1e-12 * np.all(np.equal(expected, 0))
-    )
+def test_exact_slope(slopes_of, function, x, expected):
+    found = slopes_of(function, np.array(x, float))
+    np.testing.assert_allclose(found, expected, rtol=1e-9, atol=1e-12 * np.all(np.equal(expected, 0)))
+
+
+@pytest.mark.parametrize(("function", "x"), [row[:2] for row in EXACT])
+def test_exact_value(function, x):
+    x = np.array(x, float)
+    np.testing.assert_allclose(FORMS["default"](function, x)[0], function(x), rtol=1e-9, atol=1e-300)
 
 
 @each_form

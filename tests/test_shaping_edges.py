@@ -4,10 +4,11 @@ import numpy as np
 import pytest
 from forms import FORMS
 from numpy.lib.stride_tricks import as_strided, sliding_window_view
+from slopes import in_both_modes
 
 from tangentish import TangentishError
 
-pytestmark = pytest.mark.parametrize("vjp", FORMS.values(), ids=FORMS)
+each_form = pytest.mark.parametrize("vjp", FORMS.values(), ids=FORMS)
 
 
 def gradient(vjp, function, x):
@@ -22,6 +23,7 @@ def inverse_off_diagonal(a):
     return inverse
 
 
+@in_both_modes
 @pytest.mark.parametrize(
     "function, x, expected",
     [
@@ -33,15 +35,18 @@ def inverse_off_diagonal(a):
         (inverse_off_diagonal, [[0, 2], [1, 0]], [[0, -0.25], [-1, 0]]),
     ],
 )
-def test_a_discarded_entry_contributes_nothing(vjp, function, x, expected):
-    np.testing.assert_array_equal(gradient(vjp, function, np.array(x, float)), expected)
+def test_a_discarded_entry_contributes_nothing(slopes_of, function, x, expected):
+    with np.errstate(all="ignore"):
+        np.testing.assert_array_equal(slopes_of(function, np.array(x, float)), expected)
 
 
-def test_padding_with_the_maximum_splits_ties(vjp):
-    got = gradient(vjp, lambda a: np.pad(a, (1, 0), "maximum"), np.array([2.0, 1.0, 2.0]))
+@in_both_modes
+def test_padding_with_the_maximum_splits_ties(slopes_of):
+    got = slopes_of(lambda a: np.pad(a, (1, 0), "maximum"), np.array([2.0, 1.0, 2.0]))
     np.testing.assert_array_equal(got, [1.5, 1.0, 1.5])
 
 
+@each_form
 def test_a_padding_value_of_zero_has_a_slope(vjp):
     assert gradient(vjp, lambda v: np.pad(np.ones((2, 2)), 1, constant_values=v), 0.0) == 12.0
 
@@ -58,11 +63,13 @@ def test_a_padding_value_of_zero_has_a_slope(vjp):
         lambda a: sliding_window_view(a, 2, 1).ravel("K"),
     ],
 )
+@each_form
 def test_compositions_keep_the_layout(vjp, function):
     x = np.arange(12.0).reshape(3, 4)
     np.testing.assert_array_equal(vjp(function, x)[0], function(x))
 
 
+@each_form
 def test_vectorize_takes_its_dtype_from_the_first_result(vjp):
     relu = np.vectorize(lambda x: x if x > 0 else 0)
     np.testing.assert_array_equal(gradient(vjp, lambda a: 1.0 * relu(a), np.array([1.5, -1.0])), [1, 0])
@@ -70,6 +77,7 @@ def test_vectorize_takes_its_dtype_from_the_first_result(vjp):
 
 
 @pytest.mark.parametrize("options", [{}, {"cache": True}, {"otypes": "d"}, {"signature": "()->()"}])
+@each_form
 def test_vectorize_calls_as_often_as_numpy(vjp, options):
     calls = []
 
@@ -103,6 +111,7 @@ def test_vectorize_calls_as_often_as_numpy(vjp, options):
         lambda a: np.fft.fftn(a, (2, 5), (0, 0)),
     ],
 )
+@each_form
 def test_refusals(vjp, function):
     with pytest.raises(TangentishError, match="test_shaping_edges.py"):
         gradient(vjp, function, np.ones((3, 4)))
@@ -112,6 +121,7 @@ def test_refusals(vjp, function):
     "function",
     [lambda a: np.split(a, 2), lambda a: np.pad(a, -1), lambda a: np.vsplit(a, 1), lambda a: a.ravel("X")],
 )
+@each_form
 def test_bad_arguments_raise_as_in_numpy(vjp, function):
     with pytest.raises(ValueError):
         vjp(function, np.ones(3))

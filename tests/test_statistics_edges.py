@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from forms import FORMS
+from slopes import in_both_modes
 
 from tangentish import TangentishError
 
@@ -55,8 +56,6 @@ SLOPES = [
     (lambda q: np.quantile([1, 2, 4], q), [0, 0.5, 1], [2, 4, 4]),
     (lambda q: np.quantile([1, 2, 4], q, method="lower"), [0.3], [0]),
     (lambda x: np.sort(x) * [1, 2, 3], [5, 5, 1], [2, 3, 1]),
-    (lambda x: np.sort(x) * np.arange(2000), [5] * 2000, np.arange(2000)),
-    (lambda x: np.sort(x) * np.arange(2000), -np.arange(2000), np.arange(2000)[::-1]),
     (lambda x: np.sort(x)[:2], [NAN, 2, 1], [0, 1, 1]),
     (lambda x: np.unique(x), [2, 1, 2], [1, 1, 0]),
     (lambda x: np.take(np.sqrt(x), [1]), [0, 4], [0, 0.25]),
@@ -75,9 +74,16 @@ SLOPES = [
 ]
 
 
+@in_both_modes
 @pytest.mark.parametrize(("function", "x", "slope"), SLOPES)
-def test_slope(gradient, function, x, slope):
-    np.testing.assert_allclose(gradient(function, x), slope, rtol=1e-12)
+def test_slope(slopes_of, function, x, slope):
+    with np.errstate(all="ignore"):
+        np.testing.assert_allclose(slopes_of(function, np.array(x, float)), slope, rtol=1e-12)
+
+
+@pytest.mark.parametrize(("x", "slope"), [([5] * 2000, np.arange(2000)), (-np.arange(2000), np.arange(2000)[::-1])])
+def test_a_long_sort_is_stable(gradient, x, slope):
+    np.testing.assert_array_equal(gradient(lambda x: np.sort(x) * np.arange(2000), x), slope)
 
 
 REFUSED = [

@@ -4,7 +4,7 @@ import operator
 
 import numpy as np
 
-from tangentish import adjoint, d
+from tangentish import adjoint, d, tangent
 from tangentish.runtime import share_of_larger
 
 from ..annotations import Array
@@ -44,6 +44,11 @@ def divide(y: Array, x1: Array, x2: Array) -> None:
     d[x2] = -d[x1] * y  # x2 * x2 could overflow
 
 
+@tangent(np.divide, operator.truediv)
+def divide_tangent(y: Array, x1: Array, x2: Array) -> None:
+    d[y] = (d[x1] - y * d[x2]) / x2
+
+
 @adjoint(np.power, np.float_power, operator.pow, elementwise=True, poles=True)
 def power(y: Array, x1: Array, x2: Array) -> None:
     if np.ndim(x2) == 0 and x2 != 0:
@@ -75,6 +80,11 @@ def minimum(y: Array, x1: Array, x2: Array) -> None:
 @adjoint(np.absolute, abs, operator.abs, elementwise=True, holomorphic=False)
 def absolute(y: Array, x: Array) -> None:
     d[x] = d[y] * np.sign(x)
+
+
+@tangent(np.absolute, abs, operator.abs)
+def absolute_tangent(y: Array, x: Array) -> None:
+    d[y] = np.real(d[x] * np.conj(np.sign(x)))
 
 
 @adjoint(np.sign, elementwise=True, holomorphic=False)

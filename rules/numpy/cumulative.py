@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
-from tangentish import adjoint, d
+from tangentish import adjoint, d, tangent
 from tangentish.runtime import drop_discarded
 from tangentish.runtime.arrays import DeviceArray
 
@@ -115,15 +115,41 @@ def slopes_through_zeros(seed: Array, factors: Array) -> Array:
 
 @adjoint(slopes_through_zeros, composite=True, dtype="same", shape="factors")
 def _through_zeros(seed: Array, factors: Array) -> Array:
-    """Solve `later[i] = seed[i] + factors[i + 1] * later[i + 1]` by doubling the reach of each entry."""
-    later, links, reach = seed.astype(np.result_type(seed.dtype, factors.dtype)), factors[..., 1:], 1
+    later, before = _chained(seed, factors[..., 1:]), _products_before(factors)
+    return drop_discarded(drop_discarded(before * later, later), before)
+
+
+@tangent(np.cumprod, np.ndarray.cumprod)
+def cumprod_tangent(y: Array, a: Array, axis: Axis = None, dtype: Any = None, out: Array = None) -> None:
+    if can_divide_out(y):
+        d[y] = y * np.cumsum(d[a] / a, axis)
+    elif axis is None or a.ndim == 0:
+        d[y] = changes_through_zeros(np.ravel(a), np.ravel(d[a]))
+    else:
+        d[y] = changes_through_zeros(a.swapaxes(axis, -1), d[a].swapaxes(axis, -1)).swapaxes(axis, -1)
+
+
+def changes_through_zeros(factors: Array, dfactors: Array) -> Array:
+    """The tangent of a running product along the last axis, without dividing."""
+    return _changes_through_zeros(factors, dfactors)
+
+
+@adjoint(changes_through_zeros, composite=True, dtype="same", shape="factors")
+def _changes_through_zeros(factors: Array, dfactors: Array) -> Array:
+    before = _products_before(factors)
+    born = drop_discarded(drop_discarded(before * dfactors, dfactors), before)
+    return _chained(born[..., ::-1], factors[..., :0:-1])[..., ::-1]
+
+
+def _chained(seed: Array, links: Array) -> Array:
+    """Solve `later[i] = seed[i] + links[i] * later[i + 1]` by doubling the reach of each entry."""
+    later, reach = seed.astype(np.result_type(seed.dtype, links.dtype)), 1
     while reach < seed.shape[-1]:
         ahead = later[..., reach:]
         later[..., :-reach] += drop_discarded(drop_discarded(links * ahead, ahead), links)
         links = links[..., :-reach] * links[..., reach:]
         reach = 2 * reach
-    before = _products_before(factors)
-    return drop_discarded(drop_discarded(before * later, later), before)
+    return later
 
 
 def _starting_from(identity: int, running: Array, axis: Axis) -> Array:

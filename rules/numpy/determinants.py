@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from tangentish import adjoint, d
+from tangentish import adjoint, d, tangent
+from tangentish.runtime import drop_discarded
 from tangentish.runtime.arrays import DeviceArray
 
 from ..annotations import Array
@@ -70,6 +71,11 @@ def det(y: Array, a: Array) -> None:
     d[a] = _per_matrix(d[y]) * np.conj(cofactors(a, y))
 
 
+@tangent(np.linalg.det)
+def det_tangent(y: Array, a: Array) -> None:
+    d[y] = np.sum(cofactors(a, y) * d[a], axis=(-2, -1))
+
+
 def scaled_inverse(scale: Array, a: Array) -> Array:
     """`scale * inv(a)`. For a singular matrix that is infinite and no error, or zero if its scale is."""
     try:
@@ -98,3 +104,9 @@ def differentiable_scaled_inverse(scale: Array, a: Array) -> Array:
 def slogdet(y: Array, a: Array) -> None:
     scale = d[y][1] + 1j * np.imag(np.conj(y[0]) * d[y][0]) if np.iscomplexobj(a) else d[y][1]
     d[a] = scaled_inverse(_per_matrix(scale), dagger(a))
+
+
+@tangent(np.linalg.slogdet)
+def slogdet_tangent(y: Array, a: Array) -> None:
+    trace = np.sum(drop_discarded(scaled_inverse(1.0, a.mT) * d[a], d[a]), axis=(-2, -1))
+    d[y] = 1j * y[0] * np.imag(trace) if np.iscomplexobj(a) else 0.0, np.real(trace)

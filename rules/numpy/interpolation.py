@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tangentish import adjoint, d
+from tangentish import adjoint, d, tangent
 from tangentish.runtime import drop_discarded
 from tangentish.runtime.arrays import DeviceArray
 
@@ -99,8 +99,7 @@ def interp_rule(
     y: Array, x: Array, xp: Array, fp: Array, left: Array = None, right: Array = None, period: Array = None
 ) -> None:
     if period is None:
-        if np.count_nonzero(xp[1:] < xp[:-1]):
-            raise NotImplementedError("np.interp has no derivative where its knots xp decrease")
+        _require_increasing(xp)
         lower, upper = knots_around(x, xp)
         start, stop, seed = xp[lower], xp[upper], d[y]
         if left is not None:
@@ -114,8 +113,8 @@ def interp_rule(
         start, stop, seed = xp[lower] + turns_lower * period, xp[upper] + turns_upper * period, d[y]
     is_level = lower == upper
     fraction, width = _fractions(x, start, stop, is_level)
-    slope = np.where(is_level, 0.0, 1.0 * fp[upper] - fp[lower]) / width
-    d[x] = drop_discarded(np.real(seed * np.conj(slope)), seed)
+    slope = (1.0 * fp[upper] - fp[lower]) / width
+    d[x] = np.where(is_level, 0.0, drop_discarded(np.real(seed * np.conj(slope)), seed))
     share, moved = drop_discarded(seed * fraction, seed), drop_discarded(d[x] * fraction, seed)
     if period is None and not np.iscomplexobj(y):
         d[fp] = spread_to_knots(seed, x, xp)
@@ -124,3 +123,18 @@ def interp_rule(
     d[xp] = _gathered(moved - d[x], -moved, lower, upper, xp.size)
     if period is not None:
         d[period] = np.sum((moved - d[x]) * turns_lower - moved * turns_upper)
+
+
+@tangent(interp_real, interp_complex)
+def interp_tangent(
+    y: Array, x: Array, xp: Array, fp: Array, left: Array = None, right: Array = None, period: Array = None
+) -> None:
+    """For the values alone, in which it is linear. A derivative in anything else transposes the adjoint."""
+    if period is None:
+        _require_increasing(xp)
+    d[y] = np.interp(x, xp, d[fp], None if left is None else 0.0, None if right is None else 0.0, period)
+
+
+def _require_increasing(xp: Array) -> None:
+    if np.count_nonzero(xp[1:] < xp[:-1]):
+        raise NotImplementedError("np.interp has no derivative where its knots xp decrease")

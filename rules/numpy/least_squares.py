@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from tangentish import adjoint, d
+from tangentish import adjoint, d, tangent
 
 from ..annotations import Array
 from .hermitian import as_inexact, dagger, fold_triangle, mirror_triangle
@@ -33,6 +33,33 @@ def qr_factors_rule(y: Array, a: Array, mode: Any) -> None:
     middle = mirror_triangle(square @ dagger(dr[..., :size]) - dagger(dq) @ q)
     leading = dagger(np.linalg.solve(square, dagger(dq + q @ middle)))
     d[a] = np.concatenate([leading, q @ dr[..., size:]], axis=-1)
+
+
+@tangent(qr_factors)
+def qr_factors_tangent(y: Array, a: Array, mode: Any) -> None:
+    size = min(a.shape[-2], a.shape[-1])
+    q, r = y[0][..., :size], y[1][..., :size, :]
+    require_independent_columns(r[..., :size])
+    moved = np.linalg.solve(r[..., :size].mT, d[a][..., :size].mT).mT
+    turned = dagger(q) @ moved
+    stretch = fold_triangle(turned, False)
+    dq, dr = moved - q @ stretch, np.triu(dagger(q) @ d[a] - (turned - stretch) @ r)
+    if y[0].shape[-1] > size:
+        dq = np.concatenate([dq, _change_of_completion(q, y[0][..., size:], dq)], axis=-1)
+        dr = np.concatenate([dr, np.zeros_like(y[1][..., size:, :])], axis=-2)
+    d[y] = dq, dr
+
+
+def _change_of_completion(q: Array, rest: Array, dq: Array) -> Array:
+    """The whole is a product of one reflection for each column of `q`, so it leaves the columns of [k; I] in place.
+
+    It does not turn within their span either, and that settles how `rest` turns within its own.
+    """
+    size = q.shape[-1]
+    k = np.linalg.pinv(np.eye(size, dtype=q.dtype) - q[..., :size, :]) @ rest[..., :size, :]
+    across = dagger(rest) @ dq
+    within = dagger(across @ k) - across @ k - dagger(k) @ (dagger(q) @ dq) @ k
+    return rest @ within - q @ dagger(across)
 
 
 @adjoint(np.linalg.qr, composite=True)
@@ -70,6 +97,18 @@ def pinv(y: Array, a: Array, rcond: Any = None, hermitian: bool = False, *, rtol
     d[a] = fold_triangle(pinv_adjoint(whole, y, d[y])) if hermitian else pinv_adjoint(whole, y, d[y])
 
 
+def change_of_pinv(a: Array, inverse: Array, da: Array) -> Array:
+    return pinv_adjoint(dagger(a), dagger(inverse), da)
+
+
+@tangent(np.linalg.pinv)
+def pinv_tangent(y: Array, a: Array, rcond: Any = None, hermitian: bool = False, *, rtol: Any = None) -> None:
+    whole = mirror_triangle(a) if hermitian else a
+    if rcond is not None or rtol is not None:
+        require_negligible_cutoff(whole, y)
+    d[y] = change_of_pinv(whole, y, mirror_triangle(d[a]) if hermitian else d[a])
+
+
 def pinv_of_rank(a: Array, rank: Any) -> Array:
     u, s, vh = np.linalg.svd(a, full_matrices=False)
     return dagger(vh[:rank]) / s[:rank] @ dagger(u[:, :rank])
@@ -78,6 +117,11 @@ def pinv_of_rank(a: Array, rank: Any) -> Array:
 @adjoint(pinv_of_rank, dtype="float", rank=2)
 def pinv_of_rank_rule(y: Array, a: Array, rank: Any) -> None:
     d[a] = pinv_adjoint(a, y, d[y])
+
+
+@tangent(pinv_of_rank)
+def pinv_of_rank_tangent(y: Array, a: Array, rank: Any) -> None:
+    d[y] = change_of_pinv(a, y, d[a])
 
 
 def least_squares(a: Array, b: Array, rcond: Any) -> tuple[Array, Any]:
@@ -96,6 +140,17 @@ def least_squares_rule(y: Array, a: Array, b: Array, rcond: Any) -> None:
     d[b] = dagger(inverse) @ dx
     outside = _outer(b - a @ x, inverse @ d[b]) + _outer(dagger(inverse) @ x, dx - inverse @ (a @ dx))
     d[a] = outside - _outer(d[b], x)
+
+
+@tangent(least_squares)
+def least_squares_tangent(y: Array, a: Array, b: Array, rcond: Any) -> None:
+    x, rank = y
+    inverse = pinv_of_rank(a, rank)
+    if rank < min(a.shape):
+        require_negligible_cutoff(a, inverse)
+    residual, dual = b - a @ x, dagger(inverse) @ x
+    within = d[b] - d[a] @ x + dagger(inverse) @ (dagger(d[a]) @ residual) - a @ (dagger(d[a]) @ dual)
+    d[y] = inverse @ within + dagger(d[a]) @ dual, 0.0
 
 
 def _outer(left: Array, right: Array) -> Array:

@@ -4,7 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from tangentish import adjoint, d
+from tangentish import adjoint, d, tangent
+from tangentish.runtime import drop_discarded, keep_axes
 
 from ..annotations import Array, Axis
 from .hermitian import as_inexact
@@ -13,6 +14,15 @@ from .hermitian import as_inexact
 @adjoint(np.linalg.norm, reduction=True, dtype="real")
 def norm(y: Array, x: Array, ord: Any = None, axis: Axis = None, keepdims: bool = False) -> None:
     d[x] = norm_adjoint(d[y], y, x, ord, axis)
+
+
+@tangent(np.linalg.norm)
+def norm_tangent(y: Array, x: Array, ord: Any = None, axis: Axis = None, keepdims: bool = False) -> None:
+    if ord is None or ord == "fro" or ord == "f":
+        d[y] = np.sum(np.real(np.conj(x) * d[x]), axis=axis, keepdims=keepdims) / (y + (y == 0))
+    else:
+        slopes = norm_adjoint(1.0, keep_axes(y, axis, keepdims), x, ord, axis)
+        d[y] = np.sum(drop_discarded(np.real(np.conj(slopes) * d[x]), slopes), axis=axis, keepdims=keepdims)
 
 
 @adjoint(np.linalg.vector_norm, reduction=True, dtype="real")

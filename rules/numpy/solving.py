@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from tangentish import adjoint, d
+from tangentish import adjoint, d, tangent
 from tangentish.runtime import unbroadcast
 
 from ..annotations import Array
@@ -36,10 +36,23 @@ def solve(x: Array, a: Array, b: Array) -> None:
         d[a] = unbroadcast(-back @ dagger(x), a.shape)
 
 
+@tangent(np.linalg.solve)
+def solve_tangent(x: Array, a: Array, b: Array) -> None:
+    if a.ndim > 2 and b.ndim == 1:
+        d[x] = np.linalg.solve(a, d[b][..., None] - d[a] @ x[..., None])[..., 0]
+    else:
+        d[x] = np.linalg.solve(a, d[b] - d[a] @ x)
+
+
 @adjoint(np.linalg.inv, dtype="float", shape="a")
 def inv(y: Array, a: Array) -> None:
     transposed = dagger(y)
     d[a] = -(transposed @ d[y] @ transposed)
+
+
+@tangent(np.linalg.inv)
+def inv_tangent(y: Array, a: Array) -> None:
+    d[y] = -(y @ d[a] @ y)
 
 
 def cholesky_adjoint(root: Array, droot: Array) -> Array:
@@ -75,6 +88,37 @@ def _closed_form(root: Array, droot: Array) -> Array:
 @adjoint(np.linalg.cholesky, dtype="float", shape="a")
 def cholesky(y: Array, a: Array, *, upper: bool = False) -> None:
     d[a] = cholesky_adjoint(y.mT, d[y].mT).mT if upper else cholesky_adjoint(y, d[y])
+
+
+def change_of_root(root: Array, da: Array) -> Array:
+    """The tangent of the Cholesky factor `root`, given that of the lower triangle. It too goes block by block."""
+    size = root.shape[-1]
+    if size <= _BLOCK:
+        return _change_in_closed_form(root, da)
+    droot = np.zeros_like(root, np.result_type(root, da), order="C")
+    for start in range(0, size, _BLOCK):
+        here, below = slice(start, start + _BLOCK), slice(start + _BLOCK, size)
+        done, ddone = root[..., start:, :start], droot[..., start:, :start]
+        left = da[..., start:, here] - ddone @ dagger(done[..., :_BLOCK, :]) - done @ dagger(ddone[..., :_BLOCK, :])
+        corner, panel = root[..., here, here], root[..., below, here]
+        inverse = np.linalg.inv(corner)
+        droot[..., here, here] = dcorner = _change_given_inverse(corner, inverse, left[..., :_BLOCK, :])
+        droot[..., below, here] = (left[..., _BLOCK:, :] - panel @ dagger(dcorner)) @ dagger(inverse)
+    return droot
+
+
+@adjoint(change_of_root, composite=True, dtype="same", shape="root")
+def _change_in_closed_form(root: Array, da: Array) -> Array:
+    return _change_given_inverse(root, np.linalg.inv(root), da)
+
+
+def _change_given_inverse(root: Array, inverse: Array, da: Array) -> Array:
+    return root @ (0.5 * fold_triangle(inverse @ mirror_triangle(da) @ dagger(inverse)))
+
+
+@tangent(np.linalg.cholesky)
+def cholesky_tangent(y: Array, a: Array, *, upper: bool = False) -> None:
+    d[y] = change_of_root(y.mT, d[a].mT).mT if upper else change_of_root(y, d[a])
 
 
 @adjoint(np.linalg.matrix_power, composite=True, view="sometimes", shape="a")

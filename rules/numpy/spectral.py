@@ -2,16 +2,20 @@
 
 A vector has no derivative if its value is repeated, and a complex one has an arbitrary phase. The rules refuse a
 result that depends on such a choice, and are exact where the vectors in question go unused.
+
+Forward mode cannot know what will be used. A vector that is not determined gets a tangent of NaN, and a complex one
+keeps real the entry that LAPACK makes real.
 """
 
 from typing import Any
 
 import numpy as np
 
-from tangentish import adjoint, d
+from tangentish import adjoint, d, tangent
+from tangentish.runtime import drop_discarded
 
 from ..annotations import Array
-from .hermitian import dagger, fold_triangle
+from .hermitian import dagger, fold_triangle, mirror_triangle
 
 
 def _noise(values: Array) -> Array:
@@ -74,6 +78,47 @@ def _gaps(values: Array) -> Array:
     return values[..., None, :] - values[..., :, None]
 
 
+def as_far_as_used(vectors: Array, dvalues: Array = None, dvectors: Array = None, dothers: Array = None) -> Array:
+    """The vectors, for an adjoint. In a higher derivative, those that it multiplies by zero need not be determined."""
+    return vectors.copy("K")
+
+
+@adjoint(as_far_as_used, dtype="same", shape="vectors")
+def as_far_as_used_rule(
+    y: Array, vectors: Array, dvalues: Array = None, dvectors: Array = None, dothers: Array = None
+) -> None:
+    d[vectors] = d[y]
+    d[dvalues] = None
+    d[dvectors] = None
+    d[dothers] = None
+
+
+@tangent(as_far_as_used)
+def as_far_as_used_tangent(
+    y: Array, vectors: Array, dvalues: Array = None, dvectors: Array = None, dothers: Array = None
+) -> None:
+    used = False if dvalues is None else dvalues[..., None, :] != 0
+    if dvectors is not None:  # one that turns does so towards all the rest
+        used = used | np.any(dvectors != 0, axis=(-2, -1), keepdims=True)
+    if dothers is not None:
+        used = used | np.any(dothers != 0, axis=(-2, -1), keepdims=True)
+    d[y] = drop_discarded(d[vectors], used)
+
+
+def _nan_where(undetermined: Array, dvectors: Array) -> Array:
+    return dvectors * np.where(undetermined, np.nan, 1.0).astype(np.real(dvectors).dtype)[..., None, :]
+
+
+def _is_repeated(tied: Array) -> Array:
+    return np.sum(tied, axis=-1) > 1
+
+
+def _phase_rate(entries: Array, dentries: Array) -> Array:
+    """The turn that keeps these entries of the vectors real. Beside a zero the phase jumps, and none will do."""
+    is_small = np.abs(entries) < np.finfo(entries.dtype).eps ** (1 / 3)
+    return -1j * np.imag(_divided(dentries, entries, is_small))
+
+
 @adjoint(
     np.linalg.eigh,
     results=("eigenvalues", "eigenvectors"),
@@ -81,8 +126,8 @@ def _gaps(values: Array) -> Array:
     rank=(lambda a: a - 1, lambda a: a),
 )
 def eigh(y: Array, a: Array, UPLO: str = "L") -> None:
-    w, v = y
     dw, dv = d[y]
+    w, v = y[0], as_far_as_used(y[1], dw, dv)
     overlap = dagger(v) @ dv
     if np.iscomplexobj(v):
         require_invariance(np.imag(_diagonal(overlap)), dv)
@@ -90,10 +135,27 @@ def eigh(y: Array, a: Array, UPLO: str = "L") -> None:
     d[a] = fold_triangle(v @ middle @ dagger(v), UPLO in ("L", "l"))
 
 
+@tangent(np.linalg.eigh)
+def eigh_tangent(y: Array, a: Array, UPLO: str = "L") -> None:
+    w, v = y
+    turned, tied = dagger(v) @ mirror_triangle(d[a], UPLO in ("L", "l")) @ v, ties(w)
+    dv = v @ _divided(turned, _gaps(w), tied)
+    if np.iscomplexobj(v):
+        row = slice(1) if UPLO in ("L", "l") else slice(-1, None)
+        dv = dv + v * _phase_rate(v[..., row, :], dv[..., row, :])
+    d[y] = np.real(_diagonal(turned)), _nan_where(_is_repeated(tied), dv)
+
+
 @adjoint(np.linalg.eigvalsh, dtype="real", rank=lambda a: a - 1)
 def eigvalsh(w: Array, a: Array, UPLO: Any = "L") -> None:
-    v = np.linalg.eigh(a, UPLO)[1]
+    v = as_far_as_used(np.linalg.eigh(a, UPLO)[1], d[w])
     d[a] = fold_triangle(v * d[w][..., None, :] @ dagger(v), UPLO in ("L", "l"))
+
+
+@tangent(np.linalg.eigvalsh)
+def eigvalsh_tangent(w: Array, a: Array, UPLO: Any = "L") -> None:
+    v = np.linalg.eigh(a, UPLO)[1]
+    d[w] = np.real(np.sum(np.conj(v) * (mirror_triangle(d[a], UPLO in ("L", "l")) @ v), axis=-2))
 
 
 @adjoint(np.linalg.eig, results=("eigenvalues", "eigenvectors"), rank=(lambda a: a - 1, lambda a: a))
@@ -109,6 +171,19 @@ def eig(y: Array, a: Array) -> None:
     d[a] = np.linalg.solve(dagger(v), middle @ dagger(v))
 
 
+@tangent(np.linalg.eig)
+def eig_tangent(y: Array, a: Array) -> None:
+    w, v = y
+    require_full_rank(v, "the matrix has no basis of eigenvectors")
+    turned, tied = np.linalg.solve(v, d[a] @ v), ties(w)
+    dv = v @ _divided(turned, _gaps(w), tied)
+    dv = dv - v * np.real(np.sum(np.conj(v) * dv, axis=-2, keepdims=True))
+    if np.iscomplexobj(v) and v.size:
+        largest = np.argmax(np.abs(v) * (1.0 + (np.imag(v) == 0)), axis=-2, keepdims=True)
+        dv = dv + v * _phase_rate(np.take_along_axis(v, largest, -2), np.take_along_axis(dv, largest, -2))
+    d[y] = _diagonal(turned), _nan_where(_is_repeated(tied), dv)
+
+
 @adjoint(np.linalg.eigvals, composite=True, rank=lambda a: a - 1)
 def eigvals(a: Array) -> Array:
     return np.linalg.eig(a)[0]
@@ -117,7 +192,13 @@ def eigvals(a: Array) -> Array:
 @adjoint(np.linalg.svdvals, dtype="real", rank=lambda x: x - 1)
 def svdvals(s: Array, x: Array) -> None:
     u, _, vh = np.linalg.svd(x, full_matrices=False)
-    d[x] = u * d[s][..., None, :] @ vh
+    d[x] = as_far_as_used(u, d[s]) * d[s][..., None, :] @ as_far_as_used(vh.mT, d[s]).mT
+
+
+@tangent(np.linalg.svdvals)
+def svdvals_tangent(s: Array, x: Array) -> None:
+    u, _, vh = np.linalg.svd(x, full_matrices=False)
+    d[s] = np.real(np.sum(np.conj(u) * (d[x] @ dagger(vh)), axis=-2))
 
 
 def leading_columns(q: Array, dq: Array, count: int) -> tuple[Array, Array]:
@@ -125,6 +206,7 @@ def leading_columns(q: Array, dq: Array, count: int) -> tuple[Array, Array]:
     if q.shape[-1] == count:
         return q, dq
     first, rest, drest = q[..., :count], q[..., count:], dq[..., count:]
+    rest = as_far_as_used(rest, None, drest)
     overlap = dagger(rest) @ drest
     require_invariance(overlap - dagger(overlap), drest)
     return first, dq[..., :count] - rest @ (dagger(drest) @ first)
@@ -134,6 +216,7 @@ def svd_adjoint(factors: Any, dfactors: Any) -> Array:
     s = factors[1]
     u, du = leading_columns(factors[0], dfactors[0], s.shape[-1])
     v, dv = leading_columns(dagger(factors[2]), dagger(dfactors[2]), s.shape[-1])
+    u, v = as_far_as_used(u, dfactors[1], du, dv), as_far_as_used(v, dfactors[1], du, dv)
     left, right = dagger(u) @ du, dagger(v) @ dv
     if np.iscomplexobj(u):
         require_invariance(np.imag(_diagonal(left + right)), du, dv)
@@ -150,6 +233,36 @@ def svd_adjoint(factors: Any, dfactors: Any) -> Array:
     return result
 
 
+def change_of_svd(factors: Any, da: Array) -> tuple[Array, Array, Array]:
+    """LAPACK makes real the first row of the smaller of the two factors."""
+    u, s, v = factors[0], factors[1], dagger(factors[2])
+    if da.shape[-2] < da.shape[-1]:
+        dv, ds, du = _change_of_tall_svd(v, s, u, dagger(da))
+    else:
+        du, ds, dv = _change_of_tall_svd(u, s, v, da)
+    return du, ds, dagger(dv)
+
+
+def _change_of_tall_svd(whole: Array, s: Array, v: Array, da: Array) -> tuple[Array, Array, Array]:
+    u, moved = whole[..., : s.shape[-1]], da @ v
+    turned, tied, zero = dagger(u) @ moved, ties(s), vanishing(s)
+    sums, both_zero = s[..., None, :] + s[..., :, None], zero[..., None, :] & zero[..., :, None]
+    together = _divided(0.5 * (turned + dagger(turned)), _gaps(s), tied)
+    apart = _divided(0.5 * (turned - dagger(turned)), sums, both_zero)
+    du = u @ (together + apart) + _divided(moved - u @ turned, s[..., None, :], zero[..., None, :])
+    dv = v @ (together - apart)
+    if np.iscomplexobj(u):
+        rate = _phase_rate(v[..., :1, :], dv[..., :1, :])
+        du, dv = du + u * rate, dv + v * rate
+    is_free = zero & (np.iscomplexobj(u) or u.shape[-2] > u.shape[-1])
+    rest = whole[..., s.shape[-1] :]
+    drest = -u @ (dagger(_nan_where(is_free, du)) @ rest)
+    if rest.shape[-1] > 1 or np.iscomplexobj(u):  # any other basis of that space would serve as well
+        drest = drest * np.nan
+    du = np.concatenate([_nan_where(_is_repeated(tied) | is_free, du), drest], axis=-1)
+    return du, np.real(_diagonal(turned)), _nan_where(_is_repeated(tied), dv)
+
+
 def svd_factors(a: Array, full_matrices: bool, hermitian: bool) -> Any:
     return np.linalg.svd(a, full_matrices, hermitian=hermitian)
 
@@ -163,6 +276,11 @@ def svd_factors(a: Array, full_matrices: bool, hermitian: bool) -> Any:
 def svd_factors_rule(y: Array, a: Array, full_matrices: bool, hermitian: bool) -> None:
     whole = svd_adjoint(y, d[y])
     d[a] = fold_triangle(whole) if hermitian else whole
+
+
+@tangent(svd_factors)
+def svd_factors_tangent(y: Array, a: Array, full_matrices: bool, hermitian: bool) -> None:
+    d[y] = change_of_svd(y, mirror_triangle(d[a]) if hermitian else d[a])
 
 
 @adjoint(np.linalg.svd, composite=True)

@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from tangentish import adjoint, d
+from tangentish import adjoint, d, tangent
+from tangentish.runtime import keep_axes
 
 from ..annotations import Array, Axis
 
@@ -51,12 +52,10 @@ def mean(
         d[a] = np.where(where, d[y] / np.sum(np.broadcast_to(where, a.shape), axis=axis, keepdims=True), 0.0)
 
 
-@adjoint(
-    *(np.max, np.amax, np.ndarray.max, np.nanmax, np.min, np.amin, np.ndarray.min, np.nanmin),
-    reduction=True,
-    discards=True,
-    dtype="same",
-)
+_EXTREMES = (np.max, np.amax, np.ndarray.max, np.nanmax, np.min, np.amin, np.ndarray.min, np.nanmin)
+
+
+@adjoint(*_EXTREMES, reduction=True, discards=True, dtype="same")
 def extreme(
     y: Array,
     a: Array,
@@ -72,3 +71,20 @@ def extreme(
     share = d[y] / (ties if initial is None else ties + at_initial)
     d[a] = np.where(attains, share, 0.0)
     d[initial] = np.sum(np.where(at_initial, share, 0.0))
+
+
+@tangent(*_EXTREMES)
+def extreme_tangent(
+    y: Array,
+    a: Array,
+    axis: Axis = None,
+    out: Array = None,
+    keepdims: bool = False,
+    initial: Array = None,
+    where: Array = True,
+) -> None:
+    attains = a == keep_axes(y, axis, keepdims) if where is True else (a == keep_axes(y, axis, keepdims)) & where
+    ties = np.sum(attains, axis=axis, dtype=y.dtype, keepdims=keepdims)
+    if initial is not None:
+        ties = ties + (y == np.asarray(initial, y.dtype))
+    d[y] = np.sum(np.where(attains, d[a], 0.0), axis=axis, keepdims=keepdims) / np.maximum(ties, 1)

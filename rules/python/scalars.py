@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from tangentish import adjoint, d
+from tangentish import adjoint, d, tangent
 
 from ..annotations import Array
 
@@ -40,6 +40,12 @@ def real_power(y: Array, x1: Array, x2: Array) -> None:
 def hypot(y: Array, *coordinates: Array) -> None:
     length = y + (y == 0)  # slope 0 at the origin
     d[coordinates] = [d[y] * (each / length) for each in coordinates]
+
+
+@tangent(math.hypot)
+def hypot_tangent(y: Array, *coordinates: Array) -> None:
+    length = y + (y == 0)
+    d[y] = sum([d[coordinates][place] * (each / length) for place, each in enumerate(coordinates)])
 
 
 @adjoint(math.dist, composite=True, dtype=float)

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import special
 from scipy.spatial import distance
 
-from tangentish import adjoint, d
+from tangentish import adjoint, d, tangent
 
 from ..annotations import Array
 from .dtypes import dtype_of_call
@@ -60,6 +60,27 @@ def euclidean_between_rule(y: Array, XA: Array, XB: Array, squared: bool) -> Non
 def euclidean_within_rule(y: Array, X: Array, squared: bool) -> None:
     weights = 2.0 * d[y] if squared else d[y] / np.where(y == 0, np.inf, y)
     d[X] = _pull(distance.squareform(weights), X, X, not squared and has_extremes(y))
+
+
+def _stretch(points: Array, others: Array, dpoints: Array, exactly: Any) -> Array:
+    """The products (points[i] - others[j]) @ dpoints[i]."""
+    if exactly:
+        return np.sum((points[:, None] - others) * dpoints[:, None], -1)
+    return np.sum((points - others[:1]) * dpoints, 1)[:, None] - dpoints @ (others - others[:1]).T
+
+
+@tangent(euclidean_between)
+def euclidean_between_tangent(y: Array, XA: Array, XB: Array, squared: bool) -> None:
+    exactly = y.size == 0 or (not squared and has_extremes(y))
+    stretch = _stretch(XA, XB, d[XA], exactly) + _stretch(XB, XA, d[XB], exactly).T
+    d[y] = 2.0 * stretch if squared else stretch / np.where(y == 0, np.inf, y)
+
+
+@tangent(euclidean_within)
+def euclidean_within_tangent(y: Array, X: Array, squared: bool) -> None:
+    one_way = _stretch(X, X, d[X], not squared and has_extremes(y))
+    stretch = distance.squareform(one_way + one_way.T, checks=False)
+    d[y] = 2.0 * stretch if squared else stretch / np.where(y == 0, np.inf, y)
 
 
 def _root(x: Array, p: Array = 2.0) -> Array:

@@ -5,13 +5,19 @@ from typing import Any
 import numpy as np
 import scipy.linalg
 
-from tangentish import adjoint, d
+from tangentish import adjoint, d, tangent
 
 from ..annotations import Array, Axis
 from ..numpy.hermitian import as_inexact, dagger, mirror_triangle
-from ..numpy.least_squares import least_squares, pinv_adjoint, require_negligible_cutoff, squared_residuals
+from ..numpy.least_squares import (
+    change_of_pinv,
+    least_squares,
+    pinv_adjoint,
+    require_negligible_cutoff,
+    squared_residuals,
+)
 from ..numpy.norms import norm_adjoint
-from ..numpy.spectral import require_full_rank, svd_adjoint
+from ..numpy.spectral import change_of_svd, require_full_rank, svd_adjoint
 from .linalg_solvers import checked, refuse_stacks
 
 
@@ -55,7 +61,7 @@ def eigh(
         root = np.linalg.cholesky(mirror_triangle(as_inexact(checked(b, check_finite)), lower))
         inverse = np.linalg.inv(root)
         standard = inverse @ standard @ dagger(inverse) if type == 1 else dagger(root) @ standard @ root
-    w, v = np.linalg.eigh(standard)
+    w, v = np.linalg.eigh(standard, "L" if lower else "U")
     if b is not None:
         v = root @ v if type == 3 else dagger(inverse) @ v
     if subset_by_index is not None:
@@ -106,6 +112,11 @@ def scipy_svd(a: Array, full_matrices: bool, lapack_driver: str) -> Any:
 @adjoint(scipy_svd, results=3, dtype=("float", "real", "float"), rank=(lambda a: a, lambda a: a - 1, lambda a: a))
 def scipy_svd_rule(y: Array, a: Array, full_matrices: bool, lapack_driver: str) -> None:
     d[a] = svd_adjoint(y, d[y])
+
+
+@tangent(scipy_svd)
+def scipy_svd_tangent(y: Array, a: Array, full_matrices: bool, lapack_driver: str) -> None:
+    d[y] = change_of_svd(y, d[a])
 
 
 @adjoint(scipy.linalg.svd, composite=True)
@@ -163,6 +174,13 @@ def scipy_pinv_rule(y: Array, a: Array, atol: Any, rtol: Any) -> None:
     if atol is not None or rtol is not None:
         require_negligible_cutoff(a, y[0])
     d[a] = pinv_adjoint(a, y[0], d[y][0])
+
+
+@tangent(scipy_pinv)
+def scipy_pinv_tangent(y: Array, a: Array, atol: Any, rtol: Any) -> None:
+    if atol is not None or rtol is not None:
+        require_negligible_cutoff(a, y[0])
+    d[y] = change_of_pinv(a, y[0], d[a]), 0.0
 
 
 @adjoint(scipy.linalg.pinv, composite=True)
@@ -242,10 +260,20 @@ def unitary_factor(a: Array) -> Array:
 
 @adjoint(unitary_factor, dtype="float", shape="a")
 def unitary_factor_rule(u: Array, a: Array) -> None:
+    d[a] = _change_of_unitary_factor(u, a, d[u])
+
+
+@tangent(unitary_factor)
+def unitary_factor_tangent(u: Array, a: Array) -> None:
+    d[u] = _change_of_unitary_factor(u, a, d[a])
+
+
+def _change_of_unitary_factor(u: Array, a: Array, da: Array) -> Array:
+    """This map is its own transpose."""
     require_full_rank(a, "the unitary factor of a matrix of deficient rank has no derivative")
-    stretch, overlap = dagger(u) @ a, dagger(u) @ d[u]
+    stretch, overlap = dagger(u) @ a, dagger(u) @ da
     turn = scipy.linalg.solve_sylvester(stretch, stretch, overlap - dagger(overlap))
-    d[a] = u @ turn + (d[u] - u @ overlap) @ np.linalg.inv(stretch)
+    return u @ turn + (da - u @ overlap) @ np.linalg.inv(stretch)
 
 
 @adjoint(scipy.linalg.polar, composite=True, results=2, dtype=("float", "float"))

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import scipy.linalg
 
-from tangentish import adjoint, d
+from tangentish import adjoint, d, tangent
 from tangentish.runtime import unbroadcast
 
 from ..annotations import Array
@@ -37,6 +37,11 @@ def expm(y: Array, A: Array) -> None:
         d[A] = _frechet(scipy.linalg.expm, dagger(A), d[y])
 
 
+@tangent(scipy.linalg.expm)
+def expm_tangent(y: Array, A: Array) -> None:
+    d[y] = y * d[A] if A.ndim < 2 else _frechet(scipy.linalg.expm, A, d[A])
+
+
 @adjoint(scipy.linalg.expm_frechet, composite=True)
 def expm_frechet(A: Array, E: Array, method: Any = None, compute_expm: bool = True, check_finite: bool = True) -> Any:
     del method
@@ -56,9 +61,24 @@ def fractional_matrix_power(y: Array, A: Array, t: float) -> None:
     d[A] = np.conj(_frechet(scipy.linalg.fractional_matrix_power, A.mT, np.conj(d[y]), t))
 
 
+@tangent(scipy.linalg.logm)
+def logm_tangent(y: Array, A: Array) -> None:
+    d[y] = _frechet(scipy.linalg.logm, A, d[A])
+
+
+@tangent(scipy.linalg.fractional_matrix_power)
+def fractional_matrix_power_tangent(y: Array, A: Array, t: float) -> None:
+    d[y] = _frechet(scipy.linalg.fractional_matrix_power, A, d[A], t)
+
+
 @adjoint(scipy.linalg.sqrtm, poles=True)
 def sqrtm(y: Array, A: Array) -> None:
     d[A] = _sylvester(dagger(y), dagger(y), d[y])
+
+
+@tangent(scipy.linalg.sqrtm)
+def sqrtm_tangent(y: Array, A: Array) -> None:
+    d[y] = _sylvester(y, y, np.asarray(d[A], y.dtype))
 
 
 def _like(result: Array, a: Array) -> Array:
@@ -114,6 +134,13 @@ def solve_sylvester(x: Array, a: Array, b: Array, q: Array) -> None:
     d[b] = unbroadcast(-dagger(x) @ back, b.shape)
 
 
+@tangent(scipy.linalg.solve_sylvester)
+def solve_sylvester_tangent(x: Array, a: Array, b: Array, q: Array) -> None:
+    _refuse_mixed(x, a)
+    _refuse_mixed(x, b)
+    d[x] = _sylvester(a, b, np.asarray(d[q] - d[a] @ x - x @ d[b], x.dtype))
+
+
 @adjoint(scipy.linalg.solve_continuous_lyapunov, scipy.linalg.solve_lyapunov, dtype="float")
 def solve_continuous_lyapunov(x: Array, a: Array, q: Array) -> None:
     _refuse_mixed(x, a)
@@ -122,12 +149,24 @@ def solve_continuous_lyapunov(x: Array, a: Array, q: Array) -> None:
     d[a] = unbroadcast(-(back @ dagger(x) + dagger(back) @ x), a.shape)
 
 
+@tangent(scipy.linalg.solve_continuous_lyapunov, scipy.linalg.solve_lyapunov)
+def solve_continuous_lyapunov_tangent(x: Array, a: Array, q: Array) -> None:
+    _refuse_mixed(x, a)
+    d[x] = scipy.linalg.solve_continuous_lyapunov(a, d[q] - d[a] @ x - x @ dagger(d[a]))
+
+
 @adjoint(scipy.linalg.solve_discrete_lyapunov)
 def solve_discrete_lyapunov(x: Array, a: Array, q: Array, method: Any = None) -> None:
     _refuse_mixed(x, a)
     back = scipy.linalg.solve_discrete_lyapunov(dagger(a), d[x], method)
     d[q] = unbroadcast(back, q.shape)
     d[a] = unbroadcast(back @ a @ dagger(x) + dagger(back) @ a @ x, a.shape)
+
+
+@tangent(scipy.linalg.solve_discrete_lyapunov)
+def solve_discrete_lyapunov_tangent(x: Array, a: Array, q: Array, method: Any = None) -> None:
+    _refuse_mixed(x, a)
+    d[x] = scipy.linalg.solve_discrete_lyapunov(a, d[q] + d[a] @ x @ dagger(a) + a @ x @ dagger(d[a]), method)
 
 
 def riccati(a: Array, b: Array, q: Array, r: Array, discrete: bool, balanced: bool) -> Array:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import scipy.linalg
 
-from tangentish import adjoint, d
+from tangentish import adjoint, d, tangent
 from tangentish.runtime import unbroadcast
 
 from ..annotations import Array
@@ -46,6 +46,17 @@ def substitute_rule(x: Array, a: Array, b: Array, lower: bool, unit_diagonal: bo
     back = substitute(dagger(a), as_columns(d[x], b.ndim), not lower, unit_diagonal)
     d[b] = _like_right_side(back, b.ndim, b.shape)
     d[a] = _triangle(unbroadcast(-back @ dagger(as_columns(x, b.ndim)), a.shape), lower, 1 if unit_diagonal else 0)
+
+
+@tangent(substitute)
+def substitute_tangent(x: Array, a: Array, b: Array, lower: bool, unit_diagonal: bool = False) -> None:
+    offset = 1 if unit_diagonal else 0
+    if a.ndim > 2 and b.ndim == 1:
+        d[x] = substitute(a, d[b][..., None] - _triangle(d[a], lower, offset) @ x[..., None], lower, unit_diagonal)[
+            ..., 0
+        ]
+    else:
+        d[x] = substitute(a, d[b] - _triangle(d[a], lower, offset) @ x, lower, unit_diagonal)
 
 
 def _transposed(a: Array, trans: Any) -> Array:
@@ -116,6 +127,14 @@ def solve_with_root_rule(x: Array, a: Array, root: Array, b: Array) -> None:
     d[b] = _like_right_side(back, b.ndim, b.shape)
     d[a] = fold_triangle(unbroadcast(-back @ dagger(as_columns(x, b.ndim)), a.shape))
     d[root] = None  # d[a] has it all
+
+
+@tangent(solve_with_root)
+def solve_with_root_tangent(x: Array, a: Array, root: Array, b: Array) -> None:
+    if a.ndim > 2 and b.ndim == 1:
+        d[x] = solve_with_root(a, root, d[b][..., None] - mirror_triangle(d[a]) @ x[..., None])[..., 0]
+    else:
+        d[x] = solve_with_root(a, root, d[b] - mirror_triangle(d[a]) @ x)
 
 
 def _as_assumed(a: Array, assume_a: Any, lower: bool) -> Array:

@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from tangentish import adjoint, d
+from tangentish import adjoint, d, tangent
+from tangentish.runtime import drop_discarded, keep_axes
 from tangentish.runtime.arrays import DeviceArray
 
 from ..annotations import Array, Axis
@@ -47,6 +48,14 @@ def log_sum_exp_rule(y: Array, a: Array, axis: Axis = None, keepdims: bool = Fal
     d[a] = weights * (d[y] / (weights.sum(axis, keepdims=True) + empty))
 
 
+@tangent(log_sum_exp)
+def log_sum_exp_tangent(y: Array, a: Array, axis: Axis = None, keepdims: bool = False) -> None:
+    empty = y == -np.inf
+    weights = np.exp(a - keep_axes(np.where(empty, 0.0, y), axis, keepdims))
+    changes = drop_discarded(weights * d[a], weights)
+    d[y] = changes.sum(axis, keepdims=keepdims) / (weights.sum(axis, keepdims=keepdims) + empty)
+
+
 @adjoint(weighted_log_sum_exp, reduction=True, poles=True, dtype="float")
 def weighted_log_sum_exp_rule(y: Array, a: Array, b: Array, axis: Axis = None, keepdims: bool = False) -> None:
     empty = y == -np.inf
@@ -86,9 +95,20 @@ def softmax(y: Array, x: Array, axis: Axis = None) -> None:
     d[x] = weighted - np.conj(y) * np.sum(weighted, axis, keepdims=True)
 
 
+@tangent(special.softmax)
+def softmax_tangent(y: Array, x: Array, axis: Axis = None) -> None:
+    weighted = y * d[x]
+    d[y] = weighted - y * np.sum(weighted, axis, keepdims=True)
+
+
 @adjoint(special.log_softmax, dtype="float", shape="x")
 def log_softmax(y: Array, x: Array, axis: Axis = None) -> None:
     d[x] = d[y] - np.conj(np.exp(y)) * np.sum(d[y], axis, keepdims=True)
+
+
+@tangent(special.log_softmax)
+def log_softmax_tangent(y: Array, x: Array, axis: Axis = None) -> None:
+    d[y] = d[x] - np.sum(np.exp(y) * d[x], axis, keepdims=True)
 
 
 @adjoint(special.expit, elementwise=True)

@@ -193,6 +193,8 @@ def _expand(cx: Context, call: _Call) -> Any:
 
 
 def _may_carry(value: Any) -> bool:
+    if isinstance(value, Const) and (function := callables.underlying_function(value.value)):
+        return not callables.is_library(function)  # a callback may read a global
     return any(map(_may_carry, value.items)) if isinstance(value, Display) else may_carry(value.type)
 
 

@@ -13,7 +13,9 @@ def eigen(w, v):
 
 def singular(u, s, vh):
     size = s.shape[-1]
-    rest, rows = u[..., size:], vh[..., size:, :]
+    is_determined = not np.iscomplexobj(u) and max(u.shape[-1], vh.shape[-2]) == size + 1  # the vectors beyond those
+    stop = size + 1 if is_determined else size
+    rest, rows = u[..., size:stop], vh[..., size:stop, :]
     pairs = u[..., :size, None] * vh[..., None, :size, :]
     return s, pairs, rest @ np.conj(rest).mT, np.conj(rows).mT @ rows
 

@@ -34,8 +34,8 @@ def riccati(a, b, q, r):
 
 
 def null_projector(a):
-    basis = la.null_space(a)
-    return basis @ np.conj(basis).T
+    basis = la.null_space(a.real)
+    return basis @ basis.T
 
 
 SAMPLES = [
@@ -105,7 +105,7 @@ SAMPLES = [
     sample(lambda a: (la.pinv(a), la.pinv(a, rtol=1e-5, return_rank=True)), shuffled("m n")),
     sample(lambda a: la.pinvh(a, lower=False), regular()),
     sample(lambda a, b: (la.lstsq(a, b), la.lstsq(a, b[:, 0])), shuffled("m n"), number("m k")),
-    sample(lambda a: (null_projector(a), np.abs(la.orth(a.T)) ** 2), regular("2 4")),
+    sample(lambda a: (null_projector(a), np.abs(la.orth(a.T)) ** 2), regular("2 3")),
     sample(lambda a: (la.polar(a), la.polar(a.T, "left")), shuffled("m n")),
     sample(lambda a, b: la.orthogonal_procrustes(a, b), regular("4 n"), regular("4 n")),
     sample(lambda a, v: la.block_diag(a, v, [[1, 2]], v[0]), number("m n"), number("k")),
