@@ -90,6 +90,16 @@ def test_a_function_whose_assertions_pytest_rewrote():
         grad(f)(-3.0)
 
 
+def test_a_very_long_line_is_read_and_a_very_long_function_refused(tmp_path):
+    (tmp_path / "model.py").write_text(
+        f"def wide(x):\n    return {' + '.join(['x'] * 600)}\ndef long(x):{30_000 * chr(10)}    return x\n"
+    )
+    model = runpy.run_path(str(tmp_path / "model.py"))
+    assert grad(model["wide"])(1.0) == 600.0
+    with pytest.raises(TangentishError, match="model.py:3: long has more than 30,000 lines"):
+        grad(model["long"])(1.0)
+
+
 def test_a_doctest():
     text = """
     >>> from tangentish import grad, source

@@ -163,7 +163,7 @@ class Bundle:
 
     def packages(self) -> list[str]:
         """What the module needs beyond Python itself."""
-        every = {module.partition(".")[0] for module, *_ in (*self.modules, *self.members)}
+        every = {each[0].partition(".")[0] for each in (*self.modules, *self.members)}
         return sorted(every - sys.stdlib_module_names)
 
     def imports(self) -> str:

@@ -17,6 +17,10 @@ def nested_in(code: types.CodeType) -> Iterator[types.CodeType]:
             yield from nested_in(constant)
 
 
+def last_line(code: types.CodeType) -> int:
+    return max(line or 0 for each in (code, *nested_in(code)) for _, _, line in each.co_lines())
+
+
 def is_same(compiled: types.CodeType, running: types.CodeType, node: ast.AST) -> bool:
     """`compiled` comes from `node`. The two may stand at different lines."""
     if not any(name.startswith("@py") for each in (running, *nested_in(running)) for name in each.co_names):

@@ -15,6 +15,7 @@ from typing import NamedTuple
 
 import gast
 
+from .. import limits
 from ..errors import Location, Unsupported
 from . import bytecode, received, texts, trees
 from .trees import Node
@@ -65,7 +66,8 @@ def definition(function: types.FunctionType) -> Node:
     """The function as a `def` without decorators, private names mangled. The tree is shared: do not edit it."""
     code = function.__code__
     if (tree := _definitions.get(code)) is None:
-        tree = _definitions[code] = _search(function)
+        with limits.deep_stack():
+            tree = _definitions[code] = _search(function)
     return tree
 
 
@@ -81,6 +83,11 @@ def _search(function: types.FunctionType) -> Node:
     code = function.__code__
     if code.co_flags & (inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR):
         raise Unsupported(f"{code.co_name} is asynchronous", "Move the arithmetic into a plain function.")
+    if bytecode.last_line(code) - code.co_firstlineno >= limits.MOST_LINES:
+        raise Unsupported(
+            f"{code.co_name} has more than {limits.MOST_LINES:,} lines",
+            "Split it into helpers, or write the repetition as a loop.",
+        )
     own_file, has_text = received.file_of(function), False
     with _parsing, warnings.catch_warnings(action="ignore"):  # about the text, which Python has given already
         for file, text in texts.candidates(function):
@@ -127,14 +134,14 @@ def _find(code: types.CodeType, text: str) -> _Site | None:
 
 
 def _compilations(site: _Site, namesakes: list[_Site], like: types.CodeType) -> Iterator[types.CodeType]:
-    """The function's code as a module would have it, as a notebook would, and as `%autoreload` would."""
+    """The function's code as a module would have it, as a notebook would, and by itself, as `%autoreload` would."""
     flags = future_flags(like)
     for imports in (site.imports, []):  # `np.sin(x)` compiles differently where `np` is seen to be imported
         for code in _compile((*imports, site.statement), flags):
             if (code.co_name, code.co_firstlineno) == (like.co_name, site.line):
                 if len(namesakes) == 1 or _innermost(namesakes, code) is site:
                     yield code
-    if isinstance(site.node, ast.FunctionDef):
+    if not any(isinstance(each, ast.Lambda) for each in ast.walk(site.node.args)) or like.co_name != "<lambda>":
         reprinted = ast.parse(ast.unparse(site.node)).body[0]
         yield from [code for code in _compile((reprinted,), flags) if code.co_name == like.co_name][:1]
 
