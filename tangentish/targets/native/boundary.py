@@ -1,0 +1,116 @@
+"""The parameters and results of a compiled function."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ...ir import shapes
+from ...ir.types import ANY_KEY, NONE, Holder, Numeric, TupleOf, Type
+from . import layouts
+from .code import Assign, Expression, Whole
+from .integers import Linear, Variable
+from .layouts import Buffer, Fixed, Group, Layout, Number
+from .values import Array, Scalar, Stack, Uncompilable, machine_type, scalar_class
+from .writer import Flow, Writer
+
+
+def _known(length: Any) -> Linear | None:
+    if length == shapes.ONE:
+        return Linear.of(1)
+    literals = [atom for atom in length if type(atom) is int] if isinstance(length, frozenset) else []
+    return Linear.of(literals[0]) if literals else None
+
+
+def layout_for(of: Type, shape: Any = None) -> Layout:
+    """`shape` is that of an array, or the one that an integer or a tuple measures. Where there is doubt, this guesses."""
+    parts = shape if isinstance(shape, tuple) else ()
+    if isinstance(of, TupleOf):
+        measured = parts if len(parts) == len(of.items) else [None] * len(of.items)
+        return Group(tuple, tuple(map(layout_for, of.items, measured)))
+    if of == NONE:
+        return Fixed(None)
+    if not isinstance(of, Numeric):
+        cls = getattr(of, "cls", None)
+        raise Uncompilable(f"a {cls.__name__}" if cls else "a value whose type is not known")
+    if of.rank is None:
+        raise Uncompilable("a value whose rank is not known")
+    dtypes = frozenset({np.float64}) if np.float64 in of.dtypes and len(of.dtypes) > 3 else of.dtypes
+    if not of.rank and not of.is_array:
+        machine_type(dtypes)
+        return Number(dtypes, _known(shape) if dtypes == {int} else None)
+    return Buffer(machine_type(dtypes), tuple(map(_known, parts)) if len(parts) == of.rank else (None,) * of.rank)
+
+
+def declared(layout: Layout, slots: Iterator[Variable]) -> Any:
+    """What a `Declaration` needs, for slots that leave nothing out."""
+    match layout:
+        case Number(dtypes):
+            next(slots)
+            return scalar_class(dtypes)
+        case Buffer():
+            return next(slots)
+        case Group(cls, items) if cls is tuple:
+            return tuple([declared(item, slots) for item in items])
+        case Fixed(None):
+            return None
+    raise Uncompilable("a list of such items that outlasts the compiled code")
+
+
+class Parameter(NamedTuple):
+    variable: Variable
+    declaration: Any
+
+
+def receive(w: Writer, hint: str, layout: Layout, memory: set[object]) -> tuple[Parameter, Any]:
+    """A parameter, and its value. Its arrays are in that `memory`."""
+    slots = list(layouts.slots_for(layout, hint, in_full=True))
+    variable = slots[0] if len(slots) == 1 else Variable(hint, None)
+    if len(slots) > 1:
+        w.add(Assign(tuple(slots), Whole(variable), w.origin))
+    _come_from(w, slots, memory)
+    return Parameter(variable, declared(layout, iter(slots))), layouts.opened_as_given(w, layout, slots)
+
+
+def receive_list(w: Writer, hint: str, entry: Layout, memory: set[object]) -> tuple[Parameter, Stack]:
+    slots = list(layouts.slots_for(entry, "entry", in_full=True))
+    stack = Stack(Variable(hint, None), None, 0, entry, slots, is_shared=True, is_given=True)
+    declared(entry, iter(slots))
+    _come_from(w, slots, memory)
+    return Parameter(stack.variable, [stack]), stack
+
+
+def entry_for(of: Holder) -> Layout:
+    if of.cls not in (list, tuple) or not of.cell.find().entries:
+        raise Uncompilable(f"a {of.cls.__name__}")
+    return layout_for(of.cell.load(ANY_KEY))
+
+
+def _come_from(w: Writer, slots: list[Variable], memory: set[object]) -> None:
+    arrays = [slot for slot in slots if slot.shape is not None]
+    w.sources |= memory
+    w.flows += [Flow(source, slot) for slot in arrays for source in memory]
+
+
+def give_back(w: Writer, value: Any, may_copy: bool, results: list[Expression], fresh: set[Variable]) -> Any:
+    """Add a value to the `results`, and give its declaration. The `fresh` arrays are NumPy's from the start."""
+    match value:
+        case None:
+            return None
+        case tuple():
+            return tuple([give_back(w, each, may_copy, results, fresh) for each in value])
+        case Scalar():
+            results.append(value.expression)
+            return scalar_class(value.dtypes)
+        case Stack(is_shared=True, is_given=False) if value.entry:
+            declared(value.entry, iter(value.slots))
+            results.append(Whole(value.variable))
+            return [value]
+        case Array():
+            is_owned = value.is_whole and (value.variable in w.sources or w.is_allocated_here(value.variable))
+            array = w.copy(value, hint=value.variable.hint) if may_copy and not is_owned else value
+            variable = layouts.contiguous(w, array, may_copy=False)
+            fresh.add(variable)
+            results.append(Whole(variable))
+            return variable
+    raise Uncompilable("a value of this type that outlasts the compiled code")

@@ -1,0 +1,81 @@
+"""A pure operation with no lowering of its own is called through NumPy, from inside the compiled function."""
+
+import dataclasses
+from typing import Any
+
+import numpy as np
+
+from ...ir import calls
+from ...ir.nodes import Attribute, Block, Const, Display, Method, Op, Program, Value, Var
+from ...ir.types import PYTHON_SCALARS, Numeric, Opaque
+from . import layouts
+from .boundary import declared, layout_for
+from .code import Apply, Assign, Declaration, Expression, Literal, tuple_of
+from .matrices import operand
+from .plain import plain_function
+from .values import Array, Scalar, Uncompilable, scalar_class
+from .writer import Writer
+
+
+def name_of(op: Op) -> str:
+    function = op.function
+    return function.name if isinstance(function, Method | Attribute) else getattr(function, "__name__", "this call")
+
+
+def can_call(op: Op) -> bool:
+    return bool(op.rule and op.rule.is_built_in and op.is_pure and op.targets and not op.move)
+
+
+def call_numpy(w: Writer, op: Op, args: list[Any], kwargs: dict[str, Any]) -> Any:
+    results = [layout_for(var.type, var.shape) for var in op.targets]
+    if not all(isinstance(each, layouts.Number | layouts.Buffer) for each in results):
+        raise Uncompilable("a result that is not a number or an array")
+    if calls.view_kind(op) and w.operands_change:
+        raise Uncompilable("a view of an array that is written later")
+    passed: dict[Var, Expression] = {}
+    body: list[Any] = []
+
+    def parameter(value: Any) -> Value:
+        match value:
+            case tuple() | list():
+                return Display(type(value), tuple(map(parameter, value)))
+            case slice():
+                return Display(slice, tuple(map(parameter, (value.start, value.stop, value.step))))
+            case Scalar() if value.known is not None:
+                return Const(scalar_class(value.dtypes)(value.known))
+            case Scalar():
+                passed[var := Var.of(Numeric(value.dtypes, 0, False), "x")] = value.expression
+                if (cls := scalar_class(value.dtypes)) in PYTHON_SCALARS:
+                    return var
+                body.append(Op(cls, (var,), op.origin, targets=(var.twin(),), rule=calls.PLAIN))
+                return body[-1].target  # type: ignore[no-any-return]
+            case Array():
+                passed[var := Var.of(Opaque(np.ndarray), value.variable.hint)] = operand(w, value)
+                return var
+        if dataclasses.is_dataclass(value):
+            raise Uncompilable("a list or a range as an argument of NumPy's")
+        return Const(value)
+
+    call = dataclasses.replace(op, args=tuple(map(parameter, args)), targets=tuple(var.twin() for var in op.targets))
+    call.kwargs = {name: parameter(value) for name, value in kwargs.items()}
+    result = Display(tuple, call.targets) if op.unpacks else call.target
+    program = Program(list(passed), Block([*body, call]), Block([], [result]))
+    function = Literal(plain_function(f"call_{name_of(op).strip('_')}", program))
+    layout = layouts.Group(tuple, tuple(results)) if op.unpacks else results[0]
+    slots = list(layouts.slots_for(layout, w.hint, in_full=True))
+    operands = function, tuple_of(passed.values()), Declaration(declared(layout, iter(slots)))
+    w.add(Assign(tuple(slots), Apply("in_numpy(memory, {0}, {1}, {2})", operands, acts=True), w.origin))
+    return _lasting(w, op, layouts.opened_as_given(w, layout, slots), [*args, *kwargs.values()])
+
+
+def _lasting(w: Writer, op: Op, value: Any, operands: list[Any]) -> Any:
+    """The next trip's result takes the place of this one."""
+    if isinstance(value, tuple):
+        return tuple(_lasting(w, op, each, []) for each in value)
+    if not isinstance(value, Array):
+        return value
+    w.sources.add(value.variable)
+    if operands and op.rule and op.rule.elementwise and all(isinstance(each, Scalar | Array) for each in operands):
+        for pair in zip(value.shape[::-1], w.broadcast(*(each.shape for each in operands))[::-1], strict=False):
+            w.equate(*pair)
+    return w.copy(value) if w.in_loop else value

@@ -1,0 +1,246 @@
+"""New arrays: filled, copied, or put together from pieces."""
+
+import functools
+from typing import Any
+
+import numpy as np
+
+from ... import runtime
+from ...ir import dtypes
+from . import stacks
+from .code import Apply
+from .elementwise import convert, numbers, promoted, real
+from .integers import ZERO, Linear
+from .table import lowers
+from .values import (
+    Array,
+    Numeric,
+    Scalar,
+    Span,
+    Stack,
+    Uncompilable,
+    axis_of,
+    constant,
+    integer,
+    kind_of,
+    lengths,
+    machine_type,
+)
+from .writer import Writer
+
+
+def dtype_of(option: Any, default: Any = np.float64) -> Any:
+    return default if option is None else machine_type(frozenset({np.dtype(constant(option)).type}))
+
+
+def _at(array: Array, axis: int, index: Linear) -> Array:
+    return array.view(array.shape[:axis] + array.shape[axis + 1 :], lambda at: (*at[:axis], index, *at[axis:]))
+
+
+def _between(array: Array, axis: int, start: Linear, count: Linear) -> Array:
+    shape = (*array.shape[:axis], count, *array.shape[axis + 1 :])
+    return array.view(shape, lambda at: (*at[:axis], at[axis] + start, *at[axis + 1 :]))
+
+
+def _leaves(value: Any) -> list[Numeric]:
+    return [leaf for item in value for leaf in _leaves(item)] if isinstance(value, list | tuple) else [*numbers(value)]
+
+
+def _nested_shape(w: Writer, value: Any) -> tuple[Linear, ...]:
+    if not isinstance(value, list | tuple):
+        return numbers(value)[0].shape
+    shapes = [_nested_shape(w, item) for item in value] or [()]
+    if len(set(map(len, shapes))) > 1:
+        raise Uncompilable("items of different ranks")
+    return Linear.of(len(value)), *(functools.reduce(w.equate, each) for each in zip(*shapes, strict=True))
+
+
+def _fill(w: Writer, target: Array, value: Any) -> None:
+    if isinstance(value, list | tuple):
+        for place, item in enumerate(value):
+            _fill(w, _at(target, 0, Linear.of(place)), item)
+    else:
+        w.assign(target, value)
+
+
+def as_array(w: Writer, value: Any) -> Array:
+    if isinstance(value, Array):
+        return value
+    if isinstance(value, Span):
+        return _arange(w, *map(Scalar.of, (value.start, value.stop, value.step)))
+    if isinstance(value, Stack):
+        return _from_entries(w, value)
+    found = [dtypes.in_numpy(frozenset({leaf.dtype})) for leaf in _leaves(value)] or [frozenset({np.float64})]
+    result = w.allocate(machine_type(dtypes.promote(found)), _nested_shape(w, value))
+    _fill(w, result, value)
+    return result
+
+
+def _from_entries(w: Writer, stack: Stack) -> Array:
+    count = stacks.length(w, stack)
+    first = as_array(w, stacks.load(w, stack, w.position(ZERO, count)))
+    result = w.allocate(first.dtype, (count, *first.shape))
+    with w.loop("", ZERO, count) as place:
+        entry = stacks.load(w, stack, place)
+        for mine, theirs in zip(first.shape, _nested_shape(w, entry), strict=True):
+            w.equate(mine, theirs)
+        _fill(w, _at(result, 0, place), entry)
+    return result
+
+
+@lowers(np.asarray, np.asanyarray, np.ascontiguousarray, runtime.check_numeric)
+def _asarray(w: Writer, a: Any, dtype: Any = None, line: Any = None) -> Numeric:
+    if line is not None and isinstance(a, Scalar | Array):
+        return a
+    array = as_array(w, a)
+    return array if line is not None else convert(w, array, dtype_of(dtype, array.dtype))
+
+
+@lowers(np.array, ".astype")
+def _array(w: Writer, a: Any, dtype: Any = None) -> Numeric:
+    converted = _asarray(w, a, dtype)
+    return w.copy(converted) if converted is a else converted
+
+
+@lowers(np.copy, ".copy", runtime.snapshot, runtime.unshared, runtime.copy_with_strides)
+def _copy(w: Writer, a: Any, order: Any = None) -> Any:
+    if isinstance(a, tuple):
+        return tuple(_copy(w, each) for each in a)
+    if isinstance(a, Stack | list):
+        raise Uncompilable("a copy of a list")
+    return w.copy(a) if isinstance(a, Array) else a
+
+
+@lowers(runtime.cast_like)
+def _cast_like(w: Writer, adjoint: Any, dtype: Any) -> Numeric:
+    wanted = dtype_of(dtype)
+    return convert(w, numbers(adjoint)[0] if kind_of(wanted) == "c" else real(w, adjoint), wanted)
+
+
+@lowers(np.full)
+def full(w: Writer, shape: Any, fill_value: Any, dtype: Any = None) -> Array:
+    shape, value = lengths(shape), convert(w, numbers(fill_value)[0], dtype_of(dtype, fill_value.dtype))
+    for length in shape:
+        w.require_at_least_zero(length)
+    return w.tabulate(value.dtype, shape, w.fit(shape, value).__getitem__)
+
+
+@lowers(np.full_like)
+def _full_like(w: Writer, a: Any, fill_value: Any, dtype: Any = None) -> Array:
+    shape = tuple(map(Scalar.of, numbers(a)[0].shape))
+    return full(w, shape, fill_value, dtype_of(dtype, a.dtype))
+
+
+for _value, _plain, _like in ((0, np.zeros, np.zeros_like), (0, np.empty, np.empty_like), (1, np.ones, np.ones_like)):
+    lowers(_plain)(lambda w, shape, dtype=None, *, v=_value: full(w, shape, Scalar.of(v), dtype_of(dtype)))
+    lowers(_like)(lambda w, a, dtype=None, *, v=_value: _full_like(w, a, Scalar.of(v), dtype))
+
+
+@lowers(runtime.shadow_like)
+def _shadow_like(w: Writer, value: Any) -> Any:
+    if isinstance(value, tuple | list):
+        return type(value)(_shadow_like(w, each) for each in value)
+    dtype = value.dtype if kind_of(numbers(value)[0].dtype) in "fc" else np.float64
+    return _full_like(w, value, Scalar.of(0), dtype)
+
+
+@lowers(runtime.expand)
+def _expand(w: Writer, adjoint: Any, shape: Any) -> Any:
+    wanted = lengths(shape)
+    if len(numbers(adjoint)[0].shape) == len(wanted):
+        if all(theirs.same(1) or not mine.same(1) for mine, theirs in zip(adjoint.shape, wanted, strict=True)):
+            return w.fit(wanted, adjoint)
+    return full(w, shape, adjoint)
+
+
+@lowers(np.eye, np.identity)
+def eye(w: Writer, n: Any, *, dtype: Any = None) -> Array:
+    w.require_at_least_zero(size := integer(n))
+    return w.tabulate(dtype_of(dtype), (size, size), lambda at: Apply("{0} == {1}", at, np.bool_))
+
+
+@lowers(np.arange)
+def _arange(w: Writer, start: Any, stop: Any = None, step: Any = None) -> Array:
+    first, last = (ZERO, integer(start)) if stop is None else (integer(start), integer(stop))
+    if step is not None and constant(step) != 1:
+        raise Uncompilable("arange in steps other than 1")
+    return w.tabulate(np.int64, [w.at_least_zero(last - first)], lambda at: at[0] + first)
+
+
+def _pieces(w: Writer, arrays: Any) -> list[Array]:
+    if not isinstance(arrays, list | tuple) or not arrays:
+        raise Uncompilable("joining a list whose length is not known")
+    return [as_array(w, each) for each in arrays]
+
+
+@lowers(np.stack)
+def _stack(w: Writer, arrays: Any, axis: Any = 0) -> Array:
+    stacked = _array(w, arrays)
+    assert isinstance(stacked, Array)
+    order = list(range(1, len(stacked.shape)))
+    order.insert(axis_of(axis, len(stacked.shape)), 0)
+    return w.copy(stacked.transposed(order)) if order[0] else stacked
+
+
+@lowers(np.concatenate)
+def _concatenate(w: Writer, arrays: Any, axis: Any = 0) -> Array:
+    pieces = _pieces(w, arrays)
+    if len({len(each.shape) for each in pieces}) > 1:
+        raise Uncompilable("items of different ranks")
+    along = axis_of(axis, len(pieces[0].shape))
+    shape = [
+        sum(each, ZERO) if place == along else functools.reduce(w.equate, each)
+        for place, each in enumerate(zip(*(piece.shape for piece in pieces), strict=True))
+    ]
+    result, start = w.allocate(machine_type(promoted(*pieces)), shape), ZERO
+    for piece in pieces:
+        w.assign(_between(result, along, start, piece.shape[along]), piece)
+        start += piece.shape[along]
+    return result
+
+
+@lowers(np.roll)
+def _roll(w: Writer, a: Any, shift: Any, axis: Any = None) -> Array:
+    array = as_array(w, a)
+    along = axis_of(0 if axis is None and len(array.shape) == 1 else axis, len(array.shape))
+    length, by = array.shape[along], integer(shift)
+    if by.constant is None:
+        w.require_at_least_zero(length - 1)
+        moved = w.computed("{0} % {1}", by, length, hint="shift", least=0)
+    else:
+        w.require_at_least_zero(length - abs(by.constant))
+        moved = by if by.constant >= 0 else length + by
+    result = w.allocate(array.dtype, array.shape)
+    w.assign(_between(result, along, moved, length - moved), _between(array, along, ZERO, length - moved))
+    w.assign(_between(result, along, ZERO, moved), _between(array, along, length - moved, moved))
+    return result
+
+
+@lowers(np.cumsum, ".cumsum")
+def _cumsum(w: Writer, a: Any, axis: Any = None) -> Array:
+    array = as_array(w, a)
+    along = axis_of(0 if axis is None and len(array.shape) == 1 else axis, len(array.shape))
+    result = w.copy(array, array.dtype if kind_of(array.dtype) in "fc" else np.int64)
+    with w.each(array.shape[:along]) as outer, w.loop("", Linear.of(1), array.shape[along]) as k:
+        with w.each(array.shape[along + 1 :]) as inner:
+            w.store(result[*outer, k, *inner], result[*outer, k - 1, *inner], "+")
+    return result
+
+
+@lowers(runtime.add_items)
+def _add_items(w: Writer, shadow: Any, adjoint: Any) -> None:
+    if shadow is None or adjoint is None:
+        return
+    if isinstance(shadow, Array):
+        w.assign(shadow, _cast_like(w, adjoint, shadow.dtype), "+")
+    elif isinstance(shadow, tuple | list) and isinstance(adjoint, tuple | list):
+        for pair in zip(shadow, adjoint, strict=False):
+            _add_items(w, *pair)
+    elif not isinstance(adjoint, Array) or not adjoint.shape or not isinstance(shadow, Stack | tuple | list):
+        raise Uncompilable("the adjoint of this container")
+    elif isinstance(shadow, Stack):
+        with w.loop("", ZERO, stacks.length(w, shadow)) as place:
+            _add_items(w, stacks.load(w, shadow, place), _at(adjoint, 0, w.position(place, adjoint.shape[0])))
+    else:
+        for k, item in enumerate(shadow):
+            _add_items(w, item, _at(adjoint, 0, w.position(Linear.of(k), adjoint.shape[0])))

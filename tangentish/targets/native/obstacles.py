@@ -1,0 +1,79 @@
+"""What rules a statement out before any attempt to lower it, and which loads can be taken out of a region."""
+
+import operator
+from typing import Any
+
+import numpy as np
+
+from ... import runtime
+from ...analysis.memory import Memory
+from ...ir import calls, walk
+from ...ir.nodes import Block, Const, Form, If, Method, Op, Origin, Program, Statement, Var
+from ...ir.types import ANY_KEY, Holder, TupleOf
+from . import callbacks
+from .lowering import always_raises
+from .table import lowering_for
+
+_DEPEND_ON_LAYOUT = (np.reshape, np.ravel, np.ascontiguousarray, np.asfortranarray, Method("reshape"), Method("ravel"))
+_SYNTAX = (Form.NAME, Form.UNPACK, Form.ENTER, Form.EXIT, np.errstate, operator.is_, operator.is_not, operator.add)
+
+
+def views_matter(program: Program, memory: Memory) -> bool:
+    """Whether a write depends on `reshape` or the like having made a view, which depends on NumPy's choice of layout."""
+    return any(
+        op.function in (runtime.shadow_of_view, runtime.shares_memory)
+        or (op.function in _DEPEND_ON_LAYOUT and op.targets and memory.changes_after(op.target, op))
+        for op in walk.operations(*program.blocks)
+    )
+
+
+def is_fixed_load(op: Statement) -> bool:
+    """Whether it takes from a record, a dict or a tuple an item that is certainly there."""
+    if not isinstance(op, Op) or not op.move or not op.move.loads or op.written or not isinstance(op.args[0], Var):
+        return False
+    of = op.args[0].type
+    if of.optional or not all(isinstance(each, Const) for each in op.operands[1:]):
+        return False
+    if isinstance(of, Holder):
+        cell = of.cell.find()
+        return (
+            of.cls not in (list, tuple)
+            and op.move.key is not ANY_KEY
+            and op.move.key in cell.entries
+            and not cell.is_mixed
+        )
+    return isinstance(of, TupleOf) and op.args[0].measures is None and (op.unpacks or op.move.key is not ANY_KEY)
+
+
+def silences(enter: Op, made: dict[Any, Op]) -> bool:
+    state = made.get(enter.args[0])
+    return bool(state and state.function is np.errstate and all(calls.is_constant(v, "ignore") for v in state.operands))
+
+
+def first_obstacle(statement: Statement, made: dict[Any, Op], only_scalars: bool) -> tuple[Origin, str] | None:
+    if only_scalars and any(var.type.rank != 0 and calls.numeric(var) and not calls.view_kind(made[var]) == "always"
+                            for var in statement.targets if var in made):  # fmt: skip
+        return statement.origin, "a new array, in a function that writes through a reshaped one"
+    if isinstance(statement, Op):
+        return (statement.origin, reason) if (reason := _reason(statement, made)) else None
+    blocks: list[Block] = [
+        each for each in walk.blocks_of(statement) if not (isinstance(statement, If) and always_raises(each))
+    ]
+    inner = (first_obstacle(each, made, only_scalars) for block in blocks for each in block.statements)
+    return next(filter(None, inner), None)
+
+
+def _reason(op: Op, made: dict[Any, Op]) -> str:
+    name = callbacks.name_of(op)
+    if op.function is Form.ENTER and not silences(op, made):
+        return "a with statement"
+    if op.function is Form.RAISE or op.function is runtime.unsupported:
+        return "a raise statement"
+    if op.function in _SYNTAX or is_fixed_load(op):
+        return ""
+    if op.move:
+        is_list = getattr(op.args[0].type, "cls", None) is list
+        return "" if lowering_for(op.function) and (is_list or not op.written) else f"{name} on a container"
+    if not op.rule or op.rule.effects and not lowering_for(op.function):
+        return f"a call of {name}, which may have effects"
+    return "" if op.rule.is_built_in else f"{name}, which has a rule of its own"

@@ -1,0 +1,163 @@
+"""Sums, extremes and the like, each as one nest of passes."""
+
+import functools
+import operator
+from collections.abc import Callable, Collection, Sequence
+from typing import Any
+
+import numpy as np
+
+from ... import runtime
+from .code import Apply, Element, Expression, Literal, cast
+from .creation import as_array, dtype_of
+from .elementwise import apply, convert, numbers
+from .integers import ONE, Linear
+from .shaping import diagonal, with_shape
+from .table import lowers
+from .values import Array, Indices, Numeric, Scalar, Uncompilable, axis_of, constant, kind_of, lengths
+from .writer import Writer
+
+# By the kind of dtype: the value to start from, and how to take in one more entry.
+Fold = dict[str, tuple[Any, str]]
+SUM: Fold = {"f": (0, "plus({0}, {1})"), "i": (0, "{0} + {1}"), "c": (0, "{0} + {1}")}
+_PRODUCT: Fold = dict.fromkeys("ifc", (1, "{0} * {1}"))
+_MAX: Fold = {"f": (-np.inf, "maximum({0}, {1})")}
+_MIN: Fold = {"f": (np.inf, "minimum({0}, {1})")}
+_ANY: Fold = {"b": (False, "{0} | {1}")}
+_ALL: Fold = {"b": (True, "{0} & {1}")}
+
+
+def reduce(
+    w: Writer, fold: Fold, shape: Sequence[Linear], axes: Collection[int], term: Callable[[Indices], Any], dtype: Any
+) -> Array:
+    """The result keeps the reduced axes, with length 1."""
+    if kind_of(dtype) not in fold:
+        raise Uncompilable("a reduction of this dtype")
+    start, template = fold[kind_of(dtype)]
+    inner = max((axis + 1 for axis, length in enumerate(shape) if axis not in axes and not length.same(1)), default=0)
+    in_place = any(axis < inner and not shape[axis].same(1) for axis in axes)
+
+    def take_in(total: Element, value: Expression) -> None:
+        if fold is SUM and total.indices:
+            w.store(total, value, "+")
+        else:
+            w.store(total, Apply(template, (total, cast(value, dtype)), dtype))
+
+    kept = [ONE if axis in axes else length for axis, length in enumerate(shape)]
+    result = w.tabulate(dtype, kept, lambda _: Literal(start, dtype)) if in_place else w.allocate(dtype, kept)
+    with w.each(shape[:inner]) as outer:
+        if inner == len(shape):
+            value = term(outer)
+        else:
+            value = w.temporary(Literal(start, dtype), "total" if fold is SUM else "running")
+            with w.each(shape[inner:]) as at:
+                take_in(value, term((*outer, *at)))
+        (take_in if in_place else w.store)(result[*outer, *kept[inner:]], value)
+    return result
+
+
+def _axes(axis: Any, rank: int) -> set[int]:
+    given = range(rank) if axis is None else known if isinstance(known := constant(axis), tuple) else [known]
+    if len(axes := {axis_of(each, rank) for each in given}) < len(given):
+        raise Uncompilable("an axis that is given twice")
+    return axes
+
+
+def finished(w: Writer, result: Array, axes: Collection[int], keepdims: Any = False) -> Numeric:
+    if not constant(keepdims):
+        result = with_shape(w, result, tuple(length for axis, length in enumerate(result.shape) if axis not in axes))
+    return result if result.shape else w.scalar(result[()], result.dtypes)
+
+
+def _summed(w: Writer, array: Array, axes: Collection[int], dtype: Any) -> Numeric:
+    """A long sum of float32 would lose digits that NumPy's pairwise one keeps."""
+    wide = np.float64 if dtype is np.float32 else dtype
+    return convert(w, reduce(w, SUM, array.shape, axes, array.__getitem__, wide), dtype)
+
+
+@lowers(np.sum, ".sum")
+def total(w: Writer, a: Any, axis: Any = None, dtype: Any = None, *, keepdims: Any = False) -> Numeric:
+    array = as_array(w, a)
+    axes = _axes(axis, len(array.shape))
+    wanted = dtype_of(dtype, array.dtype if kind_of(array.dtype) in "fc" else np.int64)
+    if np.dtype(array.dtype).kind == "u" or not np.can_cast(array.dtype, wanted, "same_kind"):
+        raise Uncompilable("a sum of this dtype")
+    return finished(w, as_array(w, _summed(w, array, axes, wanted)), axes, keepdims)
+
+
+@lowers(np.mean, ".mean")
+def _mean(w: Writer, a: Any, axis: Any = None, *, keepdims: Any = False, less: Any = 0) -> Numeric:
+    array = as_array(w, a)
+    summed = total(w, array, axis, array.dtype if kind_of(array.dtype) in "fc" else np.float64, keepdims=keepdims)
+    count = w.size([array.shape[each] for each in sorted(_axes(axis, len(array.shape)))]) - less
+    w.require_at_least_zero(count - 1)
+    return apply(np.divide, w, summed, Scalar.of(count))
+
+
+@lowers(np.var, ".var")
+def _var(w: Writer, a: Any, axis: Any = None, *, ddof: Any = 0, keepdims: Any = False) -> Numeric:
+    if kind_of((array := as_array(w, a)).dtype) != "f" or type(constant(ddof)) is not int:
+        raise Uncompilable("a variance of this dtype")
+    deviations = apply(np.subtract, w, array, _mean(w, array, axis, keepdims=True))
+    return _mean(w, apply(np.square, w, deviations), axis, keepdims=keepdims, less=constant(ddof))
+
+
+@lowers(np.std, ".std")
+def _std(w: Writer, a: Any, axis: Any = None, *, ddof: Any = 0, keepdims: Any = False) -> Numeric:
+    return apply(np.sqrt, w, _var(w, a, axis, ddof=ddof, keepdims=keepdims))
+
+
+@lowers(np.linalg.norm)
+def _norm(w: Writer, x: Any, ord: Any = None, axis: Any = None, keepdims: Any = False) -> Numeric:
+    if ord is not None or kind_of((array := as_array(w, x)).dtype) != "f":
+        raise Uncompilable("this norm")
+    return apply(np.sqrt, w, total(w, apply(np.square, w, array), axis, keepdims=keepdims))
+
+
+def _folded(fold: Fold, w: Writer, a: Any, axis: Any = None, *, keepdims: Any = False) -> Numeric:
+    array = as_array(w, a)
+    axes = _axes(axis, len(array.shape))
+    for each in sorted(axes) if fold in (_MAX, _MIN) else ():
+        w.require_at_least_zero(array.shape[each] - 1)
+    dtype = np.bool_ if "b" in fold else array.dtype if kind_of(array.dtype) in "fc" else np.int64
+    return finished(w, reduce(w, fold, array.shape, axes, array.__getitem__, dtype), axes, keepdims)
+
+
+for _name, _fold in {"max": _MAX, "min": _MIN, "prod": _PRODUCT, "any": _ANY, "all": _ALL}.items():
+    lowers(getattr(np, _name), f".{_name}")(functools.partial(_folded, _fold))
+lowers(np.amax)(functools.partial(_folded, _MAX))
+lowers(np.amin)(functools.partial(_folded, _MIN))
+lowers(np.trace, ".trace")(lambda w, a: total(w, diagonal(w, a)))
+
+
+@lowers(np.count_nonzero)
+def _count_nonzero(w: Writer, a: Any) -> Numeric:
+    return total(w, convert(w, as_array(w, a), np.bool_))
+
+
+@lowers(runtime.unbroadcast)
+def _unbroadcast(w: Writer, adjoint: Any, shape: Any) -> Any:
+    wanted, found = lengths(shape), numbers(adjoint)[0].shape
+    if not found and not wanted:
+        return adjoint
+    array, axes = as_array(w, adjoint), set()
+    for back in range(1, max(len(found), len(wanted)) + 1):
+        mine, theirs = (each[-back] if back <= len(each) else ONE for each in (found, wanted))
+        if theirs.same(1) and not mine.same(1):
+            axes.add(len(found) - back)
+        else:
+            w.equate(mine, theirs)
+    result = with_shape(w, as_array(w, _summed(w, array, axes, array.dtype)) if axes else array, wanted)
+    return result if wanted else w.scalar(result[()], result.dtypes)
+
+
+@lowers("tangentish_rules.numpy.sums.reduced_count")
+def _reduced_count(w: Writer, shape: Any, axis: Any) -> Scalar:
+    return Scalar.of(w.size([lengths(shape)[each] for each in sorted(_axes(axis, len(shape)))]))
+
+
+@lowers(sum)
+def _python_sum(w: Writer, items: Any) -> Any:
+    if not isinstance(items, list | tuple):
+        raise Uncompilable("the built-in sum of a sequence whose length is not known")
+    return functools.reduce(functools.partial(apply, operator.add, w), items, Scalar.of(0))

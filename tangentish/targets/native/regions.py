@@ -1,0 +1,202 @@
+"""Find the longest runs of statements that can be compiled, and put a call in the place of each."""
+
+import collections
+import dataclasses
+import itertools
+
+import numpy as np
+
+from ...analysis.memory import Memory
+from ...emit.constants import Subroutine
+from ...errors import Location, Note
+from ...ir import calls, walk
+from ...ir.nodes import Block, Form, If, Loop, Move, Op, Origin, Program, Statement, Var, variables_in
+from ...ir.types import ANY_KEY, UNKNOWN, Opaque
+from ...syntax import callables
+from . import callbacks, obstacles
+from .kernels import Facts, Kernel, Obstacle, Region
+from .tapes import tapes_of
+
+# Without a loop, a region has to fuse this many passes to repay its call; more if that call is itself in a loop.
+FEWEST_PASSES, FEWEST_PASSES_IN_LOOP = 3, 12
+# Numba takes about a second for each hundred operations.
+MOST_OPERATIONS = 1200
+
+
+class Regions:
+    def __init__(self, program: Program) -> None:
+        self.program, memory = program, Memory(program)
+        self.made = walk.definitions(*program.blocks)
+        self.facts = Facts(memory, tapes_of(program), set(), obstacles.views_matter(program, memory))
+        self.uses = _uses(*program.blocks)
+        self.left: dict[Statement, tuple[Origin, str]] = {}  # to NumPy, with where and what the obstacle is
+        self.called: list[Op] = []
+        self.kernels: list[Kernel] = []
+        self.reversed = set(walk.statements(program.reverse))
+
+    def compile(self) -> None:
+        program = self.program
+        if program.cotangent:
+            for block in program.blocks:
+                block.statements = self._statements(block.statements, in_loop=False)
+        else:
+            done = self._statements(program.forward.statements + program.reverse.statements, in_loop=False)
+            first = next((k for k, each in enumerate(done) if each in self.reversed), len(done))
+            program.forward.statements, program.reverse.statements = done[:first], done[first:]
+        given = collections.Counter(var for kernel in self.kernels for var in kernel.region.inputs)
+        uses = _uses(*program.blocks)
+        self.facts.packed.update(var for var in self.facts.tapes if given[var] == uses[var])
+
+    def _statements(self, statements: list[Statement], in_loop: bool) -> list[Statement]:
+        self._rule_out(statements)
+        done: list[Statement] = []
+        pending = collections.deque(statements)
+        while pending:
+            run = self._run(pending)
+            if not run:
+                done.append(statement := pending.popleft())
+                for block in walk.blocks_of(statement):
+                    block.statements = self._statements(block.statements, in_loop or isinstance(statement, Loop))
+                continue
+            done += (loads := self._take_out_loads(run))
+            if run and run[0] not in self.reversed:
+                self.reversed.difference_update(loads)
+            try:
+                done += self._compiled(run, in_loop)
+            except Obstacle as obstacle:
+                self.left[obstacle.statement] = obstacle.origin, obstacle.reason
+                pending.extendleft(reversed(run))
+        return done
+
+    def _rule_out(self, statements: list[Statement]) -> None:
+        entered: list[Op] = []
+        for statement in statements:
+            found = obstacles.first_obstacle(statement, self.made, self.facts.views_matter)
+            if isinstance(statement, If) and self._outlasts(statement):
+                found = found or (statement.origin, "")
+            found = found or next((self.left[each] for each in entered if each in self.left), None)
+            if found:
+                self.left[statement] = found
+            if isinstance(statement, Op) and statement.function is Form.ENTER:
+                entered.append(statement)
+            elif isinstance(statement, Op) and statement.function is Form.EXIT:
+                entered.pop()
+
+    def _outlasts(self, branches: If) -> bool:
+        """Whether the reverse sweep reads what one of its branches defines."""
+        inside = _uses(Block([branches]))
+        defined = (var for each in walk.statements(*walk.blocks_of(branches)) for var in walk.bound_by(each))
+        return any(self.uses[var] > inside[var] for var in defined)
+
+    def _run(self, pending: collections.deque[Statement]) -> list[Statement]:
+        """Take statements up to the first obstacle. A with statement goes in whole, or is an obstacle."""
+        run: list[Statement] = []
+        size, opened = 0, list[int]()
+        for statement in itertools.takewhile(lambda each: each not in self.left, pending):
+            size += sum(1 for _ in walk.statements(Block([statement])))
+            function = getattr(statement, "function", None)
+            if size > MOST_OPERATIONS or (function is Form.EXIT and not opened):
+                if not run:
+                    self.left[statement] = statement.origin, "" if function else f"over {MOST_OPERATIONS} operations"
+                break
+            opened = [*opened, len(run)] if function is Form.ENTER else opened[:-1] if function is Form.EXIT else opened
+            run.append(statement)
+        if opened:
+            self.left[run[opened[0]]] = run[opened[0]].origin, ""
+            del run[opened[0] :]
+        for _ in run:
+            pending.popleft()
+        return run
+
+    def _take_out_loads(self, run: list[Statement]) -> list[Statement]:
+        """Those from containers that stay as they are. A compiled function is given the items."""
+        memory, block, loads = self.facts.memory, Block(run), list[Statement]()
+        defined = {var for each in walk.statements(block) for var in walk.bound_by(each)}
+        written = {family for each in run for family in memory.written_families(each)}
+        for op in walk.operations(block):
+            if obstacles.is_fixed_load(op) and op.args[0] not in defined and memory.family(op.args[0]) not in written:
+                loads.append(op)
+                defined.difference_update(op.targets)
+        for each in walk.all_blocks(block):
+            each.statements[:] = [statement for statement in each.statements if statement not in loads]
+        return loads
+
+    def _compiled(self, run: list[Statement], in_loop: bool) -> list[Statement]:
+        """The statements to put in the place of the run."""
+        if not any(
+            isinstance(each, Loop) or any(map(calls.is_array, each.operands)) for each in walk.statements(Block(run))
+        ):
+            return run
+        region, after = self._region(run, in_loop)
+        kernel = Kernel(region, self.facts)
+        self.called += kernel.w.called
+        if not kernel.has_loop and kernel.passes < (FEWEST_PASSES_IN_LOOP if in_loop else FEWEST_PASSES):
+            return run
+        kernel.optimise()
+        if not kernel.has_loop and in_loop and kernel.undone:
+            return run
+        self.kernels.append(kernel)
+        self.facts.tapes.update((var, entry) for var, entry in kernel.entries().items() if var in self.facts.tapes)
+        call = _call(kernel.subroutine("loops" if kernel.has_loop else "fused"), region)
+        self.reversed.update(call if run[0] in self.reversed else ())
+        return [*call, *after]
+
+    def _region(self, run: list[Statement], in_loop: bool) -> tuple[Region, list[Statement]]:
+        """Views and ranges do not cross its boundary: they are made again on the other side."""
+        inside, after, outputs = _uses(Block(run)), list[Statement](), list[Var]()
+        for statement in reversed(run):
+            needed = [var for var in statement.targets if self.uses[var] > inside[var]]
+            if needed and _is_remade(statement):
+                after.insert(0, dataclasses.replace(statement))
+                inside.subtract(walk.inputs(statement))
+            else:
+                outputs[:0] = needed
+        pulled: list[Statement] = []
+        while True:
+            inputs = walk.free_variables(Block(pulled + run))
+            if not (remade := {op for op in map(self.made.get, inputs) if _is_remade(op) and op not in self.left}):
+                break
+            pulled = [each for each in self.made.values() if each in remade or each in pulled]
+        is_joined = run[0] not in self.reversed
+        reverse = [each for each in run if is_joined and each in self.reversed]
+        forward = pulled + run[: len(run) - len(reverse)]
+        return Region(forward, reverse, inputs, outputs, in_loop), after
+
+    def notes(self) -> list[Note]:
+        found: dict[Location, str] = {}
+        for statement, (origin, reason) in self.left.items():
+            if reason and isinstance(statement, Loop):
+                line = statement.origin.location.line
+                found.setdefault(origin.location, f"the loop at line {line} is not compiled, because of {reason}")
+        for statement, (origin, reason) in self.left.items():
+            if reason and isinstance(statement, Op) and not _is_bookkeeping(statement):
+                found.setdefault(origin.location, f"is not compiled, because of {reason}")
+        for op in self.called:
+            found.setdefault(op.origin.location, f"{callbacks.name_of(op)} is not compiled, and runs in NumPy")
+        return [Note(*each) for each in sorted(found.items())]
+
+
+def _is_remade(op: Statement | None) -> bool:
+    if not isinstance(op, Op) or not calls.is_trivial(op):
+        return False
+    return calls.view_kind(op) == "always" and op.function is not Form.NAME or op.target.type == Opaque(range)
+
+
+def _is_bookkeeping(op: Op) -> bool:
+    is_syntax = isinstance(op.function, Form) or op.function is np.errstate or isinstance(op.function, type)
+    return bool(op.move) or is_syntax or calls.is_trivial(op) or callables.package_of(op.function) == "tangentish"
+
+
+def _uses(*blocks: Block) -> collections.Counter[Var]:
+    uses = collections.Counter(var for each in walk.statements(*blocks) for var in walk.inputs(each))
+    uses.update(var for block in blocks for var in variables_in(block.results))
+    return uses
+
+
+def _call(function: Subroutine, region: Region) -> list[Statement]:
+    """To later passes, it is code that is not understood, and its results may share memory with its arguments."""
+    origin, result = dataclasses.replace(region.forward[0].origin, quote=()), Var.of(UNKNOWN, "results")
+    call = Op(function, tuple(region.inputs), origin, targets=(result,), keep=True, runs_wild=True)
+    outputs, move = tuple(region.outputs), Move(ANY_KEY, loads=True)
+    unpack = Op(Form.UNPACK, (result,), origin, targets=outputs, unpacks=len(outputs) > 1, move=move)
+    return [call, unpack] if outputs else [call]

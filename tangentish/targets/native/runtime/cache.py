@@ -1,0 +1,55 @@
+"""Compiled functions on disk. Loading one runs its code, so only files that nobody else could have written are read."""
+
+import contextlib
+import hashlib
+import os
+import pathlib
+import stat
+import tempfile
+
+import platformdirs
+
+MOST_FILES = 2000
+
+_DIGEST = hashlib.sha256().digest_size
+
+
+def folder() -> pathlib.Path:
+    chosen = os.environ.get("TANGENTISH_CACHE")
+    return (pathlib.Path(chosen) if chosen else platformdirs.user_cache_path("tangentish")) / "kernels"
+
+
+def _is_private(status: os.stat_result) -> bool:
+    """On Windows the user's cache folder is private by its access list, and these fields say nothing."""
+    return os.name != "posix" or (status.st_uid == os.geteuid() and not status.st_mode & (stat.S_IWGRP | stat.S_IWOTH))
+
+
+def _digest(key: str, payload: bytes) -> bytes:
+    return hashlib.sha256(key.encode() + payload).digest()
+
+
+def read(key: str) -> bytes | None:
+    try:
+        with open(folder() / key, "rb") as file:
+            if not (_is_private(os.fstat(file.fileno())) and _is_private(folder().stat())):
+                return None
+            digest, payload = file.read(_DIGEST), file.read()
+    except OSError:
+        return None
+    return payload if digest == _digest(key, payload) else None
+
+
+def write(key: str, payload: bytes) -> None:
+    """A file appears whole or not at all, so processes may race. Failing costs only the caching."""
+    with contextlib.suppress(OSError):
+        for each in (folder().parent, folder()):
+            each.mkdir(0o700, parents=True, exist_ok=True)
+        if not _is_private(folder().stat()):
+            return
+        descriptor, draft = tempfile.mkstemp(dir=folder())
+        with open(descriptor, "wb") as file:
+            file.write(_digest(key, payload) + payload)
+        os.replace(draft, folder() / key)
+        if len(files := list(folder().iterdir())) > MOST_FILES:
+            for oldest in sorted(files, key=os.path.getmtime)[: MOST_FILES // 4]:
+                oldest.unlink()

@@ -1,0 +1,65 @@
+"""A compiled function, with the NumPy code that runs in its place whenever it gives up."""
+
+import inspect
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import numpy as np
+
+from . import notation, workspace
+from .compiler import compile_function
+from .lists import Stack
+from .memory import MEMORY
+from .passing import Packed, Passage
+from .views import type_of
+
+
+class Kernel:
+    def __init__(
+        self, function: Any, otherwise: Callable[..., Any], writes: Iterable[int], undoes: Iterable[int], loops: bool
+    ) -> None:
+        self.function, self.otherwise, self.namespace = function, otherwise, function.__globals__
+        self.options = frozenset(writes), frozenset(undoes), loops
+        annotations = inspect.get_annotations(function)
+        self.result = notation.parse(annotations.pop("return"))
+        self.parameters = [notation.parse(each) for each in annotations.values()]
+        self.calls_numpy = any(name.startswith(("in_numpy", "multiply")) for name in function.__code__.co_names)
+        self.compiled: Any = None
+
+    def _compile(self) -> None:
+        signature = [
+            Stack(each.entry) if isinstance(each, notation.List) else type_of(each) for each in self.parameters
+        ]
+        self.compiled = compile_function(self.function, [MEMORY, *signature])
+
+    def __call__(self, *args: Any) -> Any:
+        if self.compiled is None:
+            self._compile()
+        memory = workspace.acquire()
+        passage, given = Passage(memory, *self.options), [memory.handle]
+        try:
+            for declared, value in zip(self.parameters, args, strict=True):
+                given.append(passage.give(declared, value))
+            if self.calls_numpy:
+                memory.functions = self.namespace
+                with np.errstate(all="ignore"):
+                    results = self.compiled.entry_point(*given)
+            else:
+                results = self.compiled.entry_point(*given)
+        except Exception:  # whatever the cause, NumPy now gives the answer or raises the error that is due
+            passage.undo()
+        else:
+            return passage.take(self.result, iter(results if type(results) is tuple else (results,)))
+        finally:
+            workspace.release(memory)
+        return self.otherwise(*[each.unpacked() if isinstance(each, Packed) else each for each in args])
+
+
+def numba_kernel(
+    otherwise: Callable[..., Any], writes: Iterable[int] = (), undoes: Iterable[int] = (), loops: bool = False
+) -> Callable[[Any], Kernel]:
+    """Compile a function on its first call.
+
+    It `writes` into the arguments of some groups. Where it may give up after that, it `undoes` the writes first.
+    """
+    return lambda function: Kernel(function, otherwise, writes, undoes, loops)

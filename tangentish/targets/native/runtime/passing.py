@@ -1,0 +1,138 @@
+"""Hand values to a compiled function and take its results back."""
+
+import ctypes
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from . import notation
+from .notation import Array, Declared, List, Number, Record
+from .workspace import Unfit, Workspace, address
+
+LARGEST_INTEGER = 2**40  # compiled code adds and scales such integers without checking for overflow
+_WORTH_REORDERING = 1 << 14
+
+
+class Packed:
+    """A list in a compiled function's own format, on its way to another."""
+
+    def __init__(self, entry: Declared, handle: int, workspace: Workspace) -> None:
+        self.entry, self.workspace = entry, workspace
+        self.header = tuple((ctypes.c_int64 * 3).from_address(handle))
+
+    def unpacked(self) -> list[Any]:
+        start, count, _ = self.header
+        layout = _layout(self.entry)
+        if not count or not layout.itemsize:
+            return [_assembled(self.entry, iter(())) for _ in range(count)]
+        rows = np.frombuffer(ctypes.string_at(start, count * layout.itemsize), layout).tolist()
+        owners, leaves = self.workspace.owners(), list(notation.leaves(self.entry))
+
+        def restored(leaf: Any, field: Any) -> Any:
+            if isinstance(leaf, Number):
+                return leaf.cls(field)
+            return self.workspace.array_at(field[0], tuple(map(int, field[1])), leaf.dtype, owners)
+
+        return [_assembled(self.entry, map(restored, leaves, row)) for row in rows]
+
+
+def _layout(entry: Declared) -> np.dtype[Any]:
+    fields = [
+        leaf.dtype if isinstance(leaf, Number) else [("data", np.intp), ("shape", np.intp, (leaf.rank,)), ("", np.intp)]
+        for leaf in notation.leaves(entry)
+    ]
+    return np.dtype([("", each) for each in fields], align=True)
+
+
+def _assembled(declared: Declared, leaves: Iterator[Any]) -> Any:
+    if isinstance(declared, Record):
+        return tuple([_assembled(item, leaves) for item in declared.items])
+    return None if declared is None else next(leaves)
+
+
+class Passage:
+    """The arguments of one call, and what is needed to undo it."""
+
+    __slots__ = ("loops", "originals", "undone", "workspace", "written")
+
+    def __init__(self, workspace: Workspace, written: frozenset[int], undone: frozenset[int], loops: bool) -> None:
+        self.workspace, self.written, self.undone, self.loops = workspace, written, undone, loops
+        self.originals: list[tuple[Any, Any]] = []
+
+    def give(self, declared: Declared, value: Any) -> Any:
+        if type(declared) is Array:
+            if type(value) is not np.ndarray or value.dtype != declared.dtype or value.ndim != declared.rank:
+                raise Unfit
+            if not value.flags.carray:
+                value = self._reordered(value, declared)
+            if declared.group in self.undone:
+                self.originals.append((value, value.copy()))
+            self.workspace.held[id(value)] = value
+            return value
+        if type(declared) is Number:
+            return value if type(value) is declared.cls is not int else _number(value, declared)
+        if type(declared) is List:
+            return address(self.workspace.hold(np.array(self._packed(declared.entry, value), np.int64)))
+        leaves = self._leaves(declared, value)
+        return leaves[0] if len(leaves) == 1 else tuple(leaves)
+
+    def _leaves(self, declared: Declared, value: Any) -> list[Any]:
+        if isinstance(declared, Record):
+            return [leaf for pair in zip(declared.items, value, strict=True) for leaf in self._leaves(*pair)]
+        if declared is None and value is not None:
+            raise Unfit
+        return [] if declared is None else [self.give(declared, value)]
+
+    def _reordered(self, array: Any, declared: Array) -> Any:
+        """Without a loop to repay it, copying a large array costs more than is gained."""
+        if declared.group in self.written:
+            raise Unfit
+        if array.flags.c_contiguous and array.flags.aligned:
+            return array
+        if not self.loops and array.size > _WORTH_REORDERING:
+            raise Unfit
+        return array.copy()
+
+    def _packed(self, entry: Declared, items: Any) -> tuple[int, ...]:
+        if isinstance(items, Packed):
+            owners = [each for _, each in items.workspace.owners()]
+            if any(isinstance(leaf, Array) and leaf.group in self.undone for leaf in notation.leaves(entry)):
+                self.originals += [(each, each.copy()) for each in owners if each.flags.writeable]
+            self.workspace.held.update({id(each): each for each in owners})
+            return items.header
+        rows = [
+            tuple((address(v), v.shape, id(v)) if type(v) is np.ndarray else v for v in self._leaves(entry, item))
+            for item in items
+        ]
+        return address(self.workspace.hold(np.array(rows, _layout(entry)))), len(rows), len(rows)
+
+    def undo(self) -> None:
+        for array, original in self.originals:
+            array[...] = original
+
+    def take(self, declared: Declared, results: Iterator[Any]) -> Any:
+        workspace = self.workspace
+        if type(declared) is Array:
+            array = next(results)
+            if array.flags.owndata or array.base is not None:
+                return array
+            return workspace.array_at(address(array), array.shape, array.dtype, workspace.owners())
+        if type(declared) is Number:
+            return declared.cls(next(results))
+        if type(declared) is Record:
+            return tuple([self.take(item, results) for item in declared.items])
+        if type(declared) is List:
+            packed = Packed(declared.entry, next(results), workspace)
+            workspace.is_lent |= declared.stays_packed
+            return packed if declared.stays_packed else packed.unpacked()
+        return None
+
+
+def _number(value: Any, declared: Number) -> Any:
+    """A variable that holds floats may have started as a Python number of a narrower kind."""
+    if type(value) is int and abs(value) >= LARGEST_INTEGER:
+        raise Unfit
+    if type(value) is not declared.cls and (np.ndim(value) or np.result_type(value, declared.dtype) != declared.dtype):
+        raise Unfit
+    return declared.cls(value)

@@ -1,0 +1,114 @@
+"""What works on any sequence: a tuple, a list, a range or an array."""
+
+import operator
+from typing import Any
+
+from . import stacks, subscripts
+from .integers import ONE, ZERO, Linear
+from .table import lowers
+from .values import Array, Scalar, Span, Stack, Uncompilable, constant, integer
+from .writer import Writer
+
+
+@lowers(range)
+def _range(w: Writer, start: Any, stop: Any = None, step: Any = None) -> Span:
+    if stop is None:
+        return Span(ZERO, integer(start), ONE)
+    span = Span(integer(start), integer(stop), ONE if step is None else integer(step))
+    if not span.step.constant:
+        w.require("{0} != 0", span.step)
+    return span
+
+
+def _length(w: Writer, items: Any) -> Linear:
+    match items:
+        case tuple() | list():
+            return Linear.of(len(items))
+        case Array(shape=(length, *_)):
+            return length
+        case Stack():
+            return stacks.length(w, items)
+        case Span(start, stop, step) if step.constant:
+            distance = w.at_least_zero(stop - start if step.constant > 0 else start - stop)
+            return subscripts.in_steps(w, distance, abs(step.constant))
+        case Span(start, stop, step):
+            return w.computed("len(range({0}, {1}, {2}))", start, stop, step, hint="count", least=0)
+    raise Uncompilable("the length of this value")
+
+
+lowers(len)(lambda w, items: Scalar.of(_length(w, items)))
+
+
+@lowers(reversed)
+def _reversed(w: Writer, span: Any) -> Span:
+    if not isinstance(span, Span):
+        raise Uncompilable("reversing what is not a range")
+    start, step = span.start, span.step
+    after = span.stop if abs(step.constant or 0) == 1 else start + w.times(_length(w, span), step)
+    return Span(after - step, start - step, step * -1)
+
+
+@lowers(operator.getitem)
+def item(w: Writer, items: Any, index: Any) -> Any:
+    match items:
+        case Array() | Scalar():
+            return subscripts.read(w, items, index)
+        case Stack():
+            return stacks.load(w, items, w.position(integer(index), _length(w, items)))
+        case Span(start, _, step):
+            return Scalar.of(start + w.times(w.position(integer(index), _length(w, items)), step))
+        case tuple() | list() if isinstance(index, slice):
+            return items[slice(*constant((index.start, index.stop, index.step)))]
+        case tuple() | list() if (known := integer(index).constant) is not None and -len(items) <= known < len(items):
+            return items[known]
+        case tuple() | list() if items:
+            return item(w, stack_of(w, items, w.operation, is_shared=False), index)
+    raise Uncompilable("an item of this container")
+
+
+def stack_of(w: Writer, items: Any, key: Any, is_shared: bool) -> Stack:
+    stack = stacks.create(w, key, is_shared)
+    for each in items:
+        stacks.push(w, stack, each)
+    return stack
+
+
+@lowers(operator.setitem)
+def _set_item(w: Writer, items: Any, index: Any, value: Any) -> None:
+    if isinstance(items, Stack):
+        stacks.store(w, items, w.position(integer(index), _length(w, items)), value)
+    else:
+        subscripts.write(w, items, index, value)
+
+
+def _changing(items: Any) -> Stack:
+    if not isinstance(items, Stack):
+        raise Uncompilable("a change to this container")
+    return items
+
+
+lowers(".append")(lambda w, items, value: stacks.push(w, _changing(items), value))
+
+
+@lowers(".pop")
+def _pop(w: Writer, items: Any) -> Any:
+    return stacks.pop(w, _changing(items), [each.name for each in w.operation.targets] if w.operation.unpacks else [])
+
+
+@lowers(list, tuple)
+def _copy(w: Writer, items: Any) -> Any:
+    """A given list is a copy already. The pullback pops from that."""
+    if isinstance(items, Stack) and items.is_given and w.operation.function is list:
+        items.is_used_up = w.operation.target in w.tapes and not w.in_loop
+        if items.is_used_up:
+            return items
+    if isinstance(items, tuple | list) and w.operation.function is tuple:
+        return tuple(items)
+    raise Uncompilable("a copy of a list")
+
+
+def unpack(w: Writer, items: Any, count: int) -> tuple[Any, ...]:
+    if isinstance(items, tuple | list) and len(items) != count:
+        raise Uncompilable("unpacking the wrong number of items")
+    w.equate(_length(w, items), Linear.of(count))
+    return tuple(item(w, items, Scalar.of(place)) for place in range(count))

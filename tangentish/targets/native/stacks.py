@@ -1,0 +1,70 @@
+"""Tapes, and lists that change. An entry holds an array by its address, as a Python list does."""
+
+from typing import Any
+
+import numpy as np
+
+from . import layouts
+from .code import Apply, Assign, Declaration, Expression, Use, Whole, one_or_tuple
+from .integers import Linear, Variable
+from .values import Stack, Uncompilable
+from .writer import Flow, Writer
+
+
+def create(w: Writer, key: Any, is_shared: bool) -> Stack:
+    stack = Stack(Variable(w.hint, None), key, w.scope.depth, is_shared=is_shared)
+    w.add(Assign((stack.variable,), Apply("new_list(memory, {0})", (Declaration(stack),), acts=True), w.origin))
+    return stack
+
+
+def length(w: Writer, stack: Stack) -> Linear:
+    count = Apply("len({0})", (Whole(stack.variable, Use.READ),), np.int64)
+    return w.integer(count, f"{stack.variable.hint}_length", 0)
+
+
+def _entry(w: Writer, stack: Stack, value: Any) -> Expression:
+    if stack.is_given:
+        raise Uncompilable("a change to a list that was made outside the compiled code")
+    layout = layouts.layout_of(value, stack.depth)
+    if earlier := stack.entry or w.lessons.get(stack.key):
+        layout = layouts.join(earlier, layout)
+    if stack.entry and layouts.outline(layout) != layouts.outline(stack.entry):
+        w.learn(stack.key, layouts.lesson(layout))
+        stack.entry = None
+    if not stack.entry:
+        stack.entry, stack.slots = layout, list(layouts.slots_for(layout, "entry", stack.is_shared))
+    values = list(layouts.flatten(w, value, layout, not w.operands_change, stack.is_shared))
+    pairs = zip(values, stack.slots, strict=True)
+    w.flows += [Flow(value.variable, slot) for value, slot in pairs if isinstance(value, Whole)]
+    w.kept.update(stack.slots)
+    return one_or_tuple(values)
+
+
+def push(w: Writer, stack: Stack, value: Any) -> None:
+    w.do("push(memory, {0}, {1})", Whole(stack.variable, Use.WRITE), _entry(w, stack, value))
+
+
+def store(w: Writer, stack: Stack, position: Linear, value: Any) -> None:
+    w.do("{0}[{1}] = {2}", Whole(stack.variable, Use.WRITE), position, _entry(w, stack, value))
+
+
+def _opened(w: Writer, stack: Stack, entry: Apply, hints: list[str]) -> Any:
+    layout, in_full = stack.entry, stack.is_shared
+    if not layout:
+        raise Uncompilable("an item of a list that nothing has been put into yet")
+    named = zip(layout.items, hints, strict=True) if hints else [(layout, w.hint)]
+    slots = [slot for item, hint in named for slot in layouts.slots_for(item, hint, in_full)]
+    w.add(Assign(tuple(slots), entry, w.origin))
+    w.flows += [Flow(*pair) for pair in zip(stack.slots, slots, strict=True)]
+    return layouts.opened(w, layout, iter(slots), in_full)
+
+
+def load(w: Writer, stack: Stack, position: Linear) -> Any:
+    return _opened(w, stack, Apply("{0}[{1}]", (Whole(stack.variable, Use.READ), position), acts=True), [])
+
+
+def pop(w: Writer, stack: Stack, hints: list[str]) -> Any:
+    """`hints` names the items of an entry that is unpacked."""
+    if stack.is_given and not stack.is_used_up:
+        raise Uncompilable("a change to a list that was made outside the compiled code")
+    return _opened(w, stack, Apply("pop({0})", (Whole(stack.variable, Use.WRITE),), acts=True), hints)

@@ -1,0 +1,80 @@
+"""Decide where each array lives, so that a trip round a loop allocates nothing but what a tape keeps."""
+
+import math
+from collections.abc import Collection
+
+from .aliasing import Aliasing
+from .code import (
+    Allocate,
+    Apply,
+    Assign,
+    Branch,
+    Declaration,
+    Expression,
+    For,
+    Literal,
+    Statement,
+    Whole,
+    bodies_of,
+    statements_in,
+    tuple_of,
+)
+from .integers import Variable
+
+_LARGEST_ON_STACK = 64
+
+
+def place_arrays(
+    body: list[Statement], aliasing: Aliasing, kept: Collection[Variable], results: Collection[Variable]
+) -> None:
+    """What flows into the `kept` variables lasts to the end of the call, and the `results` beyond it."""
+
+    def placed(site: Allocate, before_loops: list[Statement]) -> Statement | None:
+        variable = site.variable
+        lengths = [each for axis, each in enumerate(variable.shape or ()) if axis not in variable.dropped]
+        operands = Declaration(variable), tuple_of(lengths)
+
+        def made(template: str, *more: Expression) -> Assign:
+            return Assign((variable,), Apply(template, (*operands, *more), acts=True), site.origin)
+
+        if variable in results and not site.scope.parent:
+            return made("new_result(memory, {0}, {1})")
+        size = math.prod(each.constant or math.inf for each in lengths)
+        if aliasing.is_private(variable) and 0 < size <= _LARGEST_ON_STACK:
+            return Assign((variable,), Apply("small({0}, {1}, {2})", (*operands, Literal(size))), site.origin)
+        if not any(each.is_loop for each in site.scope.chain) or any(each in kept for each in aliasing.reach(variable)):
+            return made("empty(memory, {0}, {1})")
+        if not (holders := aliasing.holders(site)) and not any(each.depth for each in lengths):
+            before_loops.append(made("empty(memory, {0}, {1})"))
+            return None
+        room = Variable(f"{variable.hint}_room", None)
+        before_loops.append(Assign((room,), Apply("new_room()"), site.origin))
+        return made("reuse(memory, {2}, {0}, {1}, {3})", Whole(room), tuple_of(map(Whole, holders)))
+
+    def visit(statements: list[Statement], before_loops: list[Statement] | None) -> None:
+        done: list[Statement] = []
+        for statement in statements:
+            hoisted = done if before_loops is None else before_loops
+            for inner in bodies_of(statement):
+                visit(inner, hoisted)
+            done += _reservations(statement)
+            done += filter(None, [placed(statement, hoisted) if isinstance(statement, Allocate) else statement])
+        statements[:] = done
+
+    visit(body, None)
+
+
+def _reservations(loop: Statement) -> list[Statement]:
+    """A list that gets an entry on each of a known number of trips need not grow step by step."""
+    if not isinstance(loop, For) or not loop.bounds[2].same(1):
+        return []
+    if any(isinstance(each, Branch) and each.breaks for each in loop.body):
+        return []
+    calls = [each.value for each in loop.body if isinstance(each, Assign) and isinstance(each.value, Apply)]
+    made_inside = {variable for each in statements_in(loop.body) for variable in getattr(each, "targets", ())}
+    lists = [call.operands[0] for call in calls if call.template.startswith("push(")]
+    return [
+        Assign((), Apply("reserve(memory, {0}, {1})", (each, loop.bounds[1] - loop.bounds[0]), acts=True), loop.origin)
+        for each in lists
+        if isinstance(each, Whole) and each.variable not in made_inside
+    ]

@@ -1,0 +1,243 @@
+"""Reading and writing through subscripts. A basic one is a change of indices, and costs nothing."""
+
+import contextlib
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from ... import runtime
+from ...runtime.indexing import add_in_place, subtract_in_place
+from .code import Apply, Element, Expression, Literal, cast
+from .creation import as_array
+from .elementwise import apply, numbers
+from .integers import ONE, ZERO, Linear
+from .table import lowers
+from .values import Array, Indices, Numeric, Scalar, Span, Uncompilable, constant, integer, kind_of
+from .writer import Writer
+
+
+def _bound(w: Writer, given: Any, length: Linear, hint: str) -> Linear:
+    """The start or stop of a slice that runs forwards. One that is a constant is taken to be in range."""
+    bound = integer(given)
+    if bound.constant is not None:
+        w.require_at_least_zero(length - abs(bound.constant))
+        return bound if bound.constant >= 0 else length + bound
+    if bound.least >= 0 and (length - bound).least >= 0:
+        return bound
+    return w.computed("clamped({0}, {1})", bound, length, hint=hint, least=0)
+
+
+def sliced(w: Writer, part: slice, length: Linear) -> tuple[Linear, int, Linear]:
+    """The first index, the step and the count."""
+    step = 1 if part.step is None else constant(part.step)
+    if step == -1 and part.start is part.stop is None:
+        return length - 1, -1, length
+    if type(step) is not int or not 0 < step < 1024:
+        raise Uncompilable("a slice that runs backwards over part of an axis")
+    start = ZERO if part.start is None else _bound(w, part.start, length, "start")
+    stop = length if part.stop is None else _bound(w, part.stop, length, "stop")
+    count = stop - start
+    if all(each is None or each.known is not None for each in (part.start, part.stop)) and count.constant is None:
+        w.require_at_least_zero(count)
+    elif part.stop is not None:
+        count = w.at_least_zero(count)
+    return start, step, in_steps(w, count, step)
+
+
+def in_steps(w: Writer, count: Linear, step: int) -> Linear:
+    if step == 1 or count.constant is not None:
+        return count if count.constant is None else Linear.of(-(-count.constant // step))
+    return w.computed(f"{{0}} // {step}", count + (step - 1), hint="count", least=0)
+
+
+def _is_mask(part: Any) -> bool:
+    return isinstance(part, Array) and part.dtype is np.bool_
+
+
+def nonzero(w: Writer, mask: Array) -> list[Array]:
+    positions = [w.allocate(np.int64, [w.size(mask.shape)], "positions") for _ in mask.shape]
+    count = w.temporary(ZERO, "count")
+    with contextlib.ExitStack() as nest:
+        at = tuple(nest.enter_context(w.loop("", ZERO, length)) for length in mask.shape)
+        for each, index in zip(positions, at, strict=True):
+            w.store(Element(each.variable, (count,)), index)
+        w.store(count, cast(mask[at], np.bool_), "+")
+    found = w.integer(count, "count", 0)
+    return [Array(each.variable, (found,)) for each in positions]
+
+
+def _parts(w: Writer, array: Array, index: Any) -> list[Any]:
+    """The index with one part for each axis, and a None for each new axis."""
+    parts = [as_array(w, each) if isinstance(each, list | tuple | Span) else each for each in _items(index)]
+    parts = [w.scalar(each[()], each.dtypes) if isinstance(each, Array) and not each.shape else each for each in parts]
+    taken = sum(len(each.shape) if _is_mask(each) else each is not None and each is not ... for each in parts)
+    if taken > len(array.shape) or parts.count(...) > 1:
+        raise Uncompilable("too many indices")
+    place = parts.index(...) if ... in parts else len(parts)
+    if taken == len(array.shape) and 0 < place < len(parts) - 1 and not _is_basic(parts):
+        raise Uncompilable("an empty ellipsis between index arrays")
+    parts[place : place + 1] = [slice(None)] * (len(array.shape) - taken)
+    spread: list[Any] = []
+    for each in parts:
+        if _is_mask(each):
+            for mine, theirs in zip(array.shape[len(spread) - spread.count(None) :], each.shape, strict=False):
+                w.equate(mine, theirs)
+        spread += nonzero(w, each) if _is_mask(each) else [each]
+    return spread
+
+
+def _items(index: Any) -> tuple[Any, ...]:
+    return index if isinstance(index, tuple) else (index,)
+
+
+def _is_basic(parts: Any) -> bool:
+    return not any(isinstance(each, Array | list | tuple | Span) for each in parts)
+
+
+def _checked(w: Writer, indices: Array, length: Linear) -> Array:
+    if kind_of(indices.dtype) != "i":
+        raise Uncompilable("an index array that is not of integers")
+
+    def entry(at: Indices) -> Expression:
+        return Apply("checked({0}, {1})", (indices[at], length), np.int64, acts=True)
+
+    return w.tabulate(np.int64, indices.shape, entry, "index")
+
+
+def subscript(w: Writer, array: Array, index: Any) -> Array:
+    """The entries that an index selects. Unless it is basic, the result is for immediate use."""
+    parts = _parts(w, array, index)
+    gathered = w.broadcast(*(each.shape for each in parts if isinstance(each, Array)))
+    places = [k for k, each in enumerate(parts) if isinstance(each, Array | Scalar)] if gathered else [0]
+    # As in NumPy, the axes of index arrays go first unless the arrays stand side by side.
+    first = places[0] if places[-1] - places[0] < len(places) else 0
+    axes = iter(array.shape)
+    shape: list[Linear] = []
+    locators: list[Callable[[Indices, Indices], Any]] = []  # from the indices of the slices and of the arrays
+    for part in parts:
+        if part is None:
+            shape.append(ONE)
+        elif isinstance(part, slice):
+            start, step, count = sliced(w, part, next(axes))
+            locators.append(_along(len(shape), start, step))
+            shape.append(count)
+        elif isinstance(part, Array):
+            locators.append(_through(_checked(w, part, next(axes))))
+        else:
+            narrow = isinstance(part, Scalar) and kind_of(part.dtype) == "i" and part.dtype is not np.int64
+            position = w.integer(cast(part.expression, np.int64)) if narrow else integer(part)
+            locators.append(_through(Scalar.of(w.position(position, next(axes)))))
+    last = first + len(gathered)
+    return array.view(
+        (*shape[:first], *gathered, *shape[first:]),
+        lambda at: [locate((*at[:first], *at[last:]), at[first:last]) for locate in locators],
+    )
+
+
+def _along(axis: int, start: Linear, step: int) -> Callable[[Indices, Indices], Any]:
+    return lambda own, _: _affine(own[axis], step, start)
+
+
+def _through(positions: Numeric) -> Callable[[Indices, Indices], Any]:
+    return lambda _, shared: positions[shared]
+
+
+def _affine(index: Any, step: int, start: Linear) -> Expression:
+    if isinstance(index, Linear):
+        return index * step + start
+    scaled = index if step == 1 else Apply(f"{step} * {{0}}", (index,), np.int64)
+    return scaled if start.same(0) else Apply("{0} + {1}", (scaled, start), np.int64)
+
+
+def read(w: Writer, value: Numeric, index: Any) -> Numeric:
+    selected = subscript(w, value if isinstance(value, Array) else w.copy(value), index)
+    if not selected.shape and ... not in _items(index):
+        return w.scalar(selected[()], selected.dtypes)
+    return selected if _is_basic(_items(index)) else w.copy(selected)
+
+
+def _storable(w: Writer, target: Any, value: Any) -> Numeric:
+    if not isinstance(target, Array):
+        raise Uncompilable("a write into what is not an array")
+    value = value if isinstance(value, Scalar | Array) else as_array(w, value)
+    is_narrowed = kind_of(target.dtype) == "i" and not np.can_cast(value.dtype, target.dtype)
+    if is_narrowed or not np.can_cast(value.dtype, target.dtype, "same_kind"):
+        raise Uncompilable("a write that converts to a narrower kind of number")
+    return w.copy(value, hint="copy") if isinstance(value, Array) and w.operands_overlap else value
+
+
+def write(w: Writer, target: Any, index: Any, value: Any, update: str = "") -> None:
+    """An update counts every repeat of an index."""
+    value = _storable(w, target, value)
+    if _is_mask(index) and len(index.shape) == len(target.shape) and not value.shape and not w.operands_overlap:
+        with w.each(tuple(map(w.equate, target.shape, index.shape))) as at:
+            stored = cast(value[()], target.dtype)
+            new = Apply(f"{{0}} {update} {{1}}", (target[at], stored)) if update else stored
+            w.store(target[at], Apply("where({0}, {1}, {2})", (index[at], new, target[at]), target.dtype))
+        return
+    selected = subscript(w, target, index)
+    if len(value.shape) > len(selected.shape) and (update or not selected.shape):
+        raise Uncompilable("a value with more axes than the array that it goes into")
+    if update and target.dtype is np.bool_:
+        raise Uncompilable("arithmetic on booleans in place")
+    w.assign(selected, value, update)
+
+
+@lowers(runtime.scatter_add, np.add.at)
+def _scatter_add(w: Writer, target: Any, index: Any, values: Any) -> None:
+    write(w, target, index, values, "+")
+
+
+def update(w: Writer, function: Any, target: Any, index: Any, values: Any) -> None:
+    """`target[index] = function(target[index], values)`."""
+    sign = {operator.add: "+", operator.sub: "-"}.get(function)
+    if sign and _is_basic(_items(index)):
+        write(w, target, index, values, sign)
+    else:
+        write(w, target, index, apply(function, w, read(w, numbers(target)[0], index), values))
+
+
+lowers(add_in_place)(lambda w, target, index, values: update(w, operator.add, target, index, values))
+lowers(subtract_in_place)(lambda w, target, index, values: update(w, operator.sub, target, index, values))
+
+
+@lowers(np.take, ".take")
+def _take(w: Writer, a: Any, indices: Any, axis: Any = None) -> Numeric:
+    rank = len(numbers(a)[0].shape)
+    if (axis is None and rank != 1) or _is_mask(indices) or not -rank <= (constant(axis) or 0) < rank:
+        raise Uncompilable("take from a flattened array")
+    taken = read(w, a, (*[slice(None)] * ((constant(axis) or 0) % rank), as_array(w, indices)))
+    return w.copy(taken) if taken.shape else taken
+
+
+@lowers(np.flatnonzero)
+def _flatnonzero(w: Writer, a: Any) -> Array:
+    if len(numbers(a)[0].shape) != 1:
+        raise Uncompilable("flatnonzero of what is not a vector")
+    return nonzero(w, a)[0]
+
+
+@lowers(runtime.is_basic_index)
+def _is_basic_index(w: Writer, index: Any) -> Scalar:
+    if any(isinstance(each, Scalar) and kind_of(each.dtype) != "i" for each in _items(index)):
+        raise Uncompilable("an index that is not an integer")
+    return Scalar.of(_is_basic(_items(index)))
+
+
+@lowers(runtime.last_writes)
+def _last_writes(w: Writer, shape: Any, index: Any) -> Numeric:
+    if _is_basic(_items(index)) or _is_mask(index):
+        return Scalar.of(True)
+    writers = subscript(w, w.allocate(np.int64, tuple(map(integer, shape)), "writers"), index)
+
+    def number(at: Indices) -> Expression:
+        flat: Expression = Literal(0, np.int64)
+        for each, length in zip(at, writers.shape, strict=True):
+            flat = Apply("{0} * {1} + {2}", (flat, length, each), np.int64)
+        return flat
+
+    order = w.tabulate(np.int64, writers.shape, number, "order")
+    w.assign(writers, order)
+    return apply(np.equal, w, writers, order)

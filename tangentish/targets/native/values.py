@@ -1,0 +1,212 @@
+"""What the program's values are while a region is lowered.
+
+A tuple, an unchanging list, a slice, a dtype and None stand for themselves, with these classes among their items.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from ...ir.dtypes import DTypes, in_numpy
+from ...ir.types import PYTHON_SCALARS
+from .code import Element, Expression, Literal
+from .integers import ZERO, Linear, Symbol, Variable, all_same
+
+LARGEST_INTEGER = 2**40  # as in the runtime
+
+_NATIVE = frozenset(
+    {np.bool_, np.int8, np.int16, np.int32, np.int64, np.uint8, np.uint16, np.uint32}
+    | {np.float32, np.float64, np.complex128}
+)
+_BY_WIDTH = "bifc"
+
+Indices = tuple[Any, ...]
+
+
+class Uncompilable(Exception):
+    """The text says what cannot be compiled, as a phrase."""
+
+
+def kind_of(dtype: Any) -> str:
+    return str(np.dtype(dtype).kind).replace("u", "i")
+
+
+def machine_type(dtypes: DTypes) -> Any:
+    """The one dtype that can hold a scalar of any of these. Python's numbers adapt, as they do in arithmetic."""
+    widest = max(map(kind_of, dtypes), key=_BY_WIDTH.index)
+    candidates = frozenset(each for each in dtypes if kind_of(each) == widest)
+    found = candidates - PYTHON_SCALARS or in_numpy(candidates)
+    if len(found) > 1 or not found <= _NATIVE:
+        names = " or ".join(sorted(each.__name__ for each in found))
+        raise Uncompilable(f"a value of dtype {names}" if len(found) < 4 else "a value whose dtype is not known")
+    return next(iter(found))
+
+
+def scalar_class(dtypes: DTypes) -> Any:
+    """The class that Python gets such a scalar in."""
+    dtype = machine_type(dtypes)
+    return dtype if dtype in dtypes else type(dtype(0).item())
+
+
+@dataclass(frozen=True, eq=False)
+class Scalar:
+    """Its expression is a literal, a variable or, for any other 64-bit integer, a linear form."""
+
+    expression: Expression
+    dtypes: DTypes
+    shape: tuple[Linear, ...] = ()
+
+    @staticmethod
+    def of(value: Any) -> Scalar:
+        if isinstance(value, Linear):
+            return Scalar(value, frozenset({int}))
+        dtypes = frozenset({type(value)})
+        dtype, value = machine_type(dtypes), value.item() if isinstance(value, np.generic) else value
+        if dtype is np.int64 and abs(value) >= 2**63:
+            raise Uncompilable("an integer of more than 64 bits")
+        is_small = dtype is np.int64 and abs(value) < LARGEST_INTEGER
+        return Scalar(Linear.of(value) if is_small else Literal(value, dtype), dtypes)
+
+    @property
+    def dtype(self) -> Any:
+        return self.expression.dtype
+
+    @property
+    def known(self) -> Any:
+        """Its value, if that is a constant."""
+        expression = self.expression
+        return expression.constant if isinstance(expression, Linear) else getattr(expression, "value", None)
+
+    def __getitem__(self, indices: Indices) -> Expression:
+        return self.expression
+
+
+@dataclass(frozen=True, eq=False)
+class Array:
+    """A view of a variable, which `locate` maps this array's indices into."""
+
+    variable: Variable
+    shape: tuple[Linear, ...]
+    locate: Callable[[Indices], Indices] = tuple
+
+    @staticmethod
+    def of(variable: Variable) -> Array:
+        return Array(variable, variable.shape or ())
+
+    @property
+    def dtype(self) -> Any:
+        return self.variable.dtype
+
+    @property
+    def dtypes(self) -> DTypes:
+        return frozenset({self.dtype})
+
+    def __getitem__(self, indices: Indices) -> Element:
+        """The indices may be those of a larger array that this one is broadcast to."""
+        own = zip(indices[len(indices) - len(self.shape) :], self.shape, strict=True)
+        return Element(self.variable, self.locate(tuple(ZERO if length.same(1) else each for each, length in own)))
+
+    def view(self, shape: Sequence[Linear], locate: Callable[[Indices], Sequence[Any]]) -> Array:
+        return Array(self.variable, tuple(shape), lambda indices: self.locate(tuple(locate(indices))))
+
+    def transposed(self, axes: Sequence[int]) -> Array:
+        back = [axes.index(axis) for axis in range(len(axes))]
+        return self.view([self.shape[axis] for axis in axes], lambda indices: [indices[axis] for axis in back])
+
+    @property
+    def flipped(self) -> Array:
+        rank = len(self.shape)
+        return self.transposed([*range(rank - 2), rank - 1, rank - 2])
+
+    @property
+    def start(self) -> Indices:
+        return self.locate((ZERO,) * len(self.shape))
+
+    def steps(self) -> list[list[int | None]]:
+        """For each axis, how far a step along it moves along each axis of the variable."""
+        probes = tuple(Linear.of(Symbol("", np.int64)) for _ in self.shape)
+        located = self.locate(probes)
+        return [[index.symbols.get(probe.given[0][0], 0) for index in located] for probe in probes]
+
+    @property
+    def is_contiguous(self) -> bool:
+        axes = [(length, step) for length, step in zip(self.shape, self.steps(), strict=True) if not length.same(1)]
+        full = self.variable.shape or ()
+        real = [axis for axis, length in enumerate(full) if not length.same(1)][::-1]
+        if len(axes) > len(real):
+            return False
+        return all(
+            step == [int(each == axis) for each in range(len(full))] and (k == len(axes) or length.same(full[axis]))
+            for k, (axis, (length, step)) in enumerate(zip(real, axes[::-1], strict=False), 1)
+        )
+
+    @property
+    def is_whole(self) -> bool:
+        return all_same(self.shape, self.variable.shape or ()) and self.is_contiguous
+
+
+Numeric = Scalar | Array
+
+
+@dataclass(frozen=True, eq=False)
+class Span:
+    """A range."""
+
+    start: Linear
+    stop: Linear
+    step: Linear
+
+
+@dataclass(frozen=True, eq=False)
+class Maybe:
+    """None, unless `is_present`. The slots hold the value, if there is one."""
+
+    is_present: Expression
+    layout: Any
+    slots: list[Variable]
+
+
+@dataclass(eq=False)
+class Stack:
+    """A list that changes, or whose length is not known."""
+
+    variable: Variable
+    key: Any  # the same in every attempt at lowering
+    depth: int  # what is defined no deeper than this is in reach wherever the list is
+    entry: Any = None  # the layout of its entries, once there has been one
+    slots: list[Variable] = field(default_factory=list)  # that stand for those of every entry
+    is_shared: bool = False  # with Python, so that its entries leave nothing out
+    is_given: bool = False
+    is_used_up: bool = False  # it is given, and nothing reads it afterwards
+
+
+def integer(value: Any) -> Linear:
+    if isinstance(value, Scalar) and isinstance(value.expression, Linear):
+        return value.expression
+    raise Uncompilable("an index or length that is not known to be a small integer")
+
+
+def constant(value: Any) -> Any:
+    """An option as the Python object that it is."""
+    if isinstance(value, tuple | list):
+        return tuple(map(constant, value))
+    if isinstance(value, Scalar) and value.known is not None:
+        return value.known
+    if isinstance(value, Scalar | Array | Span | Maybe | Stack):
+        raise Uncompilable("an option that is not a constant")
+    return value
+
+
+def lengths(shape: Any) -> tuple[Linear, ...]:
+    return tuple(map(integer, shape if isinstance(shape, tuple | list) else (shape,)))
+
+
+def axis_of(option: Any, rank: int) -> int:
+    axis = constant(option)
+    if type(axis) is not int or not -rank <= axis < rank:
+        raise Uncompilable("this axis")
+    return axis % rank
