@@ -23,7 +23,7 @@ def _known(length: Any) -> Linear | None:
 
 
 def layout_for(of: Type, shape: Any = None) -> Layout:
-    """`shape` is that of an array, or the one that an integer or a tuple measures. Where there is doubt, this guesses."""
+    """`shape` is that of an array, or the one that an integer or a tuple measures. In doubt, this guesses."""
     parts = shape if isinstance(shape, tuple) else ()
     if isinstance(of, TupleOf):
         measured = parts if len(parts) == len(of.items) else [None] * len(of.items)

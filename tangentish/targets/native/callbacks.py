@@ -1,10 +1,13 @@
 """A pure operation with no lowering of its own is called through NumPy, from inside the compiled function."""
 
 import dataclasses
+import functools
 from typing import Any
 
 import numpy as np
 
+from ...emit.constants import Subroutine
+from ...emit.module import define_function
 from ...ir import calls
 from ...ir.nodes import Attribute, Block, Const, Display, Method, Op, Program, Value, Var
 from ...ir.types import PYTHON_SCALARS, Numeric, Opaque
@@ -12,7 +15,6 @@ from . import layouts
 from .boundary import declared, layout_for
 from .code import Apply, Assign, Declaration, Expression, Literal, tuple_of
 from .matrices import operand
-from .plain import plain_function
 from .values import Array, Scalar, Uncompilable, scalar_class
 from .writer import Writer
 
@@ -60,7 +62,7 @@ def call_numpy(w: Writer, op: Op, args: list[Any], kwargs: dict[str, Any]) -> An
     call.kwargs = {name: parameter(value) for name, value in kwargs.items()}
     result = Display(tuple, call.targets) if op.unpacks else call.target
     program = Program(list(passed), Block([*body, call]), Block([], [result]))
-    function = Literal(plain_function(f"call_{name_of(op).strip('_')}", program))
+    function = Literal(Subroutine(f"call_{name_of(op).strip('_')}", functools.partial(define_function, program)))
     layout = layouts.Group(tuple, tuple(results)) if op.unpacks else results[0]
     slots = list(layouts.slots_for(layout, w.hint, in_full=True))
     operands = function, tuple_of(passed.values()), Declaration(declared(layout, iter(slots)))

@@ -221,9 +221,9 @@ def _cumsum(w: Writer, a: Any, axis: Any = None) -> Array:
     array = as_array(w, a)
     along = axis_of(0 if axis is None and len(array.shape) == 1 else axis, len(array.shape))
     result = w.copy(array, array.dtype if kind_of(array.dtype) in "fc" else np.int64)
-    with w.each(array.shape[:along]) as outer, w.loop("", Linear.of(1), array.shape[along]) as k:
-        with w.each(array.shape[along + 1 :]) as inner:
-            w.store(result[*outer, k, *inner], result[*outer, k - 1, *inner], "+")
+    before, length, after = array.shape[:along], array.shape[along], array.shape[along + 1 :]
+    with w.each(before) as outer, w.loop("", Linear.of(1), length) as k, w.each(after) as inner:
+        w.store(result[*outer, k, *inner], result[*outer, k - 1, *inner], "+")
     return result
 
 

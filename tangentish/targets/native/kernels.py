@@ -1,12 +1,14 @@
 """From the statements of a region to a compiled function, with the NumPy function that stands in for it."""
 
 import dataclasses
+import functools
 from dataclasses import dataclass
 
 import gast
 
 from ...analysis.memory import Memory
 from ...emit.constants import Constants, Subroutine
+from ...emit.module import define_function
 from ...ir import walk
 from ...ir.nodes import Block, Loop, Origin, Program, Statement, Var, tuple_of
 from ...ir.types import Holder, is_reference
@@ -20,7 +22,6 @@ from .code import Apply, Assign, Expression, Use, one_or_tuple
 from .fusion import fuse
 from .integers import Variable
 from .lowering import Lowering
-from .plain import plain_function
 from .printing import RUNTIME, Printer
 from .storage import place_arrays
 from .values import Stack, Uncompilable
@@ -162,7 +163,7 @@ class Kernel:
         program = Program(list(region.inputs), Block(region.forward), Block(region.reverse, [result]))
         use_faster_calls(program)
         reuse_buffers(program)
-        otherwise = plain_function(f"{name}_in_numpy", program)
+        otherwise = Subroutine(f"{name}_in_numpy", functools.partial(define_function, program))
         return Subroutine(name, lambda name, constants: [self._definition(name, constants, otherwise)])
 
     def _definition(self, name: str, constants: Constants, otherwise: Subroutine) -> Node:

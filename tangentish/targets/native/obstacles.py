@@ -19,7 +19,7 @@ _SYNTAX = (Form.NAME, Form.UNPACK, Form.ENTER, Form.EXIT, np.errstate, operator.
 
 
 def views_matter(program: Program, memory: Memory) -> bool:
-    """Whether a write depends on `reshape` or the like having made a view, which depends on NumPy's choice of layout."""
+    """Whether a write depends on `reshape` or the like having made a view, and so on NumPy's choice of layout."""
     return any(
         op.function in (runtime.shadow_of_view, runtime.shares_memory)
         or (op.function in _DEPEND_ON_LAYOUT and op.targets and memory.changes_after(op.target, op))
@@ -51,7 +51,7 @@ def silences(enter: Op, made: dict[Any, Op]) -> bool:
 
 
 def first_obstacle(statement: Statement, made: dict[Any, Op], only_scalars: bool) -> tuple[Origin, str] | None:
-    if only_scalars and any(var.type.rank != 0 and calls.numeric(var) and not calls.view_kind(made[var]) == "always"
+    if only_scalars and any(var.type.rank != 0 and calls.numeric(var) and calls.view_kind(made[var]) != "always"
                             for var in statement.targets if var in made):  # fmt: skip
         return statement.origin, "a new array, in a function that writes through a reshaped one"
     if isinstance(statement, Op):

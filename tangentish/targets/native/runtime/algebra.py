@@ -32,7 +32,7 @@ def _shared(function: Callable[..., Any]) -> Any:
 
 @_shared
 def factorise(lu: Any, rows: Any) -> Any:
-    """Overwrite a matrix with its LU factors, and `rows` with the row that each was swapped for. Gives the determinant."""
+    """Overwrite a matrix with its LU factors, and `rows` with the swaps made. Gives the determinant."""
     size, determinant = lu.shape[0], 1.0
     for k in range(size):
         best = k
