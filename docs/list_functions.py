@@ -13,7 +13,7 @@ from tangentish.templates.registry import rule_for
 
 SERIES = ("polynomial", "chebyshev", "legendre", "hermite", "hermite_e", "laguerre")
 NUMPY = ("ndarray", "ufunc", "linalg", "fft", "emath", "lib.stride_tricks", "random", "random.Generator")
-SCIPY = ("special", "linalg", "fft", "signal", "integrate", "spatial.distance", "sparse.linalg", "stats")
+SCIPY = ("special", "linalg", "fft", "signal", "integrate", "optimize", "spatial.distance", "sparse.linalg", "stats")
 NAMESPACES = (
     "numpy",
     *(f"numpy.{name}" for name in NUMPY),
@@ -22,6 +22,25 @@ NAMESPACES = (
     *("math", "cmath", "statistics"),
 )
 REFUSED = {name for names in UNSUPPORTED.values() for name in names}
+NOTES = {
+    "Roots of equations": (
+        "A root from `scipy.optimize` has the derivative that its equation implies, to any order, in `args` and in "
+        "whatever else the callback reads. A bracket or a starting guess has slope 0. The callback must be "
+        "differentiable. It is called a few more times than in a plain call, and the solver is given copies of `args`. "
+        "What it stores at its last call is differentiable, at the root. A callback that is a local function or a "
+        "bound method of a differentiated object needs the taped form.",
+        "A result that is not a root is refused, whatever the solver reports. So are a Jacobian that is singular or "
+        "infinite at the root, and more equations than unknowns. The solvers' own estimates of the Jacobian (`fjac`, "
+        "`r`, `qtf`, `cov_x`) have no derivative: reverse mode refuses a result that uses one, and forward mode "
+        "gives NaN.",
+    ),
+    "Eigenvectors and singular vectors": (
+        "Reverse mode refuses a result that depends on the vector of a repeated value, on the phase of a complex "
+        "vector, or on the basis of a null space. Forward mode follows the phases that LAPACK chooses. It gives a "
+        "tangent of NaN to the vectors of a repeated value, and to the further vectors of a full `svd` unless there "
+        "is just one and it is real. Results that do not use those vectors are exact in both modes.",
+    ),
+}
 
 
 def has_derivative(thing):
@@ -67,6 +86,8 @@ def page():
     lines += ["This page is generated from the rule registry by `.venv/bin/python docs/list_functions.py`.", ""]
     for namespace, names in sections.items():
         lines += [f"## `{namespace}`", "", textwrap.fill(listed(names), 120), ""]
+    for title, paragraphs in NOTES.items():
+        lines += [f"## {title}", "", *(textwrap.fill(each, 120) + "\n" for each in paragraphs)]
     lines += ["## Distributions in `scipy.stats`", "", "| Distributions | Methods |", "|---|---|"]
     lines += [f"| {listed(names)} | {listed(methods)} |" for methods, names in groups.items()]
     introduction = (
