@@ -70,6 +70,7 @@ def uncopied(df, function):
 def test_every_helper_of_a_rule_can_be_copied():
     """Generated code may call any function that has a rule, or that the runtime offers."""
     helpers = {each for each in (*all_rules(), *vars(runtime).values()) if inspect.isfunction(each) and is_ours(each)}
+    helpers = {each for each in helpers if "implicit" not in each.__module__}  # those take derivatives as they run
     bundle = Bundle([])
     names = {each: bundle.take(*path) for each in helpers if (path := import_path(each)) and "." not in path[1]}
     namespace = {"__name__": __name__}
@@ -266,6 +267,17 @@ def test_tangents_and_whole_matrices(argnums, capsys):
 def test_a_tangent_of_another_structure_is_refused(tangent):
     with pytest.raises(ValueError, match="a direction has the"):
         exported(cost, *POINT, mode="jvp")(*POINT, tangent)
+
+
+def test_checkpoints_and_stopped_gradients():
+    step = tangentish.checkpoint(lambda x: x * x * tangentish.stop_gradient(x))
+
+    def f(x):
+        for _ in range(2):
+            x = step(x)
+        return x
+
+    assert exported(f, 2.0)(2.0) == tangentish.grad(f)(2.0) == 1024.0
 
 
 # What the function takes from its module

@@ -12,8 +12,6 @@ from . import checks, drivers, literals
 from .bundle import Bundle, NotStandalone, Text
 from .plan import Compiled, Plan, compile_plan
 
-_NOT_IN_A_NAME = r"\W"
-
 
 class Export(NamedTuple):
     text: str
@@ -40,7 +38,8 @@ def _heading(plan: Plan, command: str, notes: list[str]) -> str:
 def _entry_name(plan: Plan, compiled: Compiled) -> str:
     if plan.mode in ("grad", "value_and_grad"):
         return compiled.variant.call.outputs.name
-    return f"{re.sub(_NOT_IN_A_NAME, '', getattr(plan.function, '__name__', 'f')).replace('lambda', 'f')}_{plan.mode}"
+    title = re.sub(r"\W", "", getattr(plan.function, "__name__", "f").replace("<lambda>", "f"))
+    return f"{title}_{plan.mode}"
 
 
 def _delegating(plan: Plan, compiled: Compiled, command: str, reason: str) -> Export:
@@ -99,8 +98,8 @@ class _Standalone:
         self.bundle.claim(self.name, "entry point")
         generated, inner = self._generated()
         constants, entry = self._entry_point(inner)
-        needs = ", ".join(self.bundle.packages())
-        heading = _heading(self.plan, command, [f"It imports {needs}, and nothing of tangentish.", *self.notes])
+        self._note(self.bundle.packages(), "Beyond Python's own library, it imports only")
+        heading = _heading(self.plan, command, self.notes)
         top = "\n\n".join([heading, self.bundle.imports(), f'__all__ = ["{self.name}"]', *constants])
         parts = [top, entry, generated, "# Helpers, copied from tangentish.", *self.bundle.helpers.values()]
         return Export("\n\n\n".join(parts) + "\n", self.name, self.notes)
