@@ -56,3 +56,11 @@ def test_the_pole_ends_upright_and_at_rest(run):
     assert printed["final angle in degrees"] == pytest.approx([180], abs=1)
     assert printed["largest miss in position, angle and their rates"][0] < 0.02
     assert printed["root mean square force in newtons"][0] < 7
+
+
+def test_the_lens_focuses_and_checkpoints_save_memory(run):
+    printed = run("lens")
+    assert printed["gain at the target"][0] > 4
+    (stored,) = printed["megabytes for a gradient, storing every step"]
+    (recomputed,) = printed["megabytes for a gradient, with checkpoints"]
+    assert recomputed < stored / 4
