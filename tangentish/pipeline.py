@@ -22,6 +22,7 @@ from .optimize.dead_code import remove_dead_code
 from .optimize.faster_calls import use_faster_calls
 from .optimize.invariants import hoist_invariants
 from .optimize.outer_products import batch_outer_products
+from .optimize.overwrites import merge_overwrites
 from .optimize.shapes import derive_shapes
 from .optimize.snapshots import drop_needless_copies
 from .optimize.subexpressions import share_subexpressions
@@ -110,6 +111,7 @@ def _tidy(program: Program) -> None:
     remove_dead_code(program)
     derive_shapes(program)
     hoist_invariants(program)
+    merge_overwrites(program)
     drop_needless_copies(program)
     batch_outer_products(program)
     propagate_copies(program)

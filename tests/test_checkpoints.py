@@ -31,6 +31,13 @@ def react_into_copies(u, rate, steps):
     return u
 
 
+def react_flattened(u, rate, steps):
+    for _ in range(steps):
+        column = u.reshape(-1, 1)
+        column[1:] += rate * np.sin(column[:-1])
+    return u.reshape(-1)
+
+
 def simulation(block, blocks=12):
     def loss(u, rate):
         for _ in range(blocks):
@@ -50,7 +57,7 @@ def arrays_at_peak(function, *args):
     return peak / START.nbytes
 
 
-each_step = pytest.mark.parametrize("step", [react, react_in_place, react_into_copies])
+each_step = pytest.mark.parametrize("step", [react, react_in_place, react_into_copies, react_flattened])
 
 
 @each_step

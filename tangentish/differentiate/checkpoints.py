@@ -88,8 +88,6 @@ class _Checkpoint:
 
     def redo(self) -> Program:
         """A program of a copy of the stretch, and of the stretch's adjoint, which now reads that copy."""
-        if any(op.function is runtime.shadow_of_view for op in walk.operations(self.program.forward)):
-            raise _MustStore("the function writes to an array that it reshapes")
         cloner = Cloner(self._keep_inputs())
         copy = cloner.block(self.forward)
         self._hand_over_shadows(cloner.variables)

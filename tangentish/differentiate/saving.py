@@ -136,7 +136,7 @@ class _Saver:
         entry = tuple_of(saved) if len(saved) > 1 else saved[0]
         push = Op(Method("append"), (tape, entry), origin, move=Move(ANY_KEY, stores=1), written=(0,))
         forward.statements.insert(place, push)
-        restored = [var.twin() for var in saved]
+        restored = [dataclasses.replace(var, namesake=var) for var in saved]
         pop = Op(
             Method("pop"),
             (tape,),

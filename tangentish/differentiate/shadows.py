@@ -103,10 +103,8 @@ class Shadows:
                     self.replayed[target] = op
             elif base and self._needs_shadow(target):
                 self.is_view[op] = self.builder.emit(runtime.shares_memory, [target, base], Var.of(BOOL, "is_view"))
-                args = [target, base, self._shadow(base)]
-                self.of[target] = self._listed(
-                    runtime.shadow_of_view, args, buffer_for(target), Rule(composite=True, view="sometimes")
-                )
+                args = [self._shadow(base), target, base]
+                self.of[target] = self._listed(runtime.shadow_of_view, args, buffer_for(target), calls.MAY_ALIAS)
             elif self._needs_shadow(target):
                 self._allocate(target)
 

@@ -64,6 +64,8 @@ class Names:
                 and not (var in self.unique and name in self.ever_used)
             )
 
+        if (earlier := self.of.get(var.namesake or var)) and is_free(earlier):
+            return earlier
         for name in (base, *(f"{base}_{number}" for number in range(2, _TRIED_AGAIN))):
             if is_free(name):
                 return name

@@ -112,7 +112,8 @@ class Statements:
             return gast.Delete([target])
         whole, value = calls.is_constant(index, ...), self.value(rest[-1])
         kind = _UPDATES.get(function)
-        if op.augmented and isinstance(value, gast.BinOp) and _same(value.left, target.value if whole else target):
+        olds = (target, target.value) if whole else (target,)
+        if op.augmented and isinstance(value, gast.BinOp) and any(_same(value.left, old) for old in olds):
             kind, value = type(value.op), value.right
         if not kind:
             return trees.assign(target, value)

@@ -210,7 +210,10 @@ def _update_array(cx: Context, function: Function, array: Any, value: Any) -> An
     elif function in _UPDATES:
         write(cx, _UPDATES[function], array, Const(...), value)
     else:
-        write(cx, operator.setitem, array, Const(...), _combine(cx, function, array, value), augmented=True)
+        result = _combine(cx, function, array, value)
+        if result in cx.definitions and result.type.rank == array.type.rank and array.type.rank:
+            result.shape = array.shape  # or the update raises
+        write(cx, operator.setitem, array, Const(...), result, augmented=True)
     return array
 
 

@@ -153,7 +153,10 @@ def _augmented(cx: Context, node: Node) -> None:
         return value
 
     if isinstance(target, gast.Name):
-        _bind(cx, target.id, cx.run(function, cx.evaluate(target), operand()))
+        current = cx.evaluate(target)
+        updated, slot = cx.run(function, current, operand()), cx.slot(target.id)
+        if not (slot and updated is cx.value_in(slot)):  # an array is still itself, and a loop need not carry it
+            _bind(cx, target.id, updated)
     elif isinstance(target, gast.Subscript):
         owner, key = cx.evaluate(target.value), cx.evaluate(target.slice)
         cx.site = cx.path, target

@@ -30,6 +30,7 @@ class Var:
     name: str = ""
     is_named: bool = False  # by the user, so it keeps a line of its own; otherwise the name is a suggestion
     measures: Length | Shape | None = None  # if it is itself a length or a shape
+    namesake: Var | None = None  # the same value before it went on a tape
     serial: int = field(default_factory=itertools.count().__next__, init=False)  # later variables have larger ones
 
     @staticmethod

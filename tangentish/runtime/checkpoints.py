@@ -22,7 +22,7 @@ def copy_together(values: Any) -> Any:
             return copy_with_strides(array)
         if key not in memories:
             memories[key] = copy_with_strides(allocation(array))
-        return shadow_of_view(array, allocation(array), memories[key])
+        return shadow_of_view(memories[key], array, allocation(array))
 
     return copy_containers(values, copied)
 

@@ -111,7 +111,7 @@ def shadow_like(value: Any, depth: int = 8, library: Any = np) -> Any:
     return library.zeros(())
 
 
-def shadow_of_view(result: Any, base: Any, shadow: Any) -> Any:
+def shadow_of_view(shadow: Any, result: Any, base: Any) -> Any:
     """The shadow of what `reshape` or the like returned: the same view of the shadow, or zeros if it copied."""
     if result is base:
         return shadow

@@ -1,9 +1,11 @@
 """Find the specialisation that fits a call, compiling it if there is none."""
 
+import contextlib
 import functools
+import gc
 import threading
 import traceback
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -22,6 +24,18 @@ from .loading import load
 from .request import Call, Request
 
 _compiling = threading.RLock()
+
+
+@contextlib.contextmanager
+def _collector_paused() -> Iterator[None]:
+    """The passes make many objects and free few. Walking them again and again would make a long function quadratic."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 def _places(outside: Outside) -> dict[Reference, int]:
@@ -96,7 +110,7 @@ class Specialisations:
     def add(
         self, function: Any, signature: Hashable, call: Call, descriptions: Sequence[Description], positional: int
     ) -> tuple[Specialisation, list[Any]]:
-        with _compiling, deep_stack():
+        with _compiling, deep_stack(), _collector_paused():
             if found := self.find(function, signature):
                 return found
             arguments = [

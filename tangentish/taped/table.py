@@ -46,7 +46,7 @@ class Place:
     def buffer(self) -> Any:
         if self.slot.adjoint is None:
             self.slot.adjoint = zeros_with_strides(self.slot.value)
-        return shadow_of_view(self.value, self.slot.value, self.slot.adjoint)
+        return shadow_of_view(self.slot.adjoint, self.value, self.slot.value)
 
     @property
     def is_addressable(self) -> bool:

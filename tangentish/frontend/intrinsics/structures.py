@@ -9,7 +9,8 @@ from ...ir import calls, dtypes
 from ...ir.nodes import Const, Var
 from ...ir.types import NONE, Exactly, Numeric, Opaque
 from ...runtime.indexing import add_in_place
-from ...templates.registry import rule_for
+from ...templates.registry import d, rule_for
+from ...templates.rule import Rule
 from .. import containers
 from ..context import Context
 from ..leaves import map_leaves
@@ -79,6 +80,23 @@ def _shadow_like(cx: Context, value: Any) -> Any:
         return cx.emit(runtime.shadow_like, [leaf], _derivative_like(leaf, True))
 
     return map_leaves(cx, shadow, value, plain=True)
+
+
+def _view_of_shadow(y: Any, shadow: Any, result: Any, base: Any) -> None:
+    """Where it is a view, the engine sees to its adjoint: a shadow is written to only after its views are taken."""
+    d[shadow] = 0.0
+    d[result] = None
+    d[base] = None
+
+
+_VIEW_OF_SHADOW = Rule(_view_of_shadow, linear=True, view="sometimes", shape="result")
+
+
+@defines(runtime.shadow_of_view)
+def _shadow_of_view(cx: Context, shadow: Any, result: Any, base: Any) -> Any:
+    if not all(map(calls.numeric, (shadow, result, base))):
+        return cx.unreachable("the type of an array that may be a view is not known")
+    return cx.emit(runtime.shadow_of_view, [shadow, result, base], _derivative_like(result, True), rule=_VIEW_OF_SHADOW)
 
 
 @defines(runtime.copy_of)

@@ -237,7 +237,7 @@ class Placement:
         if route is Route.DYNAMIC or not op.rule:
             return ANYWHERE
         if function is runtime.shadow_of_view:
-            return _either_kind(self.of(op.args[2]))
+            return _either_kind(self.of(op.args[0]))
         first = self.of(op.args[0]) if function in _LIKE_FIRST or isinstance(function, Form | Attribute) else given
         if calls.numeric(target) and op.args and not calls.numeric(op.args[0]):  # it comes out of a container
             return first | Place.HOST_SCALAR | (Place.DEVICE_SCALAR if is_foreign(op.args[0].type) else NOWHERE)
