@@ -1,4 +1,4 @@
-"""Calls of helpers that were not inlined. Each is compiled to give its results and then its pullback or its tangents."""
+"""Calls of helpers that were not inlined. Each gives its results, and then its pullback or its tangents."""
 
 import dataclasses
 from typing import Any
