@@ -1,17 +1,26 @@
-"""Every rule against finite differences, in every form and both modes."""
+"""Every rule against finite differences, in every form and both modes.
+
+Compiling is what takes the time, so only the thorough profile compiles every form for every draw.
+"""
 
 import numpy as np
 import pytest
 from checker import assert_same, check_pullback, check_tangent, inner, is_single, random_like, slope
 from domains import seeds
 from forms import FORMS, FORWARD_FORMS
-from hypothesis import example, given
+from hypothesis import example, given, settings
 from samples import ALL
 
 import tangentish
 from tangentish.runtime.structures import is_inexact, leaves
 
+IS_THOROUGH = settings().max_examples >= settings.get_profile("thorough").max_examples
+
 each_sample = pytest.mark.parametrize("sample", ALL, ids=repr)
+
+
+def has_turn(sample, turn, among):
+    return IS_THOROUGH or ALL.index(sample) % among == turn
 
 
 @each_sample
@@ -20,11 +29,12 @@ each_sample = pytest.mark.parametrize("sample", ALL, ids=repr)
 @example(seed=1)
 def test_first_order(sample, seed):
     args = sample.draw(seed)
-    first, *others = (check_pullback(vjp, sample.function, args, seed) for vjp in FORMS.values())
-    for other in others:
-        assert_same(other, first, 1e-3 if is_single(args) else 1e-9)
-    for form in ("taped", "default"):
-        check_tangent(FORWARD_FORMS[form], sample.function, args, first, seed)
+    gradient = check_pullback(FORMS["taped"], sample.function, args, seed)
+    for form in ("default", "unoptimised") if has_turn(sample, 1 - seed, 2) else ("default",):
+        other = check_pullback(FORMS[form], sample.function, args, seed)
+        assert_same(other, gradient, 1e-3 if is_single(args) else 1e-9)
+    for form in ("taped", "default") if has_turn(sample, seed, 2) else ("taped",):
+        check_tangent(FORWARD_FORMS[form], sample.function, args, gradient, seed)
 
 
 @each_sample
@@ -36,8 +46,11 @@ def test_second_order(sample):
     def gradient(*at):
         return tangentish.vjp(sample.function, *at)[1](cotangent)
 
-    over_reverse = inner(across, tangentish.jvp(gradient, args, along)[1])
-    twice_reverse = inner(along, FORMS["taped"](gradient, *args)[1](across))
-    want = slope(lambda *at: inner(across, gradient(*at)), args, along)
     assert any(map(is_inexact, leaves(args)))
-    assert (over_reverse, twice_reverse) == pytest.approx((want, want), rel=1e-5, abs=1e-6)
+    want = pytest.approx(slope(lambda *at: inner(across, gradient(*at)), args, along), rel=1e-5, abs=1e-6)
+    if has_turn(sample, 0, 2):
+        assert inner(along, FORMS["taped"](gradient, *args)[1](across)) == want
+    if has_turn(sample, 1, 2):
+        assert inner(across, FORWARD_FORMS["taped"](gradient, args, along)[1]) == want
+    if has_turn(sample, 0, 16):
+        assert inner(across, FORWARD_FORMS["default"](gradient, args, along)[1]) == want

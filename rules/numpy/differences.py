@@ -16,6 +16,8 @@ def _neighbours(a: Array, axis: int) -> tuple[Array, Array]:
         return a[1:], a[:-1]
     if axis == -1 or axis == a.ndim - 1:
         return a[..., 1:], a[..., :-1]
+    if axis == 1 or axis == 1 - a.ndim:
+        return a[:, 1:], a[:, :-1]
     lines = a.swapaxes(0, axis)
     return lines[1:].swapaxes(0, axis), lines[:-1].swapaxes(0, axis)
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from tangentish import adjoint, d
+from tangentish import adjoint, d, tangent
 from tangentish.runtime import drop_discarded
 
 from ..annotations import Array, Axis
@@ -102,6 +102,17 @@ def _slope_in_q(seed: Array, a: Array, q: Array, brackets: Any) -> Array:
     return drop_discarded(pull * (1.0 * np.take(a, above) - np.take(a, below)), pull).sum(1).reshape(q.shape)
 
 
+def _change_with_data(
+    da: Array, y: Array, a: Array, q: Array, axis: Axis, method: str, skips_nan: bool, full: float
+) -> Array:
+    if not a.size:
+        return np.zeros_like(y)
+    below, above, offset, rate = quantile_brackets(a, q, axis, method, skips_nan, full)
+    share = offset + rate * np.reshape(q, (-1, 1))
+    lower = drop_discarded(np.take(da, below) * (1.0 - share), 1.0 - share)
+    return (lower + drop_discarded(np.take(da, above) * share, share)).reshape(y.shape)
+
+
 def _register_median(function: Any, skips_nan: bool) -> None:
     @adjoint(function, discards=True, dtype="float", rank=reduced_rank)
     def median(
@@ -110,6 +121,12 @@ def _register_median(function: Any, skips_nan: bool) -> None:
         del keepdims
         if a.size:
             d[a] = _slope_in_data(d[y], a, 0.5, quantile_brackets(a, 0.5, axis, "linear", skips_nan, 1.0))
+
+    @tangent(function)
+    def median_tangent(
+        y: Array, a: Array, axis: Axis = None, out: Array = None, overwrite_input: bool = False, keepdims: bool = False
+    ) -> None:
+        d[y] = _change_with_data(d[a], y, a, 0.5, axis, "linear", skips_nan, 1.0)
 
 
 def quantiles(
@@ -140,6 +157,24 @@ def quantiles_rule(
         d[q] = _slope_in_q(d[y], a, q, brackets)
     elif a.size:
         d[a] = _followed(d[y], a.shape, weighted_quantile_positions(a, y, axis, weights))
+
+
+@tangent(quantiles)
+def quantiles_tangent(
+    y: Array,
+    a: Array,
+    q: Array,
+    axis: Axis,
+    method: str,
+    keepdims: bool,
+    skips_nan: bool,
+    full: float,
+    weights: Array = None,
+) -> None:
+    if a.size and weights is not None:
+        d[y] = np.take(d[a], weighted_quantile_positions(a, y, axis, weights)).reshape(y.shape)
+    else:
+        d[y] = _change_with_data(d[a], y, a, q, axis, method, skips_nan, full)
 
 
 def _register_quantile(function: Any, skips_nan: bool, full: float) -> None:

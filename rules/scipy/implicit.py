@@ -53,9 +53,9 @@ def _chord_steps(x: Array, equation: Equation, f: Any, args: tuple[Any, ...], so
 
 def checked_slopes(x: Array, equation: Equation, f: Any, args: tuple[Any, ...], tolerances: Any) -> Array:
     def along(at: Array, direction: Array) -> list[Array]:
-        return [np.reshape(each, np.shape(x)) for each in jvp(equation, (at, f, args), (direction, None, None))]
+        return [np.reshape(each, np.shape(x)) for each in jvp(residual_at, (at,), (direction,))]
 
-    args = stop_gradient(args)
+    residual_at = _of_unknown(equation, f, stop_gradient(args))
     with np.errstate(all="ignore"):
         residual, slopes = along(x, np.ones_like(x))
         if not np.all(np.isfinite(slopes) & (slopes != 0)):
@@ -71,11 +71,11 @@ def checked_slopes(x: Array, equation: Equation, f: Any, args: tuple[Any, ...], 
 
 def checked_inverse(x: Array, equation: Equation, f: Any, args: tuple[Any, ...], tolerances: Any) -> Array:
     def matrix(at: Array) -> Array:
-        return np.reshape(jacobian(equation)(at, f, args), (-1, np.size(x)))
+        return np.reshape(jacobian(residual_at)(at), (-1, np.size(x)))
 
-    args = stop_gradient(args)
+    residual_at = _of_unknown(equation, f, stop_gradient(args))
     with np.errstate(all="ignore"):
-        residual = np.ravel(equation(+x, f, args)).copy()
+        residual = np.ravel(residual_at(+x)).copy()
         if residual.size != np.size(x):
             unsupported(f"there are {residual.size} equations for {np.size(x)} unknowns")
         slopes = matrix(x)
@@ -94,6 +94,11 @@ def checked_slopes_rule(x: Array, equation: Equation, f: Any, args: tuple[Any, .
 
 
 adjoint(checked_inverse, constant=True, effects=True, dtype=np.float64, rank=2)
+
+
+def _of_unknown(equation: Equation, f: Any, args: tuple[Any, ...]) -> Callable[[Array], Array]:
+    """A callback that is made anew for each call is compiled once if it is closed over, but not as an argument."""
+    return lambda x: equation(x, f, args)
 
 
 def _nearer(x: Array, newton_step: Array, residual: Array, tolerances: Any) -> Array:
