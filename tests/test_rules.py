@@ -1,6 +1,6 @@
 """Every rule against finite differences, in every form and both modes.
 
-Compiling is what takes the time, so only the thorough profile compiles every form for every draw.
+Compiling is what takes the time, so the samples take turns at the static forms. A profile with more draws has more turns.
 """
 
 import numpy as np
@@ -14,13 +14,14 @@ from samples import ALL
 import tangentish
 from tangentish.runtime.structures import is_inexact, leaves
 
-IS_THOROUGH = settings().max_examples >= settings.get_profile("thorough").max_examples
+EFFORT = settings().max_examples // 2
+PLACES = {sample: place for place, sample in enumerate(ALL)}
 
 each_sample = pytest.mark.parametrize("sample", ALL, ids=repr)
 
 
 def has_turn(sample, turn, among):
-    return IS_THOROUGH or ALL.index(sample) % among == turn
+    return (PLACES[sample] + turn) % among < EFFORT
 
 
 @each_sample
@@ -30,11 +31,14 @@ def has_turn(sample, turn, among):
 def test_first_order(sample, seed):
     args = sample.draw(seed)
     gradient = check_pullback(FORMS["taped"], sample.function, args, seed)
-    for form in ("default", "unoptimised") if has_turn(sample, 1 - seed, 2) else ("default",):
-        other = check_pullback(FORMS[form], sample.function, args, seed)
-        assert_same(other, gradient, 1e-3 if is_single(args) else 1e-9)
-    for form in ("taped", "default") if has_turn(sample, seed, 2) else ("taped",):
-        check_tangent(FORWARD_FORMS[form], sample.function, args, gradient, seed)
+    check_tangent(FORWARD_FORMS["taped"], sample.function, args, gradient, seed)
+    among = 2 if seed < 2 else 4
+    for turn, form in enumerate(("default", "unoptimised")):
+        if has_turn(sample, seed + turn, among + 2 * turn):
+            other = check_pullback(FORMS[form], sample.function, args, seed)
+            assert_same(other, gradient, 1e-3 if is_single(args) else 1e-9)
+    if has_turn(sample, seed + 2, 2 * among):
+        check_tangent(FORWARD_FORMS["default"], sample.function, args, gradient, seed)
 
 
 @each_sample
