@@ -1,6 +1,7 @@
 """Every rule against finite differences, in every form and both modes.
 
-Compiling is what takes the time, so the samples take turns at the static forms. A profile with more draws has more turns.
+Compiling is what takes the time, so the samples take turns at the static forms.
+A profile with more draws gives each more turns, and the thorough one all.
 """
 
 import numpy as np

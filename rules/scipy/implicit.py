@@ -105,7 +105,7 @@ def _nearer(x: Array, newton_step: Array, residual: Array, tolerances: Any) -> A
     """A solver's own verdict will not do: it also reports success at a jump, and at a minimum of the residual."""
     allowed = (_slack(residual) + 10.0 * max(_numbers_in(tolerances), default=0.0)) * (1.0 + np.max(np.abs(x)))
     if not np.all(np.abs(newton_step) <= allowed):
-        unsupported("the solver has not converged to a root, so its result has no implicit derivative")
+        unsupported("the solver has not converged to a root; check its bracket or guess, and its limit on steps")
     return x - newton_step
 
 
