@@ -80,10 +80,18 @@ def receive_list(w: Writer, hint: str, entry: Layout, memory: set[object]) -> tu
     return Parameter(stack.variable, [stack]), stack
 
 
-def entry_for(of: Holder) -> Layout:
+def entry_for(of: Holder, items_are_written: bool) -> Layout:
+    """A list of shadows has the type of the list that it shadows. Its numbers are 0-d arrays, which get written."""
     if of.cls not in (list, tuple) or not of.cell.find().entries:
         raise Uncompilable(f"a {of.cls.__name__}")
-    return layout_for(of.cell.load(ANY_KEY))
+    layout = layout_for(of.cell.load(ANY_KEY))
+    return _as_shadow(layout) if items_are_written else layout
+
+
+def _as_shadow(layout: Layout) -> Layout:
+    if isinstance(layout, Number):
+        return Buffer(machine_type(layout.dtypes | {float}), ())
+    return Group(tuple, tuple(map(_as_shadow, layout.items))) if isinstance(layout, Group) else layout
 
 
 def _come_from(w: Writer, slots: list[Variable], memory: set[object]) -> None:

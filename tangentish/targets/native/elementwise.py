@@ -252,6 +252,8 @@ def _extreme(name: str, w: Writer, first: Any, second: Any) -> Numeric:
         raise Uncompilable(f"{name} of what is not a number")
     result = first.dtypes | second.dtypes
     if isinstance(one := first.expression, Linear) and isinstance(other := second.expression, Linear):
+        if (difference := (one - other).constant) is not None:
+            return Scalar(one if (difference > 0) == (name == "max") else other, result)
         least = (max if name == "max" else min)(one.least, other.least)
         return Scalar(w.computed(f"{name}({{0}}, {{1}})", one, other, least=least), result)
     return combine(w, f"where({{1}} {'>' if name == 'max' else '<'} {{0}}, {{1}}, {{0}})", [first, second], result)

@@ -13,6 +13,7 @@ from ...ir import walk
 from ...ir.nodes import Block, Loop, Origin, Program, Statement, Var, tuple_of
 from ...ir.types import Holder, is_reference
 from ...optimize.buffers import reuse_buffers
+from ...optimize.dead_code import remove_dead_code
 from ...optimize.faster_calls import use_faster_calls
 from ...syntax import trees
 from ...syntax.trees import Node
@@ -34,6 +35,7 @@ class Facts:
     memory: Memory
     tapes: dict[Var, layouts.Layout | None]  # with the layout of the entries, if there is one
     packed: set[Var]  # the tapes that go straight from one compiled function to another
+    own_tapes: set[Var]  # those that are made anew for each run of the loop that empties them
     views_matter: bool  # memory may be shared in ways that only show at run time
 
 
@@ -113,9 +115,13 @@ class Kernel:
             layout = boundary.layout_for(var.type, var.shape if var.measures is None else var.measures)
             parameter, w.values[var] = boundary.receive(w, hint, layout, sources)
             return parameter
-        entry = self.facts.tapes.get(var) or boundary.entry_for(var.type)
+        items = memory.family(var).with_descendants() - {memory.family(var)}
+        entry = self.facts.tapes.get(var) or boundary.entry_for(var.type, any(each.last_written >= 0 for each in items))
         parameter, stack = boundary.receive_list(w, hint, entry, sources)
-        w.values[var], stack.is_used_up = stack, var in self.facts.tapes and not self.region.in_loop
+        w.values[var], stack.is_used_up = (
+            stack,
+            var in (self.facts.own_tapes if self.region.in_loop else self.facts.tapes),
+        )
         return parameter
 
     def _may_copy(self, var: Var) -> bool:
@@ -161,6 +167,7 @@ class Kernel:
         region = self.region
         result = region.outputs[0] if len(region.outputs) == 1 else tuple_of(region.outputs)
         program = Program(list(region.inputs), Block(region.forward), Block(region.reverse, [result]))
+        remove_dead_code(program)
         use_faster_calls(program)
         reuse_buffers(program)
         otherwise = Subroutine(f"{name}_in_numpy", functools.partial(define_function, program))

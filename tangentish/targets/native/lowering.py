@@ -142,6 +142,8 @@ class Lowering(Writer):
 
     def _as_declared(self, value: Any, var: Var) -> Any:
         """A 0-d array can be written into, and a scalar cannot."""
+        if self.operation.move:
+            return value
         if isinstance(value, Scalar) and calls.is_array(var):
             return self.copy(value)
         if isinstance(value, Array) and calls.is_scalar(var) and not value.shape:

@@ -8,21 +8,27 @@ import numpy as np
 from ... import runtime
 from ...analysis.memory import Memory
 from ...ir import calls, walk
-from ...ir.nodes import Block, Const, Form, If, Method, Op, Origin, Program, Statement, Var
+from ...ir.nodes import Attribute, Const, Form, If, Method, Op, Origin, Program, Statement, Var
 from ...ir.types import ANY_KEY, Holder, TupleOf
 from . import callbacks
 from .lowering import always_raises
 from .table import lowering_for
 
-_DEPEND_ON_LAYOUT = (np.reshape, np.ravel, np.ascontiguousarray, np.asfortranarray, Method("reshape"), Method("ravel"))
+_FLATTEN = (np.reshape, np.ravel, Method("reshape"), Method("ravel"), Method("flatten"))
+_MAY_COPY = (*_FLATTEN[:-1], np.ascontiguousarray, np.asfortranarray)
+_READ_LAYOUT = (
+    *(runtime.shadow_of_view, runtime.shares_memory, np.shares_memory, np.may_share_memory),
+    *map(Attribute, ("strides", "flags", "base", "ctypes", "data")),
+)
 _SYNTAX = (Form.NAME, Form.UNPACK, Form.ENTER, Form.EXIT, np.errstate, operator.is_, operator.is_not, operator.add)
 
 
 def views_matter(program: Program, memory: Memory) -> bool:
-    """Whether a write depends on `reshape` or the like having made a view, and so on NumPy's choice of layout."""
+    """Whether the program can tell how NumPy lays out its arrays, as by writing through a reshaped one."""
     return any(
-        op.function in (runtime.shadow_of_view, runtime.shares_memory)
-        or (op.function in _DEPEND_ON_LAYOUT and op.targets and memory.changes_after(op.target, op))
+        op.function in _READ_LAYOUT
+        or (op.function in _MAY_COPY and op.targets and memory.changes_after(op.target, op))
+        or (op.function in _FLATTEN and any(calls.is_constant(each, order) for each in op.operands for order in "KA"))
         for op in walk.operations(*program.blocks)
     )
 
@@ -50,16 +56,15 @@ def silences(enter: Op, made: dict[Any, Op]) -> bool:
     return bool(state and state.function is np.errstate and all(calls.is_constant(v, "ignore") for v in state.operands))
 
 
-def first_obstacle(statement: Statement, made: dict[Any, Op], only_scalars: bool) -> tuple[Origin, str] | None:
-    if only_scalars and any(var.type.rank != 0 and calls.numeric(var) and calls.view_kind(made[var]) != "always"
-                            for var in statement.targets if var in made):  # fmt: skip
-        return statement.origin, "a new array, in a function that writes through a reshaped one"
+def first_obstacle(statement: Statement, made: dict[Any, Op], views_matter: bool) -> tuple[Origin, str] | None:
     if isinstance(statement, Op):
+        makes_array = any(var.type.rank != 0 and calls.numeric(var) for var in statement.targets)
+        is_new = makes_array and not statement.move and calls.view_kind(statement) != "always"
+        if views_matter and (is_new or statement.function in _READ_LAYOUT):
+            return statement.origin, "a new array, in a function that depends on the layout of arrays"
         return (statement.origin, reason) if (reason := _reason(statement, made)) else None
-    blocks: list[Block] = [
-        each for each in walk.blocks_of(statement) if not (isinstance(statement, If) and always_raises(each))
-    ]
-    inner = (first_obstacle(each, made, only_scalars) for block in blocks for each in block.statements)
+    blocks = (each for each in walk.blocks_of(statement) if not (isinstance(statement, If) and always_raises(each)))
+    inner = (first_obstacle(each, made, views_matter) for block in blocks for each in block.statements)
     return next(filter(None, inner), None)
 
 

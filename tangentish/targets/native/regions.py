@@ -3,6 +3,7 @@
 import collections
 import dataclasses
 import itertools
+import operator
 
 import numpy as np
 
@@ -10,12 +11,12 @@ from ...analysis.memory import Memory
 from ...emit.constants import Subroutine
 from ...errors import Location, Note
 from ...ir import calls, walk
-from ...ir.nodes import Block, Form, If, Loop, Move, Op, Origin, Program, Statement, Var, variables_in
-from ...ir.types import ANY_KEY, UNKNOWN, Opaque
+from ...ir.nodes import Attribute, Block, Form, If, Loop, Move, Op, Origin, Program, Statement, Var, variables_in
+from ...ir.types import ANY_KEY, UNKNOWN, Holder, Opaque, TupleOf
 from ...syntax import callables
 from . import callbacks, obstacles
 from .kernels import Facts, Kernel, Obstacle, Region
-from .tapes import tapes_of
+from .tapes import localise, tapes_of
 
 # Without a loop, a region has to fuse this many passes to repay its call; more if that call is itself in a loop.
 FEWEST_PASSES, FEWEST_PASSES_IN_LOOP = 3, 12
@@ -27,11 +28,14 @@ class Regions:
     def __init__(self, program: Program) -> None:
         self.program, memory = program, Memory(program)
         self.made = walk.definitions(*program.blocks)
-        self.facts = Facts(memory, tapes_of(program), set(), obstacles.views_matter(program, memory))
+        self.facts = Facts(memory, tapes_of(program), set(), set(), obstacles.views_matter(program, memory))
         self.uses = _uses(*program.blocks)
+        self.conditional = _defined_in_branches(program, self.uses)
         self.left: dict[Statement, tuple[Origin, str]] = {}  # to NumPy, with where and what the obstacle is
         self.called: list[Op] = []
         self.kernels: list[Kernel] = []
+        self.names: collections.Counter[str] = collections.Counter()
+        self.handed_to: dict[Var, Var] = {}  # for the tape of one run of an inner loop, its name where it is emptied
         self.reversed = set(walk.statements(program.reverse))
 
     def compile(self) -> None:
@@ -45,7 +49,9 @@ class Regions:
             program.forward.statements, program.reverse.statements = done[:first], done[first:]
         given = collections.Counter(var for kernel in self.kernels for var in kernel.region.inputs)
         uses = _uses(*program.blocks)
-        self.facts.packed.update(var for var in self.facts.tapes if given[var] == uses[var])
+        self.facts.packed.update(
+            var for var in self.facts.tapes if given[each := self.handed_to.get(var, var)] == uses[each]
+        )
 
     def _statements(self, statements: list[Statement], in_loop: bool) -> list[Statement]:
         self._rule_out(statements)
@@ -56,6 +62,7 @@ class Regions:
             if not run:
                 done.append(statement := pending.popleft())
                 for block in walk.blocks_of(statement):
+                    self._localise_tapes(block)
                     block.statements = self._statements(block.statements, in_loop or isinstance(statement, Loop))
                 continue
             done += (loads := self._take_out_loads(run))
@@ -68,11 +75,22 @@ class Regions:
                 pending.extendleft(reversed(run))
         return done
 
+    def _localise_tapes(self, block: Block) -> None:
+        for loop in [each for each in block.statements if isinstance(each, Loop)]:
+            if not obstacles.first_obstacle(loop, self.made, self.facts.views_matter):
+                for outer, filled, emptied in localise(loop, block, self.program, self.facts.tapes, self.facts.memory):
+                    self.handed_to[filled] = emptied
+                    self.facts.tapes[filled] = self.facts.tapes[emptied] = self.facts.tapes.pop(outer)
+                    self.facts.own_tapes.add(emptied)
+                    self.uses[filled] = self.uses[emptied] = self.uses[outer]
+
     def _rule_out(self, statements: list[Statement]) -> None:
         entered: list[Op] = []
         for statement in statements:
             found = obstacles.first_obstacle(statement, self.made, self.facts.views_matter)
-            if isinstance(statement, If) and self._outlasts(statement):
+            if isinstance(statement, Loop) and any(map(self._starts_tape, walk.operations(statement.body))):
+                found = found or (statement.origin, "")  # a checkpoint, which is there to free memory on each trip
+            if isinstance(statement, If) and self._is_lopsided(statement):
                 found = found or (statement.origin, "")
             found = found or next((self.left[each] for each in entered if each in self.left), None)
             if found:
@@ -82,11 +100,14 @@ class Regions:
             elif isinstance(statement, Op) and statement.function is Form.EXIT:
                 entered.pop()
 
-    def _outlasts(self, branches: If) -> bool:
-        """Whether the reverse sweep reads what one of its branches defines."""
-        inside = _uses(Block([branches]))
-        defined = (var for each in walk.statements(*walk.blocks_of(branches)) for var in walk.bound_by(each))
-        return any(self.uses[var] > inside[var] for var in defined)
+    def _starts_tape(self, op: Op) -> bool:
+        return op.function is Form.NAME and op.target in self.facts.tapes
+
+    def _is_lopsided(self, branches: If) -> bool:
+        """Whether its branches define or read a variable that exists only if some branch was taken."""
+        arms = walk.blocks_of(branches)
+        defined = (var for each in walk.statements(*arms) for var in walk.bound_by(each))
+        return not self.conditional.isdisjoint([*defined, *(var for arm in arms for var in walk.free_variables(arm))])
 
     def _run(self, pending: collections.deque[Statement]) -> list[Statement]:
         """Take statements up to the first obstacle. A with statement goes in whole, or is an obstacle."""
@@ -136,10 +157,17 @@ class Regions:
         if not kernel.has_loop and in_loop and kernel.undone:
             return run
         self.kernels.append(kernel)
-        self.facts.tapes.update((var, entry) for var, entry in kernel.entries().items() if var in self.facts.tapes)
-        call = _call(kernel.subroutine("loops" if kernel.has_loop else "fused"), region)
+        for var, entry in kernel.entries().items():
+            self.facts.tapes.update(
+                {var: entry, self.handed_to.get(var, var): entry} if var in self.facts.tapes else {}
+            )
+        call = _call(kernel.subroutine(self._name("loops" if kernel.has_loop else "fused")), region)
         self.reversed.update(call if run[0] in self.reversed else ())
         return [*call, *after]
+
+    def _name(self, kind: str) -> str:
+        self.names[kind] += 1
+        return kind if self.names[kind] == 1 else f"{kind}_{self.names[kind]}"
 
     def _region(self, run: list[Statement], in_loop: bool) -> tuple[Region, list[Statement]]:
         """Views and ranges do not cross its boundary: they are made again on the other side."""
@@ -147,7 +175,7 @@ class Regions:
         for statement in reversed(run):
             needed = [var for var in statement.targets if self.uses[var] > inside[var]]
             if needed and _is_remade(statement):
-                after.insert(0, dataclasses.replace(statement))
+                after.insert(0, dataclasses.replace(statement, keep=False))
                 inside.subtract(walk.inputs(statement))
             else:
                 outputs[:0] = needed
@@ -184,7 +212,26 @@ def _is_remade(op: Statement | None) -> bool:
 
 def _is_bookkeeping(op: Op) -> bool:
     is_syntax = isinstance(op.function, Form) or op.function is np.errstate or isinstance(op.function, type)
-    return bool(op.move) or is_syntax or calls.is_trivial(op) or callables.package_of(op.function) == "tangentish"
+    is_load = isinstance(op.args[0].type, Holder | TupleOf) if op.args and not op.written else False
+    is_load &= op.function is operator.getitem or isinstance(op.function, Attribute)
+    return (
+        bool(op.move)
+        or is_load
+        or is_syntax
+        or calls.is_trivial(op)
+        or callables.package_of(op.function) == "tangentish"
+    )
+
+
+def _defined_in_branches(program: Program, uses: collections.Counter[Var]) -> set[Var]:
+    """And read elsewhere, as by the branch of the reverse sweep that undoes that one."""
+    found: set[Var] = set()
+    for branches in walk.statements(*program.blocks):
+        if isinstance(branches, If):
+            inside = _uses(Block([branches]))
+            defined = (var for each in walk.statements(*walk.blocks_of(branches)) for var in walk.bound_by(each))
+            found.update(var for var in defined if uses[var] > inside[var])
+    return found
 
 
 def _uses(*blocks: Block) -> collections.Counter[Var]:

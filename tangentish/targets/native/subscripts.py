@@ -14,7 +14,7 @@ from .creation import as_array
 from .elementwise import apply, numbers
 from .integers import ONE, ZERO, Linear
 from .table import lowers
-from .values import Array, Indices, Numeric, Scalar, Span, Uncompilable, constant, integer, kind_of
+from .values import Array, Indices, Numeric, Scalar, Span, Stack, Uncompilable, constant, integer, kind_of
 from .writer import Writer
 
 
@@ -70,7 +70,7 @@ def nonzero(w: Writer, mask: Array) -> list[Array]:
 
 def _parts(w: Writer, array: Array, index: Any) -> list[Any]:
     """The index with one part for each axis, and a None for each new axis."""
-    parts = [as_array(w, each) if isinstance(each, list | tuple | Span) else each for each in _items(index)]
+    parts = [as_array(w, each) if isinstance(each, list | tuple | Span | Stack) else each for each in _items(index)]
     parts = [w.scalar(each[()], each.dtypes) if isinstance(each, Array) and not each.shape else each for each in parts]
     taken = sum(len(each.shape) if _is_mask(each) else each is not None and each is not ... for each in parts)
     if taken > len(array.shape) or parts.count(...) > 1:
@@ -93,7 +93,7 @@ def _items(index: Any) -> tuple[Any, ...]:
 
 
 def _is_basic(parts: Any) -> bool:
-    return not any(isinstance(each, Array | list | tuple | Span) for each in parts)
+    return not any(isinstance(each, Array | list | tuple | Span | Stack) for each in parts)
 
 
 def _checked(w: Writer, indices: Array, length: Linear) -> Array:

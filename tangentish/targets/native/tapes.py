@@ -2,10 +2,14 @@
 
 import collections
 import contextlib
+import dataclasses
 import functools
+from collections.abc import Collection
 
+from ...analysis.memory import Memory
 from ...ir import walk
-from ...ir.nodes import Display, Form, Method, Op, Program, Statement, Value, Var, variables_in
+from ...ir.nodes import Block, Display, Form, Loop, Method, Move, Op, Program, Statement, Value, Var, variables_in
+from ...ir.types import ANY_KEY, Holder
 from . import layouts
 from .boundary import layout_for
 from .layouts import Layout
@@ -40,3 +44,35 @@ def tapes_of(program: Program) -> dict[Var, Layout | None]:
                     functools.reduce(layouts.join, map(_layout, entries)) if entries else tapes[op.target]
                 )
     return tapes
+
+
+def localise(
+    loop: Loop, block: Block, program: Program, tapes: Collection[Var], memory: Memory
+) -> list[tuple[Var, Var, Var]]:
+    """Give each run of a loop tapes of its own, which are single entries of the old ones.
+
+    For each, returns the old tape, the new one, and the name of the new one in the reverse sweep.
+    """
+    blocks = walk.all_blocks(program.reverse)
+    mirrors = ((home, each) for home in blocks for each in home.statements if isinstance(each, Loop))
+    home, mirror = next(((home, each) for home, each in mirrors if each.mirrors is loop), (None, None))
+    if not home or not mirror:
+        return []
+    replaced, emptied_there = [], walk.free_variables(mirror.body)
+    for tape in [var for var in walk.free_variables(loop.body) if var in tapes and var in emptied_there]:
+        assert isinstance(tape.type, Holder)
+        filled, emptied, origin = tape.twin(), tape.twin(), dataclasses.replace(loop.origin, quote=())
+        walk.substitute(loop.body, {tape: filled})
+        walk.substitute(mirror.body, {tape: emptied})
+        start = Op(Form.NAME, (Display(list, (), None, tape.type.cell),), origin, targets=(filled,), move=Move(ANY_KEY))
+        push = Op(Method("append"), (tape, filled), origin, move=Move(ANY_KEY, stores=1), written=(0,))
+        pop = Op(Method("pop"), (tape,), origin, targets=(emptied,), move=Move(ANY_KEY, loads=True), written=(0,))
+        place = block.statements.index(loop)
+        block.statements[place : place + 1] = [start, loop, push]
+        home.statements.insert(home.statements.index(mirror), pop)
+        memory.families[filled] = memory.families[emptied] = memory.family(tape)
+        memory.position.update(
+            {start: memory.position[loop], push: memory.position[loop], pop: memory.position[mirror]}
+        )
+        replaced.append((tape, filled, emptied))
+    return replaced

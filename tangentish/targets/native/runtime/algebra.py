@@ -12,6 +12,8 @@ from .guards import require
 from .memory import in_numpy
 from .views import View, intrinsic
 
+_MOST_MULTIPLICATIONS = 2500  # past this, BLAS repays the call back into Python
+
 
 def _shared(function: Callable[..., Any]) -> Any:
     """Compile a function once for arrays of any group."""
@@ -72,7 +74,7 @@ def substitute(lu: Any, rows: Any, x: Any) -> None:
 
 @_shared
 def multiply(memory: Any, a: Any, b: Any, product: Any) -> None:
-    if a.shape[0] * a.shape[1] * b.shape[1] > 20000:
+    if a.shape[0] * a.shape[1] * b.shape[1] > _MOST_MULTIPLICATIONS:
         in_numpy(memory, "matmul", (a, b, product), "None")
         return
     for i in range(a.shape[0]):

@@ -24,6 +24,7 @@ class Kernel:
         self.result = notation.parse(annotations.pop("return"))
         self.parameters = [notation.parse(each) for each in annotations.values()]
         self.calls_numpy = any(name.startswith(("in_numpy", "multiply")) for name in function.__code__.co_names)
+        self.lends = any(getattr(leaf, "stays_packed", False) for leaf in notation.leaves(self.result))
         self.compiled: Any = None
 
     def _compile(self) -> None:
@@ -35,7 +36,7 @@ class Kernel:
     def __call__(self, *args: Any) -> Any:
         if self.compiled is None:
             self._compile()
-        memory = workspace.acquire()
+        memory = workspace.Workspace() if self.lends else workspace.acquire()
         passage, given = Passage(memory, *self.options), [memory.handle]
         try:
             for declared, value in zip(self.parameters, args, strict=True):

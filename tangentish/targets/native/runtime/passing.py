@@ -133,6 +133,9 @@ def _number(value: Any, declared: Number) -> Any:
     """A variable that holds floats may have started as a Python number of a narrower kind."""
     if type(value) is int and abs(value) >= LARGEST_INTEGER:
         raise Unfit
-    if type(value) is not declared.cls and (np.ndim(value) or np.result_type(value, declared.dtype) != declared.dtype):
+    if (
+        not isinstance(value, int | float | complex | np.generic)
+        or np.result_type(value, declared.dtype) != declared.dtype
+    ):
         raise Unfit
     return declared.cls(value)

@@ -11,7 +11,7 @@ from . import notation
 # Fresh pages cost more than the arithmetic that fills them, so one workspace up to this size waits for the next call.
 MOST_BYTES_KEPT = 64 << 20
 ALIGNMENT = 32
-_FIRST_BYTES = 1 << 16
+_FIRST_BYTES, _LARGEST_STEP = 1 << 12, 1 << 23
 
 
 class Unfit(Exception):
@@ -36,7 +36,7 @@ class Workspace:
         self.start = self.header[0]
 
     def grow(self, size: int) -> None:
-        size = max(size + ALIGNMENT, sum(map(len, self.chunks)) // 2)
+        size = max(size + ALIGNMENT, min(sum(map(len, self.chunks)), _LARGEST_STEP))
         self.chunks.append(chunk := np.empty(size, np.uint8))
         self.header[0] = -(-address(chunk) // ALIGNMENT) * ALIGNMENT
         self.header[1] = address(chunk) + size
