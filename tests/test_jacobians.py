@@ -49,6 +49,7 @@ def test_a_pole_spoils_only_its_own_entry(mode):
 def test_the_cheaper_mode_is_picked():
     assert "_jvp(" in source(jacobian(outer), np.ones(2), np.ones(3))
     assert "_vjp(" in source(jacobian(outer), np.ones(3), np.ones(0))
+    assert "_jvp(" in source(hessian(chain), np.ones(3))
 
 
 @each_mode

@@ -49,7 +49,7 @@ def share_of_larger(y: Array, adjoint: Array, mine: Array, other: Array) -> None
 
 @adjoint(runtime.drop_discarded, linear=True, discards=True, view="sometimes", shape="contribution")
 def drop_discarded(y: Array, contribution: Array, adjoint: Array) -> None:
-    d[contribution] = np.where(np.isnan(contribution) & (adjoint == 0), 0.0, d[y])
+    d[contribution] = runtime.unbroadcast(np.where(np.isnan(contribution) & (y == 0), 0.0, d[y]), contribution.shape)
     d[adjoint] = None
 
 

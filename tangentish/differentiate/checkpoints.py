@@ -88,6 +88,8 @@ class _Checkpoint:
 
     def redo(self) -> Program:
         """A program of a copy of the stretch, and of the stretch's adjoint, which now reads that copy."""
+        for loop in walk.spending_loops(self.forward):
+            raise _MustStore(f"line {loop.origin.location.line} uses up an iterator")
         cloner = Cloner(self._keep_inputs())
         copy = cloner.block(self.forward)
         self._hand_over_shadows(cloner.variables)

@@ -3,7 +3,7 @@
 import operator
 
 from ..ir import calls, walk
-from ..ir.nodes import Attribute, Block, Const, Method, Op, Var
+from ..ir.nodes import Attribute, Block, Const, Definition, Method, Op, Var
 
 _RESULTS: dict[object, str] = {
     operator.add: "total",
@@ -45,6 +45,8 @@ def _suggestion(op: Op) -> str:
         has_name = isinstance(index, Var) and (index.is_named or len(index.name) == 1)
         suffix = index.name if isinstance(index, Var) and has_name else "item" if calls.is_scalar(op.target) else "part"
         return f"{subject or 'item'}_{suffix}"
+    if isinstance(op.function, Definition):
+        return str(op.function.tree.body[0].name)
     name = op.function.name if isinstance(op.function, Attribute | Method) else getattr(op.function, "__name__", "")
     name = name.strip("_") if name.isidentifier() else "value"
     if name in ("shape", "size", "ndim", "dtype", "T", "mT"):

@@ -56,7 +56,7 @@ def _find_shared(facts: Facts, program: Program, memory: Memory) -> bool:
 
     def observe(op: Op, live_after: set[Var]) -> None:
         if op.augmented and op.targets:
-            family = memory.family(op.target)
+            family = memory.family(op.args[0] if isinstance(op.args[0], Var) else op.target)  # that may be a scalar
             others = (var for var in live_after if var is not op.target and not calls.is_scalar(var))
             if family.is_external or family.is_held or any(memory.family(var) is family for var in others):
                 facts.shared.add(op.site)

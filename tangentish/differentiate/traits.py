@@ -3,6 +3,8 @@
 import operator
 from dataclasses import dataclass
 
+import numpy as np
+
 from ..analysis.activity import Activity
 from ..frontend.entry import Lowered
 from ..ir import calls, walk
@@ -26,9 +28,8 @@ def traits_of(lowered: Lowered, activity: Activity) -> Traits:
         for var in (*lowered.program.parameters, *lowered.copies)
         if memory.changes_after(var, var) or (copied and not copied.isdisjoint(memory.family(var).with_descendants()))
     ]
-    is_repeatable = not any(map(_has_effect, ops)) and not any(
-        memory.changes_after(var, var) for var in lowered.program.parameters
-    )
+    has_effects = any(map(_has_effect, ops)) or walk.spending_loops(lowered.program.forward)
+    is_repeatable = not has_effects and not any(memory.changes_after(var, var) for var in lowered.program.parameters)
     parts = result.items if isinstance(result, Display) and result.cls is tuple and not result.keys else (result,)
     is_closed = (
         not written
@@ -42,6 +43,6 @@ def traits_of(lowered: Lowered, activity: Activity) -> Traits:
 
 def _has_effect(op: Op) -> bool:
     """Raising is none: a run that raises is the last."""
-    if op.move or (isinstance(op.function, Form) and op.rule and not op.insertion):
+    if op.move or op.function is np.errstate or (isinstance(op.function, Form) and op.rule and not op.insertion):
         return False
     return not op.rule and (op.keep or op.runs_wild) or bool(op.rule and op.rule.effects and op.keep)

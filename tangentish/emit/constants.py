@@ -1,5 +1,6 @@
 """Spell constants: as literals, through imports or, failing those, under names that the module is handed."""
 
+import functools
 import math
 import sys
 import types
@@ -10,6 +11,7 @@ from typing import Any
 import gast
 import numpy as np
 
+from ..ir.nodes import Definition
 from ..syntax import callables, trees
 from ..syntax.trees import Node
 
@@ -29,6 +31,12 @@ class Subroutine:
 
     name: str
     define: Callable[[str, "Constants"], list[Node]]  # its definition, under the name that it is given
+
+
+@functools.lru_cache(maxsize=1024)
+def _as_subroutine(definition: Definition) -> Subroutine:
+    tree = definition.tree
+    return Subroutine(tree.name, lambda name, _: [trees.function(name, tree.args, tree.body)])
 
 
 class Constants:
@@ -62,6 +70,10 @@ class Constants:
         if type(value) is dict and _is_module_namespace(value):
             modules = gast.Subscript(self.from_module("sys", "modules"), trees.constant(value["__name__"]), gast.Load())
             return trees.call(self.spell(vars), modules)
+        if isinstance(value, Definition):
+            value = _as_subroutine(value)
+        if isinstance(value, types.ModuleType) and sys.modules.get(value.__name__) is value:
+            return self._module(value.__name__)
         if isinstance(value, Subroutine):
             name = self._claim(value.name, value)
             if value not in self.subroutines:
@@ -88,6 +100,15 @@ class Constants:
         for name in rest:
             node = trees.attribute(node, name)
         return node
+
+    def _module(self, name: str) -> Node:
+        package, _, last = name.rpartition(".")
+        if package:
+            return self.from_module(package, last)
+        self.modules.add(name)
+        alias = _ALIASES.get(name, name)
+        self.names[alias] = alias
+        return trees.load(alias)
 
     def _claim(self, name: str, owner: object) -> str:
         name = name if name.isidentifier() else "function"

@@ -59,7 +59,7 @@ class Statements:
                 bodies.append(bodies[-1][-1].body)
             elif statement.function is Form.EXIT:
                 body = bodies.pop()
-                body += [] if body else [gast.Pass()]
+                body += [] if _has_code(body) else [gast.Pass()]
             else:
                 bodies[-1] += self._operation(statement)
             for node in bodies[-1][start:]:

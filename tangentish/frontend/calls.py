@@ -15,6 +15,7 @@ from ..syntax import callables, classes
 from ..syntax.operators import SPECIAL_METHODS
 from ..templates.registry import rule_for
 from . import containers, objects, operations, operators, regions
+from .callbacks import call_unseen
 from .context import Context, Diverged
 from .descriptions import is_record
 from .intrinsics import INTRINSICS
@@ -26,6 +27,8 @@ _REFLECTIVE = (eval, exec, locals, globals, vars, breakpoint)
 
 
 def call(cx: Context, callee: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
+    if callee in cx.unseen_callbacks:
+        return call_unseen(cx, callee, args, kwargs)
     if isinstance(callee, Closure):
         return cx.call_helper(cx, callee, args, kwargs)
     if isinstance(callee, Partial):

@@ -75,6 +75,7 @@ class Context(Builder, abc.ABC):
         self.iterated: list[Any] = []  # the lists that the enclosing loops walk
         self.precautions: list[Precaution] = []
         self.separations: list[Separation] = []
+        self.unseen_callbacks: set[Any] = set()
         self.doubt: NotStatic | None = None
         self.home_package = ""  # that of the differentiated function, which is the user's even if installed
 

@@ -85,6 +85,8 @@ class Entry:
             aux = Const(None) if self.goal.has_aux else None
         if cx.doubt:
             raise cx.doubt
+        if cx.unseen_callbacks:
+            raise cx.refuse("a local function is handed to a solver, and might write to what it closes over")
         cx.block.results = [lowered.result, aux] if aux else [lowered.result]
         return lowered
 

@@ -18,6 +18,7 @@ from ..templates import options
 from ..templates.registry import rule_for
 from ..templates.rule import Rule
 from . import containers, inlining
+from .callbacks import with_callbacks
 from .context import Context, Diverged, Precaution
 from .folding import fold, is_foldable
 from .opaque import failing, opaque
@@ -58,6 +59,9 @@ def apply(
         return result
     if not cx.differentiates and function in _RAISE_IN_PYTHON:
         call = _quietly(cx, call)
+    if rule.constant and rule.effects and callables.is_ours(call.operation):
+        kwargs = {name: with_callbacks(cx, each) for name, each in kwargs.items()}
+        call = replace(call, args=[with_callbacks(cx, each) for each in args], kwargs=kwargs)
     if rule.constant:
         return _plain(cx, call)
     try:

@@ -136,6 +136,13 @@ class Attribute:
     name: str
 
 
+@dataclass(frozen=True, eq=False)
+class Definition:
+    """A function that reads no globals, and is written into the generated module as it stands."""
+
+    tree: Any
+
+
 @dataclass(frozen=True)
 class Move:
     """An operation that only moves objects into or out of the container that is its first argument."""

@@ -109,7 +109,7 @@ NONE = Exactly(None)
 
 
 class Continuation:
-    """Stands for the pullback of a helper that is not inlined."""
+    """Stands for a function that generated code makes and only calls or hands on."""
 
 
 _INERT = (

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping
 
 from .nodes import Block, Display, If, Loop, Op, Program, Statement, Value, Var, variables_in
+from .types import Opaque, is_reference
 
 
 def blocks_of(statement: Statement) -> tuple[Block, ...]:
@@ -26,6 +27,18 @@ def operations(*blocks: Block) -> Iterator[Op]:
 
 def all_blocks(*blocks: Block) -> list[Block]:
     return [*blocks, *(inner for statement in statements(*blocks) for inner in blocks_of(statement))]
+
+
+def spending_loops(block: Block) -> list[Loop]:
+    """Those that may use up an iterator which the block did not make, and so would not run the same way again."""
+
+    def is_object(value: Value | None) -> bool:
+        return isinstance(value, Var) and isinstance(value.type, Opaque) and is_reference(value.type)
+
+    makers = (op for op in operations(block) if not op.move and not any(map(is_object, op.operands)))
+    made = {var for op in makers for var in op.targets}
+    loops = (each for each in statements(block) if isinstance(each, Loop))
+    return [each for each in loops if is_object(each.iterable) and each.iterable not in made]
 
 
 def definitions(*blocks: Block) -> dict[Value, Op]:
