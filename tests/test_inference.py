@@ -2,9 +2,9 @@
 
 import numpy as np
 import pytest
+from forms import FORMS
 from samples import ALL
 
-import tangentish
 from tangentish.errors import Location, NotStatic
 from tangentish.frontend.descriptions import describe
 from tangentish.frontend.entry import Argument, Entry, Goal, Mode
@@ -23,7 +23,7 @@ def pairs(inferred, actual):
 
 @pytest.mark.parametrize("sample", ALL, ids=repr)
 def test_types_and_shapes(sample):
-    for seed in (1, 4):
+    for seed, form in ((1, "default"), (4, "taped")):  # the first is compiled for the rule's own test anyway
         args = sample.draw(seed)
         arguments = [Argument(f"arg{k}", describe(each), False, False) for k, each in enumerate(args)]
         try:
@@ -32,7 +32,7 @@ def test_types_and_shapes(sample):
             continue
         lengths = {}
         inputs = zip(lowered.program.parameters, args, strict=True)
-        for var, value in (*inputs, *pairs(lowered.result, tangentish.vjp(sample.function, *args)[0])):
+        for var, value in (*inputs, *pairs(lowered.result, FORMS[form](sample.function, *args)[0])):
             is_array = isinstance(value, np.ndarray)
             dtype = value.dtype.type if is_array else type(value)
             is_whole = np.dtype(dtype).kind in "iu"  # their widths make no difference to a derivative

@@ -3,10 +3,11 @@
 import os
 import subprocess
 import sys
+import termios
 from pathlib import Path
 
-import pexpect
 import pytest
+from pexpect.fdpexpect import fdspawn
 
 ROOT = Path(__file__).parents[2]
 
@@ -31,7 +32,12 @@ def test_functions_typed_at_the_prompt(python, basic, tmp_path):
         "PYTHON_BASIC_REPL": basic,
         "PYTHON_HISTORY": str(tmp_path / "history"),
     }
-    prompt = pexpect.spawn(python, ["-q"], cwd=tmp_path, env=os.environ | settings, encoding="utf-8", timeout=120)
+    ours, theirs = os.openpty()  # `pexpect.spawn` would fork, which is unsafe beside JAX's threads
+    termios.tcsetwinsize(theirs, (24, 200))
+    streams = dict.fromkeys(("stdin", "stdout", "stderr"), theirs)
+    process = subprocess.Popen([python, "-q"], cwd=tmp_path, env=os.environ | settings, **streams)
+    os.close(theirs)
+    prompt = fdspawn(ours, encoding="utf-8", timeout=120)
 
     def enter(*lines, shows=">>> "):
         prompt.send("".join(f"{line}\r" for line in lines))
@@ -39,6 +45,8 @@ def test_functions_typed_at_the_prompt(python, basic, tmp_path):
 
     try:
         enter()
+        if not basic:
+            enter("import sys; print('_pyrepl.readline' in sys.modules, 'is new')", shows="True is new")
         enter("import math, tangentish as t; print('rea' + 'dy')", shows="ready")
         enter("def helper(x): return math.sin(x) * 4.0", "")
         enter("df = t.grad(lambda x: helper(x) + x)")
@@ -48,4 +56,6 @@ def test_functions_typed_at_the_prompt(python, basic, tmp_path):
         enter("t.source(df)", shows="def df_dx(x):\r\n")
         enter("print('# return x * ' + '8.0' in t.source(df), 'is quoted')", shows="True is quoted")
     finally:
-        prompt.close(force=True)
+        process.kill()
+        process.wait()
+        prompt.close()
