@@ -1,5 +1,6 @@
 """A user's `adjoint` and `tangent`, alone and together, in both modes."""
 
+import ctypes
 import functools
 import zlib
 
@@ -121,6 +122,17 @@ def test_each_mode_uses_its_own_template_whenever_that_is_registered(is_tangent_
     for register, template in [(adjoint, backward), (tangent, forward)][:: -1 if is_tangent_first else 1]:
         register(Model.predict)(template)
     assert (slope(1.0), jvp(f, (1.0,), (1.0,))[1]) == (2.0, 3.0)
+
+
+def test_a_function_of_ctypes():
+    cube = ctypes.CFUNCTYPE(ctypes.c_double, ctypes.c_double)(lambda x: x**3)
+
+    @adjoint(cube)
+    def rule(y, x):
+        d[x] = d[y] * 3 * x * x
+
+    check_both_modes(lambda x: cube(x) * x, 2.0)
+    assert grad(grad(lambda x: cube(x) * x))(2.0) == 48.0
 
 
 def test_second_order_through_a_rule():

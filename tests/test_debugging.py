@@ -59,6 +59,16 @@ def test_only_later_uses_are_seen_and_edited(vjp, capsys):
     assert capsys.readouterr().out == "dx 4.0\n"
 
 
+@each_form
+def test_a_list_of_gradients_is_rebuilt(vjp):
+    def f(parts):
+        with insert_grad_of(parts) as dparts:
+            dparts = [2.0 * part for part in dparts]
+        return sum(part * part for part in parts)
+
+    assert vjp(f, [1.0, 2.0])[1](1.0) == ([4.0, 8.0],)
+
+
 def test_the_body_may_break_into_the_debugger(monkeypatch):
     stops = []
     monkeypatch.setattr(sys, "breakpointhook", lambda: stops.append(dict(sys._getframe(1).f_locals)))
@@ -118,6 +128,14 @@ def test_an_anomaly_tells_where_the_values_went_wrong():
     with detect_anomaly(), np.errstate(all="ignore"), pytest.raises(TangentishError, match="is NaN") as caught:
         grad(f)(-1.0)
     assert f"not finite from {__file__}:{f.__code__.co_firstlineno + 1}" in str(caught.value)
+
+
+def test_an_anomaly_counts_only_the_users_loops():
+    with (
+        detect_anomaly(),
+        pytest.raises(TangentishError, match=r"here, in iteration 3 \(i = 3\) of the loop at line \d+\n"),
+    ):
+        grad(lambda x: sum(np.sqrt(x - i) for i in range(4)))(3.0)
 
 
 def test_a_discarded_pole_is_no_anomaly():

@@ -60,11 +60,9 @@ def _call_one_of(cx: Context, choice: Choice, number: int, args: Sequence[Any], 
 
 
 def _call_object(cx: Context, callee: Const, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
-    function, rule = callee.value, rule_for(callee.value)
-    try:
-        hash(function)
-    except TypeError:
-        return opaque(cx, Form.CALL, [callee, *args], kwargs, f"a {type(function).__name__} has no rule")
+    function, rule = callables.hashable(callee.value), rule_for(callee.value)
+    if function is not callee.value and not rule:
+        return opaque(cx, Form.CALL, [callee, *args], kwargs, f"a {type(callee.value).__name__} has no rule")
     if (intrinsic := INTRINSICS.get(function)) and (not rule or rule.is_built_in) and _fits(intrinsic, args, kwargs):
         if (result := intrinsic(cx, *args, **kwargs)) is not None:
             return result

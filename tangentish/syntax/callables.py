@@ -72,6 +72,30 @@ def underlying_function(function: Any) -> types.FunctionType | None:
     return method if isinstance(method, types.FunctionType) else None
 
 
+class ByIdentity:
+    """Stands for a callable that cannot be hashed, such as a function of ctypes."""
+
+    def __init__(self, function: Any) -> None:
+        self.function, self.__name__ = function, getattr(function, "__name__", type(function).__name__)
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        return self.function(*args, **kwargs)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, ByIdentity) and self.function is other.function
+
+    def __hash__(self) -> int:
+        return id(self.function)
+
+
+def hashable(function: Any) -> Any:
+    try:
+        hash(function)
+    except TypeError:
+        return ByIdentity(function)
+    return function
+
+
 def class_attribute(cls: type, name: str) -> Any:
     """The attribute as the class body stored it, before any descriptor runs; else `MISSING`."""
     for base in cls.__mro__:

@@ -44,7 +44,9 @@ def as_function(statement: Node, name: str, gradient: str, function: Node) -> No
 
 
 def _assigned(nodes: list[Node]) -> set[str]:
-    return {node.id for node in nodes if isinstance(node, gast.Name) and isinstance(node.ctx, gast.Store)}
+    hidden = {each for node in nodes if isinstance(node, gast.comprehension) for each in gast.walk(node.target)}
+    names = (node for node in nodes if isinstance(node, gast.Name) and node not in hidden)
+    return {node.id for node in names if isinstance(node.ctx, gast.Store)}
 
 
 def frozen(body: types.FunctionType, tree: Node, shared: tuple[str, ...], keep: Callable[[Any], Any]) -> Any:

@@ -185,7 +185,7 @@ class Interpreter:
 
     def enter(self, function: types.FunctionType, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
         try:
-            instrumented = instrument(function, counts_trips=bool(self.watch))
+            instrumented = instrument(function, counts_trips=bool(self.watch) and not callables.is_ours(function))
         except Unsupported:
             if self.table.holds((function, args, kwargs)):
                 raise

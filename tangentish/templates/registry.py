@@ -111,6 +111,7 @@ def _with_own_tangent(rule: Rule, known: Rule | None) -> Rule:
 def replace(operation: object, rule: Rule) -> None:
     global version
     _load_rules()  # first, so that the user's rule is the one that stays
+    operation = callables.hashable(operation)
     _rules[operation] = by_users[operation] = rule
     version += 1
 
@@ -120,8 +121,8 @@ def rule_for(operation: object) -> Rule | None:
         _load_rules()
     try:
         return _rules.get(operation)
-    except TypeError:  # an unhashable callable
-        return None
+    except TypeError:
+        return _rules.get(callables.ByIdentity(operation))
 
 
 def all_rules() -> dict[object, Rule]:
