@@ -1,64 +1,46 @@
-"""Every form of the derivative of random programs, against the others and against finite differences.
+"""Random programs in every form, against each other and against finite differences.
 
-TANGENTISH_PROGRAMS sets how many programs run, and TANGENTISH_FIRST_PROGRAM the seed of the first.
+The counts add up to 100. TANGENTISH_PROGRAMS asks for another total, and TANGENTISH_SEED for other programs.
 """
 
-import copy
-import os
-
-import numpy as np
 import pytest
-from checker import assert_same, inner, random_like, slope
-from forms import FORMS
-from random_programs import arguments, load, program
+from hypothesis import Phase, find, settings
+from random_programs import checks, strategy
+from random_programs.program import Program
 
-import tangentish
-
-FIRST = int(os.environ.get("TANGENTISH_FIRST_PROGRAM", 0))
-SEEDS = range(FIRST, FIRST + int(os.environ.get("TANGENTISH_PROGRAMS", 60)))
-ARGNUMS = [(0, 1, 2, 3), (0, 1, 2), (0,), (1,), (2,), (0, 2)]
-TOLERANCE = 1e-8
-
-pytestmark = pytest.mark.filterwarnings("ignore:invalid value encountered")  # in entries thrown away
-
-
-def assert_close(got, want):
-    """Unlike gradients, values may be a Python number in one form and a NumPy scalar in another."""
-    np.testing.assert_allclose(got, want, rtol=TOLERANCE, atol=TOLERANCE)
-
-
-def check_program(function, seed):
-    """Return whether the program was tame enough at this point to be checked."""
-    args = arguments(seed)
-    after = copy.deepcopy(args)
-    with np.errstate(all="ignore"):
-        value = function(*after)
-        direction = random_like(args, np.random.default_rng(seed))
-        coarse, fine = (slope(function, args, direction, step) for step in (1e-4, 1e-5))
-    if not (abs(value) < 1e4 and abs(fine) < 1e4 and abs(coarse - fine) < 1e-6):  # it blows up, or is at a jump
-        return False
-
-    gradients = {}
-    for name, vjp in FORMS.items():
-        got, pullback = vjp(function, *args)
-        assert_close(got, value)
-        gradients[name] = pullback(1.0)
-        assert inner(direction, gradients[name]) == pytest.approx(fine, rel=1e-5, abs=1e-5), name
-        assert_same(gradients[name], gradients["taped"], TOLERANCE)
-        assert_same(pullback(1.0), gradients[name], TOLERANCE)
-        assert_same(args, arguments(seed), 0.0)
-
-    argnums = ARGNUMS[seed % len(ARGNUMS)]
-    got = tangentish.grad(function, argnums)(*args)
-    assert_same(got, tuple(gradients["taped"][k] for k in argnums), TOLERANCE)
-    for k, (now, before) in enumerate(zip(args, arguments(seed), strict=True)):
-        assert_close(now, before if k in argnums else after[k])
-    return True
+BATCHES = [
+    (checks.gradient, 16, ()),
+    (checks.gradient, 10, ("checkpoints",)),
+    (checks.gradient, 4, ("derivatives",)),
+    (checks.pullback, 10, ()),
+    (checks.pullback, 4, ("checkpoints",)),
+    (checks.unoptimised_pullback, 8, ()),
+    (checks.tangent, 24, ()),
+    (checks.tangent, 4, ("derivatives",)),
+    (checks.unoptimised_tangent, 6, ()),
+    (checks.jacobian, 4, ()),
+    (checks.forward_over_reverse, 6, ()),
+    (checks.reverse_over_reverse, 2, ()),
+    (checks.reverse_over_forward, 2, ()),
+]
 
 
-@pytest.mark.parametrize("seed", SEEDS)
-def test_forms_agree_with_finite_differences(seed):
-    text = program(seed)
-    print(text)
-    if not check_program(load(text, f"program {seed}"), seed):
-        pytest.skip("the program blows up or jumps at this point")
+@pytest.mark.parametrize(
+    ("check", "count", "including"), BATCHES, ids=["-".join([each.__name__, *kinds]) for each, _, kinds in BATCHES]
+)
+def test_forms_agree_with_finite_differences(check, count, including):
+    checks.check_programs(check, count, including)
+
+
+def test_a_program_shrinks_to_what_matters():
+    def has_loop(program):
+        return "for " in program.text and " in range(" in program.text
+
+    shrinking = settings(max_examples=100, phases=[Phase.generate, Phase.shrink])
+    assert find(strategy.programs(including=["items"]), has_loop, settings=shrinking).text.count("\n") <= 5
+
+
+def test_a_wrong_derivative_is_caught():
+    body = "with insert_grad_of(s) as seen:\n        seen = 1.001 * seen\n    return s * s"
+    with pytest.raises(AssertionError):
+        checks.Trial(Program(f"def f(x, m, s, c, n, flag):\n    {body}\n", (2,), seed=0))
