@@ -1,12 +1,17 @@
-"""Whole programs and short tricky functions, in every form."""
+"""Whole programs and short tricky functions, in every form.
+
+Second derivatives take long to compile, so only some programs have theirs checked. TANGENTISH_HVP_EVERY=1 checks all.
+"""
 
 import copy
+import operator
+import os
 
 import numpy as np
 import pytest
-from checker import assert_same, check_pullback
-from forms import FORMS
-from programs import CASES, control_flow, language, life_and_earth, mutation, physical_sciences  # noqa: F401
+from checker import assert_same, check_pullback, check_tangent, inner, random_like, slope
+from forms import FORMS, FORWARD_FORMS
+from programs import CASES, control_flow, language, life_and_earth, mutation, physical_sciences, shrunk  # noqa: F401
 
 import tangentish
 from tangentish.runtime.structures import is_inexact, leaves
@@ -53,3 +58,23 @@ def test_called_from_a_taped_function(name):
             pass
 
     check_pullback(FORMS["default"], guarded, copy.deepcopy(args))
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_tangent_matches_the_gradient(name):
+    function, args = CASES[name].function, CASES[name].args
+    gradient = check_pullback(FORMS["taped"], function, copy.deepcopy(args))
+    for form in ("taped", "default"):
+        check_tangent(FORWARD_FORMS[form], function, copy.deepcopy(args), gradient)
+
+
+@pytest.mark.parametrize("name", list(CASES)[:: int(os.environ.get("TANGENTISH_HVP_EVERY", 12))])
+def test_hvp_matches_differences_of_the_gradient(name):
+    function, args, rng = CASES[name].function, CASES[name].args, np.random.default_rng(0)
+    argnums, direction, weights = float_positions(args), random_like(args, rng), random_like(args, rng)
+    along, weights = (tuple(each[k] for k in argnums) for each in (direction, weights))
+    hvp, gradient = tangentish.hvp(function, argnums), tangentish.grad(function, argnums)
+    product = hvp(*copy.deepcopy(args), along)
+    want = slope(lambda *at: inner(weights, gradient(*at)), args, direction)
+    assert inner(weights, product) == pytest.approx(want, rel=1e-5, abs=1e-6)
+    assert_same(product, hvp.call_within(operator.call, (*copy.deepcopy(args), along), {}), 1e-8)

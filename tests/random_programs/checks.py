@@ -4,6 +4,8 @@ import copy
 import functools
 import operator
 import os
+from contextlib import nullcontext
+from unittest import mock
 
 import forms
 import numpy as np
@@ -13,6 +15,7 @@ from hypothesis import Phase, given, reject, seed, settings
 import tangentish
 from tangentish.api.derivative import Derivative
 from tangentish.runtime.structures import leaves
+from tangentish.specialize import helpers
 from tangentish.specialize.request import Request
 
 from .differences import Twin, Untame
@@ -66,7 +69,8 @@ class Trial:
     def call(self, derivative, *more, argnums=None):
         """Differentiated arguments stay as they were, and the others change as in a plain call."""
         args, before, given = self.program.arguments(), self.program.arguments(), copy.deepcopy(more)
-        result = derivative(*args, *given)
+        with mock.patch.multiple(helpers, LONG_PROGRAM=0, LARGE_HELPER=3) if self.program.is_long else nullcontext():
+            result = derivative(*args, *given)
         assert_same(given, more, 0.0)
         for k in range(4):
             self.assert_near(args[k], before[k] if k in (argnums or self.argnums) else self.after[k], self.tolerance)

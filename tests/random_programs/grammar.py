@@ -153,6 +153,11 @@ STATEMENTS = {
         "{S=} = checkpoint(first_above)({V}, {S})", "{V=} = checkpoint(lambda e: np.sin(e * {V}))({S})",
         "{V=}, {S=} = checkpoint(g)({v}, {m}, {S}, {V}, n, {B})",
     ],
+    "pure calls": [
+        "{V=}, {S=} = h({V}, {M}, {S}, {V}, n, {B})", "{V=} = layer_of(layer_of({V}, {S}), {V})", "{v}[{I}] *= {S}",
+        "{V=} = h({v}, m, {S}, c, n, flag)[0]\n{S=} = h({v}, m, {S}, {v}, n, flag)[1]", "{V=} += layer_of({v}, {v})",
+        "{S=} = layer_of({S}, {S}) * layer_of({S}, 2)", "{V=} = field({V}) * field({v})", "{V=} = {v}",
+    ],
     "markers": [
         "{S=} = stop_gradient({S}) * {S}", "{V=} = stop_gradient({V})", "{v}[{I}] = stop_gradient({S})",
         "{V=} *= np.cos(stop_gradient({v}))", "{V=}, {S=} = stop_gradient(({v}, {S}))", "{v}[{I}] *= {S}",
@@ -182,11 +187,18 @@ LOOPS = [
     ("{0} = -1\nwhile {0} < 2 and {B}:\n    {0} += 1", "I"),
     ("{0} = -1\nwhile True:\n    {0} += 1\n    if {0} == n:\n        break", "I"),
 ]
-# Each runs its body once, and no jump leaves it.
+# No jump leaves the body of one of these.
 WRAPPERS = [
-    "@checkpoint\ndef {name}():\n{nonlocals}{body}\n{name}()", "def {name}():\n{nonlocals}{body}\n{name}()",
+    "def {name}():\n{nonlocals}{body}\n{name}()", "@checkpoint\ndef {name}():\n{nonlocals}{body}\n{name}()",
+    "def {name}():\n{nonlocals}{body}\ncheckpoint({name})()",
+    "@checkpoint\ndef {name}():\n{nonlocals}{body}\n{name}()\n{name}()",
     "try:\n{body}\nfinally:\n    pass",
 ]
+PURE_HELPER = """\
+def h(x, m, s, c, n, flag):
+    x, s = g(x.copy(), m.copy(), s, c.copy(), n, flag)
+    return x * 0.5, s * 0.5
+"""
 # How a name may start, if the program uses it. Each may use those above it.
 OPENINGS = {
     "t": ["t = 0.5", "t = s * s", "t = x[1]", "t = 0", "t = s"],

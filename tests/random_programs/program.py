@@ -2,7 +2,7 @@
 
 import linecache
 import zlib
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 
 import numpy as np
 
@@ -15,9 +15,13 @@ class Program:
     argnums: tuple[int, ...]
     seed: int
     is_single: bool = False  # `x` is of float32
+    is_long: bool = False  # it is to be compiled as a long one is, whose helpers are not all inlined
 
     def __repr__(self):
-        return f"Program('''\n{self.text}''', {self.argnums}, seed={self.seed}, is_single={self.is_single})"
+        return f"Program('''\n{self.text}''', {str(astuple(self)[1:])[1:-1]})"
+
+    def _repr_pretty_(self, printer, cycle):
+        printer.text(repr(self))
 
     def arguments(self):
         rng = np.random.default_rng(self.seed)

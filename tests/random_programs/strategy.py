@@ -27,6 +27,7 @@ class Scope:
     jumps: list[str]
     depth: int  # of expressions
     nesting: int  # of the blocks that may still open
+    blocks: list  # what writes each kind of them
     bound: tuple[tuple[str, str], ...] = ()  # the shape and name of what each enclosing loop binds
     in_loop: bool = False
 
@@ -87,7 +88,7 @@ def expression(draw, scope, shape, depth):
 @st.composite
 def statements(draw, scope):
     if scope.nesting and one_in(draw, 2):
-        return pick(draw, [branch, loop, loop, branch, loop, wrapper])(draw, replace(scope, nesting=scope.nesting - 1))
+        return pick(draw, scope.blocks)(draw, replace(scope, nesting=scope.nesting - 1))
     return fill(draw, scope, pick(draw, scope.statements), scope.depth)
 
 
@@ -140,6 +141,7 @@ def function(draw, name, templates, is_scalar, most):
         some(draw, ["break", "continue", result + "{S} * {v}[2]"], 2),
         depth=pick(draw, [0, 0, 1, 1, 2]),
         nesting=pick(draw, [0, 1, 1, 2, 2, 3][:most]),
+        blocks=[branch, loop, loop, *some(draw, [branch, loop, wrapper], 3)],
     )
     body = "\n".join(block(draw, scope, min(2, most - 2), most))
     names = [name for name in grammar.ENDINGS if mentions(body, name) and not one_in(draw, 5)] or ["x"]
@@ -157,8 +159,10 @@ def programs(draw, is_scalar=True, including=()):
     kinds = [*including, *some(draw, list(grammar.STATEMENTS), 3 - len(including))]
     templates = [each for kind in kinds for each in grammar.STATEMENTS[kind]]
     text = function(draw, "f", templates, is_scalar, most=6)
+    text = f"{grammar.PURE_HELPER}\n\n{text}" if mentions(text, "h") else text
     if mentions(text, "g"):
         # Differences of a derivative of `g` could not allow for a gradient that it stops.
-        plain = [each for each in templates if not mentions(each, "g") and "stop_gradient" not in each]
+        plain = [each for each in templates if not mentions(each, "(g|h|stop_gradient)")]
         text = f"{function(draw, 'g', plain or grammar.STATEMENTS['items'], False, most=3)}\n\n{text}"
-    return Program(text, pick(draw, ARGNUMS), seed=draw(_below(64)), is_single=one_in(draw, 12))
+    is_long = one_in(draw, 8) or "pure calls" in kinds
+    return Program(text, pick(draw, ARGNUMS), seed=draw(_below(64)), is_single=one_in(draw, 12), is_long=is_long)

@@ -1,0 +1,48 @@
+"""Programs that a derivative once got wrong, cut down to what it took."""
+
+import numpy as np
+
+from tangentish import checkpoint, grad, jvp
+
+from . import case
+
+X = np.array([0.3, -0.8, 1.1, 0.6])
+
+
+@case(X)
+def two_uses_of_a_tangent_made_from_an_adjoint(x):
+    return abs(x[0] + 1j) * abs(x[1] + 1j)
+
+
+@case(X)
+def linear(x):
+    x = x * 0.9
+    return x @ X
+
+
+@case(X)
+def inner_function_writes_to_its_own_tangent(x):
+    along = x * x
+
+    def inner(y):
+        along[0] = y[1] * y[2]
+        return np.sin(y * along) @ y
+
+    return jvp(inner, (x,), (along,))[1] * along @ along
+
+
+@case(X)
+def inner_gradient_in_a_scalar_of_two_types(x):
+    return grad(lambda e: e**3)(sum(e for e in x))
+
+
+def first_above(a, level):
+    for value in a:
+        if value > level:
+            return value * level
+    return 0.5
+
+
+@case(X)
+def checkpoint_whose_branch_is_dead_in_the_forward_sweep(x):
+    return checkpoint(first_above)(x, x[3]) + np.sin(x) @ X
