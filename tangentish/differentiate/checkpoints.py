@@ -102,6 +102,9 @@ class _Checkpoint:
         remove_dead_code(Program([], copy), mapping.values())
         if effect := next((op for op in walk.operations(copy) if op in effects), None):
             raise _MustStore(f"line {effect.origin.location.line} has an effect that must not happen twice")
+        fickle = {cloner.regions[op] for op in walk.operations(self.forward) if self._reads_changing_object(op)}
+        if reading := next((op for op in walk.operations(copy) if op in fickle), None):
+            raise _MustStore(f"line {reading.origin.location.line} reads an object that may change later")
 
         self.block.statements[self.end + 1 : self.end + 1] = self.after.block.statements
         self.block.statements[self.start : self.start] = self.before.block.statements
@@ -149,6 +152,11 @@ class _Checkpoint:
             return any(each.children and each.last_written > self.memory.position[mark] for each in families)
         is_callers = self.program.cotangent is not None and any(each.is_external for each in families)
         return is_callers or self.memory.changes_after(var, mark)
+
+    def _reads_changing_object(self, op: Op) -> bool:
+        """Such as `len` of a set. What a library's object holds cannot be copied, unless it is a rule's operand."""
+        objects = (var for var in variables_in(op.operands) if isinstance(var.type, Opaque))
+        return not (op.move or (op.rule and op.rule.has_formula)) and any(map(self._changes, objects))
 
     def _hand_over_shadows(self, copies: dict[Var, Var]) -> None:
         """For those that the stretch makes and that last beyond it, alone or in a container from outside."""
