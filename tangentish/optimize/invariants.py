@@ -39,4 +39,10 @@ def _is_movable(op: Op, loop: Loop, memory: Memory) -> bool:
     is_private = not (family.is_held or any(memory.family(var) is family for var in loop.targets))  # to its trip
     is_arithmetic = op.rule.elementwise and not op.rule.poles and is_private or calls.view_kind(op) == "always"
     changes = any(memory.changes_after(var, loop) for var in (*variables_in(op.operands), op.target))
-    return bool(is_arithmetic) and not op.keep and not changes
+    return bool(is_arithmetic) and not op.keep and not changes and _cannot_raise(op)
+
+
+def _cannot_raise(op: Op) -> bool:
+    """If the loop never runs, an operand may be None, or two may not broadcast."""
+    shapes = {each.shape for each in op.operands if calls.numeric(each)} - {()}
+    return len(shapes) < 2 and not any(each.type.optional for each in op.operands)
