@@ -46,3 +46,21 @@ def first_above(a, level):
 @case(X)
 def checkpoint_whose_branch_is_dead_in_the_forward_sweep(x):
     return checkpoint(first_above)(x, x[3]) + np.sin(x) @ X
+
+
+@case(X, ordinary=False)
+def checkpoint_measures_a_set_that_grows(x):
+    seen = set()
+    step = checkpoint(lambda y: np.sin(y * (len(seen) + 1.0)))
+    for i in range(2):
+        x = step(x)
+        seen.add(i)
+    return x @ x
+
+
+@case(X, np.zeros(0), 0)
+def invariants_of_a_loop_that_never_runs(x, unfit, count):
+    absent, y = 2 * x if count else None, x
+    for _ in range(count):
+        y = np.sin(absent * x) * np.cos(unfit * x) * y
+    return y @ x
