@@ -78,3 +78,16 @@ def test_hvp_matches_differences_of_the_gradient(name):
     want = slope(lambda *at: inner(weights, gradient(*at)), args, direction)
     assert inner(weights, product) == pytest.approx(want, rel=1e-5, abs=1e-6)
     assert_same(product, hvp.call_within(operator.call, (*copy.deepcopy(args), along), {}), 1e-8)
+
+
+def test_an_iterator_is_used_up_once():
+    """So neither a Jacobian nor a checkpoint may run its loop again."""
+
+    def scaled(x, factors):
+        for factor in factors:
+            x = np.sin(x * float(factor))
+        return x
+
+    want, x = np.cos(np.sin(2 * shrunk.X)) * np.cos(2 * shrunk.X) * 2, shrunk.X
+    assert_same(tangentish.jacobian(scaled)(x, iter([2, 1])), np.diag(want), 1e-12)
+    assert_same(tangentish.grad(lambda *args: tangentish.checkpoint(scaled)(*args).sum())(x, iter([2, 1])), want, 1e-12)
