@@ -65,12 +65,23 @@ def _span(block: Block, mark: Op) -> list[int]:
 
 
 def _shadows_of(program: Program) -> set[Var]:
-    """The reverse sweep never writes to the program's memory, so what it writes to is a shadow."""
-    memory = Memory(program)
+    """The buffers that the compiler made and the reverse sweep writes to, with their views and containers.
+
+    Either test alone would take in more: an adjoint that is written on one path may be the program's data on another.
+    """
+    whole, forward = Memory(program), Memory(Program(program.parameters, program.forward))
     writes = (op for op in walk.operations(program.reverse) if not op.move and op.rule)
-    written = {family for op in writes for family in memory.written_families(op)}
+    written = {family for op in writes for family in whole.written_families(op)}
+    buffers = (var for op in walk.operations(program.forward) if op.rule is calls.EFFECTFUL for var in op.targets)
+    made = {family for var in buffers for family in forward.family(var).with_descendants()}
     defined = (var for each in walk.statements(program.forward) for var in walk.bound_by(each))
-    return {var for var in defined if is_reference(var.type) and written & memory.family(var).with_descendants()}
+    return {
+        var
+        for var in defined
+        if is_reference(var.type)
+        and written & whole.family(var).with_descendants()
+        and made & forward.family(var).with_descendants()
+    }
 
 
 class _Checkpoint:
