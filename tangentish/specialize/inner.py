@@ -2,13 +2,14 @@
 
 import ast
 import dataclasses
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from typing import Any
 
 import gast
 
 from .. import runtime
 from ..emit.module import Module
+from ..errors import NotStatic
 from ..frontend import iteration
 from ..frontend.context import Context, Separation
 from ..frontend.entry import Goal, Mode
@@ -16,7 +17,7 @@ from ..frontend.inner import InnerEntry, outline
 from ..frontend.intrinsics.structures import fit_tangents
 from ..frontend.transforms import Transform
 from ..frontend.values import Closure, Frame, Partial
-from ..ir.nodes import Const, tuple_of
+from ..ir.nodes import Const, Var, tuple_of
 from ..ir.types import may_carry
 from ..pipeline import Outputs, StaticForm, compile_static
 from ..syntax.trees import Node
@@ -28,7 +29,12 @@ class _Compiled:
     form: StaticForm
     function: Const
     tree: Node
-    assumed: list[Any]  # about the data from outside
+
+
+@dataclasses.dataclass(frozen=True)
+class _Attempt:
+    outcome: _Compiled | NotStatic
+    assumed: dict[Var, Hashable]  # about the data from outside
 
 
 def lower_derivative(
@@ -79,12 +85,18 @@ class _FittingCotangent(Transform):
 def _compile(cx: Context, entry: InnerEntry, outputs: Outputs) -> _Compiled:
     """Every pass over the outer function must get the same tree, or what it learns would never apply."""
     key = entry.key, outputs
-    known: _Compiled | None = cx.facts.derivatives.get(key)
-    if not known or known.assumed != [outline(var.type) for var in known.form.extras]:
-        form, module = compile_static(entry, outputs)
-        assumed = [outline(var.type) for var in form.extras]
-        known = cx.facts.derivatives[key] = _Compiled(form, Const(load(module)), _tree_of(module), assumed)
-    return known
+    known: _Attempt | None = cx.facts.derivatives.get(key)
+    if not known or known.assumed != {var: outline(var.type) for var in known.assumed}:
+        outcome: _Compiled | NotStatic
+        try:
+            form, module = compile_static(entry, outputs)
+            outcome, read = _Compiled(form, Const(load(module)), _tree_of(module)), form.extras
+        except NotStatic as obstacle:  # trying again on each pass would look like progress, and never settle
+            outcome, read = obstacle, list(entry.outside.variables)
+        known = cx.facts.derivatives[key] = _Attempt(outcome, {var: outline(var.type) for var in read})
+    if isinstance(known.outcome, NotStatic):
+        raise known.outcome
+    return known.outcome
 
 
 def _tree_of(module: Module) -> Node:
