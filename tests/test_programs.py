@@ -91,3 +91,19 @@ def test_an_iterator_is_used_up_once():
     want, x = np.cos(np.sin(2 * shrunk.X)) * np.cos(2 * shrunk.X) * 2, shrunk.X
     assert_same(tangentish.jacobian(scaled)(x, iter([2, 1])), np.diag(want), 1e-12)
     assert_same(tangentish.grad(lambda *args: tangentish.checkpoint(scaled)(*args).sum())(x, iter([2, 1])), want, 1e-12)
+
+
+def test_an_inner_derivative_says_why_it_is_not_static():
+    def guarded(y):
+        rows = [y]
+        rows.append(y * y)
+        try:
+            return rows[0] @ rows[1]
+        finally:
+            pass
+
+    def outer(x):
+        return tangentish.grad(guarded)(x) @ x
+
+    (note,) = tangentish.explain(tangentish.grad(outer), shrunk.X)
+    assert "try" in str(note).split(": ", 1)[1] and "settle" not in str(note)

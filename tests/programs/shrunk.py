@@ -64,3 +64,17 @@ def invariants_of_a_loop_that_never_runs(x, unfit, count):
     for _ in range(count):
         y = np.sin(absent * x) * np.cos(unfit * x) * y
     return y @ x
+
+
+@case(X, np.outer(X[:3], X))
+def adjoint_may_be_the_array_that_a_checkpoint_writes(x, m):
+    w = m * x
+
+    @checkpoint
+    def square():
+        m[1] *= m[0]
+
+    square()
+    if x[0] < 0:
+        w[0] = m[1]
+    return np.sum(w * m)
