@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from .arrays import DeviceArray, cupy
+from .broadcasting import broadcast_shape
 from .transfers import device_array
 
 _REAL = ("float32", "float64")
@@ -46,13 +47,11 @@ def _in_one_kernel(name: str, formula: str, dtype: Any, **operands: Any) -> Any:
 
 
 def drop_discarded(contribution: Any, adjoint: Any) -> Any:
+    if contribution is None or broadcast_shape(contribution.shape, np.shape(adjoint)) != contribution.shape:
+        return contribution  # it is a sum over the entries, so it is not any one of them that was discarded
     operands = {"contribution": contribution, "adjoint": adjoint}
-    if (
-        np.iscomplexobj(adjoint)
-        or (result := _in_one_kernel("drop", DROP_DISCARDED, contribution.dtype, **operands)) is None
-    ):
-        return cupy().where((contribution != contribution) & (adjoint == 0), 0, contribution)
-    return result
+    result = None if np.iscomplexobj(adjoint) else _in_one_kernel("drop", DROP_DISCARDED, contribution.dtype, **operands)
+    return cupy().where((contribution != contribution) & (adjoint == 0), 0, contribution) if result is None else result
 
 
 def share_of_larger(adjoint: Any, mine: Any, other: Any) -> Any:

@@ -11,10 +11,12 @@ import sys
 import sysconfig
 import types
 
+from tangentish.specialize import cache
+
 from . import extras, functions
 from .arrays import counts
 
-__all__ = ["counts", "installed", "using"]
+__all__ = ["counts", "installed", "real"]
 
 
 def _is_cupys(name):
@@ -42,12 +44,13 @@ def _modules():
 
 
 @contextlib.contextmanager
-def using(modules):
+def _using(modules):
     """With these as CuPy's modules, whichever CuPy the process has imported."""
     previous = {name: sys.modules.pop(name) for name in list(sys.modules) if _is_cupys(name)}
     sys.modules.update(modules)
     try:
         _load_rules(sys.modules["cupy"])
+        cache._shared.cache_clear()  # compiled code holds on to the CuPy that it was compiled for
         yield sys.modules["cupy"]
     finally:
         for name in list(filter(_is_cupys, sys.modules)):
@@ -62,4 +65,10 @@ def _load_rules(cupy):
 
 
 def installed():
-    return using(_modules())
+    return _using(_modules())
+
+
+def real():
+    """The CuPy that is installed, in the stand-in's place."""
+    importlib.import_module("cupy")
+    return _using({name: module for name, module in sys.modules.items() if _is_cupys(name)})

@@ -223,6 +223,9 @@ class flatiter:
     def __len__(self):
         return self.base.size
 
+    def copy(self):
+        return self.base.flatten()
+
     def __getitem__(self, index):
         assert isinstance(index, int | slice | types.EllipsisType), "unsupported iterator index"
         return self.base.ravel()[index].copy()

@@ -1,5 +1,6 @@
 """The functions that CuPy shares with NumPy and SciPy: those in signatures.txt, with the parameters given there."""
 
+import functools
 import inspect
 import pathlib
 
@@ -35,13 +36,15 @@ _AT = {"add": _REAL, "subtract": "iI", "maximum": _REAL[1:], "minimum": _REAL[1:
 class Ufunc:
     __module__ = "cupy._core._kernel"
 
-    def __init__(self, twin):
-        self.twin, self.__name__ = twin, twin.__name__
+    def __init__(self, twin, takes_complex=True):
+        self.twin, self.__name__, self.types = twin, twin.__name__, ["d->d", *["D->D"] * takes_complex]
 
     def __call__(self, *args, out=None, dtype=None, casting="same_kind"):
         for each in args:
             if not isinstance(each, ndarray | int | float | complex | np.generic):
                 raise TypeError(f"Unsupported type {type(each)}")
+            if np.iscomplexobj(each) and "D->D" not in self.types:
+                raise TypeError(f"Wrong type of arguments for {self.__name__}")
         found, options = [], {"dtype": dtype, "casting": casting} if isinstance(self.twin, np.ufunc) else {}
         options |= {} if out is None else {"out": unwrap(out, found)}
         counts.launches += out is not None
@@ -101,6 +104,7 @@ class Function:
         counts.waits += (
             name in _WAIT or (name == "where" and len(args) == 1) or (name == "average" and "weights" in given)
         )
+        kwargs |= {"mode": "wrap"} if name == "take" else {}
         counts.waits += name == "repeat" and not np.isscalar(given["repeats"])
         with np.errstate(all="ignore"):
             try:
@@ -163,6 +167,9 @@ def _method(name, parameters):
 
 
 def _add_operators():
+    def define(name, function):
+        setattr(ndarray, name, functools.partialmethod(function))  # CuPy's are compiled, and have no source to follow
+
     def forward(ufunc):
         return lambda self, *other: ufunc(self, *other) if not any(map(_has_priority, other)) else NotImplemented
 
@@ -172,10 +179,10 @@ def _add_operators():
         invert:invert"""
     for position, (special, name) in enumerate(word.split(":") for word in names.split()):
         ufunc = Ufunc(getattr(np, name))
-        setattr(ndarray, f"__{special}__", forward(ufunc))
+        define(f"__{special}__", forward(ufunc))
         if position < 13:
-            setattr(ndarray, f"__r{special}__", lambda self, other, ufunc=ufunc: ufunc(other, self))
-            setattr(ndarray, f"__i{special}__", lambda self, other, ufunc=ufunc: ufunc(self, other, out=self))
+            define(f"__r{special}__", lambda self, other, ufunc=ufunc: ufunc(other, self))
+            define(f"__i{special}__", lambda self, other, ufunc=ufunc: ufunc(self, other, out=self))
 
 
 def _has_priority(other):
@@ -198,8 +205,8 @@ def shared_with_numpy():
                 setattr(ndarray, name, _method(name, separator + rest))
         elif (twin := getattr(host_of(namespace), name, None)) is None:
             continue  # this release of NumPy or SciPy lacks it
-        elif rest == "ufunc" or name == "matmul":
-            made[dotted] = ufuncs.setdefault(twin, Ufunc(twin))
+        elif rest.endswith("ufunc") or name == "matmul":
+            made[dotted] = ufuncs.setdefault(twin, Ufunc(twin, rest != "real_ufunc"))
         else:
             twin = _copyto if name == "copyto" else twin
             made[dotted] = twin if rest == "same" else Function(namespace, name, separator + rest, twin)

@@ -40,7 +40,7 @@ def _entry(value, twin):
     if value is twin or not callable(value):
         return " same" if value is twin else None
     if isinstance(value, cupy.ufunc):
-        return " ufunc"
+        return " ufunc" if any("D" in each.partition("->")[0] for each in value.types) else " real_ufunc"
     try:
         parameters = inspect.signature(value).parameters.values()
     except ValueError:

@@ -44,6 +44,8 @@ def _defines(*names: str) -> Callable[[Any], Any]:
 def _reduction(names: str, combine: Any, reduce: Any, neutral: Any, has_dtype: bool) -> None:
     def general(a: Any, axis: Any, dtype: Any, keepdims: bool, initial: Any, where: Any) -> Any:
         a = a if where is True else np.where(where, a, initial if neutral is None else neutral)
+        if neutral is None and not np.size(a):
+            return np.full(np.sum(a, axis, keepdims=keepdims).shape, initial, a.dtype)
         result = reduce(a, axis, dtype, keepdims=keepdims) if has_dtype else reduce(a, axis, keepdims=keepdims)
         return result if initial is None else combine(result, initial).astype(result.dtype)
 
@@ -273,6 +275,13 @@ def _take(a: Any, indices: Any, axis: Any = None, out: Any = None, mode: str = "
     return np.take(a, np.clip(indices, 0, length - 1) if mode == "clip" else indices, axis, out)
 
 
+@_defines("numpy.histogram_bin_edges")
+def _bin_edges(a: Any, bins: Any = 10, range: Any = None, weights: Any = None) -> Any:
+    if isinstance(bins, str):
+        raise NotImplementedError("a rule for the number of bins has no GPU form")
+    return np.histogram(a, bins, range)[1]
+
+
 @_defines("numpy.insert")
 def _insert(arr: Any, obj: Any, values: Any, axis: Any = None) -> Any:
     arr, values = np.asarray(arr), np.asarray(values, np.asarray(arr).dtype)
@@ -316,4 +325,7 @@ def _squareform(X: Any, force: str = "no", checks: bool = True) -> Any:
 @_defines("numpy.linalg.pinv")
 def _pinv(a: Any, rcond: Any = None, hermitian: bool = False, *, rtol: Any = 1e-15) -> Any:
     rtol = max(a.shape[-2:]) * np.finfo(a.dtype).eps if rtol is None else rtol
+    if hermitian:  # only the lower triangle is read
+        below = np.tril(a, -1)
+        a = below + np.conj(below).mT + np.triu(np.tril(np.real(a)))
     return np.linalg.pinv(a, rtol if rcond is None else rcond)

@@ -26,6 +26,7 @@ from ...taped.instrument import instrument
 from ...taped.objects import Target
 from ...templates import options
 from ...templates.registry import rule_for
+from ...templates.rule import Rule
 from . import differences
 from .definitions import definition_of
 from .differences import Role
@@ -82,6 +83,8 @@ class Device:
             if not has_device_array((bound[1], args, *kwargs.values())):
                 return function(*args, **kwargs)
             function, args = getattr(np.ndarray, function.__name__, bound[0]), (bound[1], *args)
+        elif bound and rule_for(bound[0]) and not rule_for(function):
+            function, args = bound[0], (bound[1], *args)
         was_cupys = is_cupys(function) and not isinstance(function, type)
         function = numpy_twin(function)
         is_buffer = self.number is not None and function in differences.MAKE_BUFFERS
@@ -139,39 +142,25 @@ class Device:
 
     def _without_twin(self, function: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
         rule = rule_for(function)
-        if (
-            rule
-            and rule.effects
-            and rule.is_built_in
-            and not rule.composite
-            and not is_cupys(function)
-            and not callables.is_ours(function)
-        ):
-            return _on_host(function, args, kwargs)  # it prints, saves or draws
         if isinstance(function, types.FunctionType) and (callables.is_ours(function) or _is_template(function)):
             return self._expand(None, function, args, kwargs)
-        if rule and rule.is_built_in and not rule.constant:
+        if rule and rule.is_built_in and not rule.constant and not rule.effects:
             positional, named, engine = options.split_options(function, rule, args, kwargs)
             out, where = engine.pop("out", None), engine.pop("where", True)
-            if where is not True:
+            if out is not None or where is not True:
                 result = self.call(function, *positional, **named, **engine)
-                result = self.call(np.where, where, result, 0 if out is None else out)
+                result = result if where is True else self.call(np.where, where, result, 0 if out is None else out)
                 return result if out is None else self.call(options.call_into, out, np.asarray, result)
-            if out is not None:
-                return self.call(options.call_into, out, function, *positional, **named, **engine)
-        definition = definition_of(function)
-        if function not in self.expanding and (definition or (rule and rule.composite)):
-            return self._expand(function, definition or (rule and rule.template), args, kwargs)
+        definition = definition_of(function) or (rule.template if rule and rule.composite else None)
+        if definition and function not in self.expanding:
+            return self._expand(function, definition, args, kwargs)
         if is_cupys(function) or (rule and not rule.is_built_in):
-            return function(*[self._uploaded(each) for each in args], **kwargs)
-        package = "numpy" if isinstance(function, np.ufunc) else _package(function)
-        if package in ("math", "cmath") or function in differences.HOST_ONLY:
+            return function(*map(self._uploaded, args), **kwargs)
+        if _is_for_the_host(function, rule):
             return _on_host(function, args, kwargs)
-        if package not in ("numpy", "scipy"):
-            return function(*args, **kwargs)
-        if rule and rule.constant and (rule.dtype is str or "testing" in str(function.__module__)):
-            return _on_host(function, args, kwargs)
-        raise NoDeviceForm(function)
+        if _package(function) in ("numpy", "scipy"):
+            raise NoDeviceForm(function)
+        return function(*args, **kwargs)
 
     def _expand(self, function: Any, definition: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
         """Run plain NumPy source of ours with each of its operations coming back here."""
@@ -212,7 +201,16 @@ class Device:
 
 def _package(function: Any) -> str:
     owner = getattr(function, "__objclass__", None) or getattr(function, "__self__", None)
-    return callables.package_of(type(owner) if isinstance(owner, np.ufunc) else owner or function)
+    is_ufuncs = isinstance(function, np.ufunc) or isinstance(owner, np.ufunc)
+    return "numpy" if is_ufuncs else callables.package_of(owner or function)
+
+
+def _is_for_the_host(function: Any, rule: Rule | None) -> bool:
+    """Whether it does Python's own arithmetic, or is NumPy's way to print, save, check or draw."""
+    if _package(function) in ("math", "cmath") or function in differences.HOST_ONLY:
+        return True
+    only_looks = rule and (rule.effects or rule.dtype is str or "testing" in str(getattr(function, "__module__", "")))
+    return bool(only_looks) and _package(function) in ("numpy", "scipy")
 
 
 def _is_instance_in_numpy(value: Any, classes: Any) -> bool:

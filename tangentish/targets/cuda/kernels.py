@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ...emit.constants import Constants
-from ...ir import dtypes
+from ...ir import dtypes, shapes
 from ...ir.nodes import Const, Op, Value, Var
 from ...ir.types import PYTHON_SCALARS, Numeric
 from ...runtime.device_discarding import DROP_DISCARDED, SHARE_OF_LARGER
@@ -95,6 +95,8 @@ def formula(function: Any, op: Op) -> Formula | None:
         each.type.may_be_python and kind == "float32" != computed_in for each, kind in zip(op.args, given, strict=True)
     ):
         return None  # a Python float would lose digits on its way in
+    if name == "drop_discarded" and not shapes.covers(op.args[0].shape, op.args[1].shape):
+        return None
     if name == "power" and isinstance(op.args[1], Const):
         text = _POWERS.get(op.args[1].value, text)
     kinds = ["bool" if name == "where" and not place else computed_in for place in range(len(op.args))]

@@ -83,6 +83,12 @@ def _is_matrix(value: Any) -> bool:
     return getattr(value, "ndim", 0) <= 2
 
 
+def _may_be_complex(value: Any) -> bool:
+    if isinstance(value, Var | Const | Display):
+        return value.type.may_be_complex
+    return isinstance(value, complex) or getattr(value, "dtype", np.dtype(float)).kind == "c"
+
+
 def _is_default(value: Any, default: Any) -> bool:
     value = _literal(value)
     return value is default or (type(value) is type(default) and isinstance(value, int | str) and value == default)
@@ -94,7 +100,8 @@ def _ufunc(twin: Twin, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Spelli
         for name, each in kwargs.items()
         if name not in ("subok", "order") and not (name == "where" and _is_default(each, True))
     }
-    fits = all(name in differences.UFUNC_KEYWORDS for name in named)
+    takes_complex = any("D" in each.partition("->")[0] for each in getattr(twin.function, "types", "D"))
+    fits = all(name in differences.UFUNC_KEYWORDS for name in named) and (takes_complex or not any(map(_may_be_complex, args)))
     return Spelling(twin.function, [(each, OPERAND) for each in args], named, twin) if fits else None
 
 
