@@ -6,6 +6,7 @@ import cupy
 import numpy as np
 
 from tangentish import adjoint, d
+from tangentish.runtime.arrays import may_have_any
 from tangentish.runtime.transfers import device_array
 
 from .annotations import Array
@@ -27,6 +28,7 @@ def downloaded(y: Array, a: Array) -> None:
 
 
 adjoint(cupy.get_array_module, constant=True)
+adjoint(may_have_any, constant=True, dtype=bool)  # inlined, it would be answered as for NumPy
 adjoint(cupy.random.seed, constant=True, effects=True)
 
 

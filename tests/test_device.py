@@ -45,13 +45,11 @@ def shifted(x):
 
 
 def boxed(x):
-    def add(total, term):
-        total += term
-
-    total = np.zeros(())
+    box = np.zeros(())
     for k in range(3):
-        add(total if k else x[0], x[k] * x[3])
-    return total * x[0]
+        total = box if k else x[0] * x[1]
+        total += x[k] * x[3]
+    return box * total * x[0]
 
 
 @pytest.mark.parametrize("vjp", [tangentish.vjp, taped])

@@ -50,7 +50,9 @@ def drop_discarded(contribution: Any, adjoint: Any) -> Any:
     if contribution is None or broadcast_shape(contribution.shape, np.shape(adjoint)) != contribution.shape:
         return contribution  # it is a sum over the entries, so it is not any one of them that was discarded
     operands = {"contribution": contribution, "adjoint": adjoint}
-    result = None if np.iscomplexobj(adjoint) else _in_one_kernel("drop", DROP_DISCARDED, contribution.dtype, **operands)
+    result = (
+        None if np.iscomplexobj(adjoint) else _in_one_kernel("drop", DROP_DISCARDED, contribution.dtype, **operands)
+    )
     return cupy().where((contribution != contribution) & (adjoint == 0), 0, contribution) if result is None else result
 
 

@@ -6,6 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from .arrays import may_have_any
+
 
 def drop_discarded(contribution: Any, adjoint: Any) -> Any:
     """Zero the NaNs that arose from a zero in `adjoint`.
@@ -31,7 +33,7 @@ def guarded_product(product: str | Callable[..., Any], *args: Any, **options: An
     """A sum of products, such as `matmul`, in which a term with a zero factor is zero."""
     multiply = getattr(operator, product) if isinstance(product, str) else product
     result = multiply(*args, **options)
-    if not np.count_nonzero(result != result):
+    if not may_have_any(result != result):
         return result
 
     def apply(convert: Callable[[Any], Any]) -> Any:

@@ -98,11 +98,16 @@ def delivered(derivative: Any, value: Any) -> Any:
 def _finish_leaf(leaf: Any, adjoint: Any) -> Any:
     if not is_inexact(leaf):
         return None
-    adjoint = beside(0.0 if adjoint is None else adjoint, leaf)
-    if isinstance(leaf, DeviceArray):
-        dtype, adjoint = np.result_type(leaf), device_array(adjoint)
-        return cupy().full(np.shape(leaf), adjoint if dtype.kind == "c" else adjoint.real, dtype)
-    adjoint = cast_like(adjoint, np.result_type(leaf))
+    adjoint = 0.0 if adjoint is None else adjoint
+    if not isinstance(leaf, _LEAVES) and isinstance(leaf, DeviceArray):
+        return _finish_on_device(leaf, adjoint)
+    adjoint = cast_like(beside(adjoint, leaf), np.result_type(leaf))
     if isinstance(leaf, np.ndarray):
         return np.array(expand(adjoint, leaf.shape))
     return type(leaf)(adjoint)
+
+
+def _finish_on_device(leaf: Any, adjoint: Any) -> Any:
+    with leaf.device:
+        adjoint = device_array(adjoint)
+        return cupy().full(leaf.shape, adjoint if leaf.dtype.kind == "c" else adjoint.real, leaf.dtype)

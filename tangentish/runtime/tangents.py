@@ -64,7 +64,7 @@ def fit_tangent(tangent: Any, value: Any, file: str, line: int) -> Any:
             "Give it the value's structure and shapes.",
         )
     if isinstance(value, DeviceArray):
-        return laid_out_like(tangent, value)
+        return finish_gradient(value, tangent) if is_inexact(value) else laid_out_like(tangent, value)
     fitted = expand(cast_like(beside(tangent, value), adjoint_dtype(value)), np.shape(value))
     return np.asarray(fitted) if isinstance(value, np.ndarray) else fitted[()]
 

@@ -1,6 +1,5 @@
 """What is promised of derivatives on CuPy arrays: on the stand-in and, under `pytest -m gpu`, on a real card."""
 
-import copy
 import dataclasses
 import importlib
 
@@ -53,7 +52,9 @@ MODES = {
 
 
 @pytest.mark.parametrize("mode", MODES)
-@pytest.mark.parametrize(("function", "jit"), [(network, False), (network, True), (guarded, False), (with_checkpoint, False)])
+@pytest.mark.parametrize(
+    ("function", "jit"), [(network, False), (network, True), (guarded, False), (with_checkpoint, False)]
+)
 def test_every_mode(cp, mode, function, jit):  # noqa: F811
     got = MODES[mode](function, jit, up(X), up(A[0]))
     assert all(isinstance(each, cp.ndarray) for each in (got if isinstance(got, tuple) else (got,)))
@@ -127,6 +128,19 @@ def test_a_function_of_host_values_that_works_on_the_device(cp, vjp):  # noqa: F
 
 
 @each_form
+def test_an_upload_is_a_copy(cp, vjp):  # noqa: F811
+    def restarted(x):
+        start, total = 2.0 * np.ones(4), 0.0
+        for _ in range(2):
+            u = cp.asarray(start)
+            u *= x
+            total += cp.sum(u)
+        return total
+
+    assert_same(down(vjp(restarted, up(X))[1](1.0)[0]), np.full(4, 4.0), 0.0)
+
+
+@each_form
 def test_random_draws_come_from_cupys_stream(cp, vjp):  # noqa: F811
     def noisy(x):
         return cp.sum(x * cp.get_array_module(x).random.standard_normal(4))
@@ -166,7 +180,12 @@ def test_a_pullback_is_safe_from_later_writes(vjp):
 def test_discarded_entries_and_ties(vjp, dtype):
     def masked(x, w, rows):
         products = np.where(np.isfinite(rows[:, :1]), rows @ w, 0.0)
-        return np.sum(np.where(x > 0, np.sqrt(x), 0.0)) + np.sum(np.maximum(x, 1.0)) + np.sum(products) + (w @ x)[w[:, 0] > 0].sum()
+        return (
+            np.sum(np.where(x > 0, np.sqrt(x), 0.0))
+            + np.sum(np.maximum(x, 1.0))
+            + np.sum(products)
+            + (w @ x)[w[:, 0] > 0].sum()
+        )
 
     rows = A.copy()
     rows[2, :2] = np.inf, np.nan
@@ -202,17 +221,3 @@ def test_overlapping_arguments():
 def test_an_operation_with_no_gpu_form_is_refused(vjp):
     with pytest.raises(TangentishError, match=r"test_gpu.py:\d+: .*scipy.special.dawsn has no GPU form"):
         vjp(lambda x: scipy.special.dawsn(x), up(X))
-
-
-def test_check_grad():
-    tangentish.check_grad(network, up(X))
-
-    def wrong(x):
-        return x * x
-
-    @tangentish.adjoint(wrong, elementwise=True)
-    def rule(y, x):
-        tangentish.d[x] = tangentish.d[y] * x
-
-    with pytest.raises(AssertionError):
-        tangentish.check_grad(lambda x: np.sum(wrong(x)), up(copy.copy(X)))

@@ -85,13 +85,14 @@ class Function:
         given = self.__signature__.bind(*args, **kwargs).arguments
         if name in _UPLOAD and args and not isinstance(args[0], ndarray):
             return self(_from_host(args[0], given.get("dtype")), *args[1:], **kwargs)
+        if name in _TAKE_ANYTHING:
+            return self.twin(*[each._values if isinstance(each, ndarray) else each for each in args], **kwargs)
         self._check(given)
         for option in ("blocking", "plan"):
             kwargs.pop(option, None)
         if name in ("argmax", "argmin", "nanargmax", "nanargmin", "histogram", "histogram2d"):  # in another order
             args, kwargs = args[:2], dict(list(given.items())[len(args[:2]) :])
-        is_lenient = name in _TAKE_ANYTHING
-        hosted = [value for key, value in given.items() if key in _ON_HOST or is_lenient]
+        hosted = [value for key, value in given.items() if key in _ON_HOST]
 
         def convert(value):
             return (
@@ -119,7 +120,7 @@ class Function:
 
     def _check(self, given):
         name, parameters = self.__name__, self.__signature__.parameters
-        for position, (key, value) in enumerate(given.items() if name not in _TAKE_ANYTHING else ()):
+        for position, (key, value) in enumerate(given.items()):
             is_spread = parameters[key].kind is inspect.Parameter.VAR_POSITIONAL
             values = value if is_spread or (key in _SEQUENCES and not isinstance(value, ndarray)) else [value]
             if key in _ON_HOST and not (key == "M" and name.startswith("matrix")) and name != "polygamma":

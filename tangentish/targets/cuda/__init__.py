@@ -24,7 +24,7 @@ from .invariants import hoist_host_arrays
 from .masks import resolve_masks
 from .placement import Placement
 from .rewriting import Rewriter
-from .scalars import copy_elements, mark_arrays, retype_scalars, tested_for_arrays
+from .scalars import copy_elements, copy_results, mark_arrays, retype_scalars, tested_for_arrays
 
 __all__ = ["deliver_derivatives", "is_wanted", "move_to_device", "on_device", "running"]
 
@@ -57,7 +57,8 @@ def move_to_device(program: Program, entry: Entry, jit: bool) -> list[Note]:
     _require_one_device(_inputs_by_device(entry), entry.origin.location)
     resolve_masks(program)
     hoist_host_arrays(program, Placement(program, entry))
-    copy_elements(program, Placement(program, entry))
+    copy_elements(program, placement := Placement(program, entry))
+    copy_results(program, placement, entry.origin)
     placement = Placement(program, entry)
     tested = tested_for_arrays(placement)
     originals = Rewriter(placement, entry.outside).rewrite(program)

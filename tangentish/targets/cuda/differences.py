@@ -48,8 +48,18 @@ IMMATERIAL = ("like", "device", "subok", "stable", "kind", "check_finite", "work
 UFUNC_KEYWORDS = ("out", "dtype", "casting")
 
 # These make an array from numbers alone. On the GPU the first few are always wanted there; the others may be indices.
-MAKE_BUFFERS = (np.zeros, np.ones, np.empty, np.full, np.eye, np.identity, np.tri, np.linspace)
-MAKE_ARRAYS = (*MAKE_BUFFERS, np.arange, np.indices, np.bartlett, np.blackman, np.hamming, np.hanning, np.kaiser)
+MAKE_BUFFERS = (np.zeros, np.ones, np.empty, np.full, np.eye, np.identity, np.tri)
+MAKE_ARRAYS = (
+    *MAKE_BUFFERS,
+    np.arange,
+    np.linspace,
+    np.indices,
+    np.bartlett,
+    np.blackman,
+    np.hamming,
+    np.hanning,
+    np.kaiser,
+)
 
 # These give an array even where its rank is 0.
 MAKE_BOXES = (np.array, np.asarray, np.asanyarray, np.copy, np.where, np.broadcast_to, np.zeros, np.ones, np.empty)

@@ -18,7 +18,8 @@ from ...errors import Unsupported
 from ...ir.nodes import Attribute, Method
 from ...runtime import device_discarding, transfers
 from ...runtime.arrays import DeviceArray, boxed, is_array
-from ...runtime.shadows import address
+from ...runtime.shadows import root_of
+from ...runtime.structures import leaves
 from ...runtime.transfers import has_device_array, to_host
 from ...runtime.twins import is_cupys, numpy_twin
 from ...syntax import callables, operators
@@ -73,7 +74,8 @@ class Device:
 
     def __init__(self, number: int | None = None) -> None:
         self.number = number
-        self.uploads: dict[Any, tuple[bytes, Any]] = {}
+        self.uploads: dict[Any, Any] = {}
+        self.relocated: dict[int, Any] = {}  # by id, the memory on the GPU that a plain call would have on the host
         self.expanding: list[Any] = []  # the functions whose definitions are running
 
     def call(self, function: Any, /, *args: Any, **kwargs: Any) -> Any:
@@ -90,11 +92,17 @@ class Device:
         is_buffer = self.number is not None and function in differences.MAKE_BUFFERS
         if not (was_cupys or is_buffer or has_device_array((args, *kwargs.values()))):
             return function(*args, **kwargs)
-        for number in (each.device.id for each in args if isinstance(each, DeviceArray)):
+        arrays = [each for each in leaves((args, kwargs)) if isinstance(each, DeviceArray)]
+        is_relocated = not was_cupys and all(id(root_of(each)) in self.relocated for each in arrays)
+        if is_relocated and function is transfers.device_array and arrays:  # a plain call's upload is a copy
+            return arrays[0].copy()
+        for number in (each.device.id for each in arrays):
             if self.number not in (None, number):
                 raise TwoDevices({self.number: "one array", number: "another"})
             self.number = number
         result = self._on_device(function, args, kwargs)
+        if is_relocated and isinstance(result, DeviceArray):
+            self.relocated[id(root_of(result))] = root_of(result)
         return boxed(result) if getattr(result, "ndim", 1) == 0 and _gives_array(function, args) else result
 
     def _on_device(self, function: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
@@ -132,13 +140,12 @@ class Device:
         return function(*args, **{name: convert(*each) for name, each in spelling.kwargs.items()})
 
     def _uploaded(self, value: Any) -> Any:
-        """An array from the host is sent again only if it has changed."""
+        """Arrays from the host that are equal are sent once."""
         if not isinstance(value, np.ndarray):
             return value
-        key, contents = (address(value), value.shape, value.strides, value.dtype), value.tobytes()
-        if key not in self.uploads or self.uploads[key][0] != contents:
-            self.uploads[key] = contents, transfers.to_device(value)
-        return self.uploads[key][1]
+        if (key := (value.shape, value.dtype, value.tobytes())) not in self.uploads:
+            self.uploads[key] = transfers.to_device(value)
+        return self.uploads[key]
 
     def _without_twin(self, function: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
         rule = rule_for(function)

@@ -85,6 +85,9 @@ class Placement:
         given = [var for var in program.parameters if var not in self.inputs]  # the arguments, then any tangents
         described = [*entry.arguments, *(each for each in entry.arguments if each.is_differentiated)]
         self.inputs |= {var: _of_input(each.description) for var, each in zip(given, described, strict=False)}
+        # `cupy.asarray` copies an array from the host and no other, which a write can tell. So those must not move.
+        sent = (op.target for op in walk.operations(*program.blocks) if op.function is transfers.device_array)
+        self.pinned = {self.memory.family(var) for var in sent if self.memory.is_written(var)}
         # What may be on the GPU comes first, since it decides what runs there. What may be on the host follows.
         self.asked = Place.DEVICE
         self._spread()
@@ -253,7 +256,11 @@ class Placement:
             return False
         if op.function is runtime.shadow_like or (op.function in self.from_cupy and op.rule):
             self.moved.add(op)
-        elif calls.numeric(target) and (family := self.memory.family(target)) in self.written:
+        elif (
+            calls.numeric(target)
+            and (family := self.memory.family(target)) in self.written
+            and family not in self.pinned
+        ):
             is_fresh = not any(map(calls.is_array, op.operands[:1])) or not (op.rule and op.rule.view)
             is_known = family is not self.memory.unknown.find() or op.function in differences.MAKE_BUFFERS
             is_new = op.rule and op.rule not in (calls.PLAIN, calls.MAY_ALIAS) or not family.is_external
@@ -306,7 +313,8 @@ class Placement:
         for op in (each for each in reversed(self.statements) if isinstance(each, Op)):
             is_wanted = len(op.targets) == 1 and not op.unpacks and calls.is_array(op.target) and wanted.get(op.target)
             if is_wanted and not self.may_be_on_device(op.target) and self._is_movable(op):
-                if not (calls.view_kind(op) and self.memory.is_written(op.target)):
+                is_written_view = calls.view_kind(op) and self.memory.is_written(op.target)
+                if not is_written_view and self.memory.family(op.target) not in self.pinned:
                     self.moved.add(op)
             route = self.route(op)
             if route is Route.DEVICE and (spelling := self.spelling(op)):

@@ -7,12 +7,14 @@ from collections.abc import Iterable
 
 import numpy as np
 
+from ... import runtime
 from ...analysis.memory import Family
 from ...ir import calls, walk
-from ...ir.nodes import Block, Method, Op, Origin, Program, Statement, Var, variables_in
+from ...ir.builder import Builder
+from ...ir.nodes import Block, Const, Display, Method, Op, Origin, Program, Statement, Value, Var, variables_in
 from ...ir.types import Numeric
 from ...runtime.arrays import boxed
-from .placement import Placement
+from .placement import Place, Placement
 
 
 def copy_elements(program: Program, placement: Placement) -> None:
@@ -43,6 +45,23 @@ def copy_elements(program: Program, placement: Placement) -> None:
     for block in walk.all_blocks(*program.blocks):
         reads = ((k + 1, op) for k, op in enumerate(block.statements) if isinstance(op, Op) and _reads_element(op))
         _copy_in(block, [op for after, op in reads if needs_copy(op, block.statements[after : after + _NEARBY])])
+
+
+def copy_results(program: Program, placement: Placement, origin: Origin) -> None:
+    """The caller can change a scalar that is on the GPU, and the pullback may need it as it was."""
+    builder = Builder(origin)
+    builder.block = program.forward
+
+    def copy(value: Value) -> Value:
+        if isinstance(value, Display):
+            return value.map(copy)
+        if not isinstance(value, Var) or not placement.of(value) & Place.DEVICE_SCALAR:
+            return value
+        if calls.numeric(value):
+            return builder.emit(runtime.snapshot, [value], value.twin())
+        return builder.emit(runtime.copy_of, [value, Const(runtime.snapshot)], value.twin())
+
+    program.forward.results = list(map(copy, program.forward.results))
 
 
 _NEARBY = 64  # how far ahead to look for the last use

@@ -101,7 +101,9 @@ def _ufunc(twin: Twin, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Spelli
         if name not in ("subok", "order") and not (name == "where" and _is_default(each, True))
     }
     takes_complex = any("D" in each.partition("->")[0] for each in getattr(twin.function, "types", "D"))
-    fits = all(name in differences.UFUNC_KEYWORDS for name in named) and (takes_complex or not any(map(_may_be_complex, args)))
+    fits = all(name in differences.UFUNC_KEYWORDS for name in named) and (
+        takes_complex or not any(map(_may_be_complex, args))
+    )
     return Spelling(twin.function, [(each, OPERAND) for each in args], named, twin) if fits else None
 
 
