@@ -10,14 +10,26 @@ from checker import assert_same, is_single, random_like
 
 from tangentish.api.derivative import Derivative
 from tangentish.runtime.structures import leaves, map_leaves
+from tangentish.specialize import cache
 from tangentish.specialize.request import Request, caller
 from tangentish.targets import cuda
 
 
 @pytest.fixture(scope="module", params=["standin", pytest.param("real", marks=pytest.mark.gpu)])
 def cp(request):
+    cache._shared.cache_clear()  # compiled code holds on to the CuPy that it was compiled for
     with standin.real() if request.param == "real" else standin.installed() as module:
         yield module
+
+
+@pytest.fixture(scope="module", autouse=True)
+def kernels_compile():
+    """Whatever kernels a module's tests have made on the stand-in, NVRTC must take as well."""
+    yield
+    from standin.nvrtc import compile_kernels
+
+    compile_kernels(standin.kernels.made)
+    standin.kernels.made.clear()
 
 
 @pytest.fixture(scope="module")

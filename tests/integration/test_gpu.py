@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import scipy.special
 from checker import assert_same
-from devices import assert_pullback_agrees, cp, down, fused, taped, up  # noqa: F401
+from devices import assert_pullback_agrees, cp, down, fused, kernels_compile, taped, up  # noqa: F401
 
 import tangentish
 from tangentish import TangentishError, grad

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from checker import assert_same
-from devices import count, counted, down, taped, up  # noqa: F401
+from devices import count, counted, down, kernels_compile, taped, up  # noqa: F401
 from scipy.special import logsumexp
 
 import tangentish
@@ -125,7 +125,7 @@ def test_explain_names_what_is_left_out_of_the_kernels():
 def test_the_arguments_device_need_not_be_the_current_one(counted):  # noqa: F811
     with counted.cuda.Device(1):
         x = up(X)
-    for result in (grad(gathers)(x), tangentish.vjp(gathers, x)[1](1.0)[0], tangentish.jvp(kinks, (x,), (1.0,))[1]):
+    for result in (grad(gathers)(x), tangentish.vjp(gathers, x)[1](1.0)[0], tangentish.jvp(kinks, (x,), (X,))[1]):
         assert result.device.id == 1
     with tangentish.detect_anomaly():
         assert grad(branches)(x).device.id == 1

@@ -11,8 +11,6 @@ import sys
 import sysconfig
 import types
 
-from tangentish.specialize import cache
-
 from . import extras, functions
 from .arrays import counts
 
@@ -43,18 +41,26 @@ def _modules():
     return modules
 
 
+def _take_modules():
+    return {name: sys.modules.pop(name) for name in list(sys.modules) if _is_cupys(name)}
+
+
+_real = {}  # CuPy cannot be imported twice, so its modules are kept
+
+
 @contextlib.contextmanager
 def _using(modules):
     """With these as CuPy's modules, whichever CuPy the process has imported."""
-    previous = {name: sys.modules.pop(name) for name in list(sys.modules) if _is_cupys(name)}
+    previous = _take_modules()
+    if previous and previous["cupy"] is not _modules()["cupy"]:
+        _real.update(previous)
     sys.modules.update(modules)
     try:
+        importlib.import_module("cupy")
         _load_rules(sys.modules["cupy"])
-        cache._shared.cache_clear()  # compiled code holds on to the CuPy that it was compiled for
         yield sys.modules["cupy"]
     finally:
-        for name in list(filter(_is_cupys, sys.modules)):
-            modules[name] = sys.modules.pop(name)
+        modules.update(_take_modules())
         sys.modules.update(previous)
 
 
@@ -70,5 +76,4 @@ def installed():
 
 def real():
     """The CuPy that is installed, in the stand-in's place."""
-    importlib.import_module("cupy")
-    return _using({name: module for name, module in sys.modules.items() if _is_cupys(name)})
+    return _using(_real)

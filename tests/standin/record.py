@@ -17,6 +17,12 @@ def host_of(namespace):
     return importlib.import_module(namespace.replace("cupyx.", "").replace("cupy", "numpy"))
 
 
+def is_shared(line):
+    """Whether the installed NumPy or SciPy has the name that a line is about."""
+    namespace, _, name = re.match(r"[\w.]+", line)[0].rpartition(".")
+    return hasattr(np.ndarray, name) if namespace == "cupy.ndarray" else name in vars(host_of(namespace))
+
+
 def _parameters(arguments):
     """Defaults are left out, apart from the fact that there is one."""
     for each in (*arguments.posonlyargs, *arguments.args, *arguments.kwonlyargs, arguments.vararg, arguments.kwarg):

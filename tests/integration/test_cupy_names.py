@@ -1,0 +1,52 @@
+"""The stand-in against the real CuPy, which imports without a GPU. What runs on the stand-in so calls nothing else."""
+
+import importlib
+import inspect
+
+import numpy as np
+import pytest
+import standin
+from standin import arrays, extras, functions, record
+from standin.nvrtc import compile_kernels
+
+from tangentish.runtime.twins import cupy_twin, numpy_twin
+
+
+@pytest.fixture
+def cupy():
+    with standin.real() as module:
+        yield module
+
+
+def test_the_recorded_signatures_are_cupys(cupy):
+    """A later release may add to them. If it changes one, record them again with tests/standin/record.py."""
+    in_this_numpy = {line for line in functions.LINES if record.is_shared(line)}
+    assert in_this_numpy <= set(record.lines())
+
+
+def test_the_stand_ins_own_names_are_cupys(cupy):
+    for dotted in extras.OWN:
+        namespace, _, name = dotted.rpartition(".")
+        assert hasattr(importlib.import_module(namespace), name), dotted
+    for ours, theirs in [
+        (arrays.ndarray, cupy.ndarray),
+        (arrays.flatiter, cupy.flatiter),
+        (functions.Ufunc, cupy.ufunc),
+    ]:
+        assert {name for name in vars(ours) if name[0] != "_"} <= set(dir(theirs))
+    assert all(hasattr(cupy.cuda.Memory, name) for name in ("ptr", "size"))
+    assert all(hasattr(cupy.cuda.MemoryPointer, name) for name in ("mem", "ptr", "__add__"))
+    assert "memptr=None, strides=None" in inspect.getdoc(cupy.ndarray).partition("\n")[0]
+
+
+def test_twins_are_found_in_the_real_library(cupy):
+    for name in ("exp", "abs", "matmul", "sum", "size", "concatenate"):
+        assert numpy_twin(getattr(cupy, name)) is getattr(np, name)
+        assert cupy_twin(getattr(np, name)).function is getattr(cupy, name)
+    assert numpy_twin(cupy.add.at) == np.add.at and numpy_twin(cupy.ndarray.sum) is np.ndarray.sum
+    assert numpy_twin(cupy.random.rand) is cupy.random.rand and cupy_twin(np.insert) is None
+
+
+def test_nvrtc_refuses_a_wrong_kernel():
+    with pytest.raises(AssertionError, match="undefined"):
+        compile_kernels([("float64 x", "float64 y", "y = softplus(x)")])
