@@ -53,7 +53,7 @@ def boxed(x):
 
 
 @pytest.mark.parametrize("vjp", [tangentish.vjp, taped])
-@pytest.mark.parametrize("function", [relaxed, swapped, accumulated, shifted])
+@pytest.mark.parametrize("function", [relaxed, swapped, accumulated, shifted, boxed])
 def test_numpy_code_keeps_its_meaning(function, vjp):
     assert_pullback_agrees(vjp, function, (X,))
 

@@ -7,10 +7,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..runtime.structures import children, is_inexact, map_leaves
+from ..runtime.arrays import ARRAY
+from ..runtime.structures import children, is_inexact, leaves, map_leaves
+from ..runtime.transfers import beside, has_device_array, to_host
 from ..specialize.request import Request, resolve
 from .foreign import call_with_foreign_arrays, has_foreign_arrays
-from .gradients import grad
+from .gradients import grad, vjp
 from .makers import Function
 
 MOST_ENTRIES = 200  # of one array; past that, a random direction stands for the rest
@@ -51,7 +53,7 @@ def _float_leaves(tree: Any, path: tuple[Any, ...], name: str) -> Iterator[tuple
 
 class _Leaf:
     def __init__(self, f: Function, args: tuple[Any, ...], path: tuple[Any, ...], name: str, gradient: Any) -> None:
-        self.f, self.args, self.path, self.name, self.gradient = f, args, path, name, np.asarray(gradient)
+        self.f, self.args, self.path, self.name, self.gradient = f, args, path, name, np.asarray(to_host(gradient))
         self.tolerance = max(1e-5, 10 * float(np.finfo(self.gradient.dtype).eps) ** 0.75)
         self.scale = float(np.max(np.abs(self.gradient), initial=0.0, where=np.isfinite(self.gradient)))
 
@@ -97,7 +99,7 @@ class _Leaf:
 
     def _difference(self, direction: Any, step: float) -> tuple[float, float]:
         """The slope, and how much of it may be rounding."""
-        leaf = _at(self.args, self.path)
+        leaf = to_host(_at(self.args, self.path))
         step *= float(np.max(np.abs(leaf), initial=0.0, where=direction != 0)) or 1.0
         with np.errstate(all="ignore"):
             a, b, c, d = values = [self._value(direction * (step * k)) for k in (-2, -1, 1, 2)]
@@ -107,7 +109,9 @@ class _Leaf:
     def _value(self, change: Any) -> Any:
         args = map_leaves(_in_double, copy.deepcopy(self.args))
         leaf = _at(args, self.path)
-        moved = leaf + change if isinstance(leaf, np.ndarray) else type(leaf)(leaf + change[()])
+        moved = leaf + beside(change, leaf) if isinstance(leaf, ARRAY) else type(leaf)(leaf + change[()])
+        if has_device_array(list(leaves(args))):  # a plain call of NumPy code may not work on a GPU
+            return to_host(vjp(self.f, *_replaced(args, self.path, moved))[0])
         try:
             return self.f(*_replaced(args, self.path, np.asarray(moved) if isinstance(leaf, np.ndarray) else moved))
         except (ArithmeticError, ValueError):  # this step leaves the function's domain

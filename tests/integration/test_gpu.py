@@ -2,6 +2,9 @@
 
 import dataclasses
 import importlib
+import pathlib
+import re
+import runpy
 
 import numpy as np
 import pytest
@@ -221,3 +224,24 @@ def test_overlapping_arguments():
 def test_an_operation_with_no_gpu_form_is_refused(vjp):
     with pytest.raises(TangentishError, match=r"test_gpu.py:\d+: .*scipy.special.dawsn has no GPU form"):
         vjp(lambda x: scipy.special.dawsn(x), up(X))
+
+
+def test_check_grad():
+    tangentish.check_grad(network, up(X))
+
+    def wrong(x):
+        return x * x
+
+    @tangentish.adjoint(wrong, elementwise=True)
+    def rule(y, x):
+        tangentish.d[x] = tangentish.d[y] * x
+
+    with pytest.raises(AssertionError):
+        tangentish.check_grad(lambda x: np.sum(wrong(x)), up(X))
+
+
+def test_the_code_in_the_manual_runs(tmp_path, capsys):
+    page = (pathlib.Path(__file__).parents[2] / "docs" / "gpu.md").read_text(encoding="utf-8")
+    (script := tmp_path / "gpu_md.py").write_text("".join(re.findall(r"```py\n(.*?)```", page, re.DOTALL)))
+    runpy.run_path(str(script))
+    assert "cp.ElementwiseKernel" in capsys.readouterr().out

@@ -29,6 +29,9 @@ class Device:
     def __init__(self, device=None):
         self.id = Device.current if device is None else device
 
+    def synchronize(self):
+        counts.waits += 1
+
     def __enter__(self):
         self.previous, Device.current = Device.current, self.id
         return self

@@ -105,6 +105,7 @@ class Function:
         counts.waits += (
             name in _WAIT or (name == "where" and len(args) == 1) or (name == "average" and "weights" in given)
         )
+        kwargs |= {"kind": "stable"} if name == "argsort" and len(args) < 3 else {}
         kwargs |= {"mode": "wrap"} if name == "take" else {}
         counts.waits += name == "repeat" and not np.isscalar(given["repeats"])
         with np.errstate(all="ignore"):

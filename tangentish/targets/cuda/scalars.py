@@ -112,3 +112,9 @@ def retype_scalars(program: Program, placement: Placement) -> None:
         for var in walk.bound_by(statement):
             if isinstance(var.type, Numeric) and calls.is_scalar(var) and placement.may_be_on_device(var):
                 var.type = dataclasses.replace(var.type, is_array=None)
+                if (
+                    isinstance(statement, Op)
+                    and statement.function is operator.getitem
+                    and statement.rule is calls.PLAIN
+                ):
+                    statement.rule = calls.MAY_ALIAS

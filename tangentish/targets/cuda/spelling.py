@@ -47,14 +47,13 @@ def respell(function: Any, args: Sequence[Any], kwargs: Mapping[str, Any], any_r
         named = {name: (each, HOST) for name, each in kwargs.items() if name not in differences.IMMATERIAL}
         return Spelling(substitute, list(zip(args, roles, strict=False)), named) if len(args) <= len(roles) else None
     if isinstance(function, type) and issubclass(function, np.number | np.bool_) and len(args) == 1:
-        dtype = Const(function) if isinstance(args[0], Var | Display) else function
-        return Spelling(Method("astype"), [(args[0], ARRAY), (dtype, AS_IS)], {})
+        return _conversion(function, args[0])
     if function in (np.maximum.at, np.minimum.at):
         twin = Twin(getattr(cupy(), name := function.__self__.__name__).at, "cupy", f"{name}.at")
         return Spelling(twin.function, list(zip(args, (ARRAY, INDEX, OPERAND), strict=True)), {}, twin)
     if not (twin := cupy_twin(function)) or function in _NOT_THE_SAME:
         return None
-    if twin.name in differences.MATRICES_ONLY and not (any_rank or all(_is_matrix(each) for each in args)):
+    if twin.name in differences.MATRICES_ONLY and not (any_rank or all(_rank(each) in (0, 1, 2) for each in args)):
         return None
     if function is np.einsum and not isinstance(_literal(args[0]), str):
         return None
@@ -76,11 +75,8 @@ def _literal(value: Any) -> Any:
         return _UNKNOWN
 
 
-def _is_matrix(value: Any) -> bool:
-    """Or something smaller."""
-    if isinstance(value, Var):
-        return value.type.rank is not None and value.type.rank <= 2
-    return getattr(value, "ndim", 0) <= 2
+def _rank(value: Any) -> int | None:
+    return value.type.rank if isinstance(value, Var) else getattr(value, "ndim", 0)
 
 
 def _may_be_complex(value: Any) -> bool:
@@ -92,6 +88,15 @@ def _may_be_complex(value: Any) -> bool:
 def _is_default(value: Any, default: Any) -> bool:
     value = _literal(value)
     return value is default or (type(value) is type(default) and isinstance(value, int | str) and value == default)
+
+
+def _conversion(cls: type, value: Any) -> Spelling | None:
+    """`np.float32(value)` and the like, which return an array as it is if it has the dtype."""
+    as_given: Any = Const if isinstance(value, Var | Display) else lambda each: each
+    options = {"copy": (as_given(False), AS_IS)} if _rank(value) else {}
+    return (
+        None if _rank(value) is None else Spelling(Method("astype"), [(value, ARRAY), (as_given(cls), AS_IS)], options)
+    )
 
 
 def _ufunc(twin: Twin, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Spelling | None:
