@@ -116,7 +116,7 @@ def _require_steady(ratio: Array) -> None:
 
 
 def _slack(values: Array) -> float:
-    return float(np.finfo(np.result_type(values, 1.0)).eps) ** (1 / 3)
+    return float(np.cbrt(np.finfo(np.result_type(values, 1.0)).eps))
 
 
 def _numbers_in(tolerances: Any) -> Iterator[float]:
