@@ -27,8 +27,7 @@ NOTES = {
         "A root from `scipy.optimize` has the derivative that its equation implies, to any order, in `args` and in "
         "whatever else the callback reads. A bracket or a starting guess has slope 0. The callback must be "
         "differentiable. It is called a few more times than in a plain call, and the solver is given copies of `args`. "
-        "What it stores at its last call is differentiable, at the root. A callback that is a local function or a "
-        "bound method of a differentiated object needs the taped form.",
+        "What it stores at its last call is differentiable, at the root.",
         "A result that is not a root is refused, whatever the solver reports. So are a Jacobian that is singular or "
         "infinite at the root, and more equations than unknowns. The solvers' own estimates of the Jacobian (`fjac`, "
         "`r`, `qtf`, `cov_x`) have no derivative: reverse mode refuses a result that uses one, and forward mode "

@@ -48,6 +48,13 @@ def test_a_discarded_tangent_does_not_leak(jvp, function):
     assert abs(jvp(function, (np.array([1.0, 2.0]),), (np.array([NAN, 3.0]),))[1]) == 3.0
 
 
+@each_form
+@pytest.mark.parametrize("function", [lambda c: np.roots([1.0, 0.0, c])[0], lambda x: special.sici(x)[1]])
+def test_a_pole_stays_infinite(jvp, function):
+    with np.errstate(all="ignore"):
+        assert np.isinf(jvp(function, (0.0,), (1.0,))[1])
+
+
 TALL, WIDE, SQUARE = normal(5, 3, dtype=complex), normal(2, 5, dtype=complex), normal(4, 4, dtype=complex)
 AS_LAPACK_CHOOSES = {
     "eigh": (lambda a: [la.eigh(a)[1], la.eigh(a, "U")[1]], SQUARE),

@@ -41,6 +41,7 @@ EXACT = [
     (lambda x: special.exprel(x) + special.j1(x) + special.i1e(x) + special.lambertw(x).real, 0.0, 2.5),
     (lambda lmbda: special.boxcox(math.e, lmbda), 0.0, 0.5),
     (lambda x: special.lambertw(x).imag, -0.5 * math.pi, -1.0 / (1.0 + 0.25 * math.pi**2)),
+    (lambda x: special.sici(x)[0] + special.shichi(x)[0], 0.0, 2.0),
     (lambda m: special.ellipk(m), 0.0, math.pi / 8),
     (lambda s: stats.norm.cdf([-INF, INF], 0.0, s), 2.0, 0.0),
     (lambda s: stats.logistic.cdf([-INF, INF], 0.0, s), 2.0, 0.0),

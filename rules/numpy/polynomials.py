@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from tangentish import adjoint, d
+from tangentish import adjoint, d, tangent
 from tangentish.runtime import drop_discarded
 
 from ..annotations import Array
@@ -147,11 +147,21 @@ def poly(seq_of_zeros: Array) -> Array:
 
 @adjoint(np.roots, poles=True, rank=1)
 def roots(y: Array, p: Array) -> None:
-    if y.size != p.size - 1:
-        raise NotImplementedError("np.roots has no derivative where the leading coefficient is zero")
+    _require_every_root(y, p)
     # From p(y) = 0, a coefficient moves a root by minus its power of the root over p'(y). A repeated root is a pole.
     pull = drop_discarded(d[y] / np.conj(np.polyval(np.polyder(np.ravel(p)), y)), d[y])
     d[p] = -(pull @ np.conj(np.vander(y, p.size))).reshape(p.shape)
+
+
+@tangent(np.roots)
+def roots_tangent(y: Array, p: Array) -> None:
+    _require_every_root(y, p)
+    d[y] = -np.polyval(np.ravel(d[p]), y) / np.polyval(np.polyder(np.ravel(p)), y)
+
+
+def _require_every_root(y: Array, p: Array) -> None:
+    if y.size != p.size - 1:
+        raise NotImplementedError("np.roots has no derivative where the leading coefficient is zero")
 
 
 def fit_columns(columns: Array, y: Array, w: Array, rcond: Any) -> tuple[Array, Array, Array, Array, Array]:

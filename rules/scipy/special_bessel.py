@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from tangentish import adjoint, d
+from tangentish import adjoint, d, tangent
 
 from ..annotations import Array
 
@@ -147,6 +147,12 @@ def airy(y: Any, z: Array) -> None:
     if np.any(np.isinf(bip)):  # Bi overflows long before Ai stops being useful
         decaying = d[y][0] * np.conj(aip) + d[y][1] * np.conj(z * ai)
         d[z] = np.where(np.isinf(bip) & (d[y][2] == 0) & (d[y][3] == 0), decaying, d[z])
+
+
+@tangent(special.airy)
+def airy_tangent(y: Any, z: Array) -> None:
+    ai, aip, bi, bip = y
+    d[y] = d[z] * aip, d[z] * z * ai, d[z] * bip, d[z] * z * bi
 
 
 def _struve_source(v: Array, x: Array) -> Array:

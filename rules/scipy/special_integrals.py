@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from tangentish import adjoint, d
+from tangentish import adjoint, d, tangent
+from tangentish.runtime import drop_discarded
 
 from ..annotations import Array
 
@@ -32,16 +33,32 @@ def sici(y: Any, x: Array) -> None:
     d[x] = d[y][0] * np.conj(np.sinc(x / np.pi)) + d[y][1] * np.conj(cosine)
 
 
+@tangent(special.sici)
+def sici_tangent(y: Any, x: Array) -> None:
+    d[y] = d[x] * np.sinc(x / np.pi), drop_discarded(d[x] * np.cos(x) / x, d[x])
+
+
 @adjoint(special.shichi, results=2, poles=True)
 def shichi(y: Any, x: Array) -> None:
     cosine = np.cosh(x) / np.where((x == 0) & (d[y][1] == 0), 1.0, x)
     d[x] = d[y][0] * np.conj((np.sinh(x) + (x == 0)) / (x + (x == 0))) + d[y][1] * np.conj(cosine)
 
 
+@tangent(special.shichi)
+def shichi_tangent(y: Any, x: Array) -> None:
+    d[y] = d[x] * (np.sinh(x) + (x == 0)) / (x + (x == 0)), drop_discarded(d[x] * np.cosh(x) / x, d[x])
+
+
 @adjoint(special.fresnel, results=2)
 def fresnel(y: Any, z: Array) -> None:
     phase = np.conj(0.5 * np.pi * z * z)
     d[z] = d[y][0] * np.sin(phase) + d[y][1] * np.cos(phase)
+
+
+@tangent(special.fresnel)
+def fresnel_tangent(y: Any, z: Array) -> None:
+    phase = 0.5 * np.pi * z * z
+    d[y] = d[z] * np.sin(phase), d[z] * np.cos(phase)
 
 
 @adjoint(special.spence, elementwise=True, poles=True)
