@@ -14,7 +14,7 @@ from ..frontend import iteration
 from ..frontend.context import Context, Separation
 from ..frontend.entry import Goal, Mode
 from ..frontend.inner import InnerEntry, outline
-from ..frontend.intrinsics.structures import fit_tangents
+from ..frontend.intrinsics.generated import fit_tangents
 from ..frontend.transforms import Transform
 from ..frontend.values import Closure, Frame, Partial
 from ..ir.nodes import Const, Var, tuple_of

@@ -3,7 +3,7 @@
 Each takes the context and the call's arguments, and returns None to leave the call to its rule.
 """
 
-from . import builders, questions, structures, sweep
+from . import builders, generated, questions, sweep
 from .table import INTRINSICS
 
-__all__ = ["INTRINSICS", "builders", "questions", "structures", "sweep"]
+__all__ = ["INTRINSICS", "builders", "generated", "questions", "sweep"]

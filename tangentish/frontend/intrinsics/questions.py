@@ -13,7 +13,7 @@ from ...ir.types import INT, Exactly, Holder, Numeric, Opaque, TupleOf, is_forei
 from ...runtime import structures
 from ...syntax.callables import MISSING, class_attribute
 from .. import objects, regions
-from ..containers import concrete, is_container
+from ..containers import is_container
 from ..context import Context
 from ..values import Iterator, Virtual
 from .table import defines
@@ -110,13 +110,6 @@ def _is_inexact(cx: Context, value: Any) -> Any:
     if calls.numeric(value) and value.type.inexact in (frozenset(), value.type.dtypes):
         return Const(bool(value.type.inexact))
     return None
-
-
-@defines(runtime.check_scalar)
-def _check_scalar(cx: Context, value: Any, *location: Any) -> Any:
-    """An inner gradient's check stands, although nothing uses its result."""
-    cx.emit(runtime.check_scalar, [concrete(cx, value), *location], None, keep=True)
-    return value
 
 
 @defines(runtime.is_basic_index)

@@ -1,5 +1,6 @@
-"""The runtime's functions on nested containers, as a derivative meets them when it is differentiated in its turn."""
+"""The runtime's functions, as a derivative meets them when it is differentiated in its turn."""
 
+import functools
 from typing import Any
 
 import numpy as np
@@ -120,6 +121,22 @@ def _add_items(cx: Context, shadow: Any, adjoint: Any) -> Any:
 
     map_leaves(cx, add, shadow, adjoint, plain=True)
     return Const(None)
+
+
+def _check(function: Any, cx: Context, value: Any, *details: Any) -> Any:
+    """An inner derivative's check stands, whether or not anything uses the value."""
+    cx.emit(function, [containers.concrete(cx, value), *details], None, keep=True)
+    return value
+
+
+for _function in (runtime.check_scalar, runtime.check_shape):
+    defines(_function)(functools.partial(_check, _function))
+
+
+@defines(runtime.unshared)
+def _unshared(cx: Context, result: Any) -> Any:
+    """The call that gave the result has been lowered with this already."""
+    return result
 
 
 @defines(runtime.rebuild)
