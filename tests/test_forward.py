@@ -117,7 +117,7 @@ def test_a_compiled_helper_inside_the_taped_form():
     [
         (np.ones(2), np.ones(2), "tuples of one length"),
         ((np.ones(2),), (np.ones(3),), r"shape \(3,\) in place of \(2,\)"),
-        (([1.0, 2.0],), ([1.0],), "1 items in place of 2"),
+        (([1.0, 2.0],), ([1.0],), "wrong items for a list"),
         ((np.ones(2),), (1.0,), r"shape \(\) in place of \(2,\)"),
         ((2,), (1.0,), "no float"),
     ],

@@ -122,12 +122,27 @@ def below_level(x):
     return x**3 - LEVEL[0]
 
 
-def test_a_parameter_in_a_global():
+def below_level_on_the_tape(x):
+    try:
+        return below_level(x)
+    except OverflowError:
+        return math.inf
+
+
+@pytest.mark.parametrize("callback", [below_level, below_level_on_the_tape])
+def test_a_parameter_in_a_global(callback):
     def solve(p):
         LEVEL[0] = p
-        return optimize.brentq(below_level, 0, 10)
+        return optimize.brentq(callback, 0, 10)
 
     assert grad(solve)(8.0) == pytest.approx(1 / 12)
+
+
+def test_a_constant_solve_need_not_converge():
+    def scaled(p):
+        return p * optimize.fsolve(cubic, [1.0], (2.0,), full_output=True, maxfev=2)[0][0]
+
+    assert grad(scaled)(1.0) == scaled(1.0)
 
 
 def test_a_bracket_has_no_slope_even_where_the_root_is_its_end():

@@ -4,7 +4,7 @@ import dataclasses
 import functools
 import itertools
 import operator
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,8 +12,7 @@ import numpy as np
 from ..errors import refusal
 from ..frontend.context import Context
 from ..frontend.transforms import Transform
-from ..runtime.checks import is_numeric
-from ..runtime.structures import is_inexact, leaves, map_leaves
+from ..runtime.jacobians import assemble, count_reals, unit_vectors
 from ..specialize.request import Request, caller, resolve, where_defined, with_defaults
 from ..taped.table import Run
 from ..targets import cuda
@@ -52,10 +51,6 @@ class _Options(Transform):
         raise cx.refuse("a whole Jacobian or Hessian is differentiated")
 
 
-# For each leaf of the result, and each leaf of the arguments, the derivative; None if either has no float.
-_Blocks = Callable[[int, int], Any]
-
-
 class Jacobian(Wrapper):
     _transform: _Options
 
@@ -69,7 +64,7 @@ class Jacobian(Wrapper):
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         if foreign.has_foreign_arrays(args, kwargs):
-            return foreign.call_with_foreign_arrays(self, args, kwargs)
+            return foreign.call_with_foreign_arrays(self, args, kwargs, self._reverse._usage)
         with cuda.running((args, kwargs), where_defined(self._function)):
             return self.call_within(operator.call, args, kwargs)
 
@@ -78,19 +73,16 @@ class Jacobian(Wrapper):
         columns = self._columns(inputs, args, kwargs) if run is operator.call else None
         self._latest = self._forward if columns else self._reverse
         if columns:
-            value, lines = columns[0], list(columns[1])
+            value, answers = columns
         else:
             value, pullback = run(self._reverse, *args, **kwargs)
-            lines = list(map(pullback, _unit_vectors(value)))
-        blocks = self._assembled(run, inputs, value, [list(leaves(line)) for line in lines], is_by_rows=not columns)
-        outputs = iter(range(len(list(leaves(value)))))
-
-        def of_output(_: Any) -> Any:
-            output, columns = next(outputs), iter(range(len(list(leaves(inputs)))))
-            derivatives = map_leaves(lambda _: blocks(output, next(columns)), inputs)
-            return derivatives if isinstance(self._transform.argnums, tuple) else derivatives[0]
-
-        return map_leaves(of_output, value)
+            answers = map(pullback, unit_vectors(value))
+        point, lines = inputs if isinstance(self._transform.argnums, tuple) else inputs[0], list(answers)
+        try:
+            return assemble(value, point, lines, is_by_rows=not columns, run=run)
+        except NotImplementedError as error:
+            remedy = "Return the real and imaginary parts, or take them as two real arguments."
+            raise refusal(where_defined(self._function), str(error), remedy) from None
 
     def _inputs(self, args: Arguments, kwargs: Keywords) -> Arguments:
         function, request = self._function, self._reverse._transform
@@ -104,41 +96,18 @@ class Jacobian(Wrapper):
 
     def _columns(self, inputs: Arguments, args: Arguments, kwargs: Keywords) -> tuple[Any, Iterator[Any]] | None:
         """The value and the columns, if forward mode is the one to use. Only the first is computed so far."""
-        if self._transform.mode == "reverse" or not _count(inputs):
+        if self._transform.mode == "reverse" or not count_reals(inputs):
             return None
         variant, static_inputs, _ = self._forward._select(args, kwargs)
         if static_inputs is None or not variant.traits.is_repeatable:  # it would run the function again and again
             return None
         # A unit vector's zeros meet every pole that the function has discarded. What is to raise still does.
         quietly = np.errstate(**{kind: "ignore" for kind, action in np.geterr().items() if action == "warn"})  # type: ignore[arg-type]
-        runs = (quietly(self._forward)(*args, seed, **kwargs) for seed in _unit_vectors(inputs))
+        runs = (quietly(self._forward)(*args, seed, **kwargs) for seed in unit_vectors(inputs))
         value, first = next(runs)
-        if self._transform.mode == "auto" and _count(value) < _count(inputs):
+        if self._transform.mode == "auto" and count_reals(value) < count_reals(inputs):
             return None
         return value, itertools.chain([first], (column for _, column in runs))
-
-    def _assembled(self, run: Run, inputs: Any, value: Any, lines: list[list[Any]], is_by_rows: bool) -> _Blocks:
-        """The lines are the leaves of the answer to each unit vector."""
-        ins, outs = list(leaves(inputs)), list(leaves(value))
-        starts = np.cumsum([0, *map(_count, outs if is_by_rows else ins)])
-
-        def block(output: int, argument: int) -> Any:
-            y, x = outs[output], ins[argument]
-            if not is_inexact(x) or not (is_inexact(y) or (y is value and is_numeric(y))):
-                return None
-            if np.iscomplexobj(x) and np.iscomplexobj(y):
-                remedy = "Return the real and imaginary parts, or take them as two real arguments."
-                raise refusal(
-                    where_defined(self._function), "a complex result of a complex argument has no one Jacobian", remedy
-                )
-            shape, dtype = np.shape(y) + np.shape(x), np.result_type(x, y)
-            seeded, answer = (output, argument) if is_by_rows else (argument, output)
-            parts = [line[answer] for line in lines[starts[seeded] : starts[seeded + 1]]]
-            if not parts:
-                return np.zeros_like(x, dtype, shape=shape)[()]
-            return run(_stacked, parts, 0 if is_by_rows else -1, np.iscomplexobj(y if is_by_rows else x), shape, dtype)
-
-        return block
 
     def __reduce__(self) -> str | tuple[Any, ...]:
         return pickling.reduce(self, (restore, (self._function, *dataclasses.astuple(self._transform))))
@@ -147,25 +116,3 @@ class Jacobian(Wrapper):
 def restore(function: Any, argnums: Any, mode: str, jit: bool) -> Jacobian:
     """Pickles name this function, so it keeps its place and its parameters."""
     return Jacobian(function, _Options(argnums, mode, jit))
-
-
-def _count(tree: Any) -> int:
-    """How many real numbers there are in it."""
-    return sum(np.size(leaf) * (1 + np.iscomplexobj(leaf)) for leaf in leaves(tree) if is_inexact(leaf))
-
-
-def _unit_vectors(tree: Any) -> Iterator[Any]:
-    """One tree of zeros, with a one in each place in turn. A complex entry takes a 1 and then a 1j."""
-    seed = map_leaves(lambda leaf: np.zeros_like(leaf, order="C") if is_inexact(leaf) else None, tree)
-    for leaf in leaves(seed):
-        entries = () if leaf is None else leaf.reshape(-1)
-        for position in range(len(entries)):
-            for unit in (1, 1j) if np.iscomplexobj(leaf) else (1,):
-                entries[position] = unit  # type: ignore[index]
-                yield seed
-            entries[position] = 0  # type: ignore[index]
-
-
-def _stacked(parts: list[Any], axis: int, in_pairs: bool, shape: tuple[int, ...], dtype: Any) -> Any:
-    whole = np.stack(parts[::2], axis) + 1j * np.stack(parts[1::2], axis) if in_pairs else np.stack(parts, axis)
-    return whole.astype(dtype, copy=False).reshape(shape)[()]

@@ -9,9 +9,9 @@ import numpy as np
 
 from ..errors import refusal
 from ..runtime import copy_of, finish_gradient, fit_tangent
-from ..runtime.arrays import ARRAY
 from ..runtime.checks import is_numeric
-from ..runtime.structures import children, is_inexact, map_leaves
+from ..runtime.structures import is_inexact, map_leaves
+from ..runtime.tangents import check_structure
 from ..specialize.request import Call, caller
 from ..taped.interpreter import Nested
 from ..taped.table import Run
@@ -45,27 +45,12 @@ def _as_array(part: Any, run: Run) -> Any:
 
 def _require_match(value: Any, seed: Any, noun: str, owner: str) -> None:
     try:
-        _check_structure(value, seed, noun == "cotangent")
-    except (LookupError, AttributeError, TypeError, ValueError) as error:
+        check_structure(value, seed, may_be_scalar=noun == "cotangent")
+    except ValueError as error:
         cause = f"the {noun} does not match the {owner}: {error}"
         raise refusal(
             caller(), cause, f"Give it the {owner}'s structure and shapes." + _HVP * (noun == "tangent")
         ) from None
-
-
-def _check_structure(value: Any, seed: Any, may_be_scalar: bool) -> None:
-    if seed is None:
-        return
-    if (items := children(value)) is None:
-        if is_inexact(value) and np.shape(seed) not in (np.shape(value), *[()] * may_be_scalar):
-            raise ValueError(f"it has the shape {np.shape(seed)} in place of {np.shape(value)}")
-        return
-    if isinstance(value, list | tuple) and len(seed) != len(value):
-        raise ValueError(f"it has {len(seed)} items in place of {len(value)}")
-    for key, item in items.items():
-        _check_structure(
-            item, seed[key] if isinstance(seed, (list, tuple, dict, ARRAY)) else getattr(seed, key), may_be_scalar
-        )
 
 
 class Pullback(Nested):

@@ -170,17 +170,22 @@ def _compose(cx: Context, call: _Call) -> Any:
     is_declared = rule.dtype and (rule.shape or rule.rank is not None)
     if is_constant and (rule.effects or (is_declared and not cx.differentiates)):
         return _plain(cx, call)
-    outer = cx.block
+    outer, has_callback = cx.block, cx.differentiates and any(map(_is_callback, call.operands))
     try:
         with cx.inside(Block()) as expansion, cx.tentatively() as assigned:
             result = _expand(cx, call)
     except NotStatic as problem:
+        if has_callback:
+            return opaque(cx, call.function, call.args, call.kwargs, f"{call.name}: {problem.reason}")
         return _plain(cx, call, f"{call.name}: {problem.reason}")
     except Diverged:
         if getattr(expansion.statements[-1], "function", None) is runtime.unsupported:
             return _plain(cx, call, f"{call.name} has no derivative in this case")
         outer.statements += expansion.statements
         raise
+    if has_callback and rule.effects and not rule.view and not calls.numeric(result):
+        # There is no telling later that such a call is constant, and then it must run as written.
+        return opaque(cx, call.function, call.args, call.kwargs, f"{call.name} returns more than numbers")
     if calls.numeric(result) and expansion.statements and not rule.writes:
         if is_constant:
             return _as_written(cx, call, result.type)
@@ -196,9 +201,15 @@ def _expand(cx: Context, call: _Call) -> Any:
     return result if engine.get("dtype", Const(None)).type == NONE else cx.run(np.asarray, result, engine["dtype"])
 
 
+def _is_callback(value: Any) -> bool:
+    """A user's function, which may read a global that holds differentiated values."""
+    function = isinstance(value, Const) and callables.underlying_function(value.value)
+    return bool(function and not callables.is_library(function))
+
+
 def _may_carry(value: Any) -> bool:
-    if isinstance(value, Const) and (function := callables.underlying_function(value.value)):
-        return not callables.is_library(function)  # a callback may read a global
+    if _is_callback(value):
+        return True
     return any(map(_may_carry, value.items)) if isinstance(value, Display) else may_carry(value.type)
 
 

@@ -52,6 +52,25 @@ def zero_tangent(value: Any) -> Any:
     return np.zeros_like(value, adjoint_dtype(value))
 
 
+def check_structure(value: Any, given: Any, may_be_scalar: bool) -> None:
+    """Raise ValueError unless a tangent or cotangent has its value's containers and shapes. None is zeros."""
+    if given is None:
+        return
+    if (items := children(value)) is None:
+        if is_inexact(value) and np.shape(given) not in (np.shape(value), *[()] * may_be_scalar):
+            raise ValueError(f"a direction has the shape {np.shape(given)} in place of {np.shape(value)}")
+        return
+    is_subscripted = isinstance(given, (list, tuple, dict, ARRAY))
+    try:
+        parts = [given[key] if is_subscripted else getattr(given, key) for key in items]
+    except (LookupError, AttributeError, TypeError):
+        parts = None
+    if parts is None or (isinstance(value, list | tuple) and len(given) != len(value)):
+        raise ValueError(f"a direction has the wrong items for a {type(value).__name__} with {list(items)[:8]}")
+    for item, part in zip(items.values(), parts, strict=True):
+        check_structure(item, part, may_be_scalar)
+
+
 def fit_tangent(tangent: Any, value: Any, file: str, line: int) -> Any:
     """What the caller gave as the tangent or cotangent of one number or array, in its shape and dtype."""
     if getattr(tangent, "shape", None) == np.shape(value) and tangent.dtype == getattr(value, "dtype", None):

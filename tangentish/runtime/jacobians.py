@@ -1,0 +1,58 @@
+"""Put a whole Jacobian together from its columns or its rows."""
+
+import itertools
+import operator
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
+
+import numpy as np
+
+from .checks import is_numeric
+from .structures import is_inexact, leaves, map_leaves
+
+
+def count_reals(tree: Any) -> int:
+    return sum(np.size(leaf) * (1 + np.iscomplexobj(leaf)) for leaf in leaves(tree) if is_inexact(leaf))
+
+
+def unit_vectors(tree: Any) -> Iterator[Any]:
+    """One tree of zeros, with a one in each place in turn. A complex entry takes a 1 and then a 1j."""
+    seed = map_leaves(lambda leaf: np.zeros_like(leaf, order="C") if is_inexact(leaf) else None, tree)
+    for entries in (leaf.reshape(-1) for leaf in leaves(seed) if leaf is not None):
+        for position in range(len(entries)):
+            for unit in (1, 1j) if np.iscomplexobj(entries) else (1,):
+                entries[position] = unit
+                yield seed
+            entries[position] = 0
+
+
+def assemble(
+    value: Any, point: Any, answers: Iterable[Any], is_by_rows: bool, run: Callable[..., Any] = operator.call
+) -> Any:
+    """With the value's containers around the point's. Each answer is to a unit vector of one of the two."""
+    lines = [list(leaves(answer)) for answer in answers]
+    starts = [0, *itertools.accumulate(map(count_reals, leaves(value if is_by_rows else point)))]
+
+    def block(output: int, y: Any, argument: int, x: Any) -> Any:
+        if not is_inexact(x) or not (is_inexact(y) or (y is value and is_numeric(y))):
+            return None
+        if np.iscomplexobj(x) and np.iscomplexobj(y):
+            raise NotImplementedError("a complex result of a complex argument has no one Jacobian")
+        shape, dtype = np.shape(y) + np.shape(x), np.result_type(x, y)
+        seeded, answered = (output, argument) if is_by_rows else (argument, output)
+        parts = [line[answered] for line in lines[starts[seeded] : starts[seeded + 1]]]
+        if not parts:
+            return np.zeros_like(x, dtype, shape=shape)[()]
+        return run(_stacked, parts, 0 if is_by_rows else -1, np.iscomplexobj(y if is_by_rows else x), shape, dtype)
+
+    return _map_numbered(lambda *output: _map_numbered(lambda *argument: block(*output, *argument), point), value)
+
+
+def _map_numbered(function: Callable[[int, Any], Any], tree: Any) -> Any:
+    numbers = itertools.count()
+    return map_leaves(lambda leaf: function(next(numbers), leaf), tree)
+
+
+def _stacked(parts: list[Any], axis: int, in_pairs: bool, shape: tuple[int, ...], dtype: Any) -> Any:
+    whole = np.stack(parts[::2], axis) + 1j * np.stack(parts[1::2], axis) if in_pairs else np.stack(parts, axis)
+    return whole.astype(dtype, copy=False).reshape(shape)[()]
