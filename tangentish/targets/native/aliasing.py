@@ -11,7 +11,8 @@ from .writer import Flow
 
 class Aliasing:
     def __init__(self, body: list[Statement], flows: list[Flow], sources: Iterable[object]) -> None:
-        self.sites = {each.variable: each for each in statements_in(body) if isinstance(each, Allocate)}
+        self.sites: dict[Variable, Allocate] = {}
+        self.add_sites(body)
         self.onward: collections.defaultdict[object, list[Flow]] = collections.defaultdict(list)
         self._leaders: dict[object, object] = {}
         for flow in flows:
@@ -23,6 +24,9 @@ class Aliasing:
             for each in self.reach(root):
                 self.roots[each].add(root)
         self._within_trip = functools.cache(lambda site: self.reach(site, self.sites[site].scope.chain))
+
+    def add_sites(self, body: list[Statement]) -> None:
+        self.sites.update((each.variable, each) for each in statements_in(body) if isinstance(each, Allocate))
 
     def group(self, variable: object) -> object:
         """The same for any two variables between which memory flows."""

@@ -177,7 +177,7 @@ def expressions_of(statement: Statement) -> Iterator[Expression]:
         case For(_, bounds):
             pending = list(bounds)
         case Allocate(variable):
-            pending = list(variable.shape or ())
+            pending = [*variable.kept_shape]
     while pending:
         yield (expression := pending.pop())
         pending += getattr(expression, "operands", None) or getattr(expression, "kept_indices", ())

@@ -21,6 +21,10 @@ class Variable:
     dropped: set[int] = field(default_factory=set)  # the axes along which only the current entry is kept
 
     @property
+    def kept_shape(self) -> list[Linear]:
+        return [length for axis, length in enumerate(self.shape or ()) if axis not in self.dropped]
+
+    @property
     def is_scalar(self) -> bool:
         return self.dtype is not None and self.shape is None
 

@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 from dataclasses import dataclass
+from typing import Any
 
 import gast
 
@@ -25,6 +26,7 @@ from .integers import Variable
 from .lowering import Lowering
 from .printing import RUNTIME, Printer
 from .storage import place_arrays
+from .threads import SharedPass, share_passes
 from .values import Stack, Uncompilable
 
 
@@ -141,8 +143,12 @@ class Kernel:
     def optimise(self) -> None:
         fuse(self.body, self.aliasing)
         temporaries.contract(self.body, self.aliasing)
-        self.inlined = temporaries.inline(self.body, self.aliasing)
-        place_arrays(self.body, self.aliasing, self.w.kept, self.fresh)
+        self.shared = share_passes(self.body, self.aliasing)
+        self.aliasing.add_sites(self.body)
+        bodies = self.body, *(each.body for each in self.shared)
+        self.inlined = [temporaries.inline(body, self.aliasing) for body in bodies]
+        for body in bodies:
+            place_arrays(body, self.aliasing, self.w.kept, self.fresh)
         self.written, self.undone = self._written_inputs()
 
     def _written_inputs(self) -> tuple[list[Variable], list[Variable]]:
@@ -171,10 +177,14 @@ class Kernel:
         use_faster_calls(program)
         reuse_buffers(program)
         otherwise = Subroutine(f"{name}_in_numpy", functools.partial(define_function, program))
-        return Subroutine(name, lambda name, constants: [self._definition(name, constants, otherwise)])
+        return Subroutine(name, lambda name, constants: self._definitions(name, constants, otherwise))
 
-    def _definition(self, name: str, constants: Constants, otherwise: Subroutine) -> Node:
-        printer = Printer(self.body, self.inlined, self.aliasing, constants)
+    def _definitions(self, name: str, constants: Constants, otherwise: Subroutine) -> list[Node]:
+        printer = Printer(self.body, self.inlined[0], self.aliasing, constants)
+        for number, (each, inlined) in enumerate(zip(self.shared, self.inlined[1:], strict=True), 1):
+            define = functools.partial(self._pass_definition, each, inlined, printer)
+            printer.passes[each] = constants.spell(Subroutine(f"{name}_pass_{number}", define)).id
+        printer.taken.update(printer.passes.values())
         printer.packed = {self.w.values[var].variable for var in self.region.outputs if var in self.facts.packed}
         parameters = [trees.parameter("memory"), *(printer.parameter(*each) for each in self.parameters)]
         function = trees.function(name, gast.arguments(parameters, [], None, [], [], None, []), [])
@@ -188,7 +198,15 @@ class Kernel:
         }
         keywords = [gast.keyword(key, constants.spell(value)) for key, value in options.items() if value]
         function.decorator_list = [gast.Call(constants.from_module(RUNTIME, "numba_kernel"), [], keywords)]
-        return function
+        return [function]
+
+    def _pass_definition(self, shared: SharedPass, inlined: Any, outer: Printer, name: str, constants: Constants) -> list[Node]:
+        printer = Printer(shared.body, inlined, self.aliasing, constants)
+        printer.groups = outer.groups
+        function = trees.function(name, ["memory", *map(printer.name, shared.parameters)], [])
+        function.body = printer.block(shared.body, ())
+        function.decorator_list = [constants.from_module(RUNTIME, "numba_pass")]
+        return [function]
 
 
 def _first_use(statement: Statement, var: Var) -> Origin:

@@ -34,6 +34,7 @@ from .code import (
     statements_in,
 )
 from .integers import Linear, Symbol, Variable
+from .threads import SharedPass
 from .values import Stack
 
 RUNTIME = "tangentish.targets.native.runtime"
@@ -59,6 +60,7 @@ class Printer:
         self.names: dict[Variable, str] = {}
         self.groups: dict[object, int] = collections.defaultdict(itertools.count(1).__next__)
         self.packed: set[Variable] = set()
+        self.passes: dict[SharedPass, str] = {}
 
     def name(self, variable: Variable) -> str:
         if variable not in self.names:
@@ -77,7 +79,7 @@ class Printer:
             case Variable(is_scalar=True):
                 return self.notation(of.dtype)
             case Variable():
-                axes = ", ".join(":" * (len(of.shape or ()) - len(of.dropped))) or "()"
+                axes = ", ".join(":" * len(of.kept_shape)) or "()"
                 return f"{self.notation(of.dtype)}[{axes}] @ {self.group(of)}"
             case tuple():
                 return f"({', '.join(map(self.notation, of))}{',' * (len(of) == 1)})"
@@ -105,6 +107,8 @@ class Printer:
         return repr(self.notation(expression.of))
 
     def _literal(self, value: Any, dtype: Any) -> str:
+        if isinstance(value, SharedPass):
+            return self.passes[value]
         if isinstance(value, Subroutine):
             return repr(self.constants.spell(value).id)
         if dtype is np.complex128:

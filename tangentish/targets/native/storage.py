@@ -31,7 +31,7 @@ def place_arrays(
 
     def placed(site: Allocate, before_loops: list[Statement]) -> Statement | None:
         variable = site.variable
-        lengths = [each for axis, each in enumerate(variable.shape or ()) if axis not in variable.dropped]
+        lengths = variable.kept_shape
         operands = Declaration(variable), tuple_of(lengths)
 
         def made(template: str, *more: Expression) -> Assign:

@@ -1,6 +1,7 @@
 """What compiled functions call. It needs Numba and nothing of the compiler."""
 
 from .algebra import factorise, multiply, substitute
+from .compiler import numba_pass
 from .elementary import (
     ceil,
     cos,
@@ -28,6 +29,7 @@ from .guards import checked, clamped, require
 from .kernel import numba_kernel
 from .lists import new_list, pop, push, reserve
 from .memory import empty, in_numpy, new_result, new_room, reuse, small
+from .threads import count_shares, in_threads
 from .views import part, transposed
 
 __all__ = [
@@ -35,12 +37,14 @@ __all__ = [
     "checked",
     "clamped",
     "cos",
+    "count_shares",
     "empty",
     "exp",
     "expm1",
     "factorise",
     "floor",
     "in_numpy",
+    "in_threads",
     "log",
     "log1p",
     "logaddexp",
@@ -51,6 +55,7 @@ __all__ = [
     "new_result",
     "new_room",
     "numba_kernel",
+    "numba_pass",
     "part",
     "plus",
     "pop",

@@ -42,25 +42,37 @@ class _Pipeline(compiler.CompilerBase):  # type: ignore[misc]
 def _versions() -> str:
     """Everything but its own text that a compiled function depends on."""
     sources = [each.read_bytes() for each in sorted(pathlib.Path(__file__).parent.glob("*.py"))]
-    machine = cpu_target.target_context.codegen().magic_tuple(), int(numba.config.OPT)
-    return repr((sys.version, np.__version__, numba.__version__, llvmlite.__version__, machine, sources))
+    machine = cpu_target.target_context.codegen().magic_tuple(), int(numba.config.OPT), numba.config.NUMBA_NUM_THREADS
+    libraries = np.__version__, numba.__version__, llvmlite.__version__
+    return hashlib.sha256(repr((sys.version, libraries, machine, sources)).encode()).hexdigest()
+
+
+def _key(function: Any) -> str:
+    code = function.__code__
+    passes = [getattr(function.__globals__.get(name), "__qualname__", "") for name in code.co_names]
+    return hashlib.sha256(repr((_versions(), code.co_code, code.co_consts, code.co_names, passes)).encode()).hexdigest()
+
+
+def _dispatcher(function: Any, key: str, **options: bool) -> Any:
+    """Under this module's name, which a later process can import, and with a symbol that no other code has."""
+    renamed = types.FunctionType(function.__code__, {**function.__globals__, "__name__": __name__})
+    renamed.__qualname__ = f"{function.__name__}_{key}"
+    return numba.njit(**OPTIONS, **options, pipeline_class=_Pipeline)(renamed)
+
+
+def numba_pass(function: Any) -> Any:
+    """One share of a pass. It is compiled, and cached, as part of the function that runs it."""
+    return _dispatcher(function, _key(function), no_cpython_wrapper=True)
 
 
 def compile_function(function: Any, signature: Sequence[Any]) -> Any:
     """Its `entry_point` is to be called with arguments of exactly these types."""
     with global_compiler_lock:
-        code = function.__code__
-        key = hashlib.sha256(
-            repr((_versions(), signature, code.co_code, code.co_consts, code.co_names)).encode()
-        ).hexdigest()
-        context = cpu_target.target_context
+        key, context = hashlib.sha256(f"{_key(function)} {signature}".encode()).hexdigest(), cpu_target.target_context
         if stored := cache.read(key):
             rtsys.initialize(context)
             return compiler.CompileResult._rebuild(context, *pickle.loads(stored))
-        # Under this module's name, which a later process can import, and with a symbol that no other function has.
-        renamed = types.FunctionType(code, {**function.__globals__, "__name__": __name__})
-        renamed.__qualname__ = f"{function.__name__}_{key}"
-        dispatcher = numba.njit(**OPTIONS, nogil=True, pipeline_class=_Pipeline)(renamed)
+        dispatcher = _dispatcher(function, key, nogil=True)
         dispatcher.compile(tuple(signature))
         (result,) = dispatcher.overloads.values()
         cache.write(key, serialize.dumps(result._reduce()))

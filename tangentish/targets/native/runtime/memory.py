@@ -41,7 +41,7 @@ def write(builder: Any, words: Any, place: int, value: Any, group: str | None = 
     tagged(builder, builder.store(value, builder.gep(words, [WORD(place)])), group)
 
 
-def _ask(
+def ask(
     context: Any, builder: Any, memory: Any, method: str, box_args: Callable[[Any], Sequence[Any]], of: Any
 ) -> Any:
     """Call a method of the workspace, which keeps its result alive. Gives that, and whether there was no exception."""
@@ -81,7 +81,7 @@ def _grow(context: Any, module: Any) -> Any:
         function.linkage = "internal"
         function.attributes.add("noinline")
         builder, (memory, size) = ir.IRBuilder(function.append_basic_block()), function.args
-        builder.ret(_ask(context, builder, memory, "grow", lambda py: [py.long_from_longlong(size)], types.none)[1])
+        builder.ret(ask(context, builder, memory, "grow", lambda py: [py.long_from_longlong(size)], types.none)[1])
     return function
 
 
@@ -133,7 +133,7 @@ def new_result(typing: Any, memory: Any, declared: Any, shape: Any) -> Any:
             lengths = integers(context, builder, shape, args[2])
             return [_text(python, declared), *map(python.long_from_longlong, lengths)]
 
-        array, succeeded = _ask(context, builder, args[0], "result", box_args, of)
+        array, succeeded = ask(context, builder, args[0], "result", box_args, of)
         leave_unless(context, builder, succeeded, python_raised=True)
         return array
 
@@ -189,7 +189,7 @@ def in_numpy(typing: Any, memory: Any, name: Any, operands: Any, declared: Any) 
             values = map(python.from_native_value, operands, cgutils.unpack_tuple(builder, args[2]))
             return [_text(python, declared), _text(python, name), *values]
 
-        value, succeeded = _ask(context, builder, args[0], "call", box_args, of)
+        value, succeeded = ask(context, builder, args[0], "call", box_args, of)
         leave_unless(context, builder, succeeded, python_raised=True)
         return value
 

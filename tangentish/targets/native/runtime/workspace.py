@@ -1,6 +1,9 @@
 """The memory of one call of a compiled function, and what that function asks of Python while it runs."""
 
+import concurrent.futures
 import ctypes
+import functools
+import os
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -12,6 +15,8 @@ from . import notation
 MOST_BYTES_KEPT = 64 << 20
 ALIGNMENT = 32
 _FIRST_BYTES, _LARGEST_STEP = 1 << 12, 1 << 23
+
+_Share = ctypes.CFUNCTYPE(ctypes.c_int32, ctypes.c_void_p, ctypes.c_void_p, ctypes.c_int64)
 
 
 class Unfit(Exception):
@@ -54,6 +59,22 @@ class Workspace:
         result = self.held[name] = _conform(function(*args), notation.parse(declared), args)
         return result
 
+    def spread(self, function: int, arguments: int, shares: int) -> None:
+        """Run the shares of a pass, each in a thread and with memory of its own."""
+
+        def run(share: int) -> int:
+            memory = Workspace()
+            return int(_Share(function)(memory.handle, arguments, share))
+
+        others = []
+        try:
+            for share in range(1, shares):
+                others.append(_pool(os.getpid()).submit(run, share))
+            if any([run(0), *(each.result() for each in others)]):
+                raise Unfit
+        finally:
+            concurrent.futures.wait(others)  # the arguments are on the caller's stack
+
     def array_at(self, start: int, shape: tuple[int, ...], dtype: Any, owners: list[tuple[int, Any]]) -> Any:
         """The array that compiled code has at this address, as a view of the memory's owner."""
         size = dtype.itemsize * int(np.prod(shape))
@@ -68,6 +89,12 @@ class Workspace:
     def owners(self) -> list[tuple[int, Any]]:
         held = (part for each in self.held.values() for part in (each if type(each) is tuple else (each,)))
         return [(address(each), each) for each in (*self.chunks, *held) if isinstance(each, np.ndarray)]
+
+
+@functools.cache
+def _pool(process: int) -> concurrent.futures.Executor:
+    """A forked process has none of its parent's threads."""
+    return concurrent.futures.ThreadPoolExecutor(os.cpu_count(), "tangentish")
 
 
 def _conform(value: Any, declared: notation.Declared, args: tuple[Any, ...]) -> Any:

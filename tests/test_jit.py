@@ -1,0 +1,219 @@
+"""`jit=True` gives the answers, errors and effects of the default form. Longer programs are in integration/."""
+
+import concurrent.futures
+import inspect
+import math
+import sys
+
+import numpy as np
+import pytest
+from jit_checks import assert_alike, check_compiled, compare
+
+import tangentish
+from tangentish import explain, grad, source, value_and_grad
+
+VECTOR = np.array([0.3, -1.2, 0.7, 2.0, -0.4])
+MATRIX = np.sin(np.arange(20.0)).reshape(4, 5)
+
+
+def line_of(function, text):
+    lines, first = inspect.getsourcelines(function)
+    return f"test_jit.py:{first + next(k for k, line in enumerate(lines) if text in line)}"
+
+
+def recurrence(x, start, stop):
+    state = 1.0
+    for i in range(start, stop):
+        state = 0.5 * state + np.tanh(state * x[i])
+    return state
+
+
+def test_one_function_serves_every_length_and_layout():
+    check_compiled(recurrence, VECTOR, 0, 5)
+    check_compiled(recurrence, MATRIX.ravel()[::-2], -3, 9)
+    check_compiled(recurrence, VECTOR, 2, 2)
+
+
+@pytest.mark.parametrize("bounds", [(0, 6), (-6, 2), (10**9, 10**9 + 1), (2**70, 2**70 + 1)])
+def test_an_index_out_of_range_raises(bounds):
+    with pytest.raises(IndexError):
+        grad(recurrence, jit=True)(VECTOR, *bounds)
+
+
+def test_source_keeps_names_and_quotes_lines():
+    text = source(grad(recurrence, jit=True), VECTOR, 0, 5)
+    compiled = text[text.index("@numba_kernel") :]
+    assert "# state = 0.5 * state + np.tanh(state * x[i])" in compiled
+    assert "for i in range(start, stop):" in compiled
+    assert "dx[index" in compiled
+
+
+def test_calls_from_several_threads_share_nothing():
+    derivative, inputs = grad(recurrence, jit=True), [np.cos(k * np.arange(5000.0)) for k in range(8)]
+    with concurrent.futures.ThreadPoolExecutor(4) as pool:
+        together = list(pool.map(lambda x: derivative(x, 0, 5000), inputs))
+    assert_alike(together, [derivative(x, 0, 5000) for x in inputs])
+
+
+def springs(position, left, right, rest):
+    length = np.sqrt(np.sum((position[left] - position[right]) ** 2, axis=1))
+    return np.sum((length - rest) ** 2)
+
+
+def test_gathers_and_scatters_fuse_into_one_pass():
+    args = MATRIX, np.array([0, 1, 1, -1]), np.array([2, 0, 3, 0]), np.arange(4.0)
+    check_compiled(springs, *args)
+    assert source(value_and_grad(springs, jit=True), *args).count("in range(left_length)") == 1
+    with pytest.raises(IndexError):
+        value_and_grad(springs, jit=True)(MATRIX, np.array([0, 1, 1, 4]), *args[2:])
+    with pytest.raises(ValueError, match="broadcast"):
+        value_and_grad(springs, jit=True)(*args[:3], np.arange(3.0))
+    compare(springs, MATRIX, args[1], np.array([2]), args[3])
+
+
+def test_overlapping_updates_read_as_if_from_a_copy():
+    def f(a):
+        a = a.copy()
+        a += a.T
+        a -= a[0]
+        a[1:] += a[:-1]
+        a[:, 1:] = a[:, :-1]
+        return np.sum(a * a)
+
+    check_compiled(f, MATRIX[:, :4].copy())
+
+
+def test_float32_stays_float32_and_long_sums_keep_their_digits():
+    def f(x):
+        return np.sum(2.0 * x * x + np.exp(-x) / 3)
+
+    check_compiled(f, np.full(2_000_000, 0.1, np.float32))
+
+
+def test_python_numbers_keep_their_errors_and_their_digits():
+    def f(x, divisor, shift, factor):
+        count = 1
+        for _ in range(5):
+            count *= factor
+            x = x / divisor + math.log(x + shift)
+        return x * (count % 7)
+
+    check_compiled(f, 1.5, 2.0, 1.0, 3)
+    compare(f, 1.5, 2.0, 1.0, 10**6 + 1)
+    with pytest.raises(ZeroDivisionError):
+        value_and_grad(f, jit=True)(1.5, 0.0, 1.0, 3)
+    with pytest.raises(ValueError, match="domain|positive"):
+        value_and_grad(f, jit=True)(1.5, 2.0, -9.0, 3)
+
+
+def test_writes_happen_once_when_a_call_fails_halfway():
+    def f(x, counts, order):
+        total = 0.0
+        for i in order:
+            counts[i] += 1.0
+            total += x[i] ** 2
+        return total
+
+    check_compiled(f, VECTOR, np.zeros(5), np.array([0, 1, 1]))
+    counts = np.zeros(5)
+    with pytest.raises(IndexError):
+        value_and_grad(f, jit=True)(VECTOR, counts, np.array([0, 1, 1, 7, 2]))
+    assert counts.tolist() == [1, 2, 0, 0, 0]
+    counts.flags.writeable = False
+    with pytest.raises(ValueError, match="read-only"):
+        value_and_grad(f, jit=True)(VECTOR, counts, np.array([0]))
+
+
+def test_a_print_stays_in_python_between_compiled_loops(capsys):
+    def f(x):
+        total = 0.0
+        for epoch in range(3):
+            for value in x:
+                total = math.sin(total + value)
+            print(epoch)
+        return total
+
+    assert compare(f, VECTOR)
+    assert capsys.readouterr().out.split() == ["0", "1", "2"] * 2
+    (note,) = explain(value_and_grad(f, jit=True), VECTOR)
+    assert line_of(f, "print(") in note
+    assert "print" in note.rpartition(": ")[2]
+    assert source(value_and_grad(f, jit=True), VECTOR).count("@numba_kernel") == 2
+
+
+def test_numpy_is_called_for_what_has_no_compiled_form():
+    def f(x):
+        for _ in range(3):
+            x = np.convolve(x, x, "same") / 4
+        return np.sum(x)
+
+    assert compare(f, VECTOR)
+    (note,) = explain(value_and_grad(f, jit=True), VECTOR)
+    assert line_of(f, "convolve") in note
+
+
+def test_a_tape_is_unpacked_when_the_reverse_sweep_gives_up():
+    def f(x, weights):
+        for _ in range(3):
+            x = np.sin(x)
+        print(end="")
+        return np.sum(x * weights[1:])
+
+    assert compare(f, VECTOR, np.arange(6.0))
+    assert not compare(f, VECTOR, np.arange(2.0))
+
+
+def test_arrays_that_rotate_shrink_and_are_kept_in_lists():
+    def f(x):
+        older, old, seen = x, 2 * x, []
+        while len(old) > 2:
+            older, old = old[1:], np.sin(old[1:]) * older[:-1]
+            seen.append(old[0] if old[0] > 0 else -older[1])
+        return np.sum(np.array(seen) ** 2)
+
+    check_compiled(f, VECTOR)
+
+
+def test_small_systems_are_solved_in_place_and_a_singular_one_raises():
+    def f(a, x):
+        for _ in range(2):
+            x = np.linalg.solve(a, x)
+        return x @ x
+
+    check_compiled(f, MATRIX[:3, :3] ** 3, VECTOR[:3])
+    with pytest.raises(np.linalg.LinAlgError):
+        value_and_grad(f, jit=True)(np.ones((3, 3)), VECTOR[:3])
+
+
+def test_discarded_entries_contribute_zero():
+    def f(x):
+        return np.sum(np.where(x > 0, np.sqrt(x) * np.log(x), 0.0) + np.maximum(x, 0.7))
+
+    with np.errstate(all="ignore"):
+        check_compiled(f, np.append(VECTOR, 0.0))
+
+
+def test_a_write_through_a_reshaped_temporary_depends_on_its_layout():
+    def f(a):
+        b = 2 * np.sin(a) + 1
+        b.reshape(-1)[3] = 0.0
+        return np.sum(b * b)
+
+    compare(f, np.asfortranarray(MATRIX))
+    compare(f, MATRIX)
+
+
+def test_second_derivatives():
+    def f(x):
+        state = 0.5
+        for value in x:
+            state = math.sin(state * value)
+        return state
+
+    check_compiled(f, VECTOR, VECTOR[::-1].copy(), transform=tangentish.hvp)
+
+
+def test_without_numba_the_error_gives_the_install_command(monkeypatch):
+    monkeypatch.setitem(sys.modules, "numba", None)
+    with pytest.raises(tangentish.TangentishError, match=r"pip install 'tangentish\[jit\]'"):
+        grad(lambda x: x * x, jit=True)(2.0)

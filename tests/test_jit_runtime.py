@@ -1,0 +1,87 @@
+"""The elementary functions of compiled code against NumPy's, and the disk cache."""
+
+import os
+import stat
+
+import numpy as np
+import pytest
+
+from tangentish.targets.native.runtime import cache, cos, exp, expm1, log, log1p, numba_kernel, sin, tanh
+
+FUNCTIONS = np.exp, np.expm1, np.log, np.log1p, np.tanh, np.sin, np.cos
+
+
+def tabulate(memory, x, y):
+    for i in range(x.shape[0]):
+        y[0, i], y[1, i], y[2, i], y[3, i] = exp(x[i]), expm1(x[i]), log(x[i]), log1p(x[i])
+        y[4, i], y[5, i], y[6, i] = tanh(x[i]), sin(x[i]), cos(x[i])
+    return ()
+
+
+def compiled(dtype):
+    name = dtype.__name__
+    tabulate.__annotations__ = {"x": f"{name}[:] @ 1", "y": f"{name}[:, :] @ 2", "return": "()"}
+    return numba_kernel(otherwise=pytest.fail, writes=(2,))(tabulate)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_elementary_functions_are_good_to_a_few_ulps(dtype):
+    info, rng = np.finfo(dtype), np.random.default_rng(0)
+    edges = [0, 1, np.inf, np.nan, info.max, info.tiny, info.smallest_subnormal, np.log(info.max) - 1e-3]
+    everywhere = 2.0 ** rng.uniform(info.minexp - info.nmant, info.maxexp - 1, 20_000)
+    near = [rng.uniform(0, top, 20_000) for top in (2, 30, 760, 1e9)]
+    x = np.concatenate([edges, everywhere, *near, np.pi / 2 * np.arange(1000)]).astype(dtype)
+    x = np.concatenate([x, -x])
+    compiled(dtype)(x, table := np.empty((len(FUNCTIONS), len(x)), dtype))
+    for function, got in zip(FUNCTIONS, table, strict=True):
+        kept = np.abs(x) < 1e9 if function in (np.sin, np.cos) else ...
+        with np.errstate(all="ignore"):
+            want = function(x.astype(np.longdouble)).astype(dtype)
+        tolerances = {"rtol": 4 * info.eps, "atol": info.smallest_subnormal}
+        np.testing.assert_allclose(got[kept], want[kept], **tolerances, err_msg=function.__name__)
+
+
+@pytest.fixture
+def folder(tmp_path, monkeypatch):
+    monkeypatch.setenv("TANGENTISH_CACHE", str(tmp_path / "cache"))
+    return cache.folder()
+
+
+def test_what_is_written_is_read_back_and_is_private(folder):
+    cache.write("key", b"code")
+    assert (cache.read("key"), cache.read("other")) == (b"code", None)
+    assert [stat.S_IMODE(each.stat().st_mode) for each in (folder, folder / "key")] == [0o700, 0o600]
+
+
+@pytest.mark.parametrize("length", [0, 10, -1])
+def test_a_file_that_is_cut_short_is_ignored(folder, length):
+    cache.write("key", b"code")
+    (folder / "key").write_bytes((folder / "key").read_bytes()[:length])
+    assert cache.read("key") is None
+
+
+def test_a_file_under_another_key_is_ignored(folder):
+    cache.write("key", b"code")
+    (folder / "key").rename(folder / "other")
+    assert cache.read("other") is None
+
+
+@pytest.mark.parametrize("name", ["key", "."])
+def test_what_others_could_have_written_is_ignored(folder, name):
+    cache.write("key", b"code")
+    (folder / name).chmod(0o777)
+    assert cache.read("key") is None
+
+
+def test_a_folder_that_cannot_be_made_costs_only_the_caching(folder):
+    folder.parent.write_text("a file is in the way")
+    cache.write("key", b"code")
+    assert cache.read("key") is None
+
+
+def test_the_oldest_files_make_way(folder, monkeypatch):
+    monkeypatch.setattr(cache, "MOST_FILES", 4)
+    for age in range(5):
+        cache.write(str(age), b"code")
+        os.utime(folder / str(age), (age, age))
+    assert sorted(each.name for each in folder.iterdir()) == ["1", "2", "3", "4"]
