@@ -1,59 +1,49 @@
-"""Time each workload's gradient beside the plain function: python benchmarks/run.py [workload ...]"""
+"""Time each workload's gradient in tangentish, autograd, PyTorch and JAX, each in a process of its own.
 
-import functools
-import statistics
+Every gradient is checked against finite differences. With --write, the figures go into docs/performance.md.
+"""
+
+import argparse
+import json
+import os
+import pathlib
+import subprocess
 import sys
-import time
+import tempfile
 
-import numpy as np
+import report
 import workloads
 
-import tangentish
-from tangentish.runtime.structures import leaves
+HERE = pathlib.Path(__file__).parent
 
 
-def seconds(call):
-    start = time.perf_counter()
-    call()
-    return time.perf_counter() - start
+def measure(engine, name, seconds, cache):
+    command = [sys.executable, HERE / "measure.py", engine, name, str(seconds)]
+    done = subprocess.run(command, env=os.environ | {"TANGENTISH_CACHE": cache}, stdout=subprocess.PIPE, check=True)
+    return json.loads(done.stdout.splitlines()[-1])
 
 
-def median_seconds(call, budget=0.7):
-    samples = []
-    while len(samples) < 5 or sum(samples) < budget:
-        samples.append(seconds(call))
-    return statistics.median(samples)
+def measure_all(name, seconds):
+    """The figures of `jit` are from a second process, which finds in the cache what the first one compiled."""
+    print(name, file=sys.stderr)
+    with tempfile.TemporaryDirectory() as cache:
+        cold = measure("jit", name, 0, cache)
+        return {"cold": cold} | {engine: measure(engine, name, seconds, cache) for engine in report.ENGINES}
 
 
-def check(name, gradient):
-    """Compare with a central difference along a random direction."""
-    rng, parts = np.random.default_rng(1), list(leaves(gradient))
-    direction = [rng.normal(size=part.shape) for part in parts]
-    step, tolerance = (1e-3, 5e-2) if parts[0].dtype == np.float32 else (1e-6, 1e-4)
-
-    def value(distance):
-        args = workloads.arguments(name)
-        for leaf, along in zip(leaves(args[0]), direction, strict=True):
-            leaf += distance * along
-        return float(getattr(workloads, name)(*args))
-
-    slope = sum(np.vdot(part, along) for part, along in zip(parts, direction, strict=True))
-    np.testing.assert_allclose(slope, (value(step) - value(-step)) / (2 * step), rtol=tolerance)
-
-
-def main(names):
-    print("| Workload | Function, µs | Gradient, µs | Ratio | First call, s |\n|---|--:|--:|--:|--:|")
-    ratios = []
-    for name in names:
-        function, args = getattr(workloads, name), workloads.arguments(name)
-        gradient = functools.partial(tangentish.grad(function), *args)
-        first = seconds(gradient)
-        check(name, gradient())
-        plain, differentiated = median_seconds(functools.partial(function, *args)), median_seconds(gradient)
-        ratios.append(differentiated / plain)
-        print(f"| {name} | {plain * 1e6:,.0f} | {differentiated * 1e6:,.0f} | {ratios[-1]:.1f} | {first:.2f} |")
-    print(f"| geometric mean | | | {statistics.geometric_mean(ratios):.1f} | |")
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("names", nargs="*", metavar="workload", default=workloads.VECTORISED + workloads.LOOPS)
+    parser.add_argument("--seconds", type=float, default=1.0, help="spent timing each gradient")
+    parser.add_argument("--write", action="store_true", help="replace the tables and the chart in docs/")
+    options = parser.parse_args()
+    results = {name: measure_all(name, options.seconds) for name in options.names}
+    tables = report.tables(results)
+    print(*tables.values(), sep="\n\n")
+    if options.write:
+        report.write(tables, HERE.parent / "docs" / "performance.md")
+        report.draw(results, HERE.parent / "docs" / "performance.svg")
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:] or workloads.VECTORISED + workloads.LOOPS)
+    main()

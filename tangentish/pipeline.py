@@ -79,7 +79,7 @@ def compile_program(entry: Entry, outputs: Outputs, optimize: bool = True, jit: 
     save_values(program, recomputes=optimize)
     remove_dead_code(program)
     if is_final and not is_on_device:
-        notes += native.compile_regions(program) if jit else []
+        notes += native.compile_regions(program, entry) if jit else []
         if optimize:
             use_faster_calls(program)
             reuse_buffers(program)

@@ -217,3 +217,38 @@ def test_without_numba_the_error_gives_the_install_command(monkeypatch):
     monkeypatch.setitem(sys.modules, "numba", None)
     with pytest.raises(tangentish.TangentishError, match=r"pip install 'tangentish\[jit\]'"):
         grad(lambda x: x * x, jit=True)(2.0)
+
+
+def test_lengths_of_one_broadcast_in_compiled_code():
+    def f(layers, x):
+        for weight, bias in layers:
+            x = np.tanh(x * weight + bias)
+        return np.sum(x)
+
+    check_compiled(f, [(MATRIX[:, :1], MATRIX[:1]), (MATRIX[:, 1:2], MATRIX[1:2])], MATRIX)
+    assert not compare(f, [(MATRIX[:, :1], MATRIX[:1]), (MATRIX, MATRIX)], MATRIX)
+
+
+def test_random_draws_happen_once_even_if_numpy_takes_over():
+    def f(x, rng, last):
+        for i in range(last):
+            x = x + 0.1 * x[i] * rng.standard_normal(len(x))
+        return np.sum(x)
+
+    assert compare(f, VECTOR, np.random.default_rng(0), 5)
+    used, expected = np.random.default_rng(0), np.random.default_rng(0)
+    for rng, derivative in ((used, value_and_grad(f, jit=True)), (expected, value_and_grad(f))):
+        with pytest.raises(IndexError):
+            derivative(VECTOR, rng, 6)
+    assert used.random() == expected.random()
+
+
+def test_threads_share_a_long_pass_and_its_totals():
+    def f(centre, points):
+        return np.sum(np.exp(-np.sum((points - centre) ** 2, axis=1)) * np.sin(points[:, 0]))
+
+    points = np.sin(np.arange(600_003.0)).reshape(-1, 3)
+    assert "in_threads(" in source(value_and_grad(f, (0, 1), jit=True), VECTOR[:3], points)
+    check_compiled(f, VECTOR[:3], points, argnums=(0, 1))
+    points[-1, 0] = 1e12
+    assert not compare(f, VECTOR[:3], points, argnums=(0, 1))

@@ -18,7 +18,7 @@ from ..taped.anomalies import is_watched
 from ..taped.interpreter import Compiled
 from ..taped.recording import Recording
 from ..taped.table import Run
-from ..targets import cuda
+from ..targets import cuda, native
 from . import foreign, pickling
 from .seeds import Pullback, fit_tangents
 from .wrapper import Wrapper
@@ -65,7 +65,8 @@ class Derivative(Wrapper):
         """The specialisation, the arguments of its static form if that can run, and the keywords in full."""
         function, request, inputs = self._function, self._transform, [*args, *kwargs.values()]
         signature = (*kwargs, *map(describe, inputs))
-        found = self._compiled.find(function, signature)
+        units = tuple(map(native.unit_axes, inputs)) if request.jit else ()
+        found = self._compiled.find(function, (signature, units) if any(units) else signature)
         if not (found and found[0].function) and foreign.has_foreign_arrays(args, kwargs):
             raise _Foreign
         if not found:
@@ -74,7 +75,7 @@ class Derivative(Wrapper):
             with _refusing_depth(function):
                 call = resolve(function, request, args, kwargs)
                 check_arguments(function, request, call, inputs)
-                found = self._compiled.add(function, signature, call, signature[len(kwargs) :], len(args))
+                found = self._compiled.add(function, signature, call, signature[len(kwargs) :], len(args), units)
         variant, outside = found
         if variant.extras:
             inputs += [outside[place] for place in variant.extras]

@@ -26,6 +26,7 @@ class Argument:
     description: Description
     is_keyword: bool
     is_differentiated: bool
+    unit_axes: Hashable = None  # which of its lengths are 1, for `jit`
 
 
 @dataclass

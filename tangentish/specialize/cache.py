@@ -108,13 +108,21 @@ class Specialisations:
         return None
 
     def add(
-        self, function: Any, signature: Hashable, call: Call, descriptions: Sequence[Description], positional: int
+        self,
+        function: Any,
+        signature: Hashable,
+        call: Call,
+        descriptions: Sequence[Description],
+        positional: int,
+        units: Sequence[Hashable] = (),
     ) -> tuple[Specialisation, list[Any]]:
+        """Under `jit`, `units` says for each argument which of its lengths are 1."""
+        signature = (signature, units) if any(units) else signature
         with _compiling, deep_stack(), _collector_paused():
             if found := self.find(function, signature):
                 return found
             arguments = [
-                Argument(name, description, k >= positional, k in call.wrt)
+                Argument(name, description, k >= positional, k in call.wrt, units[k] if units else None)
                 for k, (name, description) in enumerate(zip(call.names, descriptions, strict=True))
             ]
             entry = Entry(function, arguments, call.location, self.request.goal)

@@ -9,8 +9,9 @@ from ...ir import shapes
 from ...ir.types import ANY_KEY, NONE, Holder, Numeric, TupleOf, Type
 from . import layouts
 from .code import Assign, Expression, Whole
-from .integers import Linear, Variable
+from .integers import ONE, Linear, Variable
 from .layouts import Buffer, Fixed, Group, Layout, Number
+from .units import Pattern, of_item
 from .values import Array, Scalar, Stack, Uncompilable, machine_type, scalar_class
 from .writer import Flow, Writer
 
@@ -86,6 +87,14 @@ def entry_for(of: Holder, items_are_written: bool) -> Layout:
         raise Uncompilable(f"a {of.cls.__name__}")
     layout = layout_for(of.cell.load(ANY_KEY))
     return _as_shadow(layout) if items_are_written else layout
+
+
+def with_units(layout: Layout, pattern: Pattern) -> Layout:
+    if isinstance(layout, Buffer) and isinstance(pattern, frozenset):
+        return Buffer(layout.dtype, tuple(ONE if axis in pattern else each for axis, each in enumerate(layout.shape)))
+    if isinstance(layout, Group):
+        return Group(tuple, tuple(with_units(item, of_item(pattern, k)) for k, item in enumerate(layout.items)))
+    return layout
 
 
 def _as_shadow(layout: Layout) -> Layout:

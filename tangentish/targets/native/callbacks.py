@@ -13,10 +13,12 @@ from ...ir.nodes import Attribute, Block, Const, Display, Method, Op, Program, V
 from ...ir.types import PYTHON_SCALARS, Numeric, Opaque
 from . import layouts
 from .boundary import declared, layout_for
-from .code import Apply, Assign, Declaration, Expression, Literal, tuple_of
+from .code import Apply, Assign, Declaration, Expression, Literal, Whole, tuple_of
 from .matrices import operand
-from .values import Array, Scalar, Uncompilable, scalar_class
+from .values import Array, Handle, Scalar, Uncompilable, scalar_class
 from .writer import Writer
+
+GENERATOR = Opaque(np.random.Generator)
 
 
 def name_of(op: Op) -> str:
@@ -25,11 +27,13 @@ def name_of(op: Op) -> str:
 
 
 def can_call(op: Op) -> bool:
-    return bool(op.rule and op.rule.is_built_in and op.is_pure and op.targets and not op.move)
+    """A random draw counts, because its generator can be put back if the compiled function gives up."""
+    is_draw = isinstance(op.function, Method) and op.args[0].type == GENERATOR and not op.written
+    return bool(op.rule and op.rule.is_built_in and (op.is_pure or is_draw) and op.targets and not op.move)
 
 
-def call_numpy(w: Writer, op: Op, args: list[Any], kwargs: dict[str, Any]) -> Any:
-    results = [layout_for(var.type, var.shape) for var in op.targets]
+def call_numpy(w: Writer, op: Op, args: list[Any], kwargs: dict[str, Any], shapes: list[Any]) -> Any:
+    results = [layout_for(var.type, shape) for var, shape in zip(op.targets, shapes, strict=True)]
     if not all(isinstance(each, layouts.Number | layouts.Buffer) for each in results):
         raise Uncompilable("a result that is not a number or an array")
     if calls.view_kind(op) and w.operands_change:
@@ -51,6 +55,9 @@ def call_numpy(w: Writer, op: Op, args: list[Any], kwargs: dict[str, Any]) -> An
                     return var
                 body.append(Op(cls, (var,), op.origin, targets=(var.twin(),), rule=calls.PLAIN))
                 return body[-1].target  # type: ignore[no-any-return]
+            case Handle(variable):
+                passed[var := Var.of(GENERATOR, variable.hint)] = Whole(variable)
+                return var
             case Array():
                 passed[var := Var.of(Opaque(np.ndarray), value.variable.hint)] = operand(w, value)
                 return var

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import gast
+import numpy as np
 
 from ...analysis.memory import Memory
 from ...emit.constants import Constants, Subroutine
@@ -18,7 +19,7 @@ from ...optimize.dead_code import remove_dead_code
 from ...optimize.faster_calls import use_faster_calls
 from ...syntax import trees
 from ...syntax.trees import Node
-from . import boundary, code, layouts, temporaries
+from . import boundary, callbacks, code, layouts, temporaries
 from .aliasing import Aliasing
 from .code import Apply, Assign, Expression, Use, one_or_tuple
 from .fusion import fuse
@@ -27,7 +28,8 @@ from .lowering import Lowering
 from .printing import RUNTIME, Printer
 from .storage import place_arrays
 from .threads import SharedPass, share_passes
-from .values import Stack, Uncompilable
+from .units import Units, of_item
+from .values import Handle, Stack, Uncompilable
 
 
 @dataclass
@@ -35,6 +37,7 @@ class Facts:
     """What holds for the whole program."""
 
     memory: Memory
+    units: Units
     tapes: dict[Var, layouts.Layout | None]  # with the layout of the entries, if there is one
     packed: set[Var]  # the tapes that go straight from one compiled function to another
     own_tapes: set[Var]  # those that are made anew for each run of the loop that empties them
@@ -68,7 +71,7 @@ class Kernel:
         self.region, self.facts = region, facts
         lessons: dict[object, object] = {}
         while True:
-            self.w = Lowering(region.statements[0].origin, facts.memory, lessons)
+            self.w = Lowering(region.statements[0].origin, lessons, facts.memory, facts.units)
             try:
                 self._lower()
             except Uncompilable as cause:
@@ -107,18 +110,22 @@ class Kernel:
         w.add(Assign((), Apply("return {0}", (one_or_tuple(values),), acts=True), w.origin, ends_trip=True))
 
     def _receive(self, var: Var) -> boundary.Parameter:
-        w, memory, hint = self.w, self.facts.memory, var.name or "value"
+        w, memory, units, hint = self.w, self.facts.memory, self.facts.units, var.name or "value"
         sources: set[object] = set(memory.family(var).with_descendants()) if is_reference(var.type) else set()
         if self.facts.views_matter:
             sources = {"any memory"}
+        if var.type == callbacks.GENERATOR:
+            w.values[var] = Handle(Variable(hint, None))
+            return boundary.Parameter(w.values[var].variable, np.random.Generator)
         if not isinstance(var.type, Holder):
             if var.type.rank == 0 and getattr(var.type, "is_array", False) is None and memory.is_written(var):
                 raise Uncompilable("a value that may be a number or an array")
-            layout = boundary.layout_for(var.type, var.shape if var.measures is None else var.measures)
+            layout = boundary.with_units(boundary.layout_for(var.type, units.shape(var)), units.patterns.get(var))
             parameter, w.values[var] = boundary.receive(w, hint, layout, sources)
             return parameter
         items = memory.family(var).with_descendants() - {memory.family(var)}
         entry = self.facts.tapes.get(var) or boundary.entry_for(var.type, any(each.last_written >= 0 for each in items))
+        entry = boundary.with_units(entry, of_item(units.patterns.get(var)))
         parameter, stack = boundary.receive_list(w, hint, entry, sources)
         w.values[var], stack.is_used_up = (
             stack,
@@ -200,7 +207,9 @@ class Kernel:
         function.decorator_list = [gast.Call(constants.from_module(RUNTIME, "numba_kernel"), [], keywords)]
         return [function]
 
-    def _pass_definition(self, shared: SharedPass, inlined: Any, outer: Printer, name: str, constants: Constants) -> list[Node]:
+    def _pass_definition(
+        self, shared: SharedPass, inlined: Any, outer: Printer, name: str, constants: Constants
+    ) -> list[Node]:
         printer = Printer(shared.body, inlined, self.aliasing, constants)
         printer.groups = outer.groups
         function = trees.function(name, ["memory", *map(printer.name, shared.parameters)], [])

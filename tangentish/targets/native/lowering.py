@@ -31,6 +31,7 @@ from . import callbacks, elementwise, layouts, sequences, shaping, subscripts
 from .code import Apply, Branch, Element, Expression, While, cast
 from .integers import Scope
 from .table import FasterInNumPy, lowering_for
+from .units import Units
 from .values import Array, Maybe, Scalar, Span, Uncompilable
 from .writer import Writer
 
@@ -44,9 +45,9 @@ def always_raises(block: Block) -> bool:
 
 
 class Lowering(Writer):
-    def __init__(self, origin: Origin, memory: Memory, lessons: dict[Any, Any]) -> None:
+    def __init__(self, origin: Origin, lessons: dict[Any, Any], memory: Memory, units: Units) -> None:
         super().__init__(origin, lessons)
-        self.memory = memory
+        self.memory, self.units = memory, units
         self.values: dict[Var, Any] = {}
         self.shared: set[Any] = set()  # the families of what the function returns
         self.called: list[Op] = []  # through NumPy, for want of a lowering
@@ -106,7 +107,7 @@ class Lowering(Writer):
                 raise
             self.scope = scope
             self.called += [] if isinstance(obstacle, FasterInNumPy) else [op]
-            result = callbacks.call_numpy(self, op, args, kwargs)
+            result = callbacks.call_numpy(self, op, args, kwargs, list(map(self.units.shape, op.targets)))
         if not op.unpacks:
             return tuple(self._as_declared(result, var) for var in op.targets)
         return tuple(map(self._as_declared, sequences.unpack(self, result, len(op.targets)), op.targets))

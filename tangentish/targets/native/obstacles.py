@@ -33,22 +33,21 @@ def views_matter(program: Program, memory: Memory) -> bool:
     )
 
 
-def is_fixed_load(op: Statement) -> bool:
+def is_fixed_load(op: Op) -> bool:
     """Whether it takes from a record, a dict or a tuple an item that is certainly there."""
-    if not isinstance(op, Op) or not op.move or not op.move.loads or op.written or not isinstance(op.args[0], Var):
+    if not op.args or not isinstance(container := op.args[0], Var) or container.measures is not None or op.written:
         return False
-    of = op.args[0].type
-    if of.optional or not all(isinstance(each, Const) for each in op.operands[1:]):
+    of = container.type
+    if not isinstance(of, Holder | TupleOf) or of.optional or not all(isinstance(v, Const) for v in op.operands[1:]):
         return False
-    if isinstance(of, Holder):
-        cell = of.cell.find()
-        return (
-            of.cls not in (list, tuple)
-            and op.move.key is not ANY_KEY
-            and op.move.key in cell.entries
-            and not cell.is_mixed
-        )
-    return isinstance(of, TupleOf) and op.args[0].measures is None and (op.unpacks or op.move.key is not ANY_KEY)
+    if not op.move:  # as when an argument is taken apart
+        return op.rule is calls.PLAIN and (op.function is operator.getitem or isinstance(op.function, Attribute))
+    if not op.move.loads or isinstance(of, TupleOf):
+        return op.move.loads and (op.unpacks or op.move.key is not ANY_KEY)
+    cell = of.cell.find()
+    return (
+        op.move.key is not ANY_KEY and op.move.key in cell.entries and of.cls not in (list, tuple) and not cell.is_mixed
+    )
 
 
 def silences(enter: Op, made: dict[Any, Op]) -> bool:
@@ -79,6 +78,6 @@ def _reason(op: Op, made: dict[Any, Op]) -> str:
     if op.move:
         is_list = getattr(op.args[0].type, "cls", None) is list
         return "" if lowering_for(op.function) and (is_list or not op.written) else f"{name} on a container"
-    if not op.rule or op.rule.effects and not lowering_for(op.function):
+    if not op.rule or (op.rule.effects and not lowering_for(op.function) and not callbacks.can_call(op)):
         return f"a call of {name}, which may have effects"
     return "" if op.rule.is_built_in else f"{name}, which has a rule of its own"

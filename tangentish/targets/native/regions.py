@@ -3,7 +3,6 @@
 import collections
 import dataclasses
 import itertools
-import operator
 
 import numpy as np
 
@@ -11,12 +10,13 @@ from ...analysis.memory import Memory
 from ...emit.constants import Subroutine
 from ...errors import Location, Note
 from ...ir import calls, walk
-from ...ir.nodes import Attribute, Block, Form, If, Loop, Move, Op, Origin, Program, Statement, Var, variables_in
-from ...ir.types import ANY_KEY, UNKNOWN, Holder, Opaque, TupleOf
+from ...ir.nodes import Block, Form, If, Loop, Move, Op, Origin, Program, Statement, Var, variables_in
+from ...ir.types import ANY_KEY, UNKNOWN, Opaque
 from ...syntax import callables
 from . import callbacks, obstacles
 from .kernels import Facts, Kernel, Obstacle, Region
 from .tapes import localise, tapes_of
+from .units import Units
 
 # Without a loop, a region has to fuse this many passes to repay its call; more if that call is itself in a loop.
 FEWEST_PASSES, FEWEST_PASSES_IN_LOOP = 3, 12
@@ -25,10 +25,12 @@ MOST_OPERATIONS = 1200
 
 
 class Regions:
-    def __init__(self, program: Program) -> None:
+    def __init__(self, program: Program, units: Units) -> None:
         self.program, memory = program, Memory(program)
         self.made = walk.definitions(*program.blocks)
-        self.facts = Facts(memory, tapes_of(program), set(), set(), obstacles.views_matter(program, memory))
+        self.facts = Facts(
+            memory, units, tapes_of(program, units), set(), set(), obstacles.views_matter(program, memory)
+        )
         self.uses = _uses(*program.blocks)
         self.conditional = _defined_in_branches(program, self.uses)
         self.left: dict[Statement, tuple[Origin, str]] = {}  # to NumPy, with where and what the obstacle is
@@ -193,7 +195,7 @@ class Regions:
     def notes(self) -> list[Note]:
         found: dict[Location, str] = {}
         for statement, (origin, reason) in self.left.items():
-            if reason and isinstance(statement, Loop):
+            if reason and isinstance(statement, Loop) and statement.mirrors not in self.left:
                 line = statement.origin.location.line
                 found.setdefault(origin.location, f"the loop at line {line} is not compiled, because of {reason}")
         for statement, (origin, reason) in self.left.items():
@@ -212,15 +214,7 @@ def _is_remade(op: Statement | None) -> bool:
 
 def _is_bookkeeping(op: Op) -> bool:
     is_syntax = isinstance(op.function, Form) or op.function is np.errstate or isinstance(op.function, type)
-    is_load = isinstance(op.args[0].type, Holder | TupleOf) if op.args and not op.written else False
-    is_load &= op.function is operator.getitem or isinstance(op.function, Attribute)
-    return (
-        bool(op.move)
-        or is_load
-        or is_syntax
-        or calls.is_trivial(op)
-        or callables.package_of(op.function) == "tangentish"
-    )
+    return bool(op.move) or is_syntax or calls.is_trivial(op) or callables.package_of(op.function) == "tangentish"
 
 
 def _defined_in_branches(program: Program, uses: collections.Counter[Var]) -> set[Var]:

@@ -13,16 +13,17 @@ from ...ir.types import ANY_KEY, Holder
 from . import layouts
 from .boundary import layout_for
 from .layouts import Layout
+from .units import Units
 from .values import Uncompilable
 
 
-def _layout(value: Value) -> Layout:
+def _layout(units: Units, value: Value) -> Layout:
     if isinstance(value, Display) and value.cls is tuple:
-        return layouts.Group(tuple, tuple(map(_layout, value.items)))
-    return layout_for(value.type, value.shape if getattr(value, "measures", None) is None else value.measures)
+        return layouts.Group(tuple, tuple(_layout(units, item) for item in value.items))
+    return layout_for(value.type, units.shape(value))
 
 
-def tapes_of(program: Program) -> dict[Var, Layout | None]:
+def tapes_of(program: Program, units: Units) -> dict[Var, Layout | None]:
     """Each with the layout of its entries, if the types say what that is."""
     users: collections.defaultdict[Var, list[Statement]] = collections.defaultdict(list)
     for statement in walk.statements(*program.blocks):
@@ -41,7 +42,9 @@ def tapes_of(program: Program) -> dict[Var, Layout | None]:
             tapes[op.target] = tapes.get(op.args[0]) if op.function is list else None
             with contextlib.suppress(Uncompilable):
                 tapes[op.target] = (
-                    functools.reduce(layouts.join, map(_layout, entries)) if entries else tapes[op.target]
+                    functools.reduce(layouts.join, (_layout(units, each) for each in entries))
+                    if entries
+                    else tapes[op.target]
                 )
     return tapes
 

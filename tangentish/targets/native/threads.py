@@ -44,9 +44,12 @@ def share_passes(body: list[Statement], aliasing: Aliasing) -> list[SharedPass]:
     """After a matrix product, BLAS's own threads keep the cores busy, so a function that has one gets no others."""
     if any("matmul" in getattr(each, "template", "") for statement in body for each in expressions_of(statement)):
         return []
-    shared = []
-    for loop in [each for each in body if isinstance(each, For) and each.is_pass]:
-        if sum(weight for weight, _ in _work(loop, ())) >= _LEAST_WEIGHT and loop.bounds[1].constant is None:
+    shared, loops = [], [each for each in body if isinstance(each, For) and each.is_pass]
+    nests = [lengths for loop in loops for _, lengths in _work(loop, ())]
+    minor = {each.key for outer, *inner in nests for each in inner if not each.same(outer)}  # dwarfed by another pass
+    for loop in loops:
+        is_long = loop.bounds[1].constant is None and loop.bounds[1].key not in minor
+        if is_long and sum(weight for weight, _ in _work(loop, ())) >= _LEAST_WEIGHT:
             outside = {each.variable for each in accesses([other for other in body if other is not loop])}
             outside.update(each.variable for each in accesses([loop]) if not aliasing.is_private(each.variable))
             inside = collections.defaultdict[Variable, list[Access]](list)

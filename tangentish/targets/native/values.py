@@ -170,6 +170,13 @@ class Maybe:
     slots: list[Variable]
 
 
+@dataclass(frozen=True, eq=False)
+class Handle:
+    """A random generator, which compiled code only passes back to NumPy."""
+
+    variable: Variable
+
+
 @dataclass(eq=False)
 class Stack:
     """A list that changes, or whose length is not known."""
@@ -196,7 +203,7 @@ def constant(value: Any) -> Any:
         return tuple(map(constant, value))
     if isinstance(value, Scalar) and value.known is not None:
         return value.known
-    if isinstance(value, Scalar | Array | Span | Maybe | Stack):
+    if isinstance(value, Scalar | Array | Span | Maybe | Handle | Stack):
         raise Uncompilable("an option that is not a constant")
     return value
 

@@ -9,9 +9,15 @@ import numpy as np
 from . import notation, workspace
 from .compiler import compile_function
 from .lists import Stack
-from .memory import MEMORY
+from .memory import MEMORY, OBJECT
 from .passing import Packed, Passage
 from .views import type_of
+
+
+def _type_of(parameter: notation.Declared) -> Any:
+    if isinstance(parameter, notation.List):
+        return Stack(parameter.entry)
+    return OBJECT if isinstance(parameter, notation.Generator) else type_of(parameter)
 
 
 class Kernel:
@@ -28,10 +34,7 @@ class Kernel:
         self.compiled: Any = None
 
     def _compile(self) -> None:
-        signature = [
-            Stack(each.entry) if isinstance(each, notation.List) else type_of(each) for each in self.parameters
-        ]
-        self.compiled = compile_function(self.function, [MEMORY, *signature])
+        self.compiled = compile_function(self.function, [MEMORY, *map(_type_of, self.parameters)])
 
     def __call__(self, *args: Any) -> Any:
         if self.compiled is None:

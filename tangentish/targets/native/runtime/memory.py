@@ -30,6 +30,14 @@ class _Handle(Words):
     pass
 
 
+class _Borrowed(types.Type):  # type: ignore[misc]
+    """A Python object that the caller keeps alive."""
+
+
+register_model(_Borrowed)(models.OpaqueModel)
+unbox(_Borrowed)(lambda of, value, c: NativeValue(value))
+box(_Borrowed)(lambda of, value, c: c.pyapi.incref(value) or value)
+OBJECT = _Borrowed("object")
 MEMORY, _ROOM = _Handle("memory"), _Handle("room")
 
 
@@ -41,9 +49,7 @@ def write(builder: Any, words: Any, place: int, value: Any, group: str | None = 
     tagged(builder, builder.store(value, builder.gep(words, [WORD(place)])), group)
 
 
-def ask(
-    context: Any, builder: Any, memory: Any, method: str, box_args: Callable[[Any], Sequence[Any]], of: Any
-) -> Any:
+def ask(context: Any, builder: Any, memory: Any, method: str, box_args: Callable[[Any], Sequence[Any]], of: Any) -> Any:
     """Call a method of the workspace, which keeps its result alive. Gives that, and whether there was no exception."""
     python = context.get_python_api(builder)
     state = python.gil_ensure()

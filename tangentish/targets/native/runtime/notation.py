@@ -35,7 +35,11 @@ class List(NamedTuple):
     stays_packed: bool
 
 
-Declared: TypeAlias = Number | Array | Record | List | None
+class Generator(NamedTuple):
+    """Of random numbers."""
+
+
+Declared: TypeAlias = Number | Array | Record | List | Generator | None
 
 _PYTHON = {"bool": bool, "int": int, "float": float, "complex": complex}
 
@@ -47,6 +51,8 @@ def parse(text: str) -> Any:
 
 def _declared(node: ast.expr) -> Declared:
     match node:
+        case ast.Name("Generator"):
+            return Generator()
         case ast.Name(name):
             return Number(_PYTHON.get(name) or getattr(np, name))
         case ast.BinOp(ast.Subscript(ast.Name(name), axes), ast.MatMult(), ast.Constant(int(group))):

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from . import notation
-from .notation import Array, Declared, List, Number, Record
+from .notation import Array, Declared, Generator, List, Number, Record
 from .workspace import Unfit, Workspace, address
 
 LARGEST_INTEGER = 2**40  # compiled code adds and scales such integers without checking for overflow
@@ -54,11 +54,12 @@ def _assembled(declared: Declared, leaves: Iterator[Any]) -> Any:
 class Passage:
     """The arguments of one call, and what is needed to undo it."""
 
-    __slots__ = ("loops", "originals", "undone", "workspace", "written")
+    __slots__ = ("loops", "originals", "states", "undone", "workspace", "written")
 
     def __init__(self, workspace: Workspace, written: frozenset[int], undone: frozenset[int], loops: bool) -> None:
         self.workspace, self.written, self.undone, self.loops = workspace, written, undone, loops
         self.originals: list[tuple[Any, Any]] = []
+        self.states: list[tuple[Any, Any]] = []
 
     def give(self, declared: Declared, value: Any) -> Any:
         if type(declared) is Array:
@@ -74,6 +75,9 @@ class Passage:
             return value if type(value) is declared.cls is not int else _number(value, declared)
         if type(declared) is List:
             return address(self.workspace.hold(np.array(self._packed(declared.entry, value), np.int64)))
+        if type(declared) is Generator:
+            self.states.append((value.bit_generator, value.bit_generator.state))
+            return value
         leaves = self._leaves(declared, value)
         return leaves[0] if len(leaves) == 1 else tuple(leaves)
 
@@ -110,6 +114,8 @@ class Passage:
     def undo(self) -> None:
         for array, original in self.originals:
             array[...] = original
+        for generator, state in self.states:
+            generator.state = state
 
     def take(self, declared: Declared, results: Iterator[Any]) -> Any:
         workspace = self.workspace
