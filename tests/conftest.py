@@ -1,4 +1,4 @@
-"""Settings that keep the suite repeatable and quick."""
+"""Settings that keep the suite repeatable and quick, and a fixture for both forms."""
 
 import gc
 import os
@@ -30,6 +30,33 @@ settings.load_profile("quick")
 def _cache_of_its_own(tmp_path_factory):
     """Machine code from an earlier run must not answer for this one."""
     os.environ["TANGENTISH_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+
+
+@pytest.fixture(params=["static", "taped"])
+def grad(request):
+    """`tangentish.grad`, with a check that the call ran in the form under test."""
+    import tangentish  # only now, so that NumPy sees the setting above
+
+    def differentiate(f, argnums=0, *, may_fall_back=False):
+        def on_tape(*args):
+            try:
+                return f(*args)
+            finally:
+                pass
+
+        df = tangentish.grad(f if request.param == "static" else on_tape, argnums)
+
+        def checked(*args):
+            gradient = df(*args)
+            if request.param == "taped":
+                assert tangentish.explain(df)
+            elif not may_fall_back:
+                assert tangentish.explain(df) == []
+            return gradient
+
+        return checked
+
+    return differentiate
 
 
 def pytest_collection_modifyitems(items):

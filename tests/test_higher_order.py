@@ -86,6 +86,10 @@ def test_a_pullback_inside_a_differentiated_function(run):
     np.testing.assert_allclose(run(grad(twice), x), np.cos(x) - x * np.sin(x) - np.sin(x))
 
 
+def test_a_mixed_second_derivative():
+    assert grad(grad(lambda x, y, z=5.0: x * y**2 * z**3, 1), 0)(2.0, 3.0) == 750.0
+
+
 def test_an_inner_derivative_sees_the_closure_of_each_call():
     def scaled(k):
         return lambda x: k * x**3
