@@ -52,10 +52,11 @@ def test_second_order(sample):
         return tangentish.vjp(sample.function, *at)[1](cotangent)
 
     assert any(map(is_inexact, leaves(args)))
-    want = pytest.approx(slope(lambda *at: inner(across, gradient(*at)), args, along), rel=1e-5, abs=1e-6)
+    want = slope(lambda *at: inner(across, FORMS["taped"](sample.function, *at)[1](cotangent)), args, along)
+    want = pytest.approx(want, rel=1e-5, abs=1e-6)
     if has_turn(sample, 0, 2):
         assert inner(along, FORMS["taped"](gradient, *args)[1](across)) == want
     if has_turn(sample, 1, 2):
         assert inner(across, FORWARD_FORMS["taped"](gradient, args, along)[1]) == want
-    if has_turn(sample, 0, 16):
+    if has_turn(sample, 0, 20):
         assert inner(across, FORWARD_FORMS["default"](gradient, args, along)[1]) == want
