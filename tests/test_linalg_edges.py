@@ -83,14 +83,19 @@ def products_into_out(a):
     return second
 
 
+def null_projector(a):
+    basis = scipy.linalg.null_space(a)
+    return basis @ basis.conj().T
+
+
 SMOOTH = {
     "eigh beside a pair": (lambda a: la.eigh(a)[1][:, -1] * la.eigh(a)[1][-1, -1], PAIR),
     "eig beside a pair": (lambda a: np.abs(la.eig(a)[1][:, np.argmax(la.eigvals(a).real)].sum()), PAIR),
     "svd beside a pair": (lambda a: np.outer(la.svd(a)[0][:, 0], la.svd(a)[2][0]), PAIR),
     "null vector of a wide matrix": (lambda a: la.svd(a)[2][-1] ** 2, WIDE),
     "null vector of a tall matrix": (lambda a: la.svd(a)[2][-1] ** 2, np.vstack([WIDE, WIDE])),
-    "projector on a null space": (lambda a: la.svd(a)[2][1:].T @ la.svd(a)[2][1:], WIDE[:1]),
-    "complex projector": (lambda a: la.svd(a)[0][:, 1:] @ la.svd(a)[0][:, 1:].conj().T, TWISTED.reshape(4, 1)),
+    "projector on a null space": (null_projector, WIDE[:1]),
+    "complex projector": (null_projector, TWISTED.reshape(1, 4)),
     "polar at the identity": (lambda a: scipy.linalg.polar(a), np.eye(3)),
     "sqrtm at the identity": (lambda a: scipy.linalg.sqrtm(a), np.eye(3)),
     "expm at zero": (lambda a: scipy.linalg.expm(a), np.zeros((2, 2))),
