@@ -252,3 +252,11 @@ def test_threads_share_a_long_pass_and_its_totals():
     check_compiled(f, VECTOR[:3], points, argnums=(0, 1))
     points[-1, 0] = 1e12
     assert not compare(f, VECTOR[:3], points, argnums=(0, 1))
+
+
+def test_a_sum_of_arrays_may_start_as_a_number():
+    def f(rows, count):
+        return np.sum((1 + sum(np.sin(rows[i]) for i in range(count))) ** 2)
+
+    check_compiled(f, MATRIX, 3)
+    assert not compare(f, MATRIX, 0)

@@ -1,5 +1,6 @@
 """The parameters and results of a compiled function."""
 
+import dataclasses
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -8,11 +9,11 @@ import numpy as np
 from ...ir import shapes
 from ...ir.types import ANY_KEY, NONE, Holder, Numeric, TupleOf, Type
 from . import layouts
-from .code import Assign, Expression, Whole
+from .code import Assign, Element, Expression, Whole
 from .integers import ONE, Linear, Variable
-from .layouts import Buffer, Fixed, Group, Layout, Number
+from .layouts import Buffer, Fixed, Group, Layout, Number, Optional
 from .units import Pattern, of_item
-from .values import Array, Scalar, Stack, Uncompilable, machine_type, scalar_class
+from .values import Array, Maybe, Scalar, Stack, Uncompilable, machine_type, scalar_class
 from .writer import Flow, Writer
 
 
@@ -25,6 +26,8 @@ def _known(length: Any) -> Linear | None:
 
 def layout_for(of: Type, shape: Any = None) -> Layout:
     """`shape` is that of an array, or the one that an integer or a tuple measures. In doubt, this guesses."""
+    if of.optional:
+        return layouts.join(Fixed(None), layout_for(dataclasses.replace(of, optional=False), shape))
     parts = shape if isinstance(shape, tuple) else ()
     if isinstance(of, TupleOf):
         measured = parts if len(parts) == len(of.items) else [None] * len(of.items)
@@ -43,6 +46,11 @@ def layout_for(of: Type, shape: Any = None) -> Layout:
     return Buffer(machine_type(dtypes), tuple(map(_known, parts)) if len(parts) == of.rank else (None,) * of.rank)
 
 
+@dataclasses.dataclass
+class OrNone:
+    declaration: Any
+
+
 def declared(layout: Layout, slots: Iterator[Variable]) -> Any:
     """What a `Declaration` needs, for slots that leave nothing out."""
     match layout:
@@ -53,6 +61,9 @@ def declared(layout: Layout, slots: Iterator[Variable]) -> Any:
             return next(slots)
         case Group(cls, items) if cls is tuple:
             return tuple([declared(item, slots) for item in items])
+        case Optional(inner):
+            next(slots)
+            return OrNone(declared(inner, slots))
         case Fixed(None):
             return None
     raise Uncompilable("a list of such items that outlasts the compiled code")
@@ -119,6 +130,10 @@ def give_back(w: Writer, value: Any, may_copy: bool, results: list[Expression], 
         case Scalar():
             results.append(value.expression)
             return scalar_class(value.dtypes)
+        case Maybe(is_present, layout, slots):
+            results += [is_present, *(Element(each) if each.is_scalar else Whole(each) for each in slots)]
+            fresh.update(slots)
+            return OrNone(declared(layout, iter(slots)))
         case Stack(is_shared=True, is_given=False) if value.entry:
             declared(value.entry, iter(value.slots))
             results.append(Whole(value.variable))

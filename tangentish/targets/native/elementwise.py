@@ -195,7 +195,7 @@ def _from_math(name: str, w: Writer, *operands: Any) -> Numeric:
     return _from_c(w, name, frozenset({float}), operands)
 
 
-for _name in (*_IN_C.values(), "sqrt", "fabs", "erf", "erfc", "isnan", "isinf", "isfinite"):
+for _name in (*_IN_C.values(), "sqrt", "fabs", "erf", "erfc", "lgamma", "isnan", "isinf", "isfinite"):
     lowers(getattr(math, _name))(functools.partial(_from_math, _name))
 
 
@@ -305,6 +305,14 @@ def _softmax_share(w: Writer, mine: Any, other: Any) -> Numeric:
 @lowers("scipy.special.expit")
 def _expit(w: Writer, x: Any) -> Numeric:
     return combine(w, "sigmoid({0})", [x], _floats(x))
+
+
+@lowers("scipy.special.gammaln", "scipy.special.erf", "scipy.special.erfc")
+def _special(w: Writer, x: Any) -> Numeric:
+    if numbers(x)[0].shape:
+        raise FasterInNumPy
+    name = w.operation.function.__name__.replace("gammaln", "lgamma")
+    return _from_c(w, name, dtypes.in_numpy(_floats(x)), [x])
 
 
 @lowers(np.clip, ".clip")

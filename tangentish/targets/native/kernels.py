@@ -102,9 +102,7 @@ class Kernel:
         for var in region.outputs:
             self.blamed = next(each for each in region.statements if var in each.targets)
             w.origin = self.blamed.origin
-            declarations.append(
-                boundary.give_back(w, w.present(w.values[var]), self._may_copy(var), values, self.fresh)
-            )
+            declarations.append(boundary.give_back(w, w.values[var], self._may_copy(var), values, self.fresh))
         self.result = declarations[0] if len(declarations) == 1 else tuple(declarations)
         w.origin = dataclasses.replace(w.origin, quote=())
         w.add(Assign((), Apply("return {0}", (one_or_tuple(values),), acts=True), w.origin, ends_trip=True))

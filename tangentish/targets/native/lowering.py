@@ -1,77 +1,27 @@
-"""Lower the statements of a region. What loops and lists hold is learnt by repeating that until nothing changes."""
+"""Lower statements, branches and loops. What a loop carries is learnt by lowering it again until nothing changes."""
 
-import functools
-import inspect
 import operator
 from typing import Any
 
 import numpy as np
 
 from ... import runtime
-from ...analysis.memory import Memory
-from ...ir import calls, dtypes
-from ...ir.nodes import (
-    Attribute,
-    Block,
-    Const,
-    Display,
-    Form,
-    If,
-    Loop,
-    Op,
-    Origin,
-    Statement,
-    Value,
-    Var,
-    variables_in,
-)
-from ...ir.types import is_reference
-from ...syntax.operators import OUT_OF_PLACE
-from . import callbacks, elementwise, layouts, sequences, shaping, subscripts
-from .code import Apply, Branch, Element, Expression, While, cast
+from ...ir import walk
+from ...ir.nodes import Block, Const, Form, If, Loop, Method, Op, Statement, Var
+from . import elementwise, layouts, sequences
+from .code import Branch, Element, Expression, While, cast
 from .integers import Scope
-from .table import FasterInNumPy, lowering_for
-from .units import Units
-from .values import Array, Maybe, Scalar, Span, Uncompilable
-from .writer import Writer
+from .operations import Operations
+from .values import Array, Scalar, Span, Uncompilable, machine_type
 
-_LOOKS_AT_NONE = (operator.is_, operator.is_not, Form.NAME)
-# Views in NumPy that are copies here.
-_COPIED_VIEWS = (np.broadcast_to, np.real, np.imag, Attribute("real"), Attribute("imag"))
+_SUMS = (operator.add, operator.sub, operator.iadd, operator.isub)
 
 
 def always_raises(block: Block) -> bool:
     return any(getattr(each, "function", None) in (Form.RAISE, runtime.unsupported) for each in block.statements)
 
 
-class Lowering(Writer):
-    def __init__(self, origin: Origin, lessons: dict[Any, Any], memory: Memory, units: Units) -> None:
-        super().__init__(origin, lessons)
-        self.memory, self.units = memory, units
-        self.values: dict[Var, Any] = {}
-        self.shared: set[Any] = set()  # the families of what the function returns
-        self.called: list[Op] = []  # through NumPy, for want of a lowering
-
-    def value(self, value: Value) -> Any:
-        if isinstance(value, Var):
-            return self.values[value]
-        if isinstance(value, Const):
-            return _constant(value.value)
-        items = [self.value(each) for each in value.items]
-        if value.cls is slice:
-            return slice(*map(self.present, items))
-        if value.cls not in (tuple, list):
-            raise Uncompilable(f"a {value.cls.__name__}")
-        return value.cls(items)
-
-    def present(self, value: Any) -> Any:
-        if isinstance(value, tuple | list):
-            return type(value)(map(self.present, value))
-        if not isinstance(value, Maybe):
-            return value
-        self.require("{0}", value.is_present)
-        return layouts.opened(self, value.layout, iter(value.slots))
-
+class Lowering(Operations):
     def block(self, block: Block) -> list[Any]:
         for statement in block.statements:
             self.statement(statement)
@@ -80,86 +30,11 @@ class Lowering(Writer):
     def statement(self, statement: Statement) -> None:
         self.origin = statement.origin
         if isinstance(statement, Op):
-            results = self._operation(statement)
+            results = self.apply(statement)
         else:
             self.hint, self.is_named = "value", False
             results = self._loop(statement) if isinstance(statement, Loop) else self._branches(statement)
         self.values.update(zip(statement.targets, results, strict=True))
-
-    # Operations
-
-    def _operation(self, op: Op) -> tuple[Any, ...]:
-        self.operation = op
-        self.hint, self.is_named = (op.target.name or "value", op.target.is_named) if op.targets else ("value", False)
-        if op.function in (Form.ENTER, Form.EXIT, np.errstate):  # regions have only those that silence everything
-            return (None,) * len(op.targets)
-        references = [var for var in variables_in(op.operands) if is_reference(var.type) and calls.numeric(var)]
-        self.operands_overlap = len(set(map(self.memory.family, references))) < len(references)
-        self.operands_change = any(self.memory.changes_after(var, op) for var in references)
-        args, kwargs = list(map(self.value, op.args)), {name: self.value(each) for name, each in op.kwargs.items()}
-        if op.function not in _LOOKS_AT_NONE and not (op.move and op.move.stores):
-            args, kwargs = self.present(args), {name: self.present(each) for name, each in kwargs.items()}
-        scope = self.scope
-        try:
-            result = self._call(op, args, kwargs)
-        except Uncompilable as obstacle:
-            if not callbacks.can_call(op):
-                raise
-            self.scope = scope
-            self.called += [] if isinstance(obstacle, FasterInNumPy) else [op]
-            result = callbacks.call_numpy(self, op, args, kwargs, list(map(self.units.shape, op.targets)))
-        if not op.unpacks:
-            return tuple(self._as_declared(result, var) for var in op.targets)
-        return tuple(map(self._as_declared, sequences.unpack(self, result, len(op.targets)), op.targets))
-
-    def _call(self, op: Op, args: list[Any], kwargs: dict[str, Any]) -> Any:
-        function = op.function
-        if function is Form.NAME and isinstance(op.args[0], Display) and op.args[0].cls is list:
-            return sequences.stack_of(self, args[0], op.target, self.memory.family(op.target) in self.shared)
-        if function in (Form.NAME, Form.UNPACK):
-            return args[0]
-        if function in (operator.is_, operator.is_not):
-            return self._is_none(args, function is operator.is_)
-        if function in (operator.eq, operator.ne) and all(isinstance(each, tuple) for each in args):
-            return elementwise.apply(function, self, shaping.same_tuples(self, *args), Scalar.of(True))
-        if function is operator.add and all(isinstance(each, tuple) for each in args):
-            return args[0] + args[1]
-        if not (op.move or (op.rule and op.rule.is_built_in)):
-            raise Uncompilable(f"{callbacks.name_of(op)}, which may have effects")
-        if function in OUT_OF_PLACE and isinstance(args[0], Array):
-            subscripts.update(self, OUT_OF_PLACE[function], args[0], ..., args[1])
-            return args[0]
-        function = OUT_OF_PLACE.get(function, function)
-        lowering = lowering_for(function)
-        if not lowering and dtypes.as_ufunc(function) and not op.move:
-            lowering = functools.partial(elementwise.apply, function)
-        if not lowering or (calls.view_kind(op) and self.operands_change and function in _COPIED_VIEWS):
-            raise Uncompilable(callbacks.name_of(op) + ", which has effects" * bool(op.rule and op.rule.effects))
-        try:
-            inspect.signature(lowering).bind(self, *args, **kwargs)
-        except TypeError:
-            raise Uncompilable(f"{callbacks.name_of(op)} with these options") from None
-        return lowering(self, *args, **kwargs)
-
-    def _as_declared(self, value: Any, var: Var) -> Any:
-        """A 0-d array can be written into, and a scalar cannot."""
-        if self.operation.move:
-            return value
-        if isinstance(value, Scalar) and calls.is_array(var):
-            return self.copy(value)
-        if isinstance(value, Array) and calls.is_scalar(var) and not value.shape:
-            return self.scalar(value[()], value.dtypes)
-        return value
-
-    def _is_none(self, operands: list[Any], expected: bool) -> Any:
-        if not any(each is None for each in operands):
-            raise Uncompilable("a test of identity")
-        other = operands[operands[0] is None]
-        if not isinstance(other, Maybe):
-            return Scalar.of((other is None) == expected)
-        return self.scalar(Apply("not {0}" if expected else "{0}", (other.is_present,), np.bool_), frozenset({bool}))
-
-    # Regions
 
     def _test(self, value: Any) -> Scalar:
         return elementwise.truth(self, self.present(value))
@@ -214,7 +89,15 @@ class Lowering(Writer):
 
     def _loop(self, loop: Loop) -> list[Any]:
         inits, carried = list(map(self.value, loop.inits)), []
-        for param, init in zip(loop.params, inits, strict=True):
+        for place, (param, init) in enumerate(zip(loop.params, inits, strict=True)):
+            starts_as_number = param.type.rank is None and isinstance(loop.inits[place], Const)
+            if (
+                starts_as_number
+                and isinstance(init, Scalar)
+                and loop.item
+                and (addition := _only_addition(loop, param))
+            ):
+                init = inits[place] = self._stretched(loop, param, init, addition)
             layout = (
                 layouts.Number(init.dtypes) if isinstance(init, Scalar) else layouts.layout_of(init, self.scope.depth)
             )
@@ -222,9 +105,7 @@ class Lowering(Writer):
         slots = self._slots(carried, loop.params)
         layouts.fill(self, slots, self._flattened(inits, carried, loop.params, loop))
         if loop.iterable and loop.item:
-            span = self.value(loop.iterable)
-            if not isinstance(span, Span):
-                raise Uncompilable("a loop over what is not a range, an array or a list")
+            span = self._span(loop)
             with self.loop(loop.item.name, span.start, span.stop, span.step, may_break=bool(loop.stop)) as counter:
                 self.values[loop.item] = Scalar.of(counter)
                 self._trip(loop, carried, slots)
@@ -259,12 +140,41 @@ class Lowering(Writer):
         if stop:
             self.add(Branch(stop, loop.origin, breaks=True))
 
+    def _span(self, loop: Loop) -> Span:
+        if not isinstance(span := loop.iterable and self.value(loop.iterable), Span):
+            raise Uncompilable("a loop over what is not a range, an array or a list")
+        return span
 
-def _constant(value: Any) -> Any:
-    if isinstance(value, tuple):
-        return tuple(map(_constant, value))
-    if isinstance(value, slice):
-        return slice(*_constant((value.start, value.stop, value.step)))
-    if isinstance(value, np.ndarray):
-        raise Uncompilable("a constant array")
-    return Scalar.of(value) if isinstance(value, bool | int | float | complex | np.number | np.bool_) else value
+    def _stretched(self, loop: Loop, param: Var, init: Scalar, addition: Op) -> Any:
+        """A sum of arrays that starts as a number starts as an array here. A discarded trip gives its shape."""
+        span, inside = self._span(loop), loop.body.statements
+        assert loop.item
+        self.values.update(zip(loop.params, map(self.value, loop.inits), strict=True))
+        with self.loop("", span.start, span.stop, span.step) as counter:
+            self.values[loop.item] = Scalar.of(counter)
+            for statement in inside[: inside.index(addition)]:
+                if not (isinstance(statement, Op) and statement.move and statement.written):
+                    self.statement(statement)
+            term = self.value(next(each for each in addition.args if each is not param))
+        self.scope.statements.pop()
+        if not isinstance(term, Array) or any(length.depth > self.scope.depth for length in term.shape):
+            return init
+        self.require_at_least_zero(sequences.length(self, span) - 1)
+        self.origin, self.hint = loop.origin, param.name
+        return self.tabulate(machine_type(elementwise.promoted(init, term)), term.shape, init.__getitem__)
+
+
+def _only_addition(loop: Loop, param: Var) -> Op | None:
+    """The sum that is the one use of a carried value, apart from the shape that goes on the tape."""
+
+    def users(var: Var) -> list[Any]:
+        return [each for each in walk.statements(loop.body) if var in walk.inputs(each)]
+
+    def is_taped_shape(op: Any) -> bool:
+        is_shape = getattr(op, "function", None) is np.shape and op.target not in loop.body.results
+        return is_shape and all(getattr(each, "function", None) == Method("append") for each in users(op.target))
+
+    match [each for each in users(param) if not is_taped_shape(each)]:
+        case [Op() as op] if op.function in _SUMS and op.args.count(param) == 1 and op in loop.body.statements:
+            return None if param in loop.body.results else op
+    return None

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from ... import runtime
-from .code import Apply, Expression, Use, Whole
+from .code import Apply, Expression, Use, Whole, cast
 from .creation import as_array, eye
 from .elementwise import apply, convert, numbers, promoted, require_everywhere
-from .integers import ONE
+from .integers import ONE, Linear
 from .layouts import contiguous
 from .reductions import SUM, finished, reduce
 from .shaping import with_shape
@@ -82,6 +82,21 @@ def _outer(w: Writer, a: Any, b: Any) -> Numeric:
     if any(len(each.shape) != 1 for each in numbers(a, b)):
         raise Uncompilable("the outer product of what are not vectors")
     return apply(np.multiply, w, with_shape(w, a, (a.shape[0], ONE)), b)
+
+
+@lowers("tangentish_rules.numpy.products.cross_product")
+def _cross(w: Writer, a: Any, b: Any) -> Array:
+    if not all(each.shape for each in numbers(a, b)) or kind_of(machine_type(promoted(a, b))) != "f":
+        raise Uncompilable("a cross product of this rank or dtype")
+    *stack, length = w.broadcast(a.shape, b.shape)
+    for each in (a.shape[-1], b.shape[-1]):
+        w.equate(each, Linear.of(3))
+    result = w.allocate(machine_type(promoted(a, b)), (*stack, length))
+    with w.each(stack) as at:
+        for i, j, k in (map(Linear.of, order) for order in ((0, 1, 2), (1, 2, 0), (2, 0, 1))):
+            factors = tuple(cast(each, result.dtype) for each in (a[*at, j], b[*at, k], a[*at, k], b[*at, j]))
+            w.store(result[*at, i], Apply("{0} * {1} - {2} * {3}", factors, result.dtype))
+    return result
 
 
 @lowers(runtime.guarded_product)

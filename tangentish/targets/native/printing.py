@@ -17,7 +17,7 @@ from ...emit.printer import comment
 from ...syntax import trees
 from ...syntax.trees import Node
 from .aliasing import Aliasing
-from .boundary import declared
+from .boundary import OrNone, declared
 from .code import (
     Apply,
     Assign,
@@ -83,6 +83,8 @@ class Printer:
                 return f"{self.notation(of.dtype)}[{axes}] @ {self.group(of)}"
             case tuple():
                 return f"({', '.join(map(self.notation, of))}{',' * (len(of) == 1)})"
+            case OrNone(inner):
+                return f"{self.notation(inner)} | None"
             case Stack():
                 return self.notation(declared(of.entry, iter(of.slots)) if of.is_shared else tuple(of.slots))
             case [stack]:

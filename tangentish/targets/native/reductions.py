@@ -10,7 +10,7 @@ import numpy as np
 from ... import runtime
 from .code import Apply, Element, Expression, Literal, cast
 from .creation import as_array, dtype_of
-from .elementwise import apply, convert, numbers
+from .elementwise import apply, combine, convert, numbers
 from .integers import ONE, Linear
 from .shaping import diagonal, with_shape
 from .table import lowers
@@ -128,6 +128,19 @@ for _name, _fold in {"max": _MAX, "min": _MIN, "prod": _PRODUCT, "any": _ANY, "a
 lowers(np.amax)(functools.partial(_folded, _MAX))
 lowers(np.amin)(functools.partial(_folded, _MIN))
 lowers(np.trace, ".trace")(lambda w, a: total(w, diagonal(w, a)))
+
+
+@lowers("tangentish_rules.scipy.special_logistic.log_sum_exp")
+def _log_sum_exp(w: Writer, a: Any, axis: Any = None, keepdims: Any = False) -> Numeric:
+    """The largest terms are left out of the sum, so that `log1p` keeps the digits of the others."""
+    if kind_of((array := as_array(w, a)).dtype) != "f":
+        raise Uncompilable("logsumexp of this dtype")
+    peak, zero, one = _folded(_MAX, w, array, axis, keepdims=True), Scalar.of(0.0), Scalar.of(1.0)
+    terms = combine(w, "where({0} == {1}, {2}, exp({0} - {1}))", [array, peak, zero], array.dtypes)
+    ties = total(w, apply(np.equal, w, array, peak), axis, array.dtype, keepdims=True)
+    operands = [peak, total(w, terms, axis, keepdims=True), ties, one]
+    result = combine(w, "{0} + log1p({1} + ({2} - {3}))", operands, array.dtypes)
+    return finished(w, as_array(w, result), _axes(axis, len(array.shape)), keepdims)
 
 
 @lowers(np.count_nonzero)

@@ -20,12 +20,12 @@ def _range(w: Writer, start: Any, stop: Any = None, step: Any = None) -> Span:
     return span
 
 
-def _length(w: Writer, items: Any) -> Linear:
+def length(w: Writer, items: Any) -> Linear:
     match items:
         case tuple() | list():
             return Linear.of(len(items))
-        case Array(shape=(length, *_)):
-            return length
+        case Array(shape=(first, *_)):
+            return first
         case Stack():
             return stacks.length(w, items)
         case Span(start, stop, step) if step.constant:
@@ -36,7 +36,7 @@ def _length(w: Writer, items: Any) -> Linear:
     raise Uncompilable("the length of this value")
 
 
-lowers(len)(lambda w, items: Scalar.of(_length(w, items)))
+lowers(len)(lambda w, items: Scalar.of(length(w, items)))
 
 
 @lowers(reversed)
@@ -44,7 +44,7 @@ def _reversed(w: Writer, span: Any) -> Span:
     if not isinstance(span, Span):
         raise Uncompilable("reversing what is not a range")
     start, step = span.start, span.step
-    after = span.stop if abs(step.constant or 0) == 1 else start + w.times(_length(w, span), step)
+    after = span.stop if abs(step.constant or 0) == 1 else start + w.times(length(w, span), step)
     return Span(after - step, start - step, step * -1)
 
 
@@ -54,9 +54,9 @@ def item(w: Writer, items: Any, index: Any) -> Any:
         case Array() | Scalar():
             return subscripts.read(w, items, index)
         case Stack():
-            return stacks.load(w, items, w.position(integer(index), _length(w, items)))
+            return stacks.load(w, items, w.position(integer(index), length(w, items)))
         case Span(start, _, step):
-            return Scalar.of(start + w.times(w.position(integer(index), _length(w, items)), step))
+            return Scalar.of(start + w.times(w.position(integer(index), length(w, items)), step))
         case tuple() | list() if isinstance(index, slice):
             return items[slice(*constant((index.start, index.stop, index.step)))]
         case tuple() | list() if (known := integer(index).constant) is not None and -len(items) <= known < len(items):
@@ -76,7 +76,7 @@ def stack_of(w: Writer, items: Any, key: Any, is_shared: bool) -> Stack:
 @lowers(operator.setitem)
 def _set_item(w: Writer, items: Any, index: Any, value: Any) -> None:
     if isinstance(items, Stack):
-        stacks.store(w, items, w.position(integer(index), _length(w, items)), value)
+        stacks.store(w, items, w.position(integer(index), length(w, items)), value)
     else:
         subscripts.write(w, items, index, value)
 
@@ -110,5 +110,5 @@ def _copy(w: Writer, items: Any) -> Any:
 def unpack(w: Writer, items: Any, count: int) -> tuple[Any, ...]:
     if isinstance(items, tuple | list) and len(items) != count:
         raise Uncompilable("unpacking the wrong number of items")
-    w.equate(_length(w, items), Linear.of(count))
+    w.equate(length(w, items), Linear.of(count))
     return tuple(item(w, items, Scalar.of(place)) for place in range(count))

@@ -1,7 +1,7 @@
 """The notation in which compiled functions declare their types.
 
 `float64[:, :] @ 3` is a C-ordered matrix in group 3. Arrays of different groups never share memory that is written.
-`(int, float)` is a tuple, `[float64]` a list, and `{float64}` a list that only compiled functions read.
+`(int, float | None)` is a tuple, `[float64]` a list, and `{float64}` one for compiled functions only.
 """
 
 import ast
@@ -30,6 +30,10 @@ class Record(NamedTuple):
     items: tuple["Declared", ...]
 
 
+class Optional(NamedTuple):
+    inner: "Declared"
+
+
 class List(NamedTuple):
     entry: "Declared"
     stays_packed: bool
@@ -39,7 +43,7 @@ class Generator(NamedTuple):
     """Of random numbers."""
 
 
-Declared: TypeAlias = Number | Array | Record | List | Generator | None
+Declared: TypeAlias = Number | Array | Record | Optional | List | Generator | None
 
 _PYTHON = {"bool": bool, "int": int, "float": float, "complex": complex}
 
@@ -57,6 +61,8 @@ def _declared(node: ast.expr) -> Declared:
             return Number(_PYTHON.get(name) or getattr(np, name))
         case ast.BinOp(ast.Subscript(ast.Name(name), axes), ast.MatMult(), ast.Constant(int(group))):
             return Array(np.dtype(getattr(np, name)), len(getattr(axes, "elts", [axes])), group)
+        case ast.BinOp(inner, ast.BitOr()):
+            return Optional(_declared(inner))
         case ast.Tuple(items):
             return Record(tuple(map(_declared, items)))
         case ast.List([entry]) | ast.Set([entry]):
@@ -69,5 +75,8 @@ def leaves(declared: Declared) -> Iterator[Any]:
     if isinstance(declared, Record):
         for item in declared.items:
             yield from leaves(item)
+    elif isinstance(declared, Optional):
+        yield Number(bool)
+        yield from leaves(declared.inner)
     elif declared is not None:
         yield declared

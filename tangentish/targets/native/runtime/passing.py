@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from . import notation
-from .notation import Array, Declared, Generator, List, Number, Record
+from .notation import Array, Declared, Generator, List, Number, Optional, Record
 from .workspace import Unfit, Workspace, address
 
 LARGEST_INTEGER = 2**40  # compiled code adds and scales such integers without checking for overflow
@@ -48,6 +48,9 @@ def _layout(entry: Declared) -> np.dtype[Any]:
 def _assembled(declared: Declared, leaves: Iterator[Any]) -> Any:
     if isinstance(declared, Record):
         return tuple([_assembled(item, leaves) for item in declared.items])
+    if isinstance(declared, Optional):
+        is_present, value = next(leaves), _assembled(declared.inner, leaves)
+        return value if is_present else None
     return None if declared is None else next(leaves)
 
 
@@ -84,6 +87,10 @@ class Passage:
     def _leaves(self, declared: Declared, value: Any) -> list[Any]:
         if isinstance(declared, Record):
             return [leaf for pair in zip(declared.items, value, strict=True) for leaf in self._leaves(*pair)]
+        if isinstance(declared, Optional) and value is None:
+            return [False, *(self.give(leaf, _blank(leaf)) for leaf in notation.leaves(declared.inner))]
+        if isinstance(declared, Optional):
+            return [True, *self._leaves(declared.inner, value)]
         if declared is None and value is not None:
             raise Unfit
         return [] if declared is None else [self.give(declared, value)]
@@ -128,11 +135,18 @@ class Passage:
             return declared.cls(next(results))
         if type(declared) is Record:
             return tuple([self.take(item, results) for item in declared.items])
+        if type(declared) is Optional:
+            is_present, value = next(results), self.take(declared.inner, results)
+            return value if is_present else None
         if type(declared) is List:
             packed = Packed(declared.entry, next(results), workspace)
             workspace.is_lent |= declared.stays_packed
             return packed if declared.stays_packed else packed.unpacked()
         return None
+
+
+def _blank(leaf: Number | Array) -> Any:
+    return leaf.cls(0) if isinstance(leaf, Number) else np.empty((0,) * leaf.rank, leaf.dtype)
 
 
 def _number(value: Any, declared: Number) -> Any:

@@ -1,0 +1,144 @@
+"""Lower one operation: by its entry in the table or, failing that, as a call of NumPy."""
+
+import functools
+import inspect
+import operator
+from typing import Any
+
+import numpy as np
+
+from ...analysis.memory import Memory
+from ...ir import calls, dtypes
+from ...ir.nodes import (
+    Attribute,
+    Const,
+    Display,
+    Form,
+    Op,
+    Origin,
+    Value,
+    Var,
+    variables_in,
+)
+from ...ir.types import is_reference
+from ...syntax.operators import OUT_OF_PLACE
+from . import callbacks, elementwise, layouts, sequences, shaping, subscripts
+from .code import Apply
+from .table import FasterInNumPy, lowering_for
+from .units import Units
+from .values import Array, Maybe, Scalar, Uncompilable
+from .writer import Writer
+
+_LOOKS_AT_NONE = (operator.is_, operator.is_not, Form.NAME)
+# Views in NumPy that are copies here.
+_COPIED_VIEWS = (np.broadcast_to, np.real, np.imag, Attribute("real"), Attribute("imag"))
+
+
+class Operations(Writer):
+    def __init__(self, origin: Origin, lessons: dict[Any, Any], memory: Memory, units: Units) -> None:
+        super().__init__(origin, lessons)
+        self.memory, self.units = memory, units
+        self.values: dict[Var, Any] = {}
+        self.shared: set[Any] = set()  # the families of what the function returns
+        self.called: list[Op] = []  # through NumPy, for want of a lowering
+
+    def value(self, value: Value) -> Any:
+        if isinstance(value, Var):
+            return self.values[value]
+        if isinstance(value, Const):
+            return _constant(value.value)
+        items = [self.value(each) for each in value.items]
+        if value.cls is slice:
+            return slice(*map(self.present, items))
+        if value.cls not in (tuple, list):
+            raise Uncompilable(f"a {value.cls.__name__}")
+        return value.cls(items)
+
+    def present(self, value: Any) -> Any:
+        if isinstance(value, tuple | list):
+            return type(value)(map(self.present, value))
+        if not isinstance(value, Maybe):
+            return value
+        self.require("{0}", value.is_present)
+        return layouts.opened(self, value.layout, iter(value.slots))
+
+    def apply(self, op: Op) -> tuple[Any, ...]:
+        self.operation = op
+        self.hint, self.is_named = (op.target.name or "value", op.target.is_named) if op.targets else ("value", False)
+        if op.function in (Form.ENTER, Form.EXIT, np.errstate):  # regions have only those that silence everything
+            return (None,) * len(op.targets)
+        references = [var for var in variables_in(op.operands) if is_reference(var.type) and calls.numeric(var)]
+        self.operands_overlap = len(set(map(self.memory.family, references))) < len(references)
+        self.operands_change = any(self.memory.changes_after(var, op) for var in references)
+        args, kwargs = list(map(self.value, op.args)), {name: self.value(each) for name, each in op.kwargs.items()}
+        if op.function not in _LOOKS_AT_NONE and not (op.move and op.move.stores):
+            args, kwargs = self.present(args), {name: self.present(each) for name, each in kwargs.items()}
+        scope = self.scope
+        try:
+            result = self._call(op, args, kwargs)
+        except Uncompilable as obstacle:
+            if not callbacks.can_call(op):
+                raise
+            self.scope = scope
+            self.called += [] if isinstance(obstacle, FasterInNumPy) else [op]
+            result = callbacks.call_numpy(self, op, args, kwargs, list(map(self.units.shape, op.targets)))
+        if not op.unpacks:
+            return tuple(self._as_declared(result, var) for var in op.targets)
+        return tuple(map(self._as_declared, sequences.unpack(self, result, len(op.targets)), op.targets))
+
+    def _call(self, op: Op, args: list[Any], kwargs: dict[str, Any]) -> Any:
+        function = op.function
+        if function is Form.NAME and isinstance(op.args[0], Display) and op.args[0].cls is list:
+            return sequences.stack_of(self, args[0], op.target, self.memory.family(op.target) in self.shared)
+        if function in (Form.NAME, Form.UNPACK):
+            return args[0]
+        if function in (operator.is_, operator.is_not):
+            return self._is_none(args, function is operator.is_)
+        if function in (operator.eq, operator.ne) and all(isinstance(each, tuple) for each in args):
+            return elementwise.apply(function, self, shaping.same_tuples(self, *args), Scalar.of(True))
+        if function is operator.add and all(isinstance(each, tuple) for each in args):
+            return args[0] + args[1]
+        if not (op.move or (op.rule and op.rule.is_built_in)):
+            raise Uncompilable(f"{callbacks.name_of(op)}, which may have effects")
+        if function in OUT_OF_PLACE and isinstance(args[0], Array):
+            subscripts.update(self, OUT_OF_PLACE[function], args[0], ..., args[1])
+            return args[0]
+        function = OUT_OF_PLACE.get(function, function)
+        lowering = lowering_for(function)
+        if not lowering and dtypes.as_ufunc(function) and not op.move:
+            lowering = functools.partial(elementwise.apply, function)
+        if not lowering or (calls.view_kind(op) and self.operands_change and function in _COPIED_VIEWS):
+            raise Uncompilable(callbacks.name_of(op) + ", which has effects" * bool(op.rule and op.rule.effects))
+        try:
+            inspect.signature(lowering).bind(self, *args, **kwargs)
+        except TypeError:
+            raise Uncompilable(f"{callbacks.name_of(op)} with these options") from None
+        return lowering(self, *args, **kwargs)
+
+    def _as_declared(self, value: Any, var: Var) -> Any:
+        """A 0-d array can be written into, and a scalar cannot."""
+        if self.operation.move:
+            return value
+        if isinstance(value, Scalar) and calls.is_array(var):
+            return self.copy(value)
+        if isinstance(value, Array) and calls.is_scalar(var) and not value.shape:
+            return self.scalar(value[()], value.dtypes)
+        return value
+
+    def _is_none(self, operands: list[Any], expected: bool) -> Any:
+        if not any(each is None for each in operands):
+            raise Uncompilable("a test of identity")
+        other = operands[operands[0] is None]
+        if not isinstance(other, Maybe):
+            return Scalar.of((other is None) == expected)
+        return self.scalar(Apply("not {0}" if expected else "{0}", (other.is_present,), np.bool_), frozenset({bool}))
+
+
+def _constant(value: Any) -> Any:
+    if isinstance(value, tuple):
+        return tuple(map(_constant, value))
+    if isinstance(value, slice):
+        return slice(*_constant((value.start, value.stop, value.step)))
+    if isinstance(value, np.ndarray):
+        raise Uncompilable("a constant array")
+    return Scalar.of(value) if isinstance(value, bool | int | float | complex | np.number | np.bool_) else value
