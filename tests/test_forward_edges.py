@@ -55,6 +55,15 @@ def test_a_pole_stays_infinite(jvp, function):
         assert np.isinf(jvp(function, (0.0,), (1.0,))[1])
 
 
+@each_form
+def test_the_tangent_of_a_correlation_is_not_clipped(jvp):
+    a = normal(2, 5)
+    direction = 100.0 * a[::-1]
+    found = jvp(np.corrcoef, (a,), (direction,))[1]
+    np.testing.assert_allclose(found, differences(np.corrcoef, a, direction, 1e-8), atol=1e-5)
+    assert abs(found[0, 1]) > 1.0
+
+
 TALL, WIDE, SQUARE = normal(5, 3, dtype=complex), normal(2, 5, dtype=complex), normal(4, 4, dtype=complex)
 AS_LAPACK_CHOOSES = {
     "eigh": (lambda a: [la.eigh(a)[1], la.eigh(a, "U")[1]], SQUARE),

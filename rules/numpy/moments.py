@@ -226,7 +226,7 @@ def clip_rounding(correlation: Array) -> Array:
     return np.clip(correlation, -1, 1)
 
 
-@adjoint(clip_rounding, linear=True, dtype="same", shape="correlation")
+@adjoint(clip_rounding, elementwise=True, dtype="same")
 def clip_rounding_rule(y: Array, correlation: Array) -> None:
     d[correlation] = d[y]
 
