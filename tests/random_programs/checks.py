@@ -14,7 +14,7 @@ from hypothesis import Phase, given, reject, seed, settings
 
 import tangentish
 from tangentish.api.derivative import Derivative
-from tangentish.runtime.structures import leaves
+from tangentish.runtime.structures import is_inexact, leaves
 from tangentish.specialize import helpers
 from tangentish.specialize.request import Request
 
@@ -36,6 +36,8 @@ class Trial:
             raise Untame
         self.after = program.arguments()
         self.value = self.function(*self.after)
+        if not all(map(is_inexact, leaves(self.value))):
+            raise Untame  # an integer has no derivative
         self.cotangent = random_like(self.value, self.rng)
         rounded, exact = (inner(self.cotangent, each) for each in (self.value, self.twin.value))
         if self.is_single and not np.isclose(rounded, exact, 1e-4, 1e-4):
@@ -107,9 +109,10 @@ def on_tape(derivative):
 
 
 def gradient(trial, jit=False):
-    value, got = trial.call(tangentish.value_and_grad(trial.function, trial.argnums, jit=jit))
-    trial.assert_near(value, trial.value, trial.tolerance)
-    trial.assert_agree(tuple(each * float(trial.cotangent) for each in got), trial.chosen(trial.gradient))
+    derivative = tangentish.value_and_grad(trial.function, trial.argnums, jit=jit)
+    for value, got in (trial.call(derivative), trial.call(derivative)):  # neither call may disturb the other's result
+        trial.assert_near(value, trial.value, trial.tolerance)
+        trial.assert_agree(tuple(each * float(trial.cotangent) for each in got), trial.chosen(trial.gradient))
 
 
 def pullback(trial, vjp=tangentish.vjp):
