@@ -62,7 +62,9 @@ class Follower(Tape):
                 else list(map(self._tangent_of, value))
             )
         if not (place := self.table.place(value)):
-            return zero_tangent(value)[()] if is_numeric(value) else value
+            if not is_numeric(value):  # None, say, or a range in a list of arrays
+                return np.zeros(np.shape(value)) if np.ndim(value) else value
+            return zero_tangent(value)[()]
         found = place.buffer() if isinstance(value, ARRAY) else place.read()
         return zero_tangent(value)[()] if found is None else found
 
