@@ -3,7 +3,7 @@
 import abc
 import sys
 import weakref
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -14,6 +14,11 @@ class DeviceArray(abc.ABC):  # noqa: B024
     @classmethod
     def __subclasshook__(cls, other: type) -> bool:
         return any((base.__module__, base.__name__) == ("cupy", "ndarray") for base in other.__mro__)
+
+    if TYPE_CHECKING:
+
+        def __array__(self) -> np.ndarray[Any, Any]: ...
+        def __getattr__(self, name: str) -> Any: ...
 
 
 # For `isinstance`. On a GPU a scalar is an array too, of rank 0.

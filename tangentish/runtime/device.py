@@ -128,7 +128,7 @@ def last_writes(shape: Shape, index: Any) -> Any:
 
 def true_positions(shape: Shape, index: Any) -> Any:
     """The index with each mask replaced by the positions of its true entries. Finding them waits for the GPU."""
-    parts, spelt, axis = _parts(index), [], 0
+    parts, spelt, axis = _parts(index), list[Any](), 0
     spans = [0 if each is None or each is ... else np.ndim(each) if _is_mask(each) else 1 for each in parts]
     for part, span in zip(parts, spans, strict=True):
         is_mask = _is_mask(part) and span

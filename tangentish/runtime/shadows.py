@@ -56,7 +56,8 @@ def shares_memory(one: Any, other: Any) -> bool:
 
 def share_entries(one: Any, other: Any) -> bool:
     """Whether two views of one allocation have an entry in common. Their layouts tell, without a look at the GPU."""
-    return bool(np.shares_memory(*[each if isinstance(each, np.ndarray) else layout_of(each) for each in (one, other)]))
+    one, other = (each if isinstance(each, np.ndarray) else layout_of(each) for each in (one, other))
+    return bool(np.shares_memory(one, other))
 
 
 def layout_of(array: Any) -> Any:

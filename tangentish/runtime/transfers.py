@@ -25,6 +25,8 @@ def to_device(value: Any) -> Any:
     if isinstance(value, list | tuple | range):
         return assemble(value)
     if hasattr(value, "tocsr") and type(value).__module__.startswith("scipy"):
+        if value.format == "coo" and 1 in value.shape:  # its products drop that axis
+            raise NotImplementedError("a COO matrix of one row or column has no GPU form")
         return importlib.import_module("cupyx.scipy.sparse").csr_matrix(value.tocsr() * 1.0)
     return value
 

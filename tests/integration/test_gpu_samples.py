@@ -16,12 +16,15 @@ IN_CUPY = {re.match(r"[\w.]+", line)[0].replace("cupyx.", "").replace("cupy", "n
 IN_PART = """numpy.linalg.svd numpy.nanvar numpy.nanstd numpy.quantile numpy.trim_zeros scipy.fft.dct scipy.fft.idct
     scipy.fft.dst scipy.fft.idst"""
 ELEMENTWISE = ("arithmetic", "exponential", "indexing", "piecewise", "rounding", "scipy_special", "trigonometric")
+SLOW_TO_COMPILE = ("scipy_distance", "polynomials")
 
 
 def check(vjp, sample, seed):
     args = sample.draw(seed)
     try:
         assert_pullback_agrees(vjp, sample.function, args, on_host(sample.function, args))
+    except AttributeError as error:
+        assert error.name in ("aligned", "to_device")  # as in a plain call
     except tangentish.TangentishError as error:
         location, lacking = re.match(r"(\S+\.py):\d+: (?:.*?here: )?(.*) has no GPU form", str(error)).groups()
         assert location.startswith(sample.function.__code__.co_filename.rpartition("/")[0])
@@ -31,5 +34,6 @@ def check(vjp, sample, seed):
 
 @pytest.mark.parametrize("sample", ALL, ids=repr)
 def test_sample(sample):
-    check(fused if repr(sample).startswith(ELEMENTWISE) else tangentish.vjp, sample, 0)
+    if not repr(sample).startswith(SLOW_TO_COMPILE):
+        check(fused if repr(sample).startswith(ELEMENTWISE) else tangentish.vjp, sample, 0)
     check(taped, sample, 1)

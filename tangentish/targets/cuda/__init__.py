@@ -56,12 +56,13 @@ def move_to_device(program: Program, entry: Entry, jit: bool) -> list[Note]:
     """Comes before the tapes are placed, so that what was transferred or copied is saved and not made again."""
     _require_one_device(_inputs_by_device(entry), entry.origin.location)
     resolve_masks(program)
-    hoist_host_arrays(program, Placement(program, entry))
-    copy_elements(program, placement := Placement(program, entry))
-    copy_results(program, placement, entry.origin)
     placement = Placement(program, entry)
+    if hoist_host_arrays(program, placement):
+        placement = Placement(program, entry)
     tested = tested_for_arrays(placement)
     originals = Rewriter(placement, entry.outside).rewrite(program)
+    copy_elements(program, placement)
+    copy_results(program, placement, entry.origin)
     mark_arrays(program, placement, tested)
     retype_scalars(program, placement)
     propagate_copies(program)

@@ -25,8 +25,8 @@ def definition_of(function: Any) -> Callable[..., Any] | None:
     if isinstance(function, types.MethodType):
         name = f"{type(owner).__name__}.{function.__name__}"
     if isinstance(ufunc := owner, np.ufunc):
-        general = {"reduce": _reduce, "accumulate": _accumulate, "outer": _ufunc_outer}.get(function.__name__)
-        return _DEFINITIONS.get(name) or (general and functools.partial(general, ufunc))
+        general: Any = {"reduce": _reduce, "accumulate": _accumulate, "outer": _ufunc_outer}.get(function.__name__)
+        return _DEFINITIONS.get(name) or (functools.partial(general, ufunc) if general else None)
     return _DEFINITIONS.get(name.replace("numpy.ndarray.", "numpy."))
 
 

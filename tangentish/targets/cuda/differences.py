@@ -62,7 +62,17 @@ MAKE_ARRAYS = (
 )
 
 # These give an array even where its rank is 0.
-MAKE_BOXES = (np.array, np.asarray, np.asanyarray, np.copy, np.where, np.broadcast_to, np.zeros, np.ones, np.empty)
+MAKE_BOXES: tuple[Any, ...] = (
+    np.array,
+    np.asarray,
+    np.asanyarray,
+    np.copy,
+    np.where,
+    np.broadcast_to,
+    np.zeros,
+    np.ones,
+    np.empty,
+)
 MAKE_BOXES += (np.full, np.zeros_like, np.ones_like, np.empty_like, np.full_like)
 
 # These wait for the GPU, so they are not moved there while their arguments are on the host.

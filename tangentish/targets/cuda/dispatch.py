@@ -9,7 +9,7 @@ import functools
 import operator
 import types
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -19,7 +19,6 @@ from ...ir.nodes import Attribute, Method
 from ...runtime import device_discarding, transfers
 from ...runtime.arrays import DeviceArray, boxed, is_array
 from ...runtime.shadows import root_of
-from ...runtime.structures import leaves
 from ...runtime.transfers import has_device_array, to_host
 from ...runtime.twins import is_cupys, numpy_twin
 from ...syntax import callables, operators
@@ -31,7 +30,7 @@ from ...templates.rule import Rule
 from . import differences
 from .definitions import definition_of
 from .differences import Role
-from .spelling import Spelling, respell
+from .spelling import Spelling, package_behind, respell
 
 CONVERSIONS: dict[Role, Callable[[Any], Any]] = {
     Role.HOST: to_host,
@@ -92,7 +91,7 @@ class Device:
         is_buffer = self.number is not None and function in differences.MAKE_BUFFERS
         if not (was_cupys or is_buffer or has_device_array((args, *kwargs.values()))):
             return function(*args, **kwargs)
-        arrays = [each for each in leaves((args, kwargs)) if isinstance(each, DeviceArray)]
+        arrays = _device_arrays((*args, *kwargs.values()))
         is_relocated = not was_cupys and all(id(root_of(each)) in self.relocated for each in arrays)
         if is_relocated and function is transfers.device_array and arrays:  # a plain call's upload is a copy
             return arrays[0].copy()
@@ -165,7 +164,7 @@ class Device:
             return function(*map(self._uploaded, args), **kwargs)
         if _is_for_the_host(function, rule):
             return _on_host(function, args, kwargs)
-        if _package(function) in ("numpy", "scipy"):
+        if package_behind(function) in ("numpy", "scipy"):
             raise NoDeviceForm(function)
         return function(*args, **kwargs)
 
@@ -190,7 +189,7 @@ class Device:
         return getattr(owner, name)
 
     def target(self, owner: Any) -> Any:
-        return Target(self, owner)
+        return Target(cast(Any, self), owner)
 
     def callback(self, function: Any) -> Any:
         return function and functools.partial(self.call, function)
@@ -206,18 +205,18 @@ class Device:
             yield value
 
 
-def _package(function: Any) -> str:
-    owner = getattr(function, "__objclass__", None) or getattr(function, "__self__", None)
-    is_ufuncs = isinstance(function, np.ufunc) or isinstance(owner, np.ufunc)
-    return "numpy" if is_ufuncs else callables.package_of(owner or function)
+def _device_arrays(value: Any) -> list[Any]:
+    if isinstance(value, list | tuple):
+        return [array for item in value for array in _device_arrays(item)]
+    return [value] if isinstance(value, DeviceArray) else []
 
 
 def _is_for_the_host(function: Any, rule: Rule | None) -> bool:
     """Whether it does Python's own arithmetic, or is NumPy's way to print, save, check or draw."""
-    if _package(function) in ("math", "cmath") or function in differences.HOST_ONLY:
+    if package_behind(function) in ("math", "cmath") or function in differences.HOST_ONLY:
         return True
     only_looks = rule and (rule.effects or rule.dtype is str or "testing" in str(getattr(function, "__module__", "")))
-    return bool(only_looks) and _package(function) in ("numpy", "scipy")
+    return bool(only_looks) and package_behind(function) in ("numpy", "scipy")
 
 
 def _is_instance_in_numpy(value: Any, classes: Any) -> bool:

@@ -13,13 +13,17 @@ from .placement import Placement, is_sparse
 _DIVISIONS = (operator.truediv, operator.floordiv, operator.mod, operator.pow)
 
 
-def hoist_host_arrays(program: Program, placement: Placement) -> None:
+def hoist_host_arrays(program: Program, placement: Placement) -> bool:
+    """Returns whether there were any."""
+    found = False
     # Inner loops first, so that an array can go on rising.
     for block in (each for sweep in program.blocks for each in reversed(walk.all_blocks(sweep))):
         statements: list[Statement] = []
         for statement in block.statements:
             statements += [*(_hoisted(statement, placement) if isinstance(statement, Loop) else ()), statement]
+        found |= len(statements) > len(block.statements)
         block.statements = statements
+    return found
 
 
 def _hoisted(loop: Loop, placement: Placement) -> list[Op]:

@@ -92,7 +92,8 @@ def formula(function: Any, op: Op) -> Formula | None:
     if not text or len(common) > 1 or not computed_in.startswith("float" if result != "bool" else tuple(_C_TYPES)):
         return None
     if any(
-        each.type.may_be_python and kind == "float32" != computed_in for each, kind in zip(op.args, given, strict=True)
+        each.type.dtypes & PYTHON_SCALARS and kind == "float32" != computed_in
+        for each, kind in zip(op.args, given, strict=True)
     ):
         return None  # a Python float would lose digits on its way in
     if name == "drop_discarded" and not shapes.covers(op.args[0].shape, op.args[1].shape):

@@ -3,6 +3,7 @@
 import collections
 import operator
 from collections.abc import Hashable
+from typing import Any
 
 import numpy as np
 
@@ -15,7 +16,7 @@ from ...ir.types import INT, Numeric, TupleOf, Type
 from ...runtime import indexing
 from ...runtime.device import true_positions
 
-_SUBSCRIPTS = (operator.getitem, operator.setitem, indexing.add_in_place, indexing.subtract_in_place)
+_SUBSCRIPTS: tuple[Any, ...] = (operator.getitem, operator.setitem, indexing.add_in_place, indexing.subtract_in_place)
 _SUBSCRIPTS += (runtime.scatter_add, runtime.last_writes, np.add.at)
 _POSITIONS = Numeric(frozenset({np.int64}), 1, True)
 

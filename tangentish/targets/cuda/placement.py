@@ -6,6 +6,7 @@ that the function creates only for use there. The rest stays on the host: shapes
 
 import collections
 import enum
+import functools
 import operator
 from collections.abc import Iterable, Iterator
 from typing import Any
@@ -25,7 +26,7 @@ from ...runtime.twins import is_cupys
 from ...syntax import callables
 from . import differences
 from .differences import Role
-from .spelling import Spelling, respell
+from .spelling import Spelling, package_behind, respell
 
 
 class Place(enum.Flag):
@@ -49,6 +50,7 @@ class Route(enum.Enum):
     DYNAMIC = enum.auto()  # `on_device` decides when it runs
 
 
+@functools.lru_cache(maxsize=256)
 def _possible(of: Type) -> Place:
     if isinstance(of, Numeric):
         arrays, scalars = Place.HOST_ARRAY | Place.DEVICE_ARRAY, Place.HOST_SCALAR | Place.DEVICE_SCALAR
@@ -80,6 +82,8 @@ class Placement:
         self.held: collections.defaultdict[Family, Place] = collections.defaultdict(lambda: NOWHERE)
         self.moved: set[Op] = set()  # their results are to be on the GPU, though their operands are not
         self.written: set[Family] = set()  # the memory that must be on the GPU, since values from there are in it
+        self.seen: dict[Op, object] = {}  # all that its results depend on, when it was last looked at
+        self.spellings: dict[Op, Spelling | None] = {}
         self.statements = list(walk.statements(*program.blocks))
         self.inputs = {var: _of_input(describe(each.value)) for var, each in entry.outside.variables.items()}
         given = [var for var in program.parameters if var not in self.inputs]  # the arguments, then any tangents
@@ -159,11 +163,13 @@ class Placement:
         if self.spelling(op):
             return Route.DEVICE
         is_numerical = isinstance(function, np.ufunc | Method) or _has_formula(op) or callables.is_ours(function)
-        in_library = callables.display_name(function).startswith(("numpy", "scipy"))
+        in_library = package_behind(function) in ("numpy", "scipy")
         return Route.DYNAMIC if is_numerical or in_library or function in differences.AUGMENTED else Route.UNCHANGED
 
     def spelling(self, op: Op) -> Spelling | None:
-        return respell(op.function, op.args, op.kwargs)
+        if op not in self.spellings:
+            self.spellings[op] = respell(op.function, op.args, op.kwargs)
+        return self.spellings[op]
 
     def _is_movable(self, op: Op) -> bool:
         if op.function is runtime.shadow_like or op.function in differences.MAKE_ARRAYS:
@@ -200,6 +206,10 @@ class Placement:
 
     def _results(self, statement: Statement) -> Iterator[tuple[Var, Place]]:
         if isinstance(statement, Op):
+            state = *map(self.of, statement.operands), statement in self.moved, len(self.written), self.asked
+            if self.seen.get(statement) == state and not statement.move:
+                return
+            self.seen[statement] = state
             self._note_writes(statement)
             yield from ((var, self._result(statement, var)) for var in statement.targets)
             return

@@ -146,8 +146,8 @@ class Rewriter:
             op.function = spelling.function
         op.args = tuple(self._as(*each) for each in spelling.args)
         op.kwargs = {name: self._as(*each) for name, each in spelling.kwargs.items()}
-        places = [*enumerate(value for value, _ in spelling.args), *((k, v) for k, (v, _) in spelling.kwargs.items())]
-        op.written = tuple(next(key for key, value in places if value is each) for each in written)
+        places: dict[Any, tuple[Value, Role]] = {**dict(enumerate(spelling.args)), **spelling.kwargs}
+        op.written = tuple(next(key for key, (value, _) in places.items() if value is each) for each in written)
         if calls.view_kind(op) and not calls.is_array(op.args[0]) and self.memory.is_written(op.target):
             op.args = (self._own_copy(op.args[0]), *op.args[1:])
 

@@ -14,6 +14,7 @@ from ...ir.builder import Builder
 from ...ir.nodes import Block, Const, Display, Method, Op, Origin, Program, Statement, Value, Var, variables_in
 from ...ir.types import Numeric
 from ...runtime.arrays import boxed
+from ...runtime.transfers import to_host
 from .placement import Place, Placement
 
 
@@ -44,7 +45,8 @@ def copy_elements(program: Program, placement: Placement) -> None:
 
     for block in walk.all_blocks(*program.blocks):
         reads = ((k + 1, op) for k, op in enumerate(block.statements) if isinstance(op, Op) and _reads_element(op))
-        _copy_in(block, [op for after, op in reads if needs_copy(op, block.statements[after : after + _NEARBY])])
+        chosen = {op for after, op in reads if needs_copy(op, block.statements[after : after + _NEARBY])}
+        _copy_in(block, chosen, placement)
 
 
 def copy_results(program: Program, placement: Placement, origin: Origin) -> None:
@@ -57,13 +59,15 @@ def copy_results(program: Program, placement: Placement, origin: Origin) -> None
             return value.map(copy)
         if not isinstance(value, Var) or not placement.of(value) & Place.DEVICE_SCALAR:
             return value
+        placement.places[kept := value.twin()] = placement.of(value)
         if calls.numeric(value):
-            return builder.emit(runtime.snapshot, [value], value.twin())
-        return builder.emit(runtime.copy_of, [value, Const(runtime.snapshot)], value.twin())
+            return builder.emit(runtime.snapshot, [value], kept)
+        return builder.emit(runtime.copy_of, [value, Const(runtime.snapshot)], kept)
 
     program.forward.results = list(map(copy, program.forward.results))
 
 
+_FETCH = (bool, int, float, to_host)
 _NEARBY = 64  # how far ahead to look for the last use
 
 
@@ -72,16 +76,16 @@ def _reads_element(op: Op) -> bool:
 
 
 def _only_reads(op: Op) -> bool:
-    return bool(op.rule and not op.rule.view and op.rule is not calls.PLAIN and not op.move) or op.function is bool
+    return bool(op.rule and not op.rule.view and op.rule is not calls.PLAIN and not op.move) or op.function in _FETCH
 
 
-def _copy_in(block: Block, reads: list[Op]) -> None:
-    chosen, statements = set(reads), []
+def _copy_in(block: Block, chosen: set[Op], placement: Placement) -> None:
+    statements = []
     for op in block.statements:
         statements.append(op)
         if isinstance(op, Op) and op in chosen:
             element, view = op.target, Var(op.target.type, ())
-            op.targets = (view,)
+            op.targets, placement.places[view] = (view,), placement.of(element)
             statements.append(Op(Method("copy"), (view,), op.origin, targets=(element,), rule=calls.PLAIN))
     block.statements = statements
 

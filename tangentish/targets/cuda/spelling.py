@@ -15,6 +15,7 @@ from ...ir.nodes import Attribute, Const, Display, Method, Var
 from ...runtime import device_discarding
 from ...runtime.arrays import cupy
 from ...runtime.twins import Twin, cupy_twin
+from ...syntax import callables
 from . import differences
 from .differences import ARRAY, AS_IS, HOST, INDEX, OPERAND, Role
 
@@ -49,8 +50,8 @@ def respell(function: Any, args: Sequence[Any], kwargs: Mapping[str, Any], any_r
     if isinstance(function, type) and issubclass(function, np.number | np.bool_) and len(args) == 1:
         return _conversion(function, args[0])
     if function in (np.maximum.at, np.minimum.at):
-        twin = Twin(getattr(cupy(), name := function.__self__.__name__).at, "cupy", f"{name}.at")
-        return Spelling(twin.function, list(zip(args, (ARRAY, INDEX, OPERAND), strict=True)), {}, twin)
+        at = Twin(getattr(cupy(), name := function.__self__.__name__).at, "cupy", f"{name}.at")
+        return Spelling(at.function, list(zip(args, (ARRAY, INDEX, OPERAND), strict=True)), {}, at)
     if not (twin := cupy_twin(function)) or function in _NOT_THE_SAME:
         return None
     if twin.name in differences.MATRICES_ONLY and not (any_rank or all(_rank(each) in (0, 1, 2) for each in args)):
@@ -62,10 +63,18 @@ def respell(function: Any, args: Sequence[Any], kwargs: Mapping[str, Any], any_r
     return _by_signature(function, twin, args, kwargs)
 
 
-# The first three must not alias a scalar, or wait. The others call back, or build objects of their own.
-_NOT_THE_SAME = (np.asarray, np.asanyarray, np.asarray_chkfinite, np.apply_along_axis, np.apply_over_axes, np.piecewise)
-_NOT_THE_SAME += (np.lib.stride_tricks.sliding_window_view,)
+_NOT_THE_SAME = (
+    *(np.asarray, np.asanyarray, np.asarray_chkfinite, np.lib.stride_tricks.sliding_window_view),  # they alias, or wait
+    *(np.apply_along_axis, np.apply_over_axes, np.piecewise),  # they call back
+)
 _UNKNOWN = object()
+
+
+def package_behind(function: Any) -> str:
+    """Also for ufuncs and methods, which do not say."""
+    owner = getattr(function, "__objclass__", None) or getattr(function, "__self__", None)
+    is_ufuncs = isinstance(function, np.ufunc) or isinstance(owner, np.ufunc)
+    return "numpy" if is_ufuncs else callables.package_of(function if owner is None else owner)
 
 
 def _literal(value: Any) -> Any:
