@@ -5,9 +5,21 @@ from typing import Any
 
 import numpy as np
 
+from ..errors import Unsupported
 from .arrays import ARRAY, DeviceArray, cupy
 
 _SCALARS = (float, int, complex, np.number, np.bool_)
+
+
+class NoDeviceForm(Unsupported, NotImplementedError):
+    """Both forms know how to point at the user's line for this."""
+
+    def __init__(self, what: str) -> None:
+        remedy = "Write this step with functions that CuPy has, or pass NumPy arrays."
+        super().__init__(f"{what} has no GPU form for these arguments", remedy)
+
+    def __str__(self) -> str:
+        return self.cause
 
 
 def has_device_array(value: Any) -> bool:
@@ -26,7 +38,7 @@ def to_device(value: Any) -> Any:
         return assemble(value)
     if hasattr(value, "tocsr") and type(value).__module__.startswith("scipy"):
         if value.format == "coo" and 1 in value.shape:  # its products drop that axis
-            raise NotImplementedError("a COO matrix of one row or column has no GPU form")
+            raise NoDeviceForm("a COO matrix of one row or column")
         return importlib.import_module("cupyx.scipy.sparse").csr_matrix(value.tocsr() * 1.0)
     return value
 

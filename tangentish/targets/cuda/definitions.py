@@ -14,7 +14,7 @@ import numpy as np
 
 from ...runtime.arrays import is_array
 from ...runtime.shadows import layout_of, view_at
-from ...runtime.transfers import assemble, to_host
+from ...runtime.transfers import NoDeviceForm, assemble, to_host
 from ...syntax.callables import display_name
 
 _DEFINITIONS: dict[str, Callable[..., Any]] = {}  # by dotted name, so that SciPy need not be imported
@@ -116,7 +116,7 @@ def _reduce(ufunc: Any, a: Any, axis: Any = 0, dtype: Any = None, *, keepdims: b
     if ufunc in _REDUCTIONS:
         return _REDUCTIONS[ufunc](a, axis, keepdims=keepdims, **options)
     if options:
-        raise NotImplementedError(f"{ufunc.__name__}.reduce has no GPU form with these options")
+        raise NoDeviceForm(f"numpy.{ufunc.__name__}.reduce")
     axes = tuple(range(a.ndim)) if axis is None else axis if isinstance(axis, tuple) else (axis,)
     for each in axes:
         a = np.take(_accumulate(ufunc, a, each), slice(-1, None).indices(a.shape[each])[:1], each)
@@ -127,7 +127,7 @@ def _accumulate(ufunc: Any, a: Any, axis: int = 0, dtype: Any = None) -> Any:
     if ufunc is np.add or ufunc is np.multiply:
         return (np.cumsum if ufunc is np.add else np.cumprod)(a, axis, dtype)
     if ufunc not in _ASSOCIATIVE:
-        raise NotImplementedError(f"{ufunc.__name__}.accumulate has no GPU form")
+        raise NoDeviceForm(f"numpy.{ufunc.__name__}.accumulate")
     result, reach = np.moveaxis(np.array(a, dtype or ufunc(a, a).dtype), axis, 0), 1
     while reach < len(result):  # each round doubles the stretch that an entry covers
         result[reach:] = ufunc(result[:-reach], result[reach:])
@@ -278,7 +278,7 @@ def _take(a: Any, indices: Any, axis: Any = None, out: Any = None, mode: str = "
 @_defines("numpy.histogram_bin_edges")
 def _bin_edges(a: Any, bins: Any = 10, range: Any = None, weights: Any = None) -> Any:
     if isinstance(bins, str):
-        raise NotImplementedError("a rule for the number of bins has no GPU form")
+        raise NoDeviceForm("numpy.histogram_bin_edges")
     return np.histogram(a, bins, range)[1]
 
 
@@ -303,7 +303,7 @@ def _windows(x: Any, window_shape: Any, axis: Any = None, **options: Any) -> Any
 def _distances(XA: Any, XB: Any, metric: Any = "euclidean") -> Any:
     gaps = np.abs(np.asarray(XA, float)[:, None] - np.asarray(XB, float))
     if metric not in ("euclidean", "sqeuclidean"):
-        raise NotImplementedError(f"the metric {metric} has no GPU form where it is not differentiated")
+        raise NoDeviceForm(f"the metric {metric}")
     return np.sum(gaps * gaps, -1) ** (0.5 if metric == "euclidean" else 1)
 
 

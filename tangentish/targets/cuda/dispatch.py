@@ -19,7 +19,7 @@ from ...ir.nodes import Attribute, Method
 from ...runtime import device_discarding, transfers
 from ...runtime.arrays import DeviceArray, boxed, is_array
 from ...runtime.shadows import root_of
-from ...runtime.transfers import has_device_array, to_host
+from ...runtime.transfers import NoDeviceForm, has_device_array, to_host
 from ...runtime.twins import is_cupys, numpy_twin
 from ...syntax import callables, operators
 from ...taped.instrument import instrument
@@ -41,17 +41,6 @@ CONVERSIONS: dict[Role, Callable[[Any], Any]] = {
 }
 _SUBSCRIPTS = (operator.getitem, operator.setitem, operator.delitem)
 _UNCHANGED = (*differences.QUERIES, *differences.NEUTRAL, *differences.READERS)
-
-
-class NoDeviceForm(Unsupported, NotImplementedError):
-    """Both forms know how to point at the user's line for this."""
-
-    def __init__(self, function: Any) -> None:
-        cause = f"{callables.display_name(function)} has no GPU form for these arguments"
-        super().__init__(cause, "Write this step with functions that CuPy has, or pass NumPy arrays.")
-
-    def __str__(self) -> str:
-        return self.cause
 
 
 class TwoDevices(Unsupported):
@@ -165,7 +154,7 @@ class Device:
         if _is_for_the_host(function, rule):
             return _on_host(function, args, kwargs)
         if package_behind(function) in ("numpy", "scipy"):
-            raise NoDeviceForm(function)
+            raise NoDeviceForm(callables.display_name(function))
         return function(*args, **kwargs)
 
     def _expand(self, function: Any, definition: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:

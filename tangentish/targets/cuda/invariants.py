@@ -8,7 +8,8 @@ import numpy as np
 from ...ir import calls, walk
 from ...ir.nodes import Block, Loop, Method, Op, Program, Statement, Var, variables_in
 from ...ir.types import Numeric
-from .placement import Placement, is_sparse
+from .placement import Placement
+from .places import is_sparse
 
 _DIVISIONS = (operator.truediv, operator.floordiv, operator.mod, operator.pow)
 

@@ -6,7 +6,6 @@ that the function creates only for use there. The rest stays on the host: shapes
 
 import collections
 import enum
-import functools
 import operator
 from collections.abc import Iterable, Iterator
 from typing import Any
@@ -15,32 +14,19 @@ import numpy as np
 
 from ... import runtime
 from ...analysis.memory import Family, Memory
-from ...frontend.descriptions import Description, describe, leaves_of, type_of
+from ...frontend.descriptions import describe
 from ...frontend.entry import Entry
 from ...ir import calls, walk
 from ...ir.nodes import Attribute, Display, Form, Loop, Method, Op, Program, Statement, Value, Var, variables_in
-from ...ir.types import PYTHON_SCALARS, Holder, Numeric, Opaque, Progress, TupleOf, Type, is_foreign
+from ...ir.types import Holder, Opaque, TupleOf, is_foreign
 from ...runtime import transfers
 from ...runtime.structures import delivered
 from ...runtime.twins import is_cupys
 from ...syntax import callables
 from . import differences
 from .differences import Role
+from .places import ANYWHERE, NOWHERE, Place, either_kind, is_sparse, of_input, possible
 from .spelling import Spelling, package_behind, respell
-
-
-class Place(enum.Flag):
-    """Where a value may be; for a container, what it may hold."""
-
-    HOST_SCALAR = enum.auto()
-    HOST_ARRAY = enum.auto()
-    DEVICE_SCALAR = enum.auto()
-    DEVICE_ARRAY = enum.auto()
-    HOST = HOST_SCALAR | HOST_ARRAY
-    DEVICE = DEVICE_SCALAR | DEVICE_ARRAY
-
-
-NOWHERE, ANYWHERE = Place(0), Place.HOST | Place.DEVICE
 
 
 class Route(enum.Enum):
@@ -48,30 +34,6 @@ class Route(enum.Enum):
     HOST = enum.auto()  # its operands are brought to the host
     DEVICE = enum.auto()  # it is respelled
     DYNAMIC = enum.auto()  # `on_device` decides when it runs
-
-
-@functools.lru_cache(maxsize=256)
-def _possible(of: Type) -> Place:
-    if isinstance(of, Numeric):
-        arrays, scalars = Place.HOST_ARRAY | Place.DEVICE_ARRAY, Place.HOST_SCALAR | Place.DEVICE_SCALAR
-        if of.dtypes <= PYTHON_SCALARS:
-            return Place.HOST_SCALAR
-        return arrays if of.is_array or of.rank else scalars if of.is_array is False else ANYWHERE
-    return ANYWHERE if isinstance(of, Holder | TupleOf) or (isinstance(of, Opaque) and not of.is_inert) else NOWHERE
-
-
-def _of_input(description: Description) -> Place:
-    place = NOWHERE
-    for leaf in leaves_of(description):
-        if isinstance(leaf, tuple):
-            place |= Place.DEVICE_ARRAY if len(leaf) == 4 else Place.HOST_ARRAY
-        else:
-            place |= ANYWHERE if is_foreign(type_of(leaf, Progress())) and not is_sparse(leaf) else Place.HOST_SCALAR
-    return place
-
-
-def is_sparse(cls: Any) -> bool:
-    return hasattr(cls, "tocsr") and not is_cupys(cls)
 
 
 class Placement:
@@ -85,10 +47,10 @@ class Placement:
         self.seen: dict[Op, object] = {}  # all that its results depend on, when it was last looked at
         self.spellings: dict[Op, Spelling | None] = {}
         self.statements = list(walk.statements(*program.blocks))
-        self.inputs = {var: _of_input(describe(each.value)) for var, each in entry.outside.variables.items()}
+        self.inputs = {var: of_input(describe(each.value)) for var, each in entry.outside.variables.items()}
         given = [var for var in program.parameters if var not in self.inputs]  # the arguments, then any tangents
         described = [*entry.arguments, *(each for each in entry.arguments if each.is_differentiated)]
-        self.inputs |= {var: _of_input(each.description) for var, each in zip(given, described, strict=False)}
+        self.inputs |= {var: of_input(each.description) for var, each in zip(given, described, strict=False)}
         # `cupy.asarray` copies an array from the host and no other, which a write can tell. So those must not move.
         sent = (op.target for op in walk.operations(*program.blocks) if op.function is transfers.device_array)
         self.pinned = {self.memory.family(var) for var in sent if self.memory.is_written(var)}
@@ -107,9 +69,9 @@ class Placement:
                 place |= self.of(item)
             return place
         if not isinstance(value, Var):
-            return Place.HOST & _possible(value.type)
+            return Place.HOST & possible(value.type)
         place = self.places[value]
-        if not calls.numeric(value) and _possible(value.type):
+        if not calls.numeric(value) and possible(value.type):
             for family in self.memory.family(value).with_descendants():
                 place |= self.held[family]
         return place
@@ -214,7 +176,7 @@ class Placement:
             yield from ((var, self._result(statement, var)) for var in statement.targets)
             return
         if isinstance(statement, Loop) and statement.item and statement.iterable:
-            yield statement.item, _either_kind(self.of(statement.iterable)) | Place.HOST
+            yield statement.item, either_kind(self.of(statement.iterable)) | Place.HOST
         for chosen, value in walk.joins(statement):
             place = self.of(value)
             yield chosen, place & ~Place.HOST_ARRAY if self.is_uploaded_for(chosen, value) else place
@@ -233,7 +195,7 @@ class Placement:
         if function in (transfers.to_device, transfers.device_array) or (op.rule and is_cupys(function)):
             return Place.DEVICE | (given & Place.HOST_SCALAR if function is transfers.to_device else NOWHERE)
         if function in differences.LIKE_THEIR_SECOND:
-            return _either_kind(self.of(op.args[1])) if calls.numeric(target) else self.of(op.args[1])
+            return either_kind(self.of(op.args[1])) if calls.numeric(target) else self.of(op.args[1])
         if function in differences.LIKE_EITHER and any(map(self.is_surely_on_device, op.args)):
             return Place.DEVICE
         if not given & Place.DEVICE:
@@ -250,11 +212,11 @@ class Placement:
         if route is Route.DYNAMIC or not op.rule:
             return ANYWHERE
         if function is runtime.shadow_of_view:
-            return _either_kind(self.of(op.args[0]))
+            return either_kind(self.of(op.args[0]))
         first = self.of(op.args[0]) if function in _LIKE_FIRST or isinstance(function, Form | Attribute) else given
         if calls.numeric(target) and op.args and not calls.numeric(op.args[0]):  # it comes out of a container
             return first | Place.HOST_SCALAR | (Place.DEVICE_SCALAR if is_foreign(op.args[0].type) else NOWHERE)
-        return _either_kind(first) if calls.numeric(target) else first
+        return either_kind(first) if calls.numeric(target) else first
 
     def _is_elementwise_on_device(self, op: Op) -> bool:
         return bool(
@@ -262,7 +224,7 @@ class Placement:
         )
 
     def _must_be_on_device(self, op: Op, target: Var) -> bool:
-        if calls.is_scalar(target) or not _possible(target.type) & Place.DEVICE or isinstance(op.function, Form):
+        if calls.is_scalar(target) or not possible(target.type) & Place.DEVICE or isinstance(op.function, Form):
             return False
         if op.function is runtime.shadow_like or (op.function in self.from_cupy and op.rule):
             self.moved.add(op)
@@ -284,11 +246,11 @@ class Placement:
             if calls.numeric(var) and op.rule and (family := self.memory.family(var)) not in self.written:
                 self.written.add(family)
                 self.changed = True
-            elif not calls.numeric(var) and not op.move and not op.rule and _possible(var.type):
+            elif not calls.numeric(var) and not op.move and not op.rule and possible(var.type):
                 self._define(var, ANYWHERE, deeply=True)
 
     def _define(self, var: Var, place: Place, deeply: bool = False) -> None:
-        place &= _possible(var.type) & self.asked
+        place &= possible(var.type) & self.asked
         if place & ~self.places[var]:
             self.places[var] |= place
             self.changed = True
@@ -341,11 +303,6 @@ class Placement:
 
 _ANSWER_ON_HOST = (*differences.QUERIES, *differences.DTYPE_QUERIES, *differences.READERS, np.isscalar)
 _LIKE_FIRST = (operator.getitem, getattr, *differences.LIKE_THEIR_FIRST)
-
-
-def _either_kind(place: Place) -> Place:
-    """A scalar and an array, wherever there is either."""
-    return (Place.HOST if place & Place.HOST else NOWHERE) | (Place.DEVICE if place & Place.DEVICE else NOWHERE)
 
 
 def _has_formula(op: Op) -> bool:

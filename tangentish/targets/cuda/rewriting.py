@@ -36,7 +36,8 @@ from ...syntax import callables, trees
 from ...syntax.trees import Node
 from .differences import Role
 from .dispatch import CONVERSIONS, on_device
-from .placement import Place, Placement, Route, is_sparse
+from .placement import Placement, Route
+from .places import Place, is_sparse
 from .spelling import Spelling
 
 _UPDATES = (indexing.add_in_place, indexing.subtract_in_place)

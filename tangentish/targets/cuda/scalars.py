@@ -15,7 +15,8 @@ from ...ir.nodes import Block, Const, Display, Method, Op, Origin, Program, Stat
 from ...ir.types import Numeric
 from ...runtime.arrays import boxed
 from ...runtime.transfers import to_host
-from .placement import Place, Placement
+from .placement import Placement
+from .places import Place
 
 
 def copy_elements(program: Program, placement: Placement) -> None:

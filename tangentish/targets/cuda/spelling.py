@@ -3,6 +3,7 @@
 import functools
 import inspect
 import operator
+import types
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -73,6 +74,7 @@ _UNKNOWN = object()
 def package_behind(function: Any) -> str:
     """Also for ufuncs and methods, which do not say."""
     owner = getattr(function, "__objclass__", None) or getattr(function, "__self__", None)
+    owner = type(owner) if isinstance(function, types.MethodType) else owner
     is_ufuncs = isinstance(function, np.ufunc) or isinstance(owner, np.ufunc)
     return "numpy" if is_ufuncs else callables.package_of(function if owner is None else owner)
 
