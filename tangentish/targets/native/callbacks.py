@@ -10,7 +10,7 @@ from ...emit.constants import Subroutine
 from ...emit.module import define_function
 from ...ir import calls
 from ...ir.nodes import Attribute, Block, Const, Display, Method, Op, Program, Value, Var
-from ...ir.types import PYTHON_SCALARS, Numeric, Opaque
+from ...ir.types import PYTHON_SCALARS, Numeric, Opaque, Type
 from . import layouts
 from .boundary import declared, layout_for
 from .code import Apply, Assign, Declaration, Expression, Literal, Whole, tuple_of
@@ -33,7 +33,7 @@ def can_call(op: Op) -> bool:
 
 
 def call_numpy(w: Writer, op: Op, args: list[Any], kwargs: dict[str, Any], shapes: list[Any]) -> Any:
-    results = [layout_for(var.type, shape) for var, shape in zip(op.targets, shapes, strict=True)]
+    results = [layout_for(_likeliest(var.type, args), shape) for var, shape in zip(op.targets, shapes, strict=True)]
     if not all(isinstance(each, layouts.Number | layouts.Buffer) for each in results):
         raise Uncompilable("a result that is not a number or an array")
     if calls.view_kind(op) and w.operands_change:
@@ -75,6 +75,13 @@ def call_numpy(w: Writer, op: Op, args: list[Any], kwargs: dict[str, Any], shape
     operands = function, tuple_of(passed.values()), Declaration(declared(layout, iter(slots)))
     w.add(Assign(tuple(slots), Apply("in_numpy(memory, {0}, {1}, {2})", operands, acts=True), w.origin))
     return _lasting(w, op, layouts.opened_as_given(w, layout, slots), [*args, *kwargs.values()])
+
+
+def _likeliest(of: Type, args: list[Any]) -> Type:
+    """Of several dtypes that a result may have, that of the first operand if it is one of them."""
+    if isinstance(of, Numeric) and args and isinstance(args[0], Array) and args[0].dtypes < of.dtypes:
+        return dataclasses.replace(of, dtypes=args[0].dtypes)
+    return of
 
 
 def _lasting(w: Writer, op: Op, value: Any, operands: list[Any]) -> Any:

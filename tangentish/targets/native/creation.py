@@ -9,7 +9,8 @@ from ... import runtime
 from ...ir import dtypes
 from . import stacks
 from .code import Apply
-from .elementwise import convert, numbers, promoted, real
+from .elementwise import convert, numbers, promoted
+from .formulas import real
 from .integers import ZERO, Linear
 from .table import lowers
 from .values import (

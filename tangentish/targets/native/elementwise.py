@@ -3,20 +3,18 @@
 import functools
 import math
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from ... import runtime
 from ...ir import dtypes
 from ...ir.dtypes import DTypes
-from ...ir.nodes import Attribute
 from ...ir.types import PYTHON_SCALARS
 from .code import Apply, Expression, Literal, cast
 from .integers import Linear
 from .table import FasterInNumPy, lowers
-from .values import Array, Numeric, Scalar, Uncompilable, constant, integer, kind_of, machine_type
+from .values import Array, Numeric, Scalar, Uncompilable, integer, kind_of, machine_type
 from .writer import Writer
 
 # For each ufunc, a template by the kinds of dtype that it is for: bool, int, float and complex.
@@ -134,10 +132,10 @@ def _transcendental(w: Writer, ufunc: Any, result: DTypes, operands: Sequence[Nu
         return combine(w, f"{name}({{0}})", operands, result)
     if is_array and not w.in_loop:
         raise FasterInNumPy
-    return _from_c(w, name, result, operands)
+    return from_c(w, name, result, operands)
 
 
-def _from_c(w: Writer, name: str, result: DTypes, operands: Sequence[Numeric]) -> Numeric:
+def from_c(w: Writer, name: str, result: DTypes, operands: Sequence[Numeric]) -> Numeric:
     value = combine(w, f"math.{name}({', '.join(['{0}', '{1}'][: len(operands)])})", operands, result)
     return _as_in_python(w, value)
 
@@ -192,7 +190,7 @@ def _from_math(name: str, w: Writer, *operands: Any) -> Numeric:
         return combine(w, f"math.{name}({{0}})", operands, frozenset({bool}), np.float64)
     if len(operands) != (2 if name in ("hypot", "copysign", "atan2", "pow") else 1):
         raise Uncompilable("these arguments")
-    return _from_c(w, name, frozenset({float}), operands)
+    return from_c(w, name, frozenset({float}), operands)
 
 
 for _name in (*_IN_C.values(), "sqrt", "fabs", "erf", "erfc", "lgamma", "isnan", "isinf", "isfinite"):
@@ -259,89 +257,9 @@ def _extreme(name: str, w: Writer, first: Any, second: Any) -> Numeric:
     return combine(w, f"where({{1}} {'>' if name == 'max' else '<'} {{0}}, {{1}}, {{0}})", [first, second], result)
 
 
-for _function in (min, max):
-    lowers(_function)(functools.partial(_extreme, _function.__name__))
+lowers(min)(functools.partial(_extreme, "min"))
+lowers(max)(functools.partial(_extreme, "max"))
 
 
 def promoted(*operands: Any) -> DTypes:
     return dtypes.promote(each.dtypes for each in numbers(*operands))
-
-
-def _floats(*operands: Any) -> DTypes:
-    if kind_of(machine_type(result := promoted(*operands))) != "f":
-        raise Uncompilable("a function of this dtype")
-    return result
-
-
-@lowers(np.where)
-def _where(w: Writer, condition: Any, x: Any, y: Any) -> Numeric:
-    dtype = machine_type(result := promoted(x, y))
-    return combine(w, "where({0}, {1}, {2})", numbers(condition, x, y), result, np.bool_, dtype, dtype)
-
-
-@lowers(runtime.drop_discarded)
-def _drop_discarded(w: Writer, contribution: Any, adjoint: Any) -> Numeric:
-    if kind_of(machine_type(promoted(contribution, adjoint))) == "c":
-        require_everywhere(w, "{0} == {0}", contribution)
-    if kind_of(contribution.dtype) != "f" or kind_of(adjoint.dtype) == "c":
-        return numbers(contribution)[0]
-    return combine(w, "unless_discarded({0}, {1})", [contribution, adjoint], contribution.dtypes)
-
-
-@lowers(runtime.share_of_larger)
-def _share_of_larger(w: Writer, adjoint: Any, mine: Any, other: Any) -> Numeric:
-    dtype, compared = machine_type(result := _floats(adjoint, mine, other)), machine_type(promoted(mine, other))
-    template = "where({1} > {2}, {0}, where({1} == {2}, {0} * {3}, {4}))"
-    operands = [adjoint, mine, other, Scalar.of(0.5), Scalar.of(0.0)]
-    return combine(w, template, operands, result, dtype, compared, compared, dtype, dtype)
-
-
-@lowers("tangentish_rules.numpy.exponential.softmax_share")
-def _softmax_share(w: Writer, mine: Any, other: Any) -> Numeric:
-    template = "where({0} == {1}, {2}, sigmoid({0} - {1}))"
-    return combine(w, template, [mine, other, Scalar.of(0.5)], _floats(mine, other))
-
-
-@lowers("scipy.special.expit")
-def _expit(w: Writer, x: Any) -> Numeric:
-    return combine(w, "sigmoid({0})", [x], _floats(x))
-
-
-@lowers("scipy.special.gammaln", "scipy.special.erf", "scipy.special.erfc")
-def _special(w: Writer, x: Any) -> Numeric:
-    if numbers(x)[0].shape:
-        raise FasterInNumPy
-    name = w.operation.function.__name__.replace("gammaln", "lgamma")
-    return _from_c(w, name, dtypes.in_numpy(_floats(x)), [x])
-
-
-@lowers(np.clip, ".clip")
-def _clip(w: Writer, a: Any, a_min: Any = None, a_max: Any = None) -> Numeric:
-    above = apply(np.positive, w, a) if a_min is None else apply(np.maximum, w, a, a_min)
-    return above if a_max is None else apply(np.minimum, w, above, a_max)
-
-
-@lowers(np.round, np.around, ".round")
-def _round(w: Writer, a: Any, decimals: Any = 0) -> Numeric:
-    if constant(decimals):
-        raise Uncompilable("rounding to decimal places")
-    return combine(w, "rint({0})", [a], _floats(a))
-
-
-def _part(name: str) -> Callable[[Writer, Any], Numeric]:
-    def lower(w: Writer, value: Any) -> Numeric:
-        if kind_of(numbers(value)[0].dtype) != "c":
-            return value if name == "real" else combine(w, "{1}", [value, Scalar.of(0)], value.dtypes)  # type: ignore[no-any-return]
-        result = frozenset(float if each in PYTHON_SCALARS else np.float64 for each in value.dtypes)
-        return combine(w, f"{{0}}.{name}", [value], result, value.dtype)
-
-    return lower
-
-
-real = lowers(np.real, Attribute("real"))(_part("real"))
-lowers(np.imag, Attribute("imag"))(_part("imag"))
-
-
-@lowers(".conj", ".conjugate")
-def _conjugate(w: Writer, value: Any) -> Any:
-    return apply(np.conjugate, w, value) if kind_of(numbers(value)[0].dtype) == "c" else value

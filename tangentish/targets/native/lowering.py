@@ -30,7 +30,7 @@ class Lowering(Operations):
     def statement(self, statement: Statement) -> None:
         self.origin = statement.origin
         if isinstance(statement, Op):
-            results = self.apply(statement)
+            results = list(self.apply(statement))
         else:
             self.hint, self.is_named = "value", False
             results = self._loop(statement) if isinstance(statement, Loop) else self._branches(statement)
@@ -91,12 +91,8 @@ class Lowering(Operations):
         inits, carried = list(map(self.value, loop.inits)), []
         for place, (param, init) in enumerate(zip(loop.params, inits, strict=True)):
             starts_as_number = param.type.rank is None and isinstance(loop.inits[place], Const)
-            if (
-                starts_as_number
-                and isinstance(init, Scalar)
-                and loop.item
-                and (addition := _only_addition(loop, param))
-            ):
+            addition = _only_addition(loop, param) if starts_as_number and loop.item else None
+            if addition and isinstance(init, Scalar):
                 init = inits[place] = self._stretched(loop, param, init, addition)
             layout = (
                 layouts.Number(init.dtypes) if isinstance(init, Scalar) else layouts.layout_of(init, self.scope.depth)

@@ -1,7 +1,6 @@
 """Sums, extremes and the like, each as one nest of passes."""
 
 import functools
-import operator
 from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
@@ -167,10 +166,3 @@ def _unbroadcast(w: Writer, adjoint: Any, shape: Any) -> Any:
 @lowers("tangentish_rules.numpy.sums.reduced_count")
 def _reduced_count(w: Writer, shape: Any, axis: Any) -> Scalar:
     return Scalar.of(w.size([lengths(shape)[each] for each in sorted(_axes(axis, len(shape)))]))
-
-
-@lowers(sum)
-def _python_sum(w: Writer, items: Any) -> Any:
-    if not isinstance(items, list | tuple):
-        raise Uncompilable("the built-in sum of a sequence whose length is not known")
-    return functools.reduce(functools.partial(apply, operator.add, w), items, Scalar.of(0))

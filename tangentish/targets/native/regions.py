@@ -20,8 +20,8 @@ from .units import Units
 
 # Without a loop, a region has to fuse this many passes to repay its call; more if that call is itself in a loop.
 FEWEST_PASSES, FEWEST_PASSES_IN_LOOP = 3, 12
-# Numba takes about a second for each hundred operations.
-MOST_OPERATIONS = 1200
+# Numba takes a second or two for each hundred operations.
+MOST_OPERATIONS = 1000
 
 
 class Regions:
@@ -137,7 +137,8 @@ class Regions:
         defined = {var for each in walk.statements(block) for var in walk.bound_by(each)}
         written = {family for each in run for family in memory.written_families(each)}
         for op in walk.operations(block):
-            if obstacles.is_fixed_load(op) and op.args[0] not in defined and memory.family(op.args[0]) not in written:
+            container = op.args[0] if obstacles.is_fixed_load(op) else None
+            if isinstance(container, Var) and container not in defined and memory.family(container) not in written:
                 loads.append(op)
                 defined.difference_update(op.targets)
         for each in walk.all_blocks(block):
@@ -176,7 +177,7 @@ class Regions:
         inside, after, outputs = _uses(Block(run)), list[Statement](), list[Var]()
         for statement in reversed(run):
             needed = [var for var in statement.targets if self.uses[var] > inside[var]]
-            if needed and _is_remade(statement):
+            if needed and isinstance(statement, Op) and _is_remade(statement):
                 after.insert(0, dataclasses.replace(statement, keep=False))
                 inside.subtract(walk.inputs(statement))
             else:

@@ -14,7 +14,7 @@ from .elementwise import apply, numbers
 from .integers import ONE, ZERO, Linear
 from .layouts import reshaped
 from .table import lowers
-from .values import Array, Scalar, Uncompilable, axis_of, constant, integer, kind_of, lengths
+from .values import Array, Numeric, Scalar, Uncompilable, axis_of, constant, integer, kind_of, lengths
 from .writer import Writer
 
 
@@ -160,14 +160,17 @@ def _with_diagonal(w: Writer, entries: Any, rows: Any, columns: Any, offset: Any
 @lowers(np.diag)
 def _diag(w: Writer, v: Any) -> Array:
     array = as_array(w, v)
-    return _with_diagonal(w, array, *shape_of(w, array) * 2, 0) if len(array.shape) == 1 else diagonal(w, array)
+    if len(array.shape) != 1:
+        return diagonal(w, array)
+    size = Scalar.of(array.shape[0])
+    return _with_diagonal(w, array, size, size, 0)
 
 
-def same_tuples(w: Writer, one: tuple[Any, ...], other: tuple[Any, ...]) -> Scalar:
+def same_tuples(w: Writer, one: tuple[Any, ...], other: tuple[Any, ...]) -> Numeric:
     """Of integers, such as two shapes."""
     if len(one) != len(other):
         return Scalar.of(False)
-    result: Any = Scalar.of(True)
+    result: Numeric = Scalar.of(True)
     for mine, theirs in zip(one, other, strict=True):
         if not integer(mine).same(integer(theirs)):
             result = apply(operator.and_, w, result, apply(operator.eq, w, mine, theirs))

@@ -5,6 +5,7 @@ import contextlib
 import dataclasses
 import functools
 from collections.abc import Collection
+from typing import Any
 
 from ...analysis.memory import Memory
 from ...ir import walk
@@ -30,7 +31,7 @@ def tapes_of(program: Program, units: Units) -> dict[Var, Layout | None]:
         for var in walk.inputs(statement):
             users[var].append(statement)
     returned = {var for block in program.blocks for var in variables_in(block.results)}
-    tapes: dict[Var, Layout | None] = {}
+    tapes: dict[Any, Layout | None] = {}
     for op in walk.operations(*program.blocks):
         is_new = op.function is Form.NAME and op.move and getattr(op.args[0], "items", None) == ()
         if not (is_new or (op.function is list and op.args and op.args[0] in tapes)) or op.target in returned:

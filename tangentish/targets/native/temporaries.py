@@ -81,7 +81,7 @@ def contract(body: list[Statement], aliasing: Aliasing) -> None:
         for loop, *others in zip(*paths, strict=False):
             if not (isinstance(loop, For) and loop.is_pass) or any(each is not loop for each in others):
                 break
-            axes = [axis for axis, along in enumerate(zip(*indices, strict=True)) if _all_are(along, loop)]  # type: ignore[call-overload]
+            axes = [axis for axis, along in enumerate(zip(*indices, strict=True)) if _all_are(along, loop)]
             if not axes:
                 break
             variable.dropped.add(axes[0])

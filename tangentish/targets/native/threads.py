@@ -100,9 +100,9 @@ def _folds(store: Store) -> bool:
 def _is_divided(uses: list[Access], loop: For) -> bool:
     """Whether each trip has its own place along some axis."""
     counter = Linear.of(loop.counter)
-    for along in zip(*(each.indices or () for each in uses), strict=False):
-        if all(isinstance(each, Linear) and each.same(along[0]) for each in along):
-            if not any(symbol.span for symbol in (along[0] - counter).symbols):
+    for first, *others in zip(*(each.indices or () for each in uses), strict=False):
+        if isinstance(first, Linear) and all(isinstance(each, Linear) and each.same(first) for each in others):
+            if not any(symbol.span for symbol in (first - counter).symbols):
                 return True
     return False
 
@@ -116,7 +116,7 @@ def _estimate(loop: For) -> Expression:
     weights: dict[object, tuple[int, tuple[Linear, ...]]] = {}
     for weight, lengths in _work(loop, ()):
         key = tuple(each.key for each in lengths)
-        weights[key] = weights.get(key, (0,))[0] + weight, lengths
+        weights[key] = weights.get(key, (0, lengths))[0] + weight, lengths
     terms = [_chain(" * ", [Literal(weight, np.float64), *lengths]) for weight, lengths in weights.values()]
     return _chain(" + ", terms)
 

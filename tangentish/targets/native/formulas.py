@@ -1,0 +1,96 @@
+"""Functions of single entries that are not ufuncs: choices, special functions, and the runtime's own helpers."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from ... import runtime
+from ...ir import dtypes
+from ...ir.dtypes import DTypes
+from ...ir.nodes import Attribute
+from ...ir.types import PYTHON_SCALARS
+from .elementwise import apply, combine, from_c, numbers, promoted, require_everywhere
+from .table import FasterInNumPy, lowers
+from .values import Numeric, Scalar, Uncompilable, constant, kind_of, machine_type
+from .writer import Writer
+
+
+def _floats(*operands: Any) -> DTypes:
+    if kind_of(machine_type(result := promoted(*operands))) != "f":
+        raise Uncompilable("a function of this dtype")
+    return result
+
+
+@lowers(np.where)
+def _where(w: Writer, condition: Any, x: Any, y: Any) -> Numeric:
+    dtype = machine_type(result := promoted(x, y))
+    return combine(w, "where({0}, {1}, {2})", numbers(condition, x, y), result, np.bool_, dtype, dtype)
+
+
+@lowers(runtime.drop_discarded)
+def _drop_discarded(w: Writer, contribution: Any, adjoint: Any) -> Numeric:
+    if kind_of(machine_type(promoted(contribution, adjoint))) == "c":
+        require_everywhere(w, "{0} == {0}", contribution)
+    if kind_of(contribution.dtype) != "f" or kind_of(adjoint.dtype) == "c":
+        return numbers(contribution)[0]
+    return combine(w, "unless_discarded({0}, {1})", [contribution, adjoint], contribution.dtypes)
+
+
+@lowers(runtime.share_of_larger)
+def _share_of_larger(w: Writer, adjoint: Any, mine: Any, other: Any) -> Numeric:
+    dtype, compared = machine_type(result := _floats(adjoint, mine, other)), machine_type(promoted(mine, other))
+    template = "where({1} > {2}, {0}, where({1} == {2}, {0} * {3}, {4}))"
+    operands = [adjoint, mine, other, Scalar.of(0.5), Scalar.of(0.0)]
+    return combine(w, template, operands, result, dtype, compared, compared, dtype, dtype)
+
+
+@lowers("tangentish_rules.numpy.exponential.softmax_share")
+def _softmax_share(w: Writer, mine: Any, other: Any) -> Numeric:
+    template = "where({0} == {1}, {2}, sigmoid({0} - {1}))"
+    return combine(w, template, [mine, other, Scalar.of(0.5)], _floats(mine, other))
+
+
+@lowers("scipy.special.expit")
+def _expit(w: Writer, x: Any) -> Numeric:
+    return combine(w, "sigmoid({0})", [x], _floats(x))
+
+
+@lowers("scipy.special.gammaln", "scipy.special.erf", "scipy.special.erfc")
+def _special(w: Writer, x: Any) -> Numeric:
+    if numbers(x)[0].shape:
+        raise FasterInNumPy
+    name = w.operation.function.__name__.replace("gammaln", "lgamma")
+    return from_c(w, name, dtypes.in_numpy(_floats(x)), [x])
+
+
+@lowers(np.clip, ".clip")
+def _clip(w: Writer, a: Any, a_min: Any = None, a_max: Any = None) -> Numeric:
+    above = apply(np.positive, w, a) if a_min is None else apply(np.maximum, w, a, a_min)
+    return above if a_max is None else apply(np.minimum, w, above, a_max)
+
+
+@lowers(np.round, np.around, ".round")
+def _round(w: Writer, a: Any, decimals: Any = 0) -> Numeric:
+    if constant(decimals):
+        raise Uncompilable("rounding to decimal places")
+    return combine(w, "rint({0})", [a], _floats(a))
+
+
+def _part(name: str) -> Callable[[Writer, Any], Numeric]:
+    def lower(w: Writer, value: Any) -> Numeric:
+        if kind_of(numbers(value)[0].dtype) != "c":
+            return value if name == "real" else combine(w, "{1}", [value, Scalar.of(0)], value.dtypes)
+        result = frozenset(float if each in PYTHON_SCALARS else np.float64 for each in value.dtypes)
+        return combine(w, f"{{0}}.{name}", [value], result, value.dtype)
+
+    return lower
+
+
+real = lowers(np.real, Attribute("real"))(_part("real"))
+lowers(np.imag, Attribute("imag"))(_part("imag"))
+
+
+@lowers(".conj", ".conjugate")
+def _conjugate(w: Writer, value: Any) -> Any:
+    return apply(np.conjugate, w, value) if kind_of(numbers(value)[0].dtype) == "c" else value
