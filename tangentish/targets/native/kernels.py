@@ -148,6 +148,7 @@ class Kernel:
     def optimise(self) -> None:
         fuse(self.body, self.aliasing)
         temporaries.contract(self.body, self.aliasing)
+        temporaries.skip_last_products(self.body, self.aliasing)
         self.shared = share_passes(self.body, self.aliasing)
         self.aliasing.add_sites(self.body)
         bodies = self.body, *(each.body for each in self.shared)

@@ -124,3 +124,20 @@ def inline(body: list[Statement], aliasing: Aliasing) -> dict[Variable, Expressi
                     waiting[variable] = statement, reads, size
         each_body[:] = [statement for statement in each_body if statement not in gone]
     return inlined
+
+
+def skip_last_products(body: list[Statement], aliasing: Aliasing) -> None:
+    """A matrix product that only the next trip reads is not needed on the last, as for the input of a network."""
+    uses = collections.Counter[object](each.variable for each in accesses(body))
+    for loop in [each for each in body if isinstance(each, For) and abs(each.bounds[2].constant or 0) == 1]:
+        inside = collections.Counter[object](each.variable for each in accesses([loop]))
+        for place, statement in enumerate(loop.body):
+            call = statement.value if isinstance(statement, Assign) else None
+            if not (isinstance(call, Apply) and call.template.startswith("multiply(")):
+                continue
+            product, *carried = aliasing.reach(call.operands[-1].variable)  # type: ignore[union-attr]
+            # It is written and handed on. The variable that carries it is set before the loop, and not read after.
+            if uses[product] == 2 and len(carried) == 1 and uses[carried[0]] == inside[carried[0]] + 1:
+                if all(flow.around for flow in aliasing.onward[product]):
+                    is_needed = Apply("{0} != {1}", (Linear.of(loop.counter), loop.bounds[1] - loop.bounds[2]))
+                    loop.body[place] = Branch(is_needed, statement.origin, [statement])

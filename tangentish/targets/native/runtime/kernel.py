@@ -10,7 +10,7 @@ from . import notation, workspace
 from .compiler import compile_function
 from .lists import Stack
 from .memory import MEMORY, OBJECT
-from .passing import Packed, Passage
+from .passing import Options, Packed, Passage
 from .views import type_of
 
 
@@ -25,31 +25,26 @@ class Kernel:
         self, function: Any, otherwise: Callable[..., Any], writes: Iterable[int], undoes: Iterable[int], loops: bool
     ) -> None:
         self.function, self.otherwise, self.namespace = function, otherwise, function.__globals__
-        self.options = frozenset(writes), frozenset(undoes), loops
+        self.options = Options(frozenset(writes), frozenset(undoes), loops)
         annotations = inspect.get_annotations(function)
         self.result = notation.parse(annotations.pop("return"))
         self.parameters = [notation.parse(each) for each in annotations.values()]
-        self.calls_numpy = any(name.startswith(("in_numpy", "multiply")) for name in function.__code__.co_names)
         self.lends = any(getattr(leaf, "stays_packed", False) for leaf in notation.leaves(self.result))
         self.compiled: Any = None
 
     def _compile(self) -> None:
-        self.compiled = compile_function(self.function, [MEMORY, *map(_type_of, self.parameters)])
+        compiled = compile_function(self.function, [MEMORY, *map(_type_of, self.parameters)])
+        calls_numpy = any(name.startswith(("in_numpy", "multiply")) for name in self.function.__code__.co_names)
+        self.run = np.errstate(all="ignore")(compiled.entry_point) if calls_numpy else compiled.entry_point
+        self.compiled = compiled
 
     def __call__(self, *args: Any) -> Any:
         if self.compiled is None:
             self._compile()
         memory = workspace.Workspace() if self.lends else workspace.acquire()
-        passage, given = Passage(memory, *self.options), [memory.handle]
+        passage, memory.functions = Passage(memory, self.options), self.namespace
         try:
-            for declared, value in zip(self.parameters, args, strict=True):
-                given.append(passage.give(declared, value))
-            if self.calls_numpy:
-                memory.functions = self.namespace
-                with np.errstate(all="ignore"):
-                    results = self.compiled.entry_point(*given)
-            else:
-                results = self.compiled.entry_point(*given)
+            results = self.run(memory.handle, *map(passage.give, self.parameters, args))
         except Exception:  # whatever the cause, NumPy now gives the answer or raises the error that is due
             passage.undo()
         else:

@@ -65,8 +65,8 @@ def ask(context: Any, builder: Any, memory: Any, method: str, box_args: Callable
     return builder.load(result), succeeded
 
 
-def _text(python: Any, literal: Any) -> Any:
-    return python.string_from_string(python.context.insert_const_string(python.module, literal.literal_value))
+def _text(python: Any, text: str) -> Any:
+    return python.string_from_string(python.context.insert_const_string(python.module, text))
 
 
 def allocate(context: Any, builder: Any, memory: Any, size: Any) -> Any:
@@ -137,7 +137,7 @@ def new_result(typing: Any, memory: Any, declared: Any, shape: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         def box_args(python: Any) -> list[Any]:
             lengths = integers(context, builder, shape, args[2])
-            return [_text(python, declared), *map(python.long_from_longlong, lengths)]
+            return [_text(python, as_dtype(of.dtype).char), *map(python.long_from_longlong, lengths)]
 
         array, succeeded = ask(context, builder, args[0], "result", box_args, of)
         leave_unless(context, builder, succeeded, python_raised=True)
@@ -193,7 +193,7 @@ def in_numpy(typing: Any, memory: Any, name: Any, operands: Any, declared: Any) 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         def box_args(python: Any) -> list[Any]:
             values = map(python.from_native_value, operands, cgutils.unpack_tuple(builder, args[2]))
-            return [_text(python, declared), _text(python, name), *values]
+            return [_text(python, declared.literal_value), _text(python, name.literal_value), *values]
 
         value, succeeded = ask(context, builder, args[0], "call", box_args, of)
         leave_unless(context, builder, succeeded, python_raised=True)

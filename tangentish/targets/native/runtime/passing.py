@@ -2,7 +2,7 @@
 
 import ctypes
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from .notation import Array, Declared, Generator, List, Number, Optional, Record
 from .workspace import Unfit, Workspace, address
 
 LARGEST_INTEGER = 2**40  # compiled code adds and scales such integers without checking for overflow
-_WORTH_REORDERING = 1 << 14
+_LARGE = 1 << 14
 
 
 class Packed:
@@ -54,15 +54,20 @@ def _assembled(declared: Declared, leaves: Iterator[Any]) -> Any:
     return None if declared is None else next(leaves)
 
 
+class Options(NamedTuple):
+    written: frozenset[int]
+    undone: frozenset[int]
+    loops: bool
+
+
 class Passage:
     """The arguments of one call, and what is needed to undo it."""
 
-    __slots__ = ("loops", "originals", "states", "undone", "workspace", "written")
+    __slots__ = ("options", "originals", "workspace")
 
-    def __init__(self, workspace: Workspace, written: frozenset[int], undone: frozenset[int], loops: bool) -> None:
-        self.workspace, self.written, self.undone, self.loops = workspace, written, undone, loops
-        self.originals: list[tuple[Any, Any]] = []
-        self.states: list[tuple[Any, Any]] = []
+    def __init__(self, workspace: Workspace, options: Options) -> None:
+        self.workspace, self.options = workspace, options
+        self.originals: dict[int, tuple[Any, Any]] = {}  # arrays and bit generators, each with its earlier contents
 
     def give(self, declared: Declared, value: Any) -> Any:
         if type(declared) is Array:
@@ -70,8 +75,8 @@ class Passage:
                 raise Unfit
             if not value.flags.carray:
                 value = self._reordered(value, declared)
-            if declared.group in self.undone:
-                self.originals.append((value, value.copy()))
+            if declared.group in self.options.undone:
+                self._remember(value)
             self.workspace.held[id(value)] = value
             return value
         if type(declared) is Number:
@@ -79,7 +84,7 @@ class Passage:
         if type(declared) is List:
             return address(self.workspace.hold(np.array(self._packed(declared.entry, value), np.int64)))
         if type(declared) is Generator:
-            self.states.append((value.bit_generator, value.bit_generator.state))
+            self.originals[id(value)] = value.bit_generator, value.bit_generator.state
             return value
         leaves = self._leaves(declared, value)
         return leaves[0] if len(leaves) == 1 else tuple(leaves)
@@ -97,19 +102,20 @@ class Passage:
 
     def _reordered(self, array: Any, declared: Array) -> Any:
         """Without a loop to repay it, copying a large array costs more than is gained."""
-        if declared.group in self.written:
+        if declared.group in self.options.written:
             raise Unfit
         if array.flags.c_contiguous and array.flags.aligned:
             return array
-        if not self.loops and array.size > _WORTH_REORDERING:
+        if not self.options.loops and array.size > _LARGE:
             raise Unfit
         return array.copy()
 
     def _packed(self, entry: Declared, items: Any) -> tuple[int, ...]:
         if isinstance(items, Packed):
             owners = [each for _, each in items.workspace.owners()]
-            if any(isinstance(leaf, Array) and leaf.group in self.undone for leaf in notation.leaves(entry)):
-                self.originals += [(each, each.copy()) for each in owners if each.flags.writeable]
+            if any(isinstance(leaf, Array) and leaf.group in self.options.undone for leaf in notation.leaves(entry)):
+                for each in owners:
+                    self._remember(each)
             self.workspace.held.update({id(each): each for each in owners})
             return items.header
         rows = [
@@ -118,11 +124,18 @@ class Passage:
         ]
         return address(self.workspace.hold(np.array(rows, _layout(entry)))), len(rows), len(rows)
 
+    def _remember(self, array: Any) -> None:
+        """An adjoint is often still all zeros, and seeing that costs less than a copy."""
+        if id(array) not in self.originals and array.flags.writeable:
+            is_blank = array.size > _LARGE and not array.reshape(-1).view(np.uint8).max()
+            self.originals[id(array)] = array, 0 if is_blank else array.copy()
+
     def undo(self) -> None:
-        for array, original in self.originals:
-            array[...] = original
-        for generator, state in self.states:
-            generator.state = state
+        for changed, original in self.originals.values():
+            if isinstance(changed, np.ndarray):
+                changed[...] = original
+            else:
+                changed.state = original
 
     def take(self, declared: Declared, results: Iterator[Any]) -> Any:
         workspace = self.workspace

@@ -46,8 +46,10 @@ class Workspace:
         self.header[0] = -(-address(chunk) // ALIGNMENT) * ALIGNMENT
         self.header[1] = address(chunk) + size
 
-    def result(self, declared: str, *shape: int) -> Any:
-        return self.hold(np.empty(shape, notation.parse(declared).dtype))
+    def result(self, code: str, *shape: int) -> Any:
+        array = np.empty(shape, code)
+        self.held[id(array)] = array
+        return array
 
     def hold(self, array: Any) -> Any:
         self.held[id(array)] = array
