@@ -215,7 +215,7 @@ def test_second_derivatives():
 
 def test_without_numba_the_error_gives_the_install_command(monkeypatch):
     monkeypatch.setitem(sys.modules, "numba", None)
-    with pytest.raises(tangentish.TangentishError, match=r"pip install 'tangentish\[jit\]'"):
+    with pytest.raises(tangentish.TangentishError, match="pip install numba"):
         grad(lambda x: x * x, jit=True)(2.0)
 
 
@@ -260,3 +260,18 @@ def test_a_sum_of_arrays_may_start_as_a_number():
 
     check_compiled(f, MATRIX, 3)
     assert not compare(f, MATRIX, 0)
+
+
+def test_narrow_integers_index_and_wrap_as_in_numpy():
+    def f(x, starts, columns, shift):
+        total = 0.0
+        for row in range(len(starts) - 1):
+            for k in range(starts[row], starts[row + 1]):
+                total += x[columns[k] - 1] ** 2 * ((columns[k] + shift) // 2)
+        return total
+
+    args = VECTOR, np.array([0, 2, 3], np.int32), np.array([1, 5, 2], np.int8)
+    with np.errstate(over="ignore"):
+        check_compiled(f, *args, 125)
+    with pytest.raises(OverflowError):
+        value_and_grad(f, jit=True)(*args, 300)

@@ -87,6 +87,16 @@ def test_jacobians(mode):
     assert compare(trajectory, MATRIX[0], transform=tangentish.jacobian, mode=mode)
 
 
+def test_a_with_statement_that_is_only_partly_compiled():
+    def f(x):
+        y = np.sin(x) * np.exp(x) + x * x
+        with np.errstate(all="ignore"):
+            print(end="")
+            return np.sum(np.log(y * y))
+
+    assert compare(f, MATRIX[0])
+
+
 def test_hessians():
     assert compare(workloads.garch, np.array([0.1, 0.1, 0.8]), MATRIX.ravel(), transform=tangentish.hessian)
 

@@ -15,7 +15,7 @@ def compile_regions(program: Program, entry: Entry) -> list[Note]:
     try:
         importlib.import_module("numba")
     except ImportError as error:
-        remedy = "Install it with: pip install 'tangentish[jit]'"
+        remedy = "Install it with `pip install numba`, or through the extra tangentish[jit]."
         raise TangentishError(f"{entry.origin.location}: jit=True needs Numba ({error})\n\n{remedy}") from None
     from .regions import Regions  # so that the default form does not wait for this package to load
 

@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import operator
 from typing import Any
 
 import numpy as np
@@ -9,8 +10,9 @@ import numpy as np
 from ...emit.constants import Subroutine
 from ...emit.module import define_function
 from ...ir import calls
-from ...ir.nodes import Attribute, Block, Const, Display, Method, Op, Program, Value, Var
+from ...ir.nodes import Attribute, Block, Const, Display, Form, Method, Op, Program, Value, Var
 from ...ir.types import PYTHON_SCALARS, Numeric, Opaque, Type
+from ...syntax import callables
 from . import layouts
 from .boundary import declared, layout_for
 from .code import Apply, Assign, Declaration, Expression, Literal, Whole, tuple_of
@@ -22,8 +24,16 @@ GENERATOR = Opaque(np.random.Generator)
 
 
 def name_of(op: Op) -> str:
+    """As the user would know it. The helpers that rules are written with mean nothing to them."""
     function = op.function
-    return function.name if isinstance(function, Method | Attribute) else getattr(function, "__name__", "this call")
+    if isinstance(function, Method | Attribute):
+        return function.name
+    if isinstance(owner := getattr(function, "__self__", None), np.ufunc):
+        return f"{owner.__name__}.{function.__name__}"
+    if function in (operator.getitem, operator.setitem):
+        return "a subscript"
+    is_ours = isinstance(function, Form) or callables.is_ours(function)
+    return "an operation on this line" if is_ours else getattr(function, "__name__", "a call")
 
 
 def can_call(op: Op) -> bool:
@@ -69,7 +79,12 @@ def call_numpy(w: Writer, op: Op, args: list[Any], kwargs: dict[str, Any], shape
     call.kwargs = {name: parameter(value) for name, value in kwargs.items()}
     result = Display(tuple, call.targets) if op.unpacks else call.target
     program = Program(list(passed), Block([*body, call]), Block([], [result]))
-    function = Literal(Subroutine(f"call_{name_of(op).strip('_')}", functools.partial(define_function, program)))
+    function = Literal(
+        Subroutine(
+            f"call_{getattr(op.function, 'name', None) or getattr(op.function, '__name__', 'numpy')}",
+            functools.partial(define_function, program),
+        )
+    )
     layout = layouts.Group(tuple, tuple(results)) if op.unpacks else results[0]
     slots = list(layouts.slots_for(layout, w.hint, in_full=True))
     operands = function, tuple_of(passed.values()), Declaration(declared(layout, iter(slots)))

@@ -89,12 +89,18 @@ def _from_entries(w: Writer, stack: Stack) -> Array:
     return result
 
 
-@lowers(np.asarray, np.asanyarray, np.ascontiguousarray, runtime.check_numeric)
-def _asarray(w: Writer, a: Any, dtype: Any = None, line: Any = None) -> Numeric:
-    if line is not None and isinstance(a, Scalar | Array):
-        return a
+@lowers(np.asarray, np.asanyarray)
+def _asarray(w: Writer, a: Any, dtype: Any = None) -> Numeric:
     array = as_array(w, a)
-    return array if line is not None else convert(w, array, dtype_of(dtype, array.dtype))
+    return convert(w, array, dtype_of(dtype, array.dtype))
+
+
+lowers(np.ascontiguousarray)(lambda w, a: _asarray(w, a if as_array(w, a).shape else [a]))
+
+
+@lowers(runtime.check_numeric)
+def _check_numeric(w: Writer, value: Any, file: Any, line: Any) -> Numeric:
+    return value if isinstance(value, Scalar) else as_array(w, value)
 
 
 @lowers(np.array, ".astype")
@@ -155,9 +161,10 @@ def _expand(w: Writer, adjoint: Any, shape: Any) -> Any:
 
 
 @lowers(np.eye, np.identity)
-def eye(w: Writer, n: Any, *, dtype: Any = None) -> Array:
-    w.require_at_least_zero(size := integer(n))
-    return w.tabulate(dtype_of(dtype), (size, size), lambda at: Apply("{0} == {1}", at, np.bool_))
+def eye(w: Writer, n: Any, m: Any = None, *, dtype: Any = None) -> Array:
+    for length in (shape := (integer(n), integer(n if m is None else m))):
+        w.require_at_least_zero(length)
+    return w.tabulate(dtype_of(dtype), shape, lambda at: Apply("{0} == {1}", at, np.bool_))
 
 
 @lowers(np.arange)

@@ -110,8 +110,9 @@ def apply(function: Any, w: Writer, *operands: Any) -> Numeric:
             return simple
     reads_operands = ufunc in _TESTS or ufunc is np.absolute
     dtype = machine_type(dtypes.promote(each.dtypes for each in operands) if reads_operands else result)
-    if kind_of(dtype) == "i" and dtype is not np.int64 and any(int in each.dtypes for each in operands):
-        raise Uncompilable("arithmetic between Python integers and narrow ones")
+    if kind_of(dtype) == "i" and dtype is not np.int64:  # NumPy raises if a Python integer does not fit
+        for each in (each for each in operands if int in each.dtypes):
+            w.require(f"{np.iinfo(dtype).min} <= {{0}} <= {np.iinfo(dtype).max}", each[()])
     if int in result and dtype is np.int64:  # the others are linear forms, which cannot overflow unnoticed
         for each in operands:
             w.require_small(cast(each[()], np.int64))
@@ -155,6 +156,8 @@ def _on_integers(w: Writer, ufunc: Any, result: DTypes, one: Linear, other: Line
     if ufunc is np.multiply:
         return Scalar(w.times(one, other), result)
     if ufunc in (np.floor_divide, np.remainder):
+        if one.constant is not None and other.constant:
+            return Scalar(Linear.of(int(ufunc(one.constant, other.constant))), result)
         if not other.constant:
             w.require("{0} != 0", other)
         is_natural = other.least >= 0 and (ufunc is np.remainder or one.least >= 0)
@@ -222,6 +225,13 @@ def _conversion(cls: type, w: Writer, value: Any) -> Numeric:
 
 for _cls in (bool, int, float, np.float64, np.float32, np.int64):
     lowers(_cls)(functools.partial(_conversion, _cls))
+
+
+def index(w: Writer, value: Any) -> Linear:
+    """An integer of any width."""
+    if isinstance(value, Scalar) and kind_of(value.dtype) == "i" and value.dtype is not np.int64:
+        return w.integer(cast(value.expression, np.int64))
+    return integer(value)
 
 
 def truth(w: Writer, value: Any) -> Scalar:

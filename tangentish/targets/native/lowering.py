@@ -35,16 +35,18 @@ class Lowering(Operations):
             self.hint, self.is_named = "value", False
             results = self._loop(statement) if isinstance(statement, Loop) else self._branches(statement)
         self.values.update(zip(statement.targets, results, strict=True))
+        self.definitions.update(dict.fromkeys(statement.targets, statement))
 
     def _test(self, value: Any) -> Scalar:
         return elementwise.truth(self, self.present(value))
 
     def _branches(self, statement: If) -> list[Any]:
         test, depth = self._test(self.value(statement.test)), self.scope.depth
+        is_unusual = (statement.mirrors or statement) in self.lessons
         possible = [
             (arm, template)
             for arm, template, outcome in ((statement.then, "{0}", True), (statement.orelse, "not {0}", False))
-            if test.known in (None, outcome) and not always_raises(arm)
+            if test.known in (None, outcome) and not always_raises(arm) and not (is_unusual and outcome)
         ]
         if not possible:
             raise Uncompilable("code that always raises")
@@ -57,15 +59,27 @@ class Lowering(Operations):
             with self.inside(scope):
                 results.append(self.block(arm))
         self.origin = statement.origin
-        joined = [
-            layouts.join(*(layouts.layout_of(each, depth) for each in pair)) for pair in zip(*results, strict=True)
-        ]
+        try:
+            pairs = zip(*results, strict=True)
+            joined = [layouts.join(*(layouts.layout_of(each, depth) for each in pair)) for pair in pairs]
+        except Uncompilable:
+            if self._tests_lengths(statement.test):  # as `np.cross` asks for 2-vectors: assume the general case
+                self.learn(statement, None)
+            raise
         slots = self._slots(joined, statement.targets)
         for scope, values in zip(scopes, results, strict=True):
             with self.inside(scope):
                 layouts.fill(self, slots, self._flattened(values, joined, statement.targets, statement))
         self.add(Branch(test.expression, statement.origin, scopes[0].statements, scopes[1].statements))
         return self._opened(joined, slots)
+
+    def _tests_lengths(self, value: Any) -> bool:
+        if not isinstance(value, Var) or value.measures is not None:
+            return True
+        statement = self.definitions.get(value)
+        return bool(
+            statement and not isinstance(statement, Loop) and all(map(self._tests_lengths, walk.inputs(statement)))
+        )
 
     def _slots(self, layout: list[Any], variables: Any) -> list[Any]:
         pairs = zip(layout, variables, strict=True)

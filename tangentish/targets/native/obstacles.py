@@ -79,5 +79,5 @@ def _reason(op: Op, made: dict[Any, Op]) -> str:
         is_list = getattr(op.args[0].type, "cls", None) is list
         return "" if lowering_for(op.function) and (is_list or not op.written) else f"{name} on a container"
     if not op.rule or (op.rule.effects and not lowering_for(op.function) and not callbacks.can_call(op)):
-        return f"a call of {name}, which may have effects"
+        return f"{name}, which may have effects"
     return "" if op.rule.is_built_in else f"{name}, which has a rule of its own"

@@ -1,7 +1,6 @@
 """Lower one operation: by its entry in the table or, failing that, as a call of NumPy."""
 
 import functools
-import inspect
 import operator
 from typing import Any
 
@@ -16,6 +15,7 @@ from ...ir.nodes import (
     Form,
     Op,
     Origin,
+    Statement,
     Value,
     Var,
     variables_in,
@@ -39,6 +39,7 @@ class Operations(Writer):
         super().__init__(origin, lessons)
         self.memory, self.units = memory, units
         self.values: dict[Var, Any] = {}
+        self.definitions: dict[Var, Statement] = {}
         self.shared: set[Any] = set()  # the families of what the function returns
         self.called: list[Op] = []  # through NumPy, for want of a lowering
 
@@ -110,10 +111,9 @@ class Operations(Writer):
         if not lowering or (calls.view_kind(op) and self.operands_change and function in _COPIED_VIEWS):
             raise Uncompilable(callbacks.name_of(op) + ", which has effects" * bool(op.rule and op.rule.effects))
         try:
-            inspect.signature(lowering).bind(self, *args, **kwargs)
-        except TypeError:
-            raise Uncompilable(f"{callbacks.name_of(op)} with these options") from None
-        return lowering(self, *args, **kwargs)
+            return lowering(self, *args, **kwargs)
+        except (TypeError, AttributeError):  # a lowering takes the usual options and operands, and no others
+            raise Uncompilable(f"{callbacks.name_of(op)} with these arguments") from None
 
     def _as_declared(self, value: Any, var: Var) -> Any:
         """A 0-d array can be written into, and a scalar cannot."""

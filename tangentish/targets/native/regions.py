@@ -173,7 +173,7 @@ class Regions:
         return kind if self.names[kind] == 1 else f"{kind}_{self.names[kind]}"
 
     def _region(self, run: list[Statement], in_loop: bool) -> tuple[Region, list[Statement]]:
-        """Views and ranges do not cross its boundary: they are made again on the other side."""
+        """Views, ranges and error states do not cross its boundary: they are made again on the other side."""
         inside, after, outputs = _uses(Block(run)), list[Statement](), list[Var]()
         for statement in reversed(run):
             needed = [var for var in statement.targets if self.uses[var] > inside[var]]
@@ -201,16 +201,19 @@ class Regions:
                 found.setdefault(origin.location, f"the loop at line {line} is not compiled, because of {reason}")
         for statement, (origin, reason) in self.left.items():
             if reason and isinstance(statement, Op) and not _is_bookkeeping(statement):
-                found.setdefault(origin.location, f"is not compiled, because of {reason}")
+                found.setdefault(origin.location, f"this line is not compiled, because of {reason}")
         for op in self.called:
-            found.setdefault(op.origin.location, f"{callbacks.name_of(op)} is not compiled, and runs in NumPy")
+            found.setdefault(
+                op.origin.location, f"{callbacks.name_of(op)} is not compiled, and is called through NumPy"
+            )
         return [Note(*each) for each in sorted(found.items())]
 
 
 def _is_remade(op: Statement | None) -> bool:
-    if not isinstance(op, Op) or not calls.is_trivial(op):
+    if not isinstance(op, Op) or op.function is Form.NAME:
         return False
-    return calls.view_kind(op) == "always" and op.function is not Form.NAME or op.target.type == Opaque(range)
+    is_view_or_range = calls.is_trivial(op) and (calls.view_kind(op) == "always" or op.target.type == Opaque(range))
+    return is_view_or_range or op.function is np.errstate
 
 
 def _is_bookkeeping(op: Op) -> bool:

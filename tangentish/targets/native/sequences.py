@@ -3,7 +3,7 @@
 import operator
 from typing import Any
 
-from . import stacks, subscripts
+from . import elementwise, stacks, subscripts
 from .integers import ONE, ZERO, Linear
 from .table import lowers
 from .values import Array, Scalar, Span, Stack, Uncompilable, constant, integer
@@ -13,8 +13,8 @@ from .writer import Writer
 @lowers(range)
 def _range(w: Writer, start: Any, stop: Any = None, step: Any = None) -> Span:
     if stop is None:
-        return Span(ZERO, integer(start), ONE)
-    span = Span(integer(start), integer(stop), ONE if step is None else integer(step))
+        return Span(ZERO, elementwise.index(w, start), ONE)
+    span = Span(elementwise.index(w, start), elementwise.index(w, stop), ONE if step is None else integer(step))
     if not span.step.constant:
         w.require("{0} != 0", span.step)
     return span

@@ -142,9 +142,9 @@ def _diagonal(w: Writer, a: Array) -> Array:
 
 
 @lowers(np.diagonal, ".diagonal")
-def diagonal(w: Writer, a: Any) -> Array:
-    if len(numbers(a)[0].shape) != 2:
-        raise Uncompilable("the diagonals of what is not one matrix")
+def diagonal(w: Writer, a: Any, offset: Any = 0) -> Array:
+    if len(numbers(a)[0].shape) != 2 or constant(offset):
+        raise Uncompilable("a diagonal other than the main one of a matrix")
     return _diagonal(w, a)
 
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from ... import runtime
 from ...runtime.indexing import add_in_place, subtract_in_place
+from . import elementwise
 from .code import Apply, Element, Expression, Literal, cast
 from .creation import as_array
 from .elementwise import apply, numbers
@@ -20,7 +21,7 @@ from .writer import Writer
 
 def _bound(w: Writer, given: Any, length: Linear, hint: str) -> Linear:
     """The start or stop of a slice that runs forwards. One that is a constant is taken to be in range."""
-    bound = integer(given)
+    bound = elementwise.index(w, given)
     if bound.constant is not None:
         w.require_at_least_zero(length - abs(bound.constant))
         return bound if bound.constant >= 0 else length + bound
@@ -126,9 +127,7 @@ def subscript(w: Writer, array: Array, index: Any) -> Array:
         elif isinstance(part, Array):
             locators.append(_through(_checked(w, part, next(axes))))
         else:
-            narrow = isinstance(part, Scalar) and kind_of(part.dtype) == "i" and part.dtype is not np.int64
-            position = w.integer(cast(part.expression, np.int64)) if narrow else integer(part)
-            locators.append(_through(Scalar.of(w.position(position, next(axes)))))
+            locators.append(_through(Scalar.of(w.position(elementwise.index(w, part), next(axes)))))
     last = first + len(gathered)
     return array.view(
         (*shape[:first], *gathered, *shape[first:]),

@@ -109,7 +109,7 @@ class Writer:
 
     def computed(self, template: str, *operands: Linear, hint: str = "", least: float = -math.inf) -> Linear:
         """A formula that cannot fail. It is evaluated once, outside the loops that it does not depend on."""
-        chain, key = self.scope.chain, (template, *(each.key for each in operands))
+        chain, key = self.scope.chain, (template, least >= 0, *(each.key for each in operands))
         if known := next((scope.known[key] for scope in chain if key in scope.known), None):
             return known
         depth = max(each.depth for each in operands)

@@ -5,9 +5,8 @@ import hashlib
 import os
 import pathlib
 import stat
+import sys
 import tempfile
-
-import platformdirs
 
 MOST_FILES = 2000
 
@@ -15,8 +14,9 @@ _DIGEST = hashlib.sha256().digest_size
 
 
 def folder() -> pathlib.Path:
-    chosen = os.environ.get("TANGENTISH_CACHE")
-    return (pathlib.Path(chosen) if chosen else platformdirs.user_cache_path("tangentish")) / "kernels"
+    usual = {"darwin": "~/Library/Caches", "win32": "~/AppData/Local"}.get(sys.platform, "~/.cache")
+    users = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser(usual)
+    return pathlib.Path(os.environ.get("TANGENTISH_CACHE") or os.path.join(users, "tangentish"), "kernels")
 
 
 def _is_private(status: os.stat_result) -> bool:

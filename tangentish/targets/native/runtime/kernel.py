@@ -4,6 +4,7 @@ import inspect
 from collections.abc import Callable, Iterable
 from typing import Any
 
+import numba
 import numpy as np
 
 from . import notation, workspace
@@ -56,9 +57,11 @@ class Kernel:
 
 def numba_kernel(
     otherwise: Callable[..., Any], writes: Iterable[int] = (), undoes: Iterable[int] = (), loops: bool = False
-) -> Callable[[Any], Kernel]:
+) -> Callable[[Any], Any]:
     """Compile a function on its first call.
 
     It `writes` into the arguments of some groups. Where it may give up after that, it `undoes` the writes first.
     """
-    return lambda function: Kernel(function, otherwise, writes, undoes, loops)
+    return lambda function: (
+        otherwise if numba.config.DISABLE_JIT else Kernel(function, otherwise, writes, undoes, loops)
+    )
