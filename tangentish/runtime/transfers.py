@@ -43,10 +43,12 @@ def to_device(value: Any) -> Any:
     return value
 
 
-def upload_once(array: Any, uploads: dict[int, tuple[Any, Any]]) -> Any:
-    if id(array) not in uploads:
-        uploads[id(array)] = array, to_device(array)
-    return uploads[id(array)][1]
+def upload_once(value: Any, uploads: dict[Any, tuple[Any, Any]]) -> Any:
+    """An array that does not change, or a list of integers that indexes one."""
+    key = tuple(value) if isinstance(value, list) else id(value)
+    if key not in uploads:
+        uploads[key] = value, _index_array(value)
+    return uploads[key][1]
 
 
 def device_array(value: Any) -> Any:

@@ -7,11 +7,16 @@ import inspect
 import operator
 import pathlib
 
+import numpy as np
 import pytest
 import standin
 from checker import assert_same
-from devices import count, cp, down, kernels_compile, taped, up  # noqa: F401
+from devices import count, cp, down, fused, kernels_compile, taped, up  # noqa: F401
+from hypothesis import given, reject, settings
 from programs import CASES, control_flow, language, life_and_earth, mutation, physical_sciences  # noqa: F401
+from random_programs.checks import Trial
+from random_programs.differences import Untame
+from random_programs.strategy import programs
 
 import tangentish
 from tangentish.runtime.structures import is_inexact, leaves
@@ -78,3 +83,22 @@ def test_program(name):
     want = taped(function, *copy.deepcopy(args))[1](1.0)
     assert_same(down(derivative(*up(copy.deepcopy(args)))), tuple(want[k] for k in argnums), 1e-8)
     assert_names_exist(tangentish.source(derivative))
+
+
+@pytest.mark.usefixtures("cp")
+@pytest.mark.parametrize(("vjp", "on_host"), [(fused, ()), (tangentish.vjp, (3,)), (taped, (1,))])
+@settings(max_examples=15)
+@given(program=programs())
+def test_random_programs(program, vjp, on_host):
+    """Some of the arguments stay on the host. None is in Fortran order, which CuPy's results would not keep."""
+    try:
+        with np.errstate(all="ignore"):
+            trial = Trial(program)
+    except Untame:
+        reject()
+    if not program.arguments()[1].flags.c_contiguous:
+        reject()
+    args = [each if k in on_host else up(each) for k, each in enumerate(program.arguments())]
+    value, pullback = vjp(trial.function, *args)
+    trial.assert_near(down(value), trial.value, trial.tolerance)
+    trial.assert_agree(down(pullback(up(trial.cotangent)))[:4], trial.gradient[:4])

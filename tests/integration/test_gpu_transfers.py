@@ -90,6 +90,18 @@ def test_each_constant_is_uploaded_once():
     assert_same(down(grad(epochs)(up(X))), grad(epochs)(X), 1e-12)
 
 
+def test_a_list_of_indices_in_an_object_is_uploaded_once():
+    def pinned(x):
+        state = {"u": x * x, "ends": [0, len(x) - 1]}
+        for _ in range(5):
+            state["u"] = np.sin(state["u"] + x)
+            state["u"][state["ends"]] = 0.0
+        return np.sum(state["u"])
+
+    assert count(grad(pinned), up(X)).uploads == 1
+    assert_same(down(grad(pinned)(up(X))), grad(pinned)(X), 1e-12)
+
+
 def test_the_tape_uploads_no_more_for_more_trips():
     def repeated(x, trips):
         for _ in range(trips):

@@ -87,7 +87,7 @@ MATRICES_ONLY = ("solve", "solve_triangular", "expm", "lu_factor", "lu_solve")
 # These answer on the host from the shape, dtype or identity of an array.
 QUERIES = (
     *(len, type, id, hasattr, callable, isinstance, operator.is_, operator.is_not),
-    *(np.shape, np.ndim, np.size, np.iscomplexobj, np.isrealobj),
+    *(np.isscalar, np.shape, np.ndim, np.size, np.iscomplexobj, np.isrealobj),
     *map(Attribute, ("shape", "ndim", "size", "dtype", "strides", "flags", "itemsize", "nbytes", "device")),
     *(runtime.adjoint_dtype, runtime.shares_memory, shadows.overlaps_itself, structures.is_inexact, checks.is_numeric),
     *(arrays.may_have_any, arrays.is_array),

@@ -96,8 +96,8 @@ class Device:
     def _on_device(self, function: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
         if function is isinstance:
             return isinstance(*args) or _is_instance_in_numpy(*args)
-        if function is np.isscalar:
-            return isinstance(args[0], DeviceArray) and not is_array(args[0])
+        if function in (np.isscalar, type) and isinstance(args[0], DeviceArray) and not is_array(args[0]):
+            return True if function is np.isscalar else args[0].dtype.type
         if function in (np.shape, np.ndim, np.size, np.iscomplexobj):
             return function(transfers.to_device(args[0]), *args[1:], **kwargs)
         if function is getattr or function in _UNCHANGED:

@@ -103,7 +103,7 @@ class Placement:
                 if is_cupys(function) and op.operands and op.rule and not op.rule.effects
                 else Route.UNCHANGED
             )
-        if function in (isinstance, np.isscalar) or (
+        if function in (isinstance, np.isscalar, type) or (
             function in differences.QUERIES and any(map(_is_sequence, op.args))
         ):
             return Route.DYNAMIC
@@ -301,7 +301,7 @@ class Placement:
         return len(self.moved) > count
 
 
-_ANSWER_ON_HOST = (*differences.QUERIES, *differences.DTYPE_QUERIES, *differences.READERS, np.isscalar)
+_ANSWER_ON_HOST = (*differences.QUERIES, *differences.DTYPE_QUERIES, *differences.READERS)
 _LIKE_FIRST = (operator.getitem, getattr, *differences.LIKE_THEIR_FIRST)
 
 

@@ -28,7 +28,7 @@ from ...ir.nodes import (
     key_of,
     variables_in,
 )
-from ...ir.types import BOOL, UNKNOWN, Numeric, Opaque, Type
+from ...ir.types import ANY_KEY, BOOL, INT, UNKNOWN, Holder, Numeric, Opaque, Type
 from ...runtime import indexing, transfers
 from ...runtime.arrays import cupy
 from ...runtime.structures import delivered
@@ -61,7 +61,7 @@ class Rewriter:
         self.finished: dict[Block, _Frame] = {}
         self.wrappers: dict[Any, Subroutine] = {}
         self.originals: dict[Op, Any] = {}
-        self.sent: Var | None = None  # the uploads of arrays that come out of the caller's containers
+        self.sent: Var | None = None  # the uploads of what comes out of containers
         self.loaded = {var for _, var in self.memory.loaded}
 
     def rewrite(self, program: Program) -> dict[Op, Any]:
@@ -244,7 +244,7 @@ class Rewriter:
         frame, in_loop = self._outermost(given)
         result = Var.of(of, getattr(value, "name", ""), shape)
         args: tuple[Value, ...] = (value,)
-        if in_loop and value in self.loaded and calls.is_array(value) and self._is_callers_constant(given[0]):
+        if in_loop and function not in (bool, transfers.to_host) and self._may_come_again(value):
             function, args = transfers.upload_once, (value, self._sent())
         rule = calls.MAY_ALIAS if self._may_be_there(value) and function is not bool else calls.PLAIN
         frame.done.append(Op(function, args, self.frames[-1].current.origin, targets=(result,), rule=rule))
@@ -268,8 +268,13 @@ class Rewriter:
             best = depth if isinstance(region, Loop) else best
         return self.frames[best], any(isinstance(each.current, Loop) for each in self.frames[:best])
 
-    def _is_callers_constant(self, var: Var) -> bool:
-        return self.memory.family(var).is_external and not self.memory.is_written(var)
+    def _may_come_again(self, value: Value) -> bool:
+        """Whether it comes out of a container, and would be recognised on a later trip."""
+        if not isinstance(value, Var) or value not in self.loaded:
+            return False
+        if isinstance(of := value.type, Holder):
+            return of.cls is list and not of.optional and of.cell.load(ANY_KEY) == INT
+        return calls.is_array(value) and self.memory.family(value).is_external and not self.memory.is_written(value)
 
     def _sent(self) -> Var:
         if not self.sent:
