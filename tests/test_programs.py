@@ -107,3 +107,9 @@ def test_an_inner_derivative_says_why_it_is_not_static():
 
     (note,) = tangentish.explain(tangentish.grad(outer), shrunk.X)
     assert "try" in str(note).split(": ", 1)[1] and "settle" not in str(note)
+
+
+def test_a_python_number_does_not_widen_a_single_precision_tangent():
+    x = shrunk.X.astype(np.float32)
+    for jvp in FORWARD_FORMS.values():
+        assert_same(jvp(lambda x, s: x * s, (x, 0.5), (x, 2.0))[1], 2.5 * x, 1e-6)

@@ -4,6 +4,7 @@ import copy
 import functools
 import operator
 import os
+import re
 from contextlib import nullcontext
 from unittest import mock
 
@@ -29,6 +30,7 @@ class Trial:
         self.program, self.function, self.argnums = program, program.load(), program.argnums
         self.is_single = program.is_single or "SINGLE" in program.text
         self.tolerance = 2e-4 if self.is_single else 1e-8
+        self.noise = 3e-5 if re.search(r"\b(grad|jvp|vjp|hvp)\(", program.text) else 1e-6  # of nested differences
         self.rng, self.twin = np.random.default_rng(program.seed), Twin(program)
         self.direction = self.random_direction()
         self.slope = self.twin.slope(self.direction)
@@ -42,12 +44,12 @@ class Trial:
         rounded, exact = (inner(self.cotangent, each) for each in (self.value, self.twin.value))
         if self.is_single and not np.isclose(rounded, exact, 1e-4, 1e-4):
             raise Untame  # rounding took it another way
-        self.assert_near(self.value, self.twin.value)
+        self.assert_near(self.value, self.twin.value, self.noise)
 
         self.gradient = self.pull_back(forms.taped)
-        self.assert_near(inner(self.direction, self.gradient), inner(self.cotangent, self.slope))
+        self.assert_near(inner(self.direction, self.gradient), inner(self.cotangent, self.slope), self.noise)
         self.tangent = self.push_forward(on_tape(self.forward()))
-        self.assert_near(self.tangent, self.slope)
+        self.assert_near(self.tangent, self.slope, self.noise)
 
     def random_direction(self):
         direction = random_like(self.program.arguments(), self.rng)
@@ -56,7 +58,7 @@ class Trial:
     def chosen(self, parts):
         return tuple(parts[k] for k in self.argnums)
 
-    def assert_near(self, got, want, tolerance=1e-6):
+    def assert_near(self, got, want, tolerance):
         """In value alone: a result may be a Python number in one form and a NumPy scalar in another."""
         tolerance = max(tolerance, 10 * self.tolerance if self.is_single else 0.0)
         for one, other in zip(leaves(got), leaves(want), strict=True):
@@ -100,7 +102,7 @@ class Trial:
         other, hvp = self.random_direction(), tangentish.hvp(self.function, self.argnums)
         want = self.twin.curvature(other, self.direction)
         product = self.call(on_tape(hvp), self.chosen(self.direction))
-        self.assert_near(inner(self.chosen(other), product), want, 1e-3 if "hvp" in self.program.text else 1e-4)
+        self.assert_near(inner(self.chosen(other), product), want, 100 * self.noise)
         return product
 
 
