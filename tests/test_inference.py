@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from forms import FORMS
+from hypothesis import settings
 from samples import ALL
 
 from tangentish.errors import Location, NotStatic
@@ -23,7 +24,7 @@ def pairs(inferred, actual):
 
 @pytest.mark.parametrize("sample", ALL, ids=repr)
 def test_types_and_shapes(sample):
-    for seed, form in ((1, "default"), (4, "taped")):  # the first is compiled for the rule's own test anyway
+    for seed, form in ((1, "default" if settings().max_examples > 2 else "taped"), (4, "taped")):  # compiling is dear
         args = sample.draw(seed)
         arguments = [Argument(f"arg{k}", describe(each), False, False) for k, each in enumerate(args)]
         try:

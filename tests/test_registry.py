@@ -29,12 +29,16 @@ def test_every_rule_has_a_sample(monkeypatch):
 
     def rule_for(operation):
         if rule := registry.rule_for(operation):
-            used.add(rule)
+            used.add(rule.template)
         return rule
 
     monkeypatch.setattr(interpreter, "rule_for", rule_for)
     monkeypatch.setattr(interpreter.objects, "rule_for", rule_for)
     for sample in ALL:
         FORMS["taped"](sample.function, *sample.draw(0))
-    untried = {display_name(op) for op, rule in BUILT_IN.items() if not rule.constant and rule not in used}
+    # CuPy's transfers have their tests with the stand-in.
+    sampled = {
+        op: rule for op, rule in BUILT_IN.items() if not rule.constant and "cupy" not in rule.template.__module__
+    }
+    untried = {display_name(op) for op, rule in sampled.items() if rule.template not in used}
     assert not untried, sorted(untried)

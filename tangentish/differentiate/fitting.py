@@ -30,7 +30,7 @@ def as_scalar(cx: Context, value: Any, var: Var) -> Any:
     return cx.emit(operator.getitem, [array, tuple_of([])], Numeric(array.type.dtypes, 0, False))
 
 
-def as_returned(cx: Context, value: Any, var: Var) -> Any:
+def as_returned(cx: Context, value: Value, var: Var) -> Value:
     """A scalar's derivative as the caller gets it: of the scalar's own class."""
     of = var.type
     assert isinstance(of, Numeric)

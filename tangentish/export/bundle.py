@@ -163,7 +163,7 @@ class Bundle:
 
     def packages(self) -> list[str]:
         """What the module needs beyond Python itself."""
-        every = {each[0].partition(".")[0] for each in (*self.modules, *self.members)}
+        every = {module.partition(".")[0] for module in [m for m, _ in self.modules] + [m for m, _, _ in self.members]}
         return sorted(every - sys.stdlib_module_names)
 
     def imports(self) -> str:

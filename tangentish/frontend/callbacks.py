@@ -23,8 +23,10 @@ def with_callbacks(cx: Context, value: Any, around: tuple[Any, ...] = ()) -> Any
         return value.map(lambda item: with_callbacks(cx, item, around))
     if not isinstance(value, Closure | Partial) or value in around:
         return value
+    function: Any
+    named: Mapping[str, Any] = {}
     if isinstance(value, Closure):
-        function, given, named = *_factory(cx, value), {}
+        function, given = _factory(cx, value)
     elif isinstance(getattr(value.function, "value", None), Transform):
         return value
     else:

@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 from ..errors import NotStatic
 from ..syntax.trees import Node
 from . import calls, expressions, inlining, statements
-from .context import Context, Facts
+from .context import CallHelper, Context, Facts
 
 T = TypeVar("T")
 
@@ -14,7 +14,7 @@ MOST_PASSES = 64
 
 
 class Lowering(Context):
-    call_helper = staticmethod(inlining.inline)
+    call_helper: CallHelper = staticmethod(inlining.inline)
 
     def evaluate(self, node: Node) -> Any:
         return expressions.evaluate(self, node)

@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 
 _NUMERIC = (np.ndarray, *NUMBERS, ARRAY)
 _ARRAY_LIKE = (*_NUMERIC, list, tuple, range)
+_SUBSCRIPTS = (operator.getitem, operator.setitem, len)
 _HOLDERS = (*CONTAINERS, Iterator, types.MappingProxyType, type, types.NoneType)
 
 
@@ -67,6 +68,8 @@ def operate(tape: Interpreter, function: operators.Function, args: tuple[Any, ..
         return function(first, tape.iterate(rest[0]))
     if function is operator.setitem and isinstance(rest[0], slice):
         return function(first, rest[0], tape.iterate(rest[1]))
+    if type(first) in (list, tuple, dict) and function in _SUBSCRIPTS and (not rest or type(rest[0]) in (int, str)):
+        return function(*args)  # whoever runs our operations would look through the whole container for arrays
     return tape.run(function, *args)
 
 
