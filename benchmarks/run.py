@@ -42,7 +42,7 @@ def main():
     print(*tables.values(), sep="\n\n")
     if options.write:
         report.write(tables, HERE.parent / "docs" / "performance.md")
-        report.draw(results, HERE.parent / "docs" / "performance.svg")
+        report.draw(results, HERE.parent / "docs" / "images" / "performance.svg")
 
 
 if __name__ == "__main__":

@@ -1,8 +1,7 @@
 """From the statements of a region to a compiled function, with the NumPy function that stands in for it."""
 
-import dataclasses
 import functools
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import gast
@@ -39,9 +38,9 @@ class Facts:
     memory: Memory
     units: Units
     tapes: dict[Var, layouts.Layout | None]  # with the layout of the entries, if there is one
-    packed: set[Var]  # the tapes that go straight from one compiled function to another
-    own_tapes: set[Var]  # those that are made anew for each run of the loop that empties them
     views_matter: bool  # memory may be shared in ways that only show at run time
+    packed: set[Var] = field(default_factory=set)  # the tapes that go straight from one compiled function to another
+    own_tapes: set[Var] = field(default_factory=set)  # those made anew for each run of the loop that empties them
 
 
 @dataclass
@@ -92,7 +91,7 @@ class Kernel:
         self.parameters = []
         for var in region.inputs:
             self.blamed = next(each for each in region.statements if var in walk.free_variables(Block([each])))
-            w.origin = _first_use(self.blamed, var)
+            w.origin = Origin(_first_use(self.blamed, var).location)
             self.parameters.append(self._receive(var))
         for self.blamed in region.statements:
             w.statement(self.blamed)
@@ -104,7 +103,7 @@ class Kernel:
             w.origin = self.blamed.origin
             declarations.append(boundary.give_back(w, w.values[var], self._may_copy(var), values, self.fresh))
         self.result = declarations[0] if len(declarations) == 1 else tuple(declarations)
-        w.origin = dataclasses.replace(w.origin, quote=())
+        w.origin = Origin(w.origin.location)
         w.add(Assign((), Apply("return {0}", (one_or_tuple(values),), acts=True), w.origin, ends_trip=True))
 
     def _receive(self, var: Var) -> boundary.Parameter:
@@ -195,7 +194,7 @@ class Kernel:
         parameters = [trees.parameter("memory"), *(printer.parameter(*each) for each in self.parameters)]
         function = trees.function(name, gast.arguments(parameters, [], None, [], [], None, []), [])
         function.body = printer.block(self.body, ())
-        function.returns = trees.constant(printer.notation(self.result))
+        function.returns = trees.load(f' "{printer.notation(self.result)}"')  # astor would leave out the space
         options = {
             "otherwise": otherwise,
             "writes": tuple(sorted(set(map(printer.group, self.written)))),

@@ -28,9 +28,7 @@ class Regions:
     def __init__(self, program: Program, units: Units) -> None:
         self.program, memory = program, Memory(program)
         self.made = walk.definitions(*program.blocks)
-        self.facts = Facts(
-            memory, units, tapes_of(program, units), set(), set(), obstacles.views_matter(program, memory)
-        )
+        self.facts = Facts(memory, units, tapes_of(program, units), obstacles.views_matter(program, memory))
         self.uses = _uses(*program.blocks)
         self.conditional = _defined_in_branches(program, self.uses)
         self.left: dict[Statement, tuple[Origin, str]] = {}  # to NumPy, with where and what the obstacle is
@@ -147,9 +145,8 @@ class Regions:
 
     def _compiled(self, run: list[Statement], in_loop: bool) -> list[Statement]:
         """The statements to put in the place of the run."""
-        if not any(
-            isinstance(each, Loop) or any(map(calls.is_array, each.operands)) for each in walk.statements(Block(run))
-        ):
+        inside = walk.statements(Block(run))
+        if not any(isinstance(each, Loop) or any(map(calls.is_array, each.operands)) for each in inside):
             return run
         region, after = self._region(run, in_loop)
         kernel = Kernel(region, self.facts)
@@ -161,9 +158,8 @@ class Regions:
             return run
         self.kernels.append(kernel)
         for var, entry in kernel.entries().items():
-            self.facts.tapes.update(
-                {var: entry, self.handed_to.get(var, var): entry} if var in self.facts.tapes else {}
-            )
+            if var in self.facts.tapes:
+                self.facts.tapes[var] = self.facts.tapes[self.handed_to.get(var, var)] = entry
         call = _call(kernel.subroutine(self._name("loops" if kernel.has_loop else "fused")), region)
         self.reversed.update(call if run[0] in self.reversed else ())
         return [*call, *after]

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Collection
 
+from ...ir.nodes import Origin
 from .aliasing import Aliasing
 from .code import (
     Allocate,
@@ -30,25 +31,25 @@ def place_arrays(
     """What flows into the `kept` variables lasts to the end of the call, and the `results` beyond it."""
 
     def placed(site: Allocate, before_loops: list[Statement]) -> Statement | None:
-        variable = site.variable
+        variable, unquoted = site.variable, Origin(site.origin.location)
         lengths = variable.kept_shape
         operands = Declaration(variable), tuple_of(lengths)
 
         def made(template: str, *more: Expression) -> Assign:
-            return Assign((variable,), Apply(template, (*operands, *more), acts=True), site.origin)
+            return Assign((variable,), Apply(template, (*operands, *more), acts=True), unquoted)
 
         if variable in results and not site.scope.parent:
             return made("new_result(memory, {0}, {1})")
         size = math.prod(each.constant or math.inf for each in lengths)
         if aliasing.is_private(variable) and 0 < size <= _LARGEST_ON_STACK:
-            return Assign((variable,), Apply("small({0}, {1}, {2})", (*operands, Literal(size))), site.origin)
+            return Assign((variable,), Apply("small({0}, {1}, {2})", (*operands, Literal(size))), unquoted)
         if not any(each.is_loop for each in site.scope.chain) or any(each in kept for each in aliasing.reach(variable)):
             return made("empty(memory, {0}, {1})")
         if not (holders := aliasing.holders(site)) and not any(each.depth for each in lengths):
             before_loops.append(made("empty(memory, {0}, {1})"))
             return None
         room = Variable(f"{variable.hint}_room", None)
-        before_loops.append(Assign((room,), Apply("new_room()"), site.origin))
+        before_loops.append(Assign((room,), Apply("new_room()"), unquoted))
         return made("reuse(memory, {2}, {0}, {1}, {3})", Whole(room), tuple_of(map(Whole, holders)))
 
     def visit(statements: list[Statement], before_loops: list[Statement] | None) -> None:

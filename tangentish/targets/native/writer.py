@@ -45,6 +45,7 @@ class Writer:
         self.sources: set[object] = set()  # the memory that comes from outside
         self.kept: set[Variable] = set()  # what flows into these must last until the call ends
         self.tapes: set[Var] = set()
+        self.bounded: set[Symbol] = set()  # the products that are checked for overflow
         self.serials = itertools.count(1)
 
     def learn(self, key: Any, layout: Any) -> None:
@@ -131,9 +132,14 @@ class Writer:
                 factors, constant = (rest * factor).terms
                 if abs(constant) < LARGEST_INTEGER and all(abs(each) < 1024 for each in factors.values()):
                     return rest * factor
-        self.require(f"abs(float({{0}}) * {{1}}) < {float(LARGEST_INTEGER):.0e}", one, other)
         least = 0 if min(one.least, other.least) >= 0 else -math.inf
-        return self.computed("{0} * {1}", one, other, hint="product", least=least)
+        product = self.computed("{0} * {1}", one, other, hint="product", least=least)
+        ((symbol, _),) = product.given
+        if symbol not in self.bounded and symbol.checks is not None:
+            check = Apply(f"require(abs(float({{0}}) * {{1}}) < {LARGEST_INTEGER:.0e})", (one, other), acts=True)
+            symbol.checks.append(Assign((), check, self.origin))
+            self.bounded.add(symbol)
+        return product
 
     def size(self, shape: Sequence[Linear]) -> Linear:
         size = ONE

@@ -1,6 +1,7 @@
 """Hand values to a compiled function and take its results back."""
 
 import ctypes
+import functools
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -37,6 +38,7 @@ class Packed:
         return [_assembled(self.entry, map(restored, leaves, row)) for row in rows]
 
 
+@functools.cache
 def _layout(entry: Declared) -> np.dtype[Any]:
     fields = [
         leaf.dtype if isinstance(leaf, Number) else [("data", np.intp), ("shape", np.intp, (leaf.rank,)), ("", np.intp)]
@@ -112,6 +114,7 @@ class Passage:
 
     def _packed(self, entry: Declared, items: Any) -> tuple[int, ...]:
         if isinstance(items, Packed):
+            assert _layout(items.entry) == _layout(entry)
             owners = [each for _, each in items.workspace.owners()]
             if any(isinstance(leaf, Array) and leaf.group in self.options.undone for leaf in notation.leaves(entry)):
                 for each in owners:
