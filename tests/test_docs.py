@@ -41,6 +41,14 @@ def test_the_code_on_a_page_runs(page, tmp_path):
     run(script, cwd=tmp_path)
 
 
+def test_the_readme_shows_the_real_derivative(tmp_path):
+    function, derivative = re.findall(
+        r"```python\n(.*?)```", (ROOT / "README.md").read_text(encoding="utf-8"), re.DOTALL
+    )
+    (tmp_path / "first.py").write_text(function, encoding="utf-8")
+    assert run("first.py", cwd=tmp_path).strip() == derivative.strip()
+
+
 def test_quickstart_prints_the_derivative_and_finds_the_rates_without_scipy(tmp_path):
     launch = "import runpy, sys; sys.modules['scipy'] = None; runpy.run_path(sys.argv[1], run_name='__main__')"
     output = run("-c", launch, ROOT / "examples" / "quickstart.py", cwd=tmp_path)
