@@ -100,7 +100,8 @@ def _folds(store: Store) -> bool:
 def _is_divided(uses: list[Access], loop: For) -> bool:
     """Whether each trip has its own place along some axis."""
     counter = Linear.of(loop.counter)
-    for first, *others in zip(*(each.indices or () for each in uses), strict=False):
+    indices = [list(each.indices or ()) for each in uses]
+    for first, *others in zip(*indices, strict=False):
         if isinstance(first, Linear) and all(isinstance(each, Linear) and each.same(first) for each in others):
             if not any(symbol.span for symbol in (first - counter).symbols):
                 return True
