@@ -92,7 +92,7 @@ def _totals(
 
 
 def _folds(store: Store) -> bool:
-    operands = getattr(store.value, "operands", ())
+    operands = list(getattr(store.value, "operands", ()))
     total = store.target.variable
     return total.is_scalar and len(operands) == 2 and getattr(operands[0], "variable", None) is total
 
