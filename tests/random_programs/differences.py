@@ -14,7 +14,7 @@ from tangentish.runtime.structures import map_leaves
 
 
 class Untame(Exception):
-    """The program blows up or jumps near this point, so differences say nothing."""
+    """The program blows up, jumps or works in integers at this point, so differences say nothing."""
 
 
 def derivative(function, step, roughness):
@@ -67,7 +67,12 @@ class Twin:
         )
         self.arguments = program.arguments()
         self.arguments = (self.arguments[0].astype(float), *self.arguments[1:])
-        self.value = self.at()
+        try:
+            self.value = self.at()
+        except TypeError as error:
+            if "Cannot cast" not in str(error):
+                raise
+            raise Untame from error  # it made an array of integers, and added floats to it
 
     def stop_gradient(self, value):
         self.count += 1
