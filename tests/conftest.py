@@ -21,7 +21,6 @@ settings.register_profile(
     phases=[Phase.explicit, Phase.generate],
     suppress_health_check=list(HealthCheck),
 )
-settings.register_profile("wider", settings.get_profile("quick"), max_examples=4)
 settings.register_profile("thorough", settings.get_profile("quick"), max_examples=40)
 settings.load_profile("quick")
 
