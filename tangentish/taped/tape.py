@@ -9,7 +9,7 @@ import numpy as np
 
 from ..errors import Unsupported
 from ..ir.types import PYTHON_SCALARS
-from ..runtime import check_shape, copy_of, finish_gradient, shares_memory, snapshot, unbroadcast
+from ..runtime import check_shape, copy_of, finish_gradient, finish_tangent, shares_memory, snapshot, unbroadcast
 from ..runtime.arrays import ARRAY
 from ..runtime.checks import is_numeric
 from ..runtime.shadows import overlaps_itself, root_of
@@ -194,7 +194,7 @@ class Tape:
                 place.clear(self.run)
                 place.add(self.run(finish_gradient, leaf, gradient), self.run)
 
-        gradient = self.run(finish_gradient, entry.subject, map_leaves(self.adjoint_of, entry.subject))
+        gradient = self.run(finish_tangent, entry.subject, map_leaves(self.adjoint_of, entry.subject))
         map_leaves(replace, entry.subject, self.run(entry.body, gradient))
 
     def reverse_compiled(self, entry: CompiledEntry) -> None:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tangentish import checkpoint, grad, jvp
+from tangentish import checkpoint, grad, insert_grad_of, jvp
 
 from . import case
 
@@ -78,3 +78,13 @@ def adjoint_may_be_the_array_that_a_checkpoint_writes(x, m):
     if x[0] < 0:
         w[0] = m[1]
     return np.sum(w * m)
+
+
+@case(X, ordinary=False)
+def gradient_is_inserted_at_a_sum_that_starts_as_an_integer(x):
+    total = 0
+    for value in x:
+        with insert_grad_of(total) as dtotal:
+            dtotal = 1.0 * dtotal
+        total = np.sin(total) + value
+    return total
