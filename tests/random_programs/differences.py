@@ -6,6 +6,7 @@ nearby point what it gave at the first.
 
 import contextlib
 import copy
+import re
 
 import numpy as np
 from checker import inner, moved
@@ -58,6 +59,8 @@ def hvp(function):
 
 class Twin:
     def __init__(self, program):
+        if re.search(r"(grad|jvp|hvp)\(lambda.*blend\((?!e )", program.text):
+            raise Untame  # differences would repeat the inner function's write to an outer array
         self.stopped, self.count = [], 0
         self.function = program.load(
             **{each.__name__: each for each in (jvp, grad, vjp, hvp)},
