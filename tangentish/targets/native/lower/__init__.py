@@ -1,0 +1,1 @@
+"""From the statements of a region to loops over scalars."""

@@ -1,0 +1,1 @@
+"""Choose the runs of statements to compile, and explain what is left."""
