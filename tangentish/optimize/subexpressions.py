@@ -15,6 +15,11 @@ def share_subexpressions(program: Program) -> None:
     compared = (op for op in walk.operations(program.forward) if op.function in (operator.is_, operator.is_not, id))
     distinct |= {memory.family(var) for op in compared for var in variables_in(op.args)}
     same: dict[Var, Value] = {}
+    views: dict[Value, Hashable] = {}  # these stay apart, but what is computed from equal ones is the same
+
+    def call_of(op: Op) -> Hashable:
+        operands = map(walk.replacer(same), op.operands)
+        return op.function, tuple(op.kwargs), *(views.get(each) or key_of(each) for each in operands)
 
     def is_shareable(op: Op) -> bool:
         if not op.is_pure or len(op.targets) != 1 or op.unpacks or (op.move and not op.move.loads) or op.augmented:
@@ -35,28 +40,14 @@ def share_subexpressions(program: Program) -> None:
             for inner in walk.blocks_of(statement):
                 visit(inner, seen.new_child())
             if isinstance(statement, Op) and is_shareable(statement):
-                replace = walk.replacer(same)
-                key = (
-                    statement.function,
-                    tuple(statement.kwargs),
-                    *(structure(replace(each)) for each in statement.operands),
-                )
-                if (first := seen.setdefault(key, statement)) is not statement:
+                if (first := seen.setdefault(call_of(statement), statement)) is not statement:
                     same[statement.target] = first.target
                     first.keep |= statement.keep
                     continue
             elif isinstance(statement, Op) and calls.view_kind(statement) == "always" and statement.is_pure:
-                views[statement.target] = (
-                    statement.function,
-                    *(structure(walk.replacer(same)(each)) for each in statement.operands),
-                )
+                views[statement.target] = call_of(statement)
             remaining.append(statement)
         block.statements = remaining
-
-    views: dict[Var, Hashable] = {}
-
-    def structure(value: Value) -> Hashable:
-        return views.get(value, value) if isinstance(value, Var) else key_of(value)
 
     seen: collections.ChainMap[Hashable, Op] = collections.ChainMap()
     for block in program.blocks:

@@ -88,3 +88,9 @@ def gradient_is_inserted_at_a_sum_that_starts_as_an_integer(x):
             dtotal = 1.0 * dtotal
         total = np.sin(total) + value
     return total
+
+
+@case(np.linspace(0.1, 0.9, 27).reshape(3, 3, 3) ** 2)
+def views_that_differ_only_in_their_keywords(x):
+    one, other = np.moveaxis(x, source=0, destination=2), np.moveaxis(x, destination=0, source=2)
+    return np.sum(np.exp(one) * np.exp(other) * np.arange(3.0))
