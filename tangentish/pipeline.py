@@ -11,7 +11,7 @@ from .differentiate.traits import Traits, traits_of
 from .emit.module import Module, write_module
 from .emit.unpacking import restore_unpacking
 from .errors import Note
-from .frontend.entry import Entry, Mode
+from .frontend.entry import Entry, Mode, OuterEntry
 from .ir import walk
 from .ir.nodes import Program, Value, Var, tuple_of
 from .ir.verify import verify
@@ -95,9 +95,8 @@ def _with_parameters(
     outside, read = entry.outside.variables, {var for block in program.blocks for var in walk.free_variables(block)}
     given = [var for var in program.parameters if var not in outside and var not in tangents]
     extras = [var for var in outside if var in read or traits.written]
-    defaults = {
-        var: (home, outside[var].name) for var in extras if (home := outside[var].module) and not entry.is_inner
-    }
+    importable = extras if isinstance(entry, OuterEntry) else ()
+    defaults = {var: (home, outside[var].name) for var in importable if (home := outside[var].module)}
     extras.sort(key=defaults.__contains__)
     program.parameters = [*given, *tangents, *extras]
     verify(program)

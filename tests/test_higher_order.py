@@ -168,3 +168,17 @@ def test_an_error_in_a_second_derivative_names_the_users_line():
 
     with pytest.raises(TangentishError, match=rf"test_higher_order.py:{f.__code__.co_firstlineno + 1}: .*shape"):
         grad(f)(np.ones(2))
+
+
+@each_form
+def test_an_inner_derivative_never_returns_its_own_argument(run):
+    def f(x):
+        y = 2.0 * x
+        (_, same), _ = value_and_grad(lambda v: (np.sum(v), v), has_aux=True)(y)
+        tail, _ = jvp(lambda v: v[1:], (y,), (x,))
+        same[0], tail[0] = 0.0, 0.0
+        return np.sum(y**2) + np.sum(same) + np.sum(tail)
+
+    x = np.array([1.0, 2.0, 3.0])
+    assert f(x) == 56.0 + 10.0 + 6.0
+    assert run(grad(f), x).tolist() == [8.0, 18.0, 28.0]

@@ -8,7 +8,7 @@ from samples import ALL
 
 from tangentish.errors import Location, NotStatic
 from tangentish.frontend.descriptions import describe
-from tangentish.frontend.entry import Argument, Entry, Goal, Mode
+from tangentish.frontend.entry import Argument, Goal, Mode, OuterEntry
 from tangentish.ir.nodes import Display, Var
 from tangentish.ir.types import Numeric
 
@@ -28,7 +28,7 @@ def test_types_and_shapes(sample):
         args = sample.draw(seed)
         arguments = [Argument(f"arg{k}", describe(each), False, False) for k, each in enumerate(args)]
         try:
-            lowered = Entry(sample.function, arguments, Location("", 0), Goal(Mode.PULLBACK)).lower()
+            lowered = OuterEntry(sample.function, arguments, Location("", 0), Goal(Mode.PULLBACK)).lower()
         except NotStatic:
             continue
         lengths = {}

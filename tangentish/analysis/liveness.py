@@ -58,7 +58,8 @@ class Liveness:
         then = self._block(statement.then)
         self.live.difference_update(then)
         orelse = self._block(statement.orelse)
-        self.dead_on_entry[statement.then] = [var for var in orelse if var not in set(then)]
+        read_by_then = set(then)
+        self.dead_on_entry[statement.then] = [var for var in orelse if var not in read_by_then]
         self.dead_on_entry[statement.orelse] = self._use(then)
         return [*orelse, *self.dead_on_entry[statement.orelse]]
 

@@ -158,7 +158,8 @@ def _run_compiled(
 
     None if it has to be taped too.
     """
-    request = Request(wrt, wants_pullback=True) if tangents is None else Request(wrt, with_value=True, is_forward=True)
+    is_forward = tangents is not None
+    request = Request(wrt, with_value=is_forward, wants_pullback=not is_forward, is_forward=is_forward, is_helper=True)
     derivative = Derivative(function, request)
     try:
         variant, inputs, _ = derivative._select(args, {})
@@ -169,7 +170,7 @@ def _run_compiled(
         return None
     if traits.may_alias and not traits.is_repeatable:
         return None
-    value, derived = derivative(*args) if tangents is None else derivative._push(variant, inputs, tangents)
+    value, derived = derivative._push(variant, inputs, tangents) if is_forward else derivative(*args)
     parts = list(leaves(value)) if traits.may_alias else []
     if any(shares_memory(part, other) for k, part in enumerate(parts) for other in (*parts[:k], *leaves(inputs))):
         return None

@@ -17,6 +17,7 @@ from ..ir.nodes import Attribute, Block, Display, Form, If, Loop, Op, Origin, Va
 from ..ir.types import Numeric
 from . import fitting, helpers
 from .naming import name_temporaries
+from .preparing import drop_needless_entry_copies
 from .pushing import Pushing
 from .tangents import Tangents
 
@@ -45,7 +46,7 @@ def push_forward(
     with cx.inside(program.forward):
         program.reverse.results = [writer.finish(lowered.result, is_lone=True)]
     program.parameters, program.is_forward_mode = [*program.parameters, *parameters], True
-    lowered.drop_needless_copies(activity.memory.changes_after)
+    drop_needless_entry_copies(lowered, entry.goal, activity.memory)
     name_temporaries(program.forward)
     return parameters
 

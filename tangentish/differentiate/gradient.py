@@ -19,6 +19,7 @@ from .adjoints import Adjoint, Adjoints
 from .measures import hoist_measures
 from .naming import name_temporaries
 from .operations import Operations
+from .preparing import drop_needless_entry_copies
 from .reading import Reader
 from .reverse import Sweep
 from .shadows import Shadows
@@ -56,7 +57,7 @@ def differentiate(
         op.keep &= not op.insertion
         if op.rule is helpers.HELPER:
             helpers.as_plain_call(op)
-    lowered.drop_needless_copies(activity.memory.changes_after)
+    drop_needless_entry_copies(lowered, entry.goal, activity.memory)
     hoist_measures(program, originals)
     name_temporaries(*program.blocks)
 

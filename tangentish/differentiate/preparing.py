@@ -10,9 +10,9 @@ from ..analysis.liveness import Liveness
 from ..analysis.memory import Memory
 from ..errors import NotStatic
 from ..frontend.context import Facts
-from ..frontend.entry import Entry, Lowered
+from ..frontend.entry import Entry, Goal, Lowered
 from ..ir import calls, walk
-from ..ir.nodes import Display, Op, Program, Var
+from ..ir.nodes import Display, Form, Op, Program, Var, variables_in
 from ..ir.types import is_reference
 from ..optimize.dead_code import remove_dead_code
 from ..runtime import check_numeric
@@ -36,6 +36,15 @@ def prepare(entry: Entry) -> tuple[Lowered, Activity]:
             _require_separate(lowered, memory)
             return lowered, activity
     raise NotStatic("which of its values are constant does not settle")
+
+
+def drop_needless_entry_copies(lowered: Lowered, goal: Goal, memory: Memory) -> None:
+    """A differentiated argument keeps its copy if that is written to, or if the caller may get it back."""
+    results = () if goal.is_helper else variables_in(lowered.program.forward.results)
+    returned = {each for var in results if is_reference(var.type) for each in memory.family(var).with_descendants()}
+    for leaf, copy in lowered.copies.items():
+        if not memory.changes_after(leaf, leaf) and returned.isdisjoint(memory.family(leaf).with_descendants()):
+            copy.function, copy.args, copy.rule = Form.NAME, copy.args[:1], calls.MAY_ALIAS
 
 
 def _require_separate(lowered: Lowered, memory: Memory) -> None:

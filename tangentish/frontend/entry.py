@@ -1,8 +1,9 @@
 """Lower a call of the differentiated function, with its arguments as the program's parameters."""
 
+import abc
 import enum
 import operator
-from collections.abc import Callable, Hashable
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -40,10 +41,12 @@ class Lowered:
     owners: dict[Var, Var] = field(default_factory=dict)  # the parameter that each leaf came from
     result: Value = Const(None)
 
-    def drop_needless_copies(self, changes_after: Callable[[Var, Var], bool]) -> None:
-        for leaf, copy in self.copies.items():
-            if not changes_after(leaf, leaf):
-                copy.function, copy.args, copy.rule = Form.NAME, copy.args[:1], calls.MAY_ALIAS
+    def copy_on_entry(self, cx: Context, owner: Var, value: Var, leaf: Var) -> None:
+        if isinstance(value.type, Numeric):
+            cx.emit(runtime.copy_with_strides, [value], leaf)
+        else:
+            cx.emit(runtime.copy_of, [value, Const(runtime.copy_with_strides)], leaf)
+        self.copies[leaf], self.owners[leaf] = cx.definitions[leaf], owner
 
 
 class Mode(enum.Enum):
@@ -57,19 +60,22 @@ class Goal:
     mode: Mode
     has_aux: bool = False
     has_sparse_seeds: bool = False  # as in a Jacobian, whose unit vectors must cancel the poles beside their one
+    is_helper: bool = False  # it stands for a plain call, so a result may be a view of a differentiated argument
 
 
-class Entry:
-    def __init__(self, function: Any, arguments: list[Argument], location: Location, goal: Goal) -> None:
-        self.function, self.arguments, self.origin, self.goal = function, arguments, Origin(location), goal
-        self.order = 1  # how many derivatives are being taken, this one included
-        self.is_inner = False  # it is part of another's code
+class Entry(abc.ABC):
+    """What is to be differentiated, and all that has been learnt about it."""
+
+    arguments: Sequence[Argument] = ()  # as a caller describes them
+
+    def __init__(self, origin: Origin, goal: Goal, facts: Facts, outside: Outside, order: int) -> None:
+        self.origin, self.goal, self.facts, self.outside = origin, goal, facts, outside
+        self.order = order  # how many derivatives are being taken, this one included
         self.call_helper: CallHelper = inline
-        self.facts = Facts()
-        self.outside = Outside(self.facts.progress, [each.description for each in arguments])
-        self.types = [type_of(each.description, self.facts.progress) for each in arguments]
-        self.part_types: dict[Hashable, Type] = {}  # the same, with the same cells, in every pass
-        self.root = self.outside.enter(function)
+
+    @abc.abstractmethod
+    def _enter(self, cx: Context, lowered: Lowered) -> tuple[Any, list[Any], dict[str, Any]]:
+        """Give the program its parameters, and return the call to be lowered."""
 
     def lower(self) -> Lowered:
         return until_stable(self.facts, self._attempt)
@@ -91,66 +97,16 @@ class Entry:
         cx.block.results = [lowered.result, aux] if aux else [lowered.result]
         return lowered
 
-    def _enter(self, cx: Context, lowered: Lowered) -> tuple[Any, list[Any], dict[str, Any]]:
-        """Give the program its parameters, and return the call to be lowered."""
-        underlying = callables.underlying_function(self.function)
-        if underlying and callables.package_of(underlying) not in ("numpy", "scipy"):
-            cx.home_package = callables.package_of(underlying)
-        args, kwargs = [], {}
-        for argument, of in zip(self.arguments, self.types, strict=True):
-            parameter, cx.site = Var(of, Var.of(of).shape, argument.name, is_named=True), argument.name
-            lowered.program.parameters.append(parameter)
-            value: Any = Const(of.value) if isinstance(of, Exactly) else parameter
-            if argument.is_differentiated:
-                lowered.inputs[parameter] = self._take_apart(cx, lowered, parameter, parameter, argument.description)
-                value = put_together(cx, lowered.inputs[parameter])
-            if argument.is_keyword:
-                kwargs[argument.name] = value
-            else:
-                args.append(value)
-        return self.root, args, kwargs
-
-    def _take_apart(self, cx: Context, lowered: Lowered, owner: Var, value: Var, description: Description) -> Value:
-        entries = entries_of(description)
-        if entries is not None and is_structure(description[0]):
-            parts = self._parts(cx, value, description[0], entries)
-            items = tuple(
-                self._take_apart(cx, lowered, owner, part, item) for part, (_, item) in zip(parts, entries, strict=True)
-            )
-            keys = None if issubclass(description[0], list | tuple) else tuple(key for key, _ in entries)
-            return Display(description[0], items, keys)
-        return self._leaf(cx, lowered, owner, value)
-
     def _leaf(self, cx: Context, lowered: Lowered, owner: Var, value: Var) -> Value:
         if isinstance(value.type, Exactly):
             return Const(value.type.value)
         if isinstance(value.type, Opaque) and not value.type.is_inert:
             raise cx.refuse(f"the differentiated argument {owner.name} holds an object of a library's class")
         value.is_named = bool(value.name)
-        leaf = value.twin()
-        if isinstance(value.type, Numeric):
-            cx.emit(runtime.copy_with_strides, [value], leaf)
-        elif isinstance(value.type, Holder) and is_structure(value.type.cls):
-            cx.emit(runtime.copy_of, [value, Const(runtime.copy_with_strides)], leaf)
-        else:
+        if not (calls.numeric(value) or (isinstance(value.type, Holder) and is_structure(value.type.cls))):
             return value
-        lowered.copies[leaf], lowered.owners[leaf] = cx.definitions[leaf], owner
+        lowered.copy_on_entry(cx, owner, value, leaf := value.twin())
         return leaf
-
-    def _parts(self, cx: Context, value: Var, cls: Any, entries: tuple[tuple[Any, Description], ...]) -> list[Var]:
-        parts = []
-        for key, description in entries:
-            if (site := cx.unique(key)) not in self.part_types:
-                self.part_types[site] = type_of(description, self.facts.progress)
-            name = cls._fields[key] if hasattr(cls, "_fields") else str(key)
-            parts.append(Var.of(self.part_types[site], name if name.isidentifier() else ""))
-            if cls is dict:
-                cx.emit(operator.getitem, [value, Const(key)], parts[-1])
-            elif not issubclass(cls, list | tuple):
-                cx.emit(Attribute(key), [value], parts[-1])
-        if issubclass(cls, list | tuple) and parts:
-            cx.append(Op(Form.UNPACK, (value,), cx.origin, {}, tuple(parts), True, calls.PLAIN))
-        return parts
 
     def _finish(self, cx: Context, result: Any) -> tuple[Value, Value | None]:
         cx.origin, cx.site, aux = self.origin, "result", None
@@ -168,11 +124,67 @@ class Entry:
         return result, aux
 
 
-def put_together(cx: Context, fixed: Value) -> Value:
+class OuterEntry(Entry):
+    """A function as the user's program calls its derivative."""
+
+    def __init__(self, function: Any, arguments: list[Argument], location: Location, goal: Goal) -> None:
+        facts, descriptions = Facts(), [each.description for each in arguments]
+        super().__init__(Origin(location), goal, facts, Outside(facts.progress, descriptions), order=1)
+        self.function, self.arguments = function, arguments
+        self.types = [type_of(each, facts.progress) for each in descriptions]
+        self.part_types: dict[Hashable, Type] = {}  # the same, with the same cells, in every pass
+        self.root = self.outside.enter(function)
+
+    def _enter(self, cx: Context, lowered: Lowered) -> tuple[Any, list[Any], dict[str, Any]]:
+        underlying = callables.underlying_function(self.function)
+        if underlying and callables.package_of(underlying) not in ("numpy", "scipy"):
+            cx.home_package = callables.package_of(underlying)
+        args, kwargs = [], {}
+        for argument, of in zip(self.arguments, self.types, strict=True):
+            parameter, cx.site = Var(of, Var.of(of).shape, argument.name, is_named=True), argument.name
+            lowered.program.parameters.append(parameter)
+            value: Any = Const(of.value) if isinstance(of, Exactly) else parameter
+            if argument.is_differentiated:
+                lowered.inputs[parameter] = self._take_apart(cx, lowered, parameter, parameter, argument.description)
+                value = with_own_containers(cx, lowered.inputs[parameter])
+            if argument.is_keyword:
+                kwargs[argument.name] = value
+            else:
+                args.append(value)
+        return self.root, args, kwargs
+
+    def _take_apart(self, cx: Context, lowered: Lowered, owner: Var, value: Var, description: Description) -> Value:
+        entries = entries_of(description)
+        if entries is not None and is_structure(description[0]):
+            parts = self._parts(cx, value, description[0], entries)
+            items = tuple(
+                self._take_apart(cx, lowered, owner, part, item) for part, (_, item) in zip(parts, entries, strict=True)
+            )
+            keys = None if issubclass(description[0], list | tuple) else tuple(key for key, _ in entries)
+            return Display(description[0], items, keys)
+        return self._leaf(cx, lowered, owner, value)
+
+    def _parts(self, cx: Context, value: Var, cls: Any, entries: tuple[tuple[Any, Description], ...]) -> list[Var]:
+        parts = []
+        for key, description in entries:
+            if (site := cx.unique(key)) not in self.part_types:
+                self.part_types[site] = type_of(description, self.facts.progress)
+            name = cls._fields[key] if hasattr(cls, "_fields") else str(key)
+            parts.append(Var.of(self.part_types[site], name if name.isidentifier() else ""))
+            if cls is dict:
+                cx.emit(operator.getitem, [value, Const(key)], parts[-1])
+            elif not issubclass(cls, list | tuple):
+                cx.emit(Attribute(key), [value], parts[-1])
+        if issubclass(cls, list | tuple) and parts:
+            cx.append(Op(Form.UNPACK, (value,), cx.origin, {}, tuple(parts), True, calls.PLAIN))
+        return parts
+
+
+def with_own_containers(cx: Context, fixed: Value) -> Value:
     """The function gets containers of its own, which it may change."""
     if not isinstance(fixed, Display):
         return fixed
-    items = [put_together(cx, item) for item in fixed.items]
+    items = [with_own_containers(cx, item) for item in fixed.items]
     return (
         Display(fixed.cls, tuple(items))
         if issubclass(fixed.cls, tuple)

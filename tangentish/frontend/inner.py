@@ -9,12 +9,10 @@ import gast
 from ..ir import calls
 from ..ir.nodes import Const, Display, Value, Var, key_of, tuple_of
 from ..ir.types import Exactly, Holder, TupleOf, Type, may_carry
-from ..runtime import copy_with_strides
 from . import containers, iteration
 from .context import Context, Facts
 from .descriptions import is_structure
-from .entry import Entry, Goal, Lowered, put_together
-from .inlining import inline
+from .entry import Entry, Goal, Lowered, with_own_containers
 from .values import BuiltinMethod, Choice, Closure, Frame, Partial, Poison, Slot
 
 
@@ -30,9 +28,8 @@ class InnerEntry(Entry):
         wrt: Sequence[int],
         goal: Goal,
     ) -> None:
-        self.outer, self.origin, self.goal, self.order = outer, outer.origin, goal, outer.order + 1
-        self.facts, self.outside = Facts(outer.facts.progress), outer.outside
-        self.is_inner, self.call_helper = True, inline
+        super().__init__(outer.origin, goal, Facts(outer.facts.progress), outer.outside, outer.order + 1)
+        self.outer = outer
         self.given: dict[Var, Value] = {}  # the outer value for each parameter
         self.variables: dict[Slot, Any] = {}  # what its closures see
         self.seen: list[Hashable] = [goal, *wrt, *kwargs]
@@ -110,7 +107,7 @@ class InnerEntry(Entry):
         for k in self.wrt:
             cx.site, whole = k, Var.of(values[k].type, getattr(values[k], "name", ""), values[k].shape)
             lowered.inputs[whole] = self._leaves(cx, lowered, values[k])
-            values[k] = put_together(cx, lowered.inputs[whole])
+            values[k] = with_own_containers(cx, lowered.inputs[whole])
         count = len(values) - len(self.keywords)
         return self.root, values[:count], dict(zip(self.keywords, values[count:], strict=True))
 
@@ -140,12 +137,8 @@ class HelperEntry(InnerEntry):
         call, parameters = super()._enter(cx, lowered), lowered.program.parameters
         for leaf in self.floats:  # the call is in terms of these, so it is the parameters that are new
             parameters[parameters.index(leaf)] = parameter = leaf.twin()
-            cx.emit(copy_with_strides, [parameter], leaf)
-            lowered.inputs[parameter], lowered.copies[leaf], lowered.owners[leaf] = (
-                leaf,
-                cx.definitions[leaf],
-                parameter,
-            )
+            lowered.inputs[parameter] = leaf
+            lowered.copy_on_entry(cx, parameter, parameter, leaf)
         return call
 
     def _finish(self, cx: Context, result: Any) -> tuple[Value, Value | None]:

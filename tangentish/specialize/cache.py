@@ -13,7 +13,7 @@ from ..differentiate.traits import Traits
 from ..emit.module import Module
 from ..errors import Note, NotStatic, Unsupported
 from ..frontend.descriptions import Description
-from ..frontend.entry import Argument, Entry
+from ..frontend.entry import Argument, Entry, OuterEntry
 from ..frontend.outside import Outside, Reference
 from ..limits import MOST_FUNCTIONS, MOST_SIGNATURES, MOST_VARIANTS, deep_stack
 from ..pipeline import compile_static
@@ -125,7 +125,7 @@ class Specialisations:
                 Argument(name, description, k >= positional, k in call.wrt, units[k] if units else None)
                 for k, (name, description) in enumerate(zip(call.names, descriptions, strict=True))
             ]
-            entry = Entry(function, arguments, call.location, self.request.goal)
+            entry = OuterEntry(function, arguments, call.location, self.request.goal)
             variant = self._compile(entry, call)
             self.variants[signature] = [variant, *self.variants.pop(signature, ())][:MOST_VARIANTS]
             if len(self.variants) > MOST_SIGNATURES:

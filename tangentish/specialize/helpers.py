@@ -69,7 +69,7 @@ class Helpers:
     ) -> Any:
         """None unless the helper takes and gives only numbers and arrays, and has no effects."""
         mode = Mode.TANGENT if self.entry.goal.mode is Mode.TANGENT else Mode.PULLBACK
-        entry = HelperEntry(cx, callee, args, kwargs, Goal(mode, has_sparse_seeds=True))
+        entry = HelperEntry(cx, callee, args, kwargs, Goal(mode, has_sparse_seeds=True, is_helper=True))
         if not entry.is_possible:
             return None
         known = self.compiled.get(entry.key)

@@ -33,11 +33,12 @@ class Request(Transform):
     jit: bool = False
     is_forward: bool = False
     has_sparse_seeds: bool = False
+    is_helper: bool = False
 
     @property
     def goal(self) -> Goal:
         mode = Mode.TANGENT if self.is_forward else Mode.PULLBACK if self.is_pullback else Mode.GRADIENT
-        return Goal(mode, self.has_aux, self.has_sparse_seeds)
+        return Goal(mode, self.has_aux, self.has_sparse_seeds, self.is_helper)
 
     @property
     def is_pullback(self) -> bool:
