@@ -27,7 +27,7 @@ ARGUMENTS = 0.1, np.ones(4), 3
 PASSES = {
     "prepare": "The frontend lowers the function to typed operations in single-assignment form, and the analyses find "
     "what is active and what is written to. A differentiated argument is copied, in case it is.",
-    "differentiate": "Each operation's template is inlined into the reverse sweep. `u` is written to, so its adjoint "
+    "pull_back": "Each operation's template is inlined into the reverse sweep. `u` is written to, so its adjoint "
     "is a buffer, and what the sweep reads of `u` is copied at the point of use.",
     "remove_dead_code": "Nobody asked for the value.",
     "propagate_copies": "Variables that only rename another go.",
@@ -124,7 +124,7 @@ def page():
     for name, after in found:
         if after != before:
             lines += ["", f"## `{name}`", "", "Again." if name in changed else textwrap.fill(PASSES[name], 120), ""]
-            if name in ("prepare", "differentiate"):
+            if name in ("prepare", "pull_back"):
                 lines += ["```text", *after, "```"]
             else:
                 changes = difflib.unified_diff(before, after, n=0, lineterm="")

@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass
 
-from .differentiate.checkpoints import recompute_checkpoints
-from .differentiate.forward import push_forward
-from .differentiate.gradient import differentiate
+from .differentiate.forward.sweep import push_forward
 from .differentiate.preparing import prepare
-from .differentiate.saving import save_values
+from .differentiate.reverse.checkpoints import recompute_checkpoints
+from .differentiate.reverse.gradient import pull_back
+from .differentiate.reverse.saving import save_values
 from .differentiate.traits import Traits, traits_of
 from .emit.module import Module, write_module
 from .emit.unpacking import restore_unpacking
@@ -65,7 +65,7 @@ def compile_program(entry: Entry, outputs: Outputs, optimize: bool = True, jit: 
     if entry.goal.mode is Mode.TANGENT:
         tangents = push_forward(entry, lowered, activity, simplify)
     else:
-        differentiate(entry, lowered, activity, simplify)
+        pull_back(entry, lowered, activity, simplify)
     is_final = entry.order == 1  # otherwise it is to be differentiated again, and stays plain
     if is_on_device := is_final and cuda.is_wanted(entry):
         cuda.deliver_derivatives(lowered, entry)

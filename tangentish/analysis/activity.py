@@ -44,6 +44,10 @@ class Activity:
     def is_active(self, *values: Value) -> bool:
         return any(var in self.active for var in variables_in(values))
 
+    def is_memory(self, var: Var) -> bool:
+        """Whether it is an active array that may be written to once it exists. If not, it is just a value."""
+        return var in self.active and bool(calls.numeric(var)) and self.memory.changes_after(var, var)
+
     def _flow(self, sources: Iterable[Vertex], destination: Vertex) -> None:
         for source in sources:
             self.onward[source].append(destination)

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..runtime.arrays import ARRAY
-from ..runtime.structures import children, is_inexact, leaves, map_leaves
+from ..runtime.structures import Path, children, is_inexact, leaf_at, leaves, leaves_by_path, map_leaves
 from ..runtime.transfers import beside, has_device_array, to_host
 from ..specialize.request import Request, resolve
 from .foreign import call_with_foreign_arrays, has_foreign_arrays
@@ -43,7 +43,7 @@ def check_grad(f: Function, *args: Any, argnums: int | Sequence[int] = 0) -> Non
         raise AssertionError(f"{worst.text}. Entries that disagree: {len(misses)}.")
 
 
-def _float_leaves(tree: Any, path: tuple[Any, ...], name: str) -> Iterator[tuple[tuple[Any, ...], str, Any]]:
+def _float_leaves(tree: Any, path: Path, name: str) -> Iterator[tuple[Path, str, Any]]:
     if is_inexact(tree):
         yield path, name, tree
     for key, item in (children(tree) or {}).items():
@@ -52,7 +52,7 @@ def _float_leaves(tree: Any, path: tuple[Any, ...], name: str) -> Iterator[tuple
 
 
 class _Leaf:
-    def __init__(self, f: Function, args: tuple[Any, ...], path: tuple[Any, ...], name: str, gradient: Any) -> None:
+    def __init__(self, f: Function, args: tuple[Any, ...], path: Path, name: str, gradient: Any) -> None:
         self.f, self.args, self.path, self.name, self.gradient = f, args, path, name, np.asarray(to_host(gradient))
         self.tolerance = max(1e-5, 10 * float(np.finfo(self.gradient.dtype).eps) ** 0.75)
         self.scale = float(np.max(np.abs(self.gradient), initial=0.0, where=np.isfinite(self.gradient)))
@@ -99,7 +99,7 @@ class _Leaf:
 
     def _difference(self, direction: Any, step: float) -> tuple[float, float]:
         """The slope, and how much of it may be rounding."""
-        leaf = to_host(_at(self.args, self.path))
+        leaf = to_host(leaf_at(self.args, self.path))
         step *= float(np.max(np.abs(leaf), initial=0.0, where=direction != 0)) or 1.0
         with np.errstate(all="ignore"):
             a, b, c, d = values = [self._value(direction * (step * k)) for k in (-2, -1, 1, 2)]
@@ -108,7 +108,7 @@ class _Leaf:
 
     def _value(self, change: Any) -> Any:
         args = map_leaves(_in_double, copy.deepcopy(self.args))
-        leaf = _at(args, self.path)
+        leaf = leaf_at(args, self.path)
         moved = leaf + beside(change, leaf) if isinstance(leaf, ARRAY) else type(leaf)(leaf + change[()])
         if has_device_array(list(leaves(args))):  # a plain call of NumPy code may not work on a GPU
             return to_host(vjp(self.f, *_replaced(args, self.path, moved))[0])
@@ -123,17 +123,6 @@ def _in_double(leaf: Any) -> Any:
     return leaf.astype(np.result_type(leaf, np.float64), copy=False) if is_numpy_float else leaf
 
 
-def _at(tree: Any, path: tuple[Any, ...]) -> Any:
-    return _at((children(tree) or {})[path[0]], path[1:]) if path else tree
-
-
-def _replaced(tree: Any, path: tuple[Any, ...], leaf: Any) -> Any:
-    paths = iter([found for found, _ in _all_leaves(tree, ())])
+def _replaced(tree: Any, path: Path, leaf: Any) -> Any:
+    paths = iter([found for found, _ in leaves_by_path(tree)])
     return map_leaves(lambda old: leaf if next(paths) == path else old, tree)
-
-
-def _all_leaves(tree: Any, path: tuple[Any, ...]) -> Iterator[tuple[tuple[Any, ...], Any]]:
-    if (items := children(tree)) is None:
-        yield path, tree
-    for key, item in (items or {}).items():
-        yield from _all_leaves(item, (*path, key))

@@ -1,1 +1,1 @@
-"""Give a program its reverse sweep, or its tangents."""
+"""Give a program its reverse sweep, or its tangents. The files here serve both modes."""

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from .. import runtime
+from ..errors import Location
 from ..frontend import objects
 from ..frontend.context import Context
 from ..ir import calls, dtypes
@@ -20,6 +21,19 @@ def shape(cx: Context, var: Var) -> Value:
 def dtype(cx: Context, var: Var) -> Value:
     assert isinstance(var.type, Numeric)
     return Const(var.type.dtype) if var.type.dtype else cx.emit(runtime.adjoint_dtype, [var], Opaque(np.dtype))
+
+
+def as_numeric(cx: Context, value: Value) -> Value:
+    """A template may give a list, or something of unknown type."""
+    if calls.numeric(value):
+        return value
+    return cx.emit(np.asarray, [value], Numeric(is_array=True), rule=calls.MAY_ALIAS)
+
+
+def checked(cx: Context, value: Value, var: Var, what: str, location: Location) -> Value:
+    """What the user's own code gave as the variable's derivative, refused at run time unless its shape fits."""
+    args = [value, shape(cx, var), *map(Const, (what, *location))]
+    return cx.emit(runtime.check_shape, args, Var.of(value.type, shape=value.shape), rule=calls.MAY_ALIAS)
 
 
 def as_scalar(cx: Context, value: Any, var: Var) -> Any:

@@ -29,31 +29,28 @@ class Module:
 
 def write_module(program: Program, name: str, defaults: Mapping[Var, tuple[str, str]], path_of: PathFinder) -> Module:
     """`defaults` has the module and name of each parameter that stands for a global that can be imported."""
-    nesting, reserved = Nesting(program), {name, "pullback"}
-    while True:  # a variable may turn out to hide a global that the code needs
-        names, constants = Names(program, nesting, reserved), Constants(path_of)
-        constants.names[name] = program
-        function = _function(program, name, Expressions(names, constants))
-        hidden = names.ever_used & constants.names.keys()
-        # Defaults are evaluated outside the function, where nothing hides them.
-        function.args.defaults = [
-            constants.from_module(*defaults[var]) for var in program.parameters if var in defaults
-        ]
-        if not hidden:
-            subroutines = [node for definition in constants.subroutines.values() for node in definition]
-            text = wrap_long_tuples(to_source([*constants.imports(), *subroutines, function]))
-            return Module(text, name, constants.handed_in, _origins(function, text))
-        reserved |= hidden
+    constants = Constants(path_of)
+    constants.names[name] = program
+    function = _define(program, name, constants, reserved={name, "pullback"})
+    # Defaults are evaluated outside the function, where nothing hides them.
+    function.args.defaults = [constants.from_module(*defaults[var]) for var in program.parameters if var in defaults]
+    subroutines = [node for definition in constants.subroutines.values() for node in definition]
+    text = wrap_long_tuples(to_source([*constants.imports(), *subroutines, function]))
+    return Module(text, name, constants.handed_in, _origins(function, text))
 
 
 def define_function(program: Program, name: str, constants: Constants) -> list[Node]:
     """A program as a subroutine of the module that the constants belong to."""
-    nesting, reserved = Nesting(program), {"pullback"}
-    while True:
+    return [_define(program, name, constants, reserved={"pullback"})]
+
+
+def _define(program: Program, name: str, constants: Constants, reserved: set[str]) -> Node:
+    nesting = Nesting(program)
+    while True:  # a variable may turn out to hide a global that the code needs
         names = Names(program, nesting, reserved)
         function = _function(program, name, Expressions(names, constants))
         if not (hidden := names.ever_used & constants.names.keys()):
-            return [function]
+            return function
         reserved |= hidden
 
 

@@ -8,7 +8,7 @@ import gast
 
 from ..ir import walk
 from ..ir.nodes import Block, Definition, Display, Value
-from ..ir.types import Continuation, Opaque, is_reference
+from ..ir.types import INTERNAL, is_reference
 from ..syntax import trees
 from ..syntax.trees import Node
 from . import containers
@@ -40,7 +40,7 @@ def with_callbacks(cx: Context, value: Any, around: tuple[Any, ...] = ()) -> Any
         return concrete
 
     keywords = {name: passed(each) for name, each in named.items()}
-    return cx.emit(function, list(map(passed, given)), Opaque(Continuation), kwargs=keywords)
+    return cx.emit(function, list(map(passed, given)), INTERNAL, kwargs=keywords)
 
 
 def call_unseen(cx: Context, callback: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:

@@ -9,8 +9,8 @@ from collections.abc import Callable
 from typing import Any
 
 from ..api.tangents import jvp
-from ..runtime.structures import map_leaves
-from .operation import Arrays, Operation, Path, Slot, Wanted, put_together
+from ..runtime.structures import Path, leaf_at, map_leaves
+from .operation import Arrays, Operation, Slot, Wanted, put_together
 
 
 class _Derived(Operation):
@@ -47,7 +47,7 @@ class Pulled(_Derived):
             original.check_repeat(original.record(arrays[self.inputs], self.pulled), arrays[self.earlier])
         assert original.recorded
         gradients = original.recorded[1](put_together(self.frames[0], arrays))
-        return self.outputs([_at(gradients, path) for path in self.paths], arrays)
+        return self.outputs([leaf_at(gradients, path) for path in self.paths], arrays)
 
 
 class Pushed(_Derived):
@@ -75,23 +75,17 @@ def _push(
     function: Any, paths: list[Path], inexact: list[Path], names: tuple[str, ...], tangents: Any, *values: Any
 ) -> list[Any]:
     value, tangent = jvp(functools.partial(_call, function, names) if names else function, values, tangents)
-    return [_at(value, path) for path in paths] + [_at(tangent, path) for path in inexact]
+    return [leaf_at(value, path) for path in paths] + [leaf_at(tangent, path) for path in inexact]
 
 
 def _pull(derivative: Any, paths: list[Path], names: tuple[str, ...], cotangent: Any, *values: Any) -> list[Any]:
     """What `Pulled.run` computes, as a function that can be differentiated."""
     _, pullback = _call(derivative, names, *values)
     gradients = pullback(cotangent)
-    return [_at(gradients, path) for path in paths]
+    return [leaf_at(gradients, path) for path in paths]
 
 
 def _call(function: Any, names: tuple[str, ...], *values: Any) -> Any:
     """The last of the values are passed by those names."""
     count = len(values) - len(names)
     return function(*values[:count], **dict(zip(names, values[count:], strict=True)))
-
-
-def _at(value: Any, path: Path) -> Any:
-    for key in path:
-        value = value[key] if isinstance(value, list | tuple | dict) else getattr(value, key)
-    return value

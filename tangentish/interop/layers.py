@@ -8,8 +8,7 @@ from typing import Any
 
 from ..api import pickling
 from ..api.foreign import AtCaller
-from ..errors import refusal
-from ..specialize.request import caller
+from ..api.makers import require_function
 
 
 def to_torch(f: Callable[..., Any]) -> Callable[..., Any]:
@@ -26,12 +25,7 @@ class Layer:
     """Pickles name this class, so it keeps its place and its parameters."""
 
     def __init__(self, function: Callable[..., Any], framework: str) -> None:
-        if not callable(function):
-            raise refusal(
-                caller(),
-                f"a {type(function).__name__} is not a function",
-                f"Pass the function itself: to_{framework}(f)(x), not to_{framework}(f(x)).",
-            )
+        require_function(function, f"to_{framework}")
         functools.update_wrapper(self, function, updated=())
         self._function, self._framework = function, framework
         self._call = importlib.import_module(f".in_{framework}", __package__).wrap(function)

@@ -1,7 +1,7 @@
 """One call of a function as frameworks see it: a flat list of arrays in, and a flat list out."""
 
 import copy
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -10,12 +10,11 @@ import numpy as np
 from ..api.derivative import Derivative
 from ..errors import refusal
 from ..runtime.arrays import ARRAY
-from ..runtime.structures import children, leaves, map_leaves
+from ..runtime.structures import Path, leaves, leaves_by_path, map_leaves
 from ..specialize.request import Request, where_defined
 
 Arrays = Sequence[Any]
 Wanted = tuple[int, ...]  # the places, among the arrays, of those that are differentiated
-Path = tuple[Any, ...]
 
 
 @dataclass(frozen=True)
@@ -45,20 +44,12 @@ def put_together(frame: Any, arrays: Arrays) -> Any:
     return map_leaves(lambda leaf: arrays[leaf] if isinstance(leaf, Slot) else leaf, frame)
 
 
-def _paths(frame: Any, path: Path = ()) -> Iterator[tuple[Path, Any]]:
-    items = children(frame)
-    if items is None:
-        yield path, frame
-    for key, item in (items or {}).items():
-        yield from _paths(item, (*path, key))
-
-
 class Operation:
     """`frames` has the arguments that hold arrays, by position or keyword, and `arguments` has them all."""
 
     def __init__(self, function: Any, arguments: dict[int | str, Any], frames: dict[int | str, Any]) -> None:
         self.function, self.arguments, self.frames = function, arguments, frames
-        self.places = {int(leaf): path for path, leaf in _paths(frames) if isinstance(leaf, Slot)}
+        self.places = {int(leaf): path for path, leaf in leaves_by_path(frames) if isinstance(leaf, Slot)}
         self.location = where_defined(function)
         self.result: Any = None  # with slots for the outputs
         self.specs: list[Spec] | None = None  # of the outputs, from the first run on
@@ -102,7 +93,7 @@ class Operation:
         return [key for key in self.arguments if key in holding]
 
     def output_paths(self) -> list[Path]:
-        return [path for path, leaf in _paths(self.result) if isinstance(leaf, Slot)]
+        return [path for path, leaf in leaves_by_path(self.result) if isinstance(leaf, Slot)]
 
     def derivative(self, wanted: Wanted) -> Derivative:
         chosen = self.chosen(wanted)
@@ -122,7 +113,8 @@ class Operation:
         outputs = [self._output(each, arrays) for each in found]
         if self.specs is None:
             self.result, self.specs = result, [Spec(each.shape, each.dtype) for each in outputs]
-        elif list(_paths(result)) != list(_paths(self.result)) or not all(map(_fits, outputs, self.specs)):
+        is_alike = list(leaves_by_path(result)) == list(leaves_by_path(self.result))
+        if not is_alike or not all(map(_fits, outputs, self.specs)):
             got, expected = (", ".join(f"{k.dtype}{list(k.shape)}" for k in each) for each in (outputs, self.specs))
             raise refusal(
                 self.location,

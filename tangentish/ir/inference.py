@@ -30,7 +30,7 @@ from .types import (
 )
 
 # These give an array even where its rank is 0.
-_MAKE_ARRAYS = (
+MAKE_BOXES = (
     *(np.asarray, np.asanyarray, np.array, np.copy, np.where, np.broadcast_to),
     *(np.zeros, np.ones, np.empty, np.full, np.zeros_like, np.ones_like, np.empty_like, np.full_like),
 )
@@ -239,7 +239,7 @@ def _rank_or_option(name: str, value: Value) -> Any:
 
 
 def _is_array(op: Op, rule: Rule, found: dtypes.DTypes, rank: int | None) -> bool | None:
-    if rank or op.function in _MAKE_ARRAYS:
+    if rank or op.function in MAKE_BOXES:
         return True
     if op.function is operator.getitem:
         return layouts.subscript_is_array(op.args[1], rank)

@@ -108,12 +108,15 @@ UNKNOWN = Opaque()
 NONE = Exactly(None)
 
 
-class Continuation:
-    """Stands for a function that generated code makes and only calls or hands on."""
+class _Internal:
+    """Stands for what generated code makes for itself and the analyses need not look into, such as a pullback."""
+
+
+INTERNAL = Opaque(_Internal)
 
 
 _INERT = (
-    *(str, bytes, range, slice, types.EllipsisType, BaseException, logging.Logger, Continuation),
+    *(str, bytes, range, slice, types.EllipsisType, BaseException, logging.Logger, _Internal),
     *(np.dtype, np.errstate, np.random.Generator, np.random.RandomState),
 )
 

@@ -11,6 +11,8 @@ from .arrays import ARRAY, DeviceArray, cupy
 from .broadcasting import cast_like, expand
 from .transfers import beside, device_array
 
+Path = tuple[Any, ...]  # the keys that lead to a leaf
+
 _LEAVES = (np.ndarray, float, int, np.generic)
 _INEXACT = (float, complex, np.inexact)
 
@@ -44,6 +46,13 @@ def leaves(value: Any) -> Iterator[Any]:
             yield from leaves(item)
 
 
+def leaves_by_path(value: Any, path: Path = ()) -> Iterator[tuple[Path, Any]]:
+    if (items := children(value)) is None:
+        yield path, value
+    for key, item in (items or {}).items():
+        yield from leaves_by_path(item, (*path, key))
+
+
 def rebuild(cls: type, /, **fields: Any) -> Any:
     """A dataclass instance with these fields, made without running its constructor."""
     instance: Any = object.__new__(cls)
@@ -72,6 +81,12 @@ def _child(container: Any, key: Any) -> Any:
     if container is None:
         return None
     return container[key] if isinstance(container, (list, tuple, dict, ARRAY)) else getattr(container, key)
+
+
+def leaf_at(value: Any, path: Path) -> Any:
+    for key in path:
+        value = value[key] if isinstance(value, list | tuple | dict) else getattr(value, key)
+    return value
 
 
 def copy_of(value: Any, copy_leaf: Callable[[Any], Any] = lambda leaf: leaf) -> Any:

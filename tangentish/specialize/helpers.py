@@ -16,7 +16,7 @@ from ..frontend.inner import HelperEntry, outline
 from ..frontend.values import Closure
 from ..ir import calls
 from ..ir.nodes import Op, Var, tuple_of, variables_in
-from ..ir.types import Continuation, Opaque, Type
+from ..ir.types import INTERNAL, Type
 from ..pipeline import Outputs, compile_program
 from ..syntax import callables
 from ..targets import cuda
@@ -82,7 +82,7 @@ class Helpers:
         if not known:
             return None
         results = [Var.of(each) for each in known.results]
-        pullback = [Var.of(Opaque(Continuation), "pullback")] if mode is Mode.PULLBACK else []
+        pullback = [Var.of(INTERNAL, "pullback")] if mode is Mode.PULLBACK else []
         outside = {"outside": tuple_of(known.extras)}
         targets, given = (*results, *pullback), tuple(entry.given.values())
         cx.append(Op(known.subroutine, given, cx.origin, outside, targets, True, HELPER, keep=True, site=cx.site))

@@ -1,3 +1,5 @@
+"""The table that the other files here fill."""
+
 from collections.abc import Callable
 from typing import Any
 

@@ -13,7 +13,7 @@ from ...frontend.entry import Entry, Lowered
 from ...ir import calls
 from ...ir.builder import Builder
 from ...ir.nodes import Block, Const, Display, Form, Op, Program, Value, Var
-from ...ir.types import Opaque
+from ...ir.types import INTERNAL
 from ...optimize.copies import propagate_copies
 from ...optimize.dead_code import remove_dead_code
 from ...runtime.arrays import cupy
@@ -105,7 +105,7 @@ def _select_device(block: Block, number: int, entry: Entry) -> None:
     statements, block.statements = block.statements, []
     builder = Builder(entry.origin)
     builder.block = block
-    manager = builder.emit(cupy().cuda.Device, [Const(number)], Opaque(range))
-    builder.emit(Form.ENTER, [manager], Opaque(range), rule=calls.EFFECTFUL, keep=True)
+    manager = builder.emit(cupy().cuda.Device, [Const(number)], INTERNAL)
+    builder.emit(Form.ENTER, [manager], INTERNAL, rule=calls.EFFECTFUL, keep=True)
     block.statements += statements
     builder.emit(Form.EXIT, [], None, rule=calls.EFFECTFUL, keep=True)

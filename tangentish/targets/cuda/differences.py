@@ -61,20 +61,6 @@ MAKE_ARRAYS = (
     np.kaiser,
 )
 
-# These give an array even where its rank is 0.
-MAKE_BOXES: tuple[Any, ...] = (
-    np.array,
-    np.asarray,
-    np.asanyarray,
-    np.copy,
-    np.where,
-    np.broadcast_to,
-    np.zeros,
-    np.ones,
-    np.empty,
-)
-MAKE_BOXES += (np.full, np.zeros_like, np.ones_like, np.empty_like, np.full_like)
-
 # These wait for the GPU, so they are not moved there while their arguments are on the host.
 WAIT = (
     *(np.nonzero, np.flatnonzero, np.argwhere, np.unique, np.bincount, np.delete, np.repeat, np.average),

@@ -15,6 +15,7 @@ import numpy as np
 
 from ... import runtime
 from ...errors import Unsupported
+from ...ir.inference import MAKE_BOXES
 from ...ir.nodes import Attribute, Method
 from ...runtime import device_discarding, transfers
 from ...runtime.arrays import DeviceArray, boxed, is_array
@@ -220,7 +221,7 @@ def _gives_array(function: Any, args: Sequence[Any]) -> bool:
         return any(part is ... for part in (args[1] if isinstance(args[1], tuple) else (args[1],)))
     rule = rule_for(function)
     copies = function in (np.ndarray.copy, runtime.snapshot, runtime.copy_with_strides)
-    return function in differences.MAKE_BOXES or bool((copies or (rule and rule.view)) and is_array(args[0]))
+    return function in MAKE_BOXES or bool((copies or (rule and rule.view)) and is_array(args[0]))
 
 
 def _is_template(function: types.FunctionType) -> bool:

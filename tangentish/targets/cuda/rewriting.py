@@ -28,7 +28,7 @@ from ...ir.nodes import (
     key_of,
     variables_in,
 )
-from ...ir.types import ANY_KEY, BOOL, INT, UNKNOWN, Holder, Numeric, Opaque, Type
+from ...ir.types import ANY_KEY, BOOL, INT, INTERNAL, UNKNOWN, Holder, Numeric, Opaque, Type
 from ...runtime import indexing, transfers
 from ...runtime.arrays import cupy
 from ...runtime.structures import delivered
@@ -278,7 +278,7 @@ class Rewriter:
 
     def _sent(self) -> Var:
         if not self.sent:
-            self.sent = Var(Opaque(range), (), "uploads", is_named=True)
+            self.sent = Var(INTERNAL, (), "uploads", is_named=True)
             first = self.finished.get(self.placement.program.forward) or self.frames[0]
             origin = self.frames[-1].current.origin
             first.done.insert(

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable
 
-from ..ir import calls, walk
-from ..ir.nodes import Loop, Op, Program, Statement, Value, Var
+from ...ir import calls, walk
+from ...ir.nodes import Loop, Op, Program, Statement, Value, Var
 
 
 def hoist_measures(program: Program, snapshot_of: dict[Var, Var]) -> None:

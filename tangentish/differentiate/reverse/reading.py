@@ -2,12 +2,12 @@
 
 import collections
 
-from .. import runtime
-from ..analysis.memory import Family
-from ..frontend.context import Context
-from ..ir import walk
-from ..ir.nodes import Block, Display, Op, Statement, Value, Var
-from ..ir.types import is_reference
+from ... import runtime
+from ...analysis.memory import Family
+from ...frontend.context import Context
+from ...ir import walk
+from ...ir.nodes import Block, Display, Op, Statement, Value, Var
+from ...ir.types import is_reference
 from .shadows import Shadows
 
 

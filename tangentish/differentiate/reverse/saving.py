@@ -7,9 +7,9 @@ import dataclasses
 import operator
 from collections.abc import Iterable
 
-from ..analysis.memory import Memory
-from ..ir import calls, walk
-from ..ir.nodes import (
+from ...analysis.memory import Memory
+from ...ir import calls, walk
+from ...ir.nodes import (
     Block,
     Display,
     Form,
@@ -25,7 +25,7 @@ from ..ir.nodes import (
     tuple_of,
     variables_in,
 )
-from ..ir.types import ANY_KEY, Cell, Holder, Progress
+from ...ir.types import ANY_KEY, Cell, Holder, Progress
 
 
 class _Saver:

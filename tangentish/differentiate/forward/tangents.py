@@ -5,19 +5,19 @@ array's views are the same views of, and a container's is a container. Any other
 tangent too, or be smaller than its variable and stand for its broadcast.
 """
 
-import types
 from typing import Any
 
 import numpy as np
 
-from .. import runtime
-from ..analysis.activity import Activity, is_container
-from ..analysis.memory import Family, viewed
-from ..frontend.context import Context
-from ..ir import calls, walk
-from ..ir.nodes import Const, Display, Value, Var, tuple_of
-from ..ir.types import ANY_KEY, Numeric
-from . import fitting
+from ... import runtime
+from ...analysis.activity import Activity, is_container
+from ...analysis.memory import Family, viewed
+from ...frontend.context import Context
+from ...ir import calls, walk
+from ...ir.nodes import Const, Display, Value, Var, tuple_of
+from ...ir.types import Numeric
+from .. import fitting
+from ..mirroring import mirror_display
 
 
 class Tangents:
@@ -28,9 +28,6 @@ class Tangents:
         ops = walk.operations(activity.program.forward)
         # Whether `reshape` copies depends on the layout, so in these families a tangent has its value's.
         self.laid_out = {self.memory.family(op.target) for op in ops if viewed(op) and calls.view_kind(op) != "always"}
-
-    def is_memory(self, var: Var) -> bool:
-        return var in self.activity.active and bool(calls.numeric(var)) and self.memory.changes_after(var, var)
 
     def bind(self, var: Var, value: Any) -> None:
         self.of[var] = value
@@ -51,7 +48,7 @@ class Tangents:
         """Make a value the variable's tangent. It `may_change` if it may be in the buffer of another."""
         cx = self.cx
         fitted = fitting.as_scalar(cx, fitting.in_dtype(cx, value, var), var)
-        is_memory, is_fresh = self.is_memory(var), is_fresh and fitting.can_own(fitted, var)
+        is_memory, is_fresh = self.activity.is_memory(var), is_fresh and fitting.can_own(fitted, var)
         if is_memory and (self.memory.family(var) in self.laid_out or not calls.is_array(var) or calls.may_round(var)):
             fitted = cx.emit(runtime.laid_out_like, [fitted, var], self.variable(var))
         elif is_memory and not is_fresh:
@@ -74,12 +71,7 @@ class Tangents:
         if family and family.find() not in self.activity.active and not self.activity.is_active(value):
             return Const(None)
         if isinstance(value, Display) and value.cls is not slice:
-            own = self.memory.family(value)
-            items = (
-                self.whole(item, own.child(ANY_KEY if value.cls is list else key)) for key, item in value.entries()
-            )
-            plain = next((cls for cls in (list, dict, tuple) if issubclass(value.cls, cls)), types.SimpleNamespace)
-            return Display(plain, tuple(items), None if plain is tuple else value.keys, value.cell)
+            return mirror_display(value, self.memory, self.whole)
         if isinstance(value, Var) and value in self.of:
             return fitting.full(cx, self.of[value], value) if calls.numeric(value) else self.of[value]
         if isinstance(value, Var) and is_container(value):

@@ -5,23 +5,22 @@ loop, chosen by a branch, reshaped or kept in a list has no one name; and neithe
 has a *shadow*, which travels through the same branches, loops and containers as the value itself.
 """
 
-import dataclasses
 import operator
-import types
 from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 
-from .. import runtime
-from ..analysis.activity import Activity, is_container
-from ..analysis.memory import Family, viewed
-from ..ir import calls, walk
-from ..ir.builder import Builder
-from ..ir.nodes import Block, Const, Display, If, Loop, Method, Move, Op, Origin, Value, Var, tuple_of
-from ..ir.types import ANY_KEY, BOOL, Numeric, Opaque
-from ..templates.rule import Rule
-from .fitting import buffer_for
+from ... import runtime
+from ...analysis.activity import Activity, is_container
+from ...analysis.memory import Family, viewed
+from ...ir import calls, walk
+from ...ir.builder import Builder
+from ...ir.nodes import Block, Const, Display, If, Loop, Method, Move, Op, Origin, Value, Var, tuple_of
+from ...ir.types import ANY_KEY, BOOL, INTERNAL, Numeric
+from ...templates.rule import Rule
+from ..fitting import buffer_for
+from ..mirroring import mirror_display, mirror_move
 
 
 class Shadows:
@@ -34,7 +33,7 @@ class Shadows:
         self.boxes: set[Op] = set()  # each gives a buffer to a value that has none, as it goes where one is needed
         self.is_view: dict[Op, Value] = {}  # what `reshape` and the like turned out to return
         self.replayed: dict[Var, Op] = {}  # views, whose adjoint is the same view of their base's
-        self.buffers = Var.of(Opaque(range), "shadows") if reusable else None
+        self.buffers = Var.of(INTERNAL, "shadows") if reusable else None
         forward = activity.program.forward
         self.wandering = set(self._wandering_families(forward))
         with self.builder.inside(Block()) as start:
@@ -61,21 +60,19 @@ class Shadows:
         op = self.replayed[var]
         return builder.emit(op.function, [base, *op.args[1:]], buffer_for(var), kwargs=op.kwargs, rule=calls.ALIASES)
 
-    def _is_memory(self, var: Var) -> bool:
-        """Whether the array may be written to once it exists. If not, it is just a value."""
-        return var in self.activity.active and isinstance(var.type, Numeric) and self.memory.changes_after(var, var)
-
     def _wandering_families(self, forward: Block) -> Iterable[Family]:
         for statement in walk.statements(forward):
             chosen = not isinstance(statement, Op) or (viewed(statement) and calls.view_kind(statement) != "always")
             for var in walk.bound_by(statement):
-                if self._is_memory(var) and (chosen or self.memory.family(var).is_held):
+                if self.activity.is_memory(var) and (chosen or self.memory.family(var).is_held):
                     yield self.memory.family(var)
 
     def _needs_shadow(self, var: Var) -> bool:
         if is_container(var):
             return var in self.activity.active
-        return self._is_memory(var) and (self.memory.family(var) in self.wandering or self.memory.family(var).is_held)
+        if not self.activity.is_memory(var):
+            return False
+        return (family := self.memory.family(var)) in self.wandering or family.is_held
 
     def _block(self, block: Block) -> None:
         statements, block.statements = block.statements, []
@@ -99,7 +96,7 @@ class Shadows:
                 continue
             base = next(iter(viewed(op)), None)
             if base in self.activity.active and calls.view_kind(op) == "always":
-                if op.function is operator.getitem or self._is_memory(target):
+                if op.function is operator.getitem or self.activity.is_memory(target):
                     self.replayed[target] = op
             elif base and self._needs_shadow(target):
                 self.is_view[op] = self.builder.emit(runtime.shares_memory, [target, base], Var.of(BOOL, "is_view"))
@@ -122,7 +119,7 @@ class Shadows:
     def _listed(self, function: Any, args: list[Value], target: Var, rule: Rule) -> Var:
         self.builder.emit(function, args, target, rule=rule)
         if self.buffers:
-            found = self.builder.emit(runtime.buffers_in, [target], Opaque(range))
+            found = self.builder.emit(runtime.buffers_in, [target], INTERNAL)
             self.builder.emit(Method("extend"), [self.buffers, found], None, rule=calls.EFFECTFUL, keep=True)
         return target
 
@@ -131,12 +128,7 @@ class Shadows:
         if family and family.find() not in self.activity.active:
             return Const(None)
         if isinstance(value, Display) and value.cls is not slice:
-            own = self.memory.family(value)
-            items = (
-                self._shadow(item, own.child(ANY_KEY if value.cls is list else key)) for key, item in value.entries()
-            )
-            plain = next((cls for cls in (list, dict, tuple) if issubclass(value.cls, cls)), types.SimpleNamespace)
-            return Display(plain, tuple(items), None if plain is tuple else value.keys, value.cell)
+            return mirror_display(value, self.memory, self._shadow)
         if isinstance(value, Var) and self.root(value) in self.of:
             return self.of.get(value) or self.replay(self.builder, value, self._shadow(self.base(value)))
         if not isinstance(value.type, Numeric):  # None, say; a loop that never ran may still hand it a zero
@@ -148,19 +140,11 @@ class Shadows:
         return box
 
     def _move(self, op: Op) -> None:
-        assert op.move and isinstance(op.args[0], Var | Display)
-        move, container = op.move, self.memory.family(op.args[0])
-        targets = [var for var in op.targets if var in self.activity.active]
-        if container not in self.activity.active or not (targets or op.written):
-            return
-        args = list(op.args)
-        for position in (0, move.joins) if move.joins else (0,):
-            args[position] = self._shadow(op.args[position])
-        if move.stores is not None:
-            args[move.stores] = self._shadow(op.args[move.stores], container.child(move.key))
-        self.of.update((var, buffer_for(var)) for var in targets)
-        mirrored = dataclasses.replace(op, args=tuple(args), targets=tuple(self.of[var] for var in targets), keep=False)
-        self.builder.append(mirrored)
+        assert isinstance(op.args[0], Var | Display)
+        shadows = {var: buffer_for(var) for var in op.targets if var in self.activity.active}
+        if self.memory.family(op.args[0]) in self.activity.active and (shadows or op.written):
+            self.builder.append(mirror_move(op, self.memory, self._shadow, list(shadows.values())))
+            self.of |= shadows
 
     def _branches(self, statement: If) -> None:
         places = [k for k, var in enumerate(statement.targets) if self._needs_shadow(var)]

@@ -3,14 +3,11 @@
 import operator
 from typing import Any
 
-import numpy as np
-
-from .. import runtime
-from ..ir import calls, walk
-from ..ir.cloning import Cloner
-from ..ir.nodes import Const, Display, Op, Value, Var, variables_in
-from ..ir.types import Numeric
-from . import fitting
+from ... import runtime
+from ...ir import calls, walk
+from ...ir.cloning import Cloner
+from ...ir.nodes import Const, Display, Op, Value, Var, variables_in
+from .. import fitting
 from .adjoints import Adjoint, Adjoints
 from .reading import Reader
 
@@ -51,15 +48,9 @@ def _stand_in(adjoints: Adjoints, subject: Any) -> Value:
 
 
 def _replace(adjoints: Adjoints, subject: Var, result: Any, op: Op) -> None:
-    cx = adjoints.cx
-    if not calls.numeric(result):
-        result = cx.emit(np.asarray, [result], Numeric(is_array=True), rule=calls.MAY_ALIAS)
+    cx, result = adjoints.cx, fitting.as_numeric(adjoints.cx, result)
     if result.shape not in (subject.shape, ()):
-        what = map(Const, ("the gradient that insert_grad_of leaves", *op.origin.location))
-        checked = Var.of(result.type, shape=result.shape)
-        result = cx.emit(
-            runtime.check_shape, [result, fitting.shape(cx, subject), *what], checked, rule=calls.MAY_ALIAS
-        )
+        result = fitting.checked(cx, result, subject, "the gradient that insert_grad_of leaves", op.origin.location)
     if _has_buffer(adjoints, subject):
         cx.apply(operator.setitem, [adjoints.buffer(subject), Const(...), result])
     else:

@@ -5,20 +5,21 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
-from .. import runtime
-from ..analysis.activity import Activity, is_container
-from ..analysis.discards import guarded_tangents
-from ..frontend.context import Facts
-from ..frontend.entry import Entry, Lowered
-from ..frontend.lowering import Lowering
-from ..ir import calls, walk
-from ..ir.builder import Builder
-from ..ir.nodes import Attribute, Block, Display, Form, If, Loop, Op, Origin, Value, Var
-from ..ir.types import Numeric
-from . import fitting, helpers
-from .naming import name_temporaries
-from .preparing import drop_needless_entry_copies
-from .pushing import Pushing
+from ... import runtime
+from ...analysis.activity import Activity, is_container
+from ...analysis.discards import guarded_tangents
+from ...frontend.context import Facts
+from ...frontend.entry import Entry, Lowered
+from ...frontend.lowering import Lowering
+from ...ir import calls, walk
+from ...ir.builder import Builder
+from ...ir.nodes import Attribute, Block, Const, Display, Form, If, Loop, Op, Origin, Value, Var
+from ...ir.types import Numeric
+from .. import fitting, helpers
+from ..mirroring import mirror_move
+from ..naming import name_temporaries
+from ..preparing import drop_needless_entry_copies
+from .operations import OperationTangent
 from .tangents import Tangents
 
 
@@ -32,19 +33,19 @@ def push_forward(
     cx.simplify = simplify
     # Inside, `dx` may be taken already, by the adjoint of `x`.
     tangents = Tangents(cx, activity, "{}_dot" if entry.facts.derivatives else "d{}")
-    writer = _Writer(tangents, guarded_tangents(activity, lowered.copies if entry.goal.has_sparse_seeds else ()))
+    sweep = _Sweep(tangents, guarded_tangents(activity, lowered.copies if entry.goal.has_sparse_seeds else ()))
     parameters = [_like(var, tangents.name) for var in lowered.inputs]
     for leaves, parameter in zip(lowered.inputs.values(), parameters, strict=True):
-        writer.take_apart(leaves, parameter, lowered)
+        sweep.take_apart(leaves, parameter, lowered)
     for var in program.parameters:
         if var in activity.wanted:  # differentiated values are written into it
             tangents.start_at_zero(var)
     program.forward.statements, original = cx.block.statements, program.forward.statements
-    writer.block(program.forward, original)
+    sweep.block(program.forward, original)
 
     cx.origin = Origin(entry.origin.location)
     with cx.inside(program.forward):
-        program.reverse.results = [writer.finish(lowered.result, is_lone=True)]
+        program.reverse.results = [sweep.finish(lowered.result, is_lone=True)]
     program.parameters, program.is_forward_mode = [*program.parameters, *parameters], True
     drop_needless_entry_copies(lowered, entry.goal, activity.memory)
     name_temporaries(program.forward)
@@ -55,7 +56,7 @@ def _like(var: Var, name: str) -> Var:
     return dataclasses.replace(var, name=name.format(var.name) if var.name else "")
 
 
-class _Writer:
+class _Sweep:
     def __init__(self, tangents: Tangents, guarded: set[Op]) -> None:
         self.tangents, self.guarded, self.cx = tangents, guarded, tangents.cx
         self.memory, self.wanted = tangents.memory, tangents.activity.wanted
@@ -99,13 +100,24 @@ class _Writer:
         if op.function in (Form.INSERT, Form.CHECKPOINT, Form.RESUME):  # these concern the reverse sweep alone
             return
         if op.rule is helpers.HELPER:
-            helpers.push(self.tangents, op)
+            self._helper(op)
             return
         with self.cx.inside(Block()) as tangent:
             self._tangent(op)
         # Going first, the tangent reads the operands before the statement takes over their names, or changes them.
         is_first = op.rule and op.rule.has_formula and set(op.targets).isdisjoint(walk.free_variables(tangent))
         self.cx.block.statements += [*tangent.statements, op] if is_first else [op, *tangent.statements]
+
+    def _helper(self, op: Op) -> None:
+        tangents, results, floats = self.tangents, op.targets, helpers.float_arguments(op)
+        given = [helpers.exactly_typed(self.cx, tangents.of.get(var, Const(0.0)), var) for var in floats]
+        found = list(map(helpers.derivative_for, results))
+        op.args, op.targets = (*op.args, *given), (*results, *found)
+        helpers.as_plain_call(op)
+        self.cx.append(op)
+        for var, tangent in zip(results, found, strict=True):
+            if var in self.wanted:
+                tangents.settle(var, tangent, is_fresh=True, may_change=False)
 
     def _tangent(self, op: Op) -> None:
         tangents = self.tangents
@@ -121,25 +133,19 @@ class _Writer:
         elif op.move:
             self._move(op, results)
         elif op.rule and op.rule.has_formula and (results or (op.rule.writes and op.writes[0] in tangents.of)):
-            Pushing(tangents, op, op in self.guarded).push()
+            OperationTangent(tangents, op, op in self.guarded).push()
         else:
             for var in results:
                 tangents.start_at_zero(var)
 
     def _move(self, op: Op, results: list[Var]) -> None:
-        assert op.move and isinstance(op.args[0], Var | Display)
-        tangents, move, container = self.tangents, op.move, self.memory.family(op.args[0])
-        if container not in tangents.activity.active or not (results or op.written):
-            for var in results:
-                tangents.start_at_zero(var)
+        assert isinstance(op.args[0], Var | Display)
+        tangents = self.tangents
+        if self.memory.family(op.args[0]) in tangents.activity.active and (results or op.written):
+            self.cx.append(mirror_move(op, self.memory, tangents.whole, list(map(tangents.variable, results))))
             return
-        args = list(op.args)
-        for position in (0, move.joins) if move.joins else (0,):
-            args[position] = tangents.whole(op.args[position])
-        if move.stores is not None:
-            args[move.stores] = tangents.whole(op.args[move.stores], container.child(move.key))
-        targets = tuple(map(tangents.variable, results))
-        self.cx.append(dataclasses.replace(op, args=tuple(args), targets=targets, keep=False))
+        for var in results:
+            tangents.start_at_zero(var)
 
     def _branches(self, statement: If) -> None:
         places = [k for k, var in enumerate(statement.targets) if var in self.wanted]

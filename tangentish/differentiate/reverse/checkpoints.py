@@ -3,16 +3,16 @@
 import operator
 from typing import Any
 
-from .. import runtime
-from ..analysis.memory import Memory
-from ..errors import Note
-from ..ir import calls, walk
-from ..ir.builder import Builder
-from ..ir.cloning import Cloner
-from ..ir.nodes import Block, Const, Form, If, Loop, Move, Op, Program, Statement, Var, tuple_of, variables_in
-from ..ir.types import ANY_KEY, Opaque, is_reference
-from ..optimize.dead_code import remove_dead_code
-from ..runtime.checkpoints import copy_containers, copy_together, hand_over
+from ... import runtime
+from ...analysis.memory import Memory
+from ...errors import Note
+from ...ir import calls, walk
+from ...ir.builder import Builder
+from ...ir.cloning import Cloner
+from ...ir.nodes import Block, Const, Form, If, Loop, Move, Op, Program, Statement, Var, tuple_of, variables_in
+from ...ir.types import ANY_KEY, INTERNAL, Opaque, is_reference
+from ...optimize.dead_code import remove_dead_code
+from ...runtime.checkpoints import copy_containers, copy_together, hand_over
 from .saving import save_values
 
 _MARKS = (Form.CHECKPOINT, Form.RESUME)
@@ -180,8 +180,8 @@ class _Checkpoint:
             if calls.numeric(shadow):
                 self.epilogue.emit(operator.setitem, [copies[shadow], Const(...), shadow], None, written=(0,))
             else:
-                first = self.after.emit(runtime.buffers_in, [shadow], Var.of(Opaque(range), "buffers"))
-                second = self.epilogue.emit(runtime.buffers_in, [copies[shadow]], Opaque(range))
+                first = self.after.emit(runtime.buffers_in, [shadow], Var.of(INTERNAL, "buffers"))
+                second = self.epilogue.emit(runtime.buffers_in, [copies[shadow]], INTERNAL)
                 self.epilogue.emit(hand_over, [second, first], None, rule=calls.EFFECTFUL, keep=True)
 
     def _is_rearranged(self, var: Var) -> bool:

@@ -6,18 +6,16 @@ import operator
 from collections.abc import Iterator
 from typing import Any
 
-import numpy as np
-
-from .. import runtime
-from ..ir import calls, shapes
-from ..ir.calls import MAY_ALIAS
-from ..ir.nodes import Const, Form, Method, Op, Value, Var, tuple_of, variables_in
-from ..ir.types import Numeric
-from ..templates.pullback import Pullback, pullback
-from ..templates.rule import Rule
-from . import expansion, fitting
+from ... import runtime
+from ...ir import calls, shapes
+from ...ir.calls import MAY_ALIAS
+from ...ir.nodes import Const, Form, Method, Op, Value, Var, tuple_of, variables_in
+from ...ir.types import Numeric
+from ...templates.pullback import Pullback, pullback
+from ...templates.rule import Rule
+from .. import expansion, fitting
+from ..fitting import shaped_like
 from .adjoints import Adjoint, Adjoints
-from .fitting import shaped_like
 from .reading import Reader
 
 
@@ -89,8 +87,7 @@ class Operations:
     def _to_shape(self, op: Op, rule: Rule, name: str, value: Value, operand: Var, may_retype: bool) -> Value:
         """Undo the broadcasting of an operand, unless there provably was none."""
         cx, adjoints = self.cx, self.adjoints
-        if not calls.numeric(value):
-            value = cx.emit(np.asarray, [value], Numeric(is_array=True), rule=MAY_ALIAS)
+        value = fitting.as_numeric(cx, value)
         if (rule.reduction and name == rule.operands[0]) or (rule.elementwise and operand.shape == op.target.shape):
             return value
         if rule.elementwise:
@@ -99,8 +96,7 @@ class Operations:
         if rule.writes and not (value.type.rank == operand.type.rank and shapes.covers(operand.shape, value.shape)):
             return self._summed(value, operand)
         if not rule.is_built_in:
-            args = [value, fitting.shape(cx, operand), *map(Const, (rule.describe_output(name), *op.origin.location))]
-            value = cx.emit(runtime.check_shape, args, Var.of(value.type, shape=value.shape), rule=MAY_ALIAS)
+            value = fitting.checked(cx, value, operand, rule.describe_output(name), op.origin.location)
         # Any other template gives an array its operand's shape; a scalar stands for that value everywhere.
         is_full = calls.is_scalar(operand) or (calls.is_array(value) and value.type.rank != 0)
         if value.shape == operand.shape or not is_full:

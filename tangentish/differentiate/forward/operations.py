@@ -7,24 +7,23 @@ from typing import Any
 
 import numpy as np
 
-from .. import runtime
-from ..analysis.memory import viewed
-from ..frontend import regions
-from ..ir import calls
-from ..ir.nodes import Const, Display, Form, Op, Value, Var, variables_in
-from ..ir.types import BOOL, NONE, Numeric
-from ..runtime.structures import is_inexact
-from ..syntax import callables
-from ..templates.pushforward import pushforward, with_operands
-from ..templates.rule import Rule
-from ..templates.tangent_templates import Term
-from . import expansion, fitting
+from ...analysis.memory import viewed
+from ...frontend import regions
+from ...ir import calls
+from ...ir.nodes import Const, Display, Form, Op, Value, Var, variables_in
+from ...ir.types import BOOL, NONE, Numeric
+from ...runtime.structures import is_inexact
+from ...syntax import callables
+from ...templates.pushforward import pushforward, with_operands
+from ...templates.rule import Rule
+from ...templates.tangent_templates import Term
+from .. import expansion, fitting
 from .tangents import Tangents
 
 _ZERO = Const(0.0)
 
 
-class Pushing:
+class OperationTangent:
     def __init__(self, tangents: Tangents, op: Op, is_guarded: bool) -> None:
         assert op.rule
         self.tangents, self.cx, self.op, self.rule = tangents, tangents.cx, op, op.rule
@@ -40,12 +39,16 @@ class Pushing:
         if not op.targets:
             for term in self.terms:
                 self._unless_rounded(op.writes[0], functools.partial(self._term, term))
-        elif self.terms and viewed(op) and tangents.is_memory(op.target) and not calls.may_round(op.target):
+        elif self.terms and self._is_view_of_memory():
             view = self._again(Term(self.rule.sloped))
             view.type, view.shape = tangents.variable(op.target).type, op.target.shape
             tangents.bind(op.target, view)
         else:
             self._results()
+
+    def _is_view_of_memory(self) -> bool:
+        target = self.op.target
+        return bool(viewed(self.op)) and self.tangents.activity.is_memory(target) and not calls.may_round(target)
 
     def _results(self) -> None:
         cx, op = self.cx, self.op
@@ -114,17 +117,11 @@ class Pushing:
 
     def _at_shape(self, value: Any, target: Var) -> Any:
         """As with an adjoint, an array must have its variable's shape, and a scalar stands for itself everywhere."""
-        cx = self.cx
-        if not calls.numeric(value):
-            value = cx.emit(np.asarray, [value], Numeric(is_array=True), rule=calls.MAY_ALIAS)
+        cx, value = self.cx, fitting.as_numeric(self.cx, value)
         if self.rule.elementwise:
             return value
         if not _is_tested(self.rule):
-            what = map(Const, (self.rule.describe_tangent(), *self.op.origin.location))
-            checked = Var.of(value.type, shape=value.shape)
-            value = cx.emit(
-                runtime.check_shape, [value, fitting.shape(cx, target), *what], checked, rule=calls.MAY_ALIAS
-            )
+            value = fitting.checked(cx, value, target, self.rule.describe_tangent(), self.op.origin.location)
         is_whole = calls.is_scalar(target) or value.type.rank or not any(term.function for term in self.terms)
         if value.shape == target.shape or not is_whole or isinstance(value, Const):
             return value

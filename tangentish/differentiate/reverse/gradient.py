@@ -4,28 +4,28 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
-from .. import runtime
-from ..analysis.activity import Activity, is_container
-from ..analysis.discards import guarded_operations
-from ..frontend.context import Facts
-from ..frontend.entry import Entry, Lowered, Mode
-from ..frontend.lowering import Lowering
-from ..ir import calls, walk
-from ..ir.builder import Builder
-from ..ir.nodes import Attribute, Const, Display, Op, Origin, Value, Var, variables_in
-from ..ir.types import Holder, Numeric, TupleOf, Type, may_carry
-from . import fitting, helpers
+from ... import runtime
+from ...analysis.activity import Activity, is_container
+from ...analysis.discards import guarded_operations
+from ...frontend.context import Facts
+from ...frontend.entry import Entry, Lowered, Mode
+from ...frontend.lowering import Lowering
+from ...ir import calls, walk
+from ...ir.builder import Builder
+from ...ir.nodes import Attribute, Const, Display, Op, Origin, Value, Var, variables_in
+from ...ir.types import Holder, Numeric, TupleOf, Type, may_carry
+from .. import fitting, helpers
+from ..naming import name_temporaries
+from ..preparing import drop_needless_entry_copies
 from .adjoints import Adjoint, Adjoints
 from .measures import hoist_measures
-from .naming import name_temporaries
 from .operations import Operations
-from .preparing import drop_needless_entry_copies
 from .reading import Reader
-from .reverse import Sweep
 from .shadows import Shadows
+from .sweep import Sweep
 
 
-def differentiate(
+def pull_back(
     entry: Entry, lowered: Lowered, activity: Activity, simplify: Callable[[Builder, Op], Value | None] | None
 ) -> None:
     """Give the program its reverse sweep, whose results are the gradients for the differentiated parameters."""

@@ -5,13 +5,13 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
-from ..analysis.activity import is_container
-from ..frontend.regions import negation
-from ..ir import calls, walk
-from ..ir.nodes import Block, Const, Form, If, Loop, Op, Value, Var, variables_in
-from ..ir.types import BOOL, INT, Opaque, join
-from ..runtime.structures import is_inexact
-from . import fitting, helpers
+from ...analysis.activity import is_container
+from ...frontend.regions import negation
+from ...ir import calls, walk
+from ...ir.nodes import Block, Const, Form, If, Loop, Op, Value, Var, tuple_of, variables_in
+from ...ir.types import BOOL, INT, Opaque, join
+from ...runtime.structures import is_inexact
+from .. import fitting, helpers
 from .adjoints import Adjoint
 from .insertions import insert
 from .operations import Operations
@@ -41,7 +41,7 @@ class Sweep:
         if op.function in (Form.CHECKPOINT, Form.RESUME):
             self.cx.append(dataclasses.replace(op))
         elif op.rule is helpers.HELPER:
-            helpers.pull_back(adjoints, op)
+            self._helper(op)
         elif op.insertion:
             insert(adjoints, self.operations.reader, op)
         elif op in self.shadows.boxes:
@@ -60,6 +60,18 @@ class Sweep:
         elif any(seeds := [adjoints.take(var) for var in op.targets]):
             converts = op.rule.linear and op.rule.view and "dtype" in op.rule.signature.parameters
             self._unless_rounded(op, op.target if converts else Const(0.0), lambda: self.operations.reverse(op, seeds))
+
+    def _helper(self, op: Op) -> None:
+        cx, (*results, pullback) = self.cx, op.targets
+        if not any(seeds := [self.adjoints.take(var) for var in results]):
+            return
+        given = (seed.value if seed else Const(0.0) for seed in seeds)
+        cotangent = tuple_of(helpers.exactly_typed(cx, *pair) for pair in zip(given, results, strict=True))
+        floats = helpers.float_arguments(op)
+        gradients = tuple(map(helpers.derivative_for, floats))
+        cx.append(Op(Form.CALL, (pullback, cotangent), op.origin, {}, gradients, True, calls.EFFECTFUL))
+        for var, gradient in zip(floats, gradients, strict=True):
+            self.adjoints.add(var, Adjoint(gradient))
 
     def _unless_rounded(self, op: Op, result: Value, reverse: Callable[[], None]) -> None:
         """What goes into an array that turns out to be of integers is rounded, and has no slope."""

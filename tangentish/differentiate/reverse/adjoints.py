@@ -5,17 +5,14 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-
-from .. import runtime
-from ..analysis.activity import is_container
-from ..frontend.context import Context
-from ..ir import calls
-from ..ir.nodes import Const, Display, Form, Value, Var
-from ..ir.types import Numeric
-from ..runtime.indexing import add_in_place
-from . import fitting
-from .fitting import can_own, filled, shaped_like
+from ... import runtime
+from ...analysis.activity import is_container
+from ...frontend.context import Context
+from ...ir import calls
+from ...ir.nodes import Const, Display, Form, Value, Var
+from ...runtime.indexing import add_in_place
+from .. import fitting
+from ..fitting import can_own, filled, shaped_like
 from .shadows import Shadows
 
 
@@ -113,7 +110,6 @@ class Adjoints:
             args = [shadow_now(value), contribution]
             cx.emit(runtime.add_items, args, None, written=(0,))
             return
-        if not isinstance(contribution.type, Numeric):
-            contribution = cx.emit(np.asarray, [contribution], Numeric(is_array=True), rule=calls.MAY_ALIAS)
+        contribution = fitting.as_numeric(cx, contribution)
         source = Var.of(contribution.type, shape=contribution.shape)
         self.add(value, self.handed_on(Adjoint(contribution), source, value))

@@ -1,0 +1,1 @@
+"""Forward mode. `sweep` goes through the program once, and nothing is saved."""
