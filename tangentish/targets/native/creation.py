@@ -9,7 +9,7 @@ from ... import runtime
 from ...ir import dtypes
 from . import stacks
 from .code import Apply
-from .elementwise import convert, numbers, promoted
+from .elementwise import convert, numbers, promoted, small
 from .formulas import real
 from .integers import ZERO, Linear
 from .table import lowers
@@ -32,6 +32,11 @@ from .writer import Writer
 
 def dtype_of(option: Any, default: Any = np.float64) -> Any:
     return default if option is None else machine_type(frozenset({np.dtype(constant(option)).type}))
+
+
+def accumulated(dtype: Any) -> Any:
+    """The dtype of NumPy's sums and products."""
+    return machine_type(frozenset({np.zeros(0, dtype).sum().dtype.type}))
 
 
 def _at(array: Array, axis: int, index: Linear) -> Array:
@@ -169,7 +174,7 @@ def eye(w: Writer, n: Any, m: Any = None, *, dtype: Any = None) -> Array:
 
 @lowers(np.arange)
 def _arange(w: Writer, start: Any, stop: Any = None, step: Any = None) -> Array:
-    first, last = (ZERO, integer(start)) if stop is None else (integer(start), integer(stop))
+    first, last = (ZERO, small(w, start)) if stop is None else (small(w, start), small(w, stop))
     if step is not None and constant(step) != 1:
         raise Uncompilable("arange in steps other than 1")
     return w.tabulate(np.int64, [w.at_least_zero(last - first)], lambda at: at[0] + first)
@@ -228,7 +233,7 @@ def _roll(w: Writer, a: Any, shift: Any, axis: Any = None) -> Array:
 def _cumsum(w: Writer, a: Any, axis: Any = None) -> Array:
     array = as_array(w, a)
     along = axis_of(0 if axis is None and len(array.shape) == 1 else axis, len(array.shape))
-    result = w.copy(array, array.dtype if kind_of(array.dtype) in "fc" else np.int64)
+    result = w.copy(array, accumulated(array.dtype))
     before, length, after = array.shape[:along], array.shape[along], array.shape[along + 1 :]
     with w.each(before) as outer, w.loop("", Linear.of(1), length) as k, w.each(after) as inner:
         w.store(result[*outer, k, *inner], result[*outer, k - 1, *inner], "+")

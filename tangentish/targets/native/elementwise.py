@@ -119,8 +119,15 @@ def apply(function: Any, w: Writer, *operands: Any) -> Numeric:
     if result & PYTHON_SCALARS and ufunc in (np.divide, np.floor_divide, np.remainder) and not operands[1].known:
         w.require("{0} != 0", operands[1][()])
     if template := _chosen((_TESTS | _TEMPLATES).get(ufunc, {}), dtype):
-        return combine(w, template, operands, result, *[dtype] * len(operands))
+        return _exact(w, combine(w, template, operands, result, *[dtype] * len(operands)))
     return _transcendental(w, ufunc, result, operands)
+
+
+def _exact(w: Writer, value: Numeric) -> Numeric:
+    """What may be an integer or a float is kept as a float, which has only so many digits."""
+    if int in value.dtypes and kind_of(value.dtype) == "f":
+        w.require(f"not abs({{0}}) >= 2.0**{np.finfo(value.dtype).nmant}", value[()])
+    return value
 
 
 def _transcendental(w: Writer, ufunc: Any, result: DTypes, operands: Sequence[Numeric]) -> Numeric:
@@ -161,6 +168,8 @@ def _on_integers(w: Writer, ufunc: Any, result: DTypes, one: Linear, other: Line
         if not other.constant:
             w.require("{0} != 0", other)
         is_natural = other.least >= 0 and (ufunc is np.remainder or one.least >= 0)
+        if is_natural or int in result:
+            w.keep_small(other if ufunc is np.remainder else one)
         return Scalar(w.computed(_TEMPLATES[ufunc]["i"], one, other, least=0 if is_natural else -math.inf), result)
     if "i" in "".join(_TESTS.get(ufunc, ())) and (difference := (one - other).constant) is not None:
         return Scalar(Literal(bool(ufunc(difference, 0)), np.bool_), result)
@@ -219,7 +228,7 @@ def _conversion(cls: type, w: Writer, value: Any) -> Numeric:
     if numbers(value)[0].shape and cls in PYTHON_SCALARS:
         raise Uncompilable("an array taken as a number")
     if cls is int and isinstance(value, Scalar) and value.dtypes != {int} and value.dtype is np.int64:
-        w.require_small(value.expression)
+        small(w, value)
     return convert(w, value if value.shape else w.scalar(value[()], value.dtypes), cls)
 
 
@@ -232,6 +241,16 @@ def index(w: Writer, value: Any) -> Linear:
     if isinstance(value, Scalar) and kind_of(value.dtype) == "i" and value.dtype is not np.int64:
         return w.integer(cast(value.expression, np.int64))
     return integer(value)
+
+
+def small(w: Writer, value: Any) -> Linear:
+    """An integer that bounds may be drawn from."""
+    found = index(w, value)
+    for symbol in found.symbols if np.int64 in value.dtypes else ():
+        if symbol.least < 0 and not symbol.span:
+            w.require_small(Linear.of(symbol))
+    w.keep_small(found)
+    return found
 
 
 def truth(w: Writer, value: Any) -> Scalar:
@@ -259,7 +278,8 @@ def _extreme(name: str, w: Writer, first: Any, second: Any) -> Numeric:
     if not isinstance(first, Scalar) or not isinstance(second, Scalar):
         raise Uncompilable(f"{name} of what is not a number")
     result = first.dtypes | second.dtypes
-    if isinstance(one := first.expression, Linear) and isinstance(other := second.expression, Linear):
+    if isinstance(first.expression, Linear) and isinstance(second.expression, Linear):
+        one, other = small(w, first), small(w, second)
         if (difference := (one - other).constant) is not None:
             return Scalar(one if (difference > 0) == (name == "max") else other, result)
         least = (max if name == "max" else min)(one.least, other.least)

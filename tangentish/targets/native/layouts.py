@@ -171,8 +171,8 @@ def flatten(w: Writer, value: Any, layout: Layout, may_copy: bool, in_full: bool
     match layout:
         case Number(dtypes, known) if in_full or not known:
             yield cast(value.expression, machine_type(dtypes))
-            if int in dtypes and _may_grow_fast(value.expression):
-                w.require_small(value.expression)
+            if int in dtypes and value.dtype is np.int64:
+                w.keep_small(value.expression)
         case Buffer():
             yield Whole(contiguous(w, value, may_copy))
         case Group(_, items):
@@ -187,13 +187,6 @@ def flatten(w: Writer, value: Any, layout: Layout, may_copy: bool, in_full: bool
         case Optional(inner):
             yield Literal(True, np.bool_)
             yield from flatten(w, value, inner, may_copy)
-
-
-def _may_grow_fast(value: Expression) -> bool:
-    if not isinstance(value, Linear):
-        return isinstance(value, Literal) and value.dtype is np.int64
-    factors, constant = value.terms
-    return sum(map(abs, factors.values())) > 1 or (bool(factors) and abs(constant) > 16)
 
 
 def _blank(w: Writer, slot: Variable) -> Expression:

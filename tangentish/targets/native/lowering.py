@@ -1,6 +1,7 @@
 """Lower statements, branches and loops. What a loop carries is learnt by lowering it again until nothing changes."""
 
 import operator
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ from ...ir import walk
 from ...ir.nodes import Block, Const, Form, If, Loop, Method, Op, Statement, Var
 from . import elementwise, layouts, sequences
 from .code import Branch, Element, Expression, While, cast
-from .integers import Scope
+from .integers import Linear, Scope
 from .operations import Operations
 from .values import Array, Scalar, Span, Uncompilable, machine_type
 
@@ -69,7 +70,7 @@ class Lowering(Operations):
         slots = self._slots(joined, statement.targets)
         for scope, values in zip(scopes, results, strict=True):
             with self.inside(scope):
-                layouts.fill(self, slots, self._flattened(values, joined, statement.targets, statement))
+                layouts.fill(self, slots, self._flattened(values, joined, statement.targets, statement, ends_scope=True))
         self.add(Branch(test.expression, statement.origin, scopes[0].statements, scopes[1].statements))
         return self._opened(joined, slots)
 
@@ -89,9 +90,11 @@ class Lowering(Operations):
         remaining = iter(slots)
         return [layouts.opened(self, each, remaining) for each in layout]
 
-    def _flattened(self, values: list[Any], layout: list[Any], variables: Any, moment: Statement) -> list[Expression]:
-        """A strided view is copied, unless a later write could tell."""
-        arrays = [each.variable for each in values if isinstance(each, Array)]
+    def _flattened(
+        self, values: list[Any], layout: list[Any], variables: Any, moment: Statement, ends_scope: bool
+    ) -> list[Expression]:
+        """A strided view is copied, unless a later write could tell: through another view, if one is still in reach."""
+        arrays = [each.variable for each in _arrays_in(values)] if ends_scope else []
         flat: list[Expression] = []
         for value, each, var in zip(values, layout, variables, strict=True):
             is_alone = isinstance(value, Array) and arrays.count(value.variable) == 1 and self._is_private(value)
@@ -113,7 +116,7 @@ class Lowering(Operations):
             )
             carried.append(layouts.join(self.lessons[param], layout) if param in self.lessons else layout)
         slots = self._slots(carried, loop.params)
-        layouts.fill(self, slots, self._flattened(inits, carried, loop.params, loop))
+        layouts.fill(self, slots, self._flattened(inits, carried, loop.params, loop, ends_scope=False))
         if loop.iterable and loop.item:
             span = self._span(loop)
             with self.loop(loop.item.name, span.start, span.stop, span.step, may_break=bool(loop.stop)) as counter:
@@ -139,14 +142,15 @@ class Lowering(Operations):
         for param, layout, result in zip(loop.params, carried, results, strict=True):
             if isinstance(layout, layouts.Buffer) and isinstance(result, Array):
                 for before, after in zip(layout.shape, result.shape, strict=False):
-                    if before and after.depth <= outside and (after - before).constant is None and not before.same(1):
+                    if before and after.depth <= outside and _may_be_equal(before, after):
                         self.equate(before, after)
             wider = layouts.join(layout, layouts.layout_of(result, outside))
             if layouts.outline(wider) != layouts.outline(layout):
                 self.learn(param, layouts.lesson(wider))
                 is_settled = False
         if is_settled:
-            layouts.fill(self, slots, self._flattened(results, carried, loop.params, loop), around=self.scope)
+            handed_on = self._flattened(results, carried, loop.params, loop, ends_scope=True)
+            layouts.fill(self, slots, handed_on, around=self.scope)
         if stop:
             self.add(Branch(stop, loop.origin, breaks=True))
 
@@ -163,7 +167,7 @@ class Lowering(Operations):
         with self.loop("", span.start, span.stop, span.step) as counter:
             self.values[loop.item] = Scalar.of(counter)
             for statement in inside[: inside.index(addition)]:
-                if not (isinstance(statement, Op) and statement.move and statement.written):
+                if not (isinstance(statement, Op) and statement.move and statement.move.stores):
                     self.statement(statement)
             term = self.value(next(each for each in addition.args if each is not param))
         self.scope.statements.pop()
@@ -172,6 +176,18 @@ class Lowering(Operations):
         self.require_at_least_zero(sequences.length(self, span) - 1)
         self.origin, self.hint = loop.origin, param.name
         return self.tabulate(machine_type(elementwise.promoted(init, term)), term.shape, init.__getitem__)
+
+
+def _arrays_in(value: Any) -> Iterator[Array]:
+    if isinstance(value, Array):
+        yield value
+    for item in value if isinstance(value, tuple | list) else ():
+        yield from _arrays_in(item)
+
+
+def _may_be_equal(before: Linear, after: Linear) -> bool:
+    """Unless the length plainly grows or shrinks, or starts as one that broadcasts."""
+    return not before.same(1) and max((after - before).least, (before - after).least) < 0
 
 
 def _only_addition(loop: Loop, param: Var) -> Op | None:

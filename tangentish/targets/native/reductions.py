@@ -8,7 +8,7 @@ import numpy as np
 
 from ... import runtime
 from .code import Apply, Element, Expression, Literal, cast
-from .creation import as_array, dtype_of
+from .creation import accumulated, as_array, dtype_of
 from .elementwise import apply, combine, convert, numbers
 from .integers import ONE, Linear
 from .shaping import diagonal, with_shape
@@ -78,8 +78,8 @@ def _summed(w: Writer, array: Array, axes: Collection[int], dtype: Any) -> Numer
 def total(w: Writer, a: Any, axis: Any = None, dtype: Any = None, *, keepdims: Any = False) -> Numeric:
     array = as_array(w, a)
     axes = _axes(axis, len(array.shape))
-    wanted = dtype_of(dtype, array.dtype if kind_of(array.dtype) in "fc" else np.int64)
-    if np.dtype(array.dtype).kind == "u" or not np.can_cast(array.dtype, wanted, "same_kind"):
+    wanted = accumulated(array.dtype) if dtype is None else dtype_of(dtype)
+    if not np.can_cast(array.dtype, wanted, "same_kind"):
         raise Uncompilable("a sum of this dtype")
     return finished(w, as_array(w, _summed(w, array, axes, wanted)), axes, keepdims)
 
@@ -118,7 +118,7 @@ def _folded(fold: Fold, w: Writer, a: Any, axis: Any = None, *, keepdims: Any = 
     axes = _axes(axis, len(array.shape))
     for each in sorted(axes) if fold in (_MAX, _MIN) else ():
         w.require_at_least_zero(array.shape[each] - 1)
-    dtype = np.bool_ if "b" in fold else array.dtype if kind_of(array.dtype) in "fc" else np.int64
+    dtype = np.bool_ if "b" in fold else accumulated(array.dtype)
     return finished(w, reduce(w, fold, array.shape, axes, array.__getitem__, dtype), axes, keepdims)
 
 

@@ -3,7 +3,8 @@
 import operator
 from typing import Any
 
-from . import elementwise, stacks, subscripts
+from . import stacks, subscripts
+from .elementwise import small
 from .integers import ONE, ZERO, Linear
 from .table import lowers
 from .values import Array, Scalar, Span, Stack, Uncompilable, constant, integer
@@ -13,8 +14,8 @@ from .writer import Writer
 @lowers(range)
 def _range(w: Writer, start: Any, stop: Any = None, step: Any = None) -> Span:
     if stop is None:
-        return Span(ZERO, elementwise.index(w, start), ONE)
-    span = Span(elementwise.index(w, start), elementwise.index(w, stop), ONE if step is None else integer(step))
+        return Span(ZERO, small(w, start), ONE)
+    span = Span(small(w, start), small(w, stop), ONE if step is None else small(w, step))
     if not span.step.constant:
         w.require("{0} != 0", span.step)
     return span

@@ -56,6 +56,8 @@ def _opened(w: Writer, stack: Stack, entry: Apply, hints: list[str]) -> Any:
     slots = [slot for item, hint in named for slot in layouts.slots_for(item, hint, in_full)]
     w.add(Assign(tuple(slots), entry, w.origin))
     w.flows += [Flow(*pair) for pair in zip(stack.slots, slots, strict=True)]
+    if stack.is_given:
+        return layouts.opened_as_given(w, layout, slots)
     return layouts.opened(w, layout, iter(slots), in_full)
 
 

@@ -1,6 +1,9 @@
 """Write the statements of a compiled function, and check its assumptions as early as they can be checked.
 
 A failed check hands the whole call to NumPy, so one that fails needlessly costs time and never the answer.
+
+A symbol is *small* if it is below about `LARGEST_INTEGER`, so that no linear form in it overflows. Python's integers
+are, and so is any symbol with a lower bound or a span. NumPy's `int64` may be anything, and wraps as it does there.
 """
 
 import contextlib
@@ -156,7 +159,13 @@ class Writer:
         self.do("require({0})", Apply(template, operands))
 
     def require_small(self, value: Expression) -> None:
-        self.require(f"abs({{0}}) < {float(LARGEST_INTEGER):.0e}", value)
+        self.require(f"abs(float({{0}})) < {LARGEST_INTEGER:.0e}", value)
+
+    def keep_small(self, value: Expression) -> None:
+        """For a sum of small symbols that is about to define another. A few steps up or down need no check."""
+        factors, constant = value.terms if isinstance(value, Linear) else (None, 0)
+        if factors is None or sum(map(abs, factors.values())) > 1 or (factors and abs(constant) > 16):
+            self.require_small(value)
 
     def equate(self, one: Linear, other: Linear) -> Linear:
         """Assume that two lengths are equal, from where the later of them is defined."""

@@ -48,7 +48,7 @@ def factorise(lu: Any, rows: Any) -> Any:
                 lu[k, j], lu[best, j] = lu[best, j], lu[k, j]
         pivot = lu[k, k]
         require(1e-30 < abs(pivot) < 1e30)  # what is singular or out of scale is LAPACK's to judge
-        determinant *= pivot
+        determinant = determinant * pivot if abs(determinant) > 1e-270 else 0.0  # never by way of a subnormal
         for i in range(k + 1, size):
             lu[i, k] /= pivot
             for j in range(k + 1, size):
