@@ -17,7 +17,7 @@ def compile_regions(program: Program, entry: Entry) -> list[Note]:
     except ImportError as error:
         remedy = "Install it with `pip install numba`, or through the extra tangentish[jit]."
         raise TangentishError(f"{entry.origin.location}: jit=True needs Numba ({error})\n\n{remedy}") from None
-    from .regions import Regions  # so that the default form does not wait for this package to load
+    from .partition.regions import Regions  # so that the default form does not wait for this package to load
 
     given = [(var, each.unit_axes) for var, each in zip(program.parameters, entry.arguments, strict=False)]
     given += [(var, unit_axes(each.value)) for var, each in entry.outside.variables.items()]

@@ -18,17 +18,19 @@ from ...optimize.dead_code import remove_dead_code
 from ...optimize.faster_calls import use_faster_calls
 from ...syntax import trees
 from ...syntax.trees import Node
-from . import boundary, callbacks, code, layouts, temporaries
-from .aliasing import Aliasing
-from .code import Apply, Assign, Expression, Use, one_or_tuple
-from .fusion import fuse
-from .integers import Variable
-from .lowering import Lowering
+from .loops import code, layouts
+from .loops.code import Apply, Assign, Expression, Use, one_or_tuple
+from .loops.integers import Variable
+from .loops.values import Handle, Stack, Uncompilable
+from .lower import boundary, callbacks
+from .lower.statements import Lowering
+from .optimize import temporaries
+from .optimize.aliasing import Aliasing
+from .optimize.fusion import fuse
+from .optimize.storage import place_arrays
+from .optimize.threads import SharedPass, share_passes
 from .printing import RUNTIME, Printer
-from .storage import place_arrays
-from .threads import SharedPass, share_passes
 from .units import Units, of_item
-from .values import Handle, Stack, Uncompilable
 
 
 @dataclass

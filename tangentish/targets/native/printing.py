@@ -16,9 +16,7 @@ from ...emit.constants import Constants, Subroutine
 from ...emit.printer import comment
 from ...syntax import trees
 from ...syntax.trees import Node
-from .aliasing import Aliasing
-from .boundary import OrNone, declared
-from .code import (
+from .loops.code import (
     Apply,
     Assign,
     Branch,
@@ -33,9 +31,11 @@ from .code import (
     expressions_of,
     statements_in,
 )
-from .integers import Linear, Symbol, Variable
-from .threads import SharedPass
-from .values import Stack
+from .loops.integers import Linear, Symbol, Variable
+from .loops.values import Stack
+from .lower.boundary import OrNone, declared
+from .optimize.aliasing import Aliasing
+from .optimize.threads import SharedPass
 
 RUNTIME = "tangentish.targets.native.runtime"
 

@@ -3,9 +3,8 @@
 import math
 from collections.abc import Collection
 
-from ...ir.nodes import Origin
-from .aliasing import Aliasing
-from .code import (
+from ....ir.nodes import Origin
+from ..loops.code import (
     Allocate,
     Apply,
     Assign,
@@ -20,7 +19,8 @@ from .code import (
     statements_in,
     tuple_of,
 )
-from .integers import Variable
+from ..loops.integers import Variable
+from .aliasing import Aliasing
 
 _LARGEST_ON_STACK = 64
 

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from ...ir.nodes import Origin
+from ....ir.nodes import Origin
 from .integers import Linear, Scope, Symbol, Variable
 
 

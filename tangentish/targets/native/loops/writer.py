@@ -14,8 +14,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...ir.dtypes import DTypes
-from ...ir.nodes import Op, Origin, Var
+from ....ir.dtypes import DTypes
+from ....ir.nodes import Op, Origin, Var
 from .code import Allocate, Apply, Assign, Element, Expression, For, Literal, Statement, Store, bodies_of, cast
 from .integers import ONE, ZERO, Linear, Scope, Symbol, Variable
 from .values import LARGEST_INTEGER, Array, Indices, Numeric, Scalar, Uncompilable, machine_type

@@ -6,17 +6,18 @@ import itertools
 
 import numpy as np
 
-from ...analysis.memory import Memory
-from ...emit.constants import Subroutine
-from ...errors import Location, Note
-from ...ir import calls, walk
-from ...ir.nodes import Block, Form, If, Loop, Move, Op, Origin, Program, Statement, Var, variables_in
-from ...ir.types import ANY_KEY, UNKNOWN, Opaque
-from ...syntax import callables
-from . import callbacks, obstacles
-from .kernels import Facts, Kernel, Obstacle, Region
+from ....analysis.memory import Memory
+from ....emit.constants import Subroutine
+from ....errors import Location, Note
+from ....ir import calls, walk
+from ....ir.nodes import Block, Form, If, Loop, Move, Op, Origin, Program, Statement, Var, variables_in
+from ....ir.types import ANY_KEY, UNKNOWN, Opaque
+from ....syntax import callables
+from ..kernels import Facts, Kernel, Obstacle, Region
+from ..lower import callbacks
+from ..units import Units
+from . import obstacles
 from .tapes import localise, tapes_of
-from .units import Units
 
 # Without a loop, a region has to fuse this many passes to repay its call; more if that call is itself in a loop.
 FEWEST_PASSES, FEWEST_PASSES_IN_LOOP = 3, 12

@@ -3,9 +3,22 @@
 import collections
 from collections.abc import Iterator
 
+from ..loops.code import (
+    Access,
+    Assign,
+    Branch,
+    For,
+    Statement,
+    Store,
+    Use,
+    While,
+    accesses,
+    acts,
+    bodies_of,
+    own_accesses,
+)
+from ..loops.integers import Linear, Symbol, Variable
 from .aliasing import Aliasing
-from .code import Access, Assign, Branch, For, Statement, Store, Use, While, accesses, acts, bodies_of, own_accesses
-from .integers import Linear, Symbol, Variable
 
 _FURTHEST = 200  # statements, so that fusing stays linear
 

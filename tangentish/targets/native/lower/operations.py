@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from ...analysis.memory import Memory
-from ...ir import calls, dtypes
-from ...ir.nodes import (
+from ....analysis.memory import Memory
+from ....ir import calls, dtypes
+from ....ir.nodes import (
     Attribute,
     Const,
     Display,
@@ -20,14 +20,16 @@ from ...ir.nodes import (
     Var,
     variables_in,
 )
-from ...ir.types import is_reference
-from ...syntax.operators import OUT_OF_PLACE
-from . import callbacks, elementwise, layouts, sequences, shaping, subscripts
-from .code import Apply
-from .table import FasterInNumPy, lowering_for
-from .units import Units
-from .values import Array, Maybe, Scalar, Uncompilable
-from .writer import Writer
+from ....ir.types import is_reference
+from ....syntax.operators import OUT_OF_PLACE
+from ..library import elementwise, sequences, shaping, subscripts
+from ..library.table import FasterInNumPy, lowering_for
+from ..loops import layouts
+from ..loops.code import Apply
+from ..loops.values import Array, Maybe, Scalar, Uncompilable
+from ..loops.writer import Writer
+from ..units import Units
+from . import callbacks
 
 _LOOKS_AT_NONE = (operator.is_, operator.is_not, Form.NAME)
 # Views in NumPy that are copies here.

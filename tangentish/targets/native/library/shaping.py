@@ -7,15 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from ... import runtime
-from ...ir.nodes import Attribute
+from .... import runtime
+from ....ir.nodes import Attribute
+from ..loops.integers import ONE, ZERO, Linear
+from ..loops.layouts import reshaped
+from ..loops.values import Array, Numeric, Scalar, Uncompilable, axis_of, constant, integer, kind_of, lengths
+from ..loops.writer import Writer
 from .creation import as_array, full
 from .elementwise import apply, numbers
-from .integers import ONE, ZERO, Linear
-from .layouts import reshaped
 from .table import lowers
-from .values import Array, Numeric, Scalar, Uncompilable, axis_of, constant, integer, kind_of, lengths
-from .writer import Writer
 
 
 @lowers(np.shape, Attribute("shape"))

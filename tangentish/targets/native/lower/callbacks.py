@@ -7,18 +7,18 @@ from typing import Any
 
 import numpy as np
 
-from ...emit.constants import Subroutine
-from ...emit.module import define_function
-from ...ir import calls
-from ...ir.nodes import Attribute, Block, Const, Display, Form, Method, Op, Program, Value, Var
-from ...ir.types import PYTHON_SCALARS, Numeric, Opaque, Type
-from ...syntax import callables
-from . import layouts
+from ....emit.constants import Subroutine
+from ....emit.module import define_function
+from ....ir import calls
+from ....ir.nodes import Attribute, Block, Const, Display, Form, Method, Op, Program, Value, Var
+from ....ir.types import PYTHON_SCALARS, Numeric, Opaque, Type
+from ....syntax import callables
+from ..library.matrices import operand
+from ..loops import layouts
+from ..loops.code import Apply, Assign, Declaration, Expression, Literal, Whole, tuple_of
+from ..loops.values import Array, Handle, Scalar, Uncompilable, scalar_class
+from ..loops.writer import Writer
 from .boundary import declared, layout_for
-from .code import Apply, Assign, Declaration, Expression, Literal, Whole, tuple_of
-from .matrices import operand
-from .values import Array, Handle, Scalar, Uncompilable, scalar_class
-from .writer import Writer
 
 GENERATOR = Opaque(np.random.Generator)
 

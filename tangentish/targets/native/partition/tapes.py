@@ -7,15 +7,15 @@ import functools
 from collections.abc import Collection
 from typing import Any
 
-from ...analysis.memory import Memory
-from ...ir import walk
-from ...ir.nodes import Block, Display, Form, Loop, Method, Move, Op, Program, Statement, Value, Var, variables_in
-from ...ir.types import ANY_KEY, Holder
-from . import layouts
-from .boundary import layout_for
-from .layouts import Layout
-from .units import Units
-from .values import Uncompilable
+from ....analysis.memory import Memory
+from ....ir import walk
+from ....ir.nodes import Block, Display, Form, Loop, Method, Move, Op, Program, Statement, Value, Var, variables_in
+from ....ir.types import ANY_KEY, Holder
+from ..loops import layouts
+from ..loops.layouts import Layout
+from ..loops.values import Uncompilable
+from ..lower.boundary import layout_for
+from ..units import Units
 
 
 def _layout(units: Units, value: Value) -> Layout:

@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from ...ir.nodes import Method
-from .values import Uncompilable
+from ....ir.nodes import Method
+from ..loops.values import Uncompilable
 
 F = TypeVar("F", bound=Callable[..., Any])
 

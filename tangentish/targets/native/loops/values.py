@@ -11,8 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from ...ir.dtypes import DTypes, in_numpy
-from ...ir.types import PYTHON_SCALARS
+from ....ir.dtypes import DTypes, in_numpy
+from ....ir.types import PYTHON_SCALARS
 from .code import Element, Expression, Literal
 from .integers import ZERO, Linear, Symbol, Variable, all_same
 

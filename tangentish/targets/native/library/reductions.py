@@ -6,15 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from ... import runtime
-from .code import Apply, Element, Expression, Literal, cast
+from .... import runtime
+from ..loops.code import Apply, Element, Expression, Literal, cast
+from ..loops.integers import ONE, Linear
+from ..loops.values import Array, Indices, Numeric, Scalar, Uncompilable, axis_of, constant, kind_of, lengths
+from ..loops.writer import Writer
 from .creation import accumulated, as_array, dtype_of
 from .elementwise import apply, combine, convert, numbers
-from .integers import ONE, Linear
 from .shaping import diagonal, with_shape
 from .table import lowers
-from .values import Array, Indices, Numeric, Scalar, Uncompilable, axis_of, constant, kind_of, lengths
-from .writer import Writer
 
 # By the kind of dtype: the value to start from, and how to take in one more entry.
 Fold = dict[str, tuple[Any, str]]

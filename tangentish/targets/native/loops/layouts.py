@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from ...ir.dtypes import DTypes
+from ....ir.dtypes import DTypes
 from .code import Apply, Assign, Element, Expression, Literal, Whole, cast, tuple_of
 from .integers import ZERO, Linear, Scope, Symbol, Variable
 from .values import Array, Maybe, Scalar, Span, Stack, Uncompilable, kind_of, machine_type

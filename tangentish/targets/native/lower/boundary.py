@@ -6,15 +6,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...ir import shapes
-from ...ir.types import ANY_KEY, NONE, Holder, Numeric, TupleOf, Type
-from . import layouts
-from .code import Assign, Element, Expression, Whole
-from .integers import ONE, Linear, Variable
-from .layouts import Buffer, Fixed, Group, Layout, Number, Optional
-from .units import Pattern, of_item
-from .values import Array, Maybe, Scalar, Stack, Uncompilable, machine_type, scalar_class
-from .writer import Flow, Writer
+from ....ir import shapes
+from ....ir.types import ANY_KEY, NONE, Holder, Numeric, TupleOf, Type
+from ..loops import layouts
+from ..loops.code import Assign, Element, Expression, Whole
+from ..loops.integers import ONE, Linear, Variable
+from ..loops.layouts import Buffer, Fixed, Group, Layout, Number, Optional
+from ..loops.values import Array, Maybe, Scalar, Stack, Uncompilable, machine_type, scalar_class
+from ..loops.writer import Flow, Writer
+from ..units import Pattern, of_item
 
 
 def _known(length: Any) -> Linear | None:

@@ -6,14 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from ... import runtime
-from ...ir import walk
-from ...ir.nodes import Block, Const, Form, If, Loop, Method, Op, Statement, Var
-from . import elementwise, layouts, sequences
-from .code import Branch, Element, Expression, While, cast
-from .integers import Linear, Scope
+from .... import runtime
+from ....ir import walk
+from ....ir.nodes import Block, Const, Form, If, Loop, Method, Op, Statement, Var
+from ..library import elementwise, sequences
+from ..loops import layouts
+from ..loops.code import Branch, Element, Expression, While, cast
+from ..loops.integers import Linear, Scope
+from ..loops.values import Array, Scalar, Span, Uncompilable, machine_type
 from .operations import Operations
-from .values import Array, Scalar, Span, Uncompilable, machine_type
 
 _SUMS = (operator.add, operator.sub, operator.iadd, operator.isub)
 
@@ -70,7 +71,9 @@ class Lowering(Operations):
         slots = self._slots(joined, statement.targets)
         for scope, values in zip(scopes, results, strict=True):
             with self.inside(scope):
-                layouts.fill(self, slots, self._flattened(values, joined, statement.targets, statement, ends_scope=True))
+                layouts.fill(
+                    self, slots, self._flattened(values, joined, statement.targets, statement, ends_scope=True)
+                )
         self.add(Branch(test.expression, statement.origin, scopes[0].statements, scopes[1].statements))
         return self._opened(joined, slots)
 

@@ -3,12 +3,13 @@
 import operator
 from typing import Any
 
-from . import stacks, subscripts
+from ..loops import stacks
+from ..loops.integers import ONE, ZERO, Linear
+from ..loops.values import Array, Scalar, Span, Stack, Uncompilable, constant, integer
+from ..loops.writer import Writer
+from . import subscripts
 from .elementwise import small
-from .integers import ONE, ZERO, Linear
 from .table import lowers
-from .values import Array, Scalar, Span, Stack, Uncompilable, constant, integer
-from .writer import Writer
 
 
 @lowers(range)

@@ -7,16 +7,16 @@ from typing import Any
 
 import numpy as np
 
-from ... import runtime
-from ...runtime.indexing import add_in_place, subtract_in_place
+from .... import runtime
+from ....runtime.indexing import add_in_place, subtract_in_place
+from ..loops.code import Apply, Element, Expression, Literal, cast
+from ..loops.integers import ONE, ZERO, Linear
+from ..loops.values import Array, Indices, Numeric, Scalar, Span, Stack, Uncompilable, constant, integer, kind_of
+from ..loops.writer import Writer
 from . import elementwise
-from .code import Apply, Element, Expression, Literal, cast
 from .creation import as_array
 from .elementwise import apply, numbers
-from .integers import ONE, ZERO, Linear
 from .table import lowers
-from .values import Array, Indices, Numeric, Scalar, Span, Stack, Uncompilable, constant, integer, kind_of
-from .writer import Writer
 
 
 def _bound(w: Writer, given: Any, length: Linear, hint: str) -> Linear:

@@ -5,15 +5,15 @@ from typing import Any
 
 import numpy as np
 
-from ... import runtime
-from ...ir import dtypes
-from ...ir.dtypes import DTypes
-from ...ir.nodes import Attribute
-from ...ir.types import PYTHON_SCALARS
+from .... import runtime
+from ....ir import dtypes
+from ....ir.dtypes import DTypes
+from ....ir.nodes import Attribute
+from ....ir.types import PYTHON_SCALARS
+from ..loops.values import Numeric, Scalar, Uncompilable, constant, kind_of, machine_type
+from ..loops.writer import Writer
 from .elementwise import apply, combine, from_c, numbers, promoted, require_everywhere
 from .table import FasterInNumPy, lowers
-from .values import Numeric, Scalar, Uncompilable, constant, kind_of, machine_type
-from .writer import Writer
 
 
 def _floats(*operands: Any) -> DTypes:

@@ -5,15 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from ... import runtime
-from ...ir import dtypes
-from . import stacks
-from .code import Apply
-from .elementwise import convert, numbers, promoted, small
-from .formulas import real
-from .integers import ZERO, Linear
-from .table import lowers
-from .values import (
+from .... import runtime
+from ....ir import dtypes
+from ..loops import stacks
+from ..loops.code import Apply
+from ..loops.integers import ZERO, Linear
+from ..loops.values import (
     Array,
     Numeric,
     Scalar,
@@ -27,7 +24,10 @@ from .values import (
     lengths,
     machine_type,
 )
-from .writer import Writer
+from ..loops.writer import Writer
+from .elementwise import convert, numbers, promoted, small
+from .formulas import real
+from .table import lowers
 
 
 def dtype_of(option: Any, default: Any = np.float64) -> Any:

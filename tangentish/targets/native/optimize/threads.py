@@ -7,8 +7,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from .aliasing import Aliasing
-from .code import (
+from ..loops.code import (
     Access,
     Allocate,
     Apply,
@@ -26,9 +25,10 @@ from .code import (
     statements_in,
     tuple_of,
 )
-from .integers import ONE, ZERO, Linear, Symbol, Variable
-from .values import Array
-from .writer import Writer
+from ..loops.integers import ONE, ZERO, Linear, Symbol, Variable
+from ..loops.values import Array
+from ..loops.writer import Writer
+from .aliasing import Aliasing
 
 _LEAST_WEIGHT = 12  # a lighter pass waits for memory, and more threads would only wait with it
 _COSTLY = re.compile(r"exp|log|tanh|sin|cos|sigmoid|sqrt| / ")

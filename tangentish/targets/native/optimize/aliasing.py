@@ -4,9 +4,9 @@ import collections
 import functools
 from collections.abc import Collection, Iterable
 
-from .code import Allocate, Statement, statements_in
-from .integers import Scope, Variable
-from .writer import Flow
+from ..loops.code import Allocate, Statement, statements_in
+from ..loops.integers import Scope, Variable
+from ..loops.writer import Flow
 
 
 class Aliasing:

@@ -8,14 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from ...ir import dtypes
-from ...ir.dtypes import DTypes
-from ...ir.types import PYTHON_SCALARS
-from .code import Apply, Expression, Literal, cast
-from .integers import Linear
+from ....ir import dtypes
+from ....ir.dtypes import DTypes
+from ....ir.types import PYTHON_SCALARS
+from ..loops.code import Apply, Expression, Literal, cast
+from ..loops.integers import Linear
+from ..loops.values import Array, Numeric, Scalar, Uncompilable, integer, kind_of, machine_type
+from ..loops.writer import Writer
 from .table import FasterInNumPy, lowers
-from .values import Array, Numeric, Scalar, Uncompilable, integer, kind_of, machine_type
-from .writer import Writer
 
 # For each ufunc, a template by the kinds of dtype that it is for: bool, int, float and complex.
 _TEMPLATES: dict[Any, dict[str, str]] = {

@@ -5,14 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from ... import runtime
-from ...analysis.memory import Memory
-from ...ir import calls, walk
-from ...ir.nodes import Attribute, Const, Form, If, Method, Op, Origin, Program, Statement, Var
-from ...ir.types import ANY_KEY, Holder, TupleOf
-from . import callbacks
-from .lowering import always_raises
-from .table import lowering_for
+from .... import runtime
+from ....analysis.memory import Memory
+from ....ir import calls, walk
+from ....ir.nodes import Attribute, Const, Form, If, Method, Op, Origin, Program, Statement, Var
+from ....ir.types import ANY_KEY, Holder, TupleOf
+from ..library.table import lowering_for
+from ..lower import callbacks
+from ..lower.statements import always_raises
 
 _FLATTEN = (np.reshape, np.ravel, Method("reshape"), Method("ravel"), Method("flatten"))
 _MAY_COPY = (*_FLATTEN[:-1], np.ascontiguousarray, np.asfortranarray)

@@ -5,17 +5,17 @@ from typing import Any
 
 import numpy as np
 
-from ... import runtime
-from .code import Apply, Expression, Use, Whole, cast
+from .... import runtime
+from ..loops.code import Apply, Expression, Use, Whole, cast
+from ..loops.integers import ONE, Linear
+from ..loops.layouts import contiguous
+from ..loops.values import Array, Indices, Numeric, Scalar, Uncompilable, kind_of, machine_type
+from ..loops.writer import Writer
 from .creation import as_array, eye
 from .elementwise import apply, convert, numbers, promoted, require_everywhere
-from .integers import ONE, Linear
-from .layouts import contiguous
 from .reductions import SUM, finished, reduce
 from .shaping import with_shape
 from .table import FasterInNumPy, lowers
-from .values import Array, Indices, Numeric, Scalar, Uncompilable, kind_of, machine_type
-from .writer import Writer
 
 # In a loop. Past these, the time of a trip is that of BLAS or LAPACK, and the whole loop is left to NumPy.
 _LARGEST_MATRIX_FOR_VECTOR, _LARGEST_FACTORISED = 2**18, 48

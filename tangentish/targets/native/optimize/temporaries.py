@@ -3,8 +3,7 @@
 import collections
 from collections.abc import Iterable
 
-from .aliasing import Aliasing
-from .code import (
+from ..loops.code import (
     Allocate,
     Apply,
     Assign,
@@ -24,7 +23,8 @@ from .code import (
     own_accesses,
     statements_in,
 )
-from .integers import Linear, Variable
+from ..loops.integers import Linear, Variable
+from .aliasing import Aliasing
 
 _LONGEST = 12  # operations in one line
 
