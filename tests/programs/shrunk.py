@@ -94,3 +94,14 @@ def gradient_is_inserted_at_a_sum_that_starts_as_an_integer(x):
 def views_that_differ_only_in_their_keywords(x):
     one, other = np.moveaxis(x, source=0, destination=2), np.moveaxis(x, destination=0, source=2)
     return np.sum(np.exp(one) * np.exp(other) * np.arange(3.0))
+
+
+@case(X)
+def adjoint_leaves_a_checkpoint_in_a_shadow(x):
+    def block(c):
+        z = c + 1.0
+        other = np.exp(z) if c[0] > 5.0 else z
+        z *= np.cos(other)
+        return z
+
+    return np.sum(checkpoint(block)(np.tanh(x)) ** 2)

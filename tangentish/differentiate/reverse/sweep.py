@@ -2,14 +2,15 @@
 
 import dataclasses
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from typing import Any
 
 from ...analysis.activity import is_container
 from ...frontend.regions import negation
 from ...ir import calls, walk
 from ...ir.nodes import Block, Const, Form, If, Loop, Op, Value, Var, tuple_of, variables_in
-from ...ir.types import BOOL, INT, Opaque, join
+from ...ir.types import BOOL, INT, Opaque, is_reference, join
+from ...runtime import snapshot
 from ...runtime.structures import is_inexact
 from .. import fitting, helpers
 from .adjoints import Adjoint
@@ -24,6 +25,7 @@ class Sweep:
         self.steady: set[Var] = set()  # loop variables whose adjoint is the same on every trip, such as a running total
         self.borrowed: set[Var] = set()  # those whose adjoint cannot be updated in place
         self.forward = walk.definitions(self.shadows.activity.program.forward)
+        self.at_resume: dict[Hashable, dict[Var, Adjoint]] = {}  # for each checkpoint, the adjoints that enter it
         self.trips: dict[Loop, Var] = {}
 
     def block(self, block: Block) -> None:
@@ -39,7 +41,7 @@ class Sweep:
     def _operation(self, op: Op) -> None:
         adjoints = self.adjoints
         if op.function in (Form.CHECKPOINT, Form.RESUME):
-            self.cx.append(dataclasses.replace(op))
+            self._checkpoint_mark(op)
         elif op.rule is helpers.HELPER:
             self._helper(op)
         elif op.insertion:
@@ -60,6 +62,20 @@ class Sweep:
         elif any(seeds := [adjoints.take(var) for var in op.targets]):
             converts = op.rule.linear and op.rule.view and "dtype" in op.rule.signature.parameters
             self._unless_rounded(op, op.target if converts else Const(0.0), lambda: self.operations.reverse(op, seeds))
+
+    def _checkpoint_mark(self, mark: Op) -> None:
+        """A second run has shadows of its own, so no adjoint that leaves the checkpoint may still refer to one."""
+        cx, adjoints = self.cx, self.adjoints
+        if mark.function is Form.RESUME:
+            self.at_resume[mark.site] = dict(adjoints.of)
+        elif self.shadows.of or self.shadows.boxes:
+            for var, adjoint in adjoints.of.items():
+                value, is_new = adjoint.value, adjoint is not self.at_resume[mark.site].get(var)
+                if is_new and isinstance(value, Var) and is_reference(value.type):
+                    cx.updated.add(value)  # so that simplifying does not look behind it
+                    if not adjoint.is_owned:
+                        adjoints.of[var] = Adjoint(cx.emit(snapshot, [value], value.twin()))
+        cx.append(dataclasses.replace(mark))
 
     def _helper(self, op: Op) -> None:
         cx, (*results, pullback) = self.cx, op.targets
