@@ -31,6 +31,7 @@ PASSES = {
     "is a buffer, and what the sweep reads of `u` is copied at the point of use.",
     "remove_dead_code": "Nobody asked for the value.",
     "propagate_copies": "Variables that only rename another go.",
+    "remove_dead_stores": "In forward mode, an array that nothing reads is not filled in.",
     "share_subexpressions": "What is computed twice is computed once.",
     "derive_shapes": "No array is computed for its shape alone.",
     "hoist_invariants": "An array that is the same on every trip is computed before its loop.",

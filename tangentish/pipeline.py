@@ -19,6 +19,7 @@ from .optimize import algebra
 from .optimize.buffers import reuse_buffers
 from .optimize.copies import propagate_copies
 from .optimize.dead_code import remove_dead_code
+from .optimize.dead_stores import remove_dead_stores
 from .optimize.faster_calls import use_faster_calls
 from .optimize.invariants import hoist_invariants
 from .optimize.outer_products import batch_outer_products
@@ -106,6 +107,7 @@ def _with_parameters(
 
 def _tidy(program: Program) -> None:
     propagate_copies(program)
+    remove_dead_stores(program)
     share_subexpressions(program)
     remove_dead_code(program)
     derive_shapes(program)

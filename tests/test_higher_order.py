@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import tangentish
-from tangentish import TangentishError, explain, grad, hvp, jvp, stop_gradient, value_and_grad, vjp
+from tangentish import TangentishError, explain, grad, hessian, hvp, jacobian, jvp, stop_gradient, value_and_grad, vjp
 
 
 def on_tape(derivative, *args):
@@ -182,3 +182,68 @@ def test_an_inner_derivative_never_returns_its_own_argument(run):
     x = np.array([1.0, 2.0, 3.0])
     assert f(x) == 56.0 + 10.0 + 6.0
     assert run(grad(f), x).tolist() == [8.0, 18.0, 28.0]
+
+
+def circle_and_line(x, slope):
+    return np.array([x @ x - 1.0, x[1] - slope * x[0]])
+
+
+@each_form
+def test_newton_steps_with_an_inner_jacobian(run):
+    def abscissa(slope):
+        x = np.array([1.0, 0.5])
+        for _ in range(8):
+            x = x - np.linalg.solve(jacobian(circle_and_line)(x, slope), circle_and_line(x, slope))
+        return x[0]
+
+    assert run(grad(abscissa), 0.75) == pytest.approx(-0.75 / 1.25**3)
+
+
+@each_form
+def test_an_inner_hessian_of_a_local_function_with_a_loop(run):
+    def log_determinant(k):
+        def energy(w):
+            total = 0.0
+            for i in range(len(w)):
+                total += k * w[i] ** 3
+            return total
+
+        return np.linalg.slogdet(hessian(energy)(np.array([1.0, 2.0, k])))[1]
+
+    assert run(grad(log_determinant), 0.5) == pytest.approx(4 / 0.5)
+
+
+def test_an_inner_jacobian_of_containers_runs_on_the_tape():
+    derivative = grad(lambda k: jacobian(lambda sides: sides[0] * sides[1] ** 2)((2.0, k))[1])
+    assert derivative(3.0) == 4.0 and "one real array" in explain(derivative)[0]
+
+
+def test_hvp_does_not_fill_in_the_gradient():
+    def neighbours(x):
+        return np.sum(x[1:] * x[:-1] ** 2)
+
+    product = hvp(neighbours)
+    assert product(np.array([1.0, 2.0]), np.array([1.0, 0.0])).tolist() == [4.0, 2.0]
+    assert "dx_dot[1:] +=" in tangentish.source(product) and "dx[1:] +=" not in tangentish.source(product)
+
+
+def test_hvp_raises_the_functions_index_error():
+    def store(x):
+        y = x.copy()
+        y[5] = x[0]
+        return np.sum(y)
+
+    with pytest.raises(IndexError):
+        hvp(store)(np.ones(2), np.ones(2))
+
+
+def test_a_named_result_keeps_its_field_names():
+    def spectrum(a):
+        return np.linalg.eigh(a)
+
+    a = np.diag([1.0, 2.0])
+    value, tangent = tangentish.jvp(spectrum, (a,), (a,))
+    _, aux = tangentish.grad(lambda a: (np.sum(a), spectrum(a)), has_aux=True)(a)
+    assert value.eigenvalues.tolist() == tangent.eigenvalues.tolist() == aux.eigenvalues.tolist() == [1.0, 2.0]
+    largest = tangentish.grad(lambda a: tangentish.vjp(spectrum, a)[0].eigenvalues[1])
+    assert largest(a).tolist() == [[0.0, 0.0], [0.0, 1.0]] and tangentish.explain(largest) == []

@@ -28,6 +28,14 @@ def is_container(var: Var) -> bool:
     return isinstance(var.type, Holder | TupleOf)
 
 
+def _sources(op: Op) -> Iterable[Value]:
+    """Its arguments, but for any that only lends its shape or the like."""
+    if not op.rule or op.obstacle or op.rule.sloped == op.rule.operands:
+        return op.operands
+    flat = set(op.rule.operands) - set(op.rule.sloped)
+    return [value for name, value in calls.arguments(op).items() if name not in flat]
+
+
 class Activity:
     def __init__(self, program: Program, memory: Memory, sources: Iterable[Var], result: Value) -> None:
         self.program, self.memory = program, memory
@@ -61,7 +69,7 @@ class Activity:
                     self._flow(variables_in([value]), chosen)
             elif not statement.move and not (statement.rule and statement.rule.constant):
                 for target in (*statement.targets, *variables_in(statement.writes)):
-                    self._flow(variables_in(statement.operands), target)
+                    self._flow(variables_in(_sources(statement)), target)
         for var, child in memory.stored:
             self._flow([var], child.find())
         for child, var in memory.loaded:

@@ -10,8 +10,11 @@ from typing import Any
 import numpy as np
 
 from ..errors import refusal
+from ..frontend import idioms
 from ..frontend.context import Context
 from ..frontend.transforms import Transform
+from ..ir import dtypes
+from ..ir.nodes import Const
 from ..runtime.jacobians import assemble, count_reals, unit_vectors
 from ..specialize.request import Request, caller, resolve, where_defined, with_defaults
 from ..taped.table import Run
@@ -48,7 +51,14 @@ class _Options(Transform):
     jit: bool
 
     def lower_call(self, cx: Context, function: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
-        raise cx.refuse("a whole Jacobian or Hessian is differentiated")
+        if isinstance(self.argnums, tuple) or self.argnums not in range(len(args)):
+            raise cx.refuse("an inner Jacobian is not in one positional argument")
+        request = Request((self.argnums,), wants_pullback=True, has_sparse_seeds=True)
+        (value, pullback), point = request.lower_call(cx, function, args, kwargs).items, args[self.argnums]
+        are_real = all(each.type.only(float, np.floating) and not each.type.optional for each in (value, point))
+        if not are_real or len(found := dtypes.promote([value.type.dtypes, point.type.dtypes])) > 1:
+            raise cx.refuse("an inner Jacobian is not that of one real array in another")
+        return cx.run(idioms.jacobian_by_rows, value, pullback, point, Const(np.dtype(next(iter(found)))))
 
 
 class Jacobian(Wrapper):

@@ -59,6 +59,8 @@ class Expressions:
 
     def _display(self, display: Display) -> Node:
         cls, items = display.cls, [self.value(item) for item in display.items]
+        if cls is tuple and display.keys:
+            return trees.call(self.spell(runtime.with_fields), trees.tuple_of(items), self.spell(display.keys))
         if cls is tuple or cls is list:
             return (gast.Tuple if cls is tuple else gast.List)(items, gast.Load())
         if cls is dict:

@@ -3,6 +3,8 @@
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+import numpy as np
+
 
 def any_of(items: Iterable[Any]) -> bool:
     for item in items:  # noqa: SIM110
@@ -22,6 +24,16 @@ def numbered(items: Iterable[Any], number: int) -> Iterator[tuple[int, Any]]:
     for item in items:
         yield number, item
         number = number + 1
+
+
+def jacobian_by_rows(value: Any, pullback: Any, point: Any, dtype: Any) -> Any:
+    rows = np.zeros((np.size(value), *np.shape(point)), dtype)
+    for row in range(np.size(value)):
+        unit = np.zeros(np.size(value), dtype)
+        unit[row] = 1.0
+        rows[row] = pullback(unit.reshape(np.shape(value)))[0]
+    whole = rows.reshape(np.shape(value) + np.shape(point))
+    return whole if whole.ndim else whole[()]
 
 
 def dict_get(table: dict[Any, Any], key: Any, default: Any = None) -> Any:

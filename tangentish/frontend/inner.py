@@ -13,6 +13,7 @@ from . import containers, iteration
 from .context import Context, Facts
 from .descriptions import is_structure
 from .entry import Entry, Goal, Lowered, with_own_containers
+from .transforms import Transform
 from .values import BuiltinMethod, Choice, Closure, Frame, Partial, Poison, Slot
 
 
@@ -64,6 +65,9 @@ class InnerEntry(Entry):
         """The same value, in terms of the parameters."""
         if value in self.taken:
             self.seen.append(list(self.taken).index(value))
+        elif isinstance(value, Const) and isinstance(value.value, Transform):  # it may be made anew in each pass
+            self.seen.append(value.value)
+            return value
         elif isinstance(value, Const) or value in self.outside.variables:
             self.seen.append((key_of(value), getattr(value, "reference", None)))
             return value

@@ -176,6 +176,7 @@ class Op:
     written: tuple[int | str, ...] = ()  # the positions and keywords of the arguments that it may change
     runs_wild: bool = False  # it may change any array that the caller has
     keep: bool = False  # it must run even if its result is unused
+    has_tangent: bool = False  # it is a write that forward mode has repeated on the tangents
     augmented: bool = False  # the user wrote it as `+=` or the like
     site: Hashable = None  # the same for this operation in every pass of lowering
     obstacle: str = ""  # why it has no derivative

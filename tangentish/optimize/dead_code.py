@@ -1,7 +1,7 @@
 """Remove what neither has an effect nor leads to a result, down to single variables of branches and loops."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable, Mapping
 
 import numpy as np
 
@@ -9,11 +9,13 @@ from ..ir import walk
 from ..ir.nodes import Block, Form, If, Loop, Op, Program, Statement, Var, variables_in
 from ..ir.types import Opaque
 
-Item = Var | Statement
+Item = Hashable  # a variable or a statement, or whatever else leads to one
 
 
-def remove_dead_code(program: Program, wanted: Iterable[Var] = ()) -> None:
-    needs: defaultdict[Item, list[Item]] = defaultdict(list)
+def remove_dead_code(program: Program, wanted: Iterable[Var] = (), reads: Mapping[Item, list[Item]] = {}) -> None:
+    """Every write stays, unless `reads` leads to it: then it stays if what reads it does."""
+    needs: defaultdict[Item, list[Item]] = defaultdict(list, {item: [*read] for item, read in reads.items()})
+    on_demand = {each for read in reads.values() for each in read}
     roots: list[Item] = [*wanted, *variables_in(program.forward.results + program.reverse.results)]
 
     def connect(block: Block, region: Statement | None) -> None:
@@ -23,7 +25,8 @@ def remove_dead_code(program: Program, wanted: Iterable[Var] = ()) -> None:
                 needs[var].append(statement)
             if isinstance(statement, Op):
                 needs[statement] += variables_in(statement.operands)
-                roots.extend([statement] if statement.keep or statement.written or statement.runs_wild else [])
+                is_write = statement.written and statement not in on_demand
+                roots.extend([statement] if statement.keep or is_write or statement.runs_wild else [])
                 continue
             if isinstance(statement, If):
                 needs[statement] += variables_in([statement.test])

@@ -16,7 +16,7 @@ from .shadows import (
     snapshot,
     unshared,
 )
-from .structures import copy_of, finish_gradient, rebuild
+from .structures import copy_of, finish_gradient, rebuild, with_fields
 from .tangents import detached, finish_tangent, fit_tangent, laid_out_like, stop_gradient, tangent_like, zero_tangent
 
 __all__ = [
@@ -55,5 +55,6 @@ __all__ = [
     "unbroadcast",
     "unshared",
     "unsupported",
+    "with_fields",
     "zero_tangent",
 ]

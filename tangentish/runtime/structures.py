@@ -2,7 +2,8 @@
 
 import collections
 import dataclasses
-from collections.abc import Callable, Iterator
+import functools
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -59,6 +60,16 @@ def rebuild(cls: type, /, **fields: Any) -> Any:
     for name, value in fields.items():
         object.__setattr__(instance, name, value)
     return instance
+
+
+def with_fields(items: Iterable[Any], fields: tuple[str, ...]) -> Any:
+    """A named tuple, such as `eigh` returns."""
+    return _named_tuple(fields)(*items)
+
+
+@functools.cache
+def _named_tuple(fields: tuple[str, ...]) -> Any:
+    return collections.namedtuple("Result", fields)
 
 
 def map_leaves(function: Callable[..., Any], value: Any, *others: Any) -> Any:

@@ -104,6 +104,7 @@ class _Sweep:
             return
         with self.cx.inside(Block()) as tangent:
             self._tangent(op)
+        op.has_tangent = bool(op.written) and any(getattr(each, "written", ()) for each in tangent.statements)
         # Going first, the tangent reads the operands before the statement takes over their names, or changes them.
         is_first = op.rule and op.rule.has_formula and set(op.targets).isdisjoint(walk.free_variables(tangent))
         self.cx.block.statements += [*tangent.statements, op] if is_first else [op, *tangent.statements]

@@ -7,7 +7,7 @@ import numpy as np
 
 from ... import runtime
 from ...ir import calls, dtypes
-from ...ir.nodes import Const, Var
+from ...ir.nodes import Const, Display, Var
 from ...ir.types import NONE, Exactly, Numeric, Opaque
 from ...runtime.indexing import add_in_place
 from ...templates.registry import d, rule_for
@@ -142,6 +142,11 @@ def _unshared(cx: Context, result: Any) -> Any:
 @defines(runtime.rebuild)
 def _rebuild(cx: Context, cls: Any, /, **fields: Any) -> Any:
     return containers.create(cx, cls.value, list(fields.values()), list(fields))
+
+
+@defines(runtime.with_fields)
+def _with_fields(cx: Context, items: Any, fields: Any) -> Any:
+    return Display(tuple, items.items, calls.literal(fields))
 
 
 @defines(runtime.adjoint_dtype)

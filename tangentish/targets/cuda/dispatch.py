@@ -3,7 +3,6 @@
 The taped form does this for every operation, and the static form where the types do not settle it.
 """
 
-import collections
 import contextlib
 import functools
 import operator
@@ -262,9 +261,4 @@ def _on_host(function: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> A
 def _with_field_names(function: Any, result: Any) -> Any:
     """CuPy returns plain tuples."""
     rule = rule_for(function) if type(result) is tuple else None
-    return _named_tuple(rule.results)(*result) if rule and isinstance(rule.results, tuple) else result
-
-
-@functools.cache
-def _named_tuple(fields: tuple[str, ...]) -> Any:
-    return collections.namedtuple("Result", fields)
+    return runtime.with_fields(result, rule.results) if rule and isinstance(rule.results, tuple) else result
