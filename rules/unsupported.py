@@ -33,7 +33,6 @@ UNSUPPORTED: dict[str, tuple[str, ...]] = {
     "Iterates through buffers of its own. Use `np.ndindex`, `np.ndenumerate` or `a.flat`.": _within(
         "numpy", "nditer nested_iters"
     ),
-    "No rule for bounds that are differentiated. Use `np.linspace` and `np.meshgrid`.": _within("numpy", "mgrid ogrid"),
     "Removed in NumPy 2, and left only to raise an error.": _within("numpy.ndarray", "itemset newbyteorder ptp"),
     "Draws by rejection, so a parameter changes how much of the random stream is used.": tuple(
         name

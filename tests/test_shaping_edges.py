@@ -6,7 +6,7 @@ from forms import FORMS
 from numpy.lib.stride_tricks import as_strided, sliding_window_view
 from slopes import in_both_modes
 
-from tangentish import TangentishError
+from tangentish import TangentishError, explain, grad
 
 each_form = pytest.mark.parametrize("vjp", FORMS.values(), ids=FORMS)
 
@@ -125,3 +125,16 @@ def test_refusals(vjp, function):
 def test_bad_arguments_raise_as_in_numpy(vjp, function):
     with pytest.raises(ValueError):
         vjp(function, np.ones(3))
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda a: np.fft.irfft2(np.fft.rfft2(a), a.shape),
+        lambda a: np.gradient(a, axis=len(a) - 1),
+        lambda a: np.einsum("i,ij", a.sum(len(a) - 1), a),
+        lambda a: np.gradient(a * np.mgrid[:2, :2][0] * np.indices(a.shape)[1])[0],
+    ],
+)
+def test_options_that_are_known_only_at_run_time_need_no_tape(function):
+    assert explain(grad(lambda a: np.sum(function(a))), np.eye(2)) == []

@@ -47,6 +47,8 @@ SLOPES = [
     (lambda x: np.nanvar(x), [1, NAN, 3], [-1, 0, 1]),
     (lambda x: np.var(x.reshape(2, 2), 1)[[True, False]], [1, 3, NAN, 1], [-1, 1, 0, 0]),
     (lambda x: np.nanmean(x), [1, NAN, 3], [0.5, 0, 0.5]),
+    (lambda x: np.nanmean(x * [1, NAN, 3]), [1, 1, 1], [0.5, 0, 1.5]),
+    (lambda x: np.nanvar(x * [1, NAN, 3]) + np.nanstd(x * [1, NAN, 3]), [1, 1, 1], [-1.5, 0, 4.5]),
     (lambda x: np.nanprod(x), [2, NAN, 3], [3, 0, 2]),
     (lambda x: np.ptp(x), [1, 1, 3], [-0.5, -0.5, 1]),
     (lambda x: np.median(x), [4, 1, 3, 2], [0, 0, 0.5, 0.5]),

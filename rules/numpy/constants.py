@@ -7,7 +7,6 @@ import numpy as np
 from tangentish import adjoint
 
 adjoint(np.bartlett, np.blackman, np.hamming, np.hanning, constant=True, dtype=np.float64, rank=1)
-adjoint(np.indices, constant=True)
 
 
 def _register_integer(kind: type) -> None:

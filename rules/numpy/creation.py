@@ -134,6 +134,13 @@ def meshgrid(*xi: Array, copy: bool = True, sparse: bool = False, indexing: str 
     return tuple([grid.copy() for grid in grids] if copy else grids)
 
 
+@adjoint(np.indices, composite=True)
+def indices(dimensions: Any, dtype: Any = int, sparse: bool = False) -> Any:
+    """Always a constant. Spelt out, it has a known rank."""
+    grids = np.meshgrid(*[np.arange(length, dtype=dtype) for length in dimensions], sparse=sparse, indexing="ij")
+    return grids if sparse else np.array(grids, dtype)
+
+
 @adjoint(np.fromiter, composite=True, effects=True)
 def fromiter(iter: Iterable[Array], dtype: Any, count: int = -1) -> Array:
     items = list(iter) if count < 0 else [item for _, item in zip(range(count), iter, strict=False)]

@@ -84,7 +84,8 @@ adjoint(gradient_axes, constant=True)
 @adjoint(np.gradient, composite=True)
 def gradient(f: Array, *varargs: Array, axis: Axis = None, edge_order: int = 1) -> Any:
     f = _floating(np.asarray(f))
-    axes = gradient_axes(axis, f.ndim)
+    # Even where the axis or the rank is not known, it should be known whether the result is a tuple.
+    axes = (int(gradient_axes(axis, f.ndim)[0]),) if isinstance(axis, int | np.integer) else gradient_axes(axis, f.ndim)
     if len(varargs) == 0:
         spacings = (1.0,) * len(axes)
     elif len(varargs) == 1 and np.ndim(varargs[0]) == 0:
@@ -95,7 +96,7 @@ def gradient(f: Array, *varargs: Array, axis: Axis = None, edge_order: int = 1) 
         raise TypeError("invalid number of arguments")
     if edge_order > 2:
         raise ValueError("'edge_order' greater than 2 not supported")
-    slopes = [_slopes_along(f, axes[each], spacings[each], edge_order) for each in range(len(axes))]
+    slopes = [_slopes_along(f, int(axes[each]), spacings[each], edge_order) for each in range(len(axes))]
     return slopes[0] if len(axes) == 1 else tuple(slopes)
 
 

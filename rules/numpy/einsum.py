@@ -31,7 +31,12 @@ def einsum(*operands: Any, dtype: Any = None, order: Any = "K", casting: Any = "
         subscripts = spell_sublists(operands[1::2], operands[-1] if len(operands) % 2 else None)
         given = operands[:-1:2]
     arrays = [np.asarray(each) for each in given]
-    diagonals, sums, steps, axes = einsum_plan(subscripts, tuple([each.ndim for each in arrays]))
+    ranks = tuple([each.ndim for each in arrays])
+    if spelt := spelt_ranks(subscripts):  # these are known to the compiler even where the arrays' are not
+        if ranks != spelt:
+            raise ValueError("the subscripts of einsum do not fit the dimensions of its operands")
+        ranks = spelt
+    diagonals, sums, steps, axes = einsum_plan(subscripts, ranks)
     if len(arrays) == 1 and not sums[0] and axes:  # a view, whatever the dtype asked for
         return np.transpose(einsum_view(arrays[0], diagonals[0]) if diagonals[0] else arrays[0], axes)
     if dtype is not None or len(arrays) > 2 or any(sums):  # no partial result may be a boolean or a narrow integer
@@ -53,6 +58,11 @@ def spell_sublists(inputs: Sequence[Any], output: Any) -> str:
         return "".join("..." if label is ... else _LABELS[label] for label in sublist)
 
     return ",".join(map(spell, inputs)) + ("" if output is None else "->" + spell(output))
+
+
+def spelt_ranks(subscripts: str) -> Shape:
+    """The rank of each operand, unless an ellipsis leaves them open."""
+    return () if "." in subscripts else tuple(map(len, subscripts.replace(" ", "").partition("->")[0].split(",")))
 
 
 def _explicit(subscripts: str, ranks: Shape) -> tuple[list[str], str]:
@@ -174,6 +184,7 @@ def contract_rule(y: Array, subscripts: str, a: Array, b: Array, shape: Any = No
 
 
 adjoint(spell_sublists, constant=True, dtype=str)
+adjoint(spelt_ranks, constant=True)
 adjoint(einsum_plan, constant=True, results=4)
 adjoint(adjoint_subscripts, constant=True, results=2)
 adjoint(np.einsum_path, constant=True)

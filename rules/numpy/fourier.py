@@ -118,14 +118,15 @@ def ifftn_adjoint(signal: Array, shape: tuple[int, ...], s: Any, axes: Axis, nor
 def rfftn_adjoint(spectrum: Array, shape: tuple[int, ...], s: Any, axes: Axis, norm: Any) -> Array:
     over = transformed_axes(spectrum.ndim, s, axes)
     lengths = signal_lengths(shape, s, over)
-    signal = np.fft.irfftn(scale_mirrored(spectrum, 0.5, lengths[-1], over[-1]), lengths, over, opposite_norm(norm))
+    halved = scale_mirrored(spectrum, 0.5, int(lengths[-1]), int(over[-1]))
+    signal = np.fft.irfftn(halved, lengths, over, opposite_norm(norm))
     return signal if s is None else crop_or_extend(signal, shape)
 
 
 def irfftn_adjoint(signal: Array, shape: tuple[int, ...], s: Any, axes: Axis, norm: Any) -> Array:
     over = transformed_axes(signal.ndim, s, axes)
     spectrum = np.fft.rfftn(signal, axes=over, norm=opposite_norm(norm))
-    spectrum = scale_mirrored(spectrum, 2.0, signal.shape[over[-1]], over[-1])
+    spectrum = scale_mirrored(spectrum, 2.0, signal.shape[int(over[-1])], int(over[-1]))
     return spectrum if s is None else crop_or_extend(spectrum, shape)
 
 

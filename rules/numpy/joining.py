@@ -228,3 +228,21 @@ def concatenator(self: Any, key: Any) -> Array:
         return np.concatenate(pieces, axis)
     are_weak = tuple([isinstance(item, int | float | complex) and not isinstance(item, np.generic) for item in items])
     return np.concatenate(pieces, axis, dtype=joined_dtype(dtypes, are_weak), casting="unsafe")
+
+
+def is_open(grid: Any) -> bool:
+    return bool(grid.sparse)
+
+
+adjoint(is_open, constant=True, dtype=bool)
+
+
+@adjoint(type(np.mgrid).__getitem__, composite=True)
+def grid(self: Any, key: Any) -> Any:
+    """`np.mgrid` and `np.ogrid`."""
+    if not isinstance(key, tuple):
+        return slice_values(key)
+    lines = [slice_values(item) for item in key]
+    zero = sum([np.sum(line[:0]) for line in lines])  # in their common dtype
+    grids = np.meshgrid(*[line + zero for line in lines], sparse=is_open(self), indexing="ij")
+    return grids if is_open(self) else np.stack(grids)

@@ -48,16 +48,16 @@ def apply_over_axes(func: Any, a: Array, axes: Axis) -> Array:
     return value
 
 
-def core_ranks(signature: str | None, count: int) -> list[int]:
+def core_ranks(signature: str | None, count: int) -> tuple[int, ...]:
     """How many trailing axes of each argument a vectorized function gets whole."""
     if signature is None:
-        return [0] * count
-    return [len(re.findall(r"\w+", group)) for group in re.findall(r"\((.*?)\)", signature.partition("->")[0])]
+        return (0,) * count
+    return tuple(len(re.findall(r"\w+", group)) for group in re.findall(r"\((.*?)\)", signature.partition("->")[0]))
 
 
-def vectorized_keys(vectorized: Any, count: int, names: list[str]) -> list[Any]:
+def vectorized_keys(vectorized: Any, count: int, names: tuple[str, ...]) -> tuple[Any, ...]:
     """The positions and keywords of the arguments that are looped over."""
-    return [key for key in (*range(count), *names) if key not in vectorized.excluded]
+    return tuple(key for key in (*range(count), *names) if key not in vectorized.excluded)
 
 
 def finish_decorating(vectorized: Any, function: Any) -> Any:
@@ -68,7 +68,7 @@ adjoint(core_ranks, vectorized_keys, constant=True)
 adjoint(finish_decorating, constant=True, effects=True)
 
 
-def call_with(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any], keys: list[Any], values: list[Any]) -> Any:
+def call_with(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any], keys: Any, values: list[Any]) -> Any:
     positional, named = list(args), dict(kwargs)
     for k in range(len(keys)):
         if isinstance(keys[k], str):
@@ -82,7 +82,7 @@ def call_with(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any], keys
 def vectorized(self: Any, /, *args: Any, **kwargs: Any) -> Any:
     if not callable(self.pyfunc):  # as in `@np.vectorize(otypes=...)`
         return finish_decorating(self, args[0])
-    keys = vectorized_keys(self, len(args), list(kwargs))
+    keys = vectorized_keys(self, len(args), tuple(kwargs))
     if len(keys) == 0:
         return self.pyfunc(*args, **kwargs)
     arrays = [np.asarray(kwargs[key] if isinstance(key, str) else args[key]) for key in keys]

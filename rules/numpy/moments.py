@@ -72,7 +72,7 @@ def std(
     d[mean] = -unbroadcast(d[a], mean.shape)
 
 
-@adjoint(np.nanvar, reduction=True, dtype="real")
+@adjoint(np.nanvar, reduction=True, discards=True, dtype="real")
 def nanvar(
     y: Array,
     a: Array,
@@ -91,7 +91,7 @@ def nanvar(
     d[mean] = -unbroadcast(d[a], mean.shape)
 
 
-@adjoint(np.nanstd, reduction=True, dtype="real")
+@adjoint(np.nanstd, reduction=True, discards=True, dtype="real")
 def nanstd(
     y: Array,
     a: Array,

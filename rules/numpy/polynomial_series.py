@@ -44,6 +44,18 @@ def _series(c: Array) -> Array:
     return np.asarray(c if c.ndim else c[None], np.result_type(c.dtype, 1.0))
 
 
+def _trimmed(c: Array) -> Array:
+    c = _series(c)
+    if c.ndim != 1 or c.size == 0:
+        raise ValueError("Coefficient array is empty or not 1-d")
+    return polyutils.trimseq(c)
+
+
+def _sum_of(one: Array, other: Array) -> Array:
+    length = max(one.size, other.size)
+    return _trimmed(np.pad(one, (0, length - one.size)) + np.pad(other, (0, length - other.size)))
+
+
 def _evaluate(basis: str, x: Array, c: Array, tensor: bool) -> Array:
     """Clenshaw's summation, which for powers is Horner's."""
     c, x = _series(c), np.asarray(x) if isinstance(x, list | tuple) else x
@@ -133,6 +145,14 @@ def _register(module: ModuleType, basis: str) -> None:
     def vander3d(x: Array, y: Array, z: Array, deg: Any) -> Array:
         return _product_columns(basis, (x, y, z), deg)
 
+    @rule("add", rank=1)
+    def add(c1: Array, c2: Array) -> Array:
+        return _sum_of(_trimmed(c1), _trimmed(c2))
+
+    @rule("sub", rank=1)
+    def subtract(c1: Array, c2: Array) -> Array:
+        return _sum_of(_trimmed(c1), -_trimmed(c2))
+
     @rule("der")
     def derivative(c: Array, m: int = 1, scl: Array = 1, axis: int = 0) -> Array:
         if m < 0:
@@ -188,3 +208,8 @@ def polyvalfromroots(x: Array, r: Array, tensor: bool = True) -> Array:
     if not tensor and np.ndim(x) >= r.ndim:
         raise ValueError("x.ndim must be < r.ndim when tensor == False")
     return np.prod(x - (r.reshape(r.shape + (1,) * np.ndim(x)) if tensor else r), 0)
+
+
+@adjoint(polynomial.polymul, composite=True, rank=1)
+def polymul(c1: Array, c2: Array) -> Array:
+    return _trimmed(np.convolve(_trimmed(c1), _trimmed(c2)))

@@ -81,6 +81,11 @@ def make_poly1d(self: Any, c_or_r: Array, r: bool = False, variable: str | None 
     self._variable = inherited if variable is None else variable
 
 
+@adjoint(np.poly1d.__call__, composite=True)
+def call_poly1d(self: Any, val: Array) -> Array:
+    return np.polyval(self.coeffs, val)
+
+
 @adjoint(np.polymul, composite=True, rank=1)
 def polymul(a1: Array, a2: Array) -> Array:
     return np.convolve(without_leading_zeros(_coefficients(a1), 0.0), without_leading_zeros(_coefficients(a2), 0.0))

@@ -45,7 +45,8 @@ def nanprod(
 def nanmean(
     a: Array, axis: Axis = None, dtype: Any = None, out: Array = None, keepdims: bool = False, *, where: Array = True
 ) -> Array:
-    return np.mean(a, axis, dtype, keepdims=keepdims, where=~np.isnan(a) if where is True else ~np.isnan(a) & where)
+    present = ~np.isnan(a) if where is True else ~np.isnan(a) & where
+    return np.mean(np.where(present, a, 0), axis, dtype, keepdims=keepdims, where=present)
 
 
 @adjoint(np.nancumsum, composite=True, dtype="same")

@@ -84,7 +84,7 @@ def arctan2(y: Array, x1: Array, x2: Array) -> None:
 
 @adjoint(np.angle, elementwise=True, holomorphic=False, poles=True, shape="z")
 def angle(y: Array, z: Array, deg: bool = False) -> None:
-    d[z] = 1j * (d[y] / DEGREE if deg else d[y]) / np.conj(z) if np.iscomplexobj(z) else None
+    d[z] = 1j * (d[y] / DEGREE if deg else d[y]) / np.conj(z) if np.iscomplexobj(z) else np.zeros_like(d[y])
 
 
 @adjoint(np.deg2rad, np.radians, math.radians, elementwise=True, linear=True)

@@ -7,6 +7,8 @@ import statistics
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
+import numpy as np
+
 from tangentish import adjoint
 
 from ..annotations import Array
@@ -101,6 +103,13 @@ def fmean(data: Iterable[Array], weights: Iterable[Array] | None = None) -> floa
     return math.fsum([point * weight for point, weight in zip(points, weights, strict=True)]) / math.fsum(weights)
 
 
+@adjoint(statistics.median, composite=True)
+def median(data: Iterable[Array]) -> Array:
+    points = sorted(_data_points(data, 1))
+    half = len(points) // 2
+    return points[half] if len(points) % 2 else (points[half - 1] + points[half]) / 2
+
+
 def _deviations(data: Iterable[Array], centre: Array, least: int) -> list[Array]:
     points = _data_points(data, least)
     centre = mean(points) if centre is None else centre
@@ -121,10 +130,10 @@ def pvariance(data: Iterable[Array], mu: Array = None) -> Array:
 @adjoint(statistics.stdev, composite=True)
 def stdev(data: Iterable[Array], xbar: Array = None) -> float:
     deviations = _deviations(data, xbar, 2)
-    return math.hypot(*deviations) / math.sqrt(len(deviations) - 1)
+    return float(np.linalg.norm(deviations)) / math.sqrt(len(deviations) - 1)
 
 
 @adjoint(statistics.pstdev, composite=True)
 def pstdev(data: Iterable[Array], mu: Array = None) -> float:
     deviations = _deviations(data, mu, 1)
-    return math.hypot(*deviations) / math.sqrt(len(deviations))
+    return float(np.linalg.norm(deviations)) / math.sqrt(len(deviations))

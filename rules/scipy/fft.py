@@ -141,7 +141,7 @@ def _trigonometric(transform: Transform, over_all: Transform, ends: tuple[tuple[
         lengths, chosen = lengths_and_axes(np.shape(x), s, axes)
         for place in range(len(chosen)):
             n = None if lengths is None else lengths[place]
-            x = transform(x, type, n, chosen[place], norm, workers=workers, orthogonalize=orthogonalize)
+            x = transform(x, type, n, int(chosen[place]), norm, workers=workers, orthogonalize=orthogonalize)
         return x
 
 

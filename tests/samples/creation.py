@@ -25,6 +25,8 @@ SAMPLES = [
     sample(lambda a, b: (np.meshgrid(a, b), np.meshgrid(a, b, [1, 2], indexing="ij")), number("n"), real("m")),
     sample(lambda a, b: (np.meshgrid(a, b, a, sparse=True), np.meshgrid(a, b, copy=False)), real("n"), real("m 2")),
     sample(lambda a: (np.fromiter((v * v for v in a), float), np.fromiter(a, complex, 2)), real("N")),
+    sample(lambda a: (np.mgrid[0:a:3j, :2], np.ogrid[a:3:2j, 0 : 3.5 * a : a], np.mgrid[a:1:4j]), positive("")),
+    sample(lambda a: (a * np.indices(a.shape), a * np.indices(a.shape, float, sparse=True)[1]), real("n m")),
     sample(lambda a: np.fromfunction(lambda i, j: np.sin(a * i + j), (2, 3)), number("")),
     sample(lambda a: (a.item(1), a.item(1, 0), a.item((0, 1)), a[:1, 1].item(), a[0, 0].item(())), number("N M")),
     sample(lambda a: (a.tolist(), a[0].tolist(), a[0, 0].tolist()), number("n m")),

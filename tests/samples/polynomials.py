@@ -65,5 +65,7 @@ SAMPLES = [
     ),
     sample(lambda p, x: (np.poly1d(p)(x), np.poly1d(p, True).deriv()(x)), real("n"), real()),
     sample(lambda p, q: (polynomial.Polynomial(p) * polynomial.Polynomial(q))(0.7), real("n"), real("m")),
+    sample(lambda p, q: (in_each_basis("add", p, q), in_each_basis("sub", p, q)), number("n"), real("m")),
+    sample(lambda p, q: polynomial.polymul(p, q), number("n"), real("m")),
     sample(lambda x, r: polynomial.polyvalfromroots(x, r), number(), number("n m")),
 ]

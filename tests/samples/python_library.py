@@ -52,7 +52,7 @@ SAMPLES = [
     sample(lambda a: [u * v - w for u, v, w in itertools.product(a, repeat=3)], number("2")),
     sample(lambda a: operator.call(operator.mul, a, a), number()),
     sample(lambda a: (list(itertools.starmap(operator.mul, a)), list(itertools.chain.from_iterable(a))), number("n 2")),
-    sample(lambda a: (statistics.mean(a), statistics.fmean(a)), real("n")),
+    sample(lambda a: (statistics.mean(a), statistics.fmean(a), statistics.median(a)), real("n")),
     sample(lambda a, w: statistics.fmean(a, w), real("n"), positive("n"), single=False),  # float32 from Python 3.12
     sample(lambda a: [f(a) for f in SPREADS], real("N"), single=False),
 ]
