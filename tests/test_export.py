@@ -87,6 +87,9 @@ def test_samples_of_the_rules(sample):
     if "the taped form" in "".join(written.notes):
         assert compile_plan(plan_for(function, "vjp"), types_of(function, args)).variant.obstacle
         return
+    if function.__module__ == "samples.scipy_optimize":  # a root finder takes derivatives as it runs
+        assert "cannot stand alone" in written.notes[0]
+        return
     assert imported_by(written.text) <= {"numpy", "scipy", "samples"}, written.notes
     df = run(written)
     (got, got_pullback), (want, pullback) = df(*args, **uncopied(df, function)), tangentish.vjp(function, *args)
