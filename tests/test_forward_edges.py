@@ -1,5 +1,7 @@
 """What only forward mode meets: tangents that are thrown away, and vectors whose use is not yet known."""
 
+import math
+
 import numpy as np
 import pytest
 import scipy.linalg
@@ -46,6 +48,14 @@ def differences(function, x, direction, step=1e-6):
 )
 def test_a_discarded_tangent_does_not_leak(jvp, function):
     assert abs(jvp(function, (np.array([1.0, 2.0]),), (np.array([NAN, 3.0]),))[1]) == 3.0
+
+
+@each_form
+@pytest.mark.parametrize(
+    "function", [lambda v: math.sqrt(max(v - 0.8, 0.0)), lambda v: (v - 0.8 if v > 0.8 else 0.0) ** 0.5]
+)
+def test_the_root_of_a_zero_that_a_branch_chose_is_flat(jvp, function):
+    assert jvp(function, (0.5,), (1.0,)) == (0.0, 0.0)
 
 
 @each_form

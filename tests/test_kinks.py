@@ -93,6 +93,7 @@ DISCARDS = {
         [3, 3],
         [4, 0],
     ),
+    "a reduction's where": (lambda x: np.mean(x * np.array([2.0, np.nan]), where=[True, False]), [3, 3], [2, 0]),
     "select": (lambda x: np.select([x > 0.0, x < 0.0], [np.log(x), np.sqrt(-x)]).sum(), [-4, 0, 2], [-0.25, 0, 0.5]),
     "mask": (lambda x: np.log(x)[x > 0.0].sum(), [0, 2], [0, 0.5]),
     "mask after a product": (

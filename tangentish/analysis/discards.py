@@ -15,6 +15,10 @@ from ..ir.types import PYTHON_SCALARS
 from .activity import Activity, Vertex, reach
 
 _INFINITIES = (math.inf, -math.inf)
+_ROOTS = (
+    *(np.sqrt, math.sqrt, np.cbrt, math.cbrt, operator.pow, np.power, np.float_power),
+    *(np.arcsin, math.asin, np.arccos, math.acos, np.arccosh, math.acosh),
+)
 
 
 def guarded_operations(activity: Activity, result: Value) -> set[Op]:
@@ -51,6 +55,7 @@ def guarded_operations(activity: Activity, result: Value) -> set[Op]:
 def guarded_tangents(activity: Activity, sparse: Iterable[Var]) -> set[Op]:
     """The same in forward mode, where the zeros are the tangents of constant entries: those of the `sparse` inputs,
     and those that the program filled in, chose or joined on. Only poles and stored infinities are guarded against.
+    A root is finite at its pole, so programs do go there, and it is guarded against any zero.
     """
     ops = [op for op in walk.operations(activity.program.forward) if op.rule and op.rule.has_formula]
     mixed: list[Value] = []
@@ -65,9 +70,14 @@ def guarded_tangents(activity: Activity, sparse: Iterable[Var]) -> set[Op]:
     return {
         op
         for op in ops
-        if not holed.isdisjoint(variables_in(op.operands)) and not _only_scales(op)
+        if (_is_root(op) or not holed.isdisjoint(variables_in(op.operands))) and not _only_scales(op)
         if _has_pole(op, activity) or not risky.isdisjoint(variables_in(op.operands))
     }
+
+
+def _is_root(op: Op) -> bool:
+    has_whole_exponent = len(op.args) == 2 and isinstance(op.args[1], Const) and op.args[1].value in range(-99, 100)
+    return op.function in _ROOTS and not has_whole_exponent
 
 
 def _only_scales(op: Op) -> bool:
@@ -77,7 +87,7 @@ def _only_scales(op: Op) -> bool:
 
 def _selects(op: Op) -> bool:
     if op.function is not operator.getitem:
-        return bool(op.rule and op.rule.discards)
+        return bool(op.rule and (op.rule.discards or (op.rule.reduction and "where" in op.kwargs)))
     arrays = (part.type for part in layouts.parts_of(op.args[1]) if not calls.is_basic(part.type))
     return any(not of.only(int, np.integer) for of in arrays)
 

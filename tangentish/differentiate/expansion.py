@@ -53,9 +53,12 @@ def expand(cx: Context, site: Any, function: Any, args: list[Any], buffers: list
             block, result = until_stable(cx.facts, attempt)
     cx.block.statements += block.statements
     made = {var for each in block.statements for var in each.targets}
-    if any(each.type.optional and each in made and each not in cx.definitions for each in result.items):
-        raise cx.refuse("a template gives a derivative on some paths only")
-    return list(result.items), made
+    chosen = {each for each in made if each.type.optional and each not in cx.definitions}
+    return [inlining.inline(cx, Const(_or_zero), [each], {}) if each in chosen else each for each in result.items], made
+
+
+def _or_zero(derivative: Any) -> Any:
+    return 0.0 if derivative is None else derivative
 
 
 def root(cx: Context, value: Any) -> Any:

@@ -83,6 +83,7 @@ def _find_constants(facts: Facts, lowered: Lowered, activity: Activity) -> bool:
             continue
         if each.result is None:
             were_needless |= each.site not in facts.inactive
+            facts.inactive.setdefault(each.site, None)
         elif each.result in activity.memory.position and not activity.is_active(each.result):
             facts.inactive[each.site] = [operand.type for operand in each.operands], each.result.type
             were_needless = True

@@ -13,6 +13,27 @@ from .nesting import Nesting
 _TRIED_AGAIN = 4  # of the numbered variants of a name, those that are reused once free
 
 
+def _outliving_their_branches(program: Program, nesting: Nesting) -> set[Var]:
+    """The branch that undoes one reads these. So does a checkpoint's, of its second run."""
+    ended: set[Var] = set()
+    found: set[Var] = set()
+
+    def visit(block: Block) -> None:
+        for statement in block.statements:
+            found.update(var for var in nesting.reads(statement.operands) if var in ended)
+            for inner in walk.blocks_of(statement):
+                visit(inner)
+                if isinstance(statement, If):
+                    ended.update(var for each in walk.statements(inner) for var in walk.bound_by(each))
+        found.update(var for var in nesting.reads(block.results) if var in ended)
+
+    for block in program.blocks:
+        visit(block)
+    loops = (each for each in walk.statements(*program.blocks) if isinstance(each, Loop))
+    carried = (pair for loop in loops for pair in zip(loop.params, loop.targets, strict=True))
+    return found | {param for param, target in carried if target in found}
+
+
 class Names:
     def __init__(self, program: Program, nesting: Nesting, reserved: set[str]) -> None:
         self.nesting, self.reserved = nesting, set(reserved)
@@ -22,16 +43,8 @@ class Names:
         self.ever_used: set[str] = set()
         self.counts: collections.Counter[str] = collections.Counter()
         # A pullback is a closure, and what a branch defines may be read long after: those keep their names.
-        read_later = set(nesting.reads(walk.free_variables(program.reverse)))
-        in_branches = {
-            var for each in walk.statements(program.forward) if isinstance(each, If)
-            for inner in walk.statements(*walk.blocks_of(each)) for var in walk.bound_by(inner)
-        }  # fmt: skip
-        self.lasting, self.unique = read_later if program.cotangent else set(), read_later & in_branches
-        loops = (each for each in walk.statements(program.forward) if isinstance(each, Loop))
-        self.unique |= {
-            param for loop in loops for param, var in zip(loop.params, loop.targets, strict=True) if var in self.unique
-        }
+        self.lasting = set(nesting.reads(walk.free_variables(program.reverse) if program.cotangent else ()))
+        self.unique = _outliving_their_branches(program, nesting)
         self._define(program.parameters, keeps=True)
         self._block(program.forward)
         self._define(variables_in([program.cotangent]), keeps=True)

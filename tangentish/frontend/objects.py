@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ..ir.nodes import Attribute, Const, Display, Method, Value, Var
-from ..ir.types import ANY_KEY, INT, NONE, NOTHING, Holder, Numeric, Opaque, TupleOf
+from ..ir.types import ANY_KEY, INT, NONE, NOTHING, UNSET, Holder, Numeric, Opaque, TupleOf
 from ..syntax import callables, classes
 from ..syntax.callables import MISSING, class_attribute
 from ..templates.registry import rule_for
@@ -28,7 +28,7 @@ def attribute(cx: Context, owner: Any, name: str) -> Any:
         return _class_member(cx, base, name, owner.instance)
     if isinstance(owner, Virtual):
         raise cx.refuse(f"the attribute {name} of a local function or an iterator is read")
-    if owner.type in (NOTHING, NONE):
+    if owner.type in (NOTHING, NONE, UNSET):
         return failing(cx, Attribute(name), [owner])
     if isinstance(owner, Display) and owner.cls is slice and name in ("start", "stop", "step"):
         return owner.items[("start", "stop", "step").index(name)]

@@ -243,6 +243,8 @@ def _as_operand(cx: Context, value: Any, stays_sequence: bool) -> Any:
         value = cx.run(list, value)
     if isinstance(value.type, Numeric) or value.type == NONE:
         return value
+    if value.type == Opaque(range):
+        return cx.apply(np.asarray, [value])
     if isinstance(value.type, Holder | TupleOf):
         if stays_sequence and isinstance(value, Display):
             return value.map(lambda item: _as_operand(cx, item, True))

@@ -114,7 +114,7 @@ def shadow_like(value: Any, depth: int = 8, library: Any = np) -> Any:
 
 def shadow_of_view(shadow: Any, result: Any, base: Any) -> Any:
     """The shadow of what `reshape` or the like returned: the same view of the shadow, or zeros if it copied."""
-    if result is base:
+    if result is base and isinstance(base, ARRAY):  # a scalar that is passed through counts as copied
         return shadow
     if not shares_memory(result, base) or not result.size:
         return shadow_like(result, library=library_of(shadow))

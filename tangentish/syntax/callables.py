@@ -14,6 +14,7 @@ _INSTALLED = tuple(
 )
 _OURS = ("tangentish", "tangentish_rules")
 _BUILTIN_METHODS = (types.BuiltinMethodType, types.MethodWrapperType)
+_BUILTIN_MEMBERS = (types.MethodDescriptorType, types.WrapperDescriptorType)
 
 MISSING: Any = object()
 GENERATED = "<derivative>"  # the name of every module that we write
@@ -109,8 +110,17 @@ def unbind(function: Any) -> tuple[Any, Any] | None:
     if isinstance(function, types.MethodType):
         return function.__func__, function.__self__
     if isinstance(function, _BUILTIN_METHODS) and not isinstance(function.__self__, types.ModuleType | type | None):
-        return getattr(type(function.__self__), function.__name__), function.__self__
+        return _builtin_behind(function), function.__self__
     return None
+
+
+def _builtin_behind(method: Any) -> Any:
+    """One that was reached through `super()` is not what the instance's own class has under that name."""
+    found = getattr(type(method.__self__), method.__name__)
+    if not isinstance(found, types.FunctionType):
+        return found
+    members = (vars(base).get(method.__name__) for base in type(method.__self__).__mro__)
+    return next((each for each in members if isinstance(each, _BUILTIN_MEMBERS)), found)
 
 
 def import_path(thing: object) -> tuple[str, str] | None:

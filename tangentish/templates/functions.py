@@ -27,7 +27,10 @@ def derivative_name(name: str) -> str:
 
 
 def update(helper: str, name: str, *args: Node) -> Node:
-    return trees.assign(trees.store(name), trees.call(trees.load(helper), trees.load(name), *args))
+    """`name = None if name is None else helper(name, *args)`, since a template may give None for a slope of zero."""
+    is_none = gast.Compare(trees.load(name), [gast.Is()], [trees.constant(None)])
+    updated = trees.call(trees.load(helper), trees.load(name), *args)
+    return trees.assign(trees.store(name), gast.IfExp(is_none, trees.constant(None), updated))
 
 
 def names_in(nodes: Iterable[Node]) -> set[str]:

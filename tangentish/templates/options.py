@@ -46,4 +46,4 @@ def call_where(out: Any, where: Any, function: Callable[..., Any], /, *args: Any
 def _selected(operand: Any, mask: Any) -> Any:
     if isinstance(operand, int | float | complex):
         return operand
-    return np.broadcast_to(operand, mask.shape)[mask]
+    return np.broadcast_to(np.array(operand), mask.shape)[mask]  # a copy, since the operand may be written to next

@@ -61,6 +61,11 @@ class Rule:
         return self.template is not self.tangent
 
     @property
+    def converts(self) -> bool:
+        """Whether it can be asked for a result of integers, which is then rounded."""
+        return self.linear and "dtype" in self.signature.parameters
+
+    @property
     def is_built_in(self) -> bool:
         """Whether the declarations have been tested against the operation."""
         return self.template is None or callables.is_ours(self.template)

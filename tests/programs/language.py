@@ -348,3 +348,18 @@ def looping_helper_has_a_differentiated_default(x):
         return total(x)
     finally:
         pass
+
+
+class Base:
+    pass
+
+
+class Spring(Base):
+    def __init__(self, stiffness):
+        super().__init__()
+        self.stiffness = stiffness
+
+
+@case(X)
+def constructor_calls_that_of_object(x):
+    return Spring(x[0]).stiffness ** 2

@@ -1,5 +1,7 @@
 """Programs that a derivative once got wrong, cut down to what it took."""
 
+import functools
+
 import numpy as np
 
 from tangentish import checkpoint, grad, insert_grad_of, jvp
@@ -105,3 +107,62 @@ def adjoint_leaves_a_checkpoint_in_a_shadow(x):
         return z
 
     return np.sum(checkpoint(block)(np.tanh(x)) ** 2)
+
+
+@case(X)
+def result_of_a_checkpoint_is_written_and_then_becomes_an_adjoint(x):
+    y = np.sin(x)
+    z = checkpoint(lambda a: np.cos(a) * a)(y)
+    z[1:] = x[:-1] ** 2
+    return y @ z
+
+
+@case(X)
+def checkpoint_reads_an_array_that_may_be_none(x):
+    last, z = None, x
+    for value in x:
+
+        def step():
+            nonlocal last, z
+            if last is not None:  # noqa: B023
+                z = z * z - last
+            last = x * value  # noqa: B023
+
+        checkpoint(step)()
+    last *= 2.0
+    return z @ last
+
+
+@case(X)
+def checkpoint_reads_what_its_branches_defined(x):
+    def power(v):
+        v = np.asarray([v] if np.isscalar(v) else v, dtype=np.result_type(x, float))
+        return v.item() ** 2 if v.size == 1 else v**3
+
+    return checkpoint(lambda a: power(a[0]) + np.sum(np.sin(np.ravel(power(a)))))(x) * 1.0
+
+
+@case(X)
+def checkpoint_reduces_a_list_that_starts_from_none(x):
+    def chain(a):
+        factors = [a[:2], a.reshape(2, 2)]
+        for value in a:
+            factors.append(np.eye(2) + value)
+        return np.sum(functools.reduce(lambda p, q: np.tensordot(p, q, 1), factors))
+
+    return checkpoint(chain)(x) * 1.0
+
+
+@case(np.outer(X[:3], X))
+def masked_update_of_its_own_operand(m):
+    row = np.zeros(4)
+    for _ in range(3):
+        np.subtract(m, row, out=m, where=m > 0.1)
+        row += m[0]
+    return np.sum(m * m)
+
+
+@case(X)
+def compositions_of_ranges(x):
+    across, down = np.meshgrid(range(2), range(2))
+    return np.sum(np.sin(x.reshape(2, 2) * across + down))

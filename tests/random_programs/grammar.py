@@ -199,6 +199,8 @@ def h(x, m, s, c, n, flag):
     x, s = g(x.copy(), m.copy(), s, c.copy(), n, flag)
     return x * 0.5, s * 0.5
 """
+# What a library's function without a rule returns has no known dtype or rank, nor has what is computed from it.
+FORGETTING = "one = json.loads('1.0')\nx, m, s = x * one, m * one, s * one"
 # How a name may start, if the program uses it. Each may use those above it.
 OPENINGS = {
     "t": ["t = 0.5", "t = s * s", "t = x[1]", "t = 0", "t = s"],

@@ -1,5 +1,6 @@
 """The names that a random program may use."""
 
+import json  # noqa: F401
 import math  # noqa: F401
 from dataclasses import dataclass
 from typing import NamedTuple

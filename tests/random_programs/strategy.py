@@ -150,6 +150,7 @@ def function(draw, name, templates, is_scalar, most):
     for each, openings in reversed(grammar.OPENINGS.items()):
         if mentions(text, each):
             text = f"{pick(draw, openings)}\n{text}"
+    text = f"{grammar.FORGETTING}\n{text}" if name == "f" and one_in(draw, 10) else text
     return f"def {name}(x, m, s, c, n, flag):\n{indented(text)}\n"
 
 

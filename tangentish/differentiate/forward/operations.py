@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from ... import runtime
 from ...analysis.memory import viewed
 from ...frontend import regions
 from ...ir import calls
@@ -39,23 +40,33 @@ class OperationTangent:
         if not op.targets:
             for term in self.terms:
                 self._unless_rounded(op.writes[0], functools.partial(self._term, term))
-        elif self.terms and self._is_view_of_memory():
+        elif not (self.terms and viewed(op) and tangents.activity.is_memory(op.target)):
+            self._results()
+        elif self.rule.converts and any(map(calls.may_round, (op.target, *viewed(op)))):
+            self._view_or_copy(viewed(op)[0])
+        else:
             view = self._again(Term(self.rule.sloped))
             view.type, view.shape = tangents.variable(op.target).type, op.target.shape
             tangents.bind(op.target, view)
-        else:
-            self._results()
 
-    def _is_view_of_memory(self) -> bool:
-        target = self.op.target
-        return bool(viewed(self.op)) and self.tangents.activity.is_memory(target) and not calls.may_round(target)
+    def _view_or_copy(self, base: Var) -> None:
+        """An integer's tangent is of floats, so converting it may give a view where converting the value does not."""
+        cx, tangents, target = self.cx, self.tangents, self.op.target
+
+        def view() -> Value:
+            args = [tangents.whole(base), target, base]
+            return cx.emit(runtime.shadow_of_view, args, fitting.buffer_for(target), rule=calls.MAY_ALIAS)
+
+        self._results()
+        is_view = cx.emit(runtime.shares_memory, [target, base], Var.of(BOOL, "is_view"))
+        tangents.bind(target, chosen := regions.branch(cx, is_view, view, lambda: tangents.of[target]))
+        chosen.shape = target.shape
 
     def _results(self) -> None:
         cx, op = self.cx, self.op
         is_square = op.function is operator.mul and op.args[0] is op.args[1]  # which has the same term twice
-        converts = self.rule.linear and "dtype" in self.rule.signature.parameters
         terms = [
-            self._unless_rounded(op.target if converts else _ZERO, functools.partial(self._term, term))
+            self._unless_rounded(op.target if self.rule.converts else _ZERO, functools.partial(self._term, term))
             for term in self.terms[: 1 if is_square else None]
         ]
         for place, target in enumerate(op.targets):

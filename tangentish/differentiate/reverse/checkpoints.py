@@ -108,8 +108,8 @@ class _Checkpoint:
         for op in walk.operations(copy):
             op.keep = _is_mark(op)
         copy.statements = [*self.prologue.block.statements, *copy.statements, *self.epilogue.block.statements]
-        inside = {var for each in walk.statements(self.forward) for var in walk.bound_by(each)}
-        mapping = {var: cloner.variables[var] for var in walk.free_variables(self.reverse) if var in inside}
+        redone = self._redone()
+        mapping = {var: cloner.variables[var] for var in walk.free_variables(self.reverse) if var in redone}
         remove_dead_code(Program([], copy), mapping.values())
         if effect := next((op for op in walk.operations(copy) if op in effects), None):
             raise _MustStore(f"line {effect.origin.location.line} has an effect that must not happen twice")
@@ -126,6 +126,15 @@ class _Checkpoint:
                 statement.mirrors = cloner.regions.get(statement.mirrors, statement.mirrors)
         return Program(walk.free_variables(copy), copy, self.reverse)
 
+    def _redone(self) -> set[Var]:
+        """What the adjoint is to read from the second run. That is not a result which the program went on to change.
+
+        Such a one can come back as an adjoint, since that of `a` in `a @ b` is `b` itself.
+        """
+        results = (var for each in self.forward.statements for var in each.targets if var not in self.shadows)
+        changed = {var for var in results if self.memory.changes_after(var, self.block.statements[self.end])}
+        return {var for each in walk.statements(self.forward) for var in walk.bound_by(each)} - changed
+
     def _keep_inputs(self) -> dict[Var, Var]:
         """The second run must find its inputs as the first did, and must not write to the program's own."""
         changing = list(filter(self._changes, walk.free_variables(self.forward)))
@@ -137,7 +146,8 @@ class _Checkpoint:
         if self.has_aliases:
             return kept | self._keep(copy_together, data)
         for var, family in zip(data, families, strict=True):
-            function = runtime.copy_with_strides if calls.is_array(var) else runtime.snapshot
+            is_array = calls.is_array(var) and not var.type.optional
+            function = runtime.copy_with_strides if is_array else runtime.snapshot
             self.before.emit(function, [var], copy := var.twin())
             is_reused = self.program.cotangent and family in self.written  # a pullback may run again
             kept[var] = self.prologue.emit(function, [copy], var.twin()) if is_reused else copy  # type: ignore[assignment]

@@ -31,7 +31,7 @@ def insert(adjoints: Adjoints, reader: Reader, op: Op) -> None:
 
 
 def _has_buffer(adjoints: Adjoints, subject: Var) -> bool:
-    return calls.is_array(subject) or adjoints.shadows.root(subject) in adjoints.shadows.of
+    return not calls.is_scalar(subject) or adjoints.shadows.root(subject) in adjoints.shadows.of
 
 
 def _current(adjoints: Adjoints, subject: Any) -> Any:

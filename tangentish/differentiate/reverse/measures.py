@@ -2,8 +2,15 @@
 
 from collections.abc import Iterable
 
+import numpy as np
+
 from ...ir import calls, walk
 from ...ir.nodes import Loop, Op, Program, Statement, Value, Var
+from ...runtime import adjoint_dtype
+
+
+def _may_raise(measure: Op) -> bool:
+    return measure.args[0].type.optional and measure.function not in (np.shape, np.size, np.ndim, adjoint_dtype)
 
 
 def hoist_measures(program: Program, snapshot_of: dict[Var, Var]) -> None:
@@ -16,7 +23,7 @@ def hoist_measures(program: Program, snapshot_of: dict[Var, Var]) -> None:
         for op in block.statements:
             measured = op.args[0] if isinstance(op, Op) and calls.is_measure(op) else None
             measured = snapshot_of.get(measured, measured) if isinstance(measured, Var) else None
-            if isinstance(op, Op) and measured in homes:
+            if isinstance(op, Op) and measured in homes and not _may_raise(op):
                 op.args = (measured,)
                 same[op.target] = hoisted.setdefault((op.function, measured), op).target
             else:

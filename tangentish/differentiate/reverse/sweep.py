@@ -60,7 +60,7 @@ class Sweep:
             copied = negation(self.cx, self.shadows.is_view[op])
             self._either(copied, None, lambda: self.operations.reverse(op, [adjoints.take(op.target)]), lambda: None)
         elif any(seeds := [adjoints.take(var) for var in op.targets]):
-            converts = op.rule.linear and op.rule.view and "dtype" in op.rule.signature.parameters
+            converts = op.rule.converts and op.rule.view
             self._unless_rounded(op, op.target if converts else Const(0.0), lambda: self.operations.reverse(op, seeds))
 
     def _checkpoint_mark(self, mark: Op) -> None:
