@@ -18,11 +18,11 @@ def giving_up():
         yield undo
 
 
-def assert_alike(got, want):
+def assert_alike(got, want, is_single=False):
     for mine, theirs in zip(leaves(got), leaves(want), strict=True):
         if isinstance(theirs, np.ndarray | np.number | float):
             assert (np.result_type(mine), np.shape(mine)) == (np.result_type(theirs), np.shape(theirs))
-            tolerance = 1e-4 if np.result_type(theirs) in (np.float32, np.complex64) else 1e-9
+            tolerance = 1e-4 if is_single or np.result_type(theirs) in (np.float32, np.complex64) else 1e-9
             scale = np.abs(theirs * 1.0)[np.isfinite(theirs)].max(initial=1e-3) if np.ndim(theirs) else 1.0
             np.testing.assert_allclose(mine, theirs, rtol=tolerance, atol=tolerance * scale)
 

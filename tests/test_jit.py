@@ -4,13 +4,16 @@ import concurrent.futures
 import inspect
 import math
 import sys
+from unittest import mock
 
+import numba
 import numpy as np
 import pytest
 from jit_checks import assert_alike, check_compiled, compare
 
 import tangentish
 from tangentish import explain, grad, source, value_and_grad
+from tangentish.targets.native.runtime import kernel
 
 VECTOR = np.array([0.3, -1.2, 0.7, 2.0, -0.4])
 MATRIX = np.sin(np.arange(20.0)).reshape(4, 5)
@@ -139,6 +142,34 @@ def test_a_print_stays_in_python_between_compiled_loops(capsys):
     assert line_of(f, "print(") in note
     assert "print" in note.rpartition(": ")[2]
     assert source(value_and_grad(f, jit=True), VECTOR).count("@numba_kernel") == 2
+
+
+def test_a_call_that_gave_up_is_explained_until_one_does_not():
+    def f(x, shift):
+        for _ in range(3):
+            x = np.sin(x + shift[1:])
+        return np.sum(x)
+
+    df = grad(f, jit=True)
+    assert_alike(df(VECTOR, np.ones(2)), grad(f)(VECTOR, np.ones(2)))
+    (note,) = explain(df)
+    assert "test_jit.py" in note
+    assert "gave up in its latest call" in note
+    df(VECTOR, np.ones(6))
+    assert explain(df) == []
+
+
+def test_numpy_runs_what_numba_cannot_compile():
+    def f(x):
+        return recurrence(x, 0, 5)
+
+    df = grad(f, jit=True)
+    with mock.patch.object(kernel, "compile_function", side_effect=numba.TypingError("")) as compiler:
+        for _ in range(2):
+            assert_alike(df(VECTOR), grad(f)(VECTOR))
+    assert compiler.call_count == 1
+    (note,) = explain(df)
+    assert note.endswith("because Numba could not compile it")
 
 
 def test_numpy_is_called_for_what_has_no_compiled_form():

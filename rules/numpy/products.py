@@ -121,6 +121,7 @@ def kron(a: Array, b: Array) -> Array:
     return blocks.reshape(tuple([blocks.shape[2 * axis] * blocks.shape[2 * axis + 1] for axis in range(rank)]))
 
 
+_CROSSES_PLANE_VECTORS = np.lib.NumpyVersion(np.__version__) < "2.5.0.dev0"
 _NEXT, _PREVIOUS = np.array([1, 2, 0]), np.array([2, 0, 1])
 
 
@@ -147,9 +148,9 @@ def cross(a: Array, b: Array, axisa: int = -1, axisb: int = -1, axisc: int = -1,
     if axis is not None:
         axisa, axisb, axisc = axis, axis, axis
     a, b = _to_last(a, axisa), _to_last(b, axisb)
-    if a.shape[-1] == 2 and b.shape[-1] == 2:
+    if _CROSSES_PLANE_VECTORS and a.shape[-1] == 2 and b.shape[-1] == 2:
         return np.asarray(a[..., 0] * b[..., 1] - a[..., 1] * b[..., 0])
-    if a.shape[-1] == 2 or b.shape[-1] == 2:
+    if _CROSSES_PLANE_VECTORS and (a.shape[-1] == 2 or b.shape[-1] == 2):
         raise NotImplementedError("one vector has two components and the other three")
     return _last_to(cross_product(a, b), axisc)
 

@@ -11,6 +11,7 @@ from ..specialize.cache import Specialisation
 from ..specialize.request import caller, where_defined
 from ..syntax import callables, trees
 from ..taped.instrument import instrument
+from ..targets import native
 from .annotations import as_annotated
 from .derivative import Derivative
 from .foreign import call_with_foreign_arrays, has_foreign_arrays
@@ -34,11 +35,10 @@ def explain(df: Any, /, *example_args: Any, **example_kwargs: Any) -> list[str]:
     if has_foreign_arrays(example_args, example_kwargs):
         return call_with_foreign_arrays(functools.partial(explain, df), example_args, example_kwargs)  # type: ignore[no-any-return]
     variant, obstacle = _inspected(df, example_args, example_kwargs)
-    return (
-        [f"{obstacle.location}: runs in the taped form: {obstacle.reason}"]
-        if obstacle
-        else list(map(str, variant.notes))
-    )
+    if obstacle:
+        return [f"{obstacle.location}: runs in the taped form: {obstacle.reason}"]
+    given_up = native.given_up(variant.function, variant.module) if variant.module else ()
+    return list(map(str, [*variant.notes, *given_up]))
 
 
 def _inspected(df: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Specialisation, NotStatic | None]:

@@ -1,13 +1,16 @@
 """`jit=True` on the CPU: regions of the program become Numba functions."""
 
 import importlib
+from collections.abc import Iterator
+from typing import Any
 
+from ...emit.module import Module
 from ...errors import Note, TangentishError
 from ...frontend.entry import Entry
 from ...ir.nodes import Program
 from .units import Units, unit_axes
 
-__all__ = ["compile_regions", "unit_axes"]
+__all__ = ["compile_regions", "given_up", "unit_axes"]
 
 
 def compile_regions(program: Program, entry: Entry) -> list[Note]:
@@ -24,3 +27,10 @@ def compile_regions(program: Program, entry: Entry) -> list[Note]:
     regions = Regions(program, Units(program, given))
     regions.compile()
     return regions.notes()
+
+
+def given_up(function: Any, module: Module) -> Iterator[Note]:
+    """A note for each of the module's compiled functions that left its latest call to NumPy."""
+    for line, reason in sorted(function.__globals__.get("__given_up__", {}).values()):
+        location = module.origins[max(first for first in module.origins if first <= line)].location
+        yield Note(location, f"the compiled code from here on gave up in its latest call, because {reason}")

@@ -1,4 +1,4 @@
-"""New arrays: filled, copied, or put together from pieces."""
+"""New arrays: filled, counted out, copied, or made of lists."""
 
 import functools
 from typing import Any
@@ -8,8 +8,7 @@ import numpy as np
 from .... import runtime
 from ....ir import dtypes
 from ..loops import stacks
-from ..loops.code import Apply
-from ..loops.integers import ZERO, Linear
+from ..loops.integers import LARGEST_FACTOR, ZERO, Linear
 from ..loops.values import (
     Array,
     Numeric,
@@ -17,7 +16,6 @@ from ..loops.values import (
     Span,
     Stack,
     Uncompilable,
-    axis_of,
     constant,
     integer,
     kind_of,
@@ -25,7 +23,7 @@ from ..loops.values import (
     machine_type,
 )
 from ..loops.writer import Writer
-from .elementwise import convert, numbers, promoted, small
+from .elementwise import convert, numbers, require_everywhere, small
 from .formulas import real
 from .table import lowers
 
@@ -34,28 +32,14 @@ def dtype_of(option: Any, default: Any = np.float64) -> Any:
     return default if option is None else machine_type(frozenset({np.dtype(constant(option)).type}))
 
 
-def accumulated(dtype: Any) -> Any:
-    """The dtype of NumPy's sums and products."""
-    return machine_type(frozenset({np.zeros(0, dtype).sum().dtype.type}))
-
-
-def _at(array: Array, axis: int, index: Linear) -> Array:
-    return array.view(array.shape[:axis] + array.shape[axis + 1 :], lambda at: (*at[:axis], index, *at[axis:]))
-
-
-def _between(array: Array, axis: int, start: Linear, count: Linear) -> Array:
-    shape = (*array.shape[:axis], count, *array.shape[axis + 1 :])
-    return array.view(shape, lambda at: (*at[:axis], at[axis] + start, *at[axis + 1 :]))
-
-
 def _leaves(value: Any) -> list[Numeric]:
     return [leaf for item in value for leaf in _leaves(item)] if isinstance(value, list | tuple) else [*numbers(value)]
 
 
-def _nested_shape(w: Writer, value: Any) -> tuple[Linear, ...]:
+def nested_shape(w: Writer, value: Any) -> tuple[Linear, ...]:
     if not isinstance(value, list | tuple):
         return numbers(value)[0].shape
-    shapes = [_nested_shape(w, item) for item in value] or [()]
+    shapes = [nested_shape(w, item) for item in value] or [()]
     if len(set(map(len, shapes))) > 1:
         raise Uncompilable("items of different ranks")
     return Linear.of(len(value)), *(functools.reduce(w.equate, each) for each in zip(*shapes, strict=True))
@@ -64,7 +48,7 @@ def _nested_shape(w: Writer, value: Any) -> tuple[Linear, ...]:
 def _fill(w: Writer, target: Array, value: Any) -> None:
     if isinstance(value, list | tuple):
         for place, item in enumerate(value):
-            _fill(w, _at(target, 0, Linear.of(place)), item)
+            _fill(w, target.at(0, Linear.of(place)), item)
     else:
         w.assign(target, value)
 
@@ -73,11 +57,11 @@ def as_array(w: Writer, value: Any) -> Array:
     if isinstance(value, Array):
         return value
     if isinstance(value, Span):
-        return _arange(w, *map(Scalar.of, (value.start, value.stop, value.step)))
+        return as_array(w, _arange(w, *map(Scalar.of, (value.start, value.stop, value.step))))
     if isinstance(value, Stack):
         return _from_entries(w, value)
     found = [dtypes.in_numpy(frozenset({leaf.dtype})) for leaf in _leaves(value)] or [frozenset({np.float64})]
-    result = w.allocate(machine_type(dtypes.promote(found)), _nested_shape(w, value))
+    result = w.allocate(machine_type(dtypes.promote(found)), nested_shape(w, value))
     _fill(w, result, value)
     return result
 
@@ -88,9 +72,9 @@ def _from_entries(w: Writer, stack: Stack) -> Array:
     result = w.allocate(first.dtype, (count, *first.shape))
     with w.loop("", ZERO, count) as place:
         entry = stacks.load(w, stack, place)
-        for mine, theirs in zip(first.shape, _nested_shape(w, entry), strict=True):
+        for mine, theirs in zip(first.shape, nested_shape(w, entry), strict=True):
             w.equate(mine, theirs)
-        _fill(w, _at(result, 0, place), entry)
+        _fill(w, result.at(0, place), entry)
     return result
 
 
@@ -101,6 +85,14 @@ def _asarray(w: Writer, a: Any, dtype: Any = None) -> Numeric:
 
 
 lowers(np.ascontiguousarray)(lambda w, a: _asarray(w, a if as_array(w, a).shape else [a]))
+
+
+@lowers(np.asarray_chkfinite)
+def _finite(w: Writer, a: Any) -> Array:
+    if kind_of((array := as_array(w, a)).dtype) != "f":
+        raise Uncompilable("a check of this dtype")
+    require_everywhere(w, "math.isfinite({0})", array)
+    return array
 
 
 @lowers(runtime.check_numeric)
@@ -138,14 +130,16 @@ def full(w: Writer, shape: Any, fill_value: Any, dtype: Any = None) -> Array:
 
 
 @lowers(np.full_like)
-def _full_like(w: Writer, a: Any, fill_value: Any, dtype: Any = None) -> Array:
-    shape = tuple(map(Scalar.of, numbers(a)[0].shape))
-    return full(w, shape, fill_value, dtype_of(dtype, a.dtype))
+def _full_like(
+    w: Writer, a: Any, fill_value: Any, dtype: Any = None, order: Any = None, subok: Any = None, shape: Any = None
+) -> Array:
+    own = tuple(map(Scalar.of, numbers(a)[0].shape))
+    return full(w, own if shape is None else shape, fill_value, dtype_of(dtype, a.dtype))
 
 
 for _value, _plain, _like in ((0, np.zeros, np.zeros_like), (0, np.empty, np.empty_like), (1, np.ones, np.ones_like)):
     lowers(_plain)(lambda w, shape, dtype=None, *, v=_value: full(w, shape, Scalar.of(v), dtype_of(dtype)))
-    lowers(_like)(lambda w, a, dtype=None, *, v=_value: _full_like(w, a, Scalar.of(v), dtype))
+    lowers(_like)(lambda w, a, *rest, v=_value, **options: _full_like(w, a, Scalar.of(v), *rest, **options))
 
 
 @lowers(runtime.shadow_like)
@@ -157,7 +151,7 @@ def _shadow_like(w: Writer, value: Any) -> Any:
 
 
 @lowers(runtime.expand)
-def _expand(w: Writer, adjoint: Any, shape: Any) -> Any:
+def expand(w: Writer, adjoint: Any, shape: Any) -> Any:
     wanted = lengths(shape)
     if len(numbers(adjoint)[0].shape) == len(wanted):
         if all(theirs.same(1) or not mine.same(1) for mine, theirs in zip(adjoint.shape, wanted, strict=True)):
@@ -165,79 +159,15 @@ def _expand(w: Writer, adjoint: Any, shape: Any) -> Any:
     return full(w, shape, adjoint)
 
 
-@lowers(np.eye, np.identity)
-def eye(w: Writer, n: Any, m: Any = None, *, dtype: Any = None) -> Array:
-    for length in (shape := (integer(n), integer(n if m is None else m))):
-        w.require_at_least_zero(length)
-    return w.tabulate(dtype_of(dtype), shape, lambda at: Apply("{0} == {1}", at, np.bool_))
-
-
 @lowers(np.arange)
-def _arange(w: Writer, start: Any, stop: Any = None, step: Any = None) -> Array:
+def _arange(w: Writer, start: Any, stop: Any = None, step: Any = None, dtype: Any = None) -> Numeric:
+    given = [each for each in (start, stop, step) if each is not None]
     first, last = (ZERO, small(w, start)) if stop is None else (small(w, start), small(w, stop))
-    if step is not None and constant(step) != 1:
-        raise Uncompilable("arange in steps other than 1")
-    return w.tabulate(np.int64, [w.at_least_zero(last - first)], lambda at: at[0] + first)
-
-
-def _pieces(w: Writer, arrays: Any) -> list[Array]:
-    if not isinstance(arrays, list | tuple) or not arrays:
-        raise Uncompilable("joining a list whose length is not known")
-    return [as_array(w, each) for each in arrays]
-
-
-@lowers(np.stack)
-def _stack(w: Writer, arrays: Any, axis: Any = 0) -> Array:
-    stacked = _array(w, arrays)
-    assert isinstance(stacked, Array)
-    order = list(range(1, len(stacked.shape)))
-    order.insert(axis_of(axis, len(stacked.shape)), 0)
-    return w.copy(stacked.transposed(order)) if order[0] else stacked
-
-
-@lowers(np.concatenate)
-def _concatenate(w: Writer, arrays: Any, axis: Any = 0) -> Array:
-    pieces = _pieces(w, arrays)
-    if len({len(each.shape) for each in pieces}) > 1:
-        raise Uncompilable("items of different ranks")
-    along = axis_of(axis, len(pieces[0].shape))
-    shape = [
-        sum(each, ZERO) if place == along else functools.reduce(w.equate, each)
-        for place, each in enumerate(zip(*(piece.shape for piece in pieces), strict=True))
-    ]
-    result, start = w.allocate(machine_type(promoted(*pieces)), shape), ZERO
-    for piece in pieces:
-        w.assign(_between(result, along, start, piece.shape[along]), piece)
-        start += piece.shape[along]
-    return result
-
-
-@lowers(np.roll)
-def _roll(w: Writer, a: Any, shift: Any, axis: Any = None) -> Array:
-    array = as_array(w, a)
-    along = axis_of(0 if axis is None and len(array.shape) == 1 else axis, len(array.shape))
-    length, by = array.shape[along], integer(shift)
-    if by.constant is None:
-        w.require_at_least_zero(length - 1)
-        moved = w.computed("{0} % {1}", by, length, hint="shift", least=0)
-    else:
-        w.require_at_least_zero(length - abs(by.constant))
-        moved = by if by.constant >= 0 else length + by
-    result = w.allocate(array.dtype, array.shape)
-    w.assign(_between(result, along, moved, length - moved), _between(array, along, ZERO, length - moved))
-    w.assign(_between(result, along, ZERO, moved), _between(array, along, length - moved, moved))
-    return result
-
-
-@lowers(np.cumsum, ".cumsum")
-def _cumsum(w: Writer, a: Any, axis: Any = None) -> Array:
-    array = as_array(w, a)
-    along = axis_of(0 if axis is None and len(array.shape) == 1 else axis, len(array.shape))
-    result = w.copy(array, accumulated(array.dtype))
-    before, length, after = array.shape[:along], array.shape[along], array.shape[along + 1 :]
-    with w.each(before) as outer, w.loop("", Linear.of(1), length) as k, w.each(after) as inner:
-        w.store(result[*outer, k, *inner], result[*outer, k - 1, *inner], "+")
-    return result
+    stride = 1 if step is None else integer(step).constant
+    if not stride or abs(stride) >= LARGEST_FACTOR or any(each.dtype is not np.int64 for each in given):
+        raise Uncompilable("arange in these steps")
+    count = w.count(first, last, stride)
+    return convert(w, w.tabulate(np.int64, [count], lambda at: at[0] * stride + first), dtype_of(dtype, np.int64))
 
 
 @lowers(runtime.add_items)
@@ -253,7 +183,7 @@ def _add_items(w: Writer, shadow: Any, adjoint: Any) -> None:
         raise Uncompilable("the adjoint of this container")
     elif isinstance(shadow, Stack):
         with w.loop("", ZERO, stacks.length(w, shadow)) as place:
-            _add_items(w, stacks.load(w, shadow, place), _at(adjoint, 0, w.position(place, adjoint.shape[0])))
+            _add_items(w, stacks.load(w, shadow, place), adjoint.at(0, w.position(place, adjoint.shape[0])))
     else:
         for k, item in enumerate(shadow):
-            _add_items(w, item, _at(adjoint, 0, w.position(Linear.of(k), adjoint.shape[0])))
+            _add_items(w, item, adjoint.at(0, w.position(Linear.of(k), adjoint.shape[0])))

@@ -15,6 +15,7 @@ from ..loops.code import Apply, Expression, Literal, cast
 from ..loops.integers import Linear
 from ..loops.values import Array, Numeric, Scalar, Uncompilable, integer, kind_of, machine_type
 from ..loops.writer import Writer
+from ..runtime.notation import LARGEST_INTEGER
 from .table import FasterInNumPy, lowers
 
 # For each ufunc, a template by the kinds of dtype that it is for: bool, int, float and complex.
@@ -218,7 +219,7 @@ def convert(w: Writer, value: Numeric, dtype: Any) -> Numeric:
     if kind_of(value.dtype) == "c" and wanted is not np.bool_:
         raise Uncompilable("a cast that drops the imaginary part")
     if kind_of(wanted) == "i" and value.dtype is not np.bool_:
-        require_everywhere(w, f"abs(float({{0}})) < {min(np.iinfo(wanted).max, 2**40)}", value)
+        require_everywhere(w, f"abs(float({{0}})) < {min(np.iinfo(wanted).max, LARGEST_INTEGER)}", value)
         if np.dtype(wanted).kind == "u":
             raise Uncompilable("a cast to an unsigned integer")
     return w.copy(value, wanted) if value.shape else w.scalar(value[()], result)

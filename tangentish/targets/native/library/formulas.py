@@ -22,8 +22,7 @@ def _floats(*operands: Any) -> DTypes:
     return result
 
 
-@lowers(np.where)
-def _where(w: Writer, condition: Any, x: Any, y: Any) -> Numeric:
+def where(w: Writer, condition: Any, x: Any, y: Any) -> Numeric:
     dtype = machine_type(result := promoted(x, y))
     return combine(w, "where({0}, {1}, {2})", numbers(condition, x, y), result, np.bool_, dtype, dtype)
 
@@ -45,18 +44,18 @@ def _share_of_larger(w: Writer, adjoint: Any, mine: Any, other: Any) -> Numeric:
     return combine(w, template, operands, result, dtype, compared, compared, dtype, dtype)
 
 
-@lowers("tangentish_rules.numpy.exponential.softmax_share")
+@lowers("tangentish_rules.numpy.exponential:softmax_share")
 def _softmax_share(w: Writer, mine: Any, other: Any) -> Numeric:
     template = "where({0} == {1}, {2}, sigmoid({0} - {1}))"
     return combine(w, template, [mine, other, Scalar.of(0.5)], _floats(mine, other))
 
 
-@lowers("scipy.special.expit")
+@lowers("scipy.special:expit")
 def _expit(w: Writer, x: Any) -> Numeric:
     return combine(w, "sigmoid({0})", [x], _floats(x))
 
 
-@lowers("scipy.special.gammaln", "scipy.special.erf", "scipy.special.erfc")
+@lowers("scipy.special:gammaln", "scipy.special:erf", "scipy.special:erfc")
 def _special(w: Writer, x: Any) -> Numeric:
     if numbers(x)[0].shape:
         raise FasterInNumPy

@@ -9,21 +9,38 @@ import numpy as np
 from .... import runtime
 from ..loops.code import Apply, Element, Expression, Literal, cast
 from ..loops.integers import ONE, Linear
-from ..loops.values import Array, Indices, Numeric, Scalar, Uncompilable, axis_of, constant, kind_of, lengths
+from ..loops.values import (
+    Array,
+    Indices,
+    Numeric,
+    Scalar,
+    Uncompilable,
+    axes_of,
+    constant,
+    kind_of,
+    lengths,
+    machine_type,
+    only_axis,
+)
 from ..loops.writer import Writer
-from .creation import accumulated, as_array, dtype_of
-from .elementwise import apply, combine, convert, numbers
-from .shaping import diagonal, with_shape
+from .creation import as_array, dtype_of
+from .elementwise import apply, combine, convert, numbers, require_everywhere
+from .shaping import ravel, with_shape
 from .table import lowers
 
 # By the kind of dtype: the value to start from, and how to take in one more entry.
 Fold = dict[str, tuple[Any, str]]
 SUM: Fold = {"f": (0, "plus({0}, {1})"), "i": (0, "{0} + {1}"), "c": (0, "{0} + {1}")}
 _PRODUCT: Fold = dict.fromkeys("ifc", (1, "{0} * {1}"))
-_MAX: Fold = {"f": (-np.inf, "maximum({0}, {1})")}
-_MIN: Fold = {"f": (np.inf, "minimum({0}, {1})")}
+_MAX: Fold = {"f": (-np.inf, "maximum({0}, {1})"), "i": (-(2**63), "max({0}, {1})")}
+_MIN: Fold = {"f": (np.inf, "minimum({0}, {1})"), "i": (2**63 - 1, "min({0}, {1})")}
 _ANY: Fold = {"b": (False, "{0} | {1}")}
 _ALL: Fold = {"b": (True, "{0} & {1}")}
+
+
+def accumulated(dtype: Any) -> Any:
+    """The dtype of NumPy's sums and products."""
+    return machine_type(frozenset({np.zeros(0, dtype).sum().dtype.type}))
 
 
 def reduce(
@@ -55,42 +72,35 @@ def reduce(
     return result
 
 
-def _axes(axis: Any, rank: int) -> set[int]:
-    given = range(rank) if axis is None else known if isinstance(known := constant(axis), tuple) else [known]
-    if len(axes := {axis_of(each, rank) for each in given}) < len(given):
-        raise Uncompilable("an axis that is given twice")
-    return axes
-
-
 def finished(w: Writer, result: Array, axes: Collection[int], keepdims: Any = False) -> Numeric:
     if not constant(keepdims):
         result = with_shape(w, result, tuple(length for axis, length in enumerate(result.shape) if axis not in axes))
     return result if result.shape else w.scalar(result[()], result.dtypes)
 
 
-def _summed(w: Writer, array: Array, axes: Collection[int], dtype: Any) -> Numeric:
+def summed(w: Writer, array: Array, axes: Collection[int], dtype: Any) -> Array:
     """A long sum of float32 would lose digits that NumPy's pairwise one keeps."""
     wide = np.float64 if dtype is np.float32 else dtype
-    return convert(w, reduce(w, SUM, array.shape, axes, array.__getitem__, wide), dtype)
+    return as_array(w, convert(w, reduce(w, SUM, array.shape, axes, array.__getitem__, wide), dtype))
 
 
 @lowers(np.sum, ".sum")
 def total(w: Writer, a: Any, axis: Any = None, dtype: Any = None, *, keepdims: Any = False) -> Numeric:
     array = as_array(w, a)
-    axes = _axes(axis, len(array.shape))
+    axes = axes_of(axis, len(array.shape))
     wanted = accumulated(array.dtype) if dtype is None else dtype_of(dtype)
     if not np.can_cast(array.dtype, wanted, "same_kind"):
         raise Uncompilable("a sum of this dtype")
-    return finished(w, as_array(w, _summed(w, array, axes, wanted)), axes, keepdims)
+    return finished(w, summed(w, array, axes, wanted), axes, keepdims)
 
 
 @lowers(np.mean, ".mean")
 def _mean(w: Writer, a: Any, axis: Any = None, *, keepdims: Any = False, less: Any = 0) -> Numeric:
     array = as_array(w, a)
-    summed = total(w, array, axis, array.dtype if kind_of(array.dtype) in "fc" else np.float64, keepdims=keepdims)
-    count = w.size([array.shape[each] for each in sorted(_axes(axis, len(array.shape)))]) - less
+    added = total(w, array, axis, array.dtype if kind_of(array.dtype) in "fc" else np.float64, keepdims=keepdims)
+    count = w.size([array.shape[each] for each in sorted(axes_of(axis, len(array.shape)))]) - less
     w.require_at_least_zero(count - 1)
-    return apply(np.divide, w, summed, Scalar.of(count))
+    return apply(np.divide, w, added, Scalar.of(count))
 
 
 @lowers(np.var, ".var")
@@ -108,28 +118,92 @@ def _std(w: Writer, a: Any, axis: Any = None, *, ddof: Any = 0, keepdims: Any = 
 
 @lowers(np.linalg.norm)
 def _norm(w: Writer, x: Any, ord: Any = None, axis: Any = None, keepdims: Any = False) -> Numeric:
-    if ord is not None or kind_of((array := as_array(w, x)).dtype) != "f":
+    array, order = as_array(w, x), constant(ord)
+    known = {1: (None, 1, 2, np.inf), 2: (None, "fro")}.get(
+        len(axes_of(axis, len(array.shape))), [None] * (axis is None)
+    )
+    if order not in known or kind_of(array.dtype) != "f":
         raise Uncompilable("this norm")
+    if order == 1:
+        return total(w, apply(np.absolute, w, array), axis, keepdims=keepdims)
+    if order == np.inf:
+        return _folded(_MAX, w, apply(np.absolute, w, array), axis, keepdims=keepdims)
     return apply(np.sqrt, w, total(w, apply(np.square, w, array), axis, keepdims=keepdims))
 
 
 def _folded(fold: Fold, w: Writer, a: Any, axis: Any = None, *, keepdims: Any = False) -> Numeric:
     array = as_array(w, a)
-    axes = _axes(axis, len(array.shape))
-    for each in sorted(axes) if fold in (_MAX, _MIN) else ():
-        w.require_at_least_zero(array.shape[each] - 1)
+    axes = axes_of(axis, len(array.shape))
+    if fold in (_MAX, _MIN):
+        if kind_of(array.dtype) != "f" and array.dtype is not np.int64:
+            raise Uncompilable("an extreme of this dtype")
+        for each in sorted(axes):
+            w.require_at_least_zero(array.shape[each] - 1)
     dtype = np.bool_ if "b" in fold else accumulated(array.dtype)
     return finished(w, reduce(w, fold, array.shape, axes, array.__getitem__, dtype), axes, keepdims)
 
 
 for _name, _fold in {"max": _MAX, "min": _MIN, "prod": _PRODUCT, "any": _ANY, "all": _ALL}.items():
     lowers(getattr(np, _name), f".{_name}")(functools.partial(_folded, _fold))
+lowers(np.add.reduce)(lambda w, array, axis=0: total(w, array, axis))
 lowers(np.amax)(functools.partial(_folded, _MAX))
 lowers(np.amin)(functools.partial(_folded, _MIN))
-lowers(np.trace, ".trace")(lambda w, a: total(w, diagonal(w, a)))
 
 
-@lowers("tangentish_rules.scipy.special_logistic.log_sum_exp")
+def largest(w: Writer, array: Array) -> Numeric:
+    return _folded(_MAX, w, array)
+
+
+def _place_of(fold: Fold, w: Writer, a: Any, axis: Any = None) -> Numeric:
+    """The first place that has the extreme, or a NaN."""
+    array = ravel(w, a) if axis is None else as_array(w, a)
+    along, extreme = only_axis(axis, array), _folded(fold, w, array, axis, keepdims=True)
+
+    def place(at: Indices) -> Expression:
+        operands = array[at], extreme[at], at[along], array.shape[along]
+        return Apply("where(({0} == {1}) | ({0} != {0}), np.int64({2}), np.int64({3}))", operands, np.int64)
+
+    return finished(w, reduce(w, _MIN, array.shape, {along}, place, np.int64), {along})
+
+
+lowers(np.argmax, ".argmax")(functools.partial(_place_of, _MAX))
+lowers(np.argmin, ".argmin")(functools.partial(_place_of, _MIN))
+
+
+def _scanned(fold: Fold, w: Writer, a: Any, axis: Any = None) -> Array:
+    array = as_array(w, a)
+    along, result = only_axis(axis, array), w.copy(array, accumulated(array.dtype))
+    before, length, after = array.shape[:along], array.shape[along], array.shape[along + 1 :]
+    with w.each(before) as outer, w.loop("", ONE, length) as k, w.each(after) as inner:
+        entries = result[*outer, k - 1, *inner], result[*outer, k, *inner]
+        w.store(entries[1], Apply(fold["i"][1], entries, result.dtype))
+    return result
+
+
+lowers(np.cumsum, ".cumsum")(functools.partial(_scanned, SUM))
+lowers(np.cumprod, ".cumprod")(functools.partial(_scanned, _PRODUCT))
+
+
+def _less_peak(w: Writer, x: Any, axis: Any) -> Numeric:
+    if kind_of((array := as_array(w, x)).dtype) != "f":
+        raise Uncompilable("softmax of this dtype")
+    require_everywhere(w, "math.isfinite({0})", peak := _folded(_MAX, w, array, axis, keepdims=True))
+    return apply(np.subtract, w, array, peak)
+
+
+@lowers("scipy.special:softmax")
+def _softmax(w: Writer, x: Any, axis: Any = None) -> Numeric:
+    weights = apply(np.exp, w, _less_peak(w, x, axis))
+    return apply(np.divide, w, weights, total(w, weights, axis, keepdims=True))
+
+
+@lowers("scipy.special:log_softmax")
+def _log_softmax(w: Writer, x: Any, axis: Any = None) -> Numeric:
+    shifted = _less_peak(w, x, axis)
+    return apply(np.subtract, w, shifted, apply(np.log, w, total(w, apply(np.exp, w, shifted), axis, keepdims=True)))
+
+
+@lowers("tangentish_rules.scipy.special_logistic:log_sum_exp")
 def _log_sum_exp(w: Writer, a: Any, axis: Any = None, keepdims: Any = False) -> Numeric:
     """The largest terms are left out of the sum, so that `log1p` keeps the digits of the others."""
     if kind_of((array := as_array(w, a)).dtype) != "f":
@@ -139,7 +213,7 @@ def _log_sum_exp(w: Writer, a: Any, axis: Any = None, keepdims: Any = False) -> 
     ties = total(w, apply(np.equal, w, array, peak), axis, array.dtype, keepdims=True)
     operands = [peak, total(w, terms, axis, keepdims=True), ties, one]
     result = combine(w, "{0} + log1p({1} + ({2} - {3}))", operands, array.dtypes)
-    return finished(w, as_array(w, result), _axes(axis, len(array.shape)), keepdims)
+    return finished(w, as_array(w, result), axes_of(axis, len(array.shape)), keepdims)
 
 
 @lowers(np.count_nonzero)
@@ -159,10 +233,10 @@ def _unbroadcast(w: Writer, adjoint: Any, shape: Any) -> Any:
             axes.add(len(found) - back)
         else:
             w.equate(mine, theirs)
-    result = with_shape(w, as_array(w, _summed(w, array, axes, array.dtype)) if axes else array, wanted)
+    result = with_shape(w, summed(w, array, axes, array.dtype) if axes else array, wanted)
     return result if wanted else w.scalar(result[()], result.dtypes)
 
 
-@lowers("tangentish_rules.numpy.sums.reduced_count")
+@lowers("tangentish_rules.numpy.sums:reduced_count")
 def _reduced_count(w: Writer, shape: Any, axis: Any) -> Scalar:
-    return Scalar.of(w.size([lengths(shape)[each] for each in sorted(_axes(axis, len(shape)))]))
+    return Scalar.of(w.size([lengths(shape)[each] for each in sorted(axes_of(axis, len(shape)))]))

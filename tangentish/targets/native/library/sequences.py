@@ -31,8 +31,7 @@ def length(w: Writer, items: Any) -> Linear:
         case Stack():
             return stacks.length(w, items)
         case Span(start, stop, step) if step.constant:
-            distance = w.at_least_zero(stop - start if step.constant > 0 else start - stop)
-            return subscripts.in_steps(w, distance, abs(step.constant))
+            return w.count(start, stop, step.constant)
         case Span(start, stop, step):
             return w.computed("len(range({0}, {1}, {2}))", start, stop, step, hint="count", least=0)
     raise Uncompilable("the length of this value")

@@ -11,20 +11,20 @@ from .... import runtime
 from ....ir.nodes import Attribute
 from ..loops.integers import ONE, ZERO, Linear
 from ..loops.layouts import reshaped
-from ..loops.values import Array, Numeric, Scalar, Uncompilable, axis_of, constant, integer, kind_of, lengths
+from ..loops.values import Array, Numeric, Scalar, Uncompilable, axes_of, axis_of, constant, integer, kind_of, lengths
 from ..loops.writer import Writer
-from .creation import as_array, full
+from .creation import as_array, full, nested_shape
 from .elementwise import apply, numbers
 from .table import lowers
 
 
 @lowers(np.shape, Attribute("shape"))
 def shape_of(w: Writer, a: Any) -> tuple[Scalar, ...]:
-    return tuple(map(Scalar.of, numbers(a)[0].shape))
+    return tuple(map(Scalar.of, nested_shape(w, a)))
 
 
 lowers(np.ndim, Attribute("ndim"))(lambda w, a: Scalar.of(len(shape_of(w, a))))
-lowers(np.size, Attribute("size"))(lambda w, a: Scalar.of(w.size(numbers(a)[0].shape)))
+lowers(np.size, Attribute("size"))(lambda w, a: Scalar.of(w.size(nested_shape(w, a))))
 lowers(Attribute("dtype"))(lambda w, a: np.dtype(numbers(a)[0].dtype))
 lowers(np.iscomplexobj)(lambda w, a: Scalar.of(kind_of(numbers(a)[0].dtype) == "c"))
 lowers(runtime.broadcast_shape)(lambda w, *shapes: tuple(map(Scalar.of, w.broadcast(*map(lengths, shapes)))))
@@ -48,8 +48,8 @@ def _check_scalar(w: Writer, value: Any, file: Any, line: Any) -> Any:
 
 
 @lowers(np.transpose, ".transpose", Attribute("T"))
-def _transpose(w: Writer, a: Any, *axes: Any) -> Any:
-    rank, given = len(numbers(a)[0].shape), constant(axes[0] if len(axes) == 1 else axes)
+def _transpose(w: Writer, a: Any, axes: Any = None, *more: Any) -> Any:
+    rank, given = len(numbers(a)[0].shape), constant((axes, *more) if more else axes)
     order = [axis_of(each, rank) for each in given] if isinstance(given, tuple) and given else [*range(rank)][::-1]
     if sorted(order) != list(range(rank)):
         raise Uncompilable("these axes")
@@ -106,11 +106,38 @@ def _reshape(w: Writer, a: Any, *shape: Any) -> Array:
     return with_shape(w, array, wanted)
 
 
-lowers(np.ravel, ".ravel")(lambda w, a: _reshape(w, a, Scalar.of(-1)))
-lowers(".flatten")(lambda w, a: _reshape(w, w.copy(as_array(w, a)), Scalar.of(-1)))
+@lowers(np.ravel, ".ravel")
+def ravel(w: Writer, a: Any) -> Array:
+    return _reshape(w, a, Scalar.of(-1))
 
 
-@lowers("tangentish_rules.numpy.matmul.as_rows")
+lowers(".flatten")(lambda w, a: ravel(w, w.copy(as_array(w, a))))
+
+
+@lowers(np.squeeze, ".squeeze")
+def _squeeze(w: Writer, a: Any, axis: Any = None) -> Array:
+    array = as_array(w, a)
+    ones = {k for k, length in enumerate(array.shape) if length.same(1)}
+    gone = ones if axis is None else axes_of(axis, len(array.shape))
+    for k, length in enumerate(array.shape):
+        if k in gone:
+            w.equate(length, ONE)
+        elif axis is None:
+            w.require("{0} != 1", length)
+    for k in sorted(gone, reverse=True):
+        array = array.at(k, ZERO)
+    return array
+
+
+@lowers(np.flip)
+def _flip(w: Writer, m: Any, axis: Any = None) -> Array:
+    array = as_array(w, m)
+    for k in axes_of(axis, len(array.shape)):
+        array = array.between(k, array.shape[k] - 1, array.shape[k], -1)
+    return array
+
+
+@lowers("tangentish_rules.numpy.matmul:as_rows")
 def _as_rows(w: Writer, stack: Array) -> Array:
     return with_shape(w, stack, (w.size(stack.shape[:-1]), stack.shape[-1]))
 
@@ -133,37 +160,6 @@ def _keep_axes(w: Writer, reduced: Any, axis: Any, keepdims: Any) -> Any:
 @lowers(np.broadcast_to)
 def _broadcast_to(w: Writer, array: Any, shape: Any) -> Array:
     return full(w, shape, array)
-
-
-def _diagonal(w: Writer, a: Array) -> Array:
-    rows, columns = a.shape
-    length = rows if rows.same(columns) else w.computed("min({0}, {1})", rows, columns, hint="length", least=0)
-    return a.view([length], lambda at: at * 2)
-
-
-@lowers(np.diagonal, ".diagonal")
-def diagonal(w: Writer, a: Any, offset: Any = 0) -> Array:
-    if len(numbers(a)[0].shape) != 2 or constant(offset):
-        raise Uncompilable("a diagonal other than the main one of a matrix")
-    return _diagonal(w, a)
-
-
-@lowers("tangentish_rules.numpy.diagonals.matrices_with_diagonal")
-def _with_diagonal(w: Writer, entries: Any, rows: Any, columns: Any, offset: Any) -> Array:
-    if constant(offset) or len(numbers(entries)[0].shape) != 1:
-        raise Uncompilable("a diagonal other than the main one")
-    result = full(w, (rows, columns), Scalar.of(0), entries.dtype)
-    w.assign(_diagonal(w, result), entries)
-    return result
-
-
-@lowers(np.diag)
-def _diag(w: Writer, v: Any) -> Array:
-    array = as_array(w, v)
-    if len(array.shape) != 1:
-        return diagonal(w, array)
-    size = Scalar.of(array.shape[0])
-    return _with_diagonal(w, array, size, size, 0)
 
 
 def same_tuples(w: Writer, one: tuple[Any, ...], other: tuple[Any, ...]) -> Numeric:

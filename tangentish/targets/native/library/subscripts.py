@@ -9,13 +9,15 @@ import numpy as np
 
 from .... import runtime
 from ....runtime.indexing import add_in_place, subtract_in_place
-from ..loops.code import Apply, Element, Expression, Literal, cast
-from ..loops.integers import ONE, ZERO, Linear
+from ..loops.code import Apply, Element, Expression, Literal, affine, cast
+from ..loops.integers import LARGEST_FACTOR, ONE, ZERO, Linear
 from ..loops.values import Array, Indices, Numeric, Scalar, Span, Stack, Uncompilable, constant, integer, kind_of
 from ..loops.writer import Writer
 from . import elementwise
-from .creation import as_array
+from .creation import as_array, full
 from .elementwise import apply, numbers
+from .formulas import where
+from .reductions import largest
 from .table import lowers
 
 
@@ -33,10 +35,12 @@ def _bound(w: Writer, given: Any, length: Linear, hint: str) -> Linear:
 def sliced(w: Writer, part: slice, length: Linear) -> tuple[Linear, int, Linear]:
     """The first index, the step and the count."""
     step = 1 if part.step is None else constant(part.step)
-    if step == -1 and part.start is part.stop is None:
-        return length - 1, -1, length
-    if type(step) is not int or not 0 < step < 1024:
-        raise Uncompilable("a slice that runs backwards over part of an axis")
+    if type(step) is not int or not 0 < abs(step) < LARGEST_FACTOR:
+        raise Uncompilable("a slice in these steps")
+    if step < 0:  # `x[a:b:-1]` is `x[::-1][~a:~b]`
+        ends = [each and Scalar.of(elementwise.small(w, each) * -1 - 1) for each in (part.start, part.stop)]
+        first, _, count = sliced(w, slice(ends[0], ends[1], Scalar.of(-step)), length)
+        return length - 1 - first, step, count
     start = ZERO if part.start is None else _bound(w, part.start, length, "start")
     stop = length if part.stop is None else _bound(w, part.stop, length, "stop")
     count = stop - start
@@ -44,13 +48,7 @@ def sliced(w: Writer, part: slice, length: Linear) -> tuple[Linear, int, Linear]
         w.require_at_least_zero(count)
     elif part.stop is not None:
         count = w.at_least_zero(count)
-    return start, step, in_steps(w, count, step)
-
-
-def in_steps(w: Writer, count: Linear, step: int) -> Linear:
-    if step == 1 or count.constant is not None:
-        return count if count.constant is None else Linear.of(-(-count.constant // step))
-    return w.computed(f"{{0}} // {step}", count + (step - 1), hint="count", least=0)
+    return start, step, w.in_steps(count, step)
 
 
 def _is_mask(part: Any) -> bool:
@@ -136,18 +134,11 @@ def subscript(w: Writer, array: Array, index: Any) -> Array:
 
 
 def _along(axis: int, start: Linear, step: int) -> Callable[[Indices, Indices], Any]:
-    return lambda own, _: _affine(own[axis], step, start)
+    return lambda own, _: affine(own[axis], step, start)
 
 
 def _through(positions: Numeric) -> Callable[[Indices, Indices], Any]:
     return lambda _, shared: positions[shared]
-
-
-def _affine(index: Any, step: int, start: Linear) -> Expression:
-    if isinstance(index, Linear):
-        return index * step + start
-    scaled = index if step == 1 else Apply(f"{step} * {{0}}", (index,), np.int64)
-    return scaled if start.same(0) else Apply("{0} + {1}", (scaled, start), np.int64)
 
 
 def read(w: Writer, value: Numeric, index: Any) -> Numeric:
@@ -211,11 +202,37 @@ def _take(w: Writer, a: Any, indices: Any, axis: Any = None) -> Numeric:
     return w.copy(taken) if taken.shape else taken
 
 
+@lowers(np.where)
+def _where(w: Writer, condition: Any, *choices: Any) -> Any:
+    return where(w, condition, *choices) if choices else _nonzero(w, condition)
+
+
 @lowers(np.flatnonzero)
 def _flatnonzero(w: Writer, a: Any) -> Array:
     if len(numbers(a)[0].shape) != 1:
         raise Uncompilable("flatnonzero of what is not a vector")
     return nonzero(w, a)[0]
+
+
+@lowers(np.nonzero, ".nonzero")
+def _nonzero(w: Writer, a: Any) -> tuple[Array, ...]:
+    if not numbers(a)[0].shape:
+        raise Uncompilable("nonzero of a number")
+    return tuple(nonzero(w, a))
+
+
+@lowers("tangentish_rules.numpy.histograms:bin_totals")
+def _bin_totals(w: Writer, x: Any, weights: Any, minlength: Any) -> Array:
+    bins, terms = as_array(w, x), as_array(w, weights)
+    if not len(bins.shape) == len(terms.shape) == 1 or kind_of(bins.dtype) != "i" or kind_of(terms.dtype) == "c":
+        raise Uncompilable("bincount of these arguments")
+    w.equate(bins.shape[0], terms.shape[0])
+    elementwise.require_everywhere(w, "{0} >= 0", bins)
+    w.require_at_least_zero(fewest := elementwise.small(w, minlength))
+    needed = elementwise.small(w, largest(w, as_array(w, elementwise.convert(w, bins, np.int64)))) + 1
+    totals = full(w, Scalar.of(w.computed("max({0}, {1})", fewest, needed, hint="length", least=0)), Scalar.of(0.0))
+    write(w, totals, bins, terms, "+")
+    return totals
 
 
 @lowers(runtime.is_basic_index)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import enum
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias, TypeGuard
 
 import numpy as np
 
@@ -59,6 +59,11 @@ class Apply:
     acts: bool = False
 
 
+def is_call(expression: Any, *functions: str) -> TypeGuard[Apply]:
+    """Of one of these functions of the runtime."""
+    return isinstance(expression, Apply) and expression.template.partition("(")[0] in functions
+
+
 @dataclass(frozen=True, eq=False)
 class Declaration:
     """A type in the runtime's notation: None, a scalar's class, a variable like which it is, or a tuple of these."""
@@ -77,6 +82,14 @@ def tuple_of(items: Iterable[Expression]) -> Apply:
 
 def one_or_tuple(items: list[Expression]) -> Expression:
     return items[0] if len(items) == 1 else tuple_of(items)
+
+
+def affine(index: Expression, step: int, start: Linear) -> Expression:
+    """`start + step * index`, where the index may be an entry of an array."""
+    if isinstance(index, Linear):
+        return index * step + start
+    scaled = index if step == 1 else Apply(f"{step} * {{0}}", (index,), np.int64)
+    return scaled if start.same(0) else Apply("{0} + {1}", (scaled, start), np.int64)
 
 
 def cast(expression: Expression, dtype: Any) -> Expression:
@@ -108,7 +121,7 @@ class Assign:
 
     @property
     def is_check(self) -> bool:
-        return isinstance(self.value, Apply) and self.value.template.startswith("require(")
+        return is_call(self.value, "require")
 
 
 @dataclass(eq=False)

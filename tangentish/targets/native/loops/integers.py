@@ -9,6 +9,8 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+LARGEST_FACTOR = 1024  # of a symbol in a linear form, so that no sum of terms overflows
+
 
 @dataclass(eq=False)
 class Variable:

@@ -13,10 +13,9 @@ import numpy as np
 
 from ....ir.dtypes import DTypes, in_numpy
 from ....ir.types import PYTHON_SCALARS
-from .code import Element, Expression, Literal
+from ..runtime.notation import LARGEST_INTEGER
+from .code import Element, Expression, Literal, affine
 from .integers import ZERO, Linear, Symbol, Variable, all_same
-
-LARGEST_INTEGER = 2**40  # as in the runtime
 
 _NATIVE = frozenset(
     {np.bool_, np.int8, np.int16, np.int32, np.int64, np.uint8, np.uint16, np.uint32}
@@ -112,6 +111,13 @@ class Array:
 
     def view(self, shape: Sequence[Linear], locate: Callable[[Indices], Sequence[Any]]) -> Array:
         return Array(self.variable, tuple(shape), lambda indices: self.locate(tuple(locate(indices))))
+
+    def at(self, axis: int, index: Linear) -> Array:
+        return self.view(self.shape[:axis] + self.shape[axis + 1 :], lambda at: (*at[:axis], index, *at[axis:]))
+
+    def between(self, axis: int, start: Linear, count: Linear, step: int = 1) -> Array:
+        shape = (*self.shape[:axis], count, *self.shape[axis + 1 :])
+        return self.view(shape, lambda at: (*at[:axis], affine(at[axis], step, start), *at[axis + 1 :]))
 
     def transposed(self, axes: Sequence[int]) -> Array:
         back = [axes.index(axis) for axis in range(len(axes))]
@@ -217,3 +223,15 @@ def axis_of(option: Any, rank: int) -> int:
     if type(axis) is not int or not -rank <= axis < rank:
         raise Uncompilable("this axis")
     return axis % rank
+
+
+def only_axis(option: Any, array: Array) -> int:
+    """For an operation that flattens its array unless it is given an axis."""
+    return axis_of(0 if option is None and len(array.shape) == 1 else option, len(array.shape))
+
+
+def axes_of(axis: Any, rank: int) -> set[int]:
+    given = range(rank) if axis is None else known if isinstance(known := constant(axis), tuple) else [known]
+    if len(axes := {axis_of(each, rank) for each in given}) < len(given):
+        raise Uncompilable("an axis that is given twice")
+    return axes

@@ -16,9 +16,10 @@ import numpy as np
 
 from ....ir.dtypes import DTypes
 from ....ir.nodes import Op, Origin, Var
+from ..runtime.notation import LARGEST_INTEGER
 from .code import Allocate, Apply, Assign, Element, Expression, For, Literal, Statement, Store, bodies_of, cast
-from .integers import ONE, ZERO, Linear, Scope, Symbol, Variable
-from .values import LARGEST_INTEGER, Array, Indices, Numeric, Scalar, Uncompilable, machine_type
+from .integers import LARGEST_FACTOR, ONE, ZERO, Linear, Scope, Symbol, Variable
+from .values import Array, Indices, Numeric, Scalar, Uncompilable, machine_type
 
 
 class Flow(NamedTuple):
@@ -128,12 +129,22 @@ class Writer:
             return ZERO if value.least < 0 else value
         return self.computed("max({0}, 0)", value, hint=hint, least=0)
 
+    def count(self, start: Linear, stop: Linear, step: int) -> Linear:
+        """The length of a range."""
+        return self.in_steps(self.at_least_zero(stop - start if step > 0 else start - stop), abs(step))
+
+    def in_steps(self, distance: Linear, step: int) -> Linear:
+        if distance.constant is not None:
+            return Linear.of(-(-distance.constant // step))
+        return (
+            distance if step == 1 else self.computed(f"{{0}} // {step}", distance + (step - 1), hint="count", least=0)
+        )
+
     def times(self, one: Linear, other: Linear) -> Linear:
-        """The product. Factors stay small, so that no sum of terms overflows."""
         for factor, rest in ((one.constant, other), (other.constant, one)):
             if factor is not None:
                 factors, constant = (rest * factor).terms
-                if abs(constant) < LARGEST_INTEGER and all(abs(each) < 1024 for each in factors.values()):
+                if abs(constant) < LARGEST_INTEGER and all(abs(each) < LARGEST_FACTOR for each in factors.values()):
                     return rest * factor
         least = 0 if min(one.least, other.least) >= 0 else -math.inf
         product = self.computed("{0} * {1}", one, other, hint="product", least=least)

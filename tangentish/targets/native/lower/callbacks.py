@@ -13,7 +13,7 @@ from ....ir import calls
 from ....ir.nodes import Attribute, Block, Const, Display, Form, Method, Op, Program, Value, Var
 from ....ir.types import PYTHON_SCALARS, Numeric, Opaque, Type
 from ....syntax import callables
-from ..library.matrices import operand
+from ..library.products import operand
 from ..loops import layouts
 from ..loops.code import Apply, Assign, Declaration, Expression, Literal, Whole, tuple_of
 from ..loops.values import Array, Handle, Scalar, Uncompilable, scalar_class

@@ -2,6 +2,7 @@
 
 import functools
 import operator
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -23,9 +24,10 @@ from ....ir.nodes import (
 from ....ir.types import is_reference
 from ....syntax.operators import OUT_OF_PLACE
 from ..library import elementwise, sequences, shaping, subscripts
-from ..library.table import FasterInNumPy, lowering_for
+from ..library.table import FasterInNumPy, IfSmall, lowering_for
 from ..loops import layouts
-from ..loops.code import Apply
+from ..loops.code import Apply, Branch
+from ..loops.integers import Scope
 from ..loops.values import Array, Maybe, Scalar, Uncompilable
 from ..loops.writer import Writer
 from ..units import Units
@@ -42,6 +44,7 @@ class Operations(Writer):
         self.memory, self.units = memory, units
         self.values: dict[Var, Any] = {}
         self.definitions: dict[Var, Statement] = {}
+        self.outcomes: dict[Statement | None, list[bool]] = {}  # that each branch can have, and so its mirror too
         self.shared: set[Any] = set()  # the families of what the function returns
         self.called: list[Op] = []  # through NumPy, for want of a lowering
 
@@ -76,20 +79,21 @@ class Operations(Writer):
         args, kwargs = list(map(self.value, op.args)), {name: self.value(each) for name, each in op.kwargs.items()}
         if op.function not in _LOOKS_AT_NONE and not (op.move and op.move.stores):
             args, kwargs = self.present(args), {name: self.present(each) for name, each in kwargs.items()}
-        scope = self.scope
+        scope, shapes = self.scope, list(map(self.units.shape, op.targets))
+        in_numpy = functools.partial(callbacks.call_numpy, self, op, args, kwargs, shapes)
         try:
-            result = self._call(op, args, kwargs)
+            result = self._call(op, args, kwargs, in_numpy)
         except Uncompilable as obstacle:
             if not callbacks.can_call(op):
                 raise
             self.scope = scope
             self.called += [] if isinstance(obstacle, FasterInNumPy) else [op]
-            result = callbacks.call_numpy(self, op, args, kwargs, list(map(self.units.shape, op.targets)))
+            result = in_numpy()
         if not op.unpacks:
             return tuple(self._as_declared(result, var) for var in op.targets)
         return tuple(map(self._as_declared, sequences.unpack(self, result, len(op.targets)), op.targets))
 
-    def _call(self, op: Op, args: list[Any], kwargs: dict[str, Any]) -> Any:
+    def _call(self, op: Op, args: list[Any], kwargs: dict[str, Any], in_numpy: Callable[[], Any]) -> Any:
         function = op.function
         if function is Form.NAME and isinstance(op.args[0], Display) and op.args[0].cls is list:
             return sequences.stack_of(self, args[0], op.target, self.memory.family(op.target) in self.shared)
@@ -113,9 +117,28 @@ class Operations(Writer):
         if not lowering or (calls.view_kind(op) and self.operands_change and function in _COPIED_VIEWS):
             raise Uncompilable(callbacks.name_of(op) + ", which has effects" * bool(op.rule and op.rule.effects))
         try:
-            return lowering(self, *args, **kwargs)
+            result = lowering(self, *args, **kwargs)
+            return self._by_size(result, in_numpy) if isinstance(result, IfSmall) else result
         except (TypeError, AttributeError):  # a lowering takes the usual options and operands, and no others
             raise Uncompilable(f"{callbacks.name_of(op)} with these arguments") from None
+
+    def _by_size(self, choice: IfSmall, in_numpy: Callable[[], Any]) -> Any:
+        if (known := choice.size.constant) is not None:
+            return choice.lower() if known <= choice.most else in_numpy()
+        arms, found = (Scope(self.scope), Scope(self.scope)), []
+        for arm, lower in zip(arms, (choice.lower, in_numpy), strict=True):
+            with self.inside(arm):
+                found.append(lower())
+        results = []
+        for values in zip(*(each if isinstance(each, tuple) else [each] for each in found), strict=True):
+            results.append(self.allocate(values[0].dtype, values[0].shape))
+            for arm, value in zip(arms, values, strict=True):
+                with self.inside(arm):
+                    self.assign(results[-1], value)
+        test = Apply(f"{{0}} <= {choice.most}", (choice.size,), np.bool_)
+        self.add(Branch(test, self.origin, arms[0].statements, arms[1].statements))
+        merged = [each if each.shape else self.scalar(each[()], each.dtypes) for each in results]
+        return tuple(merged) if isinstance(found[0], tuple) else merged[0]
 
     def _as_declared(self, value: Any, var: Var) -> Any:
         """A 0-d array can be written into, and a scalar cannot."""

@@ -44,20 +44,18 @@ class Lowering(Operations):
 
     def _branches(self, statement: If) -> list[Any]:
         test, depth = self._test(self.value(statement.test)), self.scope.depth
-        is_unusual = (statement.mirrors or statement) in self.lessons
-        possible = [
-            (arm, template)
-            for arm, template, outcome in ((statement.then, "{0}", True), (statement.orelse, "not {0}", False))
-            if test.known in (None, outcome) and not always_raises(arm) and not (is_unusual and outcome)
-        ]
+        expected = [False] if statement in self.lessons else self.outcomes.get(statement.mirrors, [True, False])
+        arms = {True: statement.then, False: statement.orelse}
+        possible = [each for each in expected if test.known in (None, each) and not always_raises(arms[each])]
+        self.outcomes[statement] = possible
         if not possible:
             raise Uncompilable("code that always raises")
         if len(possible) == 1:
             if test.known is None:
-                self.require(possible[0][1], test.expression)
-            return self.block(possible[0][0])
+                self.require("{0}" if possible[0] else "not {0}", test.expression)
+            return self.block(arms[possible[0]])
         scopes, results = (Scope(self.scope), Scope(self.scope)), []
-        for scope, (arm, _) in zip(scopes, possible, strict=True):
+        for scope, arm in zip(scopes, arms.values(), strict=True):
             with self.inside(scope):
                 results.append(self.block(arm))
         self.origin = statement.origin

@@ -16,6 +16,7 @@ from ..loops.code import (
     Statement,
     Whole,
     bodies_of,
+    is_call,
     statements_in,
     tuple_of,
 )
@@ -71,9 +72,8 @@ def _reservations(loop: Statement) -> list[Statement]:
         return []
     if any(isinstance(each, Branch) and each.breaks for each in loop.body):
         return []
-    calls = [each.value for each in loop.body if isinstance(each, Assign) and isinstance(each.value, Apply)]
     made_inside = {variable for each in statements_in(loop.body) for variable in getattr(each, "targets", ())}
-    lists = [call.operands[0] for call in calls if call.template.startswith("push(")]
+    lists = [each.value.operands[0] for each in loop.body if isinstance(each, Assign) and is_call(each.value, "push")]
     return [
         Assign((), Apply("reserve(memory, {0}, {1})", (each, loop.bounds[1] - loop.bounds[0]), acts=True), loop.origin)
         for each in lists

@@ -20,6 +20,7 @@ from ..loops.code import (
     all_bodies,
     bodies_of,
     expressions_of,
+    is_call,
     own_accesses,
     statements_in,
 )
@@ -73,9 +74,10 @@ def contract(body: list[Statement], aliasing: Aliasing) -> None:
                 visit(inner, (*around, statement))
 
     visit(body, ())
+    written = {each.target.variable for each in statements_in(body) if isinstance(each, Store)}
     for variable, depth in depths.items():
         paths, indices = [path[depth:] for path, _ in uses[variable]], [each for _, each in uses[variable]]
-        if None in indices or variable.shape is None:
+        if None in indices or variable.shape is None or variable not in written:  # as one without entries is not
             continue
         variable.dropped = {axis for axis, length in enumerate(variable.shape) if length.same(1)}
         for loop, *others in zip(*paths, strict=False):
@@ -133,7 +135,7 @@ def skip_last_products(body: list[Statement], aliasing: Aliasing) -> None:
         inside = collections.Counter[object](each.variable for each in accesses([loop]))
         for place, statement in enumerate(loop.body):
             call = statement.value if isinstance(statement, Assign) else None
-            if not (isinstance(call, Apply) and call.template.startswith("multiply(")):
+            if not is_call(call, "multiply"):
                 continue
             product, *carried = aliasing.reach(call.operands[-1].variable)  # type: ignore[union-attr]
             # It is written and handed on. The variable that carries it is set before the loop, and not read after.

@@ -22,6 +22,7 @@ from ..loops.code import (
     Whole,
     accesses,
     expressions_of,
+    is_call,
     statements_in,
     tuple_of,
 )
@@ -42,7 +43,7 @@ class SharedPass:
 
 def share_passes(body: list[Statement], aliasing: Aliasing) -> list[SharedPass]:
     """After a matrix product, BLAS's own threads keep the cores busy, so a function that has one gets no others."""
-    if any("matmul" in getattr(each, "template", "") for statement in body for each in expressions_of(statement)):
+    if any(isinstance(each, Assign) and is_call(each.value, "multiply") for each in body):
         return []
     shared, loops = [], [each for each in body if isinstance(each, For) and each.is_pass]
     nests = [lengths for loop in loops for _, lengths in _work(loop, ())]

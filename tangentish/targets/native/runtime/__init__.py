@@ -1,6 +1,6 @@
 """What compiled functions call. It needs Numba and nothing of the compiler."""
 
-from .algebra import factorise, multiply, substitute
+from .algebra import cholesky, factorise, multiply, solve_factorised, substitute
 from .compiler import numba_pass
 from .elementary import (
     ceil,
@@ -35,6 +35,7 @@ from .views import part, transposed
 __all__ = [
     "ceil",
     "checked",
+    "cholesky",
     "clamped",
     "cos",
     "count_shares",
@@ -69,6 +70,7 @@ __all__ = [
     "sign",
     "sin",
     "small",
+    "solve_factorised",
     "sqrt",
     "substitute",
     "tanh",

@@ -1,18 +1,19 @@
 """Products and factorisations of matrices that are too small to be worth a call into LAPACK."""
 
+import math
 from collections.abc import Callable
 from typing import Any
 
 import numba
 from numba.core import types
 
+from .blas import IS_LINKED, product_in_blas
 from .compiler import OPTIONS
-from .elementary import plus
-from .guards import require
 from .memory import in_numpy
-from .views import View, intrinsic
+from .views import View, count_matrices, intrinsic, matrix_at
 
-_MOST_MULTIPLICATIONS = 2500  # past this, BLAS repays the call back into Python
+# Multiplications in one product: until BLAS repays its call, and until the way through Python costs nothing.
+_MOST_IN_LOOPS, _MOST_IN_BLAS = (100, 1 << 22) if IS_LINKED else (2500, 2500)
 
 
 def _shared(function: Callable[..., Any]) -> Any:
@@ -34,7 +35,7 @@ def _shared(function: Callable[..., Any]) -> Any:
 
 @_shared
 def factorise(lu: Any, rows: Any) -> Any:
-    """Overwrite a matrix with its LU factors, and `rows` with the swaps made. Gives the determinant."""
+    """Overwrite a matrix with its LU factors, and `rows` with the swaps made. Gives the determinant, or NaN."""
     size, determinant = lu.shape[0], 1.0
     for k in range(size):
         best = k
@@ -47,7 +48,8 @@ def factorise(lu: Any, rows: Any) -> Any:
             for j in range(size):
                 lu[k, j], lu[best, j] = lu[best, j], lu[k, j]
         pivot = lu[k, k]
-        require(1e-30 < abs(pivot) < 1e30)  # what is singular or out of scale is LAPACK's to judge
+        if not 1e-30 < abs(pivot) < 1e30:  # what is singular or out of scale is LAPACK's to judge
+            return math.nan
         determinant = determinant * pivot if abs(determinant) > 1e-270 else 0.0  # never by way of a subnormal
         for i in range(k + 1, size):
             lu[i, k] /= pivot
@@ -57,29 +59,63 @@ def factorise(lu: Any, rows: Any) -> Any:
 
 
 @_shared
-def substitute(lu: Any, rows: Any, x: Any) -> None:
-    """Overwrite the columns of `x` with the solutions for them."""
+def substitute(triangle: Any, x: Any, is_lower: bool, has_unit_diagonal: bool) -> bool:
+    """Overwrite the columns of `x` with the solutions for them, unless the triangle is singular."""
     size, columns = x.shape
-    for j in range(columns):
-        for i in range(size):
+    for step in range(size):
+        i = step if is_lower else size - 1 - step
+        pivot = 1.0 if has_unit_diagonal else triangle[i, i]
+        if pivot == 0:
+            return False
+        for j in range(columns):
+            rest = x[i, j]
+            for k in range(0 if is_lower else i + 1, i if is_lower else size):
+                rest -= triangle[i, k] * x[k, j]
+            x[i, j] = rest / pivot
+    return True
+
+
+@_shared
+def solve_factorised(lu: Any, rows: Any, x: Any) -> None:
+    for i in range(x.shape[0]):
+        for j in range(x.shape[1]):
             x[i, j], x[rows[i], j] = x[rows[i], j], x[i, j]
-        for i in range(size):
-            for k in range(i):
-                x[i, j] -= lu[i, k] * x[k, j]
-        for i in range(size - 1, -1, -1):
-            for k in range(i + 1, size):
-                x[i, j] -= lu[i, k] * x[k, j]
-            x[i, j] /= lu[i, i]
+    substitute(lu, x, True, True)
+    substitute(lu, x, False, False)
+
+
+@_shared
+def cholesky(a: Any) -> bool:
+    """Overwrite the lower triangle with its factor, if the matrix is positive definite."""
+    for i in range(a.shape[0]):
+        for j in range(i + 1):
+            rest = a[i, j]
+            for k in range(j):
+                rest -= a[i, k] * a[j, k]
+            if i == j and not rest > 0:
+                return False
+            a[i, j] = math.sqrt(rest) if i == j else rest / a[j, j]
+    return True
 
 
 @_shared
 def multiply(memory: Any, a: Any, b: Any, product: Any) -> None:
-    if a.shape[0] * a.shape[1] * b.shape[1] > _MOST_MULTIPLICATIONS:
+    """Of matrices, or of stacks. An operand has one matrix, or as many as the product."""
+    rows, inner, columns = a.shape[-2], a.shape[-1], b.shape[-1]
+    work = rows * inner * columns
+    if work > _MOST_IN_BLAS:
         in_numpy(memory, "matmul", (a, b, product), "None")
         return
-    for i in range(a.shape[0]):
-        for j in range(b.shape[1]):
-            total = 0.0
-            for k in range(a.shape[1]):
-                total = plus(total, a[i, k] * b[k, j])
-            product[i, j] = total
+    for place in range(count_matrices(product)):
+        left = matrix_at(a, place if count_matrices(a) > 1 else 0)
+        right = matrix_at(b, place if count_matrices(b) > 1 else 0)
+        result = matrix_at(product, place)
+        if work > _MOST_IN_LOOPS:
+            product_in_blas(left, right, result)
+            continue
+        for i in range(rows):
+            for j in range(columns):
+                total = 0.0
+                for k in range(inner):
+                    total += left[i, k] * right[k, j]
+                result[i, j] = total

@@ -2,6 +2,7 @@
 
 import functools
 import hashlib
+import linecache
 import pathlib
 import pickle
 import sys
@@ -12,15 +13,27 @@ from typing import Any
 import llvmlite
 import numba
 import numpy as np
-from numba.core import compiler, serialize, typed_passes, untyped_passes
+from numba.core import compiler, lowering, serialize, typed_passes, untyped_passes
 from numba.core.compiler_lock import global_compiler_lock
-from numba.core.compiler_machinery import PassManager
+from numba.core.compiler_machinery import PassManager, register_pass
 from numba.core.registry import cpu_target
 from numba.core.runtime import rtsys
 
-from . import cache
+from . import blas, cache
 
 OPTIONS = {"error_model": "numpy", "boundscheck": False, "no_cfunc_wrapper": True}
+
+
+class _Lower(lowering.Lower):  # type: ignore[misc]
+    def lower_inst(self, inst: Any) -> None:
+        """A check that fails tells which line it is on."""
+        self.builder.reason = f"`{linecache.getline(inst.loc.filename, inst.loc.line).strip()}` failed"
+        super().lower_inst(inst)
+
+
+@register_pass(mutates_CFG=True, analysis_only=False)
+class _Lowering(typed_passes.NativeLowering):  # type: ignore[misc]
+    _name, lowering_class = "tangentish_lowering", _Lower
 
 
 class _Pipeline(compiler.CompilerBase):  # type: ignore[misc]
@@ -31,7 +44,7 @@ class _Pipeline(compiler.CompilerBase):  # type: ignore[misc]
         for each in (
             *(untyped_passes.TranslateByteCode, untyped_passes.FixupArgs, untyped_passes.IRProcessing),
             *(typed_passes.NopythonTypeInference, typed_passes.IRLegalization),
-            *(typed_passes.NativeLowering, typed_passes.NoPythonBackend),
+            *(_Lowering, typed_passes.NoPythonBackend),
         ):
             manager.add_pass(each)
         manager.finalize()
@@ -43,14 +56,15 @@ def _versions() -> str:
     """Everything but its own text that a compiled function depends on."""
     sources = [each.read_bytes() for each in sorted(pathlib.Path(__file__).parent.glob("*.py"))]
     machine = cpu_target.target_context.codegen().magic_tuple(), int(numba.config.OPT), numba.config.NUMBA_NUM_THREADS
-    libraries = np.__version__, numba.__version__, llvmlite.__version__
+    libraries = np.__version__, blas.IS_LINKED, numba.__version__, llvmlite.__version__
     return hashlib.sha256(repr((sys.version, libraries, machine, sources)).encode()).hexdigest()
 
 
 def _key(function: Any) -> str:
     code = function.__code__
     passes = [getattr(function.__globals__.get(name), "__qualname__", "") for name in code.co_names]
-    return hashlib.sha256(repr((_versions(), code.co_code, code.co_consts, code.co_names, passes)).encode()).hexdigest()
+    text = code.co_code, code.co_consts, code.co_names, code.co_varnames
+    return hashlib.sha256(repr((_versions(), text, passes)).encode()).hexdigest()
 
 
 def _dispatcher(function: Any, key: str, **options: bool) -> Any:

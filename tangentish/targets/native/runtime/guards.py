@@ -10,15 +10,16 @@ from .workspace import Unfit
 
 def leave_unless(context: Any, builder: Any, condition: Any, python_raised: bool = False) -> None:
     exits = vars(builder.function).setdefault("exits", {})
-    if python_raised not in exits:
-        exits[python_raised] = builder.append_basic_block("leave")
-        with builder.goto_block(exits[python_raised]):
-            if python_raised:
-                context.call_conv.return_exc(builder)
+    reason = None if python_raised else builder.reason
+    if reason not in exits:
+        exits[reason] = builder.append_basic_block("leave")
+        with builder.goto_block(exits[reason]):
+            if reason:
+                context.call_conv.return_user_exc(builder, Unfit, (reason,))
             else:
-                context.call_conv.return_user_exc(builder, Unfit)
+                context.call_conv.return_exc(builder)
     onward = builder.append_basic_block("onward")
-    builder.cbranch(condition, onward, exits[python_raised]).set_weights([1 << 20, 1])
+    builder.cbranch(condition, onward, exits[reason]).set_weights([1 << 20, 1])
     builder.position_at_end(onward)
 
 

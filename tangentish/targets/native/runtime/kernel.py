@@ -1,8 +1,9 @@
 """A compiled function, with the NumPy code that runs in its place whenever it gives up."""
 
 import inspect
+import sys
 from collections.abc import Callable, Iterable
-from typing import Any
+from typing import Any, NoReturn
 
 import numba
 import numpy as np
@@ -21,6 +22,10 @@ def _type_of(parameter: notation.Declared) -> Any:
     return OBJECT if isinstance(parameter, notation.Generator) else type_of(parameter)
 
 
+def _refuse(*args: Any) -> NoReturn:
+    raise workspace.Unfit("Numba could not compile it")
+
+
 class Kernel:
     def __init__(
         self, function: Any, otherwise: Callable[..., Any], writes: Iterable[int], undoes: Iterable[int], loops: bool
@@ -31,28 +36,38 @@ class Kernel:
         self.result = notation.parse(annotations.pop("return"))
         self.parameters = [notation.parse(each) for each in annotations.values()]
         self.lends = any(getattr(leaf, "stays_packed", False) for leaf in notation.leaves(self.result))
-        self.compiled: Any = None
+        self.run: Callable[..., Any] | None = None
+        self.compiled: Any = None  # which owns the machine code
+        # For `explain`: the module's kernels that gave up in their latest call, each with its caller's line and why.
+        self.given_up: dict[Kernel, tuple[int, str]] = self.namespace.setdefault("__given_up__", {})
 
-    def _compile(self) -> None:
-        compiled = compile_function(self.function, [MEMORY, *map(_type_of, self.parameters)])
+    def _compile(self) -> Callable[..., Any]:
+        try:
+            self.compiled = compile_function(self.function, [MEMORY, *map(_type_of, self.parameters)])
+        except numba.NumbaError:
+            return _refuse
         calls_numpy = any(name.startswith(("in_numpy", "multiply")) for name in self.function.__code__.co_names)
-        self.run = np.errstate(all="ignore")(compiled.entry_point) if calls_numpy else compiled.entry_point
-        self.compiled = compiled
+        run: Callable[..., Any] = self.compiled.entry_point
+        return np.errstate(all="ignore")(run) if calls_numpy else run
 
     def __call__(self, *args: Any) -> Any:
-        if self.compiled is None:
-            self._compile()
+        if self.run is None:
+            self.run = self._compile()
         memory = workspace.Workspace() if self.lends else workspace.acquire()
         passage, memory.functions = Passage(memory, self.options), self.namespace
+        self.given_up.pop(self, None)
         try:
             results = self.run(memory.handle, *map(passage.give, self.parameters, args))
-        except Exception:  # whatever the cause, NumPy now gives the answer or raises the error that is due
+        except Exception as cause:  # whatever it is, NumPy now gives the answer or raises the error that is due
             passage.undo()
+            reason = str(cause) if isinstance(cause, workspace.Unfit) else f"it met {cause!r}"
         else:
             return passage.take(self.result, iter(results if type(results) is tuple else (results,)))
         finally:
             workspace.release(memory)
-        return self.otherwise(*[each.unpacked() if isinstance(each, Packed) else each for each in args])
+        results = self.otherwise(*[each.unpacked() if isinstance(each, Packed) else each for each in args])
+        self.given_up[self] = sys._getframe(1).f_lineno, reason
+        return results
 
 
 def numba_kernel(

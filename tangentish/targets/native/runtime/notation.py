@@ -11,6 +11,8 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
+LARGEST_INTEGER = 2**40  # of an `int`. Compiled code adds and scales these without checking for overflow
+
 
 class Number(NamedTuple):
     cls: type

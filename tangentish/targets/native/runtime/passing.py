@@ -8,10 +8,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from . import notation
-from .notation import Array, Declared, Generator, List, Number, Optional, Record
+from .notation import LARGEST_INTEGER, Array, Declared, Generator, List, Number, Optional, Record
 from .workspace import Unfit, Workspace, address
 
-LARGEST_INTEGER = 2**40  # compiled code adds and scales such integers without checking for overflow
 _LARGE = 1 << 14
 
 
@@ -74,7 +73,7 @@ class Passage:
     def give(self, declared: Declared, value: Any) -> Any:
         if type(declared) is Array:
             if type(value) is not np.ndarray or value.dtype != declared.dtype or value.ndim != declared.rank:
-                raise Unfit
+                raise Unfit.because(value)
             if not value.flags.carray:
                 value = self._reordered(value, declared)
             if declared.group in self.options.undone:
@@ -99,17 +98,17 @@ class Passage:
         if isinstance(declared, Optional):
             return [True, *self._leaves(declared.inner, value)]
         if declared is None and value is not None:
-            raise Unfit
+            raise Unfit.because(value)
         return [] if declared is None else [self.give(declared, value)]
 
     def _reordered(self, array: Any, declared: Array) -> Any:
         """Without a loop to repay it, copying a large array costs more than is gained."""
         if declared.group in self.options.written:
-            raise Unfit
+            raise Unfit("an array that it writes is read-only or not C-contiguous")
         if array.flags.c_contiguous and array.flags.aligned:
             return array
         if not self.options.loops and array.size > _LARGE:
-            raise Unfit
+            raise Unfit("a large array is not C-contiguous")
         return array.copy()
 
     def _packed(self, entry: Declared, items: Any) -> tuple[int, ...]:
@@ -168,10 +167,10 @@ def _blank(leaf: Number | Array) -> Any:
 def _number(value: Any, declared: Number) -> Any:
     """A variable that holds floats may have started as a Python number of a narrower kind."""
     if type(value) is int and abs(value) >= LARGEST_INTEGER:
-        raise Unfit
+        raise Unfit("an integer is too large")
     if (
         not isinstance(value, int | float | complex | np.generic)
         or np.result_type(value, declared.dtype) != declared.dtype
     ):
-        raise Unfit
+        raise Unfit.because(value)
     return declared.cls(value)

@@ -3,6 +3,7 @@
 Whoever writes the code has checked every index. An array's group tells LLVM which accesses are independent.
 """
 
+import functools
 import operator
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -68,6 +69,10 @@ def data_of(builder: Any, view: Any) -> Any:
     return builder.extract_value(view, 0)
 
 
+def entries_of(context: Any, builder: Any, of: View, view: Any) -> Any:
+    return builder.bitcast(data_of(builder, view), context.get_data_type(of.dtype).as_pointer())
+
+
 def shape_of(builder: Any, of: View, view: Any) -> list[Any]:
     return [builder.extract_value(view, [1, axis]) for axis in range(of.rank)]
 
@@ -92,8 +97,7 @@ def pointer_to(context: Any, builder: Any, of: View, view: Any, indices: list[An
     offset = WORD(0)
     for index, length in [*pairs[:-2], *pairs[:-3:-1]] if of.flipped else pairs:
         offset = builder.add(builder.mul(offset, length, flags=["nsw"]), index, flags=["nsw"])
-    first = builder.bitcast(data_of(builder, view), context.get_data_type(of.dtype).as_pointer())
-    return builder.gep(first, [offset], inbounds=True)
+    return builder.gep(entries_of(context, builder, of, view), [offset], inbounds=True)
 
 
 def declare(function: Any, typer: Callable[..., Any]) -> None:
@@ -151,7 +155,28 @@ def transposed(typing: Any, array: Any) -> Any:
     return result(array), generate
 
 
-def _helper(builder: Any, name: str, result: Any, *args: Any) -> Any:
+@intrinsic
+def count_matrices(typing: Any, stack: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return functools.reduce(builder.mul, shape_of(builder, stack, args[0])[:-2], WORD(1))
+
+    return types.int64(stack), generate
+
+
+@intrinsic
+def matrix_at(typing: Any, stack: Any, index: Any) -> Any:
+    """Of all the matrices in an array, counted in C order."""
+    result = View(stack.dtype, 2, stack.group, stack.flipped)
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        shape = shape_of(builder, stack, args[0])[-2:]
+        first = builder.gep(entries_of(context, builder, stack, args[0]), [builder.mul(args[1], builder.mul(*shape))])
+        return make_view(context, builder, result, builder.bitcast(first, cgutils.voidptr_t), shape)
+
+    return result(stack, types.int64), generate
+
+
+def call_c(builder: Any, name: str, result: Any, *args: Any) -> Any:
     signature = ir.FunctionType(result, [each.type for each in args])
     return builder.call(cgutils.get_or_insert_function(builder.module, signature, name), args)
 
@@ -160,7 +185,7 @@ def _unbox(of: View, array: Any, c: Any) -> Any:
     """The caller has checked its dtype, rank and order, and keeps it alive."""
     fields = c.context.make_array(types.Array(of.dtype, of.rank, "C"))(c.context, c.builder)
     where = c.builder.bitcast(fields._getpointer(), cgutils.voidptr_t)
-    _helper(c.builder, "numba_adapt_ndarray", cgutils.int32_t, array, where)
+    call_c(c.builder, "numba_adapt_ndarray", cgutils.int32_t, array, where)
     data, shape = c.builder.bitcast(fields.data, cgutils.voidptr_t), cgutils.unpack_tuple(c.builder, fields.shape)
     return NativeValue(make_view(c.context, c.builder, of, data, shape, array))
 
@@ -177,7 +202,7 @@ def _box(of: View, view: Any, c: Any) -> Any:
         lengths = cgutils.alloca_once_value(builder, cgutils.pack_array(builder, shape, WORD))
         rank, kind, size = map(cgutils.int32_t, (of.rank, dtype.num, dtype.itemsize))
         layout = builder.bitcast(lengths, cgutils.voidptr_t), cgutils.voidptr_t(None), data_of(builder, view)
-        array = _helper(builder, "numba_ndarray_new", c.pyapi.pyobj, rank, *layout, kind, size)
+        array = call_c(builder, "numba_ndarray_new", c.pyapi.pyobj, rank, *layout, kind, size)
         builder.store(c.pyapi.object_getattr_string(array, "mT") if of.flipped else array, boxed)
         if of.flipped:
             c.pyapi.decref(array)

@@ -20,7 +20,12 @@ _Share = ctypes.CFUNCTYPE(ctypes.c_int32, ctypes.c_void_p, ctypes.c_void_p, ctyp
 
 
 class Unfit(Exception):
-    """The call breaks an assumption of the compiled function, and NumPy has to run it."""
+    """The call breaks an assumption of the compiled function, and NumPy has to run it. The text says which."""
+
+    @staticmethod
+    def because(value: Any) -> "Unfit":
+        kind = f"{value.dtype} array of rank {value.ndim}" if type(value) is np.ndarray else type(value).__name__
+        return Unfit(f"it was not compiled for the {kind} that it met")
 
 
 def address(array: Any) -> int:
@@ -47,9 +52,7 @@ class Workspace:
         self.header[1] = address(chunk) + size
 
     def result(self, code: str, *shape: int) -> Any:
-        array = np.empty(shape, code)
-        self.held[id(array)] = array
-        return array
+        return self.hold(np.empty(shape, code))
 
     def hold(self, array: Any) -> Any:
         self.held[id(array)] = array
@@ -73,7 +76,7 @@ class Workspace:
             for share in range(1, shares):
                 others.append(_pool(os.getpid()).submit(run, share))
             if any([run(0), *(each.result() for each in others)]):
-                raise Unfit
+                raise Unfit("a check failed in a pass that threads share")
         finally:
             concurrent.futures.wait(others)  # the arguments are on the caller's stack
 
@@ -105,12 +108,12 @@ def _conform(value: Any, declared: notation.Declared, args: tuple[Any, ...]) -> 
     if isinstance(declared, notation.Number):
         array = np.asarray(value)
         if array.dtype != declared.dtype or array.ndim:
-            raise Unfit
+            raise Unfit.because(value)
         return array.item()
     if not isinstance(declared, notation.Array):
         return None
     if type(value) is not np.ndarray or value.dtype != declared.dtype or value.ndim != declared.rank:
-        raise Unfit
+        raise Unfit.because(value)
     flags = value.flags
     return value if flags.carray and flags.owndata and id(value) not in map(id, args) else value.copy()
 

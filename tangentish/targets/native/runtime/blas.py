@@ -1,0 +1,65 @@
+"""Call NumPy's own BLAS with no Python in between, where it is the one that NumPy's wheels come with."""
+
+import ctypes
+from typing import Any
+
+import llvmlite.binding
+import numpy as np
+from llvmlite import ir
+from numba.core import cgutils, types
+
+from .views import WORD, call_c, entries_of, intrinsic, shape_of
+
+_ROW_MAJOR, _AS_IS, _TRANSPOSED = map(cgutils.int32_t, (101, 111, 112))
+_LETTERS = {types.float32: "s", types.float64: "d", types.complex128: "z"}
+
+
+def _link() -> bool:
+    """Only these names say how wide the integers are. Compiled code looks them up when it is loaded."""
+    try:
+        library = ctypes.CDLL(np._core._multiarray_umath.__file__)  # type: ignore[attr-defined]
+        for name in (letter + kind for letter in _LETTERS.values() for kind in ("gemm", "gemv")):
+            address = ctypes.cast(library[f"scipy_cblas_{name}64_"], ctypes.c_void_p).value
+            llvmlite.binding.add_symbol(f"tangentish_{name}", address)
+    except (AttributeError, OSError):
+        return False
+    return True
+
+
+IS_LINKED = _link()
+
+
+@intrinsic
+def product_in_blas(typing: Any, a: Any, b: Any, product: Any) -> Any:
+    """Of matrices, none of them empty."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        if not IS_LINKED:  # and then it is never reached
+            return context.get_dummy_value()
+        left, right, result = (entries_of(context, builder, *each) for each in zip((a, b, product), args, strict=True))
+        (rows, inner), (_, columns) = shape_of(builder, a, args[0]), shape_of(builder, b, args[1])
+        a_shape = (inner, rows) if a.flipped else (rows, inner)  # as it lies in memory
+        b_shape = (columns, inner) if b.flipped else (inner, columns)
+        a_how, b_how = (_TRANSPOSED if each.flipped else _AS_IS for each in (a, b))
+        one, zero = (context.get_constant_generic(builder, a.dtype, a.dtype.cast_python_value(k)) for k in (1, 0))
+        if a.dtype == types.complex128:
+            one, zero = (cgutils.alloca_once_value(builder, each) for each in (one, zero))
+
+        def call(name: str, *operands: Any) -> None:
+            call_c(builder, f"tangentish_{_LETTERS[a.dtype]}{name}", ir.VoidType(), _ROW_MAJOR, *operands)
+
+        def by_vector(how: Any, shape: Any, matrix: Any, vector: Any) -> None:
+            call("gemv", how, *shape, one, matrix, shape[1], vector, WORD(1), zero, result, WORD(1))
+
+        with builder.if_else(builder.icmp_signed("==", columns, WORD(1))) as (by_column, otherwise):
+            with by_column:
+                by_vector(a_how, a_shape, left, right)
+            with otherwise, builder.if_else(builder.icmp_signed("==", rows, WORD(1))) as (of_row, in_general):
+                with of_row:
+                    by_vector(_AS_IS if b.flipped else _TRANSPOSED, b_shape, right, left)
+                with in_general:
+                    factors = left, a_shape[1], right, b_shape[1]
+                    call("gemm", a_how, b_how, rows, columns, inner, one, *factors, zero, result, columns)
+        return context.get_dummy_value()
+
+    return types.none(a, b, product), generate
