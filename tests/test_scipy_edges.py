@@ -112,6 +112,16 @@ def test_parameters_out_of_range(vjp):
         vjp(lambda c: stats.multivariate_normal.logpdf([0.0, 0.0], cov=c), -np.eye(2))
 
 
+@each_form
+@pytest.mark.parametrize("build", [sparse.diags, sparse.diags_array])
+def test_a_constant_sparse_matrix_made_inside_the_function(vjp, build):
+    def step(u):
+        laplacian = build([1.0, -2.0, 1.0], offsets=[-1, 0, 1], shape=(len(u), len(u))).tocsr() / 0.25
+        return u + laplacian @ u + u @ sparse.eye(3, k=1)
+
+    np.testing.assert_allclose(slopes(vjp, step, [1.0, 2.0, 4.0]), [-2.0, 2.0, -3.0])
+
+
 OLD = sparse.csr_matrix(np.eye(3))
 REFUSED = [
     lambda x: special.jv(x, 1.0),

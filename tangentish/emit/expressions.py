@@ -115,6 +115,10 @@ class Expressions:
                 return gast.Call(args[0], args[1:], keywords)
             case Attribute(name):
                 return trees.attribute(args[0], name)
+            case Method("__matmul__") if op.rule:  # of a sparse matrix
+                return gast.BinOp(args[0], gast.MatMult(), args[1])
+            case Method("__rmatmul__") if op.rule:
+                return gast.BinOp(args[1], gast.MatMult(), args[0])
             case Method(name):
                 return gast.Call(trees.attribute(args[0], name), args[1:], keywords)
         return gast.Call(self.spell(function), args, keywords)

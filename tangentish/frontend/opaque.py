@@ -24,7 +24,8 @@ def opaque(
     written = tuple(key for key, each in given.items() if writes and is_reference(each.type))
     for key in written:
         lose_track(given[key].type)
-    result = Opaque(foreign=any(is_foreign(each.type) for each in given.values()))
+    makes_matrices = str(getattr(function, "__module__", "")).startswith("scipy.sparse")
+    result = Opaque(foreign=makes_matrices or any(is_foreign(each.type) for each in given.values()))
     effects = {"written": written, "runs_wild": writes and _may_run_users_code(function, given.values())}
     return cx.emit(function, positional, result, kwargs=named, rule=None, keep=True, obstacle=obstacle, **effects)
 

@@ -28,7 +28,9 @@ def check_numeric(value: Any, file: str, line: int) -> Any:
         raise refusal(
             Location(file, line),
             f"{kind} is combined with a differentiated value, and its arithmetic is not NumPy's",
-            "Convert it to a plain array of numbers first, as in np.asarray(value, float).",
+            "Make the matrix outside the function, and pass it in."
+            if hasattr(value, "tocsr")
+            else "Convert it to a plain array of numbers first, as in np.asarray(value, float).",
         )
     return value
 
