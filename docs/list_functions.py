@@ -13,16 +13,27 @@ from tangentish.templates.registry import rule_for
 
 SERIES = ("polynomial", "chebyshev", "legendre", "hermite", "hermite_e", "laguerre")
 NUMPY = ("ndarray", "ufunc", "linalg", "fft", "emath", "lib.stride_tricks", "random", "random.Generator")
-SCIPY = ("special", "linalg", "fft", "signal", "integrate", "optimize", "spatial.distance", "sparse.linalg", "stats")
+SCIPY = ("special", "linalg", "fft", "signal", "ndimage", "integrate", "optimize", "spatial.distance", "sparse.linalg")
 NAMESPACES = (
     "numpy",
     *(f"numpy.{name}" for name in NUMPY),
     *(f"numpy.polynomial.{name}" for name in SERIES),
-    *(f"scipy.{name}" for name in SCIPY),
+    *(f"scipy.{name}" for name in (*SCIPY, "stats")),
     *("math", "cmath", "statistics"),
 )
 REFUSED = {name for names in UNSUPPORTED.values() for name in names}
 NOTES = {
+    "Splines and tables": (
+        "In `scipy.interpolate`, a call of a `CubicSpline`, `CubicHermiteSpline`, `PchipInterpolator`, "
+        "`Akima1DInterpolator`, `PPoly` or `BSpline`, or of a linear `RegularGridInterpolator` or `interp1d`, is "
+        "differentiable in its points and in the data that it was made from. What `make_interp_spline` or a cubic "
+        "`interp1d` makes of constant data is differentiable in its points.",
+    ),
+    "Sparse matrices": (
+        "A constant sparse matrix may multiply a differentiated array, or be solved with. Its own entries cannot be "
+        "differentiated. Make it outside the function if you can: a product with one that is made or combined inside "
+        "runs in the taped form.",
+    ),
     "Roots of equations": (
         "A root from `scipy.optimize` has the derivative that its equation implies, to any order, in `args` and in "
         "whatever else the callback reads. A bracket or a starting guess has slope 0. The callback must be "

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from forms import FORMS
 from samples.scipy_stats import CONTINUOUS, DISCRETE, TAILS
-from scipy import fft, integrate, signal, sparse, special, stats
+from scipy import fft, integrate, interpolate, ndimage, signal, sparse, special, stats
 from scipy.spatial import distance
 from slopes import in_both_modes
 
@@ -122,6 +122,18 @@ def test_a_constant_sparse_matrix_made_inside_the_function(vjp, build):
     np.testing.assert_allclose(slopes(vjp, step, [1.0, 2.0, 4.0]), [-2.0, 2.0, -3.0])
 
 
+@each_form
+def test_interpolants_at_a_knot_and_past_their_ends(vjp):
+    ramp = interpolate.PPoly([[1.0, 3.0], [0.0, 1.0]], [0.0, 1.0, 2.0], extrapolate=False)
+    table = interpolate.RegularGridInterpolator([[0.0, 1.0, 2.0]], [0.0, 1.0, 4.0], bounds_error=False)
+    for curve in (ramp, table):
+        got = slopes(vjp, lambda x, curve=curve: np.nansum(curve(x)), [-1.0, 0.0, 1.0, 2.0, 3.0])
+        np.testing.assert_allclose(got, [0.0, 1.0, 3.0, 3.0, 0.0])
+    table.bounds_error = True
+    with pytest.raises(ValueError, match="out of bounds"):
+        vjp(lambda x: table(x), np.array([3.0]))
+
+
 OLD = sparse.csr_matrix(np.eye(3))
 REFUSED = [
     lambda x: special.jv(x, 1.0),
@@ -133,6 +145,10 @@ REFUSED = [
     lambda x: fft.dct(x * 1j, orthogonalize=True),
     lambda x: signal.filtfilt([1.0], [1.0, 0.5], x, method="gust"),
     lambda x: distance.cdist(x[:, None], x[:, None], "euclid"),
+    lambda x: ndimage.laplace(x, np.zeros(3)),
+    lambda x: ndimage.correlate(np.arange(5), x),
+    lambda x: interpolate.BPoly([[1.0], [2.0]], [0.0, 4.0])(x),
+    lambda x: interpolate.RegularGridInterpolator([np.arange(5.0)], np.ones(5), "cubic")(x),
     lambda x: (OLD * x[0]).sum(),
     lambda x: sparse.csr_array(np.diag(x)) @ x,
 ]

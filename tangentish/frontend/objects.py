@@ -103,11 +103,10 @@ def _of_constant(cx: Context, owner: Any, name: str) -> Any:
     is_code = (
         callable(found) or isinstance(found, types.ModuleType) or rule_for(getattr(type(found), "__getitem__", None))
     )
-    if (
-        is_code
-        or isinstance(owner, np.dtype)
-        or (callables.package_of(owner) in ("numpy", "math", "scipy") and not isinstance(found, np.ndarray))
-    ):
+    is_namespace = isinstance(owner, types.ModuleType | type)  # SciPy's other objects, such as a spline, hold data
+    fixed_in = ("numpy", "math", "scipy") if is_namespace else ("numpy", "math")
+    is_fixed = callables.package_of(owner) in fixed_in and not isinstance(found, np.ndarray)
+    if is_code or is_fixed or isinstance(owner, np.dtype):
         return cx.outside.read_library_attribute(owner, name)
     return cx.outside.follow(None, (id(owner), "." + name), lambda _: getattr(owner, name, MISSING), name)
 
