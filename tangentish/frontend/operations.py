@@ -72,6 +72,8 @@ def apply(
         return _compose(cx, call)
     if rule.may_return_tuple:
         return opaque(cx, function, args, kwargs, f"the rule of {call.name} does not declare results=")
+    if not rule.is_built_in and _may_keep_state(call, bound):
+        return opaque(cx, function, args, kwargs, f"{call.name} may change an object that its template reads")
     if _has_no_number(rule, bound):
         return failing(cx, function, args, kwargs)
     if not cx.differentiates or cx.site in cx.facts.inactive:
@@ -86,6 +88,13 @@ def _bind(call: _Call) -> dict[str, Any]:
             value = calls.literal(value)
         call.rule.check_option(option, value)
     return bound
+
+
+def _may_keep_state(call: _Call, bound: Mapping[str, Any]) -> bool:
+    """As a layer does that keeps its activations for its template. The taped form sees each call's."""
+    types = (getattr(bound.get(name), "type", None) for name in call.rule.read_options)
+    classes = [each.cls for each in types if isinstance(each, Holder | Opaque) and is_reference(each)]
+    return any(call.rule.effects or callables.may_store(call.operation, cls) for cls in classes)
 
 
 def _has_no_number(rule: Rule, bound: Mapping[str, Any]) -> bool:

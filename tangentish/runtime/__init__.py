@@ -5,6 +5,7 @@ from .checks import check_numeric, check_scalar, check_shape, unsupported
 from .discarding import drop_discarded, guarded_product, share_of_larger
 from .indexing import is_basic_index, last_writes, scatter_add
 from .markers import derivative_order
+from .remembering import recall, remember
 from .shadows import (
     add_items,
     buffers_in,
@@ -44,6 +45,8 @@ __all__ = [
     "laid_out_like",
     "last_writes",
     "rebuild",
+    "recall",
+    "remember",
     "scatter_add",
     "shadow_like",
     "shadow_of_view",

@@ -5,8 +5,10 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from ..frontend.descriptions import DEEPEST, fields_of, is_record
+from ..ir.types import Opaque
 from ..runtime.arrays import ARRAY
 from ..runtime.shadows import root_of, share_entries
+from ..taped.table import reachable
 
 
 def _mutable_parts(value: Any, depth: int = 0) -> Iterator[Any]:
@@ -21,6 +23,8 @@ def _mutable_parts(value: Any, depth: int = 0) -> Iterator[Any]:
         )
         for item in items:
             yield from _mutable_parts(item, depth + 1)
+    elif not callable(value) and not Opaque(type(value)).is_inert:  # as a sparse matrix has its arrays
+        yield from (each for each in reachable([value]) if isinstance(each, ARRAY))
 
 
 def overlaps(inputs: Sequence[Any], written: Sequence[int]) -> bool:

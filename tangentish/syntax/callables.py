@@ -1,5 +1,6 @@
 """What kind of thing a callable is, whose it is, and what it is called."""
 
+import dis
 import functools
 import os
 import site
@@ -71,6 +72,17 @@ def underlying_function(function: Any) -> types.FunctionType | None:
         return underlying_function(function.__wrapped__)
     method = class_attribute(type(function), "__call__")
     return method if isinstance(method, types.FunctionType) else None
+
+
+def may_store(function: Any, cls: type | None) -> bool:
+    """Whether it assigns to an attribute or an item, itself or by way of the methods of `cls` that it names."""
+    reached = [each] if (each := underlying_function(function)) else []
+    for code in (each.__code__ for each in reached):
+        if any(each.opname in ("STORE_ATTR", "STORE_SUBSCR", "STORE_SLICE") for each in dis.get_instructions(code)):
+            return True
+        named = (class_attribute(cls or object, name) for name in code.co_names)
+        reached += [each for each in named if isinstance(each, types.FunctionType) and each not in reached]
+    return False
 
 
 class ByIdentity:

@@ -84,7 +84,7 @@ def _compose(tape: Interpreter, rule: Rule, args: list[Any], kwargs: dict[str, A
 def _checked(tape: Interpreter, rule: Rule, name: str, value: Any) -> Any:
     """An argument as the template is to see it."""
     if name not in rule.operands:
-        if tape.table.holds((value,)) and not callable(value):
+        if tape.table.holds((value,)):
             raise Unsupported(f"it has no derivative in its argument {name}", "Pass a constant there.")
         return value
     if value is None or is_numeric(value):

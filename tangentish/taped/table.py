@@ -105,15 +105,16 @@ class Table:
 
     def holds(self, values: Iterable[object]) -> bool:
         """Whether anything active can be reached from the values."""
-        pending, seen = list(values), set()
-        while pending:
-            value = pending.pop()
-            if self.slot(value):
-                return True
-            if not isinstance(value, _ATOMS) and id(value) not in seen:
-                seen.add(id(value))
-                pending.extend(_referents(value))
-        return False
+        return any(map(self.slot, reachable(values)))
+
+
+def reachable(values: Iterable[object]) -> Iterator[Any]:
+    pending, seen = list(values), set()
+    while pending:
+        yield (value := pending.pop())
+        if not isinstance(value, _ATOMS) and id(value) not in seen:
+            seen.add(id(value))
+            pending.extend(_referents(value))
 
 
 _ATOMS = (float, int, complex, str, np.generic, np.dtype, type, types.NoneType, types.CodeType, types.FrameType)

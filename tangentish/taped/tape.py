@@ -12,6 +12,7 @@ from ..ir.types import PYTHON_SCALARS
 from ..runtime import check_shape, copy_of, finish_gradient, finish_tangent, shares_memory, snapshot, unbroadcast
 from ..runtime.arrays import ARRAY
 from ..runtime.checks import is_numeric
+from ..runtime.remembering import Remembered, recall, remember
 from ..runtime.shadows import overlaps_itself, root_of
 from ..runtime.structures import is_inexact, leaves, map_leaves
 from ..syntax.callables import display_name
@@ -39,6 +40,13 @@ class Application:
     @property
     def name(self) -> str:
         return display_name(self.function).removeprefix("operator.")
+
+
+@dataclass(frozen=True, slots=True)
+class _Object:
+    """An option of a user's rule, which may have changed by the time that the template reads it."""
+
+    state: Remembered
 
 
 @dataclass(frozen=True, slots=True)
@@ -100,6 +108,10 @@ class Tape:
         result, is_view = self.execute(application, moment)
         if is_view:
             return result
+        if not rule.is_built_in:
+            options = (name for name in values if name in function.reads and name not in rule.operands)
+            objects = [name for name in options if name in arguments and not is_numeric(arguments[name])]
+            values.update((name, _Object(remember(arguments[name], self.shared_copy))) for name in objects)
         if any(map(np.iscomplexobj, leaves(result))):
             function = pullback(rule, frozenset(operands), True, True)
         if rule.result in function.inputs:
@@ -146,8 +158,11 @@ class Tape:
             return self.as_numpy(value, dtype)
         if name not in function.reads:
             return value.view() if isinstance(value, ARRAY) else value
-        if self.is_nested or not isinstance(value, np.ndarray) or value.size < _WORTH_SHARING:
-            return self.run(snapshot, value)
+        return self.run(snapshot, value) if self.is_nested else self.shared_copy(value)
+
+    def shared_copy(self, value: Any) -> Any:
+        if not isinstance(value, np.ndarray) or value.size < _WORTH_SHARING:
+            return snapshot(value)
         if id(value) not in self.snapshots or not np.array_equal(*self.snapshots[id(value)]):
             self.snapshots[id(value)] = value, snapshot(value)
         return self.snapshots[id(value)][1]
@@ -218,7 +233,8 @@ class Tape:
             place.buffer() if place.is_addressable else np.zeros_like(place.value, order="C") for place in targets
         ]
         try:
-            contributions = run(function.function, seed, *entry.inputs, *buffers)
+            inputs = [recall(each.state) if type(each) is _Object else each for each in entry.inputs]
+            contributions = run(function.function, seed, *inputs, *buffers)
         except NotImplementedError as error:
             raise Unsupported.case(str(error)).at(entry.moment.location) from None
         if self.watch:  # the built-in rules that accumulate only move entries, and a buffer may be large

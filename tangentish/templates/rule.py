@@ -94,6 +94,13 @@ class Rule:
         return tuple(name for name in self.signature.parameters if name in named)
 
     @functools.cached_property
+    def read_options(self) -> tuple[str, ...]:
+        """The other parameters that the template mentions."""
+        body = (node for statement in self.tree.body for node in gast.walk(statement))
+        named = {node.id for node in body if isinstance(node, gast.Name)}
+        return tuple(name for name in self.signature.parameters if name in named and name not in self.operands)
+
+    @functools.cached_property
     def sloped(self) -> tuple[str, ...]:
         """The operands, but for those of which the template says `d[x] = None`."""
         statements = (each for each in self.tree.body if isinstance(each, gast.Assign))

@@ -70,7 +70,9 @@ class Operations:
         return Adjoint(tuple_of(each.value for each in full)) if op.unpacks else full[0]
 
     def _input(self, op: Op, rule: Rule, function: Pullback, name: str, value: Value) -> Value:
-        value = self.reader.as_read(op, value) if name in function.reads else value
+        if name in function.reads:
+            is_own_option = not rule.is_built_in and name not in (*rule.operands, rule.result)
+            value = (self.reader.as_remembered if is_own_option else self.reader.as_read)(op, value)
         return expansion.as_input(self.cx, op, value) if name in rule.operands and isinstance(value, Var) else value
 
     # Who owns what it gives

@@ -5,9 +5,9 @@ import collections
 from ... import runtime
 from ...analysis.memory import Family
 from ...frontend.context import Context
-from ...ir import walk
+from ...ir import calls, walk
 from ...ir.nodes import Block, Display, Op, Statement, Value, Var
-from ...ir.types import is_reference
+from ...ir.types import INTERNAL, is_reference
 from .shadows import Shadows
 
 
@@ -34,6 +34,19 @@ class Reader:
             copy.name = f"old_{value.name}"
             del self.cx.definitions[copy]  # to the reverse sweep, it is the program's memory
         return self.copies[op, value]
+
+    def as_remembered(self, op: Op, value: Value) -> Value:
+        """An option of a user's rule may be any object. What the operation left in it is there for the template."""
+        if isinstance(value, Display):
+            return value.map(lambda item: self.as_remembered(op, item))
+        if not isinstance(value, Var) or calls.numeric(value) or not self._may_change(op, value):
+            return self.as_read(op, value)
+        with self.cx.inside(self.after[op]):
+            state = self.cx.emit(
+                runtime.remember, [value], Var.of(INTERNAL, f"{value.name}_state"), rule=calls.EFFECTFUL
+            )
+        del self.cx.definitions[state]
+        return self.cx.emit(runtime.recall, [state], Var.of(value.type, f"old_{value.name}"), rule=calls.EFFECTFUL)
 
     def shadow_as_read(self, op: Op, container: Var) -> Value:
         if not self.memory.changes_after(container, op):

@@ -52,6 +52,10 @@ def _snapshot(cx: Context, value: Any) -> Any:
     return _like(cx, Method("copy") if calls.is_array(value) and not value.type.optional else runtime.snapshot, [value])
 
 
+for _function in (runtime.remember, runtime.recall):
+    defines(_function)(lambda cx, value, f=_function: opaque(cx, f, [value], {}, "an object is saved", writes=False))
+
+
 @_in_reverse_sweep(runtime.drop_discarded)
 def _drop_discarded(cx: Context, contribution: Any, adjoint: Any) -> Any:
     if contribution is adjoint or isinstance(contribution, Const) or isinstance(adjoint, Const):

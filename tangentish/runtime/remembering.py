@@ -1,0 +1,119 @@
+"""An object that a user's template reads, as it was when the operation ran.
+
+It cannot simply be copied, since it may own a handle or be compared by identity. Only the parts that change are.
+"""
+
+import copy
+import functools
+import logging
+import types
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from .arrays import ARRAY
+from .checks import unsupported
+from .shadows import snapshot
+
+# The object, and by id each thing within it, with its state: the parts by key or, for an array, a copy.
+Remembered = tuple[Any, dict[int, tuple[Any, Any]]]
+
+
+def remember(value: Any, copy_array: Callable[[Any], Any] = snapshot) -> Remembered:
+    states: dict[int, tuple[Any, Any]] = {}
+    pending = [value]
+    while pending:
+        if id(each := pending.pop()) in states:
+            continue
+        if isinstance(each, ARRAY):
+            states[id(each)] = each, copy_array(each)
+        elif (parts := _parts(each)) is not None:
+            states[id(each)] = each, parts
+            pending += parts.values()
+    return value, states
+
+
+def recall(remembered: Remembered) -> Any:
+    value, states = remembered
+    stale = {key for key, (each, state) in states.items() if _has_changed(each, state)}
+    held = {key: set(map(id, state.values())) for key, (_, state) in states.items() if isinstance(state, dict)}
+    while holders := {key for key in held.keys() - stale if held[key] & stale}:
+        stale |= holders
+    # What can be filled in later is made first, since its parts may lead back to it.
+    blanks = {key: blank for key in stale if (blank := _blank(states[key][0])) is not None}
+
+    def as_it_was(each: Any) -> Any:
+        if id(each) not in stale or id(each) in blanks:
+            return blanks.get(id(each), each)
+        state = states[id(each)][1]
+        return state if isinstance(each, ARRAY) else _made(each, list(map(as_it_was, state.values())))
+
+    for key, blank in blanks.items():
+        _fill(blank, {name: as_it_was(part) for name, part in states[key][1].items()})
+    return as_it_was(value)
+
+
+def _parts(value: Any) -> dict[Any, Any] | None:
+    """None for what cannot change, or cannot be looked into."""
+    match value:
+        case list() | tuple():
+            return dict(enumerate(value))
+        case dict():
+            return dict(value)
+        case types.FunctionType():
+            return dict(enumerate(value.__closure__ or ()))
+        case types.CellType():
+            return {"cell_contents": value.cell_contents} if value != types.CellType() else {}
+        case types.MethodType():
+            return {0: value.__func__, 1: value.__self__}
+        case functools.partial():
+            return {0: value.func, 1: value.args, 2: value.keywords}
+    cls: Any = type(value)
+    leads_far = isinstance(value, logging.Logger) or cls.__module__.partition(".")[0] == "tangentish"
+    if leads_far or cls.__new__ not in (object.__new__, types.SimpleNamespace.__new__):
+        return None
+    state: Any = object.__getstate__(value)
+    return {**(state[0] or {}), **state[1]} if isinstance(state, tuple) else dict(state or {})
+
+
+def _has_changed(value: Any, state: Any) -> bool:
+    if isinstance(value, ARRAY):  # comparing arrays on a GPU would wait for it
+        return not (isinstance(value, np.ndarray) and np.array_equal(value, state))
+    parts = _parts(value) or {}
+    return parts.keys() != state.keys() or any(part is not state[key] for key, part in parts.items())
+
+
+def _blank(value: Any) -> Any:
+    if isinstance(value, (ARRAY, tuple, types.FunctionType, types.MethodType, functools.partial)):
+        return None
+    if isinstance(value, list | dict):
+        (blank := copy.copy(value)).clear()
+        return blank
+    cls: Any = type(value)
+    if hasattr(cls, "__del__"):
+        unsupported(f"a {cls.__name__} that the template reads has changed, and is not copied because it has __del__")
+    return cls.__new__(cls)
+
+
+def _fill(blank: Any, parts: dict[Any, Any]) -> None:
+    for key, part in parts.items():
+        if isinstance(blank, list):
+            blank.append(part)
+        elif isinstance(blank, dict):
+            blank[key] = part
+        else:
+            object.__setattr__(blank, key, part)
+
+
+def _made(like: Any, parts: list[Any]) -> Any:
+    match like:
+        case types.FunctionType():
+            function = types.FunctionType(like.__code__, like.__globals__, None, like.__defaults__, tuple(parts))
+            function.__kwdefaults__ = like.__kwdefaults__
+            return function
+        case types.MethodType():
+            return types.MethodType(*parts)
+        case functools.partial():
+            return functools.partial(parts[0], *parts[1], **parts[2])
+    return type(like)(*parts) if hasattr(like, "_fields") else tuple(parts)
