@@ -67,6 +67,7 @@ def compile_program(entry: Entry, outputs: Outputs, optimize: bool = True, jit: 
         tangents = push_forward(entry, lowered, activity, simplify)
     else:
         pull_back(entry, lowered, activity, simplify)
+    program.parameters += [var for var in entry.outside.variables if var not in program.parameters]  # of templates
     is_final = entry.order == 1  # otherwise it is to be differentiated again, and stays plain
     if is_on_device := is_final and cuda.is_wanted(entry):
         cuda.deliver_derivatives(lowered, entry)

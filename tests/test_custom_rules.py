@@ -197,3 +197,65 @@ def test_a_tangent_of_the_wrong_shape_is_named(form):
 
     with pytest.raises(TangentishError, match=r"d\[y\] from the template too_short has the shape \(1,\), not \(3,\)"):
         form(lambda x: doubled(x), (VECTOR,), (VECTOR,))
+
+
+SETTINGS, WEIGHTS, STEP = {"gain": 3.0, "offsets": np.arange(3.0)}, np.ones(3), 1.0
+
+
+def test_templates_read_data_that_the_function_never_mentions():
+    square = np.tri(3)
+    mixed, shifted = Compiled(lambda x: square @ x), Compiled(lambda x: 3.0 * (x + np.arange(3.0)) ** 2)
+
+    @adjoint(mixed)
+    def mixed_rule(y, x):
+        d[x] = square.T @ d[y]
+
+    @adjoint(shifted)
+    def shifted_rule(y, x):
+        d[x] = 2.0 * SETTINGS["gain"] * (x + SETTINGS["offsets"]) * d[y]
+
+    check_both_modes(lambda x: shifted(mixed(x)), VECTOR)
+    np.testing.assert_allclose(hvp(lambda x: np.sum(shifted(mixed(x))))(VECTOR, VECTOR), 6 * square.T @ square @ VECTOR)
+
+
+def stepped(x):
+    return STEP * WEIGHTS * x
+
+
+@adjoint(stepped)
+def stepped_rule(y, x):
+    d[x] = STEP * WEIGHTS * d[y]
+
+
+def rebinds_a_global(x):
+    global STEP
+    STEP = 2.0
+    y = stepped(x)
+    STEP = 1.0
+    return y
+
+
+def writes_a_global(x):
+    WEIGHTS[:] = 2.0
+    y = stepped(x)
+    WEIGHTS[:] = 1.0
+    return y
+
+
+@pytest.mark.parametrize("f", [rebinds_a_global, writes_a_global])
+def test_a_global_of_a_template_that_changes_after_the_operation(f):
+    for vjp in FORMS.values():
+        with pytest.raises(TangentishError, match="which is changed afterwards"):
+            vjp(f, VECTOR)[1](VECTOR)
+    for form in FORWARD_FORMS.values():
+        np.testing.assert_allclose(form(f, (VECTOR,), (VECTOR,))[1], 2.0 * VECTOR)
+
+
+def test_a_global_of_a_template_that_is_differentiated():
+    def f(x):
+        WEIGHTS[:] = x
+        return np.sum(stepped(VECTOR))
+
+    for run in (grad(f), lambda x: jvp(f, (x,), (x,))):
+        with pytest.raises(TangentishError, match="reads WEIGHTS, which is differentiated"):
+            run(np.ones(3))

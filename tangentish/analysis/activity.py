@@ -87,11 +87,7 @@ class Activity:
         writes_outside = not self.memory.callers.isdisjoint(self.active)
         for statement in walk.statements(self.program.forward):
             reason = self._obstacle(statement) if isinstance(statement, Op) else None
-            if (
-                isinstance(statement, Op)
-                and writes_outside
-                and (statement.runs_wild or statement.function is check_numeric)
-            ):
+            if isinstance(statement, Op) and writes_outside and _may_read_anything(statement):
                 reason = reason or "code that is not understood could read an array that holds differentiated values"
             if any(isinstance(var.type, Opaque) and var in self.active for var in walk.bound_by(statement)):
                 reason = reason or "the type of a differentiated value is not known"
@@ -122,3 +118,8 @@ class Activity:
         if rule.view == "overlapping" and self.memory.changes_after(op.target, op):
             return "an array is written to under a view that overlaps itself"
         return None
+
+
+def _may_read_anything(op: Op) -> bool:
+    has_own_template = bool(op.rule and op.rule.has_formula and not op.rule.is_built_in)
+    return op.runs_wild or op.function is check_numeric or has_own_template

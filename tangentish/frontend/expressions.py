@@ -93,7 +93,8 @@ def _read(cx: Context, name: str) -> Any:
     if name in function.value.__code__.co_freevars:
         value = cx.outside.read_cell(function, name)
     elif cx.global_slot(name) in cx.facts.assigned_globals:
-        value = cx.value_in(cx.global_slot(name))
+        if (value := cx.value_in(cx.global_slot(name))) is UNASSIGNED:
+            raise cx.refuse(f"a template reads {name}, which the function assigns to")
     else:
         value = cx.outside.read_global(function.value.__globals__, name)
     if isinstance(value, Const) and value.value is MISSING:

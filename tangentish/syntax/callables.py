@@ -85,6 +85,14 @@ def may_store(function: Any, cls: type | None) -> bool:
     return False
 
 
+def outer_value(function: types.FunctionType, name: str) -> Any:
+    """What a name that is not local means to the function; `MISSING` for a builtin."""
+    if name not in function.__code__.co_freevars:
+        return function.__globals__.get(name, MISSING)
+    cell = (function.__closure__ or ())[function.__code__.co_freevars.index(name)]
+    return cell.cell_contents if cell != types.CellType() else MISSING
+
+
 class ByIdentity:
     """Stands for a callable that cannot be hashed, such as a function of ctypes."""
 

@@ -38,6 +38,10 @@ def apply(
     written = rule.bind(positional, named).get(rule.writes) if rule.writes else out
     if isinstance(written, ARRAY):
         tape.check_write(written)
+    for name in rule.outer_names if rule.has_formula and not rule.is_built_in else ():
+        if tape.table.slot(callables.outer_value(rule.template, name)):
+            cause = f"the template of {callables.display_name(function)} reads {name}, which is differentiated"
+            raise Unsupported(cause, f"Pass {name} to the operation as an argument, and assign d[{name}].")
     if not tape.table.holds((out,) if rule.constant else (*args, *kwargs.values())):
         return plainly(*args, **kwargs)
     if isinstance(written, ARRAY) and written.dtype.kind in "iub":

@@ -10,14 +10,14 @@ import numpy as np
 from ..errors import Unsupported
 from ..ir.types import PYTHON_SCALARS
 from ..runtime import check_shape, copy_of, finish_gradient, finish_tangent, shares_memory, snapshot, unbroadcast
-from ..runtime.arrays import ARRAY
+from ..runtime.arrays import ARRAY, DeviceArray
 from ..runtime.checks import is_numeric
 from ..runtime.remembering import Remembered, recall, remember
 from ..runtime.shadows import overlaps_itself, root_of
 from ..runtime.structures import is_inexact, leaves, map_leaves
-from ..syntax.callables import display_name
+from ..syntax.callables import display_name, outer_value
 from ..templates.pullback import Pullback, pullback
-from ..templates.rule import Rule
+from ..templates.rule import Rule, changed_since
 from .anomalies import Moment, Watch
 from .table import Place, Run, Table
 
@@ -58,6 +58,7 @@ class Entry:
     result: Places
     value: Any  # the result itself, of which only the shape is read
     moment: Moment
+    found: Mapping[str, Any]  # the numbers and arrays that a user's template had in its globals and closure
 
 
 @dataclass(frozen=True, slots=True)
@@ -108,7 +109,10 @@ class Tape:
         result, is_view = self.execute(application, moment)
         if is_view:
             return result
+        found = {}
         if not rule.is_built_in:
+            outer = {name: outer_value(rule.template, name) for name in rule.outer_names}
+            found = {name: self.shared_copy(each) for name, each in outer.items() if _is_host_data(each)}
             options = (name for name in values if name in function.reads and name not in rule.operands)
             objects = [name for name in options if name in arguments and not is_numeric(arguments[name])]
             values.update((name, _Object(remember(arguments[name], self.shared_copy))) for name in objects)
@@ -119,7 +123,7 @@ class Tape:
         places = operands[rule.writes] if rule.writes else self.places(result)
         if places:
             inputs = [values[name] for name in function.inputs]
-            self.entries.append(Entry(application, function, inputs, operands, places, result, moment))
+            self.entries.append(Entry(application, function, inputs, operands, places, result, moment, found))
         return result
 
     def execute(self, application: Application, moment: Moment) -> tuple[Any, bool]:
@@ -227,6 +231,9 @@ class Tape:
         seed = _seed(entry)
         if seed is None:
             return
+        for name, old in entry.found.items():
+            if not np.array_equal(outer_value(entry.application.rule.template, name), old, equal_nan=True):
+                raise changed_since(name).at(entry.moment.location)
         function, run = entry.pullback, self.run
         targets: list[Any] = [entry.operands[name] for name in function.accumulators]
         buffers = [
@@ -263,6 +270,10 @@ class Tape:
         elif not rule.reduction:
             check_shape(contribution, shape, rule.describe_output(name), *entry.moment.location)
         places.add(contribution, self.run)
+
+
+def _is_host_data(value: Any) -> bool:
+    return is_numeric(value) and not isinstance(value, DeviceArray)  # comparing on a GPU would wait for it
 
 
 def _seed(entry: Entry) -> Any:

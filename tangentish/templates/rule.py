@@ -26,6 +26,11 @@ def derivative_of(node: Node) -> str | None:
     return None
 
 
+def changed_since(name: str) -> Unsupported:
+    cause = f"the template of this operation reads {name}, which is changed afterwards"
+    return Unsupported(cause, f"Pass {name} to the operation as an argument.")
+
+
 @dataclass(frozen=True, eq=False)
 class Rule:
     """The fields are the keywords of `adjoint`, which docs/writing-rules.md describes."""
@@ -94,11 +99,20 @@ class Rule:
         return tuple(name for name in self.signature.parameters if name in named)
 
     @functools.cached_property
-    def read_options(self) -> tuple[str, ...]:
-        """The other parameters that the template mentions."""
+    def mentioned(self) -> frozenset[str]:
         body = (node for statement in self.tree.body for node in gast.walk(statement))
-        named = {node.id for node in body if isinstance(node, gast.Name)}
-        return tuple(name for name in self.signature.parameters if name in named and name not in self.operands)
+        return frozenset(node.id for node in body if isinstance(node, gast.Name))
+
+    @functools.cached_property
+    def read_options(self) -> tuple[str, ...]:
+        return tuple(name for name in self.signature.parameters if name in self.mentioned and name not in self.operands)
+
+    @functools.cached_property
+    def outer_names(self) -> frozenset[str]:
+        """What the template reads from globals or its closure, and does not assign to or into."""
+        stores = (node for node in gast.walk(self.tree) if isinstance(getattr(node, "ctx", None), gast.Store))
+        owners = (getattr(node, "value", node) for node in stores)
+        return self.mentioned - {getattr(each, "id", "") for each in owners} - {self.result, *self.signature.parameters}
 
     @functools.cached_property
     def sloped(self) -> tuple[str, ...]:
@@ -138,7 +152,7 @@ class Rule:
     @functools.cached_property
     def unhandled(self) -> frozenset[str]:
         """Options that the template lists only to keep the order of the rest."""
-        mentioned = {node.id for node in trees.walk_scope(self.tree.body) if isinstance(node, gast.Name)}
+        mentioned = set(self.mentioned)
         optional = {name for name, each in self.signature.parameters.items() if each.default is not each.empty}
         mentioned |= {"out", "dtype"} if self.has_formula else {"out"}
         mentioned |= {"axis", "keepdims"} if self.reduction and self.has_formula else set()

@@ -29,7 +29,8 @@ def push_forward(
     """Make the result's tangent the result of the reverse sweep. Return a parameter for each tangent that is given."""
     program = lowered.program
     name_temporaries(program.forward)
-    cx = Lowering(entry.origin, Facts(), entry.outside, entry.order, differentiates=False)
+    facts = Facts(assigned_globals=entry.facts.assigned_globals)
+    cx = Lowering(entry.origin, facts, entry.outside, entry.order, differentiates=False)
     cx.simplify = simplify
     # Inside, `dx` may be taken already, by the adjoint of `x`.
     tangents = Tangents(cx, activity, "{}_dot" if entry.facts.derivatives else "d{}")

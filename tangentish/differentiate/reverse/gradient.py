@@ -33,7 +33,8 @@ def pull_back(
     name_temporaries(program.forward)
     guarded = guarded_operations(activity, Const(None) if entry.goal.has_sparse_seeds else result)
     shadows = Shadows(activity, entry.origin, reusable=is_pullback)
-    cx = Lowering(entry.origin, Facts(), entry.outside, entry.order, differentiates=False)
+    facts = Facts(assigned_globals=entry.facts.assigned_globals)
+    cx = Lowering(entry.origin, facts, entry.outside, entry.order, differentiates=False)
     cx.block, cx.simplify = program.reverse, simplify
     cx.transposed = {
         op.target: op.args[0] for op in walk.operations(program.forward) if op.function == Attribute("T") and op.rule

@@ -9,7 +9,7 @@ from typing import Any
 from ... import runtime
 from ...ir import calls, shapes
 from ...ir.calls import MAY_ALIAS
-from ...ir.nodes import Const, Form, Method, Op, Value, Var, tuple_of, variables_in
+from ...ir.nodes import Block, Const, Form, Method, Op, Value, Var, tuple_of, variables_in
 from ...ir.types import Numeric
 from ...templates.pullback import Pullback, pullback
 from ...templates.rule import Rule
@@ -38,7 +38,10 @@ class Operations:
         function = pullback(rule, frozenset(active), op in self.guarded, is_complex)
         inputs = [self._input(op, rule, function, name, named[name]) for name in function.inputs]
         buffers = [self.adjoints.buffer(var) for var in variables_in(named[name] for name in function.accumulators)]
+        start = len(self.cx.block.statements)
         contributions, made = expansion.expand(self.cx, op, function.function, [seed.value, *inputs, *buffers], buffers)
+        if not rule.is_built_in:
+            self.reader.require_lasting(op, Block(self.cx.block.statements[start:], contributions), inputs)
         if op.function is operator.getitem:
             op.keep = False  # the adjoint has the same subscript, so it raises the same IndexError
 

@@ -6,8 +6,9 @@ from ... import runtime
 from ...analysis.memory import Family
 from ...frontend.context import Context
 from ...ir import calls, walk
-from ...ir.nodes import Block, Display, Op, Statement, Value, Var
+from ...ir.nodes import Block, Display, Op, Statement, Value, Var, variables_in
 from ...ir.types import INTERNAL, is_reference
+from ...templates.rule import changed_since
 from .shadows import Shadows
 
 
@@ -47,6 +48,14 @@ class Reader:
             )
         del self.cx.definitions[state]
         return self.cx.emit(runtime.recall, [state], Var.of(value.type, f"old_{value.name}"), rule=calls.EFFECTFUL)
+
+    def require_lasting(self, op: Op, template: Block, inputs: list[Value]) -> None:
+        """What a template finds in globals and closures is not saved."""
+        given = set(variables_in(inputs))
+        for var in walk.free_variables(template):
+            is_found = var in self.cx.outside.variables and var not in given and var in self.memory.position
+            if is_found and calls.numeric(var) and self.memory.changes_after(var, op):
+                raise changed_since(var.name).at(op.origin.location)
 
     def shadow_as_read(self, op: Op, container: Var) -> Value:
         if not self.memory.changes_after(container, op):
