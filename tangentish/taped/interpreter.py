@@ -20,6 +20,7 @@ from ..runtime.device import with_positions
 from ..runtime.markers import insert_grad_of
 from ..runtime.shadows import root_of, share_entries
 from ..runtime.structures import is_inexact, leaves
+from ..runtime.transfers import NoDeviceForm
 from ..runtime.twins import numpy_twin
 from ..syntax import callables, operators, source
 from ..templates.registry import missing_rule, rule_for
@@ -221,7 +222,9 @@ class Interpreter:
         if isinstance(function, types.FunctionType):
             try:
                 return self.enter(function, args, kwargs)
-            except TangentishError:
+            except TangentishError as error:
+                if _lacks_device_form(error):
+                    raise
                 if self.refusal is earlier or (self.refusal and self.refusal[0] != location):
                     raise  # it is about the user's own callback
         raise missing_rule(function, None if callables.import_path(function) else self.spelling(function))
@@ -281,3 +284,8 @@ class Interpreter:
 
 _SHALLOW, _UNCHANGED = 20, contextlib.nullcontext()
 _REFLECTIVE = (eval, exec, locals)
+
+
+def _lacks_device_form(error: BaseException | None) -> bool:
+    """Then a rule for the library's function would be no remedy."""
+    return error is not None and (isinstance(error, NoDeviceForm) or _lacks_device_form(error.__context__))

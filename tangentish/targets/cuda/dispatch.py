@@ -105,7 +105,8 @@ class Device:
         if function is runtime.guarded_product and callable(args[0]):
             multiply = "matmul" if args[0] is np.matmul else functools.partial(self.call, args[0])
             return device_discarding.guarded_product(multiply, *map(self._uploaded, args[1:]), **kwargs)
-        if function in operators.SPECIAL_METHODS and not _is_arithmetic(function, args):
+        is_operator = function in operators.SPECIAL_METHODS or function in operators.COMPARISONS.values()
+        if is_operator and not _is_arithmetic(function, args):
             keys = [to_host(args[1])] if function in _SUBSCRIPTS and isinstance(args[0], list | tuple | range) else []
             return function(args[0], *keys, *args[1 + len(keys) :])
         if function in operators.OUT_OF_PLACE and not is_array(args[0]):
