@@ -121,5 +121,4 @@ class Activity:
 
 
 def _may_read_anything(op: Op) -> bool:
-    has_own_template = bool(op.rule and op.rule.has_formula and not op.rule.is_built_in)
-    return op.runs_wild or op.function is check_numeric or has_own_template
+    return op.runs_wild or op.function is check_numeric or bool(op.rule and op.rule.has_users_formula)

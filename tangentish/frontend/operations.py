@@ -144,7 +144,7 @@ def _quietly(cx: Context, call: _Call) -> _Call:
 def _plain(cx: Context, call: _Call, obstacle: str = "") -> Any:
     args, kwargs = containers.concrete_arguments(cx, call.args, call.kwargs)
     result = cx.apply(call.function, args, kwargs, call.rule, obstacle=obstacle, **_effects(cx, call))
-    is_untested = call.rule.has_formula and not call.rule.is_built_in and not call.rule.view
+    is_untested = call.rule.has_users_formula and not call.rule.view
     if is_untested and isinstance(result, Var) and is_reference(result.type):
         return cx.emit(runtime.unshared, [result], result.twin(), rule=rule_for(runtime.unshared))
     return result

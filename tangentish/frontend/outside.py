@@ -69,13 +69,6 @@ def _global(name: str, namespace: dict[str, Any], _: object) -> Any:
     return namespace[name] if name in namespace else getattr(builtins, name, MISSING)
 
 
-def _cell(position: int, function: Any) -> Any:
-    try:
-        return function.__closure__[position].cell_contents
-    except ValueError:
-        return MISSING
-
-
 def _given(module: Any, *arrays: Any) -> Any:
     return module
 
@@ -180,8 +173,8 @@ class Outside:
     def read_cell(self, function: Const, name: str) -> Any:
         position = function.value.__code__.co_freevars.index(name)
         if (callables.is_ours(function.value) and not function.reference) or not name.isidentifier():
-            return calls.constant(_cell(position, function.value))
-        return self.follow(self._of_function(function), name, functools.partial(_cell, position), name)
+            return calls.constant(callables.in_cell(position, function.value))
+        return self.follow(self._of_function(function), name, functools.partial(callables.in_cell, position), name)
 
     def read_default(self, function: Const, name: str, position: int | None) -> Any:
         def read(function: Any) -> Any:

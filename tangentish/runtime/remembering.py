@@ -8,7 +8,7 @@ import functools
 import logging
 import types
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,8 +16,10 @@ from .arrays import ARRAY
 from .checks import unsupported
 from .shadows import snapshot
 
-# The object, and by id each thing within it, with its state: the parts by key or, for an array, a copy.
-Remembered = tuple[Any, dict[int, tuple[Any, Any]]]
+
+class Remembered(NamedTuple):
+    value: Any
+    states: dict[int, tuple[Any, Any]]  # by id, each thing within it, with its parts by key or, for an array, a copy
 
 
 def remember(value: Any, copy_array: Callable[[Any], Any] = snapshot) -> Remembered:
@@ -31,7 +33,7 @@ def remember(value: Any, copy_array: Callable[[Any], Any] = snapshot) -> Remembe
         elif (parts := _parts(each)) is not None:
             states[id(each)] = each, parts
             pending += parts.values()
-    return value, states
+    return Remembered(value, states)
 
 
 def recall(remembered: Remembered) -> Any:

@@ -7,11 +7,14 @@ from typing import Any
 from ..frontend.descriptions import DEEPEST, fields_of, is_record
 from ..ir.types import Opaque
 from ..runtime.arrays import ARRAY
+from ..runtime.checks import NUMBERS
 from ..runtime.shadows import root_of, share_entries
 from ..taped.table import reachable
 
 
 def _mutable_parts(value: Any, depth: int = 0) -> Iterator[Any]:
+    if isinstance(value, NUMBERS):
+        return
     if isinstance(value, ARRAY):
         yield value
     elif depth <= DEEPEST and (isinstance(value, list | tuple | dict) or is_record(type(value))):

@@ -89,8 +89,14 @@ def outer_value(function: types.FunctionType, name: str) -> Any:
     """What a name that is not local means to the function; `MISSING` for a builtin."""
     if name not in function.__code__.co_freevars:
         return function.__globals__.get(name, MISSING)
-    cell = (function.__closure__ or ())[function.__code__.co_freevars.index(name)]
-    return cell.cell_contents if cell != types.CellType() else MISSING
+    return in_cell(function.__code__.co_freevars.index(name), function)
+
+
+def in_cell(position: int, function: Any) -> Any:
+    try:
+        return function.__closure__[position].cell_contents
+    except ValueError:
+        return MISSING
 
 
 class ByIdentity:

@@ -38,7 +38,7 @@ def apply(
     written = rule.bind(positional, named).get(rule.writes) if rule.writes else out
     if isinstance(written, ARRAY):
         tape.check_write(written)
-    for name in rule.outer_names if rule.has_formula and not rule.is_built_in else ():
+    for name in rule.outer_names if rule.has_users_formula else ():
         if tape.table.slot(callables.outer_value(rule.template, name)):
             cause = f"the template of {callables.display_name(function)} reads {name}, which is differentiated"
             raise Unsupported(cause, f"Pass {name} to the operation as an argument, and assign d[{name}].")

@@ -43,13 +43,6 @@ class Application:
 
 
 @dataclass(frozen=True, slots=True)
-class _Object:
-    """An option of a user's rule, which may have changed by the time that the template reads it."""
-
-    state: Remembered
-
-
-@dataclass(frozen=True, slots=True)
 class Entry:
     application: Application
     pullback: Pullback
@@ -101,21 +94,18 @@ class Tape:
         operands = {name: places for name in rule.operands if (places := self.places(arguments.get(name)))}
         dtype = self.dtype_of(application)
         function = pullback(rule, frozenset(operands), True, dtype.kind == "c")
+        objects = _objects_read(application, function) if rule.has_users_formula else ()
         values = {
             name: self.keep(arguments.get(name, rule.default(name)), name, function, name in rule.operands and dtype)
             for name in function.inputs
-            if name != rule.result
+            if name != rule.result and name not in objects
         }
         result, is_view = self.execute(application, moment)
         if is_view:
             return result
-        found = {}
-        if not rule.is_built_in:
-            outer = {name: outer_value(rule.template, name) for name in rule.outer_names}
-            found = {name: self.shared_copy(each) for name, each in outer.items() if _is_host_data(each)}
-            options = (name for name in values if name in function.reads and name not in rule.operands)
-            objects = [name for name in options if name in arguments and not is_numeric(arguments[name])]
-            values.update((name, _Object(remember(arguments[name], self.shared_copy))) for name in objects)
+        for name in objects:
+            values[name] = remember(arguments[name], self.shared_copy)
+        found = self.outer_data(rule) if rule.has_users_formula else {}
         if any(map(np.iscomplexobj, leaves(result))):
             function = pullback(rule, frozenset(operands), True, True)
         if rule.result in function.inputs:
@@ -163,6 +153,11 @@ class Tape:
         if name not in function.reads:
             return value.view() if isinstance(value, ARRAY) else value
         return self.run(snapshot, value) if self.is_nested else self.shared_copy(value)
+
+    def outer_data(self, rule: Rule) -> dict[str, Any]:
+        """Those on a GPU are left out, since comparing them would wait for it."""
+        outer = ((name, outer_value(rule.template, name)) for name in rule.outer_names)
+        return {name: self.shared_copy(v) for name, v in outer if is_numeric(v) and not isinstance(v, DeviceArray)}
 
     def shared_copy(self, value: Any) -> Any:
         if not isinstance(value, np.ndarray) or value.size < _WORTH_SHARING:
@@ -240,7 +235,7 @@ class Tape:
             place.buffer() if place.is_addressable else np.zeros_like(place.value, order="C") for place in targets
         ]
         try:
-            inputs = [recall(each.state) if type(each) is _Object else each for each in entry.inputs]
+            inputs = [recall(each) if type(each) is Remembered else each for each in entry.inputs]
             contributions = run(function.function, seed, *inputs, *buffers)
         except NotImplementedError as error:
             raise Unsupported.case(str(error)).at(entry.moment.location) from None
@@ -272,8 +267,9 @@ class Tape:
         places.add(contribution, self.run)
 
 
-def _is_host_data(value: Any) -> bool:
-    return is_numeric(value) and not isinstance(value, DeviceArray)  # comparing on a GPU would wait for it
+def _objects_read(application: Application, function: Pullback) -> list[str]:
+    options = (name for name in application.arguments if name not in application.rule.operands)
+    return [name for name in options if name in function.reads and not is_numeric(application.arguments[name])]
 
 
 def _seed(entry: Entry) -> Any:

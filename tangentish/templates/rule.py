@@ -70,10 +70,14 @@ class Rule:
         """Whether it can be asked for a result of integers, which is then rounded."""
         return self.linear and "dtype" in self.signature.parameters
 
-    @property
+    @functools.cached_property
     def is_built_in(self) -> bool:
         """Whether the declarations have been tested against the operation."""
         return self.template is None or callables.is_ours(self.template)
+
+    @functools.cached_property
+    def has_users_formula(self) -> bool:
+        return self.has_formula and not self.is_built_in
 
     @functools.cached_property
     def tree(self) -> Node:
@@ -99,7 +103,12 @@ class Rule:
         return tuple(name for name in self.signature.parameters if name in named)
 
     @functools.cached_property
+    def stores(self) -> tuple[Node, ...]:
+        return tuple(node for node in gast.walk(self.tree) if isinstance(getattr(node, "ctx", None), gast.Store))
+
+    @functools.cached_property
     def mentioned(self) -> frozenset[str]:
+        """In the template's body, or in a function within it."""
         body = (node for statement in self.tree.body for node in gast.walk(statement))
         return frozenset(node.id for node in body if isinstance(node, gast.Name))
 
@@ -110,8 +119,7 @@ class Rule:
     @functools.cached_property
     def outer_names(self) -> frozenset[str]:
         """What the template reads from globals or its closure, and does not assign to or into."""
-        stores = (node for node in gast.walk(self.tree) if isinstance(getattr(node, "ctx", None), gast.Store))
-        owners = (getattr(node, "value", node) for node in stores)
+        owners = (getattr(node, "value", node) for node in self.stores)
         return self.mentioned - {getattr(each, "id", "") for each in owners} - {self.result, *self.signature.parameters}
 
     @functools.cached_property
@@ -137,8 +145,7 @@ class Rule:
         """The operands whose adjoint the template updates in place, as in `d[x][i] += ...`."""
         if not self.has_adjoint:
             return frozenset()
-        stores = (node for node in gast.walk(self.tree) if isinstance(getattr(node, "ctx", None), gast.Store))
-        return frozenset(self.operands) - {derivative_of(node) for node in stores}
+        return frozenset(self.operands) - {derivative_of(node) for node in self.stores}
 
     @functools.cached_property
     def sequences(self) -> frozenset[str]:
@@ -152,7 +159,7 @@ class Rule:
     @functools.cached_property
     def unhandled(self) -> frozenset[str]:
         """Options that the template lists only to keep the order of the rest."""
-        mentioned = set(self.mentioned)
+        mentioned = {node.id for node in trees.walk_scope(self.tree.body) if isinstance(node, gast.Name)}
         optional = {name for name, each in self.signature.parameters.items() if each.default is not each.empty}
         mentioned |= {"out", "dtype"} if self.has_formula else {"out"}
         mentioned |= {"axis", "keepdims"} if self.reduction and self.has_formula else set()

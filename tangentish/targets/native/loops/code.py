@@ -59,9 +59,9 @@ class Apply:
     acts: bool = False
 
 
-def is_call(expression: Any, *functions: str) -> TypeGuard[Apply]:
-    """Of one of these functions of the runtime."""
-    return isinstance(expression, Apply) and expression.template.partition("(")[0] in functions
+def is_call(expression: Any, function: str) -> TypeGuard[Apply]:
+    """Of this function of the runtime."""
+    return isinstance(expression, Apply) and expression.template.partition("(")[0] == function
 
 
 @dataclass(frozen=True, eq=False)
