@@ -15,7 +15,7 @@ UNSUPPORTED: dict[str, tuple[str, ...]] = {
     # NumPy
     "Raw memory carries no derivative.": (
         *_within("numpy", "ndarray frombuffer from_dlpack memmap"),
-        *_within("numpy.ndarray", "base data ctypes tobytes tostring tofile byteswap getfield setfield"),
+        *_within("numpy.ndarray", "base data ctypes tostring tofile byteswap getfield setfield"),
     ),
     "Text and pickles carry no derivative.": (
         *_within("numpy", "str_ bytes_ fromstring"),

@@ -40,10 +40,15 @@ class Unsupported(Exception):
         super().__init__(cause, remedy)
         self.cause, self.remedy = cause, remedy
 
+    def __str__(self) -> str:
+        return self.cause
+
     @staticmethod
-    def case(cause: str) -> "Unsupported":
-        """What a rule means by raising NotImplementedError."""
-        return Unsupported(cause, "Avoid this case, or register a rule of your own with tangentish.adjoint.")
+    def case(error: NotImplementedError) -> "Unsupported":
+        """What a rule or its helper means by raising NotImplementedError."""
+        if isinstance(error, Unsupported):
+            return error
+        return Unsupported(str(error), "Avoid this case, or register a rule of your own with tangentish.adjoint.")
 
     def at(self, location: Location) -> TangentishError:
         return refusal(location, self.cause, self.remedy)

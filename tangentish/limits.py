@@ -1,6 +1,7 @@
 """How large the things may be that tangentish is given. docs/reference.md says what happens past each limit."""
 
 import contextlib
+import os
 import sys
 import threading
 from collections.abc import Iterator
@@ -17,7 +18,19 @@ MOST_NESTED_BLOCKS = 95  # Python indents no more than 100
 # Past these the oldest specialisation is dropped.
 MOST_FUNCTIONS, MOST_SIGNATURES, MOST_VARIANTS = 512, 64, 8
 
-_lock = threading.Lock()
+
+def fork_safe_lock() -> contextlib.AbstractContextManager[bool]:
+    """A reentrant lock that `os.fork` waits for, so that the child never inherits work half done.
+
+    A fork takes the newest first, which must be the order in which any thread takes them.
+    """
+    lock = threading.RLock()
+    if hasattr(os, "register_at_fork"):
+        os.register_at_fork(before=lock.acquire, after_in_parent=lock.release, after_in_child=lock.release)
+    return lock
+
+
+_lock = fork_safe_lock()
 _usual: list[int] = []  # the recursion limit that each open `deep_stack` found
 
 

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from .differentiate.custom_calls import check_writes
 from .differentiate.forward.sweep import push_forward
 from .differentiate.preparing import prepare
 from .differentiate.reverse.checkpoints import recompute_checkpoints
@@ -85,6 +86,7 @@ def compile_program(entry: Entry, outputs: Outputs, optimize: bool = True, jit: 
         if optimize:
             use_faster_calls(program)
             reuse_buffers(program)
+    check_writes(program)
     restore_unpacking(program)
     remove_dead_code(program)
     return _with_parameters(entry, program, tangents, traits, notes)

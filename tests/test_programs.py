@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 from checker import assert_same, check_pullback, check_tangent, inner, random_like, slope
 from forms import FORMS, FORWARD_FORMS
-from programs import CASES, control_flow, language, life_and_earth, mutation, physical_sciences, shrunk  # noqa: F401
+from programs import CASES, control_flow, data_model, language, life_and_earth, mutation, physical_sciences, shrunk  # noqa: F401
 
 import tangentish
 from tangentish.runtime.structures import is_inexact, leaves

@@ -33,7 +33,8 @@ def test_every_rule_has_a_sample(monkeypatch):
         return rule
 
     monkeypatch.setattr(interpreter, "rule_for", rule_for)
-    monkeypatch.setattr(interpreter.objects, "rule_for", rule_for)
+    monkeypatch.setattr(interpreter.attributes, "rule_for", rule_for)
+    monkeypatch.setattr(interpreter.protocols, "rule_for", rule_for)
     for sample in ALL:
         FORMS["taped"](sample.function, *sample.draw(0))
     # CuPy's transfers have their tests with the stand-in.

@@ -1,10 +1,12 @@
 """Derivatives go into SciPy's solvers as they are, and the solvers take the steps that exact formulas would give."""
 
+import pickle
+
 import numpy as np
 import pytest
 from scipy import integrate, optimize
 
-from tangentish import grad, hessian, hvp, jacobian, value_and_grad
+from tangentish import TangentishError, grad, hessian, hvp, jacobian, value_and_grad
 
 START = np.array([-0.5, 0.8, 1.3])
 TIMES = np.linspace(0.0, 2.0, 12)
@@ -38,12 +40,11 @@ def test_minimize(method, option):
     np.testing.assert_allclose(got.x, want.x, atol=1e-6)
 
 
-def test_minimize_with_args_needs_a_lambda_for_hessp():
+def test_minimize_with_args_takes_hessp():
     def shifted(x, shift):
         return rosenbrock(x - shift)
 
-    product = hvp(shifted)
-    hessp = lambda x, v, shift: product(x, shift, v)  # noqa: E731
+    hessp = hvp(shifted).hessp
     fit = optimize.minimize(shifted, START + 2.0, (np.full(3, 2.0),), "trust-ncg", grad(shifted), hessp=hessp)
     np.testing.assert_allclose(fit.x, 3.0, atol=1e-4)
 
@@ -104,3 +105,28 @@ def test_solve_ivp_with_a_list_of_rates(method):
     )
     assert got.success and got.njev == want.njev > 0
     np.testing.assert_allclose(got.y, want.y, rtol=1e-6, atol=1e-9)
+
+
+def quartic(x, centre):
+    return np.sum((x - centre) ** 4)
+
+
+def test_the_ways_to_pass_the_vector_of_hvp():
+    x, centre, v = np.array([0.5, 1.5]), np.array([2.0, 3.0]), np.array([1.0, -2.0])
+    product, want = hvp(quartic), 12.0 * (x - centre) ** 2 * v
+    for got in (product(x, centre, v=v), product(x, centre=centre, v=v), product(x, v, centre=centre)):
+        np.testing.assert_allclose(got, want)
+    np.testing.assert_allclose(pickle.loads(pickle.dumps(product)).hessp(x, v, centre), want)
+    np.testing.assert_allclose(product(x, 2.0, v), 12.0 * (x - 2.0) ** 2 * v)
+    np.testing.assert_allclose(grad(lambda x: np.sum(product(x, centre, v=v)))(x), 24.0 * (x - centre) * v)
+    np.testing.assert_allclose(grad(lambda x: np.sum(product.hessp(x, v, centre)))(x), 24.0 * (x - centre) * v)
+    with pytest.raises(TangentishError, match=r"(?s)test_scipy_drop_in.py:\d+: .*v=v.*hessp"):
+        product(x, centre, v)
+
+
+def test_hvp_of_a_function_with_a_parameter_named_v():
+    x, product = np.array([0.5, 1.5]), hvp(lambda u, v: v * np.sum(u**2))
+    np.testing.assert_allclose(product(x, x, v=3.0), 6.0 * x)
+    np.testing.assert_allclose(product(x, 3.0, v=x), 6.0 * x)
+    with pytest.raises(TangentishError, match="function's own v"):
+        product(x, x, v=x)

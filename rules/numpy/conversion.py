@@ -54,7 +54,8 @@ def convert(y: Array, x: Array) -> None:
 adjoint(np.ndarray.shape, np.ndarray.dtype, np.shape, constant=True)
 adjoint(np.ndarray.ndim, np.ndarray.size, np.ndim, np.size, len, constant=True, dtype=int)
 adjoint(np.iscomplexobj, np.isrealobj, np.isscalar, constant=True, dtype=bool)
-adjoint(np.result_type, np.broadcast, np.broadcast_shapes, constant=True)
+adjoint(np.result_type, np.broadcast_shapes, constant=True)
+adjoint(np.broadcast, constant=True, dtype=np.broadcast)
 
 
 @adjoint(np.zeros, np.ones, np.empty, constant=True, dtype=np.float64, shape="shape")

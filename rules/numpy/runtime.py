@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from tangentish import adjoint, d, runtime
-from tangentish.runtime import checks, indexing, shadows, structures
+from tangentish.runtime import checks, custom_calls, indexing, shadows, structures
 
 from ..annotations import Array
 from .indexing import stored_adjoint
@@ -86,3 +86,8 @@ adjoint(structures.is_inexact, checks.is_numeric, shadows.overlaps_itself, const
 adjoint(runtime.last_writes, constant=True, dtype=np.bool_)
 adjoint(runtime.broadcast_shape, constant=True)
 adjoint(runtime.adjoint_dtype, constant=True, dtype=np.dtype)
+adjoint(custom_calls.require_linear, constant=True, effects=True)
+
+
+@adjoint(custom_calls.generic_tangent, constant=True, dtype="float", shape="value")
+def generic_tangent(value: Array, scale: float) -> None: ...

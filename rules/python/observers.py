@@ -1,6 +1,10 @@
-"""Functions that look at values, or at the clock, and hand none of them back."""
+"""Functions that look at values, or at the clock, and hand none of them back.
+
+The engine follows the text and files that they make, and refuses a number that is read back from those.
+"""
 
 import io
+import json
 import logging
 import pprint
 import time
@@ -15,13 +19,13 @@ _LEVELS = ("debug", "info", "warning", "error", "exception", "critical", "log")
 adjoint(
     *(getattr(owner, name) for owner in (logging, logging.Logger, logging.LoggerAdapter) for name in _LEVELS),
     *(logging.getLogger, logging.Logger.isEnabledFor, warnings.warn, pprint.pprint, pprint.pp, time.sleep),
-    # Text streams only: bytes could carry an array's values back in unseen.
     *(io.TextIOWrapper.write, io.TextIOWrapper.flush, io.StringIO.write),
-    *(np.save, np.savez, np.savez_compressed, np.savetxt),
+    *(np.save, np.savez, np.savez_compressed, np.savetxt, json.dump),
     constant=True,
     effects=True,
 )
-adjoint(pprint.pformat, constant=True, dtype=str)
+adjoint(pprint.pformat, json.dumps, constant=True, dtype=str)
+adjoint(np.ndarray.tobytes, constant=True, dtype=bytes)
 
 _CLOCKS = ("time", "perf_counter", "monotonic", "process_time")
 

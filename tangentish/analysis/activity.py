@@ -84,7 +84,10 @@ class Activity:
 
     def require_rules(self) -> None:
         """Raise NotStatic at the first operation that a derivative would have to pass and cannot."""
-        writes_outside = not self.memory.callers.isdisjoint(self.active)
+        stores = (op for op in walk.operations(self.program.forward) if calls.assigns_global(op))
+        writes_outside = not self.memory.callers.isdisjoint(self.active) or any(
+            self.is_active(*op.args) for op in stores
+        )
         for statement in walk.statements(self.program.forward):
             reason = self._obstacle(statement) if isinstance(statement, Op) else None
             if isinstance(statement, Op) and writes_outside and _may_read_anything(statement):
@@ -121,4 +124,10 @@ class Activity:
 
 
 def _may_read_anything(op: Op) -> bool:
-    return op.runs_wild or op.function is check_numeric or bool(op.rule and op.rule.has_users_formula)
+    """An object of unknown type may have special methods, which may read globals."""
+    if op.move or isinstance(op.function, Form) and op.rule:
+        return False
+    is_unknown = any(
+        isinstance(each.type, Opaque) and not (each.type.is_inert or op.rule and each.type.cls) for each in op.operands
+    )
+    return op.runs_wild or is_unknown or op.function is check_numeric or bool(op.rule and op.rule.has_users_formula)

@@ -7,20 +7,24 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from ..errors import refusal
-from ..frontend.descriptions import describe
+from ..frontend.descriptions import describe_argument
+from ..ir.types import Opaque
 from ..runtime import check_scalar, snapshot
+from ..runtime.arrays import ARRAY
+from ..runtime.checks import NUMBERS
+from ..runtime.overlap import overlaps
 from ..runtime.shadows import shares_memory
 from ..runtime.structures import leaves
 from ..specialize.cache import Specialisation, specialisations
-from ..specialize.overlap import overlaps
 from ..specialize.request import Call, Request, check_arguments, resolve, where_defined, with_defaults
+from ..syntax.reachability import reachable
 from ..taped.anomalies import is_watched
 from ..taped.interpreter import Compiled
 from ..taped.recording import Recording
 from ..taped.table import Run
 from ..targets import cuda, native
 from . import foreign, pickling
-from .seeds import Pullback, fit_tangents
+from .seeds import Pullback, fit_tangents, vector_last
 from .wrapper import Wrapper
 
 Arguments = tuple[Any, ...]
@@ -49,7 +53,9 @@ class Derivative(Wrapper):
         except _Foreign:
             variant = None
         if not variant:
-            return foreign.call_with_foreign_arrays(self, args, kwargs, self._usage)
+            return foreign.call_with_foreign_arrays(
+                functools.partial(Derivative.__call__, self), args, kwargs, self._usage
+            )
         self._latest = variant, inputs is not None
         if inputs is None or is_watched.get():
             with cuda.running((args, kwargs), variant.call.location) as run:
@@ -64,9 +70,9 @@ class Derivative(Wrapper):
     def _select(self, args: Arguments, kwargs: Keywords) -> tuple[Specialisation, list[Any] | None, Keywords]:
         """The specialisation, the arguments of its static form if that can run, and the keywords in full."""
         function, request, inputs = self._function, self._transform, [*args, *kwargs.values()]
-        signature = (*kwargs, *map(describe, inputs))
+        signature = (*kwargs, *map(describe_argument, inputs))
         units = tuple(map(native.unit_axes, inputs)) if request.jit else ()
-        found = self._compiled.find(function, (signature, units) if any(units) else signature)
+        found = self._compiled.find(function, (signature, units) if any(units) else signature, inputs)
         if not (found and found[0].function) and foreign.has_foreign_arrays(args, kwargs):
             raise _Foreign
         if not found:
@@ -75,11 +81,13 @@ class Derivative(Wrapper):
             with _refusing_depth(function):
                 call = resolve(function, request, args, kwargs)
                 check_arguments(function, request, call, inputs)
-                found = self._compiled.add(function, signature, call, signature[len(kwargs) :], len(args), units)
+                found = self._compiled.add(
+                    function, signature, call, signature[len(kwargs) :], len(args), units, inputs
+                )
         variant, outside = found
         if variant.extras:
             inputs += [outside[place] for place in variant.extras]
-        is_static = variant.function and not (variant.written and overlaps(inputs, variant.written))
+        is_static = variant.function and not (variant.written and overlaps(inputs, variant.written, _arrays_in))
         return variant, inputs if is_static else None, kwargs
 
     def _usage(self, args: Arguments, kwargs: Keywords) -> foreign.Usage:
@@ -137,6 +145,32 @@ class Derivative(Wrapper):
         return pickling.reduce(self, (restore, (self._function, *first, rest)))
 
 
+class HessianProduct(Derivative):
+    """What `hvp` returns: forward mode over a gradient, with three ways to pass the vector."""
+
+    def __init__(self, function: Callable[..., Any], request: Request) -> None:
+        super().__init__(function, request)
+        self._unchecked = Derivative(function, request)
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        args, kwargs = vector_last(self._function, self._transform, args, kwargs)
+        return super().__call__(*args, **kwargs)
+
+    def call_within(self, run: Run, args: Arguments, kwargs: Keywords) -> Any:
+        return super().call_within(run, *vector_last(self._function, self._transform, args, kwargs))
+
+    def hessp(self, x: Any, v: Any, /, *args: Any, **kwargs: Any) -> Any:
+        """The same product, with its arguments in the order of SciPy's `hessp`."""
+        return self._unchecked(x, *args, v, **kwargs)
+
+
+def _arrays_in(value: Any) -> list[Any]:
+    """Those of a library's object, such as a sparse matrix."""
+    if isinstance(value, NUMBERS) or callable(value) or Opaque(type(value)).is_inert:
+        return []
+    return [each for each in reachable([value]) if isinstance(each, ARRAY)]
+
+
 @contextlib.contextmanager
 def _refusing_depth(function: Any) -> Iterator[None]:
     try:
@@ -148,7 +182,8 @@ def _refusing_depth(function: Any) -> Iterator[None]:
 
 def restore(function: Any, argnums: Any, argnames: Any, with_value: bool, has_aux: bool, rest: Any = ()) -> Derivative:
     """Pickles name this function, so it keeps its place and its parameters, and `Request` the names of its fields."""
-    return Derivative(function, Request(argnums, argnames, with_value, has_aux, **dict(rest)))
+    request = Request(argnums, argnames, with_value, has_aux, **dict(rest))
+    return (HessianProduct if request.is_forward and not with_value else Derivative)(function, request)
 
 
 def _run_compiled(

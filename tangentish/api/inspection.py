@@ -13,10 +13,11 @@ from ..syntax import callables, trees
 from ..taped.instrument import instrument
 from ..targets import native
 from .annotations import as_annotated
-from .derivative import Derivative
+from .derivative import Derivative, HessianProduct
 from .foreign import call_with_foreign_arrays, has_foreign_arrays
 from .highlighting import Source
 from .jacobians import Jacobian
+from .seeds import vector_last
 
 
 def source(df: Any, /, *example_args: Any, **example_kwargs: Any) -> str:
@@ -47,6 +48,8 @@ def _inspected(df: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[
     elif not isinstance(df, Derivative):
         raise refusal(caller(), f"{df!r} is not a derivative", "Pass what grad, jacobian or the like returned.")
     elif df._transform.is_forward:
+        if isinstance(df, HessianProduct) and "v" in kwargs:
+            args, kwargs = vector_last(df._function, df._transform, args, kwargs)
         args = args[:-1]
     if args or kwargs:
         variant, inputs, _ = df._select(args, kwargs)

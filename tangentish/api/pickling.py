@@ -55,5 +55,6 @@ def unpack(
     for excerpt in excerpts:
         received.receive(*excerpt)
     for operation, fields in rules:
-        registry.replace(operation, Rule(**fields))
+        is_built_in = callables.is_ours(fields["template"])  # a user may have added only a tangent
+        registry.replace(operation, Rule(**{**fields, "is_built_in": is_built_in}))
     return restore(*arguments)

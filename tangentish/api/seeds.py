@@ -10,14 +10,14 @@ import numpy as np
 from ..errors import refusal
 from ..runtime import copy_of, finish_gradient, fit_tangent
 from ..runtime.checks import is_numeric
-from ..runtime.structures import is_inexact, map_leaves
+from ..runtime.structures import children, is_inexact, map_leaves
 from ..runtime.tangents import check_structure
-from ..specialize.request import Call, caller
+from ..specialize.request import Call, Request, caller, parameters_of, where_defined
 from ..taped.interpreter import Nested
 from ..taped.table import Run
 from . import foreign
 
-_HVP = " Mind that hvp takes it last, after any further arguments."
+_HVP = " Mind that hvp takes it last, or as v=. For SciPy's order there is hvp(f).hessp."
 
 
 def fit_tangents(call: Call, arguments: Sequence[Any], tangent: Any, run: Run) -> dict[int, Any]:
@@ -37,6 +37,36 @@ def fit_tangents(call: Call, arguments: Sequence[Any], tangent: Any, run: Run) -
     primals = tuple([arguments[position] for position in call.wrt])
     _require_match(primals, given, "tangent", "argument")
     return {position: map_leaves(fit, *pair) for position, *pair in zip(call.wrt, primals, given, strict=True)}
+
+
+def vector_last(
+    function: Any, request: Request, args: tuple[Any, ...], kwargs: dict[str, Any]
+) -> tuple[tuple[Any, ...], dict[str, Any]]:
+    """The arguments of a call of `hvp(f)`, with `v=` moved after the positional ones. Refused if it reads two ways."""
+
+    def fits(vector: Any) -> bool:
+        chosen = request.argnums
+        try:
+            point = tuple(args[k] for k in chosen) if isinstance(chosen, tuple) else args[chosen or 0]
+            check_structure(point, vector, may_be_scalar=False)
+        except (ValueError, IndexError):
+            return False
+        return children(vector) is not None or is_inexact(vector) or np.ndim(vector) > 0  # a lone integer is a count
+
+    if "v" in kwargs:
+        names = [each.name for each in parameters_of(function)]
+        is_last = names[len(args) - 1 : len(args)] == ["v"]  # `f` has a v, and the last argument may be that
+        if is_last and fits(args[-1]) and fits(kwargs["v"]):
+            cause = "in this call of its hvp, v= may be the vector or the function's own v"
+            raise refusal(where_defined(function), cause, "Call hvp(f).hessp(x, v, *args).")
+        if "v" not in names[max(0, len(args) - 1) :] or (is_last and not fits(args[-1])):
+            return (*args, kwargs["v"]), {name: each for name, each in kwargs.items() if name != "v"}
+    elif len(args) > 2 and request.argnums == 0 and args[1] is not args[-1] and fits(args[1]) and fits(args[-1]):
+        cause = "in this call of its hvp, the vector may be the last argument or, as SciPy passes it, the second"
+        raise refusal(
+            where_defined(function), cause, "Name it, as in hvp(f)(x, *args, v=v), or give SciPy hvp(f).hessp."
+        )
+    return args, kwargs
 
 
 def _as_array(part: Any, run: Run) -> Any:

@@ -15,7 +15,7 @@ from ..runtime import finish_tangent
 from ..specialize.request import Request, caller
 from ..taped.interpreter import NESTED_FORMS
 from ..taped.table import Run
-from .derivative import Derivative
+from .derivative import Derivative, HessianProduct
 from .makers import Function, checked_argnums, nestable, require_function
 
 
@@ -26,10 +26,13 @@ def jvp(f: Function, primals: Sequence[Any], tangents: Sequence[Any]) -> tuple[A
 
 @nestable
 def hvp(f: Function, argnums: int | Sequence[int] = 0, *, jit: bool = False) -> Any:
-    """`hvp(f)(*args, v)` is the Hessian of `f` times `v`, which has the structure of the gradient."""
+    """`hvp(f)(*args, v)` is the Hessian of `f` times `v`, which has the structure of the gradient.
+
+    The vector may also be passed as `v=`, and `hvp(f).hessp(x, v, *args)` takes it where SciPy does.
+    """
     require_function(f, "hvp")
     argnums = checked_argnums(argnums)
-    return Derivative(Derivative(f, Request(argnums)), Request(argnums, is_forward=True, jit=jit))
+    return HessianProduct(Derivative(f, Request(argnums)), Request(argnums, is_forward=True, jit=jit))
 
 
 @functools.cache

@@ -6,16 +6,18 @@ Lowering has to guess which values are constant and which are aliased. The analy
 import itertools
 
 from ..analysis.activity import Activity
+from ..analysis.escapes import Escapes
 from ..analysis.liveness import Liveness
 from ..analysis.memory import Memory
 from ..errors import NotStatic
 from ..frontend.context import Facts
 from ..frontend.entry import Entry, Goal, Lowered
 from ..ir import calls, walk
-from ..ir.nodes import Display, Form, Op, Program, Var, variables_in
+from ..ir.nodes import Display, Form, Op, Program, Value, Var, variables_in
 from ..ir.types import is_reference
 from ..optimize.dead_code import remove_dead_code
-from ..runtime import check_numeric
+from ..runtime import check_discrete, check_numeric
+from .custom_calls import allow_constant_writes, check_views
 
 MOST_REVISIONS = 12
 
@@ -30,12 +32,24 @@ def prepare(entry: Entry) -> tuple[Lowered, Activity]:
         remove_dead_code(program, [*lowered.copies, *updates])
         memory = Memory(program, lowered.copies)
         activity = Activity(program, memory, lowered.copies, lowered.result)
+        if allow_constant_writes(activity):
+            memory = Memory(program, lowered.copies)
+            activity = Activity(program, memory, lowered.copies, lowered.result)
         corrections = _find_shared(entry.facts, program, memory), _find_constants(entry.facts, lowered, activity)
         if not any(corrections):
             activity.require_rules()
+            Escapes(activity, lowered.result, _globals_given_values(entry, activity)).require_none()
             _require_separate(lowered, memory)
+            check_views(activity)
             return lowered, activity
     raise NotStatic("which of its values are constant does not settle")
+
+
+def _globals_given_values(entry: Entry, activity: Activity) -> list[Value]:
+    """The first value of each global that the function assigns a differentiated number to."""
+    stores = (op for op in walk.operations(activity.program.forward) if calls.assigns_global(op))
+    active = (op.args[:2] for op in stores if activity.is_active(op.args[2]))
+    return [entry.outside.read_global(*map(calls.literal, each)) for each in active]
 
 
 def drop_needless_entry_copies(lowered: Lowered, goal: Goal, memory: Memory) -> None:
@@ -88,6 +102,10 @@ def _find_constants(facts: Facts, lowered: Lowered, activity: Activity) -> bool:
             facts.inactive[each.site] = [operand.type for operand in each.operands], each.result.type
             were_needless = True
     for op in ops:
-        if op.site not in active_sites and op.rule and (op.rule.has_formula or op.function is check_numeric):
+        if (
+            op.site not in active_sites
+            and op.rule
+            and (op.rule.has_formula or op.function in (check_numeric, check_discrete))
+        ):
             facts.inactive.setdefault(op.site, None)
     return were_needless

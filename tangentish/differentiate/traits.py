@@ -1,11 +1,11 @@
 """What a function does to the world around it, which decides how its derivative may be used."""
 
-import operator
 from dataclasses import dataclass
 
 import numpy as np
 
 from ..analysis.activity import Activity
+from ..analysis.escapes import touches_files
 from ..frontend.entry import Lowered
 from ..ir import calls, walk
 from ..ir.nodes import Display, Form, Op, Var, variables_in
@@ -34,7 +34,8 @@ def traits_of(lowered: Lowered, activity: Activity) -> Traits:
     is_closed = (
         not written
         and all(isinstance(part, Var) and calls.numeric(part) and activity.is_active(part) for part in parts)
-        and all(op.move or (op.rule and not (op.function is operator.setitem and op.rule.effects)) for op in ops)
+        and all(op.move or (op.rule and not calls.assigns_global(op)) for op in ops)
+        and not touches_files(ops)
     )
     families = {memory.family(var) for var in variables_in(parts)}
     may_alias = len(families) < len(parts) or any(family.is_external for family in families)
@@ -45,4 +46,4 @@ def _has_effect(op: Op) -> bool:
     """Raising is none: a run that raises is the last."""
     if op.move or op.function is np.errstate or (isinstance(op.function, Form) and op.rule and not op.insertion):
         return False
-    return not op.rule and (op.keep or op.runs_wild) or bool(op.rule and op.rule.effects and op.keep)
+    return not op.rule and (op.keep or op.runs_wild) or bool(op.rule and op.rule.runs_once and op.keep)

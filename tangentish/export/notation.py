@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from ..api.annotations import describe_annotation
-from ..frontend.descriptions import Description, describe, is_structure
+from ..frontend.descriptions import Description, describe
+from ..runtime.objects import is_structure
 
 
 def read_type(text: str, namespace: dict[str, Any]) -> Description:

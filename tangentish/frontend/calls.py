@@ -12,7 +12,7 @@ from ..ir.nodes import Attribute, Const, Form, Method
 from ..ir.types import NONE, NOTHING, Opaque
 from ..runtime import unsupported
 from ..syntax import callables, classes
-from ..syntax.operators import SPECIAL_METHODS
+from ..syntax.operators import COMPARISONS, QUERY_METHODS, SPECIAL_METHODS
 from ..templates.registry import rule_for
 from . import containers, objects, operations, operators, regions
 from .callbacks import call_unseen
@@ -68,6 +68,11 @@ def _call_object(cx: Context, callee: Const, args: Sequence[Any], kwargs: Mappin
             return result
     if function in SPECIAL_METHODS and args and not kwargs:
         return operators.operate(cx, function, args)
+    if function in QUERY_METHODS and args and not kwargs:
+        if function in COMPARISONS.values() or function is operator.contains:
+            return operators.compare(cx, function, *args)
+        if (result := operators.query(cx, function, args)) is not None:
+            return result
     if any(function is each for each in _REFLECTIVE):
         raise cx.refuse(f"{function.__name__} looks at the frame that calls it")
     if rule:
@@ -89,6 +94,8 @@ def _call_object(cx: Context, callee: Const, args: Sequence[Any], kwargs: Mappin
     if rule_for(method := callables.class_attribute(type(function), "__call__")):
         return call(cx, Const(method), [callee, *args], kwargs)
     containers.concrete(cx, callee)
+    if isinstance(function, type) and callables.is_users_own(function):  # its constructor is the user's code
+        return opaque(cx, Form.CALL, [callee, *args], kwargs, f"{function.__name__} is not a plain class")
     return opaque(cx, function, args, kwargs, f"{callables.display_name(function)} has no rule")
 
 
@@ -123,5 +130,7 @@ def _exception(cx: Context, cls: type, args: Sequence[Any], kwargs: Mapping[str,
             keep=True,
         )
         raise Diverged
+    if isinstance(cx.outside.member(cls, "__init__"), types.FunctionType) and callables.is_users_own(cls):
+        cx.unseen_code.append((cx.origin, [cls.__init__]))  # type: ignore[misc]
     positional, named = containers.concrete_arguments(cx, args, kwargs)
     return cx.emit(cls, positional, Opaque(cls), kwargs=named, rule=EFFECTFUL)

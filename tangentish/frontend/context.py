@@ -26,6 +26,7 @@ class Facts:
     reshaped: set[Hashable] = field(default_factory=set)  # loop variables whose shape may change
     assigned_globals: dict[Slot, dict[str, Any]] = field(default_factory=dict)  # each with its module's namespace
     derivatives: dict[Hashable, Any] = field(default_factory=dict)  # those that the function calls, once compiled
+    changing_packages: set[str] = field(default_factory=set)  # whose code runs unseen, and may change their data
     # These two come from analysing the lowered program.
     inactive: dict[Hashable, tuple[list[Type], Type] | None] = field(default_factory=dict)
     shared: set[Hashable] = field(default_factory=set)  # where the `a` of `a += b` may have other names
@@ -76,6 +77,10 @@ class Context(Builder, abc.ABC):
         self.precautions: list[Precaution] = []
         self.separations: list[Separation] = []
         self.unseen_callbacks: set[Any] = set()
+        # The user's code that may run without being lowered. An empty list stands for any that the inputs lead to.
+        self.unseen_code: list[tuple[Origin, list[Any]]] = []
+        self.unseen_packages: set[str] = set()  # the libraries whose code does
+        self.packages_read: set[str] = set()  # those whose data the function reads
         self.doubt: NotStatic | None = None
         self.home_package = ""  # that of the differentiated function, which is the user's even if installed
 

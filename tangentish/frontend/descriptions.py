@@ -6,13 +6,14 @@ Descriptions are made afresh for every call, so they are plain tuples that are q
 import dataclasses
 import functools
 import types
-from collections.abc import Callable, Hashable, Iterator
-from typing import Any, TypeAlias, TypeVar
+from collections.abc import Hashable, Iterator
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from ..ir.types import (
     ANY_KEY,
+    INTERNAL,
     PYTHON_SCALARS,
     Cell,
     Exactly,
@@ -25,68 +26,94 @@ from ..ir.types import (
     scalar,
 )
 from ..runtime.arrays import DeviceArray
+from ..runtime.checks import is_number_class
+from ..runtime.objects import RECORD, parts_of, per_class, schema_of
 from ..syntax import callables, classes
 
-# One of: a class; (np.ndarray, dtype, rank), and for a CuPy array its device's number too; an `Exactly`;
+# One of: a class; (np.ndarray, dtype, rank), and for a CuPy array its device's number too; an `Exactly`; a `Callee`;
 # (class, ((key, description), ...)); (class, frozenset of descriptions).
 Description: TypeAlias = Any
 
-T = TypeVar("T")
-
 MOST_ITEMS = 16  # longer tuples, and lists of mixed items, are described by their items' types and not item by item
 MOST_KEYS = 128
+MOST_SHARED = 32  # containers within one that is described each time that it is met
 DEEPEST = 8
 
-
-def _per_class(function: Callable[[Any], T]) -> Callable[[Any], T]:
-    return functools.lru_cache(maxsize=1024)(function)
+_CALLEES = frozenset({types.FunctionType, types.MethodType, functools.partial})
 
 
-def describe(value: Any, depth: int = 0) -> Description:
+def describe(value: Any, depth: int = 0, seen: "_Seen | None" = None) -> Description:
     cls = type(value)
     if cls is np.ndarray:
         return cls, value.dtype, value.ndim
     if cls is float or cls is int or cls is str or depth > DEEPEST:
         return cls
-    if cls is list or cls is tuple or (isinstance(value, tuple) and classes.is_named_tuple(cls)):
-        items = [describe(item, depth + 1) for item in value]
-        kinds = frozenset(items)
-        if (cls is list and len(kinds) < 2) or (cls in (list, tuple) and len(items) > MOST_ITEMS):
-            return cls, kinds
-        return cls, tuple(enumerate(items))
-    if cls is dict:
-        if len(value) > MOST_KEYS or not all(type(key) is str or type(key) is int for key in value):
-            return cls, frozenset([describe(item, depth + 1) for item in value.values()])
-        return cls, tuple([(key, describe(item, depth + 1)) for key, item in value.items()])
+    if _is_looked_into(cls):
+        return (seen or _Seen()).describe(value, depth)
     if isinstance(value, DeviceArray):
         return np.ndarray, value.dtype, value.ndim, value.device.id
-    if is_record(cls):
-        return cls, tuple([(key, describe(item, depth + 1)) for key, item in fields_of(value).items()])
     return Exactly(value) if value is None or callable(value) or isinstance(value, types.ModuleType) else cls
 
 
-@_per_class
+class _Seen:
+    """The containers met so far. One that holds itself, or a large one that is met again, is not looked into."""
+
+    def __init__(self) -> None:
+        self.count = 0
+        self.again: dict[int, tuple[Description, int]] = {}  # by id: the description, and how many containers it has
+
+    def describe(self, container: Any, depth: int) -> Description:
+        if known := self.again.get(id(container)):
+            self.count += known[1]
+            return known[0]
+        self.again[id(container)], start = (type(container), 1), self.count
+        self.count += 1
+        description = self._contents(container, depth + 1)
+        if self.count - start <= MOST_SHARED:
+            self.again[id(container)] = description, self.count - start
+        return description
+
+    def _contents(self, value: Any, depth: int) -> Description:
+        cls = type(value)
+        if cls is list or cls is tuple:
+            items = [describe(item, depth, self) for item in value]
+            kinds = frozenset(items)
+            is_uniform = (cls is list and len(kinds) < 2) or len(items) > MOST_ITEMS
+            return cls, kinds if is_uniform else tuple(enumerate(items))
+        parts = value if cls is dict else parts_of(value) or {}
+        if cls is dict and (len(parts) > MOST_KEYS or not all(type(key) is str or type(key) is int for key in parts)):
+            return cls, frozenset([describe(item, depth, self) for item in parts.values()])
+        return cls, tuple([(key, describe(item, depth, self)) for key, item in parts.items()])
+
+
+@per_class
+def _is_looked_into(cls: Any) -> bool:
+    overrides_items = any(isinstance(getattr(cls, name, None), types.FunctionType) for name in ("__iter__", "__len__"))
+    return cls in (list, tuple, dict) or (classes.is_named_tuple(cls) and not overrides_items) or is_record(cls)
+
+
+@per_class
 def is_record(cls: Any) -> bool:
-    """Whether the instances are nothing but their attributes."""
+    """Whether it is the user's class, and an instance is nothing but its attributes and so can be made or copied."""
     if cls is types.SimpleNamespace:
         return True
-    plain_bases = all(base is object or base.__module__ in ("abc", "typing") or _is_users(base) for base in cls.__mro__)
-    return plain_bases and _is_users(cls) and cls.__new__ is object.__new__
+    bases = (base for base in cls.__mro__ if base is not object and base.__module__ not in ("abc", "typing"))
+    is_plain = schema_of(cls) is RECORD and cls.__new__ is object.__new__ and not hasattr(cls, "__del__")
+    return is_plain and callables.is_users_own(cls) and all(map(callables.is_users_own, bases))
 
 
-def _is_users(cls: type) -> bool:
-    return not callables.is_library(cls) and not callables.is_ours(cls)
+@dataclasses.dataclass(frozen=True)
+class Callee:
+    """An argument that is a function, a method or a partial one. Guards follow it, so a fresh closure will do."""
+
+    kind: type
+    code: types.CodeType | None
 
 
-def fields_of(record: object) -> dict[str, Any]:
-    in_slots = {name: getattr(record, name) for name in _slots(type(record)) if hasattr(record, name)}
-    return {**in_slots, **getattr(record, "__dict__", {})}
-
-
-@_per_class
-def _slots(cls: type) -> list[str]:
-    members = (item for base in cls.__mro__ for item in vars(base).items())
-    return [name for name, member in members if isinstance(member, types.MemberDescriptorType) and name != "__dict__"]
+def describe_argument(value: Any) -> Description:
+    if type(value) not in _CALLEES or not (function := callables.underlying_function(value)):
+        return describe(value)
+    return Callee(type(value), function.__code__)
 
 
 def entries_of(description: Description) -> tuple[tuple[Hashable, Description], ...] | None:
@@ -109,18 +136,17 @@ def devices_in(description: Description) -> set[int]:
     return {leaf[3] for leaf in leaves_of(description) if isinstance(leaf, tuple) and len(leaf) == 4}
 
 
-def is_structure(cls: type) -> bool:
-    """Whether a gradient can have this container."""
-    return cls in (list, dict) or issubclass(cls, tuple) or dataclasses.is_dataclass(cls)
-
-
 def type_of(description: Description, progress: Progress) -> Type:
     if isinstance(description, Type):
         return description
+    if isinstance(description, Callee):
+        return INTERNAL
     if isinstance(description, type):
-        if description in PYTHON_SCALARS or issubclass(description, np.number | np.bool_):
+        if description in PYTHON_SCALARS or (issubclass(description, np.generic) and is_number_class(description)):
             return scalar(description)
-        cls = np.dtype if issubclass(description, np.dtype) else description
+        if issubclass(description, np.dtype):
+            return Opaque(np.dtype) if is_number_class(description.type) else Opaque(foreign=True)
+        cls = description
         return Opaque(cls, foreign=not Opaque(cls).is_inert)
     cls, contents, *rank = description
     if cls is np.ndarray:

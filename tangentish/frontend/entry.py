@@ -8,17 +8,20 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from .. import runtime
-from ..errors import Location
+from ..errors import Location, NotStatic
 from ..ir import calls
 from ..ir.nodes import Attribute, Const, Display, Form, Op, Origin, Program, Value, Var
-from ..ir.types import NOTHING, Exactly, Holder, Numeric, Opaque, Type
+from ..ir.types import NOTHING, Exactly, Holder, Numeric, Opaque, Progress, Type
+from ..runtime.objects import is_structure
 from ..syntax import callables
+from ..syntax.footprints import footprint
 from . import containers, iteration
 from .context import CallHelper, Context, Diverged, Facts, Precaution, Separation
-from .descriptions import Description, entries_of, is_structure, type_of
+from .descriptions import Description, entries_of, type_of
 from .inlining import inline
 from .lowering import Lowering, until_stable
 from .outside import Outside
+from .unseen import code_in
 
 
 @dataclass(frozen=True)
@@ -28,6 +31,7 @@ class Argument:
     is_keyword: bool
     is_differentiated: bool
     unit_axes: Hashable = None  # which of its lengths are 1, for `jit`
+    callee: Any = None  # the value itself, if it is described as a `Callee`
 
 
 @dataclass
@@ -94,8 +98,21 @@ class Entry(abc.ABC):
             raise cx.doubt
         if cx.unseen_callbacks:
             raise cx.refuse("a local function is handed to a solver, and might write to what it closes over")
+        self._allow_for_unseen_code(cx)
         cx.block.results = [lowered.result, aux] if aux else [lowered.result]
         return lowered
+
+    def _allow_for_unseen_code(self, cx: Context) -> None:
+        """Globals and the like are read on entry, so code that is not followed must not assign to them."""
+        if changing := cx.unseen_packages & cx.packages_read - self.facts.changing_packages:
+            self.facts.changing_packages |= changing
+            self.facts.progress.changes += 1
+        data = [each.value for each in self.outside.variables.values()]
+        given = code_in(Var.of(type_of(each.description, Progress())) for each in self.arguments if cx.unseen_code)
+        read = {each.name for each in self.outside.references.values()}
+        for origin, code in {tuple(map(id, each[1])): each for each in cx.unseen_code}.values():
+            if names := read & footprint(code or [*data, *given]).assigns:
+                raise NotStatic(f"code that is not followed may assign to {min(names)}", origin.location)
 
     def _leaf(self, cx: Context, lowered: Lowered, owner: Var, value: Var) -> Value:
         if isinstance(value.type, Exactly):
@@ -133,20 +150,22 @@ class OuterEntry(Entry):
         self.function, self.arguments = function, arguments
         self.types = [type_of(each, facts.progress) for each in descriptions]
         self.part_types: dict[Hashable, Type] = {}  # the same, with the same cells, in every pass
-        self.root = self.outside.enter(function)
+        self.root = self.outside.enter(function, [each.callee for each in arguments])
 
     def _enter(self, cx: Context, lowered: Lowered) -> tuple[Any, list[Any], dict[str, Any]]:
         underlying = callables.underlying_function(self.function)
         if underlying and callables.package_of(underlying) not in ("numpy", "scipy"):
             cx.home_package = callables.package_of(underlying)
         args, kwargs = [], {}
-        for argument, of in zip(self.arguments, self.types, strict=True):
+        for position, (argument, of) in enumerate(zip(self.arguments, self.types, strict=True)):
             parameter, cx.site = Var(of, Var.of(of).shape, argument.name, is_named=True), argument.name
             lowered.program.parameters.append(parameter)
             value: Any = Const(of.value) if isinstance(of, Exactly) else parameter
             if argument.is_differentiated:
                 lowered.inputs[parameter] = self._take_apart(cx, lowered, parameter, parameter, argument.description)
                 value = with_own_containers(cx, lowered.inputs[parameter])
+            if argument.callee:
+                value = self.outside.read_argument(position, argument.name)
             if argument.is_keyword:
                 kwargs[argument.name] = value
             else:

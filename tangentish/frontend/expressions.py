@@ -8,6 +8,7 @@ import gast
 import numpy as np
 
 from ..ir.nodes import UNASSIGNED, Const, Display, tuple_of
+from ..ir.types import Numeric
 from ..syntax import operators as python_operators
 from ..syntax.callables import MISSING
 from ..syntax.trees import Node
@@ -242,8 +243,7 @@ def _call(cx: Context, node: Node) -> Any:
         if isinstance(argument, gast.Starred):
             source = evaluate(cx, argument.value)
             cx.site = cx.path, argument
-            others = len(args) + len(node.args) - position - 1 + len(node.keywords)
-            args += _spread(cx, source, callee, others)
+            args += _spread(cx, source, callee, node, len(args) + len(node.args) - position - 1)
         else:
             args.append(evaluate(cx, argument))
     for keyword in node.keywords:
@@ -256,23 +256,24 @@ def _call(cx: Context, node: Node) -> Any:
     return cx.call(callee, args, kwargs)
 
 
-def _spread(cx: Context, source: Any, callee: Any, others: int) -> list[Any]:
+def _spread(cx: Context, source: Any, callee: Any, call: Node, others: int) -> list[Any]:
     """The items of `*source`. If their number is not known, it must be the number that the callee still needs."""
     if isinstance(source, Generator):
         source = iteration.collect(cx, source)
     if (items := iteration.known_items(cx, source)) is not None:
         return items
-    function = callee.value if isinstance(callee, Const) else None
-    if isinstance(function, np.ufunc):
-        return iteration.unpack(cx, source, function.nin - others)
-    if (
-        inspect.isfunction(function)
-        and not function.__defaults__
-        and not function.__code__.co_flags & inspect.CO_VARARGS
-    ):
-        return iteration.unpack(cx, source, function.__code__.co_argcount - others)
-    if isinstance(callee, Closure) and not callee.defaults and not callee.tree.args.vararg:
-        return iteration.unpack(cx, source, len(callee.tree.args.args) + len(callee.tree.args.posonlyargs) - others)
+    function, keywords = callee.value if isinstance(callee, Const) else None, [each.arg for each in call.keywords]
+    names = None
+    if inspect.isfunction(function) and not function.__defaults__:
+        code = function.__code__
+        names = None if code.co_flags & inspect.CO_VARARGS else code.co_varnames[: code.co_argcount]
+    elif isinstance(callee, Closure) and not callee.defaults and not callee.tree.args.vararg:
+        names = tuple(each.id for each in (*callee.tree.args.posonlyargs, *callee.tree.args.args))
+    if sum(isinstance(each, gast.Starred) for each in call.args) == 1:
+        if isinstance(function, np.ufunc) and isinstance(source.type, Numeric):  # a list might also hold the output
+            return iteration.unpack(cx, source, function.nin - others)
+        if names is not None and all(keywords):
+            return iteration.unpack(cx, source, len([name for name in names if name not in keywords]) - others)
     raise cx.refuse("the number of starred arguments is not known")
 
 

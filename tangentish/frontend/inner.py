@@ -9,9 +9,9 @@ import gast
 from ..ir import calls
 from ..ir.nodes import Const, Display, Value, Var, key_of, tuple_of
 from ..ir.types import Exactly, Holder, TupleOf, Type, may_carry
+from ..runtime.objects import is_structure
 from . import containers, iteration
 from .context import Context, Facts
-from .descriptions import is_structure
 from .entry import Entry, Goal, Lowered, with_own_containers
 from .transforms import Transform
 from .values import BuiltinMethod, Choice, Closure, Frame, Partial, Poison, Slot

@@ -18,6 +18,7 @@ from ..ir.nodes import Const, Display, Form, Method, Op, Value, Var, tuple_of
 from ..ir.types import INT, NONE, NOTHING, UNKNOWN, Holder, Opaque, TupleOf, Type, is_foreign
 from . import containers, regions
 from .context import Context
+from .opaque import opaque, runs_users_code
 from .values import Consumer, Generator, Iterator, Slot
 
 MOST_UNROLLED = 16
@@ -66,10 +67,20 @@ def _spend(cx: Context, iterator: Iterator) -> None:
     iterator.is_spent = True
 
 
+def _is_record(value: Any) -> bool:
+    return isinstance(value.type, Holder) and not issubclass(value.type.cls, list | tuple | dict)
+
+
+def _iterable_of(cx: Context, source: Any) -> Any:
+    """What an object's `__iter__` returns. Anything else stays."""
+    if _is_record(source) and _is_record(source := cx.call(cx.run(getattr, source, Const("__iter__")), [])):
+        raise cx.refuse("an object with __next__ is iterated over")
+    return source
+
+
 def for_each(cx: Context, source: Any, consume: Consumer, stop: Slot | None = None) -> None:
     """Lower `consume(item)` for the items of `source`, until the variable `stop` is true."""
-    if isinstance(source.type, Holder) and not issubclass(source.type.cls, list | tuple | dict):
-        source = cx.call(cx.run(getattr, source, Const("__iter__")), [])
+    source = _iterable_of(cx, source)
     if isinstance(source, Generator):
         _spend(cx, source)
         source.push(consume, stop)
@@ -103,7 +114,7 @@ _Reader = Callable[[Value, collections.abc.Iterator[Value]], Any]
 
 def _reader(cx: Context, source: Any, walk: _Walk) -> _Reader:
     """Add the source to the walk; return how to get its item from the index and the streams' items."""
-    if isinstance(source, Generator):
+    if isinstance(source := _iterable_of(cx, source), Generator):
         source = collect(cx, source)
     if containers.is_container(source, dict):
         source = Iterator("keys", (source,), None)
@@ -115,6 +126,8 @@ def _reader(cx: Context, source: Any, walk: _Walk) -> _Reader:
         walk.lengths.append(cx.run(len, source))
         walk.lists += [source] if isinstance(source.type, Holder) else []
         return lambda index, _: _read(cx, source, index)
+    if runs_users_code([source], makes_text=False):
+        source = opaque(cx, iter, [source], {}, "an object's iterator is not followed", writes=False)
     walk.streams.append(containers.concrete(cx, source))
     if (made := cx.definitions.get(source)) and made.function is np.ndindex:
         shape = layouts.described(tuple_of(made.args))

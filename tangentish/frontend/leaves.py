@@ -8,9 +8,9 @@ from typing import Any
 from ..ir import calls
 from ..ir.nodes import Const, Display
 from ..ir.types import NONE, NOTHING, Holder
+from ..runtime.objects import is_structure
 from . import containers, iteration
 from .context import Context
-from .descriptions import is_structure
 from .values import Consumer, Generator, Iterator, Slot
 
 

@@ -1,6 +1,7 @@
 """Attributes, methods and constructors."""
 
 import dataclasses
+import inspect
 import operator
 import types
 from collections.abc import Mapping, Sequence
@@ -10,21 +11,23 @@ import numpy as np
 
 from ..ir.nodes import Attribute, Const, Display, Method, Value, Var
 from ..ir.types import ANY_KEY, INT, NONE, NOTHING, UNSET, Holder, Numeric, Opaque, TupleOf
+from ..runtime.objects import fields_of
 from ..syntax import callables, classes
 from ..syntax.callables import MISSING, class_attribute
+from ..syntax.classes import has_own_methods
 from ..templates.registry import rule_for
 from . import containers, idioms, operations
 from .context import Context
 from .descriptions import is_record
 from .folding import fold
-from .opaque import failing, opaque
+from .opaque import failing, observe, opaque
 from .values import BuiltinMethod, Iterator, Partial, Super, Virtual
 
 
 def attribute(cx: Context, owner: Any, name: str) -> Any:
     if isinstance(owner, Super):
         bases = owner.instance.type.cls.__mro__
-        base = next((each for each in bases[bases.index(owner.after) + 1 :] if name in vars(each)), object)
+        base = cx.outside.defining_class(bases[bases.index(owner.after) + 1 :], name) or object
         return _class_member(cx, base, name, owner.instance)
     if isinstance(owner, Virtual):
         raise cx.refuse(f"the attribute {name} of a local function or an iterator is read")
@@ -35,10 +38,11 @@ def attribute(cx: Context, owner: Any, name: str) -> Any:
     if isinstance(owner.type, Numeric):
         return _of_number(cx, owner, name)
     if isinstance(owner, Const):
+        containers.concrete(cx, owner)  # the attribute is this very function's, and not that of any with its code
         return _of_constant(cx, owner.value, name)
     if isinstance(owner.type, Holder | TupleOf):
         return _of_container(cx, owner, name)
-    found = class_attribute(owner.type.cls, name) if owner.type.cls else MISSING
+    found = cx.outside.member(owner.type.cls, name) if owner.type.cls else MISSING
     if isinstance(found, property) and (rule := rule_for(found)):
         return operations.apply(cx, Attribute(name), rule, [owner], {}, found)
     if callable(found):
@@ -88,27 +92,35 @@ def _of_number(cx: Context, owner: Any, name: str) -> Any:
 def _of_constant(cx: Context, owner: Any, name: str) -> Any:
     if isinstance(owner, str):
         return BuiltinMethod(Const(owner), name)
-    is_users = (
-        isinstance(owner, types.ModuleType | type) and not callables.is_library(owner) and not callables.is_ours(owner)
-    )
-    if is_users and isinstance(owner, type) and class_attribute(owner, name) is not MISSING:
-        return _class_member(cx, owner, name, None)
-    if is_users and isinstance(owner, types.ModuleType) and name in vars(owner):
+    is_namespace = isinstance(owner, types.ModuleType | type)
+    if is_namespace and callables.is_users_own(owner) and not hasattr(type(owner), name):
+        if isinstance(owner, type) and cx.outside.member(owner, name) is not MISSING:
+            return _class_member(cx, owner, name, None)
         if (slot := (id(vars(owner)), name)) in cx.facts.assigned_globals:
             return cx.value_in(slot)
-        return cx.outside.read_global(vars(owner), name)
-    found = getattr(owner, name, MISSING)
-    if found is MISSING:
-        raise cx.refuse(f"there is no attribute {name}")
+        if isinstance(owner, types.ModuleType) and name in vars(owner):
+            return cx.outside.read_global(vars(owner), name)
+    if may_compute(owner, name) or (found := getattr(owner, name, MISSING)) is MISSING:
+        raise cx.refuse(f"there is no plain attribute {name}")
     is_code = (
         callable(found) or isinstance(found, types.ModuleType) or rule_for(getattr(type(found), "__getitem__", None))
     )
-    is_namespace = isinstance(owner, types.ModuleType | type)  # SciPy's other objects, such as a spline, hold data
-    fixed_in = ("numpy", "math", "scipy") if is_namespace else ("numpy", "math")
-    is_fixed = callables.package_of(owner) in fixed_in and not isinstance(found, np.ndarray)
-    if is_code or is_fixed or isinstance(owner, np.dtype):
-        return cx.outside.read_library_attribute(owner, name)
+    package = callables.package_of(owner)
+    is_fixed = package in ("numpy", "math", "scipy") and (is_namespace or isinstance(owner, np.ufunc))
+    if is_code or (is_fixed and not isinstance(found, np.ndarray)) or isinstance(owner, np.dtype):
+        return cx.outside.read_library_attribute(owner, name, is_guarded=cx.frame.is_users)
+    if cx.frame.is_users:
+        cx.packages_read.add(package)
+        if package in cx.facts.changing_packages and not is_fixed:
+            return opaque(cx, Attribute(name), [Const(owner)], {}, f"{name} may change", writes=False)
     return cx.outside.follow(None, (id(owner), "." + name), lambda _: getattr(owner, name, MISSING), name)
+
+
+def may_compute(owner: Any, name: str) -> bool:
+    """Whether reading the attribute of a constant may run the user's code, which must not happen while compiling."""
+    if isinstance(owner, types.ModuleType) and callables.is_users_own(owner):
+        return name not in vars(owner) and "__getattr__" in vars(owner)
+    return has_own_methods(type(owner)) and name not in fields_of(owner)
 
 
 def _of_container(cx: Context, owner: Any, name: str) -> Any:
@@ -124,7 +136,7 @@ def _of_container(cx: Context, owner: Any, name: str) -> Any:
         return BuiltinMethod(owner, name)
     if name == "__class__":
         return Const(cls)
-    member = class_attribute(cls, name)
+    member = cx.outside.member(cls, name)
     held = (
         owner.keys or ()
         if isinstance(owner, Display)
@@ -132,7 +144,7 @@ def _of_container(cx: Context, owner: Any, name: str) -> Any:
         if isinstance(owner.type, Holder)
         else ()
     )
-    if class_attribute(cls, "__getattribute__") not in (
+    if cx.outside.member(cls, "__getattribute__") not in (
         object.__getattribute__,
         tuple.__getattribute__,
         types.SimpleNamespace.__getattribute__,
@@ -142,7 +154,7 @@ def _of_container(cx: Context, owner: Any, name: str) -> Any:
         if (
             member is not MISSING
             and not isinstance(member, types.MemberDescriptorType)
-            and not dataclasses.is_dataclass(cls)
+            and not (dataclasses.is_dataclass(cls) and not hasattr(type(member), "__set__"))
         ):
             raise cx.refuse(f"{name} is an attribute both of {cls.__name__} and of its instance")
         return containers.load(cx, owner, Const(name), Attribute(name))
@@ -152,8 +164,8 @@ def _of_container(cx: Context, owner: Any, name: str) -> Any:
 
 
 def _class_member(cx: Context, cls: type, name: str, instance: Any) -> Any:
-    member, read = class_attribute(cls, name), cx.outside.read_class_attribute
-    if isinstance(member, property) and instance:
+    member, read = cx.outside.member(cls, name), cx.outside.read_class_attribute
+    if type(member) is property and instance:
         return cx.call(read(cls, name, "fget"), [instance])
     if isinstance(member, staticmethod):
         return read(cls, name, "__func__")
@@ -169,7 +181,7 @@ def _class_member(cx: Context, cls: type, name: str, instance: Any) -> Any:
 def special_method(cx: Context, owner: Any, name: str) -> Any:
     """The bound method behind an operator, if it is written in Python or has a rule; else None."""
     cls = type(owner.value) if isinstance(owner, Const) else getattr(owner.type, "cls", None)
-    member = class_attribute(cls, name) if cls and not isinstance(owner.type, Numeric) else MISSING
+    member = cx.outside.member(cls, name) if cls and not isinstance(owner.type, Numeric) else MISSING
     if rule_for(member):
         return BuiltinMethod(owner, name) if isinstance(owner, Var) else Partial(Const(member), (owner,), {})
     if isinstance(member, types.FunctionType) and isinstance(owner.type, Holder | TupleOf):
@@ -184,10 +196,10 @@ def set_attribute(cx: Context, owner: Any, name: str, value: Any, plainly: bool 
         opaque(cx, setattr, [owner, Const(name), value], {}, f"the type whose {name} is set is not known")
     elif not isinstance(owner.type, Holder) or not is_record(cls := owner.type.cls):
         raise cx.refuse(f"the attribute {name} of an array, a function, a class or a module is set")
-    elif isinstance(member := class_attribute(cls, name), property):
-        cx.call(cx.outside.read_class_attribute(cls, name, "fset"), [owner, value])
     elif not plainly and (method := special_method(cx, owner, "__setattr__")):
         cx.call(method, [Const(name), value])
+    elif type(member := cx.outside.member(cls, name)) is property:
+        cx.call(cx.outside.read_class_attribute(cls, name, "fset"), [owner, value])
     elif hasattr(type(member), "__set__") and not isinstance(member, types.MemberDescriptorType):
         raise cx.refuse(f"{cls.__name__}.{name} is a descriptor")
     else:
@@ -204,8 +216,7 @@ def call_method(cx: Context, method: BuiltinMethod, args: Sequence[Any], kwargs:
         if folded := fold(getattr(owner.value, name), args, kwargs):
             return folded
     if owner.type == Opaque(str):
-        given, named = containers.concrete_arguments(cx, [owner, *args], kwargs)
-        return cx.emit(Method(name), given, Opaque(str if name in ("format", "join") else None), kwargs=named)
+        return observe(cx, Method(name), [owner, *args], Opaque(str if name in ("format", "join") else None), kwargs)
     operation = class_attribute(np.ndarray if isinstance(owner.type, Numeric) else owner.type.cls, name)
     if rule := rule_for(operation):
         return operations.apply(cx, Method(name), rule, [owner, *args], kwargs, operation)
@@ -215,7 +226,7 @@ def call_method(cx: Context, method: BuiltinMethod, args: Sequence[Any], kwargs:
 def _call_container_method(cx: Context, owner: Any, name: str, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
     cls = owner.type.cls
     if name in ("index", "count"):
-        return cx.emit(Method(name), [containers.concrete(cx, each) for each in (owner, *args)], INT, keep=True)
+        return observe(cx, Method(name), [owner, *args], INT, keep=True)
     if name in ("_replace", "_asdict"):
         fields = {field: attribute(cx, owner, field) for field in cls._fields}
         return construct(cx, cls, [], {**fields, **kwargs}) if name == "_replace" else cx.run(dict, **fields)
@@ -231,6 +242,9 @@ def _call_container_method(cx: Context, owner: Any, name: str, args: Sequence[An
 
 
 def construct(cx: Context, cls: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
+    new, call = cx.outside.member(cls, "__new__"), cx.outside.member(type(cls), "__call__")
+    if call is not type.__call__ or inspect.isabstract(cls) or (isinstance(new, staticmethod) and is_record(cls)):
+        raise cx.refuse(f"{cls.__name__} has a metaclass or a __new__ that makes its instances")
     if classes.is_named_tuple(cls):
         given = {**dict(zip(cls._fields, args, strict=False)), **kwargs}
         if len(given) != len(args) + len(kwargs) or {*given, *cls._field_defaults} != set(cls._fields):
@@ -243,7 +257,7 @@ def construct(cx: Context, cls: Any, args: Sequence[Any], kwargs: Mapping[str, A
         return Display(cls, tuple(items))
     if cls is types.SimpleNamespace and not args:
         return containers.create(cx, cls, list(kwargs.values()), list(kwargs))
-    if classes.has_dataclass_init(cls):
+    if hasattr(cls, "__dataclass_fields__") and classes.is_generated(cx.outside.member(cls, "__init__")):
         return _construct_dataclass(cx, cls, args, kwargs)
     instance = containers.create(cx, cls, [], [])
     cx.call(_class_member(cx, cls, "__init__", instance), args, kwargs)
@@ -258,8 +272,16 @@ def _construct_dataclass(cx: Context, cls: type, args: Sequence[Any], kwargs: Ma
     for field in fields:
         if field.name not in given:
             given[field.name] = _default_of(cx, field)
-    instance = containers.create(cx, cls, [given[field.name] for field in fields], [field.name for field in fields])
-    if hasattr(cls, "__post_init__"):
+    names, is_frozen = [field.name for field in fields], cls.__dataclass_params__.frozen  # type: ignore[attr-defined]
+    setters = [cx.outside.member(type(cx.outside.member(cls, name)), "__set__") for name in names]
+    intercepts = not is_frozen and cx.outside.member(cls, "__setattr__") is not object.__setattr__
+    if intercepts or any(each not in (MISSING, types.MemberDescriptorType.__set__) for each in setters):
+        instance = containers.create(cx, cls, [], [])
+        for name in names:
+            set_attribute(cx, instance, name, given[name], plainly=is_frozen)
+    else:
+        instance = containers.create(cx, cls, [given[name] for name in names], names)
+    if cx.outside.member(cls, "__post_init__") is not MISSING:
         extra = [given.get(name) or cx.outside.read_class_attribute(cls, name) for name in passed_on]
         cx.call(_class_member(cx, cls, "__post_init__", instance), extra)
     return instance

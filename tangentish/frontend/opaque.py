@@ -4,12 +4,14 @@ import operator
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from ..ir.nodes import Const, Form, Value
-from ..ir.types import NOTHING, Holder, Opaque, is_foreign, is_reference, lose_track
+from ..ir.nodes import Attribute, Const, Form, Method, Value, Var
+from ..ir.types import NOTHING, Holder, Opaque, Type, is_foreign, is_reference, lose_track
 from ..syntax import callables
 from ..syntax.operators import OUT_OF_PLACE
 from . import containers
 from .context import Context
+from .unseen import code_in, may_store_when_observed
+from .values import Virtual
 
 
 def opaque(
@@ -26,8 +28,40 @@ def opaque(
         lose_track(given[key].type)
     makes_matrices = str(getattr(function, "__module__", "")).startswith("scipy.sparse")
     result = Opaque(foreign=makes_matrices or any(is_foreign(each.type) for each in given.values()))
-    effects = {"written": written, "runs_wild": writes and _may_run_users_code(function, given.values())}
+    code, is_unknown = code_in([*given.values(), *_as_value(function)]), _has_unknown_code(given.values())
+    cx.unseen_code += [(cx.origin, code)] * bool(code) + [(cx.origin, [])] * is_unknown
+    constants = (each.value for each in (*given.values(), *_as_value(function)) if isinstance(each, Const))
+    cx.unseen_packages.update(map(callables.package_of, constants))
+    stores_anywhere = function in (Form.CALL, setattr, operator.setitem, *OUT_OF_PLACE) or _has_records(given.values())
+    effects = {"written": written, "runs_wild": bool(code) or (writes and stores_anywhere)}
     return cx.emit(function, positional, result, kwargs=named, rule=None, keep=True, obstacle=obstacle, **effects)
+
+
+def observe(
+    cx: Context,
+    function: Any,
+    args: Sequence[Any],
+    result: Type | Var,
+    kwargs: Mapping[str, Any] | None = None,
+    **fields: Any,
+) -> Value:
+    """An operation of Python's that only looks at its arguments, unless their classes give it a meaning."""
+    positional, named = containers.concrete_arguments(cx, args, kwargs or {})
+    of = result.type if isinstance(result, Var) else result
+    given = [*positional, *named.values()]
+    is_container = function in (len, bool) and getattr(given[0].type, "cls", None) in (list, tuple, dict)
+    if is_container or not runs_users_code(given, makes_text=of == Opaque(str)):
+        return cx.emit(function, positional, result, kwargs=named, **fields)
+    found = opaque(cx, function, positional, named, "a special method runs that is not followed", writes=False)
+    if isinstance(found, Var) and found.type is not NOTHING:
+        found.type, found.shape = of, Var.of(of).shape
+    return found
+
+
+def runs_users_code(operands: Sequence[Any], makes_text: bool) -> bool:
+    """Text carries no derivative, so making it matters only if a method keeps something."""
+    code = code_in(each for each in operands if not isinstance(each, Virtual))
+    return may_store_when_observed(code) if makes_text else bool(code)
 
 
 def failing(cx: Context, function: Any, args: Sequence[Any], kwargs: Mapping[str, Any] | None = None) -> Value:
@@ -36,13 +70,14 @@ def failing(cx: Context, function: Any, args: Sequence[Any], kwargs: Mapping[str
     return cx.emit(function, positional, NOTHING, kwargs=named, keep=True)
 
 
-def _may_run_users_code(function: Any, operands: Iterable[Value]) -> bool:
-    """Or else store through a value of unknown type, which comes to the same."""
-    if function in (Form.CALL, setattr, operator.setitem, *OUT_OF_PLACE):
-        return True
-    if any(isinstance(each.type, Holder) and each.type.cls not in (list, dict, tuple) for each in operands):
-        return True
-    reached = map(
-        callables.underlying_function, [function, *(each.value for each in operands if isinstance(each, Const))]
-    )
-    return any(each and not callables.is_library(each) for each in reached)
+def _as_value(function: Any) -> list[Const]:
+    return [] if isinstance(function, Form | Method | Attribute) else [Const(function)]
+
+
+def _has_unknown_code(operands: Iterable[Value]) -> bool:
+    """An object of a library's class, or of an unknown one, may hold the user's functions."""
+    return any(isinstance(each.type, Opaque) and not each.type.is_inert for each in operands)
+
+
+def _has_records(operands: Iterable[Value]) -> bool:
+    return any(isinstance(each.type, Holder) and each.type.cls not in (list, dict, tuple) for each in operands)

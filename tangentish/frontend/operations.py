@@ -11,9 +11,25 @@ import numpy as np
 from .. import runtime
 from ..errors import NotStatic, Unsupported
 from ..ir import calls, dtypes
-from ..ir.nodes import Block, Const, Display, Value, Var
-from ..ir.types import NONE, NOTHING, Holder, Numeric, Opaque, TupleOf, Type, is_foreign, is_reference, may_carry
+from ..ir.nodes import Block, Const, Display, Value, Var, tuple_of
+from ..ir.types import (
+    ANY_KEY,
+    NONE,
+    NOTHING,
+    UNKNOWN,
+    Exactly,
+    Holder,
+    Numeric,
+    Opaque,
+    TupleOf,
+    Type,
+    is_foreign,
+    is_reference,
+    may_carry,
+)
 from ..syntax import callables
+from ..syntax.footprints import footprint
+from ..syntax.operators import INSPECTIONS, ROUNDINGS
 from ..templates import options
 from ..templates.registry import rule_for
 from ..templates.rule import Rule
@@ -21,7 +37,8 @@ from . import containers, inlining
 from .callbacks import with_callbacks
 from .context import Context, Diverged, Precaution
 from .folding import fold, is_foldable
-from .opaque import failing, opaque
+from .opaque import failing, opaque, runs_users_code
+from .unseen import code_in
 from .values import Iterator, Virtual
 
 _RAISE_IN_PYTHON = {operator.truediv: np.divide, operator.pow: np.power, operator.floordiv: np.floor_divide}
@@ -55,6 +72,8 @@ def apply(
         return folded
     if any(each.type is NOTHING for each in call.operands):
         return failing(cx, function, args, kwargs)
+    if _meets_users_objects(call):
+        return opaque(cx, function, args, kwargs, f"{call.name} is given an object with methods of its own")
     if result := _with_out_or_where(cx, call):
         return result
     if not cx.differentiates and function in _RAISE_IN_PYTHON:
@@ -62,8 +81,10 @@ def apply(
     if rule.constant and rule.effects and callables.is_ours(call.operation):
         kwargs = {name: with_callbacks(cx, each) for name, each in kwargs.items()}
         call = replace(call, args=[with_callbacks(cx, each) for each in args], kwargs=kwargs)
+    if rule.is_checked:
+        cx.unseen_code.append((cx.origin, [call.operation, *code_in(call.operands)]))
     if rule.constant:
-        return _plain(cx, call)
+        return _constant(cx, call)
     try:
         bound = _bind(call)
     except Unsupported as problem:
@@ -73,7 +94,7 @@ def apply(
     if rule.may_return_tuple:
         return opaque(cx, function, args, kwargs, f"the rule of {call.name} does not declare results=")
     if not rule.is_built_in and _may_keep_state(call, bound):
-        return opaque(cx, function, args, kwargs, f"{call.name} may change an object that its template reads")
+        return opaque(cx, function, args, kwargs, f"{call.name} may keep something for later")
     if _has_no_number(rule, bound):
         return failing(cx, function, args, kwargs)
     if not cx.differentiates or cx.site in cx.facts.inactive:
@@ -90,11 +111,35 @@ def _bind(call: _Call) -> dict[str, Any]:
     return bound
 
 
+def _meets_users_objects(call: _Call) -> bool:
+    """A built-in rule is written for numbers and arrays. A composition's own operations each see to their operands."""
+    rule = call.rule
+    if not rule.is_built_in or rule.composite or call.function in INSPECTIONS or callables.is_ours(call.operation):
+        return False
+    return runs_users_code(call.operands, makes_text=rule.constant and (rule.effects or rule.dtype is str))
+
+
+def _constant(cx: Context, call: _Call) -> Any:
+    """An operand of unknown type may give a comparison or a rounding a result with a slope."""
+    result = _plain(cx, call)
+    unknown = [each for each in call.operands if isinstance(each.type, Opaque) and not each.type.is_inert]
+    is_arithmetic = call.rule.is_built_in and (call.rule.elementwise or call.function in ROUNDINGS)
+    if unknown and is_arithmetic and len(call.operands) > 1 and cx.differentiates and cx.site not in cx.facts.inactive:
+        cx.precautions.append(Precaution(cx.site, (), None))
+        args = [result, tuple_of(unknown), *map(Const, cx.origin.location)]
+        cx.emit(runtime.check_discrete, args, None, keep=True)
+    return result
+
+
 def _may_keep_state(call: _Call, bound: Mapping[str, Any]) -> bool:
-    """As a layer does that keeps its activations for its template. The taped form sees each call's."""
-    types = (getattr(bound.get(name), "type", None) for name in call.rule.read_options)
-    classes = [each.cls for each in types if isinstance(each, Holder | Opaque) and is_reference(each)]
-    return any(call.rule.effects or callables.may_store(call.operation, cls) for cls in classes)
+    """As a layer does that keeps its activations. The taped form sees what each call stores, and who reads that."""
+    rule = call.rule
+    types = {name: getattr(value, "type", None) for name, value in bound.items() if name not in rule.operands}
+    objects = {name: of.cls for name, of in types.items() if isinstance(of, Holder | Opaque) and is_reference(of)}
+    assigns = footprint([call.operation], filter(None, objects.values())).assigns
+    if rule.effects and not objects.keys().isdisjoint(rule.read_options):
+        return True
+    return bool(assigns and objects) or any(name in assigns for name, _ in footprint([rule.template]).state())
 
 
 def _has_no_number(rule: Rule, bound: Mapping[str, Any]) -> bool:
@@ -144,8 +189,13 @@ def _quietly(cx: Context, call: _Call) -> _Call:
 def _plain(cx: Context, call: _Call, obstacle: str = "") -> Any:
     args, kwargs = containers.concrete_arguments(cx, call.args, call.kwargs)
     result = cx.apply(call.function, args, kwargs, call.rule, obstacle=obstacle, **_effects(cx, call))
-    is_untested = call.rule.has_users_formula and not call.rule.view
-    if is_untested and isinstance(result, Var) and is_reference(result.type):
+    return _unshared(cx, result) if call.rule.is_checked and call.rule.has_formula else result
+
+
+def _unshared(cx: Context, result: Any) -> Any:
+    if isinstance(result, Display):
+        return result.map(lambda item: _unshared(cx, item))
+    if isinstance(result, Var) and is_reference(result.type):
         return cx.emit(runtime.unshared, [result], result.twin(), rule=rule_for(runtime.unshared))
     return result
 
@@ -162,7 +212,7 @@ def _effects(cx: Context, call: _Call) -> dict[str, Any]:
     written = (
         k for k, each in enumerate(call.args) if overwrites and isinstance(each, Var) and is_reference(each.type)
     )
-    return {"keep": rule.effects or (may_raise and cx.frame.is_users), "written": tuple(written)}
+    return {"keep": rule.runs_once or (may_raise and cx.frame.is_users), "written": tuple(written)}
 
 
 # Compositions
@@ -179,7 +229,7 @@ def _compose(cx: Context, call: _Call) -> Any:
     is_declared = rule.dtype and (rule.shape or rule.rank is not None)
     if is_constant and (rule.effects or (is_declared and not cx.differentiates)):
         return _plain(cx, call)
-    outer, has_callback = cx.block, cx.differentiates and any(map(_is_callback, call.operands))
+    outer, has_callback = cx.block, cx.differentiates and runs_users_code(call.operands, makes_text=False)
     try:
         with cx.inside(Block()) as expansion, cx.tentatively() as assigned:
             result = _expand(cx, call)
@@ -198,7 +248,8 @@ def _compose(cx: Context, call: _Call) -> Any:
     if calls.numeric(result) and expansion.statements and not rule.writes:
         if is_constant:
             return _as_written(cx, call, result.type)
-        cx.precautions.append(Precaution(site, call.operands, result))
+        if rule.effects or not has_callback:  # as written, the user's code would run out of sight
+            cx.precautions.append(Precaution(site, call.operands, result))
     outer.statements += expansion.statements
     cx.variables.update(assigned)
     return result
@@ -210,14 +261,9 @@ def _expand(cx: Context, call: _Call) -> Any:
     return result if engine.get("dtype", Const(None)).type == NONE else cx.run(np.asarray, result, engine["dtype"])
 
 
-def _is_callback(value: Any) -> bool:
-    """A user's function, which may read a global that holds differentiated values."""
-    function = isinstance(value, Const) and callables.underlying_function(value.value)
-    return bool(function and not callables.is_library(function))
-
-
 def _may_carry(value: Any) -> bool:
-    if _is_callback(value):
+    """A user's function may read a global that holds differentiated values."""
+    if isinstance(value, Const) and code_in([value]):
         return True
     return any(map(_may_carry, value.items)) if isinstance(value, Display) else may_carry(value.type)
 
@@ -239,12 +285,49 @@ def _with_numeric_operands(cx: Context, call: _Call, bound: Mapping[str, Any]) -
     for name in call.rule.operands:
         given = bound.get(name, ())
         for value in given if isinstance(given, tuple) else (given,):
-            if is_foreign(value.type):
+            if is_foreign(value.type) or _holds_objects(value):
                 return _plain(cx, call, "an operand is an object with arithmetic of its own")
             converted[value] = _as_operand(cx, value, name in call.rule.sequences)
     args = [converted.get(each, each) for each in call.args]
     kwargs = {name: converted.get(each, each) for name, each in call.kwargs.items()}
-    return _plain(cx, replace(call, args=args, kwargs=kwargs))
+    result = _plain(cx, replace(call, args=args, kwargs=kwargs))
+    if (
+        call.rule.sequences
+        and isinstance(result, Var)
+        and calls.numeric(result)
+        and any(map(_may_hold_others, args[:1]))
+    ):
+        cx.precautions.append(Precaution(cx.site, (), None))
+        cx.emit(runtime.check_numeric, [result, *map(Const, cx.origin.location)], None, keep=True)
+    return result
+
+
+def _item_types(of: Type, depth: int = 8) -> list[Type]:
+    """Those of what nested lists and tuples hold."""
+    if depth and isinstance(of, TupleOf):
+        return [each for item in of.items for each in _item_types(item, depth - 1)]
+    if depth and isinstance(of, Holder) and issubclass(of.cls, list | tuple):
+        return _item_types(of.cell.load(ANY_KEY), depth - 1)
+    return [of]
+
+
+def _items_of(value: Any) -> list[Type]:
+    if isinstance(value, Display) and issubclass(value.cls, list | tuple):
+        return [each for item in value.items for each in _items_of(item)]
+    return _item_types(value.type)
+
+
+def _holds_objects(value: Any) -> bool:
+    """Whether NumPy would make an array of objects or of text from it, or unpack an object."""
+    items = _items_of(value)
+    is_sequence = containers.is_container(value, list, tuple)
+    is_odd = is_sequence and any(isinstance(each, Exactly) or is_foreign(each) or each == Opaque(str) for each in items)
+    return is_odd or any(isinstance(each, Holder) and each.cls is not dict for each in items)
+
+
+def _may_hold_others(value: Any) -> bool:
+    is_sequence = containers.is_container(value, list, tuple)
+    return is_sequence and any(each.optional or each == UNKNOWN for each in _items_of(value))
 
 
 def _as_operand(cx: Context, value: Any, stays_sequence: bool) -> Any:

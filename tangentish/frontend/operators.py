@@ -8,15 +8,16 @@ import numpy as np
 
 from ..ir import calls, dtypes
 from ..ir.nodes import Const, Display, Op, Value, Var, tuple_of
-from ..ir.types import BOOL, INT, NONE, NOTHING, Exactly, Holder, Numeric, Opaque, TupleOf
+from ..ir.types import BOOL, INT, NONE, NOTHING, PYTHON_SCALARS, Exactly, Holder, Numeric, Opaque, TupleOf
 from ..runtime.indexing import add_in_place, subtract_in_place
-from ..syntax.operators import OUT_OF_PLACE, SPECIAL_METHODS, Function
+from ..syntax.classes import is_generated, is_numpy_operand
+from ..syntax.operators import OUT_OF_PLACE, QUERY_METHODS, SPECIAL_METHODS, Function
 from ..templates.registry import rule_for
 from . import containers, iteration, objects, operations, regions
 from .containers import is_container
 from .context import Context
 from .folding import fold
-from .opaque import failing, opaque
+from .opaque import failing, observe, opaque
 from .values import Iterator, Virtual
 
 _UPDATES = {operator.iadd: add_in_place, operator.isub: subtract_in_place}
@@ -25,15 +26,8 @@ _UPDATES = {operator.iadd: add_in_place, operator.isub: subtract_in_place}
 def operate(cx: Context, function: Function, args: Sequence[Any]) -> Any:
     """An operator, or a builtin such as `len` that calls a special method."""
     first = args[0]
-    name, *reflected = SPECIAL_METHODS[function]
-    attempts = [(first, name, args[1:])] + [(args[1], each, [first]) for each in reflected]
-    if reflected and is_container(first) and is_container(args[1]) and first.type.cls is not args[1].type.cls:
-        attempts = attempts[:: -1 if issubclass(args[1].type.cls, first.type.cls) else 1]
-    for owner, method_name, rest in attempts:
-        if not isinstance(owner, Virtual) and (method := objects.special_method(cx, owner, method_name)):
-            result = cx.call(method, rest)
-            if not (isinstance(result, Const) and result.value is NotImplemented):
-                return result
+    if (result := by_special_method(cx, function, SPECIAL_METHODS[function], args)) is not None:
+        return result
     if function in OUT_OF_PLACE:
         return _augment(cx, function, first, args[1])
     if folded := None if is_container(first, list) else fold(function, args, {}):
@@ -47,13 +41,31 @@ def operate(cx: Context, function: Function, args: Sequence[Any]) -> Any:
     if (result := _on_sequences(cx, function, args)) is not None:
         return result
     if first.type == Opaque(str):
-        return cx.emit(
-            function, [containers.concrete(cx, each) for each in args], _FROM_TEXT.get(function, first.type), keep=True
-        )
+        return observe(cx, function, args, _FROM_TEXT.get(function, first.type), keep=True)
     rule = rule_for(function)
     if rule and not any(isinstance(each.type, Holder) and not is_container(each, list, tuple) for each in args):
         return operations.apply(cx, function, rule, args, {})
     return opaque(cx, function, args, {}, f"{function.__name__} has no rule for these types", writes=function is next)
+
+
+def by_special_method(cx: Context, function: Function, names: tuple[str, ...], args: Sequence[Any]) -> Any:
+    """The result of the method that Python would pick, if that is written in Python or has a rule; else None."""
+    first, (name, *reflected) = args[0], names
+    attempts = [(first, name, args[1:])] + [(args[1], each, [first]) for each in reflected]
+    if reflected and is_container(first) and is_container(args[1]):
+        if first.type.cls is not args[1].type.cls:
+            attempts = attempts[:: -1 if issubclass(args[1].type.cls, first.type.cls) else 1]
+        elif function in SPECIAL_METHODS:
+            del attempts[1:]
+    if reflected and calls.numeric(first) and is_container(args[1]) and is_numpy_operand(args[1].type.cls):
+        if not first.type.dtypes <= PYTHON_SCALARS:
+            return None
+    for owner, method_name, rest in attempts:
+        if not isinstance(owner, Virtual) and (method := objects.special_method(cx, owner, method_name)):
+            result = cx.call(method, rest)
+            if not (isinstance(result, Const) and result.value is NotImplemented):
+                return result
+    return None
 
 
 _FROM_TEXT: dict[Any, Any] = {
@@ -76,7 +88,7 @@ def _length(cx: Context, value: Any) -> Value:
     target = Var.of(INT)
     if calls.numeric(value) and isinstance(value.shape, tuple) and value.shape:
         target.measures = value.shape[0]
-    return cx.emit(len, [containers.concrete(cx, value)], target)
+    return observe(cx, len, [value], target)
 
 
 def _on_sequences(cx: Context, function: Function, args: Sequence[Any]) -> Any:
@@ -115,7 +127,7 @@ def _subscript(cx: Context, function: Function, args: Sequence[Any]) -> Any:
     if function is operator.getitem and owner.type in (Opaque(range), Opaque(str)):
         whole = key.type == Opaque(slice) or owner.type == Opaque(str)
         return cx.emit(function, [owner, containers.concrete(cx, key)], owner.type if whole else INT, keep=True)
-    if not calls.numeric(owner) or function is operator.delitem:
+    if not calls.numeric(owner) or function is operator.delitem or key.type == Opaque(str):
         if owner.type == NONE:
             return failing(cx, function, args)
         return opaque(
@@ -217,6 +229,18 @@ def _update_array(cx: Context, function: Function, array: Any, value: Any) -> An
     return array
 
 
+def query(cx: Context, function: Function, args: Sequence[Any]) -> Any:
+    """A comparison, a rounding or the like, by a method of the user's class; None if there is none to follow."""
+    names, records = QUERY_METHODS[function], [each.type.cls for each in args if is_container(each)]
+    methods = [cx.outside.member(cls, name) for cls in records if cls not in (list, tuple, dict) for name in names]
+    if function in (str, repr, format, hash, bool) or not methods or any(map(is_generated, methods)):
+        return None
+    if function is operator.ne and all(each is object.__ne__ for each in methods):
+        equal = query(cx, operator.eq, args)
+        return equal and regions.negation(cx, regions.truth(cx, equal))
+    return by_special_method(cx, function, names, args)
+
+
 def compare(cx: Context, function: Function, left: Any, right: Any) -> Any:
     if function in (operator.is_, operator.is_not):
         same = _are_same(left, right)
@@ -225,13 +249,16 @@ def compare(cx: Context, function: Function, left: Any, right: Any) -> Any:
         return Const(same == (function is operator.is_))
     if folded := fold(function, [left, right], {}):
         return folded
+    if (result := query(cx, function, [left, right])) is not None:
+        return regions.truth(cx, result) if function is operator.contains else result
     if function is operator.contains:
         owner = left.parts[0] if isinstance(left, Iterator) and left.kind == "keys" else left
         if isinstance(owner, Display) and owner.cls is dict and isinstance(right, Const):
             return Const(right.value in (owner.keys or ()))
-        return cx.emit(function, [containers.concrete(cx, owner), containers.concrete(cx, right)], BOOL, keep=True)
+        return observe(cx, function, [owner, right], BOOL, keep=True)
     if all(isinstance(each.type, Holder | TupleOf | Exactly) or each.type == Opaque(str) for each in (left, right)):
-        return cx.emit(function, [containers.concrete(cx, left), containers.concrete(cx, right)], BOOL)
+        if not any(isinstance(each.type, Exactly) and each.type != NONE for each in (left, right)):
+            return observe(cx, function, [left, right], BOOL)
     return _by_rule(cx, function, [left, right])
 
 

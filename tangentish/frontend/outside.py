@@ -6,9 +6,10 @@ None of it is assumed to last. Code is compiled in and checked before every call
 import builtins
 import functools
 import importlib
+import operator
 import sys
 import types
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -18,6 +19,7 @@ from ..ir import calls
 from ..ir.nodes import Const, Var
 from ..ir.types import Exactly, Progress
 from ..runtime.arrays import DeviceArray
+from ..runtime.objects import is_python_class
 from ..runtime.twins import is_cupys, numpy_twin
 from ..syntax import callables
 from ..syntax.callables import MISSING
@@ -82,11 +84,34 @@ class Outside:
         self.values: dict[Reference, Any] = {}
         self.variables: dict[Var, Reference] = {}  # the data, each passed in as a parameter
         self.paths: dict[int, tuple[object, str, str]] = {}  # how the user reached each library object, by its id
+        # What modules and classes had under a name, or that they had nothing: a way to look again, the name, the value.
+        self.bindings: dict[tuple[int, str], tuple[Callable[[str, Any], Any], str, Any]] = {}
 
-    def enter(self, function: Any) -> Any:
-        """The differentiated callable. Its reference comes first, and is given the callable of each call."""
-        reference = self.references[None, "entry"] = Reference(None, lambda function: function, function, "self")
-        return self._value(reference, fixed=False)
+    def enter(self, function: Any, arguments: Sequence[Any]) -> Any:
+        """The differentiated callable. References without a parent are given it and the arguments of each call."""
+        self.references[None, "call"] = Reference(None, lambda call: call, (function, arguments), "", len)
+        return self.follow(self.references[None, "call"], "function", operator.itemgetter(0), "self")
+
+    def read_argument(self, position: int, name: str) -> Any:
+        """A callable that is an argument."""
+        return self.follow(self.references[None, "call"], position, lambda call: call[1][position], name)
+
+    def guard_binding(self, owner: Any, name: str) -> None:
+        namespace = vars(owner)
+        self.bindings[id(owner), name] = namespace.get, name, namespace.get(name, MISSING)
+
+    def defining_class(self, bases: Iterable[type], name: str) -> type | None:
+        """The first of the classes that has the attribute. That the earlier ones lack it is guarded."""
+        for base in bases:
+            if is_python_class(base) and hasattr(type(vars(base).get(name, property())), "__get__"):
+                self.guard_binding(base, name)  # plain data is read anew on each call
+            if name in vars(base):
+                return base
+        return None
+
+    def member(self, cls: type, name: str) -> Any:
+        """The attribute as the class body stored it, before any descriptor runs; else `MISSING`."""
+        return vars(base)[name] if (base := self.defining_class(cls.__mro__, name)) else MISSING
 
     def follow(
         self, parent: Reference | None, key: Hashable, read: Callable[[Any], Any], name: str, fixed: bool = False
@@ -100,7 +125,7 @@ class Outside:
 
     def _value(self, reference: Reference, fixed: bool) -> Any:
         value = reference.value
-        if isinstance(value, str | bool) or (fixed and _is_literal(value)):
+        if type(value) in (str, bool) or (fixed and _is_literal(value)):
             reference.summarise = _literally
             return calls.constant(value)
         if callable(value) and is_cupys(value):
@@ -193,8 +218,13 @@ class Outside:
 
         return self.follow(None, (cls, name, part), read, name)
 
-    def read_library_attribute(self, owner: Any, name: str) -> Any:
+    def read_library_attribute(self, owner: Any, name: str, is_guarded: bool) -> Any:
         value = getattr(owner, name, MISSING)
+        if is_guarded and isinstance(owner, type):
+            self.member(owner, name)
+        elif is_guarded and hasattr(owner, "__dict__"):
+            self.guard_binding(owner, name)
+            self.member(type(owner), name)
         path = (owner.__name__, "") if isinstance(owner, types.ModuleType) else self.path_of(owner)
         if path and not _is_literal(value) and (is_cupys(value) or not path[0].startswith("cupy")):
             self.paths.setdefault(id(value), (value, path[0], f"{path[1]}.{name}".lstrip(".")))

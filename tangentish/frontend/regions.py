@@ -11,30 +11,34 @@ from ..ir import calls, shapes
 from ..ir.nodes import UNASSIGNED, Block, Const, Display, If, Loop, Value, Var, key_of
 from ..ir.types import BOOL, NOTHING, UNSET, VIRTUAL, Exactly, Holder, TupleOf, Type, join
 from ..limits import MOST_NESTED_BLOCKS
-from ..syntax.callables import MISSING, class_attribute
+from ..syntax.callables import MISSING
+from ..syntax.classes import has_own_methods
 from . import containers
 from .context import Context, Diverged
+from .descriptions import is_record
+from .folding import fold
+from .opaque import observe
 from .values import Choice, Closure, Iterator, Poison, Slot, Virtual
 
 
 def truth(cx: Context, value: Any) -> Value:
     """The value as a test that can be remembered: a constant, or a scalar."""
-    if isinstance(value, Const):
-        return Const(bool(value.value))
+    if isinstance(value, Const) and (known := fold(bool, [value], {})):
+        return known
     if isinstance(value, Virtual) and not (isinstance(value, Iterator) and value.depth is None):
         return Const(True)
-    if isinstance(value, Display) and issubclass(value.cls, tuple | list | dict):
+    if isinstance(value, Display) and issubclass(value.cls, tuple | list | dict) and not has_own_methods(value.cls):
         return Const(bool(value.items))
-    if (
-        isinstance(value.type, Holder)
-        and not value.type.optional
-        and not issubclass(value.type.cls, list | dict | tuple)
-    ):
-        if all(class_attribute(value.type.cls, name) is MISSING for name in ("__bool__", "__len__")):
+    cls = type(value.value) if isinstance(value, Const) else value.type.cls if isinstance(value.type, Holder) else None
+    if cls and not value.type.optional and cls not in (list, dict, tuple):
+        methods = [name for name in ("__bool__", "__len__") if cx.outside.member(cls, name) is not MISSING]
+        if not methods:
             return Const(True)
+        if is_record(cls) and not isinstance(value, Const):
+            return truth(cx, cx.call(cx.outside.read_class_attribute(cls, methods[0]), [value]))
     if calls.is_scalar(value) and value.type.only(bool, np.bool_):
         return value  # type: ignore[no-any-return]
-    return cx.emit(bool, [containers.concrete(cx, value)], BOOL, keep=not calls.is_scalar(value))
+    return observe(cx, bool, [value], BOOL, keep=not calls.is_scalar(value))
 
 
 def negation(cx: Context, test: Value) -> Value:

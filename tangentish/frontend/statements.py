@@ -1,32 +1,29 @@
 """Lower statements. `jumps` has already taken out `break`, `continue` and `return`."""
 
+import contextlib
 import importlib.util
 import linecache
 import operator
 import sys
+import warnings
 from typing import Any
 
 import gast
+import numpy as np
 
 from ..errors import Location
 from ..ir import calls, walk
 from ..ir.calls import EFFECTFUL
 from ..ir.nodes import UNASSIGNED, Block, Const, Form, Origin, Var
 from ..ir.types import UNKNOWN, Holder
-from ..syntax import callables, source
 from ..syntax import operators as python_operators
+from ..syntax import source
 from ..syntax.trees import Node
 from . import containers, expressions, inlining, insertions, iteration, objects, operators, regions
 from .context import Context, Diverged
 from .values import GradientOf, Slot
 
-_HARMLESS_MANAGERS = (
-    "numpy.errstate",
-    "numpy.printoptions",
-    "warnings.catch_warnings",
-    "contextlib.nullcontext",
-    "open",
-)
+_HARMLESS_MANAGERS = (np.errstate, np.printoptions, warnings.catch_warnings, contextlib.nullcontext, open)
 
 
 def execute(cx: Context, statements: list[Node]) -> None:
@@ -212,7 +209,7 @@ def _with(cx: Context, node: Node, items: list[Node]) -> None:
         insertions.lower_insertion(cx, manager.subject, items[0].optional_vars, node.body)
         return
     made = cx.definitions.get(manager) if isinstance(manager, Var) else None
-    if not made or callables.display_name(made.function) not in _HARMLESS_MANAGERS:
+    if not made or not any(made.function is each for each in _HARMLESS_MANAGERS):
         raise cx.refuse("it uses a with statement")
     entered = cx.emit(Form.ENTER, [manager], UNKNOWN, rule=EFFECTFUL, keep=True)
     if items[0].optional_vars:

@@ -108,6 +108,10 @@ def is_measure(op: Op) -> bool:
     return len(op.args) == 1 and isinstance(op.args[0].type, Numeric) and op.function in _MEASURES
 
 
+def assigns_global(op: Op) -> bool:
+    return op.function is operator.setitem and op.rule is EFFECTFUL
+
+
 def may_round(var: Value) -> bool:
     """Whether an array is known only at run time to be of floats, and not of integers."""
     return isinstance(var.type, Numeric) and any(issubclass(each, np.integer | np.bool_) for each in var.type.dtypes)

@@ -197,7 +197,7 @@ class Op:
     @property
     def is_pure(self) -> bool:
         """Whether its result depends on its arguments alone, and it changes nothing."""
-        return not self.written and (self.move is not None or (self.rule is not None and not self.rule.effects))
+        return not self.written and (self.move is not None or (self.rule is not None and not self.rule.runs_once))
 
 
 @dataclass(eq=False)

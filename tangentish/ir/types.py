@@ -10,6 +10,8 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from ..syntax.classes import has_own_methods
+
 PYTHON_SCALARS = frozenset({bool, int, float, complex})
 ANY_DTYPE = PYTHON_SCALARS | {np.bool_, np.int64, np.float16, np.float32, np.float64, np.complex64, np.complex128}
 
@@ -93,7 +95,7 @@ class Opaque(Type):
     @property
     def is_inert(self) -> bool:
         """Whether it is known to hold no floats that matter."""
-        return self.cls is not None and issubclass(self.cls, _INERT)
+        return self.cls is not None and issubclass(self.cls, _INERT) and not has_own_methods(self.cls)
 
 
 @dataclass(frozen=True)

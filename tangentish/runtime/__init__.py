@@ -1,10 +1,12 @@
 """What generated code calls. It needs NumPy and nothing of the compiler."""
 
 from .broadcasting import adjoint_dtype, broadcast_shape, cast_like, expand, keep_axes, unbroadcast
-from .checks import check_numeric, check_scalar, check_shape, unsupported
+from .checks import check_discrete, check_numeric, check_scalar, check_shape, unsupported
+from .custom_calls import call_checked, check_separate, unshared
 from .discarding import drop_discarded, guarded_product, share_of_larger
 from .indexing import is_basic_index, last_writes, scatter_add
 from .markers import derivative_order
+from .objects import rebuild
 from .remembering import recall, remember
 from .shadows import (
     add_items,
@@ -15,9 +17,8 @@ from .shadows import (
     shadow_of_view,
     shares_memory,
     snapshot,
-    unshared,
 )
-from .structures import copy_of, finish_gradient, rebuild, with_fields
+from .structures import copy_of, finish_gradient, with_fields
 from .tangents import detached, finish_tangent, fit_tangent, laid_out_like, stop_gradient, tangent_like, zero_tangent
 
 __all__ = [
@@ -25,9 +26,12 @@ __all__ = [
     "adjoint_dtype",
     "broadcast_shape",
     "buffers_in",
+    "call_checked",
     "cast_like",
+    "check_discrete",
     "check_numeric",
     "check_scalar",
+    "check_separate",
     "check_shape",
     "clear",
     "copy_of",

@@ -1,6 +1,6 @@
 """What counts as an array: NumPy's, or CuPy's on a GPU. CuPy is never imported before the program has imported it."""
 
-import abc
+import functools
 import sys
 import weakref
 from typing import TYPE_CHECKING, Any
@@ -8,12 +8,23 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 
-class DeviceArray(abc.ABC):  # noqa: B024
-    """Stands for `cupy.ndarray` in `isinstance`."""
+@functools.lru_cache(maxsize=1024)
+def _is_cupy_array(cls: Any) -> bool:
+    return any((base.__module__, base.__name__) == ("cupy", "ndarray") for base in cls.__mro__)
 
-    @classmethod
-    def __subclasshook__(cls, other: type) -> bool:
-        return any((base.__module__, base.__name__) == ("cupy", "ndarray") for base in other.__mro__)
+
+class _ByName(type):
+    """Goes by the real class, since asking an object for its `__class__` may run its code."""
+
+    def __instancecheck__(cls, value: object) -> bool:
+        return _is_cupy_array(type(value))
+
+    def __subclasscheck__(cls, other: type) -> bool:
+        return _is_cupy_array(other)
+
+
+class DeviceArray(metaclass=_ByName):
+    """Stands for `cupy.ndarray` in `isinstance`."""
 
     if TYPE_CHECKING:
 

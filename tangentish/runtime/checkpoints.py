@@ -1,14 +1,12 @@
 """What a checkpoint needs in order to run a second time."""
 
 import collections
-import copy
-import types
 from collections.abc import Callable
 from typing import Any
 
 from .arrays import ARRAY
+from .objects import schema_of
 from .shadows import allocation, copy_with_strides, root_of, shadow_of_view
-from .structures import children
 
 
 def copy_together(values: Any) -> Any:
@@ -35,22 +33,17 @@ def copy_containers(values: Any, copy_array: Callable[[Any], Any] = lambda array
             return copies[id(value)]
         if isinstance(value, ARRAY):
             return copies.setdefault(id(value), copy_array(value))
-        if isinstance(value, tuple):
-            parts = [copied(item) for item in value]
-            return type(value)(*parts) if hasattr(value, "_fields") else tuple(parts)
-        is_object = not isinstance(value, list | dict)
-        items = (getattr(value, "__dict__", None) if is_object else None) or children(value)
-        if is_object and (not items or isinstance(value, _CODE)):
+        if not (schema := schema_of(type(value))):
             return value
-        new = copies[id(value)] = copy.copy(value)
-        for key, item in (items or {}).items():
-            (object.__setattr__ if is_object else type(new).__setitem__)(new, key, copied(item))
-        return new
+        if schema.fill:  # made first and filled afterwards, since its parts may lead back to it
+            copies[id(value)] = schema.build(value, {})
+        parts = {key: copied(part) for key, part in schema.parts(value).items()}
+        if not schema.fill:
+            return schema.build(value, parts)
+        schema.fill(copies[id(value)], parts)
+        return copies[id(value)]
 
     return copied(values)
-
-
-_CODE = (type, types.ModuleType, types.FunctionType, types.MethodType)
 
 
 def hand_over(buffers: list[Any], earlier: list[Any]) -> None:

@@ -1,22 +1,57 @@
 """Refusals that only a value can trigger."""
 
+import re
 from typing import Any, NoReturn
 
 import numpy as np
 
 from ..errors import Location, refusal
 from .arrays import DeviceArray
+from .objects import is_python_class, per_class
 from .transfers import has_device_array, to_device
 
 NUMBERS = (float, int, complex, np.number, np.bool_)
 ARRAYS = (np.ndarray, np.memmap)
+
+_ARITHMETIC = re.compile(
+    "__([ri]?(add|sub|mul|matmul|truediv|floordiv|mod|divmod|pow|lshift|rshift|and|or|xor)|neg|pos|abs|invert"
+    "|lt|le|gt|ge|eq|ne|bool|int|float|complex|round|floor|ceil|trunc|array.*)__"
+)
 
 
 def is_numeric(value: object) -> bool:
     """Whether the value is a number or an array on which every operator has its NumPy meaning."""
     if isinstance(value, np.ndarray):
         return type(value) in ARRAYS and value.dtype.kind in "fciub"
-    return isinstance(value, (NUMBERS, DeviceArray))
+    return is_number_class(type(value)) or isinstance(value, DeviceArray)
+
+
+@per_class
+def is_number_class(cls: Any) -> bool:
+    """A subclass counts unless it gives an operator or a conversion a meaning of its own."""
+    own = (name for base in cls.__mro__ if is_python_class(base) and base.__module__ != "enum" for name in vars(base))
+    return issubclass(cls, NUMBERS) and not any(map(_ARITHMETIC.fullmatch, own))
+
+
+def kind_of(value: object) -> str:
+    return f"an array of {value.dtype}" if type(value) is np.ndarray else f"a {type(value).__name__}"
+
+
+def is_discrete(result: Any) -> bool:
+    """Whether a result is of a kind that has no slope: text, truth values or integers, alone or in arrays."""
+    if isinstance(result, list | tuple):
+        return all(map(is_discrete, result))
+    dtype = getattr(result, "dtype", None) or getattr(getattr(result, "values", None), "dtype", None)
+    is_plain = result is None or result is NotImplemented or isinstance(result, int | str | np.dtype | type)
+    return is_plain or getattr(dtype, "kind", "f") in "biuU"
+
+
+def check_discrete(result: Any, operands: tuple[Any, ...], file: str, line: int) -> Any:
+    """The result of a comparison, a rounding or the like, whose operands' types were unknown at compile time."""
+    if not is_discrete(result):
+        for operand in operands:
+            check_numeric(operand, file, line)
+    return result
 
 
 def check_numeric(value: Any, file: str, line: int) -> Any:
@@ -24,10 +59,9 @@ def check_numeric(value: Any, file: str, line: int) -> Any:
     if isinstance(value, list | tuple | range):
         value = to_device(value) if has_device_array(value) else np.asarray(value)
     if not is_numeric(value):
-        kind = f"an array of {value.dtype}" if type(value) is np.ndarray else f"a {type(value).__name__}"
         raise refusal(
             Location(file, line),
-            f"{kind} is combined with a differentiated value, and its arithmetic is not NumPy's",
+            f"{kind_of(value)} is combined with a differentiated value, and its arithmetic is not NumPy's",
             "Make the matrix outside the function, and pass it in."
             if hasattr(value, "tocsr")
             else "Convert it to a plain array of numbers first, as in np.asarray(value, float).",

@@ -3,17 +3,17 @@
 It cannot simply be copied, since it may own a handle or be compared by identity. Only the parts that change are.
 """
 
-import copy
 import functools
-import logging
 import types
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from .arrays import ARRAY
+from .arrays import ARRAY, DeviceArray
 from .checks import unsupported
+from .custom_calls import has_same_entries
+from .objects import CONTAINERS, parts_of, schema_of
 from .shadows import snapshot
 
 
@@ -59,10 +59,6 @@ def recall(remembered: Remembered) -> Any:
 def _parts(value: Any) -> dict[Any, Any] | None:
     """None for what cannot change, or cannot be looked into."""
     match value:
-        case list() | tuple():
-            return dict(enumerate(value))
-        case dict():
-            return dict(value)
         case types.FunctionType():
             return dict(enumerate(value.__closure__ or ()))
         case types.CellType():
@@ -71,41 +67,44 @@ def _parts(value: Any) -> dict[Any, Any] | None:
             return {0: value.__func__, 1: value.__self__}
         case functools.partial():
             return {0: value.func, 1: value.args, 2: value.keywords}
-    cls: Any = type(value)
-    leads_far = isinstance(value, logging.Logger) or cls.__module__.partition(".")[0] == "tangentish"
-    if leads_far or cls.__new__ not in (object.__new__, types.SimpleNamespace.__new__):
-        return None
-    state: Any = object.__getstate__(value)
-    return {**(state[0] or {}), **state[1]} if isinstance(state, tuple) else dict(state or {})
+    return parts_of(value)
+
+
+def has_changed(remembered: Remembered, holder: Any) -> bool:
+    """Whether a new container differs from the remembered one, or anything in it has changed.
+
+    Arrays on a GPU are left out, since comparing them would wait for it.
+    """
+    pairs = ((holder if each is remembered.value else each, state) for each, state in remembered.states.values())
+    return any(_has_changed(each, state) for each, state in pairs if not isinstance(each, DeviceArray))
 
 
 def _has_changed(value: Any, state: Any) -> bool:
-    if isinstance(value, ARRAY):  # comparing arrays on a GPU would wait for it
-        return not (isinstance(value, np.ndarray) and np.array_equal(value, state))
+    if isinstance(value, ARRAY):
+        return not (isinstance(value, np.ndarray) and has_same_entries(value, state))
     parts = _parts(value) or {}
-    return parts.keys() != state.keys() or any(part is not state[key] for key, part in parts.items())
+    return parts.keys() != state.keys() or not all(_is_same(part, state[key]) for key, part in parts.items())
+
+
+def _is_same(one: Any, other: Any) -> bool:
+    return one is other or (type(one) is type(other) and isinstance(one, float | int | str) and one == other)
 
 
 def _blank(value: Any) -> Any:
-    if isinstance(value, (ARRAY, tuple, types.FunctionType, types.MethodType, functools.partial)):
+    if isinstance(value, types.CellType):
+        return types.CellType()
+    if not (schema := schema_of(type(value))) or not schema.fill:
         return None
-    if isinstance(value, list | dict):
-        (blank := copy.copy(value)).clear()
-        return blank
-    cls: Any = type(value)
-    if hasattr(cls, "__del__"):
+    if hasattr(cls := type(value), "__del__"):
         unsupported(f"a {cls.__name__} that the template reads has changed, and is not copied because it has __del__")
-    return cls.__new__(cls)
+    return schema.build(value, {})
 
 
 def _fill(blank: Any, parts: dict[Any, Any]) -> None:
-    for key, part in parts.items():
-        if isinstance(blank, list):
-            blank.append(part)
-        elif isinstance(blank, dict):
-            blank[key] = part
-        else:
-            object.__setattr__(blank, key, part)
+    if (schema := schema_of(type(blank))) and schema.fill:
+        schema.fill(blank, parts)
+    elif parts:
+        blank.cell_contents = parts["cell_contents"]
 
 
 def _made(like: Any, parts: list[Any]) -> Any:
@@ -118,4 +117,4 @@ def _made(like: Any, parts: list[Any]) -> Any:
             return types.MethodType(*parts)
         case functools.partial():
             return functools.partial(parts[0], *parts[1], **parts[2])
-    return type(like)(*parts) if hasattr(like, "_fields") else tuple(parts)
+    return CONTAINERS[tuple].build(like, dict(enumerate(parts)))

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from .arrays import ARRAY, library_of
+from .objects import RECORD, as_plain, parts_of, schema_of
 from .structures import children, is_inexact
 from .transfers import beside
 
@@ -101,14 +102,10 @@ def shadow_like(value: Any, depth: int = 8, library: Any = np) -> Any:
         return zeros_with_strides(value, library) if is_array else library.zeros((), np.result_type(value))
     if isinstance(value, (int, np.integer, ARRAY)):  # its place may hold a float at another time
         return library.zeros(np.shape(value))
-    if isinstance(value, list | tuple):
-        items = [shadow_like(item, depth - 1, library) for item in value]
-        return items if isinstance(value, list) else tuple(items)
-    if isinstance(value, dict):
-        return {key: shadow_like(item, depth - 1, library) for key, item in value.items()}
-    fields = getattr(value, "__dict__", None) or children(value)
-    if depth > 0 and fields is not None and not isinstance(value, type | types.ModuleType | types.FunctionType):
-        return types.SimpleNamespace(**shadow_like(dict(fields), depth, library))
+    if (schema := schema_of(type(value))) and (depth > 0 or schema is not RECORD):
+        return as_plain(
+            schema, {key: shadow_like(part, depth - 1, library) for key, part in schema.parts(value).items()}
+        )
     return library.zeros(())
 
 
@@ -137,18 +134,12 @@ def add_items(shadow: Any, adjoint: Any) -> None:
 def buffers_in(shadow: Any) -> list[Any]:
     if isinstance(shadow, ARRAY):
         return [shadow]
-    items = children(vars(shadow) if isinstance(shadow, types.SimpleNamespace) else shadow) or {}
-    return [buffer for item in items.values() for buffer in buffers_in(item)]
+    return [buffer for part in (parts_of(shadow) or {}).values() for buffer in buffers_in(part)]
 
 
 def clear(buffers: list[Any]) -> None:
     for buffer in buffers:
         buffer[...] = 0.0
-
-
-def unshared(result: Any) -> Any:
-    """What a user's own operation returned, which may be its argument or a buffer that it will use again."""
-    return result.copy("K") if isinstance(result, ARRAY) else result
 
 
 def snapshot(value: Any) -> Any:

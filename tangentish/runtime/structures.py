@@ -10,6 +10,7 @@ import numpy as np
 
 from .arrays import ARRAY, DeviceArray, cupy
 from .broadcasting import cast_like, expand
+from .objects import RECORD, Parts, fields_of, is_structure, part_at, schema_of
 from .transfers import beside, device_array
 
 Path = tuple[Any, ...]  # the keys that lead to a leaf
@@ -25,17 +26,16 @@ def is_inexact(value: object) -> bool:
     return isinstance(value, ARRAY) and value.dtype.kind in "fc"
 
 
-def children(value: Any) -> dict[Any, Any] | None:
-    """The items or fields of a container by key; None for a leaf."""
-    if isinstance(value, _LEAVES):
+def children(value: Any) -> Parts | None:
+    """The parts that a gradient has too: a container's items, or a dataclass's declared fields. None for a leaf."""
+    if isinstance(value, _LEAVES) or not is_structure(type(value)):
         return None
-    if isinstance(value, list | tuple):
-        return dict(enumerate(value))
-    if isinstance(value, dict):
-        return dict(value)
-    if dataclasses.is_dataclass(value) and not isinstance(value, type):
-        return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
-    return None
+    schema = schema_of(type(value))
+    assert schema
+    parts = schema.parts(value)
+    if schema is RECORD:
+        return {field.name: parts[field.name] for field in dataclasses.fields(value) if field.name in parts}
+    return parts
 
 
 def leaves(value: Any) -> Iterator[Any]:
@@ -54,14 +54,6 @@ def leaves_by_path(value: Any, path: Path = ()) -> Iterator[tuple[Path, Any]]:
         yield from leaves_by_path(item, (*path, key))
 
 
-def rebuild(cls: type, /, **fields: Any) -> Any:
-    """A dataclass instance with these fields, made without running its constructor."""
-    instance: Any = object.__new__(cls)
-    for name, value in fields.items():
-        object.__setattr__(instance, name, value)
-    return instance
-
-
 def with_fields(items: Iterable[Any], fields: tuple[str, ...]) -> Any:
     """A named tuple, such as `eigh` returns."""
     return _named_tuple(fields)(*items)
@@ -78,26 +70,24 @@ def map_leaves(function: Callable[..., Any], value: Any, *others: Any) -> Any:
     if items is None:
         return function(value, *others)
     mapped = {key: map_leaves(function, item, *[_child(other, key) for other in others]) for key, item in items.items()}
-    cls = type(value)
-    if isinstance(value, collections.defaultdict):
-        return cls(value.default_factory, mapped)
-    if isinstance(value, dict):
-        return cls(mapped)
-    if isinstance(value, list | tuple):
-        return cls(*mapped.values()) if hasattr(value, "_fields") else cls(mapped.values())
-    return rebuild(cls, **{**getattr(value, "__dict__", {}), **mapped})
+    schema = schema_of(type(value))
+    assert schema
+    return schema.build(value, {**_other_fields(value), **mapped} if schema is RECORD else mapped)
+
+
+def _other_fields(instance: Any) -> Parts:
+    """All but what a `cached_property` left, which must follow the new fields."""
+    cls = type(instance)
+    fields = fields_of(instance).items()
+    return {name: each for name, each in fields if not isinstance(getattr(cls, name, None), functools.cached_property)}
 
 
 def _child(container: Any, key: Any) -> Any:
-    if container is None:
-        return None
-    return container[key] if isinstance(container, (list, tuple, dict, ARRAY)) else getattr(container, key)
+    return None if container is None else part_at(container, key)
 
 
 def leaf_at(value: Any, path: Path) -> Any:
-    for key in path:
-        value = value[key] if isinstance(value, list | tuple | dict) else getattr(value, key)
-    return value
+    return functools.reduce(part_at, path, value)
 
 
 def copy_of(value: Any, copy_leaf: Callable[[Any], Any] = lambda leaf: leaf) -> Any:

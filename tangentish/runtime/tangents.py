@@ -1,6 +1,5 @@
 """Tangents have the structure of their values, and where those are written to, their layout as well."""
 
-import types
 from typing import Any
 
 import numpy as np
@@ -9,6 +8,7 @@ from ..errors import Location, refusal
 from .arrays import ARRAY, DeviceArray, library_of
 from .broadcasting import adjoint_dtype, cast_like, expand
 from .checks import is_numeric
+from .objects import RECORD, as_plain, part_at, parts_of, schema_of
 from .shadows import overlaps_itself, zeros_with_strides
 from .structures import children, finish_gradient, is_inexact, map_leaves
 from .transfers import beside
@@ -31,16 +31,11 @@ def tangent_like(value: Any, given: Any = None, depth: int = 8) -> Any:
     """A tangent in plain containers and memory of its own: what is given, and zero where nothing is."""
     if is_numeric(value):
         return laid_out_like(given if given is not None and is_inexact(value) else 0.0, value)
-    if isinstance(value, list | tuple):
-        items = [tangent_like(item, None if given is None else given[k], depth - 1) for k, item in enumerate(value)]
-        return items if isinstance(value, list) else tuple(items)
-    if isinstance(value, dict):
-        return {key: tangent_like(item, given and given[key], depth - 1) for key, item in value.items()}
-    fields = getattr(value, "__dict__", None) or children(value)
-    if depth <= 0 or fields is None or isinstance(value, type | types.ModuleType | types.FunctionType):
+    if not (schema := schema_of(type(value))) or (depth <= 0 and schema is RECORD):
         return None
-    parts = {name: tangent_like(item, getattr(given, name, None), depth - 1) for name, item in fields.items()}
-    return types.SimpleNamespace(**parts)
+    known = dict(enumerate(given)) if isinstance(given, ARRAY) else parts_of(given) or {}
+    parts = schema.parts(value).items()
+    return as_plain(schema, {key: tangent_like(part, known.get(key), depth - 1) for key, part in parts})
 
 
 def zero_tangent(value: Any) -> Any:
@@ -60,9 +55,8 @@ def check_structure(value: Any, given: Any, may_be_scalar: bool) -> None:
         if is_inexact(value) and np.shape(given) not in (np.shape(value), *[()] * may_be_scalar):
             raise ValueError(f"a direction has the shape {np.shape(given)} in place of {np.shape(value)}")
         return
-    is_subscripted = isinstance(given, (list, tuple, dict, ARRAY))
     try:
-        parts = [given[key] if is_subscripted else getattr(given, key) for key in items]
+        parts = [part_at(given, key) for key in items]
     except (LookupError, AttributeError, TypeError):
         parts = None
     if parts is None or (isinstance(value, list | tuple) and len(given) != len(value)):

@@ -18,9 +18,6 @@ class NoDeviceForm(Unsupported, NotImplementedError):
         remedy = "Write this step with functions that CuPy has, or pass NumPy arrays."
         super().__init__(f"{what} has no GPU form for these arguments", remedy)
 
-    def __str__(self) -> str:
-        return self.cause
-
 
 def has_device_array(value: Any) -> bool:
     if isinstance(value, list | tuple):

@@ -3,7 +3,8 @@
 import contextlib
 import functools
 import gc
-import threading
+import itertools
+import operator
 import traceback
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
@@ -12,18 +13,19 @@ from typing import Any
 from ..differentiate.traits import Traits
 from ..emit.module import Module
 from ..errors import Note, NotStatic, Unsupported
-from ..frontend.descriptions import Description
+from ..frontend.descriptions import Callee, Description
 from ..frontend.entry import Argument, Entry, OuterEntry
 from ..frontend.outside import Outside, Reference
-from ..limits import MOST_FUNCTIONS, MOST_SIGNATURES, MOST_VARIANTS, deep_stack
+from ..limits import MOST_FUNCTIONS, MOST_SIGNATURES, MOST_VARIANTS, deep_stack, fork_safe_lock
 from ..pipeline import compile_static
 from ..syntax import callables, source
+from ..syntax.callables import MISSING
 from ..templates import registry
 from .helpers import Helpers
 from .loading import load
 from .request import Call, Request
 
-_compiling = threading.RLock()
+_compiling = fork_safe_lock()
 
 
 @contextlib.contextmanager
@@ -39,7 +41,7 @@ def _collector_paused() -> Iterator[None]:
 
 
 def _places(outside: Outside) -> dict[Reference, int]:
-    """Where each reference's value is among those that the guards read. The callable itself comes first."""
+    """Where each reference's value is among those that the guards read. The call itself comes first."""
     return {reference: place + 1 for place, reference in enumerate(outside.references.values())}
 
 
@@ -54,14 +56,19 @@ class Guards:
             each.value if each.summarise is id else getattr(each.value, "__globals__", None) for each in references
         ]
         self.version = registry.version
+        bindings = outside.bindings.values()
+        self.lookups, self.names, self.bound = ([each[k] for each in bindings] for k in range(3))
         self.checks = [
             (places[each.parent] if each.parent else 0, each.read, each.summarise, each.summarise(each.value))
             for each in references
         ]
 
-    def read(self, function: Any) -> list[Any] | None:
+    def read(self, function: Any, arguments: Sequence[Any]) -> list[Any] | None:
         """The present value of each reference, at its place; None if an assumption no longer holds."""
-        values = [function]
+        found = map(operator.call, self.lookups, self.names, itertools.repeat(MISSING))
+        if not all(map(operator.is_, found, self.bound)):
+            return None
+        values: list[Any] = [(function, arguments)]
         try:
             for parent, read, summarise, expected in self.checks:
                 values.append(value := read(values[parent]))
@@ -93,7 +100,7 @@ class Specialisation:
             if not self.module or not callables.is_ours_by_name(frames[-1][0].f_globals.get("__name__")):
                 raise
             origin = self.module.origins.get(frames[1][1])
-            raise Unsupported.case(str(error)).at((origin or self.call).location) from None
+            raise Unsupported.case(error).at((origin or self.call).location) from None
 
 
 class Specialisations:
@@ -101,9 +108,11 @@ class Specialisations:
         self.request = request
         self.variants: dict[Hashable, list[Specialisation]] = {}
 
-    def find(self, function: Any, signature: Hashable) -> tuple[Specialisation, list[Any]] | None:
+    def find(
+        self, function: Any, signature: Hashable, arguments: Sequence[Any]
+    ) -> tuple[Specialisation, list[Any]] | None:
         for variant in self.variants.get(signature, ()):
-            if (values := variant.guards.read(function)) is not None:
+            if (values := variant.guards.read(function, arguments)) is not None:
                 return variant, values
         return None
 
@@ -115,14 +124,22 @@ class Specialisations:
         descriptions: Sequence[Description],
         positional: int,
         units: Sequence[Hashable] = (),
+        values: Sequence[Any] = (),
     ) -> tuple[Specialisation, list[Any]]:
         """Under `jit`, `units` says for each argument which of its lengths are 1."""
         signature = (signature, units) if any(units) else signature
         with _compiling, deep_stack(), _collector_paused():
-            if found := self.find(function, signature):
+            if found := self.find(function, signature, values):
                 return found
             arguments = [
-                Argument(name, description, k >= positional, k in call.wrt, units[k] if units else None)
+                Argument(
+                    name,
+                    description,
+                    k >= positional,
+                    k in call.wrt,
+                    units[k] if units else None,
+                    values[k] if isinstance(description, Callee) else None,
+                )
                 for k, (name, description) in enumerate(zip(call.names, descriptions, strict=True))
             ]
             entry = OuterEntry(function, arguments, call.location, self.request.goal)
@@ -130,7 +147,7 @@ class Specialisations:
             self.variants[signature] = [variant, *self.variants.pop(signature, ())][:MOST_VARIANTS]
             if len(self.variants) > MOST_SIGNATURES:
                 del self.variants[next(iter(self.variants))]
-            return variant, [function, *(each.value for each in entry.outside.references.values())]
+            return variant, [None, *(each.value for each in entry.outside.references.values())]
 
     def _compile(self, entry: Entry, call: Call) -> Specialisation:
         try:

@@ -66,7 +66,12 @@ class Request(Transform):
         return Outputs(title, self.with_value, self.as_tuple, tuple(sorted(wrt).index(k) for k in wrt))
 
     def lower_call(self, cx: Context, function: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
-        given, positional = len(args) - self.is_forward, positional_names(function)
+        positional = positional_names(function)
+        if self.is_forward and not self.with_value and "v" in kwargs:  # that of `hvp`
+            if "v" in positional or not positional:
+                raise cx.refuse("v= may be the vector of hvp or an argument of its function")
+            args, kwargs = [*args, kwargs["v"]], {name: each for name, each in kwargs.items() if name != "v"}
+        given = len(args) - self.is_forward
         names = _argument_names(positional, given, kwargs)
         chosen = range(given) if self.argnums is None else self.chosen
         wrt = [k for each in chosen if (k := _position(each, positional, names, given)) is not None]

@@ -9,6 +9,8 @@ import sysconfig
 import types
 from typing import Any
 
+from ..runtime.objects import fields_of
+
 _INSTALLED = tuple(
     os.path.join(folder, "")
     for folder in (sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages())
@@ -49,6 +51,11 @@ def is_library(thing: types.FunctionType | types.ModuleType | type) -> bool:
     return _is_installed(file) and package_of(thing) not in (*_OURS, "__main__")
 
 
+def is_users_own(thing: types.FunctionType | types.ModuleType | type) -> bool:
+    """Whether a function, class or module belongs neither to a library nor to this package."""
+    return not is_library(thing) and not is_ours(thing)
+
+
 def is_users(namespace: dict[str, Any], entry_file: str) -> bool:
     """Whether a module is one that errors should point into, given the file of the differentiated function."""
     file = namespace.get("__file__") or ""
@@ -68,28 +75,18 @@ def underlying_function(function: Any) -> types.FunctionType | None:
         return underlying_function(function.__func__)
     if isinstance(function, functools.partial):
         return underlying_function(function.func)
-    if hasattr(function, "__wrapped__"):
-        return underlying_function(function.__wrapped__)
+    if isinstance(function, classmethod | staticmethod):
+        return underlying_function(function.__func__)
+    if not isinstance(function, type) and "__wrapped__" in (fields := fields_of(function)):
+        return underlying_function(fields["__wrapped__"])
     method = class_attribute(type(function), "__call__")
     return method if isinstance(method, types.FunctionType) else None
 
 
-def may_store(function: Any, cls: type | None) -> bool:
-    """Whether it assigns to an attribute or an item, itself or by way of the methods of `cls` that it names."""
-    reached = [each] if (each := underlying_function(function)) else []
-    for code in (each.__code__ for each in reached):
-        if any(each.opname in ("STORE_ATTR", "STORE_SUBSCR", "STORE_SLICE") for each in dis.get_instructions(code)):
-            return True
-        named = (class_attribute(cls or object, name) for name in code.co_names)
-        reached += [each for each in named if isinstance(each, types.FunctionType) and each not in reached]
-    return False
-
-
-def outer_value(function: types.FunctionType, name: str) -> Any:
-    """What a name that is not local means to the function; `MISSING` for a builtin."""
-    if name not in function.__code__.co_freevars:
-        return function.__globals__.get(name, MISSING)
-    return in_cell(function.__code__.co_freevars.index(name), function)
+def has_stores(code: types.CodeType) -> bool:
+    """Whether it assigns to anything but its own variables."""
+    stores = ("STORE_ATTR", "STORE_SUBSCR", "STORE_SLICE", "STORE_GLOBAL", "STORE_DEREF")
+    return any(each.opname in stores for each in dis.get_instructions(code))
 
 
 def in_cell(position: int, function: Any) -> Any:

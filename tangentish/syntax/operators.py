@@ -1,10 +1,13 @@
 """Python's operators as functions, and the special methods behind them."""
 
+import cmath
+import math
 import operator
 from collections.abc import Callable
 from typing import Any
 
 import gast
+import numpy as np
 
 Function = Callable[..., Any]
 
@@ -63,4 +66,52 @@ SPECIAL_METHODS: dict[Function, tuple[str, ...]] = {
     iter: ("__iter__",),
     next: ("__next__",),
     reversed: ("__reversed__",),
+    divmod: ("__divmod__", "__rdivmod__"),
 }
+
+# The same for the functions whose result, on numbers, has no slope. A class may give them any meaning.
+QUERY_METHODS: dict[Function, tuple[str, ...]] = {
+    **{
+        getattr(operator, name): (f"__{name}__", f"__{mirrored}__")
+        for name, mirrored in {"lt": "gt", "le": "ge", "gt": "lt", "ge": "le", "eq": "eq", "ne": "ne"}.items()
+    },
+    **{
+        function: (f"__{function.__name__}__",)
+        for function in (operator.contains, operator.index, bool, int, round, hash, str, repr, format)
+    },
+    **{function: (f"__{function.__name__}__",) for function in (math.floor, math.ceil, math.trunc)},
+}
+
+# These look at what an object is, and run none of its code.
+INSPECTIONS = frozenset[Any]({isinstance, issubclass, callable, type, id, operator.is_, operator.is_not})
+
+# How a program finds that it has seen a value before: by a match, by a difference of zero, or by a rounded key.
+MATCHES = frozenset[Any](
+    {operator.eq, operator.ne, operator.contains, np.equal, np.not_equal, np.array_equal, np.array_equiv}
+    | {np.allclose, np.isclose, math.isclose, cmath.isclose}
+)
+SUBTRACTIONS = frozenset[Any]({operator.sub, np.subtract})
+ROUNDINGS = frozenset[Any]({round, np.round, np.around, np.ndarray.round})
+
+# The names of the operations that hand on a key's entries as they are.
+CONVERSIONS = frozenset(
+    [
+        "array",
+        "asarray",
+        "astype",
+        "copy",
+        "flatten",
+        "float",
+        "getitem",
+        "item",
+        "ravel",
+        "reshape",
+        "tobytes",
+        "tolist",
+    ]
+)
+
+
+def is_fine_rounding(digits: object) -> bool:
+    """Whether rounding to so many digits only makes a key of a number. Coarser rounding is a step function."""
+    return isinstance(digits, int | np.integer) and bool(digits >= 5)

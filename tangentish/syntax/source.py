@@ -6,7 +6,6 @@ import ast
 import dis
 import functools
 import inspect
-import threading
 import types
 import warnings
 import weakref
@@ -22,7 +21,7 @@ from .trees import Node
 
 _definitions: weakref.WeakKeyDictionary[types.CodeType, Node] = weakref.WeakKeyDictionary()
 _files: weakref.WeakKeyDictionary[types.CodeType, str] = weakref.WeakKeyDictionary()
-_parsing = threading.RLock()  # the warning filters belong to the whole process
+_parsing = limits.fork_safe_lock()  # the warning filters belong to the whole process
 
 
 def file_of(function: types.FunctionType) -> str:

@@ -26,6 +26,8 @@ def candidates(function: types.FunctionType) -> Iterator[tuple[str, str]]:
         yield from (("<command line>", argument) for argument in sys.orig_argv[1:])
     elif file in _MAGIC_FILES and "get_ipython" in function.__globals__:
         yield from _bodies_of_magics(function.__globals__["get_ipython"]())
+    elif file.startswith("<frozen ") and (path := function.__globals__.get("__file__")):  # such as `collections.abc`
+        yield path, "".join(linecache.getlines(path))
     elif file.startswith("<"):  # the prompt, from Python 3.13
         with contextlib.suppress(OSError):
             yield file, "".join(inspect.findsource(function)[0])

@@ -1,4 +1,9 @@
-"""The parts of Python that only move objects about. They need no adjoints, since activity follows the objects."""
+"""The parts of Python that only move objects about. They need no adjoints, since activity follows the objects.
+
+They run as they are, once their iterables, callbacks and mappings have been routed through the tape.
+"""
+
+from __future__ import annotations
 
 import bisect
 import collections
@@ -7,45 +12,194 @@ import heapq
 import itertools
 import operator
 import types
-from typing import Any
+import weakref
+from typing import TYPE_CHECKING, Any
 
-CONTAINERS = (list, tuple, dict, set, frozenset, collections.deque, str, range)
+from ..runtime.arrays import ARRAY
+from ..syntax.callables import MISSING, class_attribute
 
-_FIRST, _SECOND, _ALL, _REST = slice(1), slice(1, 2), slice(None), slice(1, None)
+if TYPE_CHECKING:
+    from .interpreter import Interpreter
+
+CONTAINERS = (list, tuple, dict, set, frozenset, collections.deque, range)
+
+_FIRST, _SECOND, _ALL, _REST, _NONE = slice(1), slice(1, 2), slice(None), slice(1, None), slice(0)
 
 # The positions of the arguments that each iterates over. The elements of an array must come from the tape.
-ITERATES: dict[Any, slice] = {
-    **dict.fromkeys((list, tuple, set, frozenset, enumerate, sorted, iter, collections.deque), _FIRST),
-    **dict.fromkeys((itertools.islice, itertools.cycle, itertools.tee, itertools.pairwise), _FIRST),
-    **dict.fromkeys((itertools.permutations, itertools.combinations, itertools.compress, itertools.groupby), _FIRST),
-    itertools.combinations_with_replacement: _FIRST,
-    **dict.fromkeys((zip, itertools.chain, itertools.product, itertools.zip_longest), _ALL),
+_ITERATES: dict[Any, slice] = {
+    **dict.fromkeys((list, tuple, set, frozenset, enumerate, sorted, iter, collections.deque, dict.fromkeys), _FIRST),
+    **dict.fromkeys((itertools.islice, itertools.cycle, itertools.tee, itertools.pairwise, itertools.groupby), _FIRST),
+    **dict.fromkeys((itertools.permutations, itertools.combinations, itertools.combinations_with_replacement), _FIRST),
+    **dict.fromkeys((zip, itertools.chain, itertools.product, itertools.zip_longest, itertools.compress), _ALL),
     **dict.fromkeys((map, filter, itertools.takewhile, itertools.dropwhile, itertools.filterfalse), _REST),
-    **dict.fromkeys((list.extend, list.__iadd__, tuple.__new__, set.update, dict.fromkeys), _SECOND),
-    **dict.fromkeys((collections.deque.extend, collections.deque.extendleft, functools.reduce), _SECOND),
-    dict.fromkeys: _FIRST,
+    **dict.fromkeys((list.__init__, list.extend, list.__iadd__, tuple.__new__, functools.reduce), _SECOND),
+    **dict.fromkeys((set.__init__, frozenset.__new__), _SECOND),
+    **{getattr(collections.deque, name): _SECOND for name in ("__init__", "__iadd__", "extend", "extendleft")},
+    **{
+        method: _REST
+        for cls in (set, frozenset)
+        for name, method in vars(cls).items()
+        if name.endswith(("union", "update", "intersection", "difference", "subset", "superset", "disjoint"))
+    },
 }
 
-# These call their first argument, and use what it returns for more than a comparison.
-CALLS_BACK = (map, functools.reduce, collections.defaultdict)
+# The position of the argument that each calls. Any of them may also take a `key`.
+_CALLS_BACK: dict[Any, slice] = {
+    **dict.fromkeys((map, filter, itertools.takewhile, itertools.dropwhile, itertools.filterfalse), _FIRST),
+    functools.reduce: _FIRST,
+    itertools.groupby: _SECOND,
+}
 
-# These take pairs, after an instance if they are methods.
-TAKES_PAIRS = (dict, collections.OrderedDict, dict.update, collections.OrderedDict.update)
+# The position of the argument that each takes for a mapping or for pairs.
+_TAKES_PAIRS: dict[Any, slice] = {
+    **dict.fromkeys((dict, collections.OrderedDict, types.SimpleNamespace), _FIRST),
+    **{
+        getattr(cls, name): _SECOND
+        for cls in (dict, collections.OrderedDict)
+        for name in ("__init__", "__ior__", "update")
+    },
+    collections.defaultdict: _SECOND,
+    collections.defaultdict.__init__: slice(2, 3),
+}
+
+# These neither compare nor hash what they move, so they run none of its code.
+_BLIND = frozenset(
+    [
+        "append",
+        "appendleft",
+        "extend",
+        "extendleft",
+        "insert",
+        "clear",
+        "copy",
+        "reverse",
+        "rotate",
+        "keys",
+        "values",
+        "items",
+        "__init__",
+        "__new__",
+        "list",
+        "tuple",
+        "deque",
+        "zip",
+        "enumerate",
+        "iter",
+        "reversed",
+        "slice",
+        "partial",
+        "super",
+    ]
+)
 
 _MOVERS = {
-    *(next, slice, super, vars, setattr, delattr, object.__new__, object.__init__, object.__setattr__, min, max),
+    *(slice, super, vars, object.__new__, object.__init__, min, max, reversed),
+    *(list.__new__, dict.__new__, set.__new__, BaseException.__new__, Exception.__new__),
     *(functools.partial, functools.update_wrapper, functools.wraps, property, staticmethod, classmethod),
-    *(types.SimpleNamespace, types.MethodType, types.MappingProxyType, itertools.repeat, reversed),
+    *(types.MethodType, types.MappingProxyType, itertools.repeat, weakref.ref, weakref.proxy),
     *(heapq.heappush, heapq.heappop, heapq.heapify, heapq.heapreplace, heapq.heappushpop),
     *(bisect.bisect_left, bisect.bisect_right, bisect.insort_left, bisect.insort_right),
-    *(operator.itemgetter, operator.attrgetter, operator.methodcaller, *ITERATES, *CALLS_BACK, *TAKES_PAIRS),
+    *(operator.itemgetter, operator.attrgetter, operator.methodcaller, *_ITERATES, *_CALLS_BACK, *_TAKES_PAIRS),
 }
-_OWNERS = (*CONTAINERS, types.GeneratorType, types.MappingProxyType, BaseException)
+_OWNERS = (*CONTAINERS, types.GeneratorType, types.MappingProxyType, types.SimpleNamespace, BaseException)
+_MOVER_TYPES = (type, types.BuiltinFunctionType, types.FunctionType, types.WrapperDescriptorType)
 
 
 def only_moves(function: Any) -> bool:
-    if isinstance(function, type | types.BuiltinFunctionType | types.FunctionType | types.WrapperDescriptorType):
-        if function in _MOVERS:
-            return True
-    owner = getattr(function, "__objclass__", None)
-    return isinstance(owner, type) and issubclass(owner, _OWNERS)
+    if isinstance(function, _MOVER_TYPES) and function in _MOVERS:
+        return True
+    is_method = isinstance(function, types.MethodDescriptorType | types.WrapperDescriptorType)
+    return is_method and issubclass(function.__objclass__, _OWNERS)
+
+
+def holds_items(value: Any) -> bool:
+    """Whether it is one of Python's own containers, views or iterators, or derives from one."""
+    cls = type(value)
+    is_standard = cls.__module__ in ("builtins", "itertools", "collections", "_collections")
+    is_collection = hasattr(cls, "__iter__") and not issubclass(cls, str | bytes | bytearray | memoryview)
+    return issubclass(cls, CONTAINERS) or (is_standard and is_collection)
+
+
+def move(tape: Interpreter, function: Any, args: list[Any], kwargs: dict[str, Any]) -> Any:
+    name = function.__name__
+    if function is reversed and isinstance(args[0], ARRAY):
+        return tape.iterate(tape.call(operator.getitem, args[0], slice(None, None, -1)))
+    if function is reversed and not holds_items(args[0]) and not isinstance(args[0], str | bytes):
+        return (tape.call(operator.getitem, args[0], k) for k in reversed(range(tape.call(len, args[0]))))
+    if function is iter and len(args) == 2:
+        return _until_sentinel(tape, *args)
+    if name in ("__getitem__", "__setitem__", "__contains__"):
+        return _subscript(tape, function, name.strip("_"), args)
+    if name in ("get", "setdefault", "pop") and isinstance(args[0], dict):
+        tape.caches.before_lookup(args[0], args[1], stores=name == "setdefault")
+    iterated = slice(len(args) == 1) if function in (min, max) else _ITERATES.get(function, _NONE)
+    args[iterated] = map(tape.iterate, args[iterated])
+    called, paired = _CALLS_BACK.get(function, _NONE), _TAKES_PAIRS.get(function, _NONE)
+    args[called] = map(tape.callback, args[called])
+    args[paired] = (_as_pairs(tape, each) for each in args[paired])
+    if "iterable" in kwargs and function not in _TAKES_PAIRS:
+        kwargs["iterable"] = tape.iterate(kwargs["iterable"])
+    if "key" in kwargs and (function in _MOVERS or name == "sort") and function not in _HOLD_KEYWORDS:
+        kwargs["key"] = tape.callback(kwargs["key"])
+    if name in _BLIND:
+        return function(*args, **kwargs)
+    if function in (sorted, min, max, set, frozenset):  # they use up their iterable anyway, and it must be looked at
+        args[iterated] = map(list, args[iterated])
+    with tape.escapes.watching(args):
+        return function(*args, **kwargs)
+
+
+_HOLD_KEYWORDS = {functools.partial, operator.methodcaller, *_TAKES_PAIRS}
+
+
+def _as_pairs(tape: Interpreter, source: Any) -> Any:
+    if hasattr(type(source), "keys"):
+        return tape.mapping(source)
+    return [tuple(pair) for pair in tape.iterate(source, (None, None))]
+
+
+def _until_sentinel(tape: Interpreter, function: Any, sentinel: Any) -> Any:
+    while (item := tape.call(function)) is not sentinel and not tape.truth(tape.compare("eq", sentinel, item)):
+        yield item
+
+
+def operate(tape: Interpreter, function: Any, args: tuple[Any, ...]) -> Any:
+    """An operator with its built-in meaning, on a container."""
+    if function in (operator.getitem, operator.setitem):
+        return _subscript(tape, function, function.__name__, list(args))
+    if function in (len, next):  # whoever runs our operations would look through the whole container for arrays
+        return function(*args)
+    if function.__name__ == "iadd" and isinstance(args[0], list | collections.deque):
+        return function(args[0], tape.iterate(args[1]))
+    if function.__name__ == "ior" and isinstance(args[0], dict):
+        return function(args[0], _as_pairs(tape, args[1]))
+    return tape.run(function, *args)
+
+
+def _subscript(tape: Interpreter, function: Any, action: str, args: list[Any]) -> Any:
+    container, key = args[:2]
+    if not isinstance(container, dict):
+        if action == "setitem" and isinstance(key, slice):
+            args[2] = tape.iterate(args[2])
+        return function(*args) if type(key) is int or action == "contains" else tape.run(function, *args)
+    if action == "setitem":
+        tape.caches.note_key(container, key)
+        tape.caches.note_store(container, args[2])
+    elif action == "getitem":
+        tape.caches.before_lookup(container, key)
+        if type(container) is not dict and not dict.__contains__(container, key):
+            if (found := _missing(tape, container, key)) is not MISSING:
+                return found
+    if type(key) in (int, str):
+        return function(*args)
+    with tape.escapes.watching([key]):
+        return function(*args)
+
+
+def _missing(tape: Interpreter, table: Any, key: Any) -> Any:
+    """What a subclass of `dict` gives for a key that it lacks; `MISSING` if it raises as `dict` does."""
+    method = class_attribute(type(table), "__missing__")
+    if method is collections.defaultdict.__missing__ and table.default_factory is not None:
+        tape.call(operator.setitem, table, key, made := tape.call(table.default_factory))
+        return made
+    return tape.call(method, table, key) if isinstance(method, types.FunctionType) else MISSING

@@ -11,6 +11,7 @@ from ..runtime import check_shape, copy_of, snapshot, zero_tangent
 from ..runtime.arrays import ARRAY
 from ..runtime.checks import is_numeric
 from ..runtime.structures import leaves, map_leaves
+from ..runtime.transfers import to_host
 from ..templates.pushforward import pushforward
 from ..templates.rule import Rule
 from ..templates.tangent_templates import Term
@@ -52,7 +53,7 @@ class Follower(Tape):
         try:
             return self.run(term.function, *tangents.values(), *inputs)[0]
         except NotImplementedError as error:
-            raise Unsupported.case(str(error)) from None
+            raise Unsupported.case(error) from None
 
     def _tangent_of(self, value: Any) -> Any:
         if isinstance(value, list | tuple):
@@ -92,6 +93,9 @@ class Follower(Tape):
             self.seed(result := self.register(ran[0], []), ran[1])
             return result
         return None
+
+    def slopes(self, values: list[Any], weights: list[Any], inputs: Any) -> list[Any]:
+        return [to_host(self._tangent_of(each)) for each in values]
 
     def insert(self, subject: Any, body: Callable[[Any], Any], moment: Moment) -> None:
         """The body belongs to a reverse sweep, and there is none."""

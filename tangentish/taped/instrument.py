@@ -8,14 +8,19 @@ from typing import Any
 import gast
 
 from ..limits import deep_stack
-from ..syntax import operators, source, trees
+from ..syntax import bytecode, operators, source, trees
 from ..syntax.trees import Node
-from . import insertions
+from . import insertions, patterns
 
 # The rewritten code objects. A frame that runs one of them knows the line in the original.
 # With each, for its `insert_grad_of` statements, the body's tree and the variables that the function does not own.
 rewritten: weakref.WeakKeyDictionary[types.CodeType, list[tuple[Node, tuple[str, ...]]]] = weakref.WeakKeyDictionary()
 _cache: weakref.WeakKeyDictionary[types.CodeType, dict[tuple[str, bool], "Instrumented"]] = weakref.WeakKeyDictionary()
+_generators: weakref.WeakSet[types.CodeType] = weakref.WeakSet()
+
+
+def is_instrumented(generator: types.CodeType) -> bool:
+    return generator in _generators
 
 
 @dataclass(frozen=True)
@@ -44,8 +49,12 @@ def instrument(function: types.FunctionType, counts_trips: bool = False) -> Inst
             tree.body = rewriter.generic_visit(gast.Module(list(tree.body), [])).body
             compiled = trees.compile_function(tree, file, [*code.co_freevars, rewriter.tape], source.future_flags(code))
         rewritten[compiled] = [(body, code.co_freevars) for body in rewriter.inserted]
+        _generators.update([compiled, *(each for each in bytecode.nested_in(compiled) if each.co_name == "<genexpr>")])
         variants[file, counts_trips] = Instrumented(tree, compiled, rewriter.tape)
     return variants[file, counts_trips]
+
+
+_MEMBERSHIP = {gast.In: "in", gast.NotIn: "not in"}
 
 
 class _Rewriter(gast.NodeTransformer):  # type: ignore[misc]
@@ -65,7 +74,10 @@ class _Rewriter(gast.NodeTransformer):  # type: ignore[misc]
         return name
 
     def ask(self, like: Node, method: str, *args: Node) -> Node:
-        return trees.placed(trees.call(trees.attribute(trees.load(self.tape), method), *args), like)
+        return trees.placed(trees.call(self.field(method), *args), like)
+
+    def field(self, name: str) -> Node:
+        return trees.attribute(trees.load(self.tape), name)
 
     def operate(self, like: Node, function: operators.Function, *operands: Node) -> Node:
         return self.ask(like, "operate", trees.constant(function.__name__), *operands)
@@ -73,7 +85,7 @@ class _Rewriter(gast.NodeTransformer):  # type: ignore[misc]
     def index(self, node: Node) -> Node:
         """A subscript as an ordinary expression."""
         if any(isinstance(each, gast.Slice) for each in (node, *getattr(node, "elts", ()))):
-            return gast.Subscript(trees.attribute(trees.load(self.tape), "index"), node, gast.Load())
+            return gast.Subscript(self.field("index"), node, gast.Load())
         return node
 
     # Expressions
@@ -84,16 +96,86 @@ class _Rewriter(gast.NodeTransformer):  # type: ignore[misc]
 
     def visit_Compare(self, node: Node) -> Node:
         self.generic_visit(node)
-        function = operators.COMPARISONS.get(type(node.ops[0]))
-        if len(node.ops) > 1 or not function or isinstance(node.ops[0], gast.Is | gast.IsNot):
+        names = [_MEMBERSHIP.get(type(op)) or operators.COMPARISONS[type(op)].__name__ for op in node.ops]
+        if names in (["is_"], ["is_not"]):
             return node
-        return self.ask(node, "compare", trees.constant(function.__name__), node.left, *node.comparators)
+        lefts = [node.left, *(self.field("middle") for _ in names[1:])]
+        *links, last = zip(map(trees.constant, names), lefts, node.comparators, strict=True)
+        chain = self.ask(node, "compare", *last)
+        for link in reversed(links):
+            chain = gast.IfExp(self.ask(node, "link", *link), chain, self.field("tested"))
+        return trees.placed(chain, node)
+
+    def visit_BoolOp(self, node: Node) -> Node:
+        *earlier, result = map(self.visit, node.values)
+        for operand in reversed(earlier):
+            arms = [result, self.field("tested")]
+            result = gast.IfExp(self.ask(operand, "keeps", operand), *arms[:: 1 if type(node.op) is gast.And else -1])
+        return trees.placed(result, node)
+
+    def test(self, node: Node) -> Node:
+        """An expression of which only the truth matters."""
+        match node:
+            case gast.BoolOp():
+                node.values = list(map(self.test, node.values))
+            case gast.UnaryOp(op=gast.Not()):
+                node.operand = self.test(node.operand)
+            case gast.Constant():
+                pass
+            case gast.Compare(ops=[gast.Is() | gast.IsNot()]):
+                return self.visit(node)
+            case _:
+                return self.ask(node, "truth", self.visit(node))
+        return node
+
+    def with_tests(self, node: Node) -> Node:
+        """Visit a node whose `test` or `ifs` are conditions."""
+        name = "ifs" if isinstance(node, gast.comprehension) else "test"
+        tests = getattr(node, name)
+        setattr(node, name, None)
+        self.generic_visit(node)
+        setattr(node, name, list(map(self.test, tests)) if name == "ifs" else self.test(tests))
+        return node
+
+    visit_If = visit_IfExp = visit_Assert = with_tests
 
     def visit_UnaryOp(self, node: Node) -> Node:
+        if isinstance(node.op, gast.Not):
+            return self.test(node)
         self.generic_visit(node)
-        if isinstance(node.op, gast.Not) or isinstance(node.operand, gast.Constant):
+        if isinstance(node.operand, gast.Constant):
             return node
         return self.operate(node, operators.UNARY[type(node.op)], node.operand)
+
+    def visit_JoinedStr(self, node: Node) -> Node:
+        return self.ask(node, "text", *map(self.visit, node.values))
+
+    def visit_FormattedValue(self, node: Node) -> Node:
+        specification = [self.visit(node.format_spec)] if node.format_spec else []
+        return self.ask(node, "field", self.visit(node.value), trees.constant(node.conversion), *specification)
+
+    def visit_Set(self, node: Node) -> Node:
+        return self.ask(node, "new_set", gast.List(self.generic_visit(node).elts, gast.Load()))
+
+    def visit_SetComp(self, node: Node) -> Node:
+        self.generic_visit(node)
+        return self.ask(node, "new_set", gast.ListComp(node.elt, node.generators))
+
+    def visit_Dict(self, node: Node) -> Node:
+        self.generic_visit(node)
+        pairs = list(zip(node.keys, node.values, strict=True))
+        if all(node.keys) and not all(isinstance(key, gast.Constant) for key in node.keys):
+            return self.ask(node, "new_dict", trees.tuple_of(map(trees.tuple_of, pairs)))
+        node.values = [value if key else self.ask(value, "mapping", value) for key, value in pairs]
+        return node
+
+    def visit_DictComp(self, node: Node) -> Node:
+        self.generic_visit(node)
+        return self.ask(node, "new_dict", gast.ListComp(trees.tuple_of([node.key, node.value]), node.generators))
+
+    def visit_keyword(self, node: Node) -> Node:
+        node.value = self.visit(node.value) if node.arg else self.ask(node.value, "mapping", self.visit(node.value))
+        return node
 
     def visit_Call(self, node: Node) -> Node:
         self.generic_visit(node)
@@ -134,7 +216,7 @@ class _Rewriter(gast.NodeTransformer):  # type: ignore[misc]
     # Statements
 
     def visit_For(self, node: Node) -> Node:
-        self.generic_visit(node)
+        (self.generic_visit if isinstance(node, gast.For) else self.with_tests)(node)
         pattern = _pattern(node.target)
         node.iter = self.ask(node.iter, "iterate", node.iter, *([trees.constant(pattern)] if pattern else []))
         if self.counts_trips:
@@ -142,7 +224,7 @@ class _Rewriter(gast.NodeTransformer):  # type: ignore[misc]
         return node
 
     def visit_While(self, node: Node) -> Node:
-        self.generic_visit(node)
+        self.with_tests(node)
         if not self.counts_trips:
             return node
         trips = self.fresh("trips")
@@ -152,7 +234,7 @@ class _Rewriter(gast.NodeTransformer):  # type: ignore[misc]
         return [trees.placed(each, node) for each in (start, node, end)]
 
     def counted(self, loop: Node, items: Node, name: str | None) -> Node:
-        counted = trees.attribute(trees.attribute(trees.load(self.tape), "watch"), "counted")
+        counted = trees.attribute(self.field("watch"), "counted")
         return trees.placed(trees.call(counted, items, trees.constant(loop.lineno), trees.constant(name)), loop)
 
     visit_comprehension = visit_For
@@ -208,9 +290,19 @@ class _Rewriter(gast.NodeTransformer):  # type: ignore[misc]
         node.context_expr = self.ask(node.context_expr, "manage", node.context_expr, pattern)
         return node
 
-    def visit_match_case(self, node: Node) -> Node:
-        pattern, node.pattern = node.pattern, None
-        self.generic_visit(node).pattern = pattern
+    def visit_Match(self, node: Node) -> Node:
+        """Each pattern becomes a guard, which makes the captures and then tests the case's own guard."""
+        subject, node.subject = self.fresh("subject"), self.visit(node.subject)
+        for case in node.cases:
+            like, captured = case.pattern, self.field("captured")
+            found = self.ask(like, "matches", trees.load(subject), patterns.as_data(like))
+            items = (
+                (name, gast.Subscript(captured, trees.constant(name), gast.Load())) for name in patterns.captures(like)
+            )
+            captures = trees.tuple_of([trees.constant(True), *(gast.NamedExpr(trees.store(k), v) for k, v in items)])
+            guard = gast.BoolOp(gast.And(), [found, captures, *([self.test(case.guard)] if case.guard else [])])
+            case.pattern, case.guard = trees.placed(gast.MatchAs(None, subject), like), trees.placed(guard, like)
+            case.body = self.generic_visit(gast.Module(case.body, [])).body
         return node
 
     def visit_Lambda(self, node: Node) -> Node:

@@ -6,26 +6,32 @@ import functools
 import operator
 import sys
 import types
-from collections.abc import Callable, Iterator, Mapping, Sequence
+import weakref
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from ..errors import Location, TangentishError, Unsupported, refusal
+from ..ir.calls import PLAIN
 from ..limits import MOST_CALLS, deep_stack
 from ..runtime import derivative_order, snapshot
 from ..runtime.arrays import ARRAY, DeviceArray, is_array
 from ..runtime.checks import NUMBERS
 from ..runtime.device import with_positions
 from ..runtime.markers import insert_grad_of
+from ..runtime.objects import is_python_class
 from ..runtime.shadows import root_of, share_entries
-from ..runtime.structures import is_inexact, leaves
+from ..runtime.structures import is_inexact, leaves, leaves_by_path
 from ..runtime.transfers import NoDeviceForm
 from ..runtime.twins import numpy_twin
-from ..syntax import callables, operators, source
+from ..syntax import callables, classes, operators, source
 from ..templates.registry import missing_rule, rule_for
-from . import containers, insertions, objects, operations
+from . import attributes, construction, containers, insertions, operations, protocols
 from .anomalies import Moment
+from .caches import Caches
+from .escapes import Escapes
+from .hooks import Hooks
 from .instrument import Pattern, instrument, rewritten
 from .table import Run
 from .tape import Tape
@@ -49,16 +55,18 @@ NESTED_FORMS: dict[object, Callable[..., Any]] = {}
 Compiled = Callable[[Any, tuple[Any, ...], tuple[int, ...], Callable[[list[Any]], bool], Any], tuple[Any, Any] | None]
 
 
-class Interpreter:
-    index = np.s_
-
-    def __init__(self, tape: Tape, entry: Location, compiled: Compiled | None) -> None:
+class Interpreter(Hooks):
+    def __init__(self, tape: Tape, entry: Location, compiled: Compiled | None, roots: Sequence[Any]) -> None:
+        """`roots` are the function and its constant arguments, which outlive the call."""
         self.tape, self.entry, self.compiled = tape, entry, compiled
         self.run, self.table, self.watch = tape.run, tape.table, tape.watch
         outer = getattr(tape.run, "__self__", None)
         self.order: int = outer.order + 1 if isinstance(outer, Interpreter) else 1
         self.depth = 0  # of the calls that it is following
-        self.shared: dict[int, list[Any]] = {}  # arrays that must not be written to, by their roots
+        self.escapes = Escapes(tape.table)
+        self.caches = Caches(tape, self.escapes, roots, self.user_frame, self.location)
+        self.memos: dict[Hashable, tuple[Any, Any]] = {}  # in place of `lru_cache`: the arguments and the result
+        self.read_only: dict[int, list[tuple[Any, Unsupported]]] = {}  # by their roots, each array with the reason
         self.refusal: tuple[Location, TangentishError] | None = None  # kept, since the program may swallow it
 
     # What instrumented code calls
@@ -71,24 +79,8 @@ class Interpreter:
             self.refusal = location, problem.at(location)
             raise self.refusal[1] from None
 
-    def operate(self, name: str, *operands: Any) -> Any:
-        return self.call(getattr(operator, name), *operands)
-
-    def compare(self, name: str, left: Any, right: Any) -> Any:
-        """It has no derivative, but its operands may be on different devices."""
-        return self.run(getattr(operator, name), left, right)
-
-    def attribute(self, owner: Any, name: str) -> Any:
-        return self.call(getattr, owner, name)
-
-    def target(self, owner: Any) -> objects.Target:
-        return objects.Target(self, owner)
-
-    def callback(self, function: Any) -> Any:
-        return function and functools.partial(self.call, function)
-
     def iterate(self, source: Any, pattern: Pattern = None) -> Any:
-        items = objects.iterate(self, source)
+        items = protocols.iterate(self, source)
         return items if pattern is None else (self.unpack(item, pattern) for item in items)
 
     def unpack(self, value: Any, pattern: Pattern) -> Any:
@@ -110,8 +102,8 @@ class Interpreter:
             cause = "insert_grad_of is used under another name, or beside another context manager"
             raise refusal(self.location(), cause, "Write `with tangentish.insert_grad_of(x) as dx:`.")
         with contextlib.ExitStack() as stack:
-            value = self.call(manager.__enter__)
-            stack.push(self.callback(manager.__exit__))
+            value = self.call(self.attribute(manager, "__enter__"))
+            stack.push(self.callback(self.attribute(manager, "__exit__")))
             yield self.unpack(value, pattern)
 
     def insert(self, marker: Any, body: types.FunctionType, key: int) -> None:
@@ -134,24 +126,41 @@ class Interpreter:
                 raise Unsupported(f"{function.__name__} hides what the code does", "Write the expression out.")
             if function is insert_grad_of:
                 return function(*args, **kwargs)
-            if function is getattr:
-                return self.get_attribute(*args)
-            if function is setattr:
-                return objects.set_attribute(self, *args)
+            if function in _PROTOCOLS:
+                return _PROTOCOLS[function](self, *args)
+            if function is reversed and (method := protocols.method_of(args[0], "__reversed__")):
+                return self.call(method, *args)
             if function in operators.SPECIAL_METHODS and args and function not in (iter, reversed):
-                if not objects.is_arithmetic(function, args):
-                    return objects.operate(self, function, args)
+                if not protocols.is_arithmetic(function, args):
+                    return protocols.operate(self, function, args)
                 if function in operators.OUT_OF_PLACE:
                     if is_array(args[0]):
                         return operations.update_in_place(self, function, *args)
                     return self.dispatch(operators.OUT_OF_PLACE[function], args, kwargs)
                 if function in (operator.getitem, operator.setitem) and isinstance(args[0], DeviceArray):
                     args = with_positions(*args)
+            elif function in operators.QUERY_METHODS and any(is_python_class(type(each)) for each in args):
+                if (result := protocols.query(self, function, (*args, *kwargs.values()))) is not NotImplemented:
+                    return result
+            if function is operator.contains:
+                return self.observe(function, args, kwargs)
+        elif isinstance(function, types.WrapperDescriptorType | types.MethodDescriptorType):
+            if function in _PROTOCOLS:
+                return _PROTOCOLS[function](self, *args, **kwargs)
+            if function.__objclass__ in (str, bytes):
+                args = (args[0], list(self.iterate(args[1]))) if function.__name__ == "join" else args
+                return self.observe(function, args, kwargs)
+            if function.__objclass__ is float and not rule and (behind := _OPERATORS.get(function.__name__)):
+                operands = tuple(map(protocols.as_builtin, args))
+                if all(isinstance(each, float | int) for each in operands):
+                    return self.dispatch(behind[0], operands[:: behind[1]], kwargs)
         if containers.only_moves(function):
-            return self.move(function, list(args), kwargs)
+            return containers.move(self, function, list(args), kwargs)
         if rule:
             return operations.apply(self, function, rule, args, kwargs)
         if isinstance(function, types.FunctionType):
+            if function.__name__ == "__init__" and classes.is_generated(function):
+                return construction.initialise_dataclass(self, function, *args, **kwargs)
             if function in NESTED_FORMS:
                 return NESTED_FORMS[function](self.call, *args, **kwargs)
             if function is derivative_order:
@@ -163,6 +172,9 @@ class Interpreter:
             return self.enter(function, args, kwargs) if result is None else result
         if bound := callables.unbind(function):
             method, owner = bound
+            if type(method) is types.WrapperDescriptorType and method.__name__ == "__call__":
+                if method not in _PROTOCOLS and not rule_for(method):
+                    return self.dispatch(owner, args, kwargs)
             if isinstance(owner, NUMBERS) and not self.table.holds((owner, args, kwargs)):
                 return self.run(function, *args, **kwargs)
             if isinstance(owner, NUMBERS) and hasattr(np.ndarray, function.__name__):
@@ -175,14 +187,37 @@ class Interpreter:
         if isinstance(function, Nested):
             result = self.call_compiled(function, args) if function.is_one_entry and not kwargs else None
             return function.call_within(self.call, args, kwargs) if result is None else result
-        if isinstance(function, type):
-            if callables.is_library(function) and not self.table.holds((args, kwargs)):
-                return self.run(function, *args, **kwargs)
-            return objects.construct(self, function, args, kwargs)
-        method = callables.class_attribute(type(function), "__call__")
-        if isinstance(method, types.FunctionType) or rule_for(method):
+        if type(function) is weakref.ref:
+            return function()
+        if isinstance(function, _LRU_CACHE) and self.table.holds((args, kwargs)):
+            return self.call_memoised(function.__wrapped__, args, kwargs)
+        if isinstance(function, type) and callables.is_library(function):
+            if not self.table.holds((args, kwargs)) and not self.escapes.is_in_library(function):
+                return self.run_unfollowed(function, args, kwargs)
+        if method := protocols.method_of(function, "__call__"):
             return self.dispatch(method, (function, *args), kwargs)
+        if isinstance(function, type):
+            return construction.construct(self, function, *args, **kwargs)
         return self.call_library(function, args, kwargs)
+
+    def observe(self, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        """A method of text, or a test of membership: it looks at its arguments, and computes no number from them."""
+        if not self.table.holds((args, kwargs)):
+            result = self.run_unfollowed(function, args, kwargs)
+            return self.caches.decide(function, args, kwargs, result) if function is operator.contains else result
+        return operations.observe(self, function, args, kwargs, PLAIN, functools.partial(self.run, function))
+
+    def run_unfollowed(self, function: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
+        """A call that can reach nothing active."""
+        return self.escapes.run(function, (*args, *kwargs.values()), lambda: self.run(function, *args, **kwargs))
+
+    def call_memoised(self, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        """An `lru_cache` would answer by value. For active arguments, a cache of this call answers by identity."""
+        parts = leaves_by_path((args, kwargs))
+        key = function, *((path, (id(leaf),) if self.table.is_active(leaf) else leaf) for path, leaf in parts)
+        if key not in self.memos:
+            self.memos[key] = (args, kwargs), self.call(function, *args, **kwargs)
+        return self.memos[key][1]
 
     def enter(self, function: types.FunctionType, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
         try:
@@ -190,7 +225,9 @@ class Interpreter:
         except Unsupported:
             if self.table.holds((function, args, kwargs)):
                 raise
-            return self.run(function, *args, **kwargs)
+            return self.run_unfollowed(function, args, kwargs)
+        if not callables.is_ours(function):
+            self.caches.entered[function.__code__] = function
         if self.depth >= MOST_CALLS:
             raise Unsupported(f"calls nest more than {MOST_CALLS:,} deep", "Write the recursion as a loop.")
         self.depth += 1
@@ -209,18 +246,21 @@ class Interpreter:
         is_wholly_active = all(
             self.table.slot(leaf) if is_inexact(leaf) else isinstance(leaf, int | str) for leaf in parts
         )
-        if not wrt or not is_wholly_active:
+        if not wrt or not is_wholly_active or self.escapes.sources_of((function, *args)):
             return None
+        self.escapes.require_tracked((function, *args))
         run = functools.partial(self.compiled, function, args, wrt, self.table.holds)
         return self.tape.call_compiled(run, tuple(args[position] for position in wrt))
 
     def call_library(self, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         """Code with no rule runs as it is if it can reach nothing active. Otherwise its source is needed."""
-        if not self.table.holds((function, args, kwargs)):
-            return self.run(function, *args, **kwargs)
+        is_python = isinstance(function, types.FunctionType)
+        if not self.table.holds((function, args, kwargs)) and not (is_python and self.escapes.is_in_library(function)):
+            return self.run_unfollowed(function, args, kwargs)
         location, earlier = self.location(), self.refusal
-        if isinstance(function, types.FunctionType):
+        if is_python:
             try:
+                self.escapes.library_entered(function)
                 return self.enter(function, args, kwargs)
             except TangentishError as error:
                 if _lacks_device_form(error):
@@ -229,35 +269,19 @@ class Interpreter:
                     raise  # it is about the user's own callback
         raise missing_rule(function, None if callables.import_path(function) else self.spelling(function))
 
-    def move(self, function: Any, args: list[Any], kwargs: dict[str, Any]) -> Any:
-        if function is reversed and isinstance(args[0], ARRAY):
-            return self.iterate(args[0][::-1])
-        if function is reversed and not isinstance(args[0], containers.CONTAINERS):
-            return objects.operate(self, function, tuple(args))
-        iterated = slice(len(args) == 1) if function in (min, max) else containers.ITERATES.get(function, slice(0))
-        args[iterated] = map(self.iterate, args[iterated])
-        if function in containers.CALLS_BACK and args:
-            args[0] = self.callback(args[0])
-        if function in containers.TAKES_PAIRS and args and not hasattr(args[-1], "keys"):
-            args[-1] = (tuple(pair) for pair in self.iterate(args[-1], (None, None)))
-        return function(*args, **kwargs)
-
-    def get_attribute(self, owner: Any, name: str, *default: Any) -> Any:
-        try:
-            return objects.attribute(self, owner, name)
-        except AttributeError:
-            if not default:
-                raise
-            return default[0]
-
     # Refusals
 
+    def forbid_writes(self, array: Any, reason: Unsupported) -> None:
+        if isinstance(array, ARRAY):
+            self.read_only.setdefault(id(root_of(array)), []).append((array, reason))
+
     def check_write(self, array: Any) -> None:
-        if self.shared and any(share_entries(array, each) for each in self.shared.get(id(root_of(array)), ())):
-            raise Unsupported(
-                "this writes into memory that a differentiated argument shares with another array",
-                "Pass a copy of one of the two.",
-            )
+        root = root_of(array)
+        for other, reason in self.read_only.get(id(root), ()):
+            if share_entries(array, other):
+                raise reason
+        if isinstance(getattr(root, "base", None), np.nditer):
+            raise Unsupported("this writes through np.nditer, which hides the array", "Use np.ndindex or a subscript.")
 
     def user_frame(self) -> types.FrameType | None:
         frame: types.FrameType | None = sys._getframe(1)
@@ -284,6 +308,28 @@ class Interpreter:
 
 _SHALLOW, _UNCHANGED = 20, contextlib.nullcontext()
 _REFLECTIVE = (eval, exec, locals)
+_LRU_CACHE = type(functools.cache(len))
+
+# What stands behind attribute syntax and calls of classes, and is followed by hand.
+_PROTOCOLS: dict[Any, Callable[..., Any]] = {
+    getattr: attributes.get,
+    hasattr: attributes.has,
+    setattr: attributes.assign,
+    delattr: attributes.delete,
+    operator.truth: Hooks.truth,
+    operator.not_: lambda tape, value: not tape.truth(value),
+    **{cls.__getattribute__: attributes.look_up for cls in (object, type, types.ModuleType, dict, list, tuple)},
+    **{cls.__setattr__: attributes.store for cls in (object, type, types.ModuleType)},
+    type.__call__: construction.construct,
+    np.ndarray.__iter__: lambda tape, array: iter(tape.iterate(array)),
+}
+
+# The operator behind each special method of `float`, which a subclass reaches through `super()`, and its direction.
+_OPERATORS = {
+    name: (function, -1 if place else 1)
+    for function, names in operators.SPECIAL_METHODS.items()
+    for place, name in enumerate(names)
+}
 
 
 def _lacks_device_form(error: BaseException | None) -> bool:

@@ -2,20 +2,24 @@
 
 from __future__ import annotations
 
+import functools
 import operator
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from ..errors import Unsupported
 from ..runtime.arrays import ARRAY
-from ..runtime.checks import is_numeric
-from ..runtime.structures import is_inexact
-from ..syntax import callables, operators
+from ..runtime.checks import is_discrete, is_numeric, kind_of
+from ..runtime.objects import is_python_class
+from ..runtime.structures import is_inexact, leaves
+from ..syntax import callables, classes, operators
+from ..syntax.operators import INSPECTIONS
 from ..templates import options
 from ..templates.pushforward import with_operands
 from ..templates.rule import Rule
+from . import custom, protocols
 from .tape import Application
 
 if TYPE_CHECKING:
@@ -38,12 +42,27 @@ def apply(
     written = rule.bind(positional, named).get(rule.writes) if rule.writes else out
     if isinstance(written, ARRAY):
         tape.check_write(written)
-    for name in rule.outer_names if rule.has_users_formula else ():
-        if tape.table.slot(callables.outer_value(rule.template, name)):
-            cause = f"the template of {callables.display_name(function)} reads {name}, which is differentiated"
-            raise Unsupported(cause, f"Pass {name} to the operation as an argument, and assign d[{name}].")
-    if not tape.table.holds((out,) if rule.constant else (*args, *kwargs.values())):
+    function = callables.hashable(function)
+    if rule.has_users_formula:
+        custom.require_constant_state(tape, function, rule)
+    given = (*args, *kwargs.values())
+    if function in INSPECTIONS:
         return plainly(*args, **kwargs)
+    if not tape.table.holds(given):
+        result = tape.escapes.run(function, given, functools.partial(plainly, *args, **kwargs))
+        tape.caches.note_constant(function, args, kwargs, result)
+        return result if rule.effects else tape.caches.decide(function, args, kwargs, result)
+    if rule.is_checked:
+        plainly = custom.checked(tape, function, rule, plainly)
+    if rule.is_built_in and _meets_objects(function, given):
+        if (result := _dispatch_in_numpy(tape, function, args, kwargs)) is not NotImplemented:
+            return result
+        if _unpacks_objects(function, rule):
+            args = tuple(protocols.as_array_like(tape, each) for each in args)
+            positional, named, _ = options.split_options(function, rule, args, kwargs)
+    if rule.constant and not tape.table.holds((out,)):
+        return observe(tape, function, args, kwargs, rule, plainly)
+    tape.escapes.require_numbers(given)
     if isinstance(written, ARRAY) and written.dtype.kind in "iub":
         return plainly(*args, **kwargs)  # what is stored is rounded, so its slope is zero
 
@@ -70,10 +89,77 @@ def apply(
             return _compose(tape, rule, positional, named, engine)
         for name, value in arguments.items():
             arguments[name] = _checked(tape, rule, name, value)
-        return tape.tape.record(Application(function, rule, arguments, call_with), tape.moment())
+        result = tape.tape.record(Application(function, rule, arguments, call_with), tape.moment())
+        tape.caches.note_result(function, args, kwargs, result)
+        return result
     except Unsupported as problem:
         cause = f"{callables.display_name(function)} cannot be differentiated here: {problem.cause}"
         raise Unsupported(cause, problem.remedy) from None
+
+
+def observe(
+    tape: Interpreter,
+    function: Any,
+    args: Sequence[Any],
+    kwargs: Mapping[str, Any],
+    rule: Rule,
+    plainly: Callable[..., Any],
+) -> Any:
+    """Run an operation that looks at active values, and whose result has no slope if its operands are numbers."""
+    given = (*args, *kwargs.values())
+    if function is print and tape.escapes.may_store(args):
+        args = [tape.call(str, each) for each in args]
+    with tape.escapes.watching(given):
+        result = plainly(*args, **kwargs)
+    if not rule.is_built_in or callables.is_ours(function):
+        return result
+    if not (rule.effects or is_discrete(result) or isinstance(result, bytes)):
+        if objects := [each for each in leaves(given) if _is_object(each) and not callable(each)]:
+            raise Unsupported(
+                f"{callables.display_name(function)} is given {kind_of(objects[0])}, which changes its meaning",
+                "Call the method that computes the result, or convert the object to a plain array first.",
+            )
+    tape.escapes.made_from(function, given, result, rule.effects)
+    tape.caches.note_constant(function, args, kwargs, result)
+    return result if rule.effects else tape.caches.decide(function, args, kwargs, result)
+
+
+def _is_object(value: Any) -> bool:
+    if isinstance(value, np.ndarray):
+        return value.dtype.hasobject or classes.has_own_methods(type(value))
+    return is_python_class(type(value)) and not is_numeric(value) and not isinstance(value, np.dtype | str)
+
+
+def _meets_objects(function: Any, given: Sequence[Any]) -> bool:
+    plain = (np.ndarray, np.float64, float, int, slice)
+    return function is not operator.getitem and not all(type(each) in plain for each in given)
+
+
+def _dispatch_in_numpy(tape: Interpreter, function: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
+    """The result of a user's `__array_ufunc__` or `__array_function__`; `NotImplemented` if no operand has one."""
+    ufunc = getattr(function, "__self__", function)
+    if not (isinstance(ufunc, np.ufunc) or type(function) is type(np.sum)):
+        return NotImplemented
+    name = "__array_ufunc__" if isinstance(ufunc, np.ufunc) else "__array_function__"
+    given = [item for each in (*args, *kwargs.values()) for item in (each if type(each) in (list, tuple) else [each])]
+    for operand in given:
+        if classes.has_own_methods(type(operand)) and (method := protocols.method_of(operand, name)):
+            if isinstance(ufunc, np.ufunc):
+                out = {"out": (kwargs["out"],)} if not isinstance(kwargs.get("out", ()), tuple) else {}
+                how = "__call__" if ufunc is function else function.__name__
+                result = tape.call(method, operand, ufunc, how, *args, **{**kwargs, **out})
+            else:
+                kinds = tuple(dict.fromkeys(type(each) for each in given if hasattr(type(each), name)))
+                result = tape.call(method, operand, function, kinds, tuple(args), dict(kwargs))
+            if result is not NotImplemented:
+                return result
+    return NotImplemented
+
+
+def _unpacks_objects(function: Any, rule: Rule) -> bool:
+    """Whether the function makes arrays of its arguments. A composition's own calls of NumPy see to that."""
+    is_numpys = isinstance(getattr(function, "__self__", function), np.ufunc) or rule.has_formula
+    return is_numpys or (rule.constant and not rule.effects and callables.package_of(function) == "numpy")
 
 
 def _compose(tape: Interpreter, rule: Rule, args: list[Any], kwargs: dict[str, Any], engine: dict[str, Any]) -> Any:
@@ -81,7 +167,7 @@ def _compose(tape: Interpreter, rule: Rule, args: list[Any], kwargs: dict[str, A
     try:
         result = tape.enter(rule.template, args, kwargs)
     except NotImplementedError as error:
-        raise Unsupported.case(str(error)) from None
+        raise Unsupported.case(error) from None
     return result if engine.get("dtype") is None else tape.call(np.asarray, result, engine["dtype"])
 
 
@@ -97,6 +183,8 @@ def _checked(tape: Interpreter, rule: Rule, name: str, value: Any) -> Any:
         return _checked_item(tape, name, value)
     if isinstance(value, list | tuple | range):
         return tape.call(np.asarray, value)
+    if (unpacked := protocols.as_array_like(tape, value)) is not value:
+        return _checked(tape, rule, name, unpacked)
     if isinstance(value, ARRAY) or hasattr(value, "__array_ufunc__") or tape.table.holds((value,)):
         raise _foreign(name, value)
     return np.asarray(value) if hasattr(value, "__array__") else value
@@ -111,9 +199,8 @@ def _checked_item(tape: Interpreter, name: str, item: Any) -> Any:
 
 
 def _foreign(name: str, value: Any) -> Unsupported:
-    kind = f"an array of {value.dtype}" if type(value) is np.ndarray else f"a {type(value).__name__}"
     return Unsupported(
-        f"its argument {name} is {kind}",
+        f"its argument {name} is {kind_of(value)}",
         "Convert it to a plain array of numbers first, as in np.asarray(value, float).",
     )
 

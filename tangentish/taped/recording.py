@@ -1,18 +1,23 @@
 """Run a function on a tape, and pull cotangents back through what was recorded, or follow tangents through it."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
-from ..errors import Location
+from ..errors import Location, Unsupported
 from ..runtime import copy_of, copy_with_strides, finish_gradient, finish_tangent, snapshot
 from ..runtime.arrays import ARRAY, boxed
-from ..runtime.shadows import root_of, share_entries
+from ..runtime.overlap import shared_views
+from ..runtime.shadows import root_of
 from ..runtime.structures import children, is_inexact, map_leaves
 from .anomalies import Watch, is_watched
 from .following import Follower
 from .interpreter import Compiled, Interpreter
 from .table import Place, Run
 from .tape import Tape
+
+_SHARED = Unsupported(
+    "this writes into memory that a differentiated argument shares with another array", "Pass a copy of one of the two."
+)
 
 
 class Recording:
@@ -23,16 +28,17 @@ class Recording:
         function: Any,
         args: Sequence[Any],
         kwargs: Mapping[str, Any],
-        wrt: Iterable[int | str],
+        wrt: Sequence[int | str],
         tangents: Sequence[Any] | None,
         entry: Location,
         run: Run,
         compiled: Compiled | None,
     ) -> None:
         tape = (Tape if tangents is None else Follower)(run, Watch() if is_watched.get() else None)
-        self.interpreter, self.run = Interpreter(tape, entry, compiled), run
         arguments: dict[Any, Any] = {**dict(enumerate(args)), **kwargs}
-        self.arrays = [boxed(leaf) for leaf in _parts_of(arguments) if isinstance(leaf, ARRAY)]
+        constants = [value for key, value in arguments.items() if key not in wrt]
+        self.interpreter, self.run = Interpreter(tape, entry, compiled, [function, *constants]), run
+        self.shared = _shared_arrays([arguments[key] for key in wrt], constants)
         self.inputs = {key: map_leaves(self.admit, arguments[key]) for key in wrt}
         if isinstance(tape, Follower):
             tape.seed(list(self.inputs.values()), tangents)
@@ -43,6 +49,12 @@ class Recording:
         if self.interpreter.refusal:
             raise self.interpreter.refusal[1]
         self.outputs = copy_of(self.value)
+        try:
+            self.interpreter.escapes.require_tracked([self.outputs])
+        except Unsupported as problem:
+            raise problem.at(entry) from None
+        if refusal := self.interpreter.caches.verify(self.inputs):
+            raise refusal
 
     def admit(self, leaf: Any) -> Any:
         """An active copy of a float or an array of them."""
@@ -52,10 +64,8 @@ class Recording:
             return self.interpreter.tape.register(leaf, [])
         copy = self.run(copy_with_strides, leaf)
         self.interpreter.table.activate(copy)
-        relatives = (each for each in self.arrays if root_of(each) is root_of(leaf))
-        is_shared = sum(share_entries(each, leaf) for each in relatives) > 1
-        for array in (leaf, copy) if is_shared else (leaf,):
-            self.interpreter.shared.setdefault(id(root_of(array)), []).append(array)
+        for array in (leaf, copy) if id(leaf) in self.shared else (leaf,):
+            self.interpreter.forbid_writes(array, _SHARED)
         return copy
 
     def tangent(self) -> Any:
@@ -77,6 +87,20 @@ class Recording:
         self.interpreter.tape.sweep(seeds)
         adjoints = map_leaves(self.interpreter.tape.adjoint_of, self.inputs)
         return self.run(finish_gradient, self.inputs, adjoints)  # type: ignore[no-any-return]
+
+
+def _shared_arrays(differentiated: list[Any], constants: list[Any]) -> set[int]:
+    """The ids of the differentiated arrays that have an entry in common with another array among the arguments."""
+    views: dict[int, list[tuple[Any, bool]]] = {}
+    for values, is_differentiated in ((differentiated, True), (constants, False)):
+        for array in (boxed(part) for part in _parts_of(values) if isinstance(part, ARRAY)):
+            views.setdefault(id(root_of(array)), []).append((array, is_differentiated))
+    return {
+        id(array)
+        for group in views.values()
+        for (array, _), is_shared in zip([each for each in group if each[1]], shared_views(group), strict=True)
+        if is_shared
+    }
 
 
 def _parts_of(value: Any) -> list[Any]:

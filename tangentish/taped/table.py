@@ -3,20 +3,18 @@
 A scalar is active by identity, and an array by its root allocation. The table keeps them alive, so no id is reused.
 """
 
-import gc
 import operator
-import types
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from ..runtime.arrays import ARRAY, DeviceArray, library_of
+from ..runtime.arrays import ARRAY, library_of
 from ..runtime.broadcasting import cast_like
 from ..runtime.shadows import allocation, overlaps_itself, root_of, shadow_of_view, zeros_with_strides
 from ..runtime.structures import is_inexact
-from ..syntax import callables
+from ..syntax.reachability import reachable
 
 # Runs an operation: plainly, or on the tape of an enclosing derivative.
 Run = Callable[..., Any]
@@ -88,6 +86,7 @@ def _as_line(view: Any) -> tuple[Any, Any]:
 class Table:
     def __init__(self) -> None:
         self.slots: dict[int, Slot] = {}
+        self.buffers: dict[int, object] = {}  # the owners of active memory that are not arrays
 
     def slot(self, value: object) -> Slot | None:
         if isinstance(value, ARRAY):
@@ -99,50 +98,22 @@ class Table:
         return Place(slot, value) if slot else None
 
     def activate(self, value: Any) -> None:
-        key = id(root_of(value) if isinstance(value, ARRAY) else value)
-        if key not in self.slots:
-            self.slots[key] = Slot(allocation(value) if isinstance(value, ARRAY) else value)
+        if id(storage := storage_of(value)) not in self.slots:
+            self.slots[id(storage)] = Slot(allocation(value) if isinstance(value, ARRAY) else value)
+            if isinstance(storage, np.ndarray) and storage.base is not None:
+                buffer = storage.base.obj if isinstance(storage.base, memoryview) else storage.base
+                self.buffers[id(buffer)] = buffer
+
+    def is_active(self, value: object) -> bool:
+        """Also true of what shows active memory as something other than floats, such as a record or a buffer."""
+        key = id(root_of(value)) if isinstance(value, ARRAY) else id(value)
+        return key in self.slots or key in self.buffers
 
     def holds(self, values: Iterable[object]) -> bool:
         """Whether anything active can be reached from the values."""
-        return any(map(self.slot, reachable(values)))
+        return any(map(self.is_active, reachable(values)))
 
 
-def reachable(values: Iterable[object]) -> Iterator[Any]:
-    pending, seen = list(values), set()
-    while pending:
-        yield (value := pending.pop())
-        if not isinstance(value, _ATOMS) and id(value) not in seen:
-            seen.add(id(value))
-            pending.extend(_referents(value))
-
-
-_ATOMS = (float, int, complex, str, np.generic, np.dtype, type, types.NoneType, types.CodeType, types.FrameType)
-
-
-def _referents(value: Any) -> Iterator[object]:
-    if isinstance(value, DeviceArray):
-        return
-    if isinstance(value, np.ndarray):
-        yield from value.flat if value.dtype.hasobject else ()
-        if value.dtype.kind == "V" and value.base is not None:
-            yield value.base
-    elif isinstance(value, np.flatiter):
-        yield value.base
-    elif isinstance(value, types.FunctionType):
-        yield from (value.__closure__, value.__defaults__, value.__kwdefaults__)
-        if not callables.is_library(value) and not callables.is_ours(value):
-            yield from (value.__globals__.get(name) for name in _global_names(value.__code__))
-    elif not isinstance(value, types.ModuleType | Table) and not _is_namespace(value):
-        yield from gc.get_referents(value)
-
-
-def _is_namespace(value: object) -> bool:
-    return isinstance(value, dict) and ("__builtins__" in value or "__loader__" in value)
-
-
-def _global_names(code: types.CodeType) -> Iterator[str]:
-    yield from code.co_names
-    for each in code.co_consts:
-        if isinstance(each, types.CodeType):
-            yield from _global_names(each)
+def storage_of(value: Any) -> Any:
+    """What a value is active by: a scalar itself, or an array's root allocation."""
+    return root_of(value) if isinstance(value, ARRAY) else value

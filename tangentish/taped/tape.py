@@ -1,22 +1,25 @@
 """Record operations that have a template, and run their adjoints in reverse."""
 
 import operator
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from ..errors import Unsupported
+from ..errors import Location, Unsupported
 from ..ir.types import PYTHON_SCALARS
 from ..runtime import check_shape, copy_of, finish_gradient, finish_tangent, shares_memory, snapshot, unbroadcast
-from ..runtime.arrays import ARRAY, DeviceArray
-from ..runtime.checks import is_numeric
-from ..runtime.remembering import Remembered, recall, remember
+from ..runtime.arrays import ARRAY
+from ..runtime.checks import is_numeric, kind_of
+from ..runtime.remembering import Remembered, has_changed, recall, remember
 from ..runtime.shadows import overlaps_itself, root_of
 from ..runtime.structures import is_inexact, leaves, map_leaves
-from ..syntax.callables import display_name, outer_value
+from ..runtime.transfers import to_host
+from ..syntax.callables import display_name
+from ..syntax.footprints import Footprint, footprint
 from ..templates.pullback import Pullback, pullback
+from ..templates.registry import rule_for
 from ..templates.rule import Rule, changed_since
 from .anomalies import Moment, Watch
 from .table import Place, Run, Table
@@ -26,6 +29,7 @@ Places = Place | list[Any] | None
 
 # A constant this large is compared with its last snapshot before it is copied again.
 _WORTH_SHARING = 1024
+_NEVER = Moment(Location("", 0))
 
 
 @dataclass(slots=True)
@@ -51,7 +55,7 @@ class Entry:
     result: Places
     value: Any  # the result itself, of which only the shape is read
     moment: Moment
-    found: Mapping[str, Any]  # the numbers and arrays that a user's template had in its globals and closure
+    found: Mapping[str, Remembered]  # what a user's template had in its globals and closure
 
 
 @dataclass(frozen=True, slots=True)
@@ -79,6 +83,12 @@ class Tape:
         self.table = Table()
         self.entries: list[Entry | CompiledEntry | InsertedEntry] = []
         self.snapshots: dict[int, tuple[Any, Any]] = {}
+        self.footprints: dict[Hashable, Footprint] = {}
+
+    def footprint(self, function: Any, arguments: Sequence[Any] = ()) -> Footprint:
+        if (key := (id(function), *map(type, arguments))) not in self.footprints:
+            self.footprints[key] = footprint([function, *arguments])
+        return self.footprints[key]
 
     def places(self, value: Any) -> Places:
         if isinstance(value, list | tuple):
@@ -154,10 +164,9 @@ class Tape:
             return value.view() if isinstance(value, ARRAY) else value
         return self.run(snapshot, value) if self.is_nested else self.shared_copy(value)
 
-    def outer_data(self, rule: Rule) -> dict[str, Any]:
-        """Those on a GPU are left out, since comparing them would wait for it."""
-        outer = ((name, outer_value(rule.template, name)) for name in rule.outer_names)
-        return {name: self.shared_copy(v) for name, v in outer if is_numeric(v) and not isinstance(v, DeviceArray)}
+    def outer_data(self, rule: Rule) -> dict[str, Remembered]:
+        state = self.footprint(rule.template).state()
+        return {name: remember([value], self.shared_copy) for name, value in state if not isinstance(value, type)}
 
     def shared_copy(self, value: Any) -> Any:
         if not isinstance(value, np.ndarray) or value.size < _WORTH_SHARING:
@@ -172,8 +181,7 @@ class Tape:
             parts = [self.register(part, sources) for part in result]
             return type(result)(*parts) if hasattr(result, "_fields") else type(result)(parts)
         if result is not None and not is_numeric(result):
-            kind = f"an array of {result.dtype}" if type(result) is np.ndarray else f"a {type(result).__name__}"
-            raise Unsupported(f"the result is {kind}", "Work with numbers and plain NumPy arrays of them.")
+            raise Unsupported(f"the result is {kind_of(result)}", "Work with numbers and plain NumPy arrays of them.")
         if not is_inexact(result):
             return result
         if not isinstance(result, ARRAY):
@@ -187,7 +195,33 @@ class Tape:
         self.table.activate(result)
         return result
 
-    def sweep(self, seeds: list[tuple[Place, Any]]) -> None:
+    def copy_now(self, value: Any) -> Any:
+        """An active copy, for a later look at the value's derivative."""
+        rule = rule_for(np.positive)
+        assert rule
+        return self.record(
+            Application(np.positive, rule, {"x": value}, lambda new: self.run(np.positive, new.get("x", value))), _NEVER
+        )
+
+    def have_same_slopes(self, pairs: Sequence[Sequence[Any]], inputs: Any) -> bool:
+        """Whether the two values of each pair have the same derivative in the inputs."""
+        weights = [np.random.default_rng(place).uniform(1, 2, np.shape(pair[0])) for place, pair in enumerate(pairs)]
+        one, other = (self.slopes(list(side), weights, inputs) for side in zip(*pairs, strict=True))
+        scale = max((float(np.max(np.abs(each), initial=0)) for each in one), default=0.0)
+        return all(np.allclose(*pair, 0, 1e-5 * scale, equal_nan=True) for pair in zip(one, other, strict=True))
+
+    def slopes(self, values: list[Any], weights: list[Any], inputs: Any) -> list[Any]:
+        seeds = [
+            (place, weight) for each, weight in zip(values, weights, strict=True) if (place := self.table.place(each))
+        ]
+        self.sweep(seeds, with_insertions=False)
+        return [
+            to_host(each)
+            for each in leaves(finish_gradient(inputs, map_leaves(self.adjoint_of, inputs)))
+            if each is not None
+        ]
+
+    def sweep(self, seeds: list[tuple[Place, Any]], with_insertions: bool = True) -> None:
         for slot in self.table.slots.values():
             slot.adjoint = None
         with np.errstate(all="ignore"):
@@ -198,7 +232,7 @@ class Tape:
                     self.reverse(entry)
                 elif isinstance(entry, CompiledEntry):
                     self.reverse_compiled(entry)
-                else:
+                elif with_insertions:
                     self.reverse_inserted(entry)
 
     def reverse_inserted(self, entry: InsertedEntry) -> None:
@@ -226,8 +260,8 @@ class Tape:
         seed = _seed(entry)
         if seed is None:
             return
-        for name, old in entry.found.items():
-            if not np.array_equal(outer_value(entry.application.rule.template, name), old, equal_nan=True):
+        for name, value in self.footprint(entry.application.rule.template).state() if entry.found else ():
+            if name in entry.found and has_changed(entry.found[name], [value]):
                 raise changed_since(name).at(entry.moment.location)
         function, run = entry.pullback, self.run
         targets: list[Any] = [entry.operands[name] for name in function.accumulators]
@@ -238,7 +272,7 @@ class Tape:
             inputs = [recall(each) if type(each) is Remembered else each for each in entry.inputs]
             contributions = run(function.function, seed, *inputs, *buffers)
         except NotImplementedError as error:
-            raise Unsupported.case(str(error)).at(entry.moment.location) from None
+            raise Unsupported.case(error).at(entry.moment.location) from None
         if self.watch:  # the built-in rules that accumulate only move entries, and a buffer may be large
             own = () if entry.application.rule.is_built_in else buffers
             self.watch.check((contributions, own), entry.application.name, entry.moment)

@@ -11,6 +11,7 @@ from ..syntax import operators, trees
 from ..syntax.trees import Node
 from . import transposing
 from .functions import DerivativesAsVariables, as_function, derivative_name, names_in, returning, update
+from .linearity import is_plainly_linear
 from .registry import rule_for
 from .rule import Rule
 from .tangent_templates import from_template
@@ -37,7 +38,8 @@ def pullback(rule: Rule, active: frozenset[str], guarded: bool = False, is_compl
     if not rule.has_adjoint:
         term = from_template(rule, outputs)
         inputs = (*outputs, *term.inputs)
-        return Pullback(transposing.adjoint_from(term.function, len(outputs)), inputs, (), outputs, frozenset(inputs))
+        function = transposing.adjoint_from(term.function, len(outputs), is_plainly_linear(rule.tangent))
+        return Pullback(function, inputs, (), outputs, frozenset(inputs))
 
     template: types.FunctionType = rule.template
     body = _Rewriter(template.__globals__, guarded and rule.multilinear).visit(trees.clone(rule.tree)).body

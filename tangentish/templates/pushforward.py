@@ -8,6 +8,7 @@ import numpy as np
 
 from ..runtime import drop_discarded
 from . import transposing
+from .linearity import is_plainly_linear
 from .pullback import pullback
 from .rule import Rule
 from .tangent_templates import Term, from_template
@@ -30,18 +31,19 @@ def pushforward(rule: Rule, active: frozenset[str], guarded: bool, is_complex: b
         return (Term(rule.sloped),)
     if rule.multilinear:
         return tuple(map(Term, singly))
-    if rule.elementwise and not rule.accumulators and (rule.holomorphic or not is_complex):
+    is_linear = rule.is_built_in or is_plainly_linear(rule.template)
+    if is_linear and rule.elementwise and not rule.accumulators and (rule.holomorphic or not is_complex):
         # The Jacobian is diagonal, and so its own transpose.
         adjoints = (pullback(rule, frozenset(each), guarded) for each in singly)
         return tuple(Term(each.outputs, each.function, each.inputs) for each in adjoints)
-    adjoint = pullback(rule, frozenset(operands))
-    if rule.reduction and adjoint.outputs == operands == rule.operands[:1] and not is_complex:
+    adjoint = pullback(rule, frozenset(operands), False, is_complex and not is_linear)
+    if is_linear and rule.reduction and adjoint.outputs == operands == rule.operands[:1] and not is_complex:
         options = tuple(name for name in ("axis", "keepdims") if name in rule.signature.parameters)
         if options in ((), ("axis",), ("axis", "keepdims")):
             return (Term(operands, _summed(adjoint.function, len(options)), (rule.result, *options, *adjoint.inputs)),)
     operands = adjoint.outputs + adjoint.accumulators
     written = adjoint.accumulators.index(rule.writes) if rule.writes else None
-    function = transposing.tangent_from(adjoint.function, len(adjoint.outputs), len(operands), written)
+    function = transposing.tangent_from(adjoint.function, len(adjoint.outputs), len(operands), written, is_linear)
     return (Term(operands, function, (rule.writes or rule.result, *adjoint.inputs)),)
 
 

@@ -4,11 +4,11 @@ import dataclasses
 import functools
 import importlib.metadata
 import sys
-import threading
 from collections.abc import Callable
 from typing import Any, TypeVar
 
 from ..errors import TangentishError, Unsupported
+from ..limits import fork_safe_lock
 from ..syntax import callables
 from .rule import Rule
 from .validation import validate
@@ -18,7 +18,7 @@ Template = TypeVar("Template", bound=Callable[..., Any])
 _rules: dict[object, Rule] = {}
 by_users: dict[object, Rule] = {}  # which a pickle takes along
 ADVICE: dict[str, str] = {}  # by dotted name: why an operation has no rule, and what to use instead
-_loading = threading.RLock()
+_loading = fork_safe_lock()
 _modules_seen = 0
 
 # Counts the users' registrations, so that derivatives compiled before one can be dropped.
@@ -48,7 +48,7 @@ def adjoint(*operations: Any, **declarations: Any) -> Callable[[Template], Templ
     The template takes the result and then the operation's own parameters. An operation declared
     `constant=True` needs no template. docs/writing-rules.md lists the other declarations.
     """
-    rule, is_built_in = Rule(**declarations), _is_called_by_our_rules()
+    rule = Rule(**declarations, is_built_in=(is_built_in := _is_called_by_our_rules()))
 
     def decorate(template: Template) -> Template:
         completed = dataclasses.replace(rule, template=template)
@@ -75,7 +75,7 @@ def tangent(*operations: Any, **declarations: Any) -> Callable[[Template], Templ
 
     It has the parameters of the adjoint's template, and takes the same declarations.
     """
-    alone, is_built_in = Rule(**declarations), _is_called_by_our_rules()
+    alone = Rule(**declarations, is_built_in=(is_built_in := _is_called_by_our_rules()))
 
     def decorate(template: Template) -> Template:
         for operation in operations:

@@ -9,7 +9,7 @@ from typing import Any, Literal, TypeAlias
 import gast
 
 from ..errors import Unsupported
-from ..syntax import callables, source, trees
+from ..syntax import source, trees
 from ..syntax.trees import Node
 
 DType: TypeAlias = Literal["same", "float", "real", "complex"] | type | None
@@ -51,11 +51,14 @@ class Rule:
     view: Literal["always", "sometimes", "overlapping"] | None = None
     writes: str | None = None
     effects: bool = False
+    pure: bool = False
     # What the operation returns.
     dtype: DType | tuple[DType, ...] = None
     rank: Rank | tuple[Rank, ...] = None
     shape: str | tuple[str | None, ...] | None = None
     results: int | tuple[str, ...] | None = None
+    # Set by the registry: whether the declarations have been tested against the operation.
+    is_built_in: bool = True
 
     @property
     def has_formula(self) -> bool:
@@ -70,10 +73,15 @@ class Rule:
         """Whether it can be asked for a result of integers, which is then rounded."""
         return self.linear and "dtype" in self.signature.parameters
 
-    @functools.cached_property
-    def is_built_in(self) -> bool:
-        """Whether the declarations have been tested against the operation."""
-        return self.template is None or callables.is_ours(self.template)
+    @property
+    def is_checked(self) -> bool:
+        """Whether each call is checked for writes and views that the rule does not declare."""
+        return not (self.is_built_in or self.pure or self.composite or self.writes or self.view)
+
+    @property
+    def runs_once(self) -> bool:
+        """Whether a call may not be dropped, merged or repeated. A linear operation is also applied to tangents."""
+        return self.effects or (self.is_checked and not (self.linear or self.multilinear))
 
     @functools.cached_property
     def has_users_formula(self) -> bool:
@@ -115,12 +123,6 @@ class Rule:
     @functools.cached_property
     def read_options(self) -> tuple[str, ...]:
         return tuple(name for name in self.signature.parameters if name in self.mentioned and name not in self.operands)
-
-    @functools.cached_property
-    def outer_names(self) -> frozenset[str]:
-        """What the template reads from globals or its closure, and does not assign to or into."""
-        owners = (getattr(node, "value", node) for node in self.stores)
-        return self.mentioned - {getattr(each, "id", "") for each in owners} - {self.result, *self.signature.parameters}
 
     @functools.cached_property
     def sloped(self) -> tuple[str, ...]:

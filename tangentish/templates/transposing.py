@@ -2,6 +2,9 @@
 
 An adjoint is linear in its seed u, and <J^T u, v> = <u, J v>. So the tangent J v is the gradient of the left side in u,
 and the adjoint that of the right side in v. This is code for the compiler to differentiate, like a user's.
+
+A template that is not plainly linear may skip a seed of zeros, or clip it. That one is differentiated at a generic
+seed instead, and refused if it does not behave linearly there.
 """
 
 import sys
@@ -11,13 +14,14 @@ from typing import Any
 import numpy as np
 
 from ..runtime import zero_tangent
+from ..runtime.custom_calls import generic_tangent, require_linear
 
 Function = Callable[..., Any]
 
 _public: Any = sys.modules[__name__.partition(".")[0]]  # complete by the time that a derivative runs
 
 
-def tangent_from(adjoint: Function, outputs: int, operands: int, written: int | None) -> Function:
+def tangent_from(adjoint: Function, outputs: int, operands: int, written: int | None, is_linear: bool) -> Function:
     """The operands after the first `outputs` are accumulators. Of those, the operation writes to that at `written`."""
 
     def tangent(*given: Any) -> Any:
@@ -30,7 +34,7 @@ def tangent_from(adjoint: Function, outputs: int, operands: int, written: int | 
             ]
             return _inner((*adjoint(seed if written is None else None, *inputs, *buffers), *buffers), tangents)
 
-        found = _public.grad(paired)(zero_tangent(result))
+        found = _gradient(paired, result, is_linear)
         if written is not None:
             tangents[outputs + written][...] = found
         return (found,)
@@ -38,14 +42,29 @@ def tangent_from(adjoint: Function, outputs: int, operands: int, written: int | 
     return tangent
 
 
-def adjoint_from(tangent: Function, operands: int) -> Function:
+def adjoint_from(tangent: Function, operands: int, is_linear: bool) -> Function:
     def adjoint(seed: Any, *given: Any) -> Any:
         def paired(tangents: Any) -> Any:
             return _inner(tangent(*tangents, *given[operands:])[0], seed)
 
-        return _public.grad(paired)(zero_tangent(given[:operands]))
+        return _gradient(paired, given[:operands], is_linear)
 
     return adjoint
+
+
+def _gradient(paired: Function, like: Any, is_linear: bool) -> Any:
+    if is_linear:
+        return _public.grad(paired)(zero_tangent(like))
+    seed, opposite = _generic(like, 1.0), _generic(like, -3.0)
+    value, gradient = _public.value_and_grad(paired)(seed)
+    require_linear(value, _inner(gradient, seed), paired(opposite) / -3.0, gradient)
+    return gradient
+
+
+def _generic(like: Any, scale: float) -> Any:
+    if isinstance(like, list | tuple):
+        return tuple([_generic(item, scale) for item in like])
+    return generic_tangent(zero_tangent(like), scale)
 
 
 def _inner(linear: Any, fixed: Any) -> Any:

@@ -199,4 +199,4 @@ class _Checkpoint:
 
 
 def _has_effect(op: Op) -> bool:
-    return not _is_mark(op) and not op.move and (not op.rule or op.rule.effects)
+    return not _is_mark(op) and not op.move and (not op.rule or op.rule.runs_once)

@@ -41,7 +41,8 @@ class Operations:
         start = len(self.cx.block.statements)
         contributions, made = expansion.expand(self.cx, op, function.function, [seed.value, *inputs, *buffers], buffers)
         if not rule.is_built_in:
-            self.reader.require_lasting(op, Block(self.cx.block.statements[start:], contributions), inputs)
+            self.reader.keep_outer_data(op, template := Block(self.cx.block.statements[start:], contributions), inputs)
+            contributions = template.results
         if op.function is operator.getitem:
             op.keep = False  # the adjoint has the same subscript, so it raises the same IndexError
 

@@ -4,11 +4,11 @@ import collections
 
 from ... import runtime
 from ...analysis.memory import Family
+from ...errors import NotStatic
 from ...frontend.context import Context
 from ...ir import calls, walk
 from ...ir.nodes import Block, Display, Op, Statement, Value, Var, variables_in
 from ...ir.types import INTERNAL, is_reference
-from ...templates.rule import changed_since
 from .shadows import Shadows
 
 
@@ -29,6 +29,9 @@ class Reader:
             return value.map(lambda item: self.as_read(op, item))
         if not isinstance(value, Var) or not self._may_change(op, value):
             return value
+        return self._copy(op, value)
+
+    def _copy(self, op: Op, value: Var) -> Var:
         if (op, value) not in self.copies:
             with self.cx.inside((self.after if value in op.targets else self.before)[op]):
                 copy = self.copies[op, value] = self.cx.run(runtime.snapshot, value)
@@ -49,13 +52,19 @@ class Reader:
         del self.cx.definitions[state]
         return self.cx.emit(runtime.recall, [state], Var.of(value.type, f"old_{value.name}"), rule=calls.EFFECTFUL)
 
-    def require_lasting(self, op: Op, template: Block, inputs: list[Value]) -> None:
-        """What a template finds in globals and closures is not saved."""
-        given = set(variables_in(inputs))
+    def keep_outer_data(self, op: Op, template: Block, inputs: list[Value]) -> None:
+        """What a template finds in globals and closures must be as it was when the operation ran."""
+        given, kept = set(variables_in(inputs)), dict[Var, Value]()
         for var in walk.free_variables(template):
-            is_found = var in self.cx.outside.variables and var not in given and var in self.memory.position
-            if is_found and calls.numeric(var) and self.memory.changes_after(var, op):
-                raise changed_since(var.name).at(op.origin.location)
+            if var not in self.cx.outside.variables or var in given or not is_reference(var.type):
+                continue
+            if var in self.memory.position and self.memory.changes_after(var, op):
+                raise NotStatic(f"a template reads {var.name}, which may change afterwards", op.origin.location)
+            if self.is_pullback and calls.numeric(var):  # the caller may change it in between
+                kept[var] = self._copy(op, var)
+            elif self.is_pullback:
+                raise NotStatic(f"a template reads {var.name}, which the caller may change", op.origin.location)
+        walk.substitute(template, kept)
 
     def shadow_as_read(self, op: Op, container: Var) -> Value:
         if not self.memory.changes_after(container, op):
@@ -66,6 +75,8 @@ class Reader:
     def _may_change(self, op: Op, var: Var) -> bool:
         if not is_reference(var.type):
             return False
+        if var in op.targets and op.rule and op.rule.is_checked:  # it may be a buffer that the operation uses again
+            return True
         family = self.memory.family(var)
         if self.is_pullback and any(each.is_external or each in self.returned for each in family.with_descendants()):
             return True

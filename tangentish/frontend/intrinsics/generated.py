@@ -125,17 +125,22 @@ def _add_items(cx: Context, shadow: Any, adjoint: Any) -> Any:
 
 def _check(function: Any, cx: Context, value: Any, *details: Any) -> Any:
     """An inner derivative's check stands, whether or not anything uses the value."""
-    cx.emit(function, [containers.concrete(cx, value), *details], None, keep=True)
+    cx.emit(function, [containers.concrete(cx, each) for each in (value, *details)], None, keep=True)
     return value
 
 
-for _function in (runtime.check_scalar, runtime.check_shape):
+for _function in (runtime.check_scalar, runtime.check_shape, runtime.check_discrete):
     defines(_function)(functools.partial(_check, _function))
 
 
-@defines(runtime.unshared)
-def _unshared(cx: Context, result: Any) -> Any:
-    """The call that gave the result has been lowered with this already."""
+@defines(runtime.call_checked)
+def _call_checked(cx: Context, operation: Any, watched: Any, /, *args: Any, **kwargs: Any) -> Any:
+    """Lowering the call brings all its checks back."""
+    return cx.call(operation, args, kwargs)
+
+
+@defines(runtime.unshared, runtime.check_separate)
+def _checked_already(cx: Context, result: Any, arguments: Any = None) -> Any:
     return result
 
 

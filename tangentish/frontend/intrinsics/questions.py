@@ -1,6 +1,9 @@
 """Questions that the types answer, and conversions that they show to be needless."""
 
+import abc
+import enum
 import operator
+import types
 from collections.abc import Callable
 from typing import Any
 
@@ -9,10 +12,12 @@ import numpy as np
 from ... import runtime
 from ...ir import calls
 from ...ir.nodes import Const
-from ...ir.types import INT, Exactly, Holder, Numeric, Opaque, TupleOf, is_foreign
+from ...ir.types import BOOL, INT, Exactly, Holder, Numeric, Opaque, TupleOf, is_foreign
 from ...runtime import structures
+from ...runtime.objects import is_python_class
+from ...runtime.structures import leaves
 from ...syntax.callables import MISSING, class_attribute
-from .. import objects, regions
+from .. import containers, objects, regions
 from ..containers import is_container
 from ..context import Context
 from ..values import Iterator, Virtual
@@ -43,7 +48,13 @@ def _agreed(value: Any, question: Callable[[type], Any]) -> Any:
 @defines(isinstance)
 def _isinstance(cx: Context, value: Any, classes: Any) -> Any:
     try:
-        return _agreed(value, lambda cls: issubclass(cls, calls.literal(classes)))
+        wanted = calls.literal(classes)
+        metaclasses = {type(each) for each in leaves(getattr(wanted, "__args__", wanted))}
+        if abc.ABCMeta in metaclasses and any(map(is_python_class, _classes(value) or ())):
+            cx.outside.follow(None, abc, lambda _: abc.get_cache_token(), "registrations", fixed=True)
+        if any(map(is_python_class, metaclasses - {abc.ABCMeta, enum.EnumType})):
+            return None  # it may look at the instance
+        return _agreed(value, lambda cls: issubclass(cls, wanted))
     except (LookupError, TypeError):
         return None
 
@@ -52,6 +63,17 @@ def _isinstance(cx: Context, value: Any, classes: Any) -> Any:
 def _hasattr(cx: Context, value: Any, name: Any) -> Any:
     if isinstance(name, Const) and (isinstance(value.type, Numeric | TupleOf) or is_container(value, list, dict)):
         return _agreed(value, lambda cls: hasattr(cls, name.value))
+    if isinstance(name, Const) and isinstance(value, Const) and not objects.may_compute(value.value, name.value):
+        if not cx.frame.is_users:
+            return Const(hasattr(value.value, name.value))
+        owner, key = value.value, (id(value.value), hasattr, name.value)
+        containers.concrete(cx, value)
+        return cx.outside.follow(None, key, lambda _: hasattr(owner, name.value), name.value)
+    if isinstance(name, Const) and is_container(value) and cx.outside.member(value.type.cls, "__getattr__") is MISSING:
+        member = cx.outside.member(value.type.cls, name.value)
+        if member is MISSING or isinstance(member, types.MemberDescriptorType):
+            return cx.emit(hasattr, [containers.concrete(cx, value), name], BOOL)
+        return Const(True) if isinstance(member, types.FunctionType) else None
     return None
 
 

@@ -8,7 +8,7 @@ import functools
 import operator
 import types
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 
@@ -22,8 +22,8 @@ from ...runtime.shadows import root_of
 from ...runtime.transfers import NoDeviceForm, has_device_array, to_host
 from ...runtime.twins import is_cupys, numpy_twin
 from ...syntax import callables, operators
+from ...taped.hooks import Hooks
 from ...taped.instrument import instrument
-from ...taped.objects import Target
 from ...templates import options
 from ...templates.registry import rule_for
 from ...templates.rule import Rule
@@ -55,10 +55,8 @@ def on_device(function: Any) -> Callable[..., Any]:
     return lambda *args, **kwargs: Device().call(function, *args, **kwargs)
 
 
-class Device:
+class Device(Hooks):
     """Lasts for one call of a derivative. Once it knows of a GPU, new buffers are made there."""
-
-    index = np.s_
 
     def __init__(self, number: int | None = None) -> None:
         self.number = number
@@ -170,19 +168,11 @@ class Device:
 
     # What instrumented code calls, apart from `call`
 
-    def operate(self, name: str, *operands: Any) -> Any:
-        return self.call(getattr(operator, name), *operands)
-
-    compare = operate
+    def truth(self, value: Any) -> bool:
+        return bool(value)
 
     def attribute(self, owner: Any, name: str) -> Any:
         return getattr(owner, name)
-
-    def target(self, owner: Any) -> Any:
-        return Target(cast(Any, self), owner)
-
-    def callback(self, function: Any) -> Any:
-        return function and functools.partial(self.call, function)
 
     def iterate(self, source: Any, pattern: Any = None) -> Any:
         return source

@@ -1,0 +1,150 @@
+"""Python's attribute protocol, followed by hand so that properties and descriptors run on the tape."""
+
+from __future__ import annotations
+
+import functools
+import operator
+import types
+import weakref
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ..errors import Unsupported
+from ..runtime.arrays import ARRAY
+from ..runtime.checks import NUMBERS
+from ..runtime.objects import fields_of
+from ..syntax.callables import MISSING, class_attribute
+from ..syntax.reachability import referent_of
+from ..templates.registry import rule_for
+from . import operations
+from .protocols import method_of
+
+if TYPE_CHECKING:
+    from .interpreter import Interpreter
+
+
+def get(tape: Interpreter, owner: Any, name: str, *default: Any) -> Any:
+    """`getattr`."""
+    owner = _behind_proxy(owner)
+    try:
+        if getter := method_of(owner, "__getattribute__"):
+            return tape.call(getter, owner, name)
+        return look_up(tape, owner, name)
+    except AttributeError:
+        if not (fallback := method_of(owner, "__getattr__")):
+            if default:
+                return default[0]
+            raise
+    try:
+        return tape.call(fallback, owner, name)
+    except AttributeError:
+        if default:
+            return default[0]
+        raise
+
+
+def has(tape: Interpreter, owner: Any, name: str) -> bool:
+    if isinstance(owner, ARRAY):
+        return hasattr(owner, name)
+    return get(tape, owner, name, MISSING) is not MISSING
+
+
+def look_up(tape: Interpreter, owner: Any, name: str) -> Any:
+    """`object.__getattribute__`, or that of a class, a module or `super()`."""
+    cls = type(owner)
+    member = class_attribute(cls, name)
+    if isinstance(owner, (ARRAY, NUMBERS)) and not (
+        cls is not np.ndarray and _is_computed(member) and not _on_gpu(owner)
+    ):
+        return _of_number(tape, owner, name)
+    if cls is super:
+        return _of_super(tape, owner, name)
+    own = class_attribute(owner, name) if issubclass(cls, type) else MISSING
+    if _is_computed(member) and (hasattr(type(member), "__set__") or (own is MISSING and name not in fields_of(owner))):
+        return _compute(tape, member, owner, cls)
+    if getter := method_of(own, "__get__"):
+        return tape.call(getter, own, None, owner)
+    return tape.escapes.attribute_read(owner, _compiled(cls, "__getattribute__")(owner, name))
+
+
+def _on_gpu(owner: Any) -> bool:
+    return isinstance(owner, ARRAY) and not isinstance(owner, np.ndarray)
+
+
+def _of_number(tape: Interpreter, owner: Any, name: str) -> Any:
+    descriptor = class_attribute(np.ndarray, name)
+    if not (isinstance(descriptor, types.GetSetDescriptorType) and tape.table.is_active(owner)):
+        return tape.run(getattr, owner, name)
+    if not (rule := rule_for(descriptor)):
+        return tape.call_library(descriptor, (owner,), {})
+    return operations.apply(tape, descriptor, rule, (owner,), {}, lambda of: tape.run(getattr, of, name))
+
+
+def _of_super(tape: Interpreter, proxy: Any, name: str) -> Any:
+    after, owner, cls = (vars(super)[each].__get__(proxy) for each in ("__thisclass__", "__self__", "__self_class__"))
+    bases = cls.__mro__[cls.__mro__.index(after) + 1 :] if cls and owner is not cls else ()
+    member = next((vars(base)[name] for base in bases if name in vars(base)), MISSING)
+    return _compute(tape, member, owner, cls) if _is_computed(member) else getattr(proxy, name)
+
+
+def _is_computed(member: Any) -> bool:
+    """Whether reading this attribute of a class through an instance runs Python code."""
+    return isinstance(member, property) and member.fget is not None or method_of(member, "__get__") is not None
+
+
+def _compute(tape: Interpreter, member: Any, owner: Any, cls: type) -> Any:
+    getter = method_of(member, "__get__")
+    if getter is functools.cached_property.__get__:
+        return vars(owner).setdefault(member.attrname, tape.call(member.func, owner))
+    return tape.call(getter, member, owner, cls) if getter else tape.call(member.fget, owner)
+
+
+def assign(tape: Interpreter, owner: Any, name: str, value: Any) -> None:
+    """`setattr`."""
+    owner = _behind_proxy(owner)
+    if isinstance(owner, ARRAY) and name in ("real", "imag", "flat"):
+        tape.call(operator.setitem, get(tape, owner, name), slice(None) if name == "flat" else ..., value)
+    elif isinstance(owner, ARRAY) and hasattr(np.ndarray, name) and tape.table.is_active(owner):
+        raise Unsupported(f"the {name} of a differentiated array is changed in place", "Use reshape or astype.")
+    elif setter := method_of(owner, "__setattr__"):
+        tape.call(setter, owner, name, value)
+    else:
+        store(tape, owner, name, value)
+
+
+def store(tape: Interpreter, owner: Any, name: str, value: Any) -> None:
+    """`object.__setattr__`, or that of a class or a module."""
+    member = class_attribute(type(owner), name)
+    if setter := method_of(member, "__set__"):
+        tape.call(setter, member, owner, value)
+    elif isinstance(member, property) and member.fset:
+        tape.call(member.fset, owner, value)
+    elif isinstance(member, types.GetSetDescriptorType) and name[:2] != "__" and not isinstance(owner, BaseException):
+        tape.call_library(member.__set__, (owner, value), {})  # compiled code, which may convert the value
+    else:
+        _compiled(type(owner), "__setattr__")(owner, name, value)
+        tape.escapes.attribute_stored(owner, value)
+        tape.caches.note_store(owner, value)
+
+
+def delete(tape: Interpreter, owner: Any, name: str) -> None:
+    """`delattr`."""
+    member = class_attribute(type(owner), name)
+    if deleter := method_of(owner, "__delattr__"):
+        tape.call(deleter, owner, name)
+    elif deleter := method_of(member, "__delete__"):
+        tape.call(deleter, member, owner)
+    elif isinstance(member, property) and member.fdel:
+        tape.call(member.fdel, owner)
+    else:
+        delattr(owner, name)
+
+
+def _compiled(cls: type, name: str) -> Any:
+    """The special method that the class would have if none were written in Python."""
+    return next(each for base in cls.__mro__ if type(each := vars(base).get(name)) is types.WrapperDescriptorType)
+
+
+def _behind_proxy(owner: Any) -> Any:
+    return owner if type(owner) not in weakref.ProxyTypes or (found := referent_of(owner)) is None else found

@@ -1,0 +1,52 @@
+"""An operation with a user's rule is checked, not trusted."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+from ..errors import Unsupported
+from ..runtime import call_checked, detached, snapshot
+from ..runtime.arrays import ARRAY
+from ..runtime.custom_calls import aliased_by, undeclared_view
+from ..runtime.structures import leaves, map_leaves
+from ..syntax.callables import display_name
+from ..templates.rule import Rule
+
+if TYPE_CHECKING:
+    from .interpreter import Interpreter
+
+
+def require_constant_state(tape: Interpreter, function: Any, rule: Rule) -> None:
+    """No derivative can flow through what the operation or its template finds in globals and closures."""
+    name = display_name(function)
+    for reader, code in ((f"the template of {name}", rule.template), (name, function)):
+        for variable, value in tape.tape.footprint(code).state():
+            if not isinstance(value, type) and tape.table.holds((value,)):
+                cause = f"{reader} reads {variable}, which is differentiated"
+                raise Unsupported(cause, f"Pass {variable} to the operation as an argument, and assign d[{variable}].")
+
+
+def checked(tape: Interpreter, function: Any, rule: Rule, plainly: Callable[..., Any]) -> Callable[..., Any]:
+    """`plainly`, with its undeclared writes refused, its stores noted, and its result in memory of its own."""
+
+    def call(*args: Any, **kwargs: Any) -> Any:
+        given = (*args, *kwargs.values())
+        watched = [each for each in leaves(given) if rule.has_formula or tape.table.is_active(each)]
+        keeps_state = rule.has_formula and tape.tape.footprint(function, given).assigns
+        with tape.escapes.noting_stores((function, *given)) if keeps_state else contextlib.nullcontext():
+            result = call_checked(
+                functools.wraps(function, ("__name__",), ())(lambda: plainly(*args, **kwargs)), watched
+            )
+        aliased = aliased_by(result, watched)
+        if rule.has_formula:
+            result = map_leaves(lambda leaf: tape.run(snapshot, leaf) if isinstance(leaf, ARRAY) else leaf, result)
+        elif any(map(tape.table.is_active, leaves(result))):
+            result = map_leaves(detached, result)
+        for array in (*aliased, *leaves(result)) if aliased else ():
+            tape.forbid_writes(array, undeclared_view())
+        return result
+
+    return call

@@ -1,0 +1,264 @@
+"""Follow what active values leave behind where the tape cannot see, and refuse it when it comes back as a number.
+
+An *image* is text, bytes, a hash, a stream or a library's object that was made from active values. An *untracked*
+number is one that code stored while it ran off the tape and could reach active values.
+"""
+
+import collections
+import contextlib
+import io
+import numbers
+import os
+import re
+import stat
+import sys
+import time
+import types
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from ..errors import Unsupported
+from ..runtime.arrays import ARRAY
+from ..runtime.custom_calls import has_same_entries
+from ..runtime.objects import is_python_class, schema_of
+from ..runtime.structures import is_inexact
+from ..syntax import callables, classes
+from ..syntax.footprints import assigned_by, footprint
+from ..syntax.reachability import in_program, names_in, variables_of
+from .table import Table, storage_of
+
+_CLOCK_LAG = 0.02  # seconds by which a file's time may trail the clock
+_DIGIT = re.compile(r"\d")
+_PLAIN = (list, tuple, set, frozenset, collections.deque)
+_UNWATCHED = contextlib.nullcontext()
+
+
+def _read_back() -> Unsupported:
+    return Unsupported(
+        "a number is read back from text, bytes or a file that was made from a differentiated value",
+        "Pass the value itself. If no derivative should flow, write tangentish.stop_gradient(value) out instead.",
+    )
+
+
+class Escapes:
+    def __init__(self, table: Table) -> None:
+        self.table = table
+        self.images: dict[int, tuple[Any, list[Any]]] = {}  # by id, each with the active values that it was made from
+        self.untracked: dict[int, Any] = {}  # scalars and allocations, by id
+        self.written_at: float | None = None  # when an image may first have gone into a file
+        self.storing: dict[type, bool] = {}
+        # By package, the library's own state that this call has had hold of, and so may have made active.
+        self.library_state: collections.defaultdict[str, dict[Any, Callable[[], Any]]] = collections.defaultdict(dict)
+
+    # Images
+
+    def made_from(self, function: Any, given: Sequence[Any], result: Any, has_effects: bool) -> None:
+        """Note what an observer, such as `str` or `np.save`, made of the active values that it was given."""
+        is_key = function is hash and type(result) is int
+        if is_key or has_effects or isinstance(result, str | bytes):
+            sources = [each for each in in_program(given) if self.table.is_active(each)] + self.sources_of(given)
+            if is_key:
+                self.images[id(result)] = result, sources
+            self._mark(result, sources)
+            self._mark_receivers(function, given, sources) if has_effects else None
+
+    def sources_of(self, given: Iterable[Any]) -> list[Any]:
+        """The active values behind the images among these values."""
+        found = (
+            (self.images[id(each)][1] for each in _items_in(given) if id(each) in self.images) if self.images else ()
+        )
+        return list({id(source): source for sources in found for source in sources}.values())
+
+    def run(self, function: Any, given: Sequence[Any], call: Callable[[], Any]) -> Any:
+        """Make a call that reaches nothing active, but may be given images or untracked numbers."""
+        if not (self.images or self.written_at or self.untracked):
+            return call()
+        self.require_tracked(given)
+        images = [each for each in _items_in(given) if id(each) in self.images]
+        reads_data = self._reads_written_file(function, given) or any(map(_is_data, images))
+        if not images and not reads_data:
+            return call()
+        known = {id(each): each for each in in_program(given) if _is_real(each)} if reads_data else {}
+        result = call()
+        # From text alone, a library's object may have numbers of its own, as a progress bar has.
+        parts = in_program([result]) if reads_data and not isinstance(result, os.PathLike) else _items_in([result])
+        if any(_is_real(each) and id(each) not in known for each in parts):
+            raise _read_back()
+        sources = self.sources_of(given)
+        self._mark(result, sources, any_text=reads_data)
+        if function is hash or callables.package_of(function) == "zlib":
+            self.images[id(result)] = result, sources
+        if any(isinstance(each, str | bytes) for each in images):
+            self._mark_receivers(function, given, sources)
+        return result
+
+    def require_numbers(self, operands: Sequence[Any]) -> None:
+        """The operands of an operation with a derivative."""
+        if self.untracked:
+            self.require_tracked(operands)
+        if self.images and any(
+            id(each) in self.images and isinstance(each, str | bytes) for each in _items_in(operands)
+        ):
+            raise _read_back()
+
+    def items_of(self, source: Any) -> Any:
+        if id(source) not in self.images:
+            return source
+        return (self._handed_out(source, item) for item in source)
+
+    def _handed_out(self, owner: Any, value: Any) -> Any:
+        if _is_data(owner) and any(map(_is_real, _items_in([value]))):
+            raise _read_back()
+        self._mark(value, self.images[id(owner)][1])
+        return value
+
+    def _mark(self, value: Any, sources: list[Any], any_text: bool = False) -> None:
+        for each in _items_in([value]):
+            if isinstance(each, str):
+                is_image = bool(_DIGIT.search(each))
+            elif isinstance(each, np.ndarray):
+                is_image = each.dtype.kind in "SUO" or (any_text and each.dtype == np.uint8)
+            else:
+                is_shared = each is None or callable(each) or isinstance(each, numbers.Number | np.generic | np.dtype)
+                is_image = not is_shared and not (type(each) is bytes and len(each) < 2)
+            if is_image:
+                self.images[id(each)] = each, sources
+
+    def _mark_receivers(self, function: Any, given: Sequence[Any], sources: list[Any]) -> None:
+        """The call may have put its text into a stream, into the object whose method it is, or into any file."""
+        package = callables.package_of(getattr(function, "__objclass__", function))
+        if package in ("logging", "warnings", "_warnings", "builtins", "_operator") and function is not print:
+            return
+        streams = [each for each in given if hasattr(type(each), "write") or isinstance(each, io.IOBase)]
+        is_method = "." in getattr(function, "__qualname__", "") and given and not isinstance(given[0], str | bytes)
+        for each in (streams or [sys.stdout]) if function is print else [*streams, *given[: bool(is_method)]]:
+            if not isinstance(each, io.IOBase) or (not each.closed and each.readable() and each is not sys.__stdout__):
+                self._mark(each, sources)
+        if streams or function is not print:
+            self.written_at = self.written_at or time.time() - _CLOCK_LAG
+
+    def _reads_written_file(self, function: Any, given: Sequence[Any]) -> bool:
+        """Another program may have turned one file into another, so any file that has changed since counts."""
+        if not self.written_at:
+            return False
+        if callables.package_of(function) == "subprocess" or function is os.popen:
+            return True
+        if callables.package_of(function) in ("builtins", "_operator", "posixpath", "ntpath", "genericpath"):
+            return False
+        names = (each.name if isinstance(each, io.IOBase) and hasattr(each, "name") else each for each in given)
+        return any(_changed_since(name, self.written_at) for name in names if isinstance(name, str | os.PathLike))
+
+    # Numbers that code stores off the tape
+
+    def may_store(self, values: Iterable[Any]) -> bool:
+        """Whether comparing, hashing or printing the values may run Python code that keeps something."""
+        for each in _samples(values):
+            if (cls := type(each)) not in self.storing:
+                self.storing[cls] = classes.has_own_methods(cls) and bool(footprint([each], is_observed=True).assigns)
+            if self.storing[cls]:
+                return True
+        return False
+
+    def watching(self, values: Sequence[Any]) -> contextlib.AbstractContextManager[None]:
+        """Around compiled code that may compare, hash or print the values."""
+        return self.noting_stores(values) if self.may_store(values) else _UNWATCHED
+
+    @contextlib.contextmanager
+    def noting_stores(self, roots: Sequence[Any]) -> Iterator[None]:
+        before = {id(each): each for each in in_program(roots) if is_inexact(each)}
+        if not any(map(self.table.is_active, before.values())):
+            yield
+            return
+        copies = {key: each.copy() for key, each in before.items() if isinstance(each, np.ndarray)}
+        yield
+        for each in filter(is_inexact, in_program(roots)):
+            is_overwritten = id(each) in copies and not has_same_entries(each, copies[id(each)])
+            if is_overwritten or (id(each) not in before and not self.table.is_active(each)):
+                self.untracked[id(storage_of(each))] = storage_of(each)
+
+    def require_tracked(self, values: Iterable[Any]) -> None:
+        if self.untracked and any(id(storage_of(each)) in self.untracked for each in _items_in(values)):
+            raise Unsupported(
+                "this uses a number that was stored by code that could reach differentiated values and was not "
+                "followed: an operation with a rule of its own, or a special method that compiled code called",
+                "Compute it before that call, or have the operation return it as one of its results.",
+            )
+
+    # The state of libraries
+
+    def attribute_read(self, owner: Any, value: Any) -> Any:
+        if isinstance(owner, type | types.ModuleType) and _is_state(value):
+            self.attribute_stored(owner, value)
+        if id(owner) in self.images and not callable(value):
+            return self._handed_out(owner, value)
+        return value
+
+    def attribute_stored(self, owner: Any, value: Any) -> None:
+        if isinstance(owner, type | types.ModuleType) and callables.is_library(owner):
+            self.library_state[callables.package_of(owner)][id(value)] = lambda: value
+
+    def library_entered(self, function: types.FunctionType) -> None:
+        state, namespace = self.library_state[callables.package_of(function)], function.__globals__
+        if function not in state:
+            named = (name for name in names_in(function.__code__) if name in namespace)
+            names = {*(name for name in named if _is_state(namespace[name])), *assigned_by(function)}
+            state[function] = lambda: [namespace.get(name) for name in names]
+
+    def is_in_library(self, function: Any) -> bool:
+        """Whether the function's own package may hold an active value."""
+        state = self.library_state.get(callables.package_of(function), {})
+        return bool(state) and self.table.holds([read() for read in state.values()])
+
+
+def _is_state(value: Any) -> bool:
+    return not callable(value) and (
+        isinstance(value, ARRAY) or bool((schema := schema_of(type(value))) and schema.fill)
+    )
+
+
+def _is_real(value: Any) -> bool:
+    """Whether it is a number that could have a slope, or an array with such numbers in it."""
+    if isinstance(value, np.ndarray) and value.dtype.names:
+        return True
+    return is_inexact(value) or (issubclass(type(value), numbers.Number) and not isinstance(value, numbers.Integral))
+
+
+def _is_data(image: Any) -> bool:
+    """Whether an image is there to be read from, and not just a label."""
+    return isinstance(image, bytes | io.IOBase) or any(hasattr(type(image), name) for name in ("read", "keys"))
+
+
+def _changed_since(path: Any, moment: float) -> bool:
+    try:
+        found = os.stat(path)
+    except (OSError, ValueError):
+        return False
+    return stat.S_ISREG(found.st_mode) and found.st_mtime >= moment
+
+
+def _items_in(values: Iterable[Any]) -> Iterator[Any]:
+    """The values, looking into built-in containers and into the variables of the user's functions."""
+    pending, seen = list(values), set()
+    while pending:
+        if not isinstance(value := pending.pop(), (*_PLAIN, dict)):
+            yield value
+            if type(value) is types.FunctionType and callables.is_users_own(value):
+                yield from (each for _, each in variables_of(value))
+            elif type(value) in (map, zip, types.GeneratorType):
+                yield from (each for each in in_program([value]) if isinstance(each, str | bytes | io.IOBase))
+        elif id(value) not in seen:
+            seen.add(id(value))
+            pending += dict.items(value) if isinstance(value, dict) else value
+
+
+def _samples(values: Iterable[Any], depth: int = 4) -> Iterator[Any]:
+    """Instances of classes written in Python, from the ends of each container, so that a heap is not searched."""
+    for value in values:
+        if is_python_class(type(value)):
+            yield value
+        if depth and type(value) in (list, tuple):
+            yield from _samples(value if len(value) < 9 else [*value[:4], *value[-4:]], depth - 1)
+        elif depth and type(value) is dict and len(value) < 65:
+            yield from _samples([*value, *value.values()], depth - 1)
