@@ -4,12 +4,29 @@ The names are text, so that the table holds for every release of NumPy and SciPy
 It is complete for numpy, numpy.linalg, numpy.fft and ndarray, and has the better-known gaps elsewhere.
 """
 
-from tangentish.templates.registry import ADVICE
+from tangentish.templates.registry import ADVICE, NOT_FOLLOWED
 
 
 def _within(namespace: str, names: str) -> tuple[str, ...]:
     return tuple(f"{namespace}.{name}" for name in names.split())
 
+
+# Some of these are written in Python, but the derivative of their steps is not that of the problem which they solve.
+_ITERATIVE = {
+    "Adapts its steps to a callable. Write the steps as a loop, or integrate samples.": _within(
+        "scipy.integrate",
+        "quad dblquad tplquad nquad quad_vec cubature tanhsinh nsum odeint solve_ivp solve_bvp OdeSolver.step",
+    ),
+    "Iterates until it has converged. Solve the optimality condition with a root finder, or use a dense solve.": (
+        *_within(
+            "scipy.optimize",
+            "minimize minimize_scalar least_squares leastsq curve_fit lsq_linear nnls fmin fmin_bfgs fmin_cg fmin_ncg "
+            "fmin_powell fminbound brent golden basinhopping differential_evolution dual_annealing shgo "
+            "broyden1 broyden2 anderson newton_krylov",
+        ),
+        *_within("scipy.sparse.linalg", "cg cgs bicg bicgstab gmres lgmres gcrotmk minres qmr tfqmr lsqr lsmr lobpcg"),
+    ),
+}
 
 UNSUPPORTED: dict[str, tuple[str, ...]] = {
     # NumPy
@@ -46,9 +63,7 @@ UNSUPPORTED: dict[str, tuple[str, ...]] = {
         "numpy.polynomial", "legendre.legdiv hermite.hermdiv hermite_e.hermediv laguerre.lagdiv"
     ),
     # SciPy
-    "Adapts its steps to a callable. Write the steps as a loop, or integrate samples.": _within(
-        "scipy.integrate", "quad dblquad tplquad nquad quad_vec cubature tanhsinh odeint solve_ivp solve_bvp"
-    ),
+    **_ITERATIVE,
     "No rule for this factorisation.": _within("scipy.linalg", "schur qz ordqz hessenberg cossin ldl rq"),
     "No rule. Use `eigh` on the dense matrix.": _within(
         "scipy.linalg", "eig_banded eigvals_banded eigh_tridiagonal eigvalsh_tridiagonal"
@@ -65,3 +80,4 @@ UNSUPPORTED: dict[str, tuple[str, ...]] = {
 }
 
 ADVICE.update((name, reason) for reason, names in UNSUPPORTED.items() for name in names)
+NOT_FOLLOWED.update(name for names in _ITERATIVE.values() for name in names)

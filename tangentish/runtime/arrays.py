@@ -1,14 +1,15 @@
 """What counts as an array: NumPy's, or CuPy's on a GPU. CuPy is never imported before the program has imported it."""
 
-import functools
 import sys
 import weakref
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from .objects import per_class
 
-@functools.lru_cache(maxsize=1024)
+
+@per_class
 def _is_cupy_array(cls: Any) -> bool:
     return any((base.__module__, base.__name__) == ("cupy", "ndarray") for base in cls.__mro__)
 

@@ -6,7 +6,7 @@ import gc
 import itertools
 import operator
 import traceback
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -56,7 +56,7 @@ class Guards:
             each.value if each.summarise is id else getattr(each.value, "__globals__", None) for each in references
         ]
         self.version = registry.version
-        bindings = outside.bindings.values()
+        bindings: Iterable[Any] = outside.bindings.values()
         self.lookups, self.names, self.bound = ([each[k] for each in bindings] for k in range(3))
         self.checks = [
             (places[each.parent] if each.parent else 0, each.read, each.summarise, each.summarise(each.value))

@@ -65,7 +65,7 @@ def look_up(tape: Interpreter, owner: Any, name: str) -> Any:
         return _compute(tape, member, owner, cls)
     if getter := method_of(own, "__get__"):
         return tape.call(getter, own, None, owner)
-    return tape.escapes.attribute_read(owner, _compiled(cls, "__getattribute__")(owner, name))
+    return tape.escapes.attribute_read(owner, _compiled(cls, getattr, "__getattribute__", "__getattr__")(owner, name))
 
 
 def _on_gpu(owner: Any) -> bool:
@@ -123,7 +123,7 @@ def store(tape: Interpreter, owner: Any, name: str, value: Any) -> None:
     elif isinstance(member, types.GetSetDescriptorType) and name[:2] != "__" and not isinstance(owner, BaseException):
         tape.call_library(member.__set__, (owner, value), {})  # compiled code, which may convert the value
     else:
-        _compiled(type(owner), "__setattr__")(owner, name, value)
+        _compiled(type(owner), setattr, "__setattr__")(owner, name, value)
         tape.escapes.attribute_stored(owner, value)
         tape.caches.note_store(owner, value)
 
@@ -141,9 +141,11 @@ def delete(tape: Interpreter, owner: Any, name: str) -> None:
         delattr(owner, name)
 
 
-def _compiled(cls: type, name: str) -> Any:
-    """The special method that the class would have if none were written in Python."""
-    return next(each for base in cls.__mro__ if type(each := vars(base).get(name)) is types.WrapperDescriptorType)
+def _compiled(cls: type, builtin: Any, *names: str) -> Any:
+    """The builtin as it would act on an instance if the class had none of these methods in Python."""
+    if not any(isinstance(class_attribute(cls, name), types.FunctionType) for name in names):
+        return builtin
+    return next(each for base in cls.__mro__ if type(each := vars(base).get(names[0])) is types.WrapperDescriptorType)
 
 
 def _behind_proxy(owner: Any) -> Any:

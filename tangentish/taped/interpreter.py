@@ -26,7 +26,7 @@ from ..runtime.structures import is_inexact, leaves, leaves_by_path
 from ..runtime.transfers import NoDeviceForm
 from ..runtime.twins import numpy_twin
 from ..syntax import callables, classes, operators, source
-from ..templates.registry import missing_rule, rule_for
+from ..templates.registry import NOT_FOLLOWED, missing_rule, rule_for
 from . import attributes, construction, containers, insertions, operations, protocols
 from .anomalies import Moment
 from .caches import Caches
@@ -172,7 +172,7 @@ class Interpreter(Hooks):
             return self.enter(function, args, kwargs) if result is None else result
         if bound := callables.unbind(function):
             method, owner = bound
-            if type(method) is types.WrapperDescriptorType and method.__name__ == "__call__":
+            if type(method) is types.WrapperDescriptorType and method is type(owner).__call__:
                 if method not in _PROTOCOLS and not rule_for(method):
                     return self.dispatch(owner, args, kwargs)
             if isinstance(owner, NUMBERS) and not self.table.holds((owner, args, kwargs)):
@@ -258,7 +258,7 @@ class Interpreter(Hooks):
         if not self.table.holds((function, args, kwargs)) and not (is_python and self.escapes.is_in_library(function)):
             return self.run_unfollowed(function, args, kwargs)
         location, earlier = self.location(), self.refusal
-        if is_python:
+        if is_python and callables.display_name(function) not in NOT_FOLLOWED:
             try:
                 self.escapes.library_entered(function)
                 return self.enter(function, args, kwargs)

@@ -18,6 +18,7 @@ Template = TypeVar("Template", bound=Callable[..., Any])
 _rules: dict[object, Rule] = {}
 by_users: dict[object, Rule] = {}  # which a pickle takes along
 ADVICE: dict[str, str] = {}  # by dotted name: why an operation has no rule, and what to use instead
+NOT_FOLLOWED: set[str] = set()  # those of them whose source must not be differentiated either
 _loading = fork_safe_lock()
 _modules_seen = 0
 
