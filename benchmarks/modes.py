@@ -30,7 +30,7 @@ def measure(name):
     v = map_leaves(lambda leaf: rng.normal(size=leaf.shape).astype(leaf.dtype), x)
     gradient = tangentish.grad(function)
     jvp = functools.partial(tangentish.jvp, function, (x, *rest), (v, *[None] * len(rest)))
-    hvp = functools.partial(tangentish.hvp(function), x, *rest, v)
+    hvp = functools.partial(tangentish.hvp(function), x, *rest, v=v)
 
     step, tolerance = (1e-3, 5e-2) if next(leaves(x)).dtype == np.float32 else (1e-6, 1e-4)
     ahead, behind = (gradient(map_leaves(lambda a, b, h=h: a + h * b, x, v), *rest) for h in (step, -step))

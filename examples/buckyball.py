@@ -42,13 +42,12 @@ def crumpled(rng):
 
 def main(path="buckyball.png"):
     start, bonds = crumpled(np.random.default_rng(0))
-    curvature = tangentish.hvp(energy)
     fit = minimize(
         tangentish.value_and_grad(energy),
         start.ravel(),
         args=(bonds,),
         jac=True,
-        hessp=lambda x, v, bonds: curvature(x, bonds, v),
+        hessp=tangentish.hvp(energy).hessp,
         method="trust-ncg",
         options={"gtol": 1e-6},
     )

@@ -150,7 +150,7 @@ def _makes_key(op: Op) -> bool:
 
 def _converts(op: Op) -> bool:
     name = op.function.name if isinstance(op.function, Method) else getattr(op.function, "__name__", "")
-    return name in CONVERSIONS or op.function is Form.NAME or callables.is_ours(op.function) or not op.rule
+    return name in CONVERSIONS or op.function is Form.NAME or _is_our_helper(op) or not op.rule
 
 
 def _makes_number(op: Op) -> bool:
@@ -170,8 +170,8 @@ def _may_write_file(op: Op) -> bool:
         return op.function is Form.CALL
     if isinstance(op.function, Method):
         return op.function.name == "write" or not op.rule
-    is_console = callables.package_of(op.function) in ("logging", "warnings", "_warnings", "builtins", "pprint", "time")
-    if callables.is_ours(op.function):
+    is_console = callables.package_of(op.function) in ("logging", "warnings", "_warnings", "builtins", "pprint")
+    if _is_our_helper(op) or (op.rule and op.rule.dtype):  # a random draw, say
         return False
     return not op.rule or not is_console or "file" in op.kwargs or "stream" in op.kwargs
 
@@ -180,7 +180,7 @@ def _may_read_file(op: Op) -> bool:
     is_unseen = not op.move and (not op.rule or (op.rule.constant and op.rule.effects))
     return (
         is_unseen
-        and not callables.is_ours(op.function)
+        and not _is_our_helper(op)
         and any(isinstance(var.type, Opaque) and not var.type.is_inert for var in op.targets)
     )
 
@@ -188,4 +188,8 @@ def _may_read_file(op: Op) -> bool:
 def touches_files(ops: Iterable[Op]) -> bool:
     """Whether an operation with a rule saves or loads. A tape must see that, so it cannot be inside one entry."""
     loaders = (np.load, np.loadtxt, np.genfromtxt, np.fromfile, np.fromregex)
-    return any(op.function in loaders or (_may_write_file(op) and op.rule and op.rule.dtype is None) for op in ops)
+    return any(op.function in loaders or (op.rule and _may_write_file(op)) for op in ops)
+
+
+def _is_our_helper(op: Op) -> bool:
+    return callable(op.function) and callables.is_ours(op.function)

@@ -52,10 +52,12 @@ def _namespace(value: Any) -> Any:
 
 @per_class
 def _slots(cls: Any) -> dict[str, Any]:
-    bases = [base for base in reversed(cls.__mro__) if "__slots__" in vars(base) or base is collections.defaultdict]
-    return {
-        name: each for base in bases for name, each in vars(base).items() if type(each) is types.MemberDescriptorType
-    }
+    slots: dict[str, Any] = {}
+    for base in reversed(cls.__mro__):
+        if "__slots__" in vars(base) or base is collections.defaultdict:
+            members = {name: each for name, each in vars(base).items() if type(each) is types.MemberDescriptorType}
+            slots |= {name: members[name] for name in vars(base).get("__slots__", ()) if name in members} | members
+    return slots
 
 
 def _set_fields(value: Any, fields: Parts) -> None:

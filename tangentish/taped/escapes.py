@@ -54,15 +54,15 @@ class Escapes:
 
     # Images
 
-    def made_from(self, function: Any, given: Sequence[Any], result: Any, has_effects: bool) -> None:
+    def made_from(self, function: Any, given: Sequence[Any], result: Any, may_write: bool) -> None:
         """Note what an observer, such as `str` or `np.save`, made of the active values that it was given."""
         is_key = function is hash and type(result) is int
-        if is_key or has_effects or isinstance(result, str | bytes):
+        if is_key or may_write or isinstance(result, str | bytes):
             sources = [each for each in in_program(given) if self.table.is_active(each)] + self.sources_of(given)
             if is_key:
                 self.images[id(result)] = result, sources
             self._mark(result, sources)
-            self._mark_receivers(function, given, sources) if has_effects else None
+            self._mark_receivers(function, given, sources) if may_write else None
 
     def sources_of(self, given: Iterable[Any]) -> list[Any]:
         """The active values behind the images among these values."""

@@ -170,6 +170,8 @@ class Interpreter(Hooks):
             is_worth_compiling = self.compiled and not kwargs and not callables.is_ours(function)
             result = self.call_compiled(function, args) if is_worth_compiling and source.has_loop(function) else None
             return self.enter(function, args, kwargs) if result is None else result
+        if type(function) is types.MethodWrapperType and function.__objclass__ is type:  # from a metaclass's `super()`
+            return self.dispatch(getattr(type, function.__name__), (function.__self__, *args), kwargs)
         if bound := callables.unbind(function):
             method, owner = bound
             if type(method) is types.WrapperDescriptorType and method is type(owner).__call__:

@@ -119,7 +119,7 @@ def observe(
                 f"{callables.display_name(function)} is given {kind_of(objects[0])}, which changes its meaning",
                 "Call the method that computes the result, or convert the object to a plain array first.",
             )
-    tape.escapes.made_from(function, given, result, rule.effects)
+    tape.escapes.made_from(function, given, result, may_write=rule.effects and rule.dtype is None)
     tape.caches.note_constant(function, args, kwargs, result)
     return result if rule.effects else tape.caches.decide(function, args, kwargs, result)
 
