@@ -17,6 +17,7 @@ import re
 import subprocess
 import sys
 import types
+import warnings
 
 import numpy as np
 import pytest
@@ -65,7 +66,24 @@ def through_an_exception(x):
         return float(str(error))
 
 
+def through_a_warning(x):
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        warnings.warn(str(x[0]), stacklevel=1)
+    return float(str(caught[0].message))
+
+
+LOG, LOGGED = logging.Logger("in memory"), io.StringIO()
+LOG.addHandler(logging.StreamHandler(LOGGED))
+
+
+def through_a_log(x):
+    LOG.warning("%s", x[0])
+    return float(LOGGED.getvalue().split()[-1])
+
+
 READ_BACK = {
+    "warning": through_a_warning,
+    "log": through_a_log,
     "str": lambda x: float(str(x[0])),
     "f-string": lambda x: float(f"{x[0]:.12f}"),
     "percent": lambda x: np.float64("%.12f" % x[0]),  # noqa: UP031

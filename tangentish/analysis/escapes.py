@@ -19,6 +19,7 @@ from ..syntax import callables
 from ..syntax.operators import CONVERSIONS, MATCHES, ROUNDINGS, SUBTRACTIONS, is_fine_rounding
 from .activity import Activity, Vertex, reach
 
+_READS = ("getvalue", "read", "readline", "readlines", "read_text")
 _MEASURES = tuple(map(Attribute, ("shape", "size", "ndim", "nd", "numiter")))
 
 
@@ -33,11 +34,12 @@ class Escapes:
         observers = [op for op in self.ops if op.rule and op.rule.constant and activity.is_active(*op.operands)]
         made = [var for op in observers for var in op.targets if _is_image(op, var)]
         self.images = self._spread(made, _keeps_image)
-        self.writes = [
-            op for op in self.ops if _may_write_file(op) and self._is_given(op, self.images, activity.active)
-        ]
-        if self.writes:
-            self.images = self._spread([*made, *self._read_after(self.writes[0])], _keeps_image)
+        shown = [op for op in self.ops if op.keep and not op.move and self._is_given(op, self.images, activity.active)]
+        if write := next(filter(_may_write_file, shown), None):
+            made += self._read_after(write)
+        if any(not op.rule or op.rule.effects for op in shown):  # the console or a log may be a stream in memory
+            made += [var for op in self.ops if getattr(op.function, "name", "") in _READS for var in op.targets]
+        self.images = self._spread(made, _keeps_image)
         rounded = [var for op in observers if _makes_key(op) for var in op.targets]
         self.varying = activity.active | self.images | self._spread(rounded, _converts)
 

@@ -11,13 +11,13 @@ from ..ir.calls import EFFECTFUL
 from ..ir.nodes import Attribute, Const, Form, Method
 from ..ir.types import NONE, NOTHING, Opaque
 from ..runtime import unsupported
-from ..syntax import callables, classes
+from ..syntax import callables
 from ..syntax.operators import COMPARISONS, QUERY_METHODS, SPECIAL_METHODS
 from ..templates.registry import rule_for
 from . import containers, objects, operations, operators, regions
 from .callbacks import call_unseen
 from .context import Context, Diverged
-from .descriptions import is_record
+from .descriptions import is_plain_named_tuple, is_record
 from .intrinsics import INTRINSICS
 from .opaque import failing, opaque
 from .transforms import Transform, Transformed
@@ -79,7 +79,7 @@ def _call_object(cx: Context, callee: Const, args: Sequence[Any], kwargs: Mappin
         return operations.apply(cx, _spelling(function), rule, args, kwargs, function)
     if isinstance(function, type) and issubclass(function, BaseException):
         return _exception(cx, function, args, kwargs)
-    if isinstance(function, type) and (is_record(function) or classes.is_named_tuple(function)):
+    if isinstance(function, type) and (is_record(function) or is_plain_named_tuple(function)):
         return objects.construct(cx, function, args, kwargs)
     if isinstance(function, Transform):
         return function.lower_call(cx, args[0], args[1:], kwargs)

@@ -88,8 +88,13 @@ class _Seen:
 
 @per_class
 def _is_looked_into(cls: Any) -> bool:
-    overrides_items = any(isinstance(getattr(cls, name, None), types.FunctionType) for name in ("__iter__", "__len__"))
-    return cls in (list, tuple, dict) or (classes.is_named_tuple(cls) and not overrides_items) or is_record(cls)
+    return cls in (list, tuple, dict) or is_plain_named_tuple(cls) or is_record(cls)
+
+
+def is_plain_named_tuple(cls: Any) -> bool:
+    """Whether it is a named tuple whose items are read as any tuple's are."""
+    methods = (getattr(cls, name) for name in ("__iter__", "__len__", "__getitem__"))
+    return classes.is_named_tuple(cls) and not any(isinstance(each, types.FunctionType) for each in methods)
 
 
 @per_class

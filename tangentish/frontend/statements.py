@@ -211,6 +211,8 @@ def _with(cx: Context, node: Node, items: list[Node]) -> None:
     made = cx.definitions.get(manager) if isinstance(manager, Var) else None
     if not made or not any(made.function is each for each in _HARMLESS_MANAGERS):
         raise cx.refuse("it uses a with statement")
+    if "record" in made.kwargs:
+        raise cx.refuse("it records warnings, which may hold differentiated values")
     entered = cx.emit(Form.ENTER, [manager], UNKNOWN, rule=EFFECTFUL, keep=True)
     if items[0].optional_vars:
         assign(cx, items[0].optional_vars, entered)

@@ -7,6 +7,7 @@ number is one that code stored while it ran off the tape and could reach active 
 import collections
 import contextlib
 import io
+import logging
 import numbers
 import os
 import re
@@ -129,7 +130,9 @@ class Escapes:
     def _mark_receivers(self, function: Any, given: Sequence[Any], sources: list[Any]) -> None:
         """The call may have put its text into a stream, into the object whose method it is, or into any file."""
         package = callables.package_of(getattr(function, "__objclass__", function))
-        if package in ("logging", "warnings", "_warnings", "builtins", "_operator") and function is not print:
+        if package == "logging":
+            given = _streams_of_log(given[0] if given else None)
+        if not given or (package in ("warnings", "_warnings", "builtins", "_operator") and function is not print):
             return
         streams = [each for each in given if hasattr(type(each), "write") or isinstance(each, io.IOBase)]
         is_method = "." in getattr(function, "__qualname__", "") and given and not isinstance(given[0], str | bytes)
@@ -212,6 +215,16 @@ class Escapes:
         return bool(state) and self.table.holds([read() for read in state.values()])
 
 
+def _streams_of_log(logger: Any) -> list[Any]:
+    """Where a logger's messages go, but for the console."""
+    logger = logger.logger if isinstance(logger, logging.LoggerAdapter) else logger
+    logger, streams = logger if isinstance(logger, logging.Logger) else logging.root, []
+    while logger:
+        streams += [getattr(handler, "stream", None) for handler in logger.handlers]
+        logger = logger.parent if logger.propagate else None
+    return [each for each in streams if each not in (None, sys.stderr, sys.stdout)]
+
+
 def _is_state(value: Any) -> bool:
     return not callable(value) and (
         isinstance(value, ARRAY) or bool((schema := schema_of(type(value))) and schema.fill)
@@ -246,6 +259,8 @@ def _items_in(values: Iterable[Any]) -> Iterator[Any]:
             yield value
             if type(value) is types.FunctionType and callables.is_users_own(value):
                 yield from (each for _, each in variables_of(value))
+            elif isinstance(value, BaseException):
+                pending += value.args
             elif type(value) in (map, zip, types.GeneratorType):
                 yield from (each for each in in_program([value]) if isinstance(each, str | bytes | io.IOBase))
         elif id(value) not in seen:

@@ -57,6 +57,8 @@ def apply(
     if rule.is_built_in and _meets_objects(function, given):
         if (result := _dispatch_in_numpy(tape, function, args, kwargs)) is not NotImplemented:
             return result
+        if callables.package_of(function) == "math" and rule.has_formula:
+            args = tuple(tape.call(float, each) if protocols.method_of(each, "__float__") else each for each in args)
         if _unpacks_objects(function, rule):
             args = tuple(protocols.as_array_like(tape, each) for each in args)
             positional, named, _ = options.split_options(function, rule, args, kwargs)

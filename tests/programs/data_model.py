@@ -8,6 +8,7 @@ import functools
 import heapq
 import itertools
 import math
+import typing
 import weakref
 from collections.abc import Mapping
 
@@ -374,6 +375,20 @@ class Series(list):
 
 class Triple(tuple):
     pass
+
+
+class Swapped(typing.NamedTuple):
+    first: float
+    second: float
+
+    def __iter__(self):
+        return iter([self.second, 2.0 * self.first])
+
+
+@unusual
+def named_tuple_iterates_in_its_own_way(x):
+    a, b = Swapped(x[0], x[1])
+    return a * a + b
 
 
 class Powers(dict):
