@@ -27,6 +27,7 @@ from .lower.statements import Lowering
 from .optimize import temporaries
 from .optimize.aliasing import Aliasing
 from .optimize.fusion import fuse
+from .optimize.polling import add_polls
 from .optimize.storage import place_arrays
 from .optimize.threads import SharedPass, share_passes
 from .printing import RUNTIME, Printer
@@ -157,6 +158,8 @@ class Kernel:
         for body in bodies:
             place_arrays(body, self.aliasing, self.w.kept, self.fresh)
         self.written, self.undone = self._written_inputs()
+        for body, inlined in zip(bodies, self.inlined, strict=True):
+            add_polls(body, inlined)  # last, because a poll is no reason to give up and has nothing undone
 
     def _written_inputs(self) -> tuple[list[Variable], list[Variable]]:
         """The variables through which it writes the caller's memory, and those after which it may yet give up."""

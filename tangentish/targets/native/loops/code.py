@@ -80,6 +80,10 @@ def tuple_of(items: Iterable[Expression]) -> Apply:
     return Apply("(" + "".join(f"{{{k}}}, " for k in range(len(operands))) + ")", operands)
 
 
+def chain(operator: str, operands: list[Expression]) -> Expression:
+    return Apply(operator.join(f"{{{k}}}" for k in range(len(operands))), tuple(operands))
+
+
 def one_or_tuple(items: list[Expression]) -> Expression:
     return items[0] if len(items) == 1 else tuple_of(items)
 

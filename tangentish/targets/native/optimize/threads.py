@@ -2,7 +2,6 @@
 
 import collections
 import dataclasses
-import re
 from collections.abc import Iterator
 
 import numpy as np
@@ -21,6 +20,7 @@ from ..loops.code import (
     Use,
     Whole,
     accesses,
+    chain,
     expressions_of,
     is_call,
     statements_in,
@@ -30,9 +30,9 @@ from ..loops.integers import ONE, ZERO, Linear, Symbol, Variable
 from ..loops.values import Array
 from ..loops.writer import Writer
 from .aliasing import Aliasing
+from .costs import weight_of
 
 _LEAST_WEIGHT = 12  # a lighter pass waits for memory, and more threads would only wait with it
-_COSTLY = re.compile(r"exp|log|tanh|sin|cos|sigmoid|sqrt| / ")
 
 
 @dataclasses.dataclass(eq=False)
@@ -67,8 +67,7 @@ def _work(statement: Statement, lengths: tuple[Linear, ...]) -> Iterator[tuple[i
         for each in statement.body:
             yield from _work(each, (*lengths, statement.bounds[1]))
     else:
-        templates = [each.template for each in expressions_of(statement) if isinstance(each, Apply)]
-        yield sum(8 if _COSTLY.search(each) else 1 for each in templates), lengths
+        yield weight_of(expressions_of(statement)), lengths
 
 
 def _totals(
@@ -119,12 +118,8 @@ def _estimate(loop: For) -> Expression:
     for weight, lengths in _work(loop, ()):
         key = tuple(each.key for each in lengths)
         weights[key] = weights.get(key, (0, lengths))[0] + weight, lengths
-    terms = [_chain(" * ", [Literal(weight, np.float64), *lengths]) for weight, lengths in weights.values()]
-    return _chain(" + ", terms)
-
-
-def _chain(operator: str, operands: list[Expression]) -> Expression:
-    return Apply(operator.join(f"{{{k}}}" for k in range(len(operands))), tuple(operands))
+    terms = [chain(" * ", [Literal(weight, np.float64), *lengths]) for weight, lengths in weights.values()]
+    return chain(" + ", terms)
 
 
 def _outline(body: list[Statement], loop: For, outside: set[Variable], totals: dict[Variable, str]) -> SharedPass:

@@ -29,6 +29,7 @@ from .guards import checked, clamped, require
 from .kernel import numba_kernel
 from .lists import new_list, pop, push, reserve
 from .memory import empty, in_numpy, new_result, new_room, reuse, small
+from .signals import poll
 from .threads import count_shares, in_threads
 from .views import part, transposed
 
@@ -59,6 +60,7 @@ __all__ = [
     "numba_pass",
     "part",
     "plus",
+    "poll",
     "pop",
     "power",
     "push",

@@ -10,7 +10,7 @@ import types
 from collections.abc import Sequence
 from typing import Any
 
-import llvmlite
+import llvmlite.binding
 import numba
 import numpy as np
 from numba.core import compiler, lowering, serialize, typed_passes, untyped_passes
@@ -22,6 +22,7 @@ from numba.core.runtime import rtsys
 from . import blas, cache
 
 OPTIONS = {"error_model": "numpy", "boundscheck": False, "no_cfunc_wrapper": True}
+LOCKS = global_compiler_lock, llvmlite.binding.ffi.lib._lock  # in the order in which Numba takes them
 
 
 class _Lower(lowering.Lower):  # type: ignore[misc]
@@ -76,7 +77,8 @@ def _dispatcher(function: Any, key: str, **options: bool) -> Any:
 
 def numba_pass(function: Any) -> Any:
     """One share of a pass. It is compiled, and cached, as part of the function that runs it."""
-    return _dispatcher(function, _key(function), no_cpython_wrapper=True)
+    with global_compiler_lock:  # Numba sets itself up on first use
+        return _dispatcher(function, _key(function), no_cpython_wrapper=True)
 
 
 def compile_function(function: Any, signature: Sequence[Any]) -> Any:

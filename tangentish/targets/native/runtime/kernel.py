@@ -2,6 +2,7 @@
 
 import inspect
 import sys
+import traceback
 from collections.abc import Callable, Iterable
 from typing import Any, NoReturn
 
@@ -14,6 +15,8 @@ from .lists import Stack
 from .memory import MEMORY, OBJECT
 from .passing import Options, Packed, Passage
 from .views import type_of
+
+_CALLED = ("tangentish", "tangentish_rules", "numpy", "scipy")
 
 
 def _type_of(parameter: notation.Declared) -> Any:
@@ -58,8 +61,10 @@ class Kernel:
         self.given_up.pop(self, None)
         try:
             results = self.run(memory.handle, *map(passage.give, self.parameters, args))
-        except Exception as cause:  # whatever it is, NumPy now gives the answer or raises the error that is due
-            passage.undo()
+        except Exception as cause:
+            if self._is_from_outside(cause):
+                raise
+            passage.undo()  # NumPy now gives the answer, or raises the error that is due
             reason = str(cause) if isinstance(cause, workspace.Unfit) else f"it met {cause!r}"
         else:
             return passage.take(self.result, iter(results if type(results) is tuple else (results,)))
@@ -68,6 +73,11 @@ class Kernel:
         results = self.otherwise(*[each.unpacked() if isinstance(each, Packed) else each for each in args])
         self.given_up[self] = sys._getframe(1).f_lineno, reason
         return results
+
+    def _is_from_outside(self, cause: Exception) -> bool:
+        """Compiled code calls only NumPy, SciPy and the built-in rules. Any other frame is a signal handler's."""
+        frames = (frame for frame, _ in traceback.walk_tb(cause.__traceback__) if frame.f_globals is not self.namespace)
+        return any(str(frame.f_globals.get("__name__")).partition(".")[0] not in _CALLED for frame in frames)
 
 
 def numba_kernel(

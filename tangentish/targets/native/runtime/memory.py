@@ -11,7 +11,7 @@ from numba.np.numpy_support import as_dtype
 from . import notation
 from .guards import leave_unless
 from .views import WORD, View, data_of, integers, intrinsic, make_view, tagged, type_of
-from .workspace import ALIGNMENT
+from .workspace import ALIGNMENT, Header
 
 _MOST_BYTES = 2.0**46
 
@@ -54,7 +54,7 @@ def ask(context: Any, builder: Any, memory: Any, method: str, box_args: Callable
     python = context.get_python_api(builder)
     state = python.gil_ensure()
     args = box_args(python)
-    answer = python.call_method(builder.inttoptr(read(builder, memory, 2), python.pyobj), method, args)
+    answer = python.call_method(builder.inttoptr(read(builder, memory, Header.OBJECT), python.pyobj), method, args)
     for each in args:
         python.decref(each)
     succeeded, result = cgutils.is_not_null(builder, answer), cgutils.alloca_once(builder, context.get_value_type(of))
@@ -72,22 +72,28 @@ def _text(python: Any, text: str) -> Any:
 def allocate(context: Any, builder: Any, memory: Any, size: Any) -> Any:
     """The address of that many bytes, which last until the call ends."""
     size = builder.and_(builder.add(size, WORD(ALIGNMENT - 1)), WORD(-ALIGNMENT))
-    free = builder.sub(read(builder, memory, 1), read(builder, memory, 0))
+    free = builder.sub(read(builder, memory, Header.END), read(builder, memory, Header.FREE))
     with builder.if_then(builder.icmp_signed(">", size, free), likely=False):
-        leave_unless(context, builder, builder.call(_grow(context, builder.module), [memory, size]), python_raised=True)
-    start = read(builder, memory, 0)
-    write(builder, memory, 0, builder.add(start, size), "memory")
+        grow = internal_function(context, builder.module, "grow_workspace", _grow, memory.type, WORD)
+        leave_unless(context, builder, builder.call(grow, [memory, size]), python_raised=True)
+    start = read(builder, memory, Header.FREE)
+    write(builder, memory, Header.FREE, builder.add(start, size), "memory")
     return start
 
 
-def _grow(context: Any, module: Any) -> Any:
-    signature = ir.FunctionType(ir.IntType(1), [WORD.as_pointer(), WORD])
-    function = cgutils.get_or_insert_function(module, signature, "grow_workspace")
+def _grow(context: Any, builder: Any, memory: Any, size: Any) -> Any:
+    return ask(context, builder, memory, "grow", lambda python: [python.long_from_longlong(size)], types.none)[1]
+
+
+def internal_function(context: Any, module: Any, name: str, write_body: Callable[..., Any], *parameters: Any) -> Any:
+    """For rare work, which is written once and kept out of the loops. It returns whether it succeeded."""
+    function = cgutils.get_or_insert_function(module, ir.FunctionType(ir.IntType(1), parameters), name)
     if function.is_declaration:
         function.linkage = "internal"
         function.attributes.add("noinline")
-        builder, (memory, size) = ir.IRBuilder(function.append_basic_block()), function.args
-        builder.ret(ask(context, builder, memory, "grow", lambda py: [py.long_from_longlong(size)], types.none)[1])
+        function.attributes.add("cold")
+        builder = ir.IRBuilder(function.append_basic_block())
+        builder.ret(write_body(context, builder, *function.args))
     return function
 
 

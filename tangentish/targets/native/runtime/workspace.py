@@ -1,20 +1,25 @@
 """The memory of one call of a compiled function, and what that function asks of Python while it runs."""
 
-import concurrent.futures
+import contextlib
 import ctypes
 import functools
 import os
+import queue
+import threading
 from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
 
 from . import notation
+from .pool import POOL
 
 # Fresh pages cost more than the arithmetic that fills them, so one workspace up to this size waits for the next call.
 MOST_BYTES_KEPT = 64 << 20
 ALIGNMENT = 32
 _FIRST_BYTES, _LARGEST_STEP = 1 << 12, 1 << 23
+
+SHARE_FAILED = "a check failed in a pass that threads share"
 
 _Share = ctypes.CFUNCTYPE(ctypes.c_int32, ctypes.c_void_p, ctypes.c_void_p, ctypes.c_int64)
 
@@ -32,24 +37,36 @@ def address(array: Any) -> int:
     return int(array.ctypes.data)
 
 
-class Workspace:
-    """Compiled code takes memory from `header`: the next free address, the end of the chunk, and this object."""
+class Header:
+    """The places of the words that compiled code knows of a workspace."""
 
+    FREE = 0  # the next free address
+    END = 1  # of the chunk that this is in
+    OBJECT = 2  # the workspace itself
+    MAIN_THREAD = 3
+    NEXT_CHECK = 4  # the time from which signal handlers are run again
+    TEAM = 5  # the address of the `WORKERS` of the call that it works for
+    WORKERS = 6  # twice the number of threads that run a share for it, plus 1 once their work is cancelled
+
+
+class Workspace:
     def __init__(self, size: int = _FIRST_BYTES) -> None:
-        self.header = (ctypes.c_int64 * 3)(0, 0, id(self))
+        self.header = (ctypes.c_int64 * 7)(0, 0, id(self), threading.main_thread().ident or 0)
         self.handle = ctypes.addressof(self.header)
+        self.header[Header.TEAM] = self.handle + Header.WORKERS * ctypes.sizeof(ctypes.c_int64)
+        self.failures: queue.SimpleQueue[bool] = queue.SimpleQueue()  # one for each share that has ended
         self.chunks: list[Any] = []
         self.held: dict[object, Any] = {}  # the other arrays that compiled code points into
         self.functions: Mapping[str, Callable[..., Any]] = {}
         self.is_lent = False  # its memory has left with a result
         self.grow(size)
-        self.start = self.header[0]
+        self.start = self.header[Header.FREE]
 
     def grow(self, size: int) -> None:
         size = max(size + ALIGNMENT, min(sum(map(len, self.chunks)), _LARGEST_STEP))
         self.chunks.append(chunk := np.empty(size, np.uint8))
-        self.header[0] = -(-address(chunk) // ALIGNMENT) * ALIGNMENT
-        self.header[1] = address(chunk) + size
+        self.header[Header.FREE] = -(-address(chunk) // ALIGNMENT) * ALIGNMENT
+        self.header[Header.END] = address(chunk) + size
 
     def result(self, code: str, *shape: int) -> Any:
         return self.hold(np.empty(shape, code))
@@ -64,21 +81,26 @@ class Workspace:
         result = self.held[name] = _conform(function(*args), notation.parse(declared), args)
         return result
 
-    def spread(self, function: int, arguments: int, shares: int) -> None:
-        """Run the shares of a pass, each in a thread and with memory of its own."""
+    def start_shares(self, function: int, arguments: int, shares: int) -> None:
+        """Hand all but the first share of a pass to other threads, each with memory of its own."""
 
-        def run(share: int) -> int:
-            memory = Workspace()
-            return int(_Share(function)(memory.handle, arguments, share))
+        def run(share: int) -> None:
+            try:
+                memory = Workspace()
+                memory.header[Header.TEAM] = self.header[Header.TEAM]
+                self.failures.put(bool(_Share(function)(memory.handle, arguments, share)))
+            except Exception:
+                self.failures.put(True)
 
-        others = []
-        try:
-            for share in range(1, shares):
-                others.append(_pool(os.getpid()).submit(run, share))
-            if any([run(0), *(each.result() for each in others)]):
-                raise Unfit("a check failed in a pass that threads share")
-        finally:
-            concurrent.futures.wait(others)  # the arguments are on the caller's stack
+        POOL.submit([functools.partial(run, share) for share in range(1, shares)])
+
+    def finish_shares(self, shares: int) -> None:
+        while shares > 1:
+            # Not every signal ends a wait: it may go to another thread, and on Windows none does.
+            with contextlib.suppress(queue.Empty):
+                if self.failures.get(timeout=0.1):
+                    raise Unfit(SHARE_FAILED)
+                shares -= 1
 
     def array_at(self, start: int, shape: tuple[int, ...], dtype: Any, owners: list[tuple[int, Any]]) -> Any:
         """The array that compiled code has at this address, as a view of the memory's owner."""
@@ -94,12 +116,6 @@ class Workspace:
     def owners(self) -> list[tuple[int, Any]]:
         held = (part for each in self.held.values() for part in (each if type(each) is tuple else (each,)))
         return [(address(each), each) for each in (*self.chunks, *held) if isinstance(each, np.ndarray)]
-
-
-@functools.cache
-def _pool(process: int) -> concurrent.futures.Executor:
-    """A forked process has none of its parent's threads."""
-    return concurrent.futures.ThreadPoolExecutor(os.cpu_count(), "tangentish")
 
 
 def _conform(value: Any, declared: notation.Declared, args: tuple[Any, ...]) -> Any:
@@ -120,6 +136,9 @@ def _conform(value: Any, declared: notation.Declared, args: tuple[Any, ...]) -> 
 
 _idle: list[Workspace] = []
 
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_idle.clear)  # the child may have another main thread
+
 
 def acquire() -> Workspace:
     try:
@@ -129,12 +148,12 @@ def acquire() -> Workspace:
 
 
 def release(workspace: Workspace) -> None:
-    if workspace.is_lent or _idle:
+    if workspace.is_lent or _idle or workspace.header[Header.WORKERS]:
         return
     if len(workspace.chunks) > 1:
         if (size := sum(map(len, workspace.chunks))) > MOST_BYTES_KEPT:
             return
         workspace = Workspace(size)
-    workspace.header[0], workspace.functions = workspace.start, {}
+    workspace.header[Header.FREE], workspace.functions = workspace.start, {}
     workspace.held.clear()
     _idle.append(workspace)
