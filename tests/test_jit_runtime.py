@@ -73,6 +73,17 @@ def test_what_others_could_have_written_is_ignored(folder, name):
     assert cache.read("key") is None
 
 
+def test_without_owners_only_the_users_own_folder_is_trusted(folder, tmp_path, monkeypatch):
+    cache.write("key", b"code")
+    monkeypatch.delattr(os, "geteuid")
+    monkeypatch.setenv("HOME", str(tmp_path))
+    cache.write("other", b"code")
+    assert (cache.read("key"), os.listdir(folder)) == (None, ["key"])
+    monkeypatch.setenv("TANGENTISH_CACHE", str(tmp_path / "AppData" / "Local" / "tangentish"))
+    cache.write("key", b"code")
+    assert cache.read("key") == b"code"
+
+
 def test_a_folder_that_cannot_be_made_costs_only_the_caching(folder):
     folder.parent.write_text("a file is in the way")
     cache.write("key", b"code")

@@ -13,16 +13,19 @@ from .units import Units, unit_axes
 
 __all__ = ["compile_regions", "given_up", "unit_axes"]
 
+NUMBA_RELEASE = "0.68"
+
 
 def compile_regions(program: Program, entry: Entry) -> list[Note]:
     """Replace what Numba can take by calls of compiled subroutines, and say what is left."""
     with forking.importing:
         try:
             importlib.import_module("numba")
-        except ImportError as error:
-            remedy = "Install it with `pip install numba`, or through the extra tangentish[jit]."
-            raise TangentishError(f"{entry.origin.location}: jit=True needs Numba ({error})\n\n{remedy}") from None
-        from .partition.regions import Regions  # so that the default form does not wait for this package to load
+            from .partition.regions import Regions  # so that the default form does not wait for this package to load
+        except (ImportError, AttributeError) as error:  # another release may lack the internals that are used
+            problem = f"{entry.origin.location}: jit=True needs Numba {NUMBA_RELEASE} ({error})"
+            remedy = f"Install it with `pip install numba~={NUMBA_RELEASE}.0`, or through the extra tangentish[jit]."
+            raise TangentishError(f"{problem}\n\n{remedy}") from None
 
     given = [(var, each.unit_axes) for var, each in zip(program.parameters, entry.arguments, strict=False)]
     given += [(var, unit_axes(each.value)) for var, each in entry.outside.variables.items()]

@@ -12,21 +12,23 @@ from .views import WORD, call_c, entries_of, intrinsic, shape_of
 
 _ROW_MAJOR, _AS_IS, _TRANSPOSED = map(cgutils.int32_t, (101, 111, 112))
 _LETTERS = {types.float32: "s", types.float64: "d", types.complex128: "z"}
+# OpenBLAS in most wheels, and Accelerate in those for macOS 14. Only these names say that the integers have 64 bits.
+_SPELLINGS = "scipy_cblas_{}64_", "cblas_{}$NEWLAPACK$ILP64"
 
 
-def _link() -> bool:
-    """Only these names say how wide the integers are. Compiled code looks them up when it is loaded."""
+def _link(spelling: str) -> bool:
+    """Compiled code looks the functions up when it is loaded."""
     try:
         library = ctypes.CDLL(np._core._multiarray_umath.__file__)  # type: ignore[attr-defined]
         for name in (letter + kind for letter in _LETTERS.values() for kind in ("gemm", "gemv")):
-            address = ctypes.cast(library[f"scipy_cblas_{name}64_"], ctypes.c_void_p).value
+            address = ctypes.cast(library[spelling.format(name)], ctypes.c_void_p).value
             llvmlite.binding.add_symbol(f"tangentish_{name}", address)
     except (AttributeError, OSError):
         return False
     return True
 
 
-IS_LINKED = _link()
+IS_LINKED = any(map(_link, _SPELLINGS))
 
 
 @intrinsic

@@ -20,8 +20,10 @@ def folder() -> pathlib.Path:
 
 
 def _is_private(status: os.stat_result) -> bool:
-    """On Windows the user's cache folder is private by its access list, and these fields say nothing."""
-    return os.name != "posix" or (status.st_uid == os.geteuid() and not status.st_mode & (stat.S_IWGRP | stat.S_IWOTH))
+    """On Windows these fields say nothing. There, what is under the user's AppData is private by its access list."""
+    if not hasattr(os, "geteuid"):
+        return folder().resolve().is_relative_to(pathlib.Path(os.path.expanduser("~/AppData")).resolve())
+    return status.st_uid == os.geteuid() and not status.st_mode & (stat.S_IWGRP | stat.S_IWOTH)
 
 
 def _digest(key: str, payload: bytes) -> bytes:
