@@ -36,6 +36,7 @@ from .loops.values import Stack
 from .lower.boundary import OrNone, declared
 from .optimize.aliasing import Aliasing
 from .optimize.threads import SharedPass
+from .runtime.notation import CLASSES
 
 RUNTIME = "tangentish.targets.native.runtime"
 
@@ -83,6 +84,8 @@ class Printer:
                 return f"{self.notation(of.dtype)}[{axes}] @ {self.group(of)}"
             case tuple():
                 return f"({', '.join(map(self.notation, of))}{',' * (len(of) == 1)})"
+            case frozenset():
+                return " | ".join(self.notation(each) for each in CLASSES if each in of)
             case OrNone(inner):
                 return f"{self.notation(inner)} | None"
             case Stack():

@@ -8,6 +8,7 @@ import numpy as np
 from .... import runtime
 from ....ir import dtypes
 from ..loops import stacks
+from ..loops.code import Literal, chain
 from ..loops.integers import LARGEST_FACTOR, ZERO, Linear
 from ..loops.values import (
     Array,
@@ -23,6 +24,7 @@ from ..loops.values import (
     machine_type,
 )
 from ..loops.writer import Writer
+from . import mixed
 from .elementwise import convert, numbers, require_everywhere, small
 from .formulas import real
 from .table import lowers
@@ -70,11 +72,18 @@ def _from_entries(w: Writer, stack: Stack) -> Array:
     count = stacks.length(w, stack)
     first = as_array(w, stacks.load(w, stack, w.position(ZERO, count)))
     result = w.allocate(first.dtype, (count, *first.shape))
+    has_dtype = w.temporary(Literal(False, np.bool_), "has_dtype")
     with w.loop("", ZERO, count) as place:
         entry = stacks.load(w, stack, place)
         for mine, theirs in zip(first.shape, nested_shape(w, entry), strict=True):
             w.equate(mine, theirs)
         _fill(w, result.at(0, place), entry)
+        if unsure := [each for each in mixed.mixed_in(entry) if len(dtypes.in_numpy(each.dtypes)) > 1]:
+            leaves = (each for each in _leaves(entry) if isinstance(each, Scalar))
+            tests = [mixed.has_class(each, mixed.with_dtype(each.dtypes, first.dtype)) for each in leaves]
+            w.store(has_dtype, chain(" | ", [has_dtype, *tests], np.bool_))
+    if unsure:  # the widest class that the entries may have decides the dtype only if one of them has it
+        w.require("{0}", has_dtype)
     return result
 
 

@@ -16,6 +16,7 @@ from ..loops.integers import Linear
 from ..loops.values import Array, Numeric, Scalar, Uncompilable, integer, kind_of, machine_type
 from ..loops.writer import Writer
 from ..runtime.notation import LARGEST_INTEGER
+from . import mixed
 from .table import FasterInNumPy, lowers
 
 # For each ufunc, a template by the kinds of dtype that it is for: bool, int, float and complex.
@@ -39,8 +40,8 @@ _TEMPLATES: dict[Any, dict[str, str]] = {
     np.bitwise_or: {"bi": "{0} | {1}"},
     np.bitwise_xor: {"bi": "{0} ^ {1}"},
     np.invert: {"b": "not {0}", "i": "~{0}"},
-    np.floor_divide: {"i": "{0} // {1}", "f": "np.floor_divide({0}, {1})"},
-    np.remainder: {"i": "{0} % {1}", "f": "np.remainder({0}, {1})"},
+    np.floor_divide: {"i": "{0} // {1}", "f": "floor_divide({0}, {1})"},
+    np.remainder: {"i": "{0} % {1}", "f": "remainder({0}, {1})"},
     **{getattr(np, name): {"f": f"{name}({{0}})"} for name in ("sqrt", "floor", "ceil", "trunc", "rint")},
     np.exp: {"c": "np.exp({0})"},
 }
@@ -120,15 +121,8 @@ def apply(function: Any, w: Writer, *operands: Any) -> Numeric:
     if result & PYTHON_SCALARS and ufunc in (np.divide, np.floor_divide, np.remainder) and not operands[1].known:
         w.require("{0} != 0", operands[1][()])
     if template := _chosen((_TESTS | _TEMPLATES).get(ufunc, {}), dtype):
-        return _exact(w, combine(w, template, operands, result, *[dtype] * len(operands)))
+        return combine(w, template, operands, result, *[dtype] * len(operands))
     return _transcendental(w, ufunc, result, operands)
-
-
-def _exact(w: Writer, value: Numeric) -> Numeric:
-    """What may be an integer or a float is kept as a float, which has only so many digits."""
-    if int in value.dtypes and kind_of(value.dtype) == "f":
-        w.require(f"not abs({{0}}) >= 2.0**{np.finfo(value.dtype).nmant}", value[()])
-    return value
 
 
 def _transcendental(w: Writer, ufunc: Any, result: DTypes, operands: Sequence[Numeric]) -> Numeric:
@@ -279,13 +273,17 @@ def _extreme(name: str, w: Writer, first: Any, second: Any) -> Numeric:
     if not isinstance(first, Scalar) or not isinstance(second, Scalar):
         raise Uncompilable(f"{name} of what is not a number")
     result = first.dtypes | second.dtypes
-    if isinstance(first.expression, Linear) and isinstance(second.expression, Linear):
+    if len(result) == 1 and isinstance(first.expression, Linear) and isinstance(second.expression, Linear):
         one, other = small(w, first), small(w, second)
         if (difference := (one - other).constant) is not None:
             return Scalar(one if (difference > 0) == (name == "max") else other, result)
         least = (max if name == "max" else min)(one.least, other.least)
         return Scalar(w.computed(f"{name}({{0}}, {{1}})", one, other, least=least), result)
-    return combine(w, f"where({{1}} {'>' if name == 'max' else '<'} {{0}}, {{1}}, {{0}})", [first, second], result)
+    if any(kind_of(each) == "c" for each in result):
+        raise Uncompilable(f"{name} of complex numbers")
+    beats = operator.gt if name == "max" else operator.lt
+    test = mixed.ufunc(w, beats, [second, first], lambda operands: apply(beats, w, *operands))
+    return mixed.chosen(w, test, second, first)
 
 
 lowers(min)(functools.partial(_extreme, "min"))

@@ -66,7 +66,7 @@ def is_call(expression: Any, function: str) -> TypeGuard[Apply]:
 
 @dataclass(frozen=True, eq=False)
 class Declaration:
-    """A type in the runtime's notation: None, a scalar's class, a variable like which it is, or a tuple of these."""
+    """A type in the runtime's notation: None, a scalar's classes, a variable like which it is, or a tuple of these."""
 
     of: Any
     dtype: Any = None
@@ -80,8 +80,8 @@ def tuple_of(items: Iterable[Expression]) -> Apply:
     return Apply("(" + "".join(f"{{{k}}}, " for k in range(len(operands))) + ")", operands)
 
 
-def chain(operator: str, operands: list[Expression]) -> Expression:
-    return Apply(operator.join(f"{{{k}}}" for k in range(len(operands))), tuple(operands))
+def chain(operator: str, operands: list[Expression], dtype: Any = None) -> Expression:
+    return Apply(operator.join(f"{{{k}}}" for k in range(len(operands))), tuple(operands), dtype)
 
 
 def one_or_tuple(items: list[Expression]) -> Expression:

@@ -31,6 +31,10 @@ class Variable:
         return self.dtype is not None and self.shape is None
 
 
+class Tag(Variable):
+    """Says which class a scalar has, where that depends on the path taken."""
+
+
 @dataclass(eq=False)
 class Scope:
     """The body of the function, of a loop or of a branch."""

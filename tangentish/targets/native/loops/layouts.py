@@ -10,8 +10,8 @@ import numpy as np
 
 from ....ir.dtypes import DTypes
 from .code import Apply, Assign, Element, Expression, Literal, Whole, cast, tuple_of
-from .integers import ZERO, Linear, Scope, Symbol, Variable
-from .values import Array, Maybe, Scalar, Span, Stack, Uncompilable, kind_of, machine_type
+from .integers import ZERO, Linear, Scope, Symbol, Tag, Variable
+from .values import Array, Maybe, Scalar, Span, Stack, Uncompilable, held_type, kind_of, plain_classes, scalar_class
 from .writer import Flow, Writer
 
 # In what one attempt at lowering tells the next: an integer that stays the same, whatever it is called this time.
@@ -119,6 +119,13 @@ def lesson(layout: Layout) -> Layout:
     return _mapped(layout, lambda known: STEADY)
 
 
+def untagged(layout: Layout) -> Layout:
+    """For a tape. The reverse sweep needs the values of mixed numbers, and not their classes."""
+    if isinstance(layout, Number):
+        return replace(layout, dtypes=frozenset({scalar_class(plain_classes(layout.dtypes))}))
+    return replace(layout, items=tuple(map(untagged, layout.items))) if isinstance(layout, Group) else layout
+
+
 def outline(layout: Layout) -> Any:
     """Equal for two layouts that have the same variables and know the same things."""
     match layout:
@@ -134,9 +141,12 @@ def outline(layout: Layout) -> Any:
 def slots_for(layout: Layout, hint: str, in_full: bool = False) -> Iterator[Variable]:
     """With `in_full`, there is one for each integer that is known as well, so that Python can read it."""
     match layout:
-        case Number(dtypes, known) if in_full or not known:
-            dtype = machine_type(dtypes)
-            yield Symbol(hint, dtype) if dtype is np.int64 else Variable(hint, dtype, is_named=True)
+        case Number(dtypes, known):
+            if in_full or not known:
+                dtype = held_type(dtypes)
+                yield Symbol(hint, dtype) if dtype is np.int64 else Variable(hint, dtype, is_named=True)
+            if len(dtypes) > 1:
+                yield Tag(f"{hint}_type", np.int64)
         case Buffer(dtype, shape):
             yield Variable(hint, dtype, (ZERO,) * len(shape))
         case Group(_, items):
@@ -169,10 +179,15 @@ def reshaped(w: Writer, array: Array, shape: tuple[Linear, ...]) -> Array:
 def flatten(w: Writer, value: Any, layout: Layout, may_copy: bool, in_full: bool = False) -> Iterator[Expression]:
     """What goes into each of the layout's slots."""
     match layout:
-        case Number(dtypes, known) if in_full or not known:
-            yield cast(value.expression, machine_type(dtypes))
-            if int in dtypes and value.dtype is np.int64:
-                w.keep_small(value.expression)
+        case Number(dtypes, known):
+            if in_full or not known:
+                yield cast(value.expression, held := held_type(dtypes))
+                if value.dtype is np.int64 and held is not np.int64 and np.int64 in value.dtypes:
+                    w.require_small(value.expression)  # a float has only so many digits
+                elif value.dtype is np.int64 and int in dtypes:
+                    w.keep_small(value.expression)
+            if len(dtypes) > 1:
+                yield value.actual
         case Buffer():
             yield Whole(contiguous(w, value, may_copy))
         case Group(_, items):
@@ -198,7 +213,11 @@ def _blank(w: Writer, slot: Variable) -> Expression:
 def fill(w: Writer, slots: list[Variable], values: list[Expression], around: Scope | None = None) -> None:
     pairs = [pair for pair in zip(slots, values, strict=True) if getattr(pair[1], "variable", None) is not pair[0]]
     w.flows += [Flow(value.variable, slot, around) for slot, value in pairs if isinstance(value, Whole)]
-    if pairs:
+    # Most tags are never read. Each has a statement of its own, which can then be removed.
+    tags = [(slot, w.temporary(value, slot.hint)) for slot, value in pairs if isinstance(slot, Tag)]
+    for slot, tag in tags:
+        w.store(Element(slot), tag)
+    if pairs := [pair for pair in pairs if not isinstance(pair[0], Tag)]:
         targets, given = zip(*pairs, strict=True)
         w.add(Assign(targets, given[0] if len(given) == 1 else tuple_of(given), w.origin, ends_trip=bool(around)))
 
@@ -208,11 +227,13 @@ def opened(w: Writer, layout: Layout, slots: Iterator[Variable], in_full: bool =
     match layout:
         case Number(dtypes, known):
             slot = next(slots) if in_full or not known else None
+            tag = Element(next(slots)) if len(dtypes) > 1 else None
             if known or not slot:
-                return Scalar(known or ZERO, dtypes)
+                return Scalar(known or ZERO, dtypes, tag=tag)
             if not isinstance(slot, Symbol):
-                return Scalar(Element(slot), dtypes)
-            return Scalar(w.symbol(slot) if slot.checks is None else w.integer(Element(slot), slot.hint), dtypes)
+                return Scalar(Element(slot), dtypes, tag=tag)
+            value = w.symbol(slot) if slot.checks is None else w.integer(Element(slot), slot.hint)
+            return Scalar(value, dtypes, tag=tag)
         case Buffer(_, shape):
             slot = next(slots)
             slot.shape = tuple(known or length_of(w, slot, axis) for axis, known in enumerate(shape))

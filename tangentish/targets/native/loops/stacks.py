@@ -28,6 +28,8 @@ def _entry(w: Writer, stack: Stack, value: Any) -> Expression:
     layout = layouts.layout_of(value, stack.depth)
     if earlier := stack.entry or w.lessons.get(stack.key):
         layout = layouts.join(earlier, layout)
+    if stack.key in w.tapes and not stack.key.is_named:
+        layout = layouts.untagged(layout)
     if stack.entry and layouts.outline(layout) != layouts.outline(stack.entry):
         w.learn(stack.key, layouts.lesson(layout))
         stack.entry = None

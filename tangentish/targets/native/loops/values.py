@@ -13,14 +13,12 @@ import numpy as np
 
 from ....ir.dtypes import DTypes, in_numpy
 from ....ir.types import PYTHON_SCALARS
-from ..runtime.notation import LARGEST_INTEGER
+from ..runtime import notation
+from ..runtime.notation import CLASSES, LARGEST_INTEGER
 from .code import Element, Expression, Literal, affine
 from .integers import ZERO, Linear, Symbol, Variable, all_same
 
-_NATIVE = frozenset(
-    {np.bool_, np.int8, np.int16, np.int32, np.int64, np.uint8, np.uint16, np.uint32}
-    | {np.float32, np.float64, np.complex128}
-)
+_NATIVE = frozenset(CLASSES) - PYTHON_SCALARS
 _BY_WIDTH = "bifc"
 
 Indices = tuple[Any, ...]
@@ -45,19 +43,41 @@ def machine_type(dtypes: DTypes) -> Any:
     return next(iter(found))
 
 
+def held_type(dtypes: DTypes) -> Any:
+    """The dtype that holds a scalar of any of these classes exactly."""
+    for each in dtypes:
+        machine_type(frozenset({each}))
+    return notation.held_type(dtypes)
+
+
 def scalar_class(dtypes: DTypes) -> Any:
-    """The class that Python gets such a scalar in."""
-    dtype = machine_type(dtypes)
-    return dtype if dtype in dtypes else type(dtype(0).item())
+    """The likeliest of a scalar's classes. A variable tends to start narrow, and as a Python number."""
+    return max(dtypes, key=lambda each: (_BY_WIDTH.index(kind_of(each)), each in _NATIVE, CLASSES.index(each)))
+
+
+def plain_classes(dtypes: DTypes) -> DTypes:
+    """Python's class, NumPy's or both for the dtype that holds all of these."""
+    held = held_type(dtypes)
+    in_python = frozenset({type(held(0).item())} if dtypes & PYTHON_SCALARS else ())
+    return in_python | (dtypes & {held}) or frozenset({held})
+
+
+def tag_for(cls: type) -> Literal:
+    return Literal(CLASSES.index(cls), np.int64)
 
 
 @dataclass(frozen=True, eq=False)
 class Scalar:
-    """Its expression is a literal, a variable or, for any other 64-bit integer, a linear form."""
+    """Its expression is a literal, a variable or, for any other 64-bit integer, a linear form.
+
+    It is *mixed* if it has several `dtypes`. Then it is held in a dtype that is exact for all of them, and its `tag`
+    says at run time which it has.
+    """
 
     expression: Expression
     dtypes: DTypes
     shape: tuple[Linear, ...] = ()
+    tag: Expression | None = None
 
     @staticmethod
     def of(value: Any) -> Scalar:
@@ -73,6 +93,16 @@ class Scalar:
     @property
     def dtype(self) -> Any:
         return self.expression.dtype
+
+    @property
+    def actual(self) -> Expression:
+        """The tag of its class."""
+        return self.tag if self.tag and len(self.dtypes) > 1 else tag_for(scalar_class(self.dtypes))
+
+    @property
+    def plain(self) -> Scalar:
+        """As a lowering takes it: with classes that all have the dtype in which it is held."""
+        return Scalar(self.expression, plain_classes(self.dtypes))
 
     @property
     def known(self) -> Any:
@@ -195,6 +225,15 @@ class Stack:
     is_shared: bool = False  # with Python, so that its entries leave nothing out
     is_given: bool = False
     is_used_up: bool = False  # it is given, and nothing reads it afterwards
+
+
+def map_scalars(function: Callable[[Scalar], Any], value: Any) -> Any:
+    """Apply a function to a scalar, or to each one in a tuple, a list or a slice."""
+    if isinstance(value, tuple | list):
+        return type(value)(map_scalars(function, each) for each in value)
+    if isinstance(value, slice):
+        return slice(*map_scalars(function, (value.start, value.stop, value.step)))
+    return function(value) if isinstance(value, Scalar) else value
 
 
 def integer(value: Any) -> Linear:

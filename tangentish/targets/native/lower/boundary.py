@@ -12,8 +12,9 @@ from ..loops import layouts
 from ..loops.code import Assign, Element, Expression, Whole
 from ..loops.integers import ONE, Linear, Variable
 from ..loops.layouts import Buffer, Fixed, Group, Layout, Number, Optional
-from ..loops.values import Array, Maybe, Scalar, Stack, Uncompilable, machine_type, scalar_class
+from ..loops.values import Array, Maybe, Scalar, Stack, Uncompilable, held_type, machine_type
 from ..loops.writer import Flow, Writer
+from ..runtime.notation import CLASSES
 from ..units import Pattern, of_item
 
 
@@ -39,10 +40,11 @@ def layout_for(of: Type, shape: Any = None) -> Layout:
         raise Uncompilable(f"a {cls.__name__}" if cls else "a value whose type is not known")
     if of.rank is None:
         raise Uncompilable("a value whose rank is not known")
-    dtypes = frozenset({np.float64}) if np.float64 in of.dtypes and len(of.dtypes) > 3 else of.dtypes
     if not of.rank and not of.is_array:
-        machine_type(dtypes)
+        is_guess = np.float64 in of.dtypes and not of.dtypes.issubset(CLASSES)
+        held_type(dtypes := of.dtypes & {float, np.float64} if is_guess else of.dtypes)
         return Number(dtypes, _known(shape) if dtypes == {int} else None)
+    dtypes = frozenset({np.float64}) if np.float64 in of.dtypes and len(of.dtypes) > 3 else of.dtypes
     return Buffer(machine_type(dtypes), tuple(map(_known, parts)) if len(parts) == of.rank else (None,) * of.rank)
 
 
@@ -55,8 +57,9 @@ def declared(layout: Layout, slots: Iterator[Variable]) -> Any:
     """What a `Declaration` needs, for slots that leave nothing out."""
     match layout:
         case Number(dtypes):
-            next(slots)
-            return scalar_class(dtypes)
+            for _ in layouts.slots_for(layout, "", in_full=True):
+                next(slots)
+            return dtypes
         case Buffer():
             return next(slots)
         case Group(cls, items) if cls is tuple:
@@ -128,8 +131,8 @@ def give_back(w: Writer, value: Any, may_copy: bool, results: list[Expression], 
         case tuple():
             return tuple([give_back(w, each, may_copy, results, fresh) for each in value])
         case Scalar():
-            results.append(value.expression)
-            return scalar_class(value.dtypes)
+            results += [value.expression, value.actual] if len(value.dtypes) > 1 else [value.expression]
+            return value.dtypes
         case Maybe(is_present, layout, slots):
             results += [is_present, *(Element(each) if each.is_scalar else Whole(each) for each in slots)]
             fresh.update(slots)

@@ -18,6 +18,7 @@ from ..loops import layouts
 from ..loops.code import Apply, Assign, Declaration, Expression, Literal, Whole, tuple_of
 from ..loops.values import Array, Handle, Scalar, Uncompilable, scalar_class
 from ..loops.writer import Writer
+from ..runtime import with_class
 from .boundary import declared, layout_for
 
 GENERATOR = Opaque(np.random.Generator)
@@ -57,6 +58,11 @@ def call_numpy(w: Writer, op: Op, args: list[Any], kwargs: dict[str, Any], shape
                 return Display(type(value), tuple(map(parameter, value)))
             case slice():
                 return Display(slice, tuple(map(parameter, (value.start, value.stop, value.step))))
+            case Scalar() if len(value.dtypes) > 1:
+                held, tag = (Var.of(Numeric(value.dtypes, 0, False), name) for name in ("x", "x_type"))
+                passed.update({held: value.expression, tag: value.actual})
+                body.append(Op(with_class, (held, tag), op.origin, targets=(held.twin(),), rule=calls.PLAIN))
+                return body[-1].target  # type: ignore[no-any-return]
             case Scalar() if value.known is not None:
                 return Const(scalar_class(value.dtypes)(value.known))
             case Scalar():

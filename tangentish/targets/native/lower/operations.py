@@ -22,8 +22,9 @@ from ....ir.nodes import (
     variables_in,
 )
 from ....ir.types import is_reference
+from ....syntax import callables
 from ....syntax.operators import OUT_OF_PLACE
-from ..library import elementwise, sequences, shaping, subscripts
+from ..library import elementwise, mixed, sequences, shaping, subscripts
 from ..library.table import FasterInNumPy, IfSmall, lowering_for
 from ..loops import layouts
 from ..loops.code import Apply, Branch
@@ -34,6 +35,8 @@ from ..units import Units
 from . import callbacks
 
 _LOOKS_AT_NONE = (operator.is_, operator.is_not, Form.NAME)
+_SUBSCRIPTS = (operator.getitem, operator.setitem)
+_READ_DTYPE = (Attribute("dtype"), np.iscomplexobj)
 # Views in NumPy that are copies here.
 _COPIED_VIEWS = (np.broadcast_to, np.real, np.imag, Attribute("real"), Attribute("imag"))
 
@@ -107,20 +110,41 @@ class Operations(Writer):
             return args[0] + args[1]
         if not (op.move or (op.rule and op.rule.is_built_in)):
             raise Uncompilable(f"{callbacks.name_of(op)}, which may have effects")
+        lowering: Callable[..., Any] | None
         if function in OUT_OF_PLACE and isinstance(args[0], Array):
-            subscripts.update(self, OUT_OF_PLACE[function], args[0], ..., args[1])
-            return args[0]
-        function = OUT_OF_PLACE.get(function, function)
-        lowering = lowering_for(function)
+            lowering = functools.partial(_in_place, OUT_OF_PLACE[function])
+        else:
+            function = OUT_OF_PLACE.get(function, function)
+            lowering = lowering_for(function)
         if not lowering and dtypes.as_ufunc(function) and not op.move:
             lowering = functools.partial(elementwise.apply, function)
         if not lowering or (calls.view_kind(op) and self.operands_change and function in _COPIED_VIEWS):
             raise Uncompilable(callbacks.name_of(op) + ", which has effects" * bool(op.rule and op.rule.effects))
-        try:
-            result = lowering(self, *args, **kwargs)
+
+        def lower(operands: mixed.Operands) -> Any:
+            result = lowering(self, *operands[: len(args)], **dict(zip(kwargs, operands[len(args) :], strict=True)))
             return self._by_size(result, in_numpy) if isinstance(result, IfSmall) else result
+
+        try:
+            return self._by_class(function, [*args, *kwargs.values()], lower)
         except (TypeError, AttributeError):  # a lowering takes the usual options and operands, and no others
             raise Uncompilable(f"{callbacks.name_of(op)} with these arguments") from None
+
+    def _by_class(self, function: Any, operands: mixed.Operands, lower: Callable[[mixed.Operands], Any]) -> Any:
+        """Lower an operation that may have mixed operands. Its inferred type shows whether their classes matter."""
+        op = self.operation
+        moves_items = function in _SUBSCRIPTS and not isinstance(operands[0], Array | Scalar)
+        if not mixed.mixed_in(operands) or op.move or moves_items or function in (min, max):
+            return lower(operands)
+        if dtypes.as_ufunc(function) and len(operands) == len(op.args):
+            return mixed.ufunc(self, function, operands, lower)
+        if function in _SUBSCRIPTS or callables.package_of(function) == "tangentish":  # as adjoints may have any class
+            return mixed.once(operands, lower)
+        found = frozenset[type]().union(*(getattr(var.type, "dtypes", ()) for var in op.targets))
+        if len(found) > 1 and not op.unpacks and calls.is_scalar(op.target):
+            return mixed.split(self, operands, lambda known: self._by_class(function, known, lower))
+        is_affected = len(dtypes.in_numpy(found)) > 1 or function in _READ_DTYPE
+        return mixed.once(mixed.assuming(self, operands) if is_affected else operands, lower)
 
     def _by_size(self, choice: IfSmall, in_numpy: Callable[[], Any]) -> Any:
         if (known := choice.size.constant) is not None:
@@ -157,6 +181,11 @@ class Operations(Writer):
         if not isinstance(other, Maybe):
             return Scalar.of((other is None) == expected)
         return self.scalar(Apply("not {0}" if expected else "{0}", (other.is_present,), np.bool_), frozenset({bool}))
+
+
+def _in_place(function: Any, w: Writer, array: Array, value: Any) -> Array:
+    subscripts.update(w, function, array, ..., value)
+    return array
 
 
 def _constant(value: Any) -> Any:

@@ -9,7 +9,7 @@ import numpy as np
 from .... import runtime
 from ....ir import walk
 from ....ir.nodes import Block, Const, Form, If, Loop, Method, Op, Statement, Var
-from ..library import elementwise, sequences
+from ..library import elementwise, mixed, sequences
 from ..loops import layouts
 from ..loops.code import Branch, Element, Expression, While, cast
 from ..loops.integers import Linear, Scope
@@ -40,7 +40,8 @@ class Lowering(Operations):
         self.definitions.update(dict.fromkeys(statement.targets, statement))
 
     def _test(self, value: Any) -> Scalar:
-        return elementwise.truth(self, self.present(value))
+        found: Scalar = mixed.once([self.present(value)], lambda operands: elementwise.truth(self, *operands))
+        return found
 
     def _branches(self, statement: If) -> list[Any]:
         test, depth = self._test(self.value(statement.test)), self.scope.depth

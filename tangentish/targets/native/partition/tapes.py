@@ -42,11 +42,9 @@ def tapes_of(program: Program, units: Units) -> dict[Var, Layout | None]:
         if len(readers) == 1 and len(entries) + 1 == len(users[op.target]):
             tapes[op.target] = tapes.get(op.args[0]) if op.function is list else None
             with contextlib.suppress(Uncompilable):
-                tapes[op.target] = (
-                    functools.reduce(layouts.join, (_layout(units, each) for each in entries))
-                    if entries
-                    else tapes[op.target]
-                )
+                if entries:
+                    layout = functools.reduce(layouts.join, (_layout(units, each) for each in entries))
+                    tapes[op.target] = layout if op.target.is_named else layouts.untagged(layout)
     return tapes
 
 

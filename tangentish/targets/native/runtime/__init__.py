@@ -8,6 +8,7 @@ from .elementary import (
     exp,
     expm1,
     floor,
+    floor_divide,
     log,
     log1p,
     logaddexp,
@@ -15,6 +16,7 @@ from .elementary import (
     minimum,
     plus,
     power,
+    remainder,
     rint,
     sigmoid,
     sign,
@@ -29,6 +31,7 @@ from .guards import checked, clamped, require
 from .kernel import numba_kernel
 from .lists import new_list, pop, push, reserve
 from .memory import empty, in_numpy, new_result, new_room, reuse, small
+from .notation import with_class
 from .signals import poll
 from .threads import count_shares, in_threads
 from .views import part, transposed
@@ -45,6 +48,7 @@ __all__ = [
     "expm1",
     "factorise",
     "floor",
+    "floor_divide",
     "in_numpy",
     "in_threads",
     "log",
@@ -64,6 +68,7 @@ __all__ = [
     "pop",
     "power",
     "push",
+    "remainder",
     "require",
     "reserve",
     "reuse",
@@ -80,4 +85,5 @@ __all__ = [
     "trunc",
     "unless_discarded",
     "where",
+    "with_class",
 ]

@@ -202,6 +202,19 @@ def _logaddexp(x: Real, y: Real) -> Real:
     return x.unless(y.test(">", x), y) + _log1p(_exp(-1 * gap))
 
 
+def _divmod(x: Real, y: Real) -> tuple[Real, Real]:
+    """From the exact remainder, as Python and NumPy do. `1.0 / 0.1` rounds up to 10, but `1.0 // 0.1` is 9."""
+    builder, zero = x.builder, x.like(0)
+    rest = x.like(builder.frem(x.value, y.value))  # with the sign of `x`
+    has_wrong_sign = builder.and_(rest.test("!=", 0), builder.xor(rest.test("<", 0), y.test("<", 0)))
+    nearly_whole = (x - rest) / y - zero.unless(has_wrong_sign, 1)
+    below = nearly_whole.call("floor")
+    quotient = below.unless((nearly_whole - below).test(">", 0.5), below + 1)
+    quotient = quotient.unless(nearly_whole.test("==", 0), zero.call("copysign", x / y))
+    remainder = rest.unless(has_wrong_sign, rest + y).unless(rest.test("==", 0), zero.call("copysign", y))
+    return quotient.unless(y.test("==", 0), x / y), remainder
+
+
 def _drop_discarded(contribution: Real, adjoint: Real) -> Real:
     builder = adjoint.builder
     is_undefined = builder.fcmp_unordered("uno", contribution.value, contribution.value)
@@ -209,6 +222,7 @@ def _drop_discarded(contribution: Real, adjoint: Real) -> Real:
 
 
 logaddexp, unless_discarded = _of_two(_logaddexp), _of_two(_drop_discarded)
+floor_divide, remainder = _of_two(lambda x, y: _divmod(x, y)[0]), _of_two(lambda x, y: _divmod(x, y)[1])
 maximum, minimum = _of_two(lambda x, y: x.call("maximum", y)), _of_two(lambda x, y: x.call("minimum", y))
 # Only the order of a sum's terms may change, which lets it be computed in several lanes.
 plus = _of_two(lambda total, term: total.like(total.builder.fadd(total.value, term.value, flags=["reassoc"])))

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from . import notation
-from .notation import LARGEST_INTEGER, Array, Declared, Generator, List, Number, Optional, Record
-from .workspace import Unfit, Workspace, address
+from .notation import Array, Declared, Generator, List, Mixed, Number, Optional, Record, with_class
+from .workspace import Unfit, Workspace, address, check_small, value_and_tag
 
 _LARGE = 1 << 14
 
@@ -52,6 +52,8 @@ def _assembled(declared: Declared, leaves: Iterator[Any]) -> Any:
     if isinstance(declared, Optional):
         is_present, value = next(leaves), _assembled(declared.inner, leaves)
         return value if is_present else None
+    if isinstance(declared, Mixed):
+        return with_class(next(leaves), next(leaves))
     return None if declared is None else next(leaves)
 
 
@@ -97,6 +99,8 @@ class Passage:
             return [False, *(self.give(leaf, _blank(leaf)) for leaf in notation.leaves(declared.inner))]
         if isinstance(declared, Optional):
             return [True, *self._leaves(declared.inner, value)]
+        if isinstance(declared, Mixed):
+            return [*value_and_tag(value, declared)]
         if declared is None and value is not None:
             raise Unfit.because(value)
         return [] if declared is None else [self.give(declared, value)]
@@ -148,6 +152,8 @@ class Passage:
             return workspace.array_at(address(array), array.shape, array.dtype, workspace.owners())
         if type(declared) is Number:
             return declared.cls(next(results))
+        if type(declared) is Mixed:
+            return with_class(next(results), next(results))
         if type(declared) is Record:
             return tuple([self.take(item, results) for item in declared.items])
         if type(declared) is Optional:
@@ -165,9 +171,9 @@ def _blank(leaf: Number | Array) -> Any:
 
 
 def _number(value: Any, declared: Number) -> Any:
-    """A variable that holds floats may have started as a Python number of a narrower kind."""
-    if type(value) is int and abs(value) >= LARGEST_INTEGER:
-        raise Unfit("an integer is too large")
+    """A tape is declared with the widest of its entries' classes."""
+    if type(value) is int:
+        check_small(value)
     if (
         not isinstance(value, int | float | complex | np.generic)
         or np.result_type(value, declared.dtype) != declared.dtype

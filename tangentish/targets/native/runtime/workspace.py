@@ -78,8 +78,8 @@ class Workspace:
     def call(self, declared: str, name: str, *args: Any) -> Any:
         """Run a step in NumPy. Its result lasts until the same step runs again."""
         function = np.matmul if name == "matmul" else self.functions[name]
-        result = self.held[name] = _conform(function(*args), notation.parse(declared), args)
-        return result
+        leaves = self.held[name] = _conform(function(*args), notation.parse(declared), args)
+        return leaves[0] if len(leaves) == 1 else leaves
 
     def start_shares(self, function: int, arguments: int, shares: int) -> None:
         """Hand all but the first share of a pass to other threads, each with memory of its own."""
@@ -118,20 +118,38 @@ class Workspace:
         return [(address(each), each) for each in (*self.chunks, *held) if isinstance(each, np.ndarray)]
 
 
-def _conform(value: Any, declared: notation.Declared, args: tuple[Any, ...]) -> Any:
+def value_and_tag(value: Any, declared: notation.Mixed) -> tuple[Any, int]:
+    if (cls := type(value)) not in declared.classes:
+        raise Unfit.because(value)
+    if cls is int or (cls is np.int64 and declared.held is not cls):
+        check_small(value)
+    return declared.held(value), notation.CLASSES.index(cls)
+
+
+def check_small(value: Any) -> None:
+    if not -notation.LARGEST_INTEGER < value < notation.LARGEST_INTEGER:
+        raise Unfit("an integer is too large")
+
+
+def _conform(value: Any, declared: notation.Declared, args: tuple[Any, ...]) -> tuple[Any, ...]:
+    """The leaves of a result, which has to be as declared."""
     if isinstance(declared, notation.Record):
-        return tuple(_conform(*pair, args) for pair in zip(value, declared.items, strict=True))
+        return tuple(leaf for pair in zip(value, declared.items, strict=True) for leaf in _conform(*pair, args))
+    if isinstance(declared, notation.Mixed):
+        return value_and_tag(value, declared)
     if isinstance(declared, notation.Number):
         array = np.asarray(value)
         if array.dtype != declared.dtype or array.ndim:
             raise Unfit.because(value)
-        return array.item()
+        if declared.cls is int:
+            check_small(value)
+        return (array.item(),)
     if not isinstance(declared, notation.Array):
-        return None
+        return ()
     if type(value) is not np.ndarray or value.dtype != declared.dtype or value.ndim != declared.rank:
         raise Unfit.because(value)
     flags = value.flags
-    return value if flags.carray and flags.owndata and id(value) not in map(id, args) else value.copy()
+    return (value if flags.carray and flags.owndata and id(value) not in map(id, args) else value.copy(),)
 
 
 _idle: list[Workspace] = []
