@@ -12,7 +12,7 @@ from ..runtime.arrays import ARRAY
 from ..runtime.structures import children, leaves, map_leaves
 from ..specialize.request import caller
 from ..taped.interpreter import Nested
-from .frameworks import Framework, framework_of
+from .frameworks import Framework, framework_of, outside_dynamo
 
 
 class Usage(NamedTuple):
@@ -39,6 +39,7 @@ def has_foreign_arrays(args: tuple[Any, ...], kwargs: dict[str, Any]) -> bool:
     return False
 
 
+@outside_dynamo
 def call_with_foreign_arrays(
     derivative: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any], survey: Survey | None = None
 ) -> Any:
@@ -121,6 +122,7 @@ def _may_be_lent(array: Any, lent: Any) -> bool:
     return any(type(each) is type(array) and np.may_share_memory(array, each) for each in leaves(lent))
 
 
+@outside_dynamo
 def _pull_back(model: _Model | None, pullback: Any, cotangent: Any) -> Any:
     with AtCaller():
         lent = _converted(cotangent, lend)

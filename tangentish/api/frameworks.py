@@ -1,12 +1,17 @@
 """PyTorch's and JAX's arrays as NumPy or CuPy arrays, and back. Whoever holds one has imported its framework."""
 
 import abc
+import functools
 import sys
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, ParamSpec, TypeVar
 
 import numpy as np
 
 from ..errors import Unsupported
+
+P = ParamSpec("P")
+R = TypeVar("R")
 
 CPU, CUDA, PINNED = 1, 2, 3  # DLPack's kinds of device
 
@@ -56,8 +61,29 @@ class _Torch(Framework):
     def view(self, array: Any) -> Any:
         if array.device.type not in ("cpu", "cuda"):
             raise BufferError(f"it is on the device {array.device}")
+        self.check_untraced([array])
+        if sys.modules["torch"]._C._functorch.is_functorch_wrapped_tensor(array):
+            raise Unsupported(
+                "a tensor has no memory of its own inside a transform of torch.func",
+                "Wrap the function in tangentish.interop.to_torch, and let PyTorch ask for the derivative.",
+            )
         # DLPack knows nothing of a conjugation or negation that is still to be done.
         return through_dlpack(array.detach().resolve_conj().resolve_neg())
+
+    def check_untraced(self, tensors: Sequence[Any]) -> None:
+        """PyTorch cannot follow values through DLPack, so whatever records or batches its operations is refused."""
+        import torch
+
+        if tracer := _torch_tracer(tensors):
+            raise Unsupported(
+                f"{tracer} cannot record NumPy code, and would take its result for a constant",
+                "Call it outside the traced code, or use torch.compile or torch.func.jvp, which need no recording.",
+            )
+        if any(map(torch._C._functorch.is_legacy_batchedtensor, tensors)):
+            raise Unsupported(
+                "vectorize=True and is_grads_batched=True use a kind of batching that cannot pass through NumPy code",
+                "Use torch.func.jacrev, jacfwd or hessian, or torch.func.vmap over a vjp, or leave out the option.",
+            )
 
     def adopt(self, array: Any, device: Any) -> Any:
         import torch
@@ -70,6 +96,34 @@ class _Torch(Framework):
             return torch.from_dlpack(array).to(device)
         except BufferError:
             raise Unsupported(f"PyTorch has no tensors of {array.dtype}", "Convert the array with astype.") from None
+
+
+def _torch_tracer(tensors: Sequence[Any]) -> str | None:
+    """What is recording PyTorch's operations, if anything is."""
+    import torch
+
+    if torch.jit.is_tracing():
+        return "torch.jit.trace"
+    proxies = sys.modules.get("torch.fx.experimental.proxy_tensor")
+    if (proxies and proxies.get_proxy_mode()) or any(map(torch._subclasses.fake_tensor.is_fake, tensors)):
+        return "the tracer of make_fx, torch.func.linearize and torch.export"
+    if any(each.is_cuda for each in tensors) and torch.cuda.is_current_stream_capturing():
+        return "a CUDA graph"
+    return None
+
+
+def outside_dynamo(function: Callable[P, R]) -> Callable[P, R]:
+    """Make `torch.compile` break its graph around a function, and not trace into its NumPy code."""
+
+    @functools.wraps(function)
+    def call(*args: P.args, **kwargs: P.kwargs) -> R:
+        torch = sys.modules.get("torch")
+        chosen: Callable[P, R] = (
+            torch.compiler.disable(function) if torch and torch.compiler.is_dynamo_compiling() else function
+        )
+        return chosen(*args, **kwargs)
+
+    return call
 
 
 class _Jax(Framework):

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from ..api.foreign import AtCaller
-from ..api.frameworks import JAX, TORCH, framework_of, is_traced, through_dlpack
+from ..api.frameworks import JAX, TORCH, framework_of, is_traced, outside_dynamo, through_dlpack
 from ..errors import Unsupported
 from ..runtime.arrays import ARRAY
 from ..runtime.shadows import overlaps_itself
@@ -13,6 +13,7 @@ from ..runtime.shadows import overlaps_itself
 _KINDS = {"b": 0, "u": 1, "i": 1, "f": 2, "c": 3}  # each can hold those before it
 
 
+@outside_dynamo
 def copy_tensor(destination: Any, source: Any) -> None:
     """`destination[...] = source` for arrays of one shape, whatever their libraries, devices and layouts."""
     with AtCaller():

@@ -1,12 +1,13 @@
 """An operation as a node of PyTorch's graph."""
 
+import contextlib
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import torch
 
-from ..api.frameworks import TORCH
+from ..api.frameworks import TORCH, outside_dynamo
 from ..errors import Unsupported
 from .derived import Pulled, Pushed
 from .operation import Operation, put_together
@@ -16,9 +17,8 @@ def wrap(function: Any) -> Callable[..., Any]:
     return functools.partial(_call, function)
 
 
+@outside_dynamo
 def _call(function: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
-    if torch.compiler.is_dynamo_compiling():  # it would trace into the NumPy code
-        return torch.compiler.disable(_call)(function, args, kwargs)
     operation, tensors = Operation.of_call(function, args, kwargs, torch.is_tensor)
     if len(devices := {str(each.device) for each in tensors if each.ndim}) > 1:
         raise Unsupported(f"the tensors are on {' and '.join(sorted(devices))}", "Move them to one device.")
@@ -26,9 +26,21 @@ def _call(function: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
     return put_together(operation.result, outputs)
 
 
+@outside_dynamo
 def _apply(operation: Operation, tensors: Sequence[Any]) -> Any:
+    with _located(operation):
+        TORCH.check_untraced(tensors)  # here, because tracers pause inside `forward`
     wanted = operation.wanted(each.requires_grad and torch.is_grad_enabled() for each in tensors)
     return NumPyFunction.apply(functools.partial(operation.start, wanted=wanted), operation, *tensors)
+
+
+@contextlib.contextmanager
+def _located(operation: Operation) -> Iterator[None]:
+    """A refusal points at the function: in `backward` or under a tracer there is no call of the user's."""
+    try:
+        yield
+    except Unsupported as problem:
+        raise problem.at(operation.location) from None
 
 
 def _is_inexact(tensor: Any) -> bool:
@@ -39,10 +51,8 @@ class NumPyFunction(torch.autograd.Function):  # type: ignore[misc]
     @staticmethod
     def forward(start: Any, operation: Operation, *tensors: Any) -> tuple[Any, ...]:
         device = next((each.device for each in tensors if each.is_cuda), "cpu")
-        try:
+        with _located(operation):
             return tuple(TORCH.adopt(each, device) for each in start([TORCH.lend(each) for each in tensors]))
-        except Unsupported as problem:  # in `backward` there is no call of the user's to point at
-            raise problem.at(operation.location) from None
 
     @staticmethod
     def setup_context(ctx: Any, inputs: tuple[Any, ...], output: tuple[Any, ...]) -> None:

@@ -10,6 +10,7 @@ import pytest
 import torch
 from numpy.testing import assert_allclose
 from torch.autograd import gradcheck, gradgradcheck
+from torch.fx.experimental.proxy_tensor import make_fx
 from torch.testing import assert_close
 
 from tangentish import TangentishError, grad, hessian, hvp, jacobian, jvp, source, value_and_grad, vjp
@@ -283,6 +284,48 @@ def test_torch_compile_leaves_the_layer_alone():
     layer, x = to_torch(squares), variable(2)
     y = torch.compile(lambda x: layer(2 * x) + 1, backend="eager")(x)
     assert_close(torch.autograd.grad(y, x), (8 * x,))
+
+
+def test_torch_compile_leaves_a_derivative_alone():
+    derivative, x = grad(squares), tensor(2)
+    compiled = torch.compile(lambda x: derivative(2 * x) + 1, backend="eager")
+    assert_close((compiled(x), compiled(3 * x)), (4 * x + 1, 12 * x + 1))
+
+
+@pytest.mark.filterwarnings("ignore:.*deprecated")
+@pytest.mark.parametrize("make", [to_torch, grad])
+@pytest.mark.parametrize(
+    "trace",
+    [
+        lambda f, x: make_fx(f)(x),
+        lambda f, x: make_fx(f, pre_dispatch=True)(x),
+        lambda f, x: make_fx(f, tracing_mode="fake")(x),
+        lambda f, x: torch.jit.trace(f, x, check_trace=False),
+        torch.func.linearize,
+    ],
+)
+def test_a_tracer_that_would_record_a_constant_is_refused(trace, make):
+    function, x = make(squares), tensor(2)
+    with pytest.raises(TangentishError, match=r"test_torch.py:\d+: .* would take its result for a constant"):
+        trace(lambda x: function(x), x)
+
+
+def test_a_traced_backward_pass_is_refused():
+    x = variable(2)
+    y = to_torch(squares)(x)
+    with pytest.raises(TangentishError, match="for a constant"):
+        make_fx(lambda seed: torch.autograd.grad(y, x, seed))(tensor())
+
+
+@pytest.mark.parametrize("transform", [torch.func.functionalize, torch.func.vmap])
+def test_a_derivative_inside_a_transform_points_to_the_layer(transform):
+    with pytest.raises(TangentishError, match="to_torch"):
+        transform(grad(squares))(tensor(2))
+
+
+def test_the_older_batching_points_to_the_newer():
+    with pytest.raises(TangentishError, match="vectorize=True(?s:.*)torch.func.jacrev"):
+        torch.autograd.functional.jacobian(to_torch(np.sin), tensor(2), vectorize=True)
 
 
 def test_a_random_function_runs_once_for_its_gradient_and_is_refused_a_second_backward():
