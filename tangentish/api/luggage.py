@@ -7,9 +7,11 @@ import dataclasses
 import functools
 import gc
 import linecache
+import os
 import sys
 import types
 import warnings
+import weakref
 from collections.abc import Iterable
 from typing import Any
 
@@ -20,6 +22,8 @@ from ..templates.rule import Rule
 
 Excerpt = tuple[str, str, list[bytes]]  # a file's name, its definitions, and the fingerprints of their code
 Registration = tuple[Any, dict[str, Any]]  # an operation, and the fields of its rule
+
+_senders: weakref.WeakKeyDictionary[Rule, int] = weakref.WeakKeyDictionary()  # the process that last sent each rule
 
 
 def is_named(thing: Any) -> bool:
@@ -53,6 +57,7 @@ class Luggage:
         while needed := [each for each, rule in waiting.items() if self._may_call(each, rule)]:
             for operation in needed:
                 rule = waiting.pop(operation)
+                _senders[rule] = os.getpid()
                 fields = {each.name: getattr(rule, each.name) for each in dataclasses.fields(rule)}
                 self.rules.append((operation, fields))
                 self._visit([operation, fields])  # a template may call another function that has a rule
@@ -98,7 +103,23 @@ class Luggage:
                 source.definition(function)
                 running[source.file_of(function)].update(map(received.fingerprint, _codes(function)))
         texts = {file: _definitions("".join(linecache.getlines(file))) for file in running}
-        return [(file, text, sorted(running[file] | others)) for file, (text, others) in texts.items()]
+        return [
+            (received.send(file, text), text, sorted(running[file] | others)) for file, (text, others) in texts.items()
+        ]
+
+
+def register(operation: Any, fields: dict[str, Any]) -> None:
+    """Register a rule that has arrived, unless it has only come back: a copy would not see its globals change."""
+    known = registry.by_users.get(callables.hashable(operation))
+    is_ours = known is not None and _senders.get(known) == os.getpid()
+    if not (is_ours and all(_is_copy(value, getattr(known, name, None)) for name, value in fields.items())):
+        registry.replace(operation, Rule(**fields))
+
+
+def _is_copy(value: Any, original: Any) -> bool:
+    if isinstance(value, types.FunctionType) and isinstance(original, types.FunctionType):
+        return received.fingerprint(value.__code__) == received.fingerprint(original.__code__)
+    return bool(value == original)
 
 
 def _holds_code(thing: object) -> bool:

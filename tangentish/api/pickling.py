@@ -12,9 +12,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from ..syntax import callables, received
-from ..templates import registry
-from ..templates.rule import Rule
-from .luggage import Excerpt, Luggage, Registration, is_named
+from .luggage import Excerpt, Luggage, Registration, is_named, register
 
 Recipe = tuple[Callable[..., Any], tuple[Any, ...]]  # what makes the object again, and from which arguments
 
@@ -54,7 +52,6 @@ def unpack(
 ) -> Any:
     for excerpt in excerpts:
         received.receive(*excerpt)
-    for operation, fields in rules:
-        is_built_in = callables.is_ours(fields["template"])  # a user may have added only a tangent
-        registry.replace(operation, Rule(**{**fields, "is_built_in": is_built_in}))
+    for rule in rules:
+        register(*rule)
     return restore(*arguments)

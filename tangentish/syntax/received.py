@@ -3,12 +3,16 @@
 import functools
 import hashlib
 import linecache
+import re
 import types
 from collections.abc import Iterable
 
 NAMELESS = "<dynamic-code>"  # what cloudpickle puts in place of a file name
 
+_PREFIX = re.compile(r"^(<sent [0-9a-f]{8}> )+")
+
 _files: dict[bytes, str] = {}
+_sent: set[tuple[str, str]] = set()  # the texts that this process has sent from its own files
 
 
 @functools.lru_cache(maxsize=1024)
@@ -27,16 +31,29 @@ def _spelled(constant: object) -> object:
     return sorted(map(repr, constant)) if isinstance(constant, frozenset) else constant  # its order varies
 
 
+def send(file: str, text: str) -> str:
+    """The name for a text to travel under, which is that of the file that it first came from."""
+    if not _PREFIX.match(file):
+        _sent.add((file, text))
+    return _PREFIX.sub("", file)
+
+
 def receive(file: str, text: str, fingerprints: Iterable[bytes]) -> None:
-    """File the text under a name of its own, since this machine may have something else at that path."""
-    name = f"<sent {hashlib.sha256(text.encode()).hexdigest()[:8]}> {file}"
-    linecache.cache[name] = len(text), None, [line + "\n" for line in text.split("\n")], name
+    """File the text under a name of its own, since this machine may have something else at that path.
+
+    A text that has only come back keeps its name. Dask loads each pickle in the process that made it.
+    """
+    name = file
+    if (file, text) not in _sent:
+        name = f"<sent {hashlib.sha256(text.encode()).hexdigest()[:8]}> {_PREFIX.sub('', file)}"
+        linecache.cache[name] = len(text), None, [line + "\n" for line in text.split("\n")], name
     _files.update(dict.fromkeys(fingerprints, name))
 
 
 def file_of(function: types.FunctionType) -> str:
     """Where `linecache` has the function's source."""
     code = function.__code__
-    if _files and (name := _files.get(fingerprint(code))):
+    is_local = code.co_filename != NAMELESS and "__spec__" in function.__globals__  # a copy has only what it reads
+    if _files and not is_local and (name := _files.get(fingerprint(code))):
         return name
     return function.__globals__.get("__file__") or NAMELESS if code.co_filename == NAMELESS else code.co_filename
