@@ -35,7 +35,7 @@ def send(file: str, text: str) -> str:
     """The name for a text to travel under, which is that of the file that it first came from."""
     if not _PREFIX.match(file):
         _sent.add((file, text))
-    return _PREFIX.sub("", file)
+    return "".join(_PREFIX.sub("", file))  # a new object, since a pickle shows which of its strings are one
 
 
 def receive(file: str, text: str, fingerprints: Iterable[bytes]) -> None:
