@@ -32,15 +32,16 @@ _TEMPLATES: dict[Any, dict[str, str]] = {
     np.fabs: {"f": "abs({0})"},
     np.square: {"f": "power({0}, 2)", "ic": "{0} * {0}"},
     np.reciprocal: {"f": "power({0}, -1)"},
-    np.maximum: {"f": "maximum({0}, {1})", "i": "max({0}, {1})"},
-    np.minimum: {"f": "minimum({0}, {1})", "i": "min({0}, {1})"},
+    np.maximum: {"f": "larger({0}, {1})", "i": "max({0}, {1})"},
+    np.minimum: {"f": "smaller({0}, {1})", "i": "min({0}, {1})"},
     np.sign: {"f": "sign({0})"},
     np.logaddexp: {"f": "logaddexp({0}, {1})"},
     np.bitwise_and: {"bi": "{0} & {1}"},
     np.bitwise_or: {"bi": "{0} | {1}"},
     np.bitwise_xor: {"bi": "{0} ^ {1}"},
     np.invert: {"b": "not {0}", "i": "~{0}"},
-    np.floor_divide: {"i": "{0} // {1}", "f": "floor_divide({0}, {1})"},
+    # Numba gives 0 for the lowest integer divided by -1, which wraps in NumPy.
+    np.floor_divide: {"i": "where({1} == -1, -{0}, {0} // {1})", "f": "floor_divide({0}, {1})"},
     np.remainder: {"i": "{0} % {1}", "f": "remainder({0}, {1})"},
     **{getattr(np, name): {"f": f"{name}({{0}})"} for name in ("sqrt", "floor", "ceil", "trunc", "rint")},
     np.exp: {"c": "np.exp({0})"},
@@ -106,7 +107,7 @@ def apply(function: Any, w: Writer, *operands: Any) -> Numeric:
         raise Uncompilable("a ufunc with further arguments")
     result = dtypes.of_ufunc(function, *(each.dtypes for each in operands))
     if ufunc is np.power:
-        return _power(w, result, *operands)
+        return _power(w, function is ufunc, result, *operands)
     if all(isinstance(getattr(each, "expression", None), Linear) for each in operands):
         if simple := _on_integers(w, ufunc, result, *(each.expression for each in operands)):
             return simple
@@ -131,7 +132,7 @@ def _transcendental(w: Writer, ufunc: Any, result: DTypes, operands: Sequence[Nu
         raise Uncompilable("a function of this dtype")
     if is_array and name in _VECTORISED:
         if name in ("sin", "cos"):
-            require_everywhere(w, f"abs({{0}}) < {_LARGEST_ANGLE:.0e}", operands[0])
+            require_everywhere(w, f"abs({{0}}) < {_LARGEST_ANGLE:.0e}", convert(w, *operands, *result))
         return combine(w, f"{name}({{0}})", operands, result)
     if is_array and not w.in_loop:
         raise FasterInNumPy
@@ -146,7 +147,7 @@ def from_c(w: Writer, name: str, result: DTypes, operands: Sequence[Numeric]) ->
 def _as_in_python(w: Writer, value: Numeric) -> Numeric:
     """Python raises, or turns to complex numbers, where NumPy gives an infinity or a NaN."""
     if value.dtypes & PYTHON_SCALARS:
-        w.require("math.isfinite({0})", value[()])
+        w.require("math.isfinite(abs({0}))" if kind_of(value.dtype) == "c" else "math.isfinite({0})", value[()])
     return value
 
 
@@ -165,29 +166,35 @@ def _on_integers(w: Writer, ufunc: Any, result: DTypes, one: Linear, other: Line
         is_natural = other.least >= 0 and (ufunc is np.remainder or one.least >= 0)
         if is_natural or int in result:
             w.keep_small(other if ufunc is np.remainder else one)
-        return Scalar(w.computed(_TEMPLATES[ufunc]["i"], one, other, least=0 if is_natural else -math.inf), result)
+        template = "{0} // {1}" if ufunc is np.floor_divide and other.least >= 0 else _TEMPLATES[ufunc]["i"]
+        return Scalar(w.computed(template, one, other, least=0 if is_natural else -math.inf), result)
     if "i" in "".join(_TESTS.get(ufunc, ())) and (difference := (one - other).constant) is not None:
         return Scalar(Literal(bool(ufunc(difference, 0)), np.bool_), result)
     return None
 
 
-def _power(w: Writer, result: DTypes, base: Numeric, exponent: Numeric) -> Numeric:
+def _power(w: Writer, is_ufunc: bool, result: DTypes, base: Numeric, exponent: Numeric) -> Numeric:
     known = exponent.known if isinstance(exponent, Scalar) else None
     if base.dtype is exponent.dtype is np.int64 and not base.shape and type(known) is int and 0 < known < 8:
         return Scalar(functools.reduce(w.times, [integer(base)] * known), result - {float})
     dtype = machine_type(result)
     if known == 2 and kind_of(dtype) == "c":
-        return combine(w, "{0} * {0}", [base], result)
+        return _as_in_python(w, combine(w, "{0} * {0}", [base], result))
     if kind_of(dtype) != "f":
         raise Uncompilable("a power of this dtype")
     if int in result and not any(kind_of(each) == "f" for each in base.dtypes | exponent.dtypes):
         raise Uncompilable("a power of integers, which may be an integer or a float")
     if known and abs(known) <= 16 and known == int(known):
         return _as_in_python(w, combine(w, f"power({{0}}, {int(known)})", [base], result))
+    # The ufunc takes the square root for a single exponent of 0.5. The operator on scalars does not.
+    may_be_sqrt = (is_ufunc or isinstance(base, Array)) and not exponent.shape and known in (None, 0.5)
     if known and abs(known) <= 8 and 2 * known == int(2 * known):
-        template = "sqrt({0})" if known == 0.5 else f"power(sqrt({{0}}), {int(2 * known)})"
-        return _as_in_python(w, combine(w, template, [base], result))
-    return _transcendental(w, np.power, result, (base, exponent))
+        root = "sqrt({0})" if may_be_sqrt else "half_power({0})"
+        return _as_in_python(
+            w, combine(w, root if known == 0.5 else f"power({root}, {int(2 * known)})", [base], result)
+        )
+    value = _transcendental(w, np.power, result, (base, exponent))
+    return combine(w, "where({1} == 0.5, sqrt({0}), {2})", [base, exponent, value], result) if may_be_sqrt else value
 
 
 def _from_math(name: str, w: Writer, *operands: Any) -> Numeric:

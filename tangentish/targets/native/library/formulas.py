@@ -60,13 +60,17 @@ def _special(w: Writer, x: Any) -> Numeric:
     if numbers(x)[0].shape:
         raise FasterInNumPy
     name = w.operation.function.__name__.replace("gammaln", "lgamma")
+    if name == "lgamma":  # SciPy's differs from C's there
+        w.require("{0} != -np.inf and not 0 < abs({0}) < 1e-300", x[()])
     return from_c(w, name, dtypes.in_numpy(_floats(x)), [x])
 
 
 @lowers(np.clip, ".clip")
 def _clip(w: Writer, a: Any, a_min: Any = None, a_max: Any = None) -> Numeric:
-    above = apply(np.positive, w, a) if a_min is None else apply(np.maximum, w, a, a_min)
-    return above if a_max is None else apply(np.minimum, w, above, a_max)
+    """Between two numbers, NumPy leaves a zero of either sign as it is. The extremes take their second on a tie."""
+    order = -1 if all(isinstance(each, Scalar) for each in (a_min, a_max)) else 1
+    above = apply(np.positive, w, a) if a_min is None else apply(np.maximum, w, *(a, a_min)[::order])
+    return above if a_max is None else apply(np.minimum, w, *(above, a_max)[::order])
 
 
 @lowers(np.round, np.around, ".round")
@@ -78,7 +82,9 @@ def _round(w: Writer, a: Any, decimals: Any = 0) -> Numeric:
 
 def _part(name: str) -> Callable[[Writer, Any], Numeric]:
     def lower(w: Writer, value: Any) -> Numeric:
-        if kind_of(numbers(value)[0].dtype) != "c":
+        if bool in numbers(value)[0].dtypes:
+            raise Uncompilable("a part of a Python bool, which is an integer")
+        if kind_of(value.dtype) != "c":
             return value if name == "real" else combine(w, "{1}", [value, Scalar.of(0)], value.dtypes)
         result = frozenset(float if each in PYTHON_SCALARS else np.float64 for each in value.dtypes)
         return combine(w, f"{{0}}.{name}", [value], result, value.dtype)
@@ -92,4 +98,5 @@ lowers(np.imag, Attribute("imag"))(_part("imag"))
 
 @lowers(".conj", ".conjugate")
 def _conjugate(w: Writer, value: Any) -> Any:
-    return apply(np.conjugate, w, value) if kind_of(numbers(value)[0].dtype) == "c" else value
+    is_complex = kind_of(numbers(value)[0].dtype) == "c"
+    return combine(w, "{0}.conjugate()", [value], value.dtypes) if is_complex else real(w, value)

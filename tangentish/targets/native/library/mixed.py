@@ -4,6 +4,7 @@ Most operations give the same whichever class such a scalar has, and are lowered
 class, under a test of the scalar's tag.
 """
 
+import itertools
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
@@ -117,8 +118,9 @@ def ufunc(w: Writer, function: Any, operands: Operands, lower: Callable[[Operand
 
 
 def _computed_in(function: Any, *choices: list[DTypes]) -> Iterator[Any]:
-    """The result's dtypes, and those in which a comparison rounds its operands."""
-    for given in choices:
+    """For each class that the operands may have: the result's dtype, and whether they are rounded to float32 first."""
+    for classes in (each for choice in choices for each in itertools.product(*choice)):
+        given = [frozenset({each}) for each in classes]
         for result in in_numpy(dtypes.of_ufunc(function, *given)):
             yield from ((result, each is np.float32) for each in dtypes.promote(given))
 

@@ -138,6 +138,8 @@ class Operations(Writer):
             return lower(operands)
         if dtypes.as_ufunc(function) and len(operands) == len(op.args):
             return mixed.ufunc(self, function, operands, lower)
+        if function in _SUBSCRIPTS and any({bool, np.bool_} & each.dtypes for each in mixed.mixed_in(operands[1])):
+            raise Uncompilable("an index that may be a boolean")
         if function in _SUBSCRIPTS or callables.package_of(function) == "tangentish":  # as adjoints may have any class
             return mixed.once(operands, lower)
         found = frozenset[type]().union(*(getattr(var.type, "dtypes", ()) for var in op.targets))

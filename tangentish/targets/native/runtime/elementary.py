@@ -148,7 +148,7 @@ def _log(x: Real) -> Real:
 def _log1p(x: Real) -> Real:
     rounded = 1 + x
     is_regular = x.builder.and_(rounded.test(">", 0), rounded.test("<", math.inf))
-    return _log(rounded) + x.like(0).unless(is_regular, (x - (rounded - 1)) / rounded)
+    return (_log(rounded) + x.like(0).unless(is_regular, (x - (rounded - 1)) / rounded)).call("copysign", x)
 
 
 def _wave(x: Real, quarters: int) -> Real:
@@ -168,7 +168,7 @@ def _wave(x: Real, quarters: int) -> Real:
 
 
 def _sin(x: Real) -> Real:
-    return _wave(x, 0)
+    return _wave(x, 0).unless(x.test("==", 0), x)
 
 
 def _cos(x: Real) -> Real:
@@ -180,11 +180,16 @@ def _sigmoid(x: Real) -> Real:
 
 
 def _sign(x: Real) -> Real:
-    return x.unless(x.test(">", 0), 1).unless(x.test("<", 0), -1)
+    return (x + 0.0).unless(x.test(">", 0), 1).unless(x.test("<", 0), -1)
+
+
+def _half_power(x: Real) -> Real:
+    """`pow(x, 0.5)`, which differs from the square root at -0.0 and at minus infinity."""
+    return (x + 0.0).call("sqrt").unless(x.test("==", -math.inf), math.inf)
 
 
 exp, expm1, tanh, log, log1p = map(_function, (_exp, _expm1, _tanh, _log, _log1p))
-sin, cos, sigmoid, sign = map(_function, (_sin, _cos, _sigmoid, _sign))
+sin, cos, sigmoid, sign, half_power = map(_function, (_sin, _cos, _sigmoid, _sign, _half_power))
 sqrt, floor, ceil, trunc, rint = (
     _function(lambda x, name=name: x.call(name)) for name in ("sqrt", "floor", "ceil", "trunc", "rint")
 )
@@ -215,6 +220,15 @@ def _divmod(x: Real, y: Real) -> tuple[Real, Real]:
     return quotient.unless(y.test("==", 0), x / y), remainder
 
 
+def _extreme(name: str, comparison: str) -> Callable[[Real, Real], Real]:
+    """Between 0.0 and -0.0 NumPy picks as the processor does: the second on x86, and elsewhere by the sign."""
+
+    def second_on_a_tie(x: Real, y: Real) -> Real:
+        return y.unless(x.builder.or_(x.test(comparison, y), x.builder.fcmp_unordered("uno", x.value, x.value)), x)
+
+    return second_on_a_tie if np.signbit(np.maximum(0.0, -0.0)) else lambda x, y: x.call(name, y)
+
+
 def _drop_discarded(contribution: Real, adjoint: Real) -> Real:
     builder = adjoint.builder
     is_undefined = builder.fcmp_unordered("uno", contribution.value, contribution.value)
@@ -223,6 +237,8 @@ def _drop_discarded(contribution: Real, adjoint: Real) -> Real:
 
 logaddexp, unless_discarded = _of_two(_logaddexp), _of_two(_drop_discarded)
 floor_divide, remainder = _of_two(lambda x, y: _divmod(x, y)[0]), _of_two(lambda x, y: _divmod(x, y)[1])
+larger, smaller = _of_two(_extreme("maximum", ">")), _of_two(_extreme("minimum", "<"))
+# For reductions, which these let LLVM compute in several lanes.
 maximum, minimum = _of_two(lambda x, y: x.call("maximum", y)), _of_two(lambda x, y: x.call("minimum", y))
 # Only the order of a sum's terms may change, which lets it be computed in several lanes.
 plus = _of_two(lambda total, term: total.like(total.builder.fadd(total.value, term.value, flags=["reassoc"])))

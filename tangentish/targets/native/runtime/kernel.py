@@ -76,8 +76,9 @@ class Kernel:
 
     def _is_from_outside(self, cause: Exception) -> bool:
         """Compiled code calls only NumPy, SciPy and the built-in rules. Any other frame is a signal handler's."""
-        frames = (frame for frame, _ in traceback.walk_tb(cause.__traceback__) if frame.f_globals is not self.namespace)
-        return any(str(frame.f_globals.get("__name__")).partition(".")[0] not in _CALLED for frame in frames)
+        namespaces = (frame.f_globals for frame, _ in traceback.walk_tb(cause.__traceback__))
+        others = (each for each in namespaces if each and each is not self.namespace)  # Numba's own frames have none
+        return any(str(each.get("__name__")).partition(".")[0] not in _CALLED for each in others)
 
 
 def numba_kernel(
