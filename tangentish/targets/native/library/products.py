@@ -68,7 +68,8 @@ def _product(w: Writer, a: Array, b: Array) -> Array:
         return _summed_products(w, "ik", "kj", "ij", a, b)
     a, b = (_spread(w, each, stack) for each in (a, b))
     operands, product = (operand(w, a), operand(w, b)), w.allocate(a.dtype, (*stack, rows, columns))
-    w.do("multiply(memory, {0}, {1}, {2})", *operands, Whole(product.variable, Use.WRITE))
+    # The inner length is an operand only so that a poll can count the multiplications.
+    w.do("multiply(memory, {0}, {1}, {3})", *operands, inner, Whole(product.variable, Use.WRITE))
     return product
 
 

@@ -191,8 +191,6 @@ def _in_blocks(loop: For, step: int, weight: int) -> For:
 
 
 def _multiplications(call: Apply) -> _Nest:
-    """Of a matrix product, whose first factor may be transposed."""
-    factor, _, product = call.operands
-    (factor,), axis = (factor.operands, -2) if isinstance(factor, Apply) else ((factor,), -1)
-    assert isinstance(factor, Whole) and isinstance(product, Whole)
-    return _Nest(1, (factor.variable.kept_shape[axis], *product.variable.kept_shape), [])
+    *_, inner, product = call.operands
+    assert isinstance(inner, Linear) and isinstance(product, Whole)
+    return _Nest(1, (inner, *product.variable.kept_shape), [])
