@@ -12,8 +12,8 @@ from ....ir import dtypes
 from ....ir.dtypes import DTypes
 from ....ir.types import PYTHON_SCALARS
 from ..loops.code import Apply, Expression, Literal, cast
-from ..loops.integers import Linear
-from ..loops.values import Array, Numeric, Scalar, Uncompilable, integer, kind_of, machine_type
+from ..loops.integers import ONE, Linear
+from ..loops.values import Array, Numeric, Scalar, Uncompilable, integer, kind_of, machine_type, tag_for
 from ..loops.writer import Writer
 from ..runtime.notation import LARGEST_INTEGER
 from . import mixed
@@ -175,8 +175,10 @@ def _on_integers(w: Writer, ufunc: Any, result: DTypes, one: Linear, other: Line
 
 def _power(w: Writer, is_ufunc: bool, result: DTypes, base: Numeric, exponent: Numeric) -> Numeric:
     known = exponent.known if isinstance(exponent, Scalar) else None
-    if base.dtype is exponent.dtype is np.int64 and not base.shape and type(known) is int and 0 < known < 8:
-        return Scalar(functools.reduce(w.times, [integer(base)] * known), result - {float})
+    if base.dtype is exponent.dtype is np.int64 and not base.shape and not exponent.shape:
+        if type(known) is int and 0 <= known < 8:
+            return Scalar(functools.reduce(w.times, [integer(base)] * known, ONE), result - {float})
+        return _integer_power(w, result, base, exponent)
     dtype = machine_type(result)
     if known == 2 and kind_of(dtype) == "c":
         return _as_in_python(w, combine(w, "{0} * {0}", [base], result))
@@ -195,6 +197,18 @@ def _power(w: Writer, is_ufunc: bool, result: DTypes, base: Numeric, exponent: N
         )
     value = _transcendental(w, np.power, result, (base, exponent))
     return combine(w, "where({1} == 0.5, sqrt({0}), {2})", [base, exponent, value], result) if may_be_sqrt else value
+
+
+def _integer_power(w: Writer, result: DTypes, base: Numeric, exponent: Numeric) -> Numeric:
+    """A small one is exact in floating point. For a negative exponent Python gives a float, and NumPy raises."""
+    value = combine(w, "math.pow({0}, {1})", [base, exponent], frozenset({np.float64}))
+    for each in (value, exponent):
+        w.require_small(each[()])
+    if float not in result:
+        w.require("{0} >= 0", exponent[()])
+        return w.scalar(value[()], result)
+    tag = Apply("where({0} >= 0, {1}, {2})", (exponent[()], tag_for(int), tag_for(float)), np.int64)
+    return Scalar(value[()], result, tag=w.temporary(tag, f"{w.hint}_type"))
 
 
 def _from_math(name: str, w: Writer, *operands: Any) -> Numeric:

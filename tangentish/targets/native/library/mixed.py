@@ -54,9 +54,8 @@ def _narrowed(w: Writer, operands: Operands, value: Scalar, classes: DTypes) -> 
     if kind_of(value.dtype) == "c" and wanted is not value.dtype:
         expression = Apply("{0}.real", (expression,), np.float64)
     known = w.scalar(expression, frozenset({wanted})) if wanted is not value.dtype else value
-    return map_scalars(
-        lambda each: Scalar(known.expression, classes, tag=value.tag) if each is value else each, operands
-    )
+    narrow = Scalar(known.expression, classes, tag=value.tag)
+    return map_scalars(lambda each: narrow if each is value else each, operands)
 
 
 def once(operands: Operands, lower: Callable[[Operands], Any]) -> Any:
@@ -108,8 +107,10 @@ def ufunc(w: Writer, function: Any, operands: Operands, lower: Callable[[Operand
             return once(assuming(w, operands), lower)
         return split(w, operands, lambda known: ufunc(w, function, known, lower))
     value = once(operands, lower)
-    if not isinstance(value, Scalar) or len(result) == 1:
-        return Scalar(value.expression, result) if isinstance(value, Scalar) else value
+    if not isinstance(value, Scalar):
+        return value
+    if len(result) == 1:
+        return Scalar(value.expression, result)
     # An operator gives a Python number if all its operands are.
     in_python = chain(" & ", [has_class(each, each.dtypes & PYTHON_SCALARS) for each in dict.fromkeys(mixed)])
     tags = (tag_for(*each) for each in (result & PYTHON_SCALARS, result - PYTHON_SCALARS))
