@@ -2,7 +2,7 @@
 
 Each call is told roughly how many operations it stands for. A light nest of loops that steps through one array takes
 about as long as a call of NumPy, so it runs without a pause, as that would. Other loops poll on each trip or, if that
-could keep them from being vectorised, after each block of trips.
+would slow them down, after each block of trips.
 """
 
 import collections
@@ -85,12 +85,12 @@ class _Work:
 
 def add_polls(body: list[Statement], inlined: dict[Variable, Expression]) -> None:
     """`inlined` has the expressions that stand for variables."""
-    _Polls(inlined).visit(body)
+    _Polls(set(body), inlined).visit(body)
 
 
 class _Polls:
-    def __init__(self, inlined: dict[Variable, Expression]) -> None:
-        self.inlined = inlined
+    def __init__(self, outermost: set[Statement], inlined: dict[Variable, Expression]) -> None:
+        self.outermost, self.inlined = outermost, inlined
 
     def visit(self, body: list[Statement]) -> _Work:
         """Gives the work that no poll has counted."""
@@ -125,11 +125,13 @@ class _Polls:
             if distance.constant is not None and not trip.nests and distance.constant * trip.fixed < _BRIEF:
                 around.fixed += max(distance.constant, 0) * trip.fixed
                 return loop
-            if not (_calls(loop.body, "push", "pop") or any(getattr(each, "breaks", False) for each in loop.body)):
-                if nests := self._as_nests(loop, distance, trip):
+            if not any(getattr(each, "breaks", False) for each in loop.body):
+                is_taped = _calls(loop.body, "push", "pop")
+                if not is_taped and (nests := self._as_nests(loop, distance, trip)):
                     around.nests += nests
                     return loop
-                if not trip.nests:
+                # A loop with a tape is never vectorised, so its blocks pay only if it is light and starts once.
+                if not trip.nests and (not is_taped or (trip.fixed < _LIGHT_LOOP and loop in self.outermost)):
                     return _in_blocks(loop, step, trip.fixed)
         # The lengths that the poll reads are replaced by the next trip's where this one ends.
         end = next((k for k, each in enumerate(loop.body) if _ends_trip(each)), len(loop.body))
