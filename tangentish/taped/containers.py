@@ -46,7 +46,7 @@ _ITERATES: dict[Any, slice] = {
 # The position of the argument that each calls. Any of them may also take a `key`.
 _CALLS_BACK: dict[Any, slice] = {
     **dict.fromkeys((map, filter, itertools.takewhile, itertools.dropwhile, itertools.filterfalse), _FIRST),
-    functools.reduce: _FIRST,
+    **dict.fromkeys((functools.reduce, functools.cmp_to_key), _FIRST),
     itertools.groupby: _SECOND,
 }
 

@@ -189,8 +189,8 @@ class Interpreter(Hooks):
         if isinstance(function, Nested):
             result = self.call_compiled(function, args) if function.is_one_entry and not kwargs else None
             return function.call_within(self.call, args, kwargs) if result is None else result
-        if type(function) is weakref.ref:
-            return function()
+        if type(function) in (weakref.ref, _SORT_KEY):  # they only hand back, or wrap, an object
+            return function(*args, **kwargs)
         if isinstance(function, _LRU_CACHE) and self.table.holds((args, kwargs)):
             return self.call_memoised(function.__wrapped__, args, kwargs)
         if isinstance(function, type) and callables.is_library(function):
@@ -310,7 +310,7 @@ class Interpreter(Hooks):
 
 _SHALLOW, _UNCHANGED = 20, contextlib.nullcontext()
 _REFLECTIVE = (eval, exec, locals)
-_LRU_CACHE = type(functools.cache(len))
+_LRU_CACHE, _SORT_KEY = type(functools.cache(len)), type(functools.cmp_to_key(operator.sub))
 
 # What stands behind attribute syntax and calls of classes, and is followed by hand.
 _PROTOCOLS: dict[Any, Callable[..., Any]] = {

@@ -305,7 +305,8 @@ def keys_fill_cached_properties(x):
     best = min([Circle(x[0]), Circle(x[1])], key=lambda each: each.cost)
     kept = next(filter(lambda each: each.cost > 0, [Circle(x[3])]))
     groups = [key for key, _ in itertools.groupby(x, lambda value: value * value)]
-    return best.cost * circles[0].cost + kept.cost + groups[1]
+    median = sorted(x * x, key=functools.cmp_to_key(lambda a, b: a - b))[1]
+    return best.cost * circles[0].cost + kept.cost + groups[1] + median
 
 
 @unusual
