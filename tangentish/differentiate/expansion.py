@@ -1,5 +1,7 @@
 """Inline a template's function, and tell whose memory the values that it gives are in."""
 
+from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -11,7 +13,8 @@ from ..frontend.context import Context, Diverged
 from ..frontend.lowering import until_stable
 from ..ir import calls, walk
 from ..ir.nodes import Attribute, Block, Const, Form, Method, Op, Value, Var
-from ..ir.types import Numeric
+from ..ir.types import PYTHON_SCALARS, Numeric, Opaque
+from ..templates.promotion import least_dtype, only_scales
 
 # Their results can be written to whenever their first arguments can.
 _KEEP_OWNERSHIP = (
@@ -28,6 +31,33 @@ def as_input(cx: Context, op: Op, value: Any) -> Any:
     dtype = op.target.type.dtype if op.targets and isinstance(op.target.type, Numeric) else None
     is_real = dtype and calls.is_scalar(value) and not value.type.may_be_complex
     return cx.apply(np.finfo(dtype).dtype.type if dtype and is_real else np.asarray, [value])
+
+
+def promoted(cx: Context, op: Op, name: str, value: Any, is_active: bool, derivatives: Iterable[Any]) -> Any:
+    """An input of a template, converted if it may be narrower than the result. `derivatives` are those beside it."""
+    assert op.rule
+    precisions = sorted(_precisions(op), key=lambda each: np.dtype(each).itemsize)
+    least = precisions and least_dtype(op.rule, name, precisions[0 if is_active else -1])
+    if not least or not calls.numeric(value) or value.type.optional:
+        return value
+    given = (value.type.inexact if is_active else value.type.dtypes) - {int, float, complex}
+    if name not in op.rule.operands:
+        given -= PYTHON_SCALARS
+    elif only_scales(op.function, op.rule):  # NumPy converts it, unless a Python scalar takes on its precision
+        given &= value.type.inexact if any(each.type.dtypes & PYTHON_SCALARS for each in derivatives) else frozenset()
+    if all(np.result_type(each, least) == each for each in given):
+        return value
+    wanted = {np.result_type(each, least).type for each in value.type.dtypes}
+    if len(wanted) == 1:
+        return cx.apply(wanted.pop(), [value])
+    target = Var.of(replace(value.type, dtypes=frozenset(wanted)), shape=value.shape)
+    dtype = cx.emit(np.result_type, [value, Const(least)], Opaque(np.dtype))
+    return cx.emit(runtime.cast_like, [value, dtype], target, rule=calls.MAY_ALIAS)
+
+
+def _precisions(op: Op) -> set[type]:
+    results = (each.type for each in op.targets if isinstance(each.type, Numeric))
+    return {np.finfo(dtype).dtype.type for each in results for dtype in each.inexact}
 
 
 def expand(cx: Context, site: Any, function: Any, args: list[Any], buffers: list[Value]) -> tuple[list[Any], set[Var]]:

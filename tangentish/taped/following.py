@@ -49,6 +49,9 @@ class Follower(Tape):
         if not term.function:
             return application.call_with(tangents)
         inputs = [self.as_numpy(known[name], dtype) if name in rule.operands else known[name] for name in term.inputs]
+        inputs = [
+            self.promoted(application, *each, known[rule.result]) for each in zip(term.inputs, inputs, strict=True)
+        ]
         try:
             return self.run(term.function, *tangents.values(), *inputs)[0]
         except NotImplementedError as error:

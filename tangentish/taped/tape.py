@@ -11,11 +11,13 @@ from ..errors import Unsupported
 from ..ir.types import PYTHON_SCALARS
 from ..runtime import check_shape, copy_of, finish_gradient, finish_tangent, shares_memory, snapshot, unbroadcast
 from ..runtime.arrays import ARRAY, DeviceArray
+from ..runtime.broadcasting import cast_like
 from ..runtime.checks import is_numeric
 from ..runtime.remembering import Remembered, recall, remember
 from ..runtime.shadows import overlaps_itself, root_of
 from ..runtime.structures import is_inexact, leaves, map_leaves
 from ..syntax.callables import display_name, outer_value
+from ..templates.promotion import least_dtype, only_scales
 from ..templates.pullback import Pullback, pullback
 from ..templates.rule import Rule, changed_since
 from .anomalies import Moment, Watch
@@ -112,7 +114,7 @@ class Tape:
             values[rule.result] = self.keep(result, rule.result, function, dtype)
         places = operands[rule.writes] if rule.writes else self.places(result)
         if places:
-            inputs = [values[name] for name in function.inputs]
+            inputs = [self.promoted(application, name, values[name], result) for name in function.inputs]
             self.entries.append(Entry(application, function, inputs, operands, places, result, moment, found))
         return result
 
@@ -145,6 +147,17 @@ class Tape:
         """A NumPy scalar divides by zero quietly."""
         is_python = type(value) in PYTHON_SCALARS
         return self.run(np.multiply, value, np.finfo(dtype).dtype.type(1)) if is_python else value
+
+    def promoted(self, application: Application, name: str, value: Any, result: Any) -> Any:
+        """An input of a template, converted if it is narrower than the result."""
+        if not isinstance(value, (np.generic, ARRAY)) or value.dtype.char in "dD" or not is_numeric(value):
+            return value
+        rule, floats = application.rule, [np.result_type(each) for each in leaves(result) if is_inexact(each)]
+        if not floats or only_scales(application.function, rule):
+            return value
+        least = least_dtype(rule, name, np.finfo(np.result_type(*floats)).dtype)
+        wanted = value.dtype if least is None else np.result_type(value.dtype, least)
+        return value if wanted == value.dtype else self.run(cast_like, value, wanted)
 
     def keep(self, value: Any, name: str, function: Pullback, dtype: Any) -> Any:
         """An input as the template will see it. Any array may be overwritten later, so what it reads is copied."""

@@ -45,6 +45,7 @@ class Rule:
     multilinear: bool = False
     discards: bool = False
     poles: bool = False
+    promotes: bool = True
     constant: bool = False
     composite: bool = False
     # What the operation does to memory.

@@ -2,7 +2,7 @@
 
 import functools
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
@@ -99,13 +99,14 @@ class OperationTangent:
             return self._again(term)
         cx, op = self.cx, self.op
         given = {name: expansion.as_input(cx, op, self._tangent(name)) for name in term.operands}
-        inputs = [
-            expansion.as_input(cx, op, self.named[name]) if name in self.rule.operands else self.named[name]
-            for name in term.inputs
-        ]
+        inputs = [self._input(name, name in given, given.values()) for name in term.inputs]
         buffers = [given[self.rule.writes]] if self.rule.writes in given else []
         (found,), _ = expansion.expand(cx, (op, term.operands), term.function, [*given.values(), *inputs], buffers)
         return found if op.targets else Const(None)
+
+    def _input(self, name: str, is_active: bool, tangents: Iterable[Value]) -> Any:
+        value = expansion.promoted(self.cx, self.op, name, self.named[name], is_active, tangents)
+        return expansion.as_input(self.cx, self.op, value) if name in self.rule.operands else value
 
     def _tangent(self, name: str) -> Any:
         value, rule = self.named[name], self.rule

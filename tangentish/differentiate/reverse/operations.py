@@ -36,7 +36,7 @@ class Operations:
             active, seed = active[:1], Adjoint(self.cx.apply(operator.mul, [Const(2.0), seed.value]))
         is_complex = any(each.type.may_be_complex for each in (*op.targets, *op.args))
         function = pullback(rule, frozenset(active), op in self.guarded, is_complex)
-        inputs = [self._input(op, rule, function, name, named[name]) for name in function.inputs]
+        inputs = [self._input(op, rule, function, name, named[name], seed.value) for name in function.inputs]
         buffers = [self.adjoints.buffer(var) for var in variables_in(named[name] for name in function.accumulators)]
         start = len(self.cx.block.statements)
         contributions, made = expansion.expand(self.cx, op, function.function, [seed.value, *inputs, *buffers], buffers)
@@ -72,10 +72,11 @@ class Operations:
         full = [self.adjoints.full(seed or self.adjoints.zero(var), var) for seed, var in pairs]
         return Adjoint(tuple_of(each.value for each in full)) if op.unpacks else full[0]
 
-    def _input(self, op: Op, rule: Rule, function: Pullback, name: str, value: Value) -> Value:
+    def _input(self, op: Op, rule: Rule, function: Pullback, name: str, value: Value, seed: Value) -> Value:
         if name in function.reads:
             is_own_option = not rule.is_built_in and name not in (*rule.operands, rule.result)
             value = (self.reader.as_remembered if is_own_option else self.reader.as_read)(op, value)
+            value = expansion.promoted(self.cx, op, name, value, name in function.outputs, [seed])
         return expansion.as_input(self.cx, op, value) if name in rule.operands and isinstance(value, Var) else value
 
     # Who owns what it gives
