@@ -134,7 +134,8 @@ class OperationTangent:
             return value
         if not _is_tested(self.rule):
             value = fitting.checked(cx, value, target, self.rule.describe_tangent(), self.op.origin.location)
-        is_whole = calls.is_scalar(target) or value.type.rank or not any(term.function for term in self.terms)
+        may_be_zero = any(term.function for term in self.terms) or (self.rule.converts and calls.may_round(target))
+        is_whole = calls.is_scalar(target) or value.type.rank or not may_be_zero
         if value.shape == target.shape or not is_whole or isinstance(value, Const):
             return value
         return cx.emit(Form.NAME, [value], fitting.shaped_like(value, target), rule=calls.MAY_ALIAS)
