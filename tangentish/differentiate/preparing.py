@@ -6,6 +6,7 @@ Lowering has to guess which values are constant and which are aliased. The analy
 import itertools
 
 from ..analysis.activity import Activity
+from ..analysis.layouts import observed_layouts
 from ..analysis.liveness import Liveness
 from ..analysis.memory import Memory
 from ..errors import NotStatic
@@ -31,7 +32,7 @@ def prepare(entry: Entry) -> tuple[Lowered, Activity]:
         memory = Memory(program, lowered.copies)
         activity = Activity(program, memory, lowered.copies, lowered.result)
         corrections = _find_shared(entry.facts, program, memory), _find_constants(entry.facts, lowered, activity)
-        if not any(corrections):
+        if not any(corrections) and not _find_observed(entry.facts, activity):
             activity.require_rules()
             _require_separate(lowered, memory)
             return lowered, activity
@@ -72,6 +73,13 @@ def _find_shared(facts: Facts, program: Program, memory: Memory) -> bool:
 
     Liveness(program, observe=observe)
     return len(facts.shared) > known
+
+
+def _find_observed(facts: Facts, activity: Activity) -> bool:
+    """Note the compositions whose results must have the operation's own layout; return whether any is new."""
+    observed, known = observed_layouts(activity), len(facts.laid_out)
+    facts.laid_out.update(site for site, results in facts.composed.items() if not observed.isdisjoint(results))
+    return len(facts.laid_out) > known
 
 
 def _find_constants(facts: Facts, lowered: Lowered, activity: Activity) -> bool:

@@ -26,9 +26,11 @@ class Facts:
     reshaped: set[Hashable] = field(default_factory=set)  # loop variables whose shape may change
     assigned_globals: dict[Slot, dict[str, Any]] = field(default_factory=dict)  # each with its module's namespace
     derivatives: dict[Hashable, Any] = field(default_factory=dict)  # those that the function calls, once compiled
-    # These two come from analysing the lowered program.
+    composed: dict[Hashable, list[Var]] = field(default_factory=dict)  # the new matrices that each composition gave
+    # These come from analysing the lowered program.
     inactive: dict[Hashable, tuple[list[Type], Type] | None] = field(default_factory=dict)
     shared: set[Hashable] = field(default_factory=set)  # where the `a` of `a += b` may have other names
+    laid_out: set[Hashable] = field(default_factory=set)  # the compositions whose layout the program can tell
 
 
 @dataclass(frozen=True)

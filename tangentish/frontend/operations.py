@@ -2,7 +2,7 @@
 
 import contextlib
 import operator
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -11,7 +11,7 @@ import numpy as np
 from .. import runtime
 from ..errors import NotStatic, Unsupported
 from ..ir import calls, dtypes
-from ..ir.nodes import Block, Const, Display, Value, Var
+from ..ir.nodes import Block, Const, Display, Value, Var, variables_in
 from ..ir.types import NONE, NOTHING, Holder, Numeric, Opaque, TupleOf, Type, is_foreign, is_reference, may_carry
 from ..syntax import callables
 from ..templates import options
@@ -201,7 +201,36 @@ def _compose(cx: Context, call: _Call) -> Any:
         cx.precautions.append(Precaution(site, call.operands, result))
     outer.statements += expansion.statements
     cx.variables.update(assigned)
-    return result
+    is_repeatable = rule.may_be_repeated and not has_callback and not callables.is_ours(call.operation)
+    return _laid_out(cx, call, site, result) if cx.differentiates and is_repeatable else result
+
+
+def _laid_out(cx: Context, call: _Call, site: Hashable, result: Any) -> Any:
+    """Where the program can tell, the results get the layouts that the operation itself gives them."""
+    is_tuple = isinstance(result, Display) and issubclass(result.cls, tuple)
+    parts = list(result.items) if is_tuple else [result]
+    cx.facts.composed[site] = matrices = [each for each in parts if _is_new_matrix(cx, call, each)]
+    if site not in cx.facts.laid_out or not matrices:
+        return result
+    args, kwargs = containers.concrete_arguments(cx, call.args, call.kwargs)
+    plain = cx.emit(call.function, args, Opaque(tuple) if is_tuple else result.twin(), kwargs=kwargs)
+    for place, part in enumerate(parts):
+        if part in matrices:
+            like = cx.emit(operator.getitem, [plain, Const(place)], part.twin()) if is_tuple else plain
+            parts[place] = cx.emit(
+                runtime.laid_out_like, [part, like], part.twin(), rule=rule_for(runtime.laid_out_like)
+            )
+    return replace(result, items=tuple(parts)) if is_tuple else parts[0]
+
+
+def _is_new_matrix(cx: Context, call: _Call, value: Any) -> bool:
+    """Whether it is of floats, may have several axes, and is not an argument or a view of one."""
+    if not isinstance(value, Var) or not calls.numeric(value) or value.type.optional or value.type.rank in (0, 1):
+        return False
+    bases = list(cx.bases(value))
+    made = cx.definitions.get(bases[-1])
+    may_be_given = (call.rule.view or "output" in call.rule.signature.parameters) and (not made or made.move)
+    return may_carry(value.type) and not may_be_given and not set(bases) & set(variables_in(call.operands))
 
 
 def _expand(cx: Context, call: _Call) -> Any:

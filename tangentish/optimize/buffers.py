@@ -4,6 +4,7 @@ import collections
 
 import numpy as np
 
+from ..analysis.layouts import reads_strides
 from ..analysis.memory import Memory
 from ..ir import calls, dtypes, walk
 from ..ir.nodes import Block, Op, Program, Statement, Value, Var, variables_in
@@ -22,7 +23,7 @@ def reuse_buffers(program: Program) -> None:
 
 class _Reuse:
     def __init__(self, program: Program) -> None:
-        self.memory = Memory(program)
+        self.memory, self.reads_strides = Memory(program), reads_strides(program)
         arrays = (var for var in self.memory.position if isinstance(var, Var) and calls.numeric(var))
         self.members = collections.Counter(map(self.memory.family, arrays))
         self.uses = collections.Counter(var for each in walk.statements(*program.blocks) for var in walk.inputs(each))
@@ -37,7 +38,7 @@ class _Reuse:
     def visit(self, op: Op, is_forward: bool) -> None:
         target, ufunc = op.target, dtypes.as_ufunc(op.function)
         # The result would take the buffer's layout, which a write through a reshaped view could tell.
-        layout_matters = is_forward and self.memory.is_written(target)
+        layout_matters = is_forward and (self.reads_strides or self.memory.is_written(target))
         if ufunc and op.is_pure and not op.kwargs and not layout_matters and (buffer := self._buffer(op)):
             if ufunc in (np.add, np.multiply) and buffer is op.args[1]:
                 op.args = op.args[::-1]

@@ -4,6 +4,7 @@ import operator
 
 import numpy as np
 
+from ..analysis.layouts import reads_strides
 from ..analysis.memory import Memory
 from ..ir import calls, walk
 from ..ir.nodes import Const, Loop, Method, Program, Value
@@ -20,7 +21,7 @@ _METHODS = {
 
 
 def use_faster_calls(program: Program) -> None:
-    memory = Memory(program)
+    memory, is_layout_read = Memory(program), reads_strides(program)
     loops = (each for each in walk.statements(*program.blocks) if isinstance(each, Loop))
     in_loops = {op for loop in loops for op in walk.operations(loop.body)}
     for op in walk.operations(*program.blocks):
@@ -31,9 +32,9 @@ def use_faster_calls(program: Program) -> None:
         elif op.function is operator.matmul and op in in_loops and _are_plain_matrices(*op.args):
             op.function, op.rule = Method("dot"), calls.PLAIN  # on small ones, it takes under half the time
         elif op.function is operator.getitem and calls.is_array(index := op.args[1]) and index.type.rank:
-            # `take` gathers rows several times faster. Its result's layout may differ, which only a write could tell.
+            # `take` gathers rows several times faster. Its result's layout may differ, which a write could tell.
             gathers_rows = index.type.only(np.signedinteger) and (op.args[0].type.rank or 0) > 1
-            if gathers_rows and not memory.is_written(op.target):
+            if gathers_rows and not memory.is_written(op.target) and not is_layout_read:
                 op.function, op.kwargs, op.rule = Method("take"), {"axis": Const(0)}, calls.PLAIN
 
 

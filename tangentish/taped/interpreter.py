@@ -58,6 +58,7 @@ class Interpreter:
         outer = getattr(tape.run, "__self__", None)
         self.order: int = outer.order + 1 if isinstance(outer, Interpreter) else 1
         self.depth = 0  # of the calls that it is following
+        self.is_composing = False  # within a composition whose results will be laid out afterwards
         self.shared: dict[int, list[Any]] = {}  # arrays that must not be written to, by their roots
         self.refusal: tuple[Location, TangentishError] | None = None  # kept, since the program may swallow it
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import operator
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any
@@ -9,9 +10,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ..errors import Unsupported
+from ..runtime import laid_out_like, shares_memory
 from ..runtime.arrays import ARRAY
 from ..runtime.checks import is_numeric
-from ..runtime.structures import is_inexact
+from ..runtime.structures import is_inexact, leaves
 from ..syntax import callables, operators
 from ..templates import options
 from ..templates.pushforward import with_operands
@@ -67,7 +69,9 @@ def apply(
         for name, value in arguments.items():
             rule.check_option(name, value)
         if rule.composite:
-            return _compose(tape, rule, positional, named, engine)
+            compose = functools.partial(_compose, tape, rule, positional, named, engine)
+            is_repeatable = rule.may_be_repeated and not tape.is_composing and not callables.is_ours(function)
+            return _laid_out(tape, compose, function, args, kwargs) if is_repeatable else compose()
         for name, value in arguments.items():
             arguments[name] = _checked(tape, rule, name, value)
         return tape.tape.record(Application(function, rule, arguments, call_with), tape.moment())
@@ -83,6 +87,34 @@ def _compose(tape: Interpreter, rule: Rule, args: list[Any], kwargs: dict[str, A
     except NotImplementedError as error:
         raise Unsupported.case(str(error)) from None
     return result if engine.get("dtype") is None else tape.call(np.asarray, result, engine["dtype"])
+
+
+def _laid_out(
+    tape: Interpreter, compose: Callable[[], Any], function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]
+) -> Any:
+    """A composition's results, with each new matrix in the layout that the operation itself gives it."""
+    given = list(leaves((args, kwargs)))
+    if any(callable(each) and _is_users(each) for each in given):
+        return compose()
+    tape.is_composing = True
+    try:
+        result = compose()
+    finally:
+        tape.is_composing = False
+    parts = list(result) if isinstance(result, tuple) else [result]
+    matrices = [k for k, each in enumerate(parts) if type(each) is np.ndarray and each.ndim > 1 and is_inexact(each)]
+    if not (matrices := [k for k in matrices if not any(shares_memory(parts[k], each) for each in given)]):
+        return result
+    plain = function(*args, **kwargs)
+    for k in matrices:
+        if parts[k].strides != (like := plain[k] if isinstance(result, tuple) else plain).strides:
+            parts[k] = tape.call(laid_out_like, parts[k], like)
+    return getattr(result, "_make", tuple)(parts) if isinstance(result, tuple) else parts[0]
+
+
+def _is_users(function: Any) -> bool:
+    found = callables.underlying_function(function)
+    return bool(found and not callables.is_library(found))
 
 
 def _checked(tape: Interpreter, rule: Rule, name: str, value: Any) -> Any:

@@ -52,6 +52,7 @@ class Rule:
     view: Literal["always", "sometimes", "overlapping"] | None = None
     writes: str | None = None
     effects: bool = False
+    reads_layout: bool = False
     # What the operation returns.
     dtype: DType | tuple[DType, ...] = None
     rank: Rank | tuple[Rank, ...] = None
@@ -79,6 +80,12 @@ class Rule:
     @functools.cached_property
     def has_users_formula(self) -> bool:
         return self.has_formula and not self.is_built_in
+
+    @functools.cached_property
+    def may_be_repeated(self) -> bool:
+        """Whether it composes an operation on arrays that can be called as well, for the layout of its results."""
+        is_for_arrays = self.composite and self.is_built_in and ".python." not in self.template.__module__
+        return is_for_arrays and not (self.effects or self.writes)
 
     @functools.cached_property
     def tree(self) -> Node:

@@ -1,0 +1,37 @@
+"""Whose memory layout the program can tell: by reading in memory order, or by writing through what may be a copy."""
+
+from collections import defaultdict
+
+from ..ir import calls, walk
+from ..ir.nodes import Op, Program, Var, variables_in
+from .activity import Activity, Vertex, reach
+from .memory import Memory
+
+
+def observed_layouts(activity: Activity) -> set[Vertex]:
+    """An array's layout is handed on to what is computed from it, whether or not its derivative is."""
+    ops = list(walk.operations(activity.program.forward))
+    observed = [var for op in ops if _observes(op, activity.memory) for var in variables_in(op.operands)]
+    sources = defaultdict(list, {vertex: list(each) for vertex, each in activity.backward.items()} if observed else {})
+    for op in ops if observed else ():
+        for target in op.targets:
+            sources[target] += variables_in(op.operands)
+    return reach(sources, observed, lambda each: not isinstance(each, Var) or each.type.rank != 0)
+
+
+def reads_strides(program: Program) -> bool:
+    """Whether a layout can decide a number although nothing is written."""
+    return any(op.rule and op.rule.reads_layout and op.rule.constant for op in walk.operations(program.forward))
+
+
+def _observes(op: Op, memory: Memory) -> bool:
+    if not op.rule or not (op.rule.reads_layout or (calls.view_kind(op) and _has_order(op))):
+        return False
+    return op.rule.constant or any(map(memory.is_written, op.targets))
+
+
+def _has_order(op: Op) -> bool:
+    """As `np.asarray(a, order="C")` has."""
+    assert op.rule
+    is_taken = op.rule.has_formula and not op.obstacle and "order" in op.rule.signature.parameters
+    return is_taken and any(calls.is_constant(calls.arguments(op)["order"], each) for each in "CFcf")
