@@ -57,6 +57,8 @@ def apply(
         return failing(cx, function, args, kwargs)
     if result := _with_out_or_where(cx, call):
         return result
+    if places := options.overwrites(rule, args, kwargs, lambda each: calls.is_constant(each, False)):
+        return cx.run(options.call_overwriting, Const(call.operation), calls.constant(places), *args, **kwargs)
     if not cx.differentiates and function in _RAISE_IN_PYTHON:
         call = _quietly(cx, call)
     if rule.constant and rule.effects and callables.is_ours(call.operation):
@@ -162,7 +164,18 @@ def _effects(cx: Context, call: _Call) -> dict[str, Any]:
     written = (
         k for k, each in enumerate(call.args) if overwrites and isinstance(each, Var) and is_reference(each.type)
     )
-    return {"keep": rule.effects or (may_raise and cx.frame.is_users), "written": tuple(written)}
+    return {"keep": rule.effects or (may_raise and cx.frame.is_users), "written": (*written, *_output(call))}
+
+
+def _output(call: _Call) -> list[int | str]:
+    """Where the call has the array that scipy.ndimage writes its result to, if it has one."""
+    names = list(call.rule.signature.parameters) if call.rule.composite and call.rule.is_built_in else []
+    if "output" not in names:
+        return []
+    is_positional = names.index("output") < len(call.args)
+    output = call.args[names.index("output")] if is_positional else call.kwargs.get("output")
+    is_array = isinstance(output, Var) and is_reference(output.type)
+    return [names.index("output") if is_positional else "output"] if is_array else []
 
 
 # Compositions

@@ -10,6 +10,7 @@ from ..errors import Unsupported
 from ..runtime import check_shape, copy_of, snapshot, zero_tangent
 from ..runtime.arrays import ARRAY
 from ..runtime.checks import is_numeric
+from ..runtime.overwriting import with_scratch
 from ..runtime.structures import leaves, map_leaves
 from ..templates.pushforward import pushforward
 from ..templates.rule import Rule
@@ -21,6 +22,8 @@ from .tape import Application, Tape
 class Follower(Tape):
     """A slot's `adjoint` holds its tangent."""
 
+    overwritten: Moment | None = None  # when an array was last left with scratch in it
+
     def record(self, application: Application, moment: Moment) -> Any:
         rule, arguments = application.rule, application.arguments
         if rule.writes:
@@ -31,6 +34,7 @@ class Follower(Tape):
         result, is_view = self.execute(application, moment)
         if is_view or not (rule.writes or self.places(result)):
             return result
+        self.overwritten = moment if application.function is with_scratch else self.overwritten
         dtype = self.dtype_of(application)
         is_complex = dtype.kind == "c" or any(map(np.iscomplexobj, leaves(result)))
         known = {**{name: rule.default(name) for name in rule.signature.parameters}, **before, rule.result: result}

@@ -59,6 +59,8 @@ def apply(
         return tape.call(options.call_where, out, where, function, *positional, **named, **engine)
     if out is not None:
         return tape.call(options.call_into, out, function, *positional, **named, **engine)
+    if places := options.overwrites(rule, args, kwargs, lambda each: each is False):
+        return tape.call(options.call_overwriting, function, places, *args, **kwargs)
 
     def call_with(replacements: Mapping[str, Any]) -> Any:
         given, keywords = with_operands(rule, args, kwargs, replacements) if replacements else (args, kwargs)

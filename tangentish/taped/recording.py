@@ -6,6 +6,7 @@ from typing import Any
 from ..errors import Location
 from ..runtime import copy_of, copy_with_strides, finish_gradient, finish_tangent, snapshot
 from ..runtime.arrays import ARRAY, boxed
+from ..runtime.overwriting import check_no_scratch
 from ..runtime.shadows import root_of, share_entries
 from ..runtime.structures import children, is_inexact, map_leaves
 from .anomalies import Watch, is_watched
@@ -61,6 +62,8 @@ class Recording:
     def tangent(self) -> Any:
         tape = self.interpreter.tape
         tangent = self.run(finish_tangent, self.outputs, map_leaves(tape.adjoint_of, self.outputs))
+        if isinstance(tape, Follower) and tape.overwritten:
+            check_no_scratch(tangent, *tape.overwritten.location)
         if tape.watch:
             tape.watch.check_result(tangent)
         return tangent

@@ -1,10 +1,14 @@
 """The options that the engine handles for every rule, written as code that it differentiates like any other."""
 
+import functools
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeVar
 
 import numpy as np
 
+from ..runtime import overwriting
+from ..runtime.overwriting import Key
+from ..runtime.structures import is_inexact
 from .rule import UFUNC_OPTIONS, Rule
 
 T = TypeVar("T")
@@ -24,7 +28,8 @@ def split_options(
     if "out" in names and len(positional) > (place := names.index("out")):
         named.update(zip(names[place:], positional[place:], strict=False))
         del positional[place:]
-    return positional, named, {"out": named.pop("out")} if "out" in named else {}
+    options = {"out": named.pop("out")} if "out" in named else {}
+    return positional, named, {} if rule.ignores_out else options
 
 
 def call_into(out: Any, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
@@ -47,3 +52,56 @@ def _selected(operand: Any, mask: Any) -> Any:
     if isinstance(operand, int | float | complex):
         return operand
     return np.broadcast_to(np.array(operand), mask.shape)[mask]  # a copy, since the operand may be written to next
+
+
+@functools.cache
+def _overwrite_options(rule: Rule) -> dict[str, str]:
+    """Each option that lets the operation write to an operand, and that operand: the one it names, or the first."""
+    names = list(rule.signature.parameters) if rule.template and rule.is_built_in else []
+    options = {name: name.removeprefix("overwrite_") for name in names if name.startswith("overwrite_")}
+    return {option: operand if operand in names else names[0] for option, operand in options.items()}
+
+
+def overwrites(
+    rule: Rule, args: Sequence[T], kwargs: Mapping[str, T], is_false: Callable[[T], bool]
+) -> tuple[tuple[Key, Key], ...]:
+    """Where a call has each overwrite option that may be true, and its operand or else the option again."""
+    if not (options := _overwrite_options(rule)):
+        return ()
+    names = list(rule.signature.parameters)
+    given: dict[str, tuple[Key, T]] = {name: (k, args[k]) for k, name in enumerate(names[: len(args)])}
+    given |= {name: (name, each) for name, each in kwargs.items()}
+    chosen = (option for option in options if option in given and not is_false(given[option][1]))
+    return tuple((given[each][0], given.get(options[each], given[each])[0]) for each in chosen)
+
+
+def call_overwriting(function: Callable[..., Any], places: Any, /, *args: Any, **kwargs: Any) -> Any:
+    """Differentiate the call with its overwrite options off, and then make the writes that it would have made."""
+    options = tuple([option for option, _ in places])
+    positional = [False if k in options else args[k] for k in range(len(args))]
+    result = function(*positional, **{name: False if name in options else each for name, each in kwargs.items()})
+    found = overwriting.try_overwriting(function, places, *args, **kwargs)
+    parts = result if isinstance(result, tuple) else (result,)
+    for _, key in places:
+        operand = args[key] if isinstance(key, int) else kwargs[key]
+        if isinstance(operand, np.ndarray):
+            parts = _overwrite(found, key, operand, parts)
+    return parts if isinstance(result, tuple) else parts[0]
+
+
+def _overwrite(found: Any, key: Key, operand: Any, parts: tuple[Any, ...]) -> tuple[Any, ...]:
+    if overwriting.is_reordered(found, key):
+        operand[...] = np.take(operand, overwriting.new_order(found, key, operand))
+    if overwriting.has_scratch(found, key):
+        operand[...] = overwriting.with_scratch(found, key, operand, parts[0])
+    return tuple([_store(found, key, operand, position, parts[position]) for position in range(len(parts))])
+
+
+def _store(found: Any, key: Key, operand: Any, position: int, part: Any) -> Any:
+    if not (isinstance(part, np.ndarray) and is_inexact(part) and is_inexact(operand)):
+        return part
+    if part.ndim != operand.ndim or part.dtype != operand.dtype or not overwriting.is_stored(found, key, position):
+        return part
+    corner = operand[tuple([slice(length) for length in part.shape])]
+    corner[...] = part
+    return corner if overwriting.is_shared(found, key, position) else part

@@ -53,6 +53,7 @@ class Rule:
     writes: str | None = None
     effects: bool = False
     reads_layout: bool = False
+    ignores_out: bool = False
     # What the operation returns.
     dtype: DType | tuple[DType, ...] = None
     rank: Rank | tuple[Rank, ...] = None

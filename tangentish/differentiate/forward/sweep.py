@@ -15,6 +15,7 @@ from ...ir import calls, walk
 from ...ir.builder import Builder
 from ...ir.nodes import Attribute, Block, Const, Display, Form, If, Loop, Op, Origin, Value, Var
 from ...ir.types import Numeric
+from ...runtime import overwriting
 from .. import fitting, helpers
 from ..mirroring import mirror_move
 from ..naming import name_temporaries
@@ -47,6 +48,9 @@ def push_forward(
     cx.origin = Origin(entry.origin.location)
     with cx.inside(program.forward):
         program.reverse.results = [sweep.finish(lowered.result, is_lone=True)]
+        for op in [op for op in walk.operations(program.forward) if op.function is overwriting.with_scratch][-1:]:
+            args = [*program.reverse.results, *map(Const, op.origin.location)]
+            cx.emit(overwriting.check_no_scratch, args, None, rule=calls.EFFECTFUL, keep=True)
     program.parameters, program.is_forward_mode = [*program.parameters, *parameters], True
     drop_needless_entry_copies(lowered, entry.goal, activity.memory)
     name_temporaries(program.forward)
