@@ -55,6 +55,11 @@ adjoint(can_divide_out, constant=True, dtype=bool)
 adjoint(reduced_last, constant=True, results=3)
 
 
+def _as_cast(a: Array, result: Array) -> Array:
+    """Given a real `dtype`, NumPy drops the imaginary parts before it multiplies."""
+    return np.real(a) if np.iscomplexobj(a) and not np.iscomplexobj(result) else a
+
+
 @adjoint(np.prod, np.ndarray.prod, reduction=True, dtype="same")
 def prod(
     y: Array,
@@ -66,7 +71,7 @@ def prod(
     initial: Array = None,
     where: Array = True,
 ) -> None:
-    factors = a if where is True else np.where(where, a, 1.0)
+    factors = _as_cast(a, y) if where is True else np.where(where, _as_cast(a, y), 1.0)
     if can_divide_out(y):
         others = y / factors
     else:
@@ -100,7 +105,7 @@ def _products_before(rows: Array) -> Array:
 @adjoint(np.cumprod, np.ndarray.cumprod, dtype="same", rank=flat_or_same_rank)
 def cumprod(y: Array, a: Array, axis: Axis = None, dtype: Any = None, out: Array = None) -> None:
     is_flat = a.ndim == 0 or (axis is None and a.ndim > 1)
-    factors, along = np.conj(np.ravel(a) if is_flat else a), 0 if is_flat or axis is None else axis
+    factors, along = np.conj(_as_cast(np.ravel(a) if is_flat else a, y)), 0 if is_flat or axis is None else axis
     if can_divide_out(y):
         slopes = _sums_to_end(d[y] * np.conj(y), along) / factors
     else:
@@ -121,12 +126,13 @@ def _through_zeros(seed: Array, factors: Array) -> Array:
 
 @tangent(np.cumprod, np.ndarray.cumprod)
 def cumprod_tangent(y: Array, a: Array, axis: Axis = None, dtype: Any = None, out: Array = None) -> None:
+    factors, changes = _as_cast(a, y), _as_cast(d[a], y)
     if can_divide_out(y):
-        d[y] = y * np.cumsum(d[a] / a, axis)
+        d[y] = y * np.cumsum(changes / factors, axis)
     elif axis is None or a.ndim == 0:
-        d[y] = changes_through_zeros(np.ravel(a), np.ravel(d[a]))
+        d[y] = changes_through_zeros(np.ravel(factors), np.ravel(changes))
     else:
-        d[y] = changes_through_zeros(a.swapaxes(axis, -1), d[a].swapaxes(axis, -1)).swapaxes(axis, -1)
+        d[y] = changes_through_zeros(factors.swapaxes(axis, -1), changes.swapaxes(axis, -1)).swapaxes(axis, -1)
 
 
 def changes_through_zeros(factors: Array, dfactors: Array) -> Array:

@@ -8,6 +8,7 @@ from numpy.lib.array_utils import normalize_axis_tuple
 from tangentish import adjoint
 
 from ..annotations import Array, Axis
+from .precision import as_floats
 
 
 def _neighbours(a: Array, axis: int) -> tuple[Array, Array]:
@@ -83,7 +84,7 @@ adjoint(gradient_axes, constant=True)
 
 @adjoint(np.gradient, composite=True)
 def gradient(f: Array, *varargs: Array, axis: Axis = None, edge_order: int = 1) -> Any:
-    f = _floating(np.asarray(f))
+    f = as_floats(f)
     # Even where the axis or the rank is not known, it should be known whether the result is a tuple.
     axes = (int(gradient_axes(axis, f.ndim)[0]),) if isinstance(axis, int | np.integer) else gradient_axes(axis, f.ndim)
     if len(varargs) == 0:
@@ -100,10 +101,6 @@ def gradient(f: Array, *varargs: Array, axis: Axis = None, edge_order: int = 1) 
     return slopes[0] if len(axes) == 1 else tuple(slopes)
 
 
-def _floating(values: Array) -> Array:
-    return np.asarray(values, np.result_type(values.dtype, 1.0))
-
-
 def _slopes_along(f: Array, axis: int, spacing: Array, edge_order: int) -> Array:
     if f.shape[axis] < edge_order + 1:
         raise ValueError("Shape of array too small to calculate a numerical gradient")
@@ -112,7 +109,7 @@ def _slopes_along(f: Array, axis: int, spacing: Array, edge_order: int) -> Array
     if np.ndim(spacing) == 0:
         _on_even_grid(slopes, lines, spacing, edge_order)
     elif np.shape(spacing) == lines.shape[:1]:
-        widths = np.diff(_floating(np.asarray(spacing))).reshape((-1,) + (1,) * (f.ndim - 1))
+        widths = np.diff(as_floats(spacing)).reshape((-1,) + (1,) * (f.ndim - 1))
         _on_uneven_grid(slopes, lines, widths, edge_order)
     else:
         raise ValueError("distances must be scalars, or 1d and as long as the corresponding dimension")

@@ -19,6 +19,12 @@ def opposite_norm(norm: Any) -> Any:
     return "backward" if norm == "forward" else "forward"
 
 
+def _ignores_out(transform: Any) -> bool:
+    """Some versions of NumPy take `out` for a few transforms, and leave it alone."""
+    out = transform(np.ones((2, 2)))
+    return transform(np.ones((2, 2)), out=out) is not out
+
+
 def crop_or_extend(a: Array, shape: tuple[int, ...]) -> Array:
     """Bring an array to a shape as a transform does: by cutting the end off each axis, or adding zeros there."""
     if a.shape == shape:
@@ -74,7 +80,7 @@ def irfft(y: Array, a: Array, n: Any = None, axis: int = -1, norm: Any = None, o
     d[a] = spectrum if n is None else crop_or_extend(spectrum, a.shape)
 
 
-@adjoint(np.fft.hfft, composite=True, dtype="real", rank=lambda a: a)
+@adjoint(np.fft.hfft, composite=True, ignores_out=_ignores_out(np.fft.hfft), dtype="real", rank=lambda a: a)
 def hfft(a: Array, n: Any = None, axis: int = -1, norm: Any = None, out: Array = None) -> Array:
     return np.fft.irfft(np.conj(a), n, axis, opposite_norm(norm))
 
@@ -145,7 +151,7 @@ def ifftn(y: Array, a: Array, s: Any = None, axes: Axis = None, norm: Any = None
     d[a] = ifftn_adjoint(d[y], a.shape, s, axes, norm)
 
 
-@adjoint(np.fft.ifft2, linear=True, dtype="complex", rank=lambda a: a)
+@adjoint(np.fft.ifft2, linear=True, ignores_out=_ignores_out(np.fft.ifft2), dtype="complex", rank=lambda a: a)
 def ifft2(y: Array, a: Array, s: Any = None, axes: Axis = (-2, -1), norm: Any = None, out: Array = None) -> None:
     d[a] = ifftn_adjoint(d[y], a.shape, s, axes, norm)
 
@@ -165,7 +171,7 @@ def irfftn(y: Array, a: Array, s: Any = None, axes: Axis = None, norm: Any = Non
     d[a] = irfftn_adjoint(d[y], a.shape, s, axes, norm)
 
 
-@adjoint(np.fft.irfft2, linear=True, dtype="real", rank=lambda a: a)
+@adjoint(np.fft.irfft2, linear=True, ignores_out=_ignores_out(np.fft.irfft2), dtype="real", rank=lambda a: a)
 def irfft2(y: Array, a: Array, s: Any = None, axes: Axis = (-2, -1), norm: Any = None, out: Array = None) -> None:
     d[a] = irfftn_adjoint(d[y], a.shape, s, axes, norm)
 

@@ -17,10 +17,14 @@ def positions_in(shape: tuple[int, ...]) -> list[tuple[int, ...]]:
 adjoint(positions_in, constant=True)
 
 
-def collected(results: list[Array], shape: tuple[int, ...], dtype: Any) -> Array:
-    """One result for each position in the shape, as an array."""
+def collected(results: list[Array], shape: tuple[int, ...], dtype: Any, like: Array = None) -> Array:
+    """One result for each position in the shape, as an array: in C order, or else laid out like another."""
     array = np.array(results, dtype)
-    return array.reshape(shape + array.shape[1:])
+    if like is None:
+        return array.reshape(shape + array.shape[1:])
+    laid_out = np.empty_like(like, array.dtype)
+    laid_out[...] = array.reshape(shape)
+    return laid_out
 
 
 @adjoint(np.apply_along_axis, composite=True, effects=True)
@@ -60,6 +64,13 @@ def vectorized_keys(vectorized: Any, count: int, names: tuple[str, ...]) -> tupl
     return tuple(key for key in (*range(count), *names) if key not in vectorized.excluded)
 
 
+def _like_a_ufuncs_result(arrays: list[Array]) -> Array:
+    like = np.zeros_like(arrays[0], bool)
+    for array in arrays[1:]:
+        like = like | np.zeros_like(array, bool)
+    return like
+
+
 def finish_decorating(vectorized: Any, function: Any) -> Any:
     return vectorized(function)
 
@@ -89,6 +100,7 @@ def vectorized(self: Any, /, *args: Any, **kwargs: Any) -> Any:
     ranks = core_ranks(self.signature, len(keys))
     splits = [arrays[k].ndim - ranks[k] for k in range(len(keys))]
     shape = np.broadcast_shapes(*[arrays[k].shape[: splits[k]] for k in range(len(keys))])
+    like = _like_a_ufuncs_result(arrays) if self.signature is None and len(shape) > 1 else None
     arrays = [np.broadcast_to(arrays[k], shape + arrays[k].shape[splits[k] :]) for k in range(len(keys))]
     if 0 in shape:
         raise NotImplementedError("a vectorized function is not differentiated over empty arrays")
@@ -107,6 +119,6 @@ def vectorized(self: Any, /, *args: Any, **kwargs: Any) -> Any:
 
     first = results[0] if first is None else first
     if not isinstance(first, tuple):
-        return collected(results, shape, np.asarray(first).dtype if self.otypes is None else self.otypes[0])
+        return collected(results, shape, np.asarray(first).dtype if self.otypes is None else self.otypes[0], like)
     dtypes = [np.asarray(part).dtype for part in first] if self.otypes is None else self.otypes
-    return tuple([collected([result[k] for result in results], shape, dtypes[k]) for k in range(len(first))])
+    return tuple([collected([result[k] for result in results], shape, dtypes[k], like) for k in range(len(first))])

@@ -11,10 +11,12 @@ from ..annotations import Array, Axis
 from .sums import reduced_count
 
 
-def _deviations(a: Array, axis: Axis, where: Array, mean: Array) -> Array:
+def _deviations(a: Array, axis: Axis, dtype: Any, where: Array, mean: Array) -> Array:
+    """Given a real `dtype`, NumPy takes the mean of the real parts alone."""
+    terms = np.real(a) if dtype is not None and np.result_type(dtype).kind != "c" else a
     if where is True:
-        return a - (a.mean(axis, keepdims=True) if mean is None else mean)
-    return np.where(where, a - (np.mean(a, axis, keepdims=True, where=where) if mean is None else mean), 0.0)
+        return a - (terms.mean(axis, keepdims=True) if mean is None else mean)
+    return np.where(where, a - (np.mean(terms, axis, keepdims=True, where=where) if mean is None else mean), 0.0)
 
 
 def _freedom(shape: tuple[int, ...], axis: Axis, where: Array, ddof: float) -> Array:
@@ -23,15 +25,17 @@ def _freedom(shape: tuple[int, ...], axis: Axis, where: Array, ddof: float) -> A
     return np.maximum(np.sum(np.broadcast_to(where, shape), axis, keepdims=True) - ddof, 0)
 
 
-def _variance_slope(seed: Array, a: Array, axis: Axis, ddof: float, where: Array, mean: Array) -> Array:
-    slope = 2.0 * seed / _freedom(a.shape, axis, where, ddof) * _deviations(a, axis, where, mean)
+def _variance_slope(seed: Array, a: Array, axis: Axis, dtype: Any, ddof: float, where: Array, mean: Array) -> Array:
+    slope = 2.0 * seed / _freedom(a.shape, axis, where, ddof) * _deviations(a, axis, dtype, where, mean)
     return slope if where is True else np.where(where, slope, 0.0)
 
 
-def _deviation_slope(seed: Array, y: Array, a: Array, axis: Axis, ddof: float, where: Array, mean: Array) -> Array:
-    deviations = _deviations(a, axis, where, mean)
+def _deviation_slope(
+    seed: Array, y: Array, a: Array, axis: Axis, dtype: Any, ddof: float, where: Array, mean: Array
+) -> Array:
+    deviations = _deviations(a, axis, dtype, where, mean)
     if mean is None:  # the mean of equal entries is rounded, and dividing by `y` would blow that error up to size 1
-        deviations = _deviations(deviations, axis, where, None)
+        deviations = _deviations(deviations, axis, dtype, where, None)
     scale = seed / (_freedom(a.shape, axis, where, ddof) * np.where(y == 0, np.inf, y))  # the slope at 0 is 0
     return scale * deviations if where is True else np.where(where, scale * deviations, 0.0)
 
@@ -50,7 +54,7 @@ def var(
     mean: Array = None,
     correction: float | None = None,
 ) -> None:
-    d[a] = _variance_slope(np.real(d[y]), a, axis, ddof if correction is None else correction, where, mean)
+    d[a] = _variance_slope(np.real(d[y]), a, axis, dtype, ddof if correction is None else correction, where, mean)
     d[mean] = -unbroadcast(d[a], mean.shape)
 
 
@@ -68,7 +72,7 @@ def std(
     mean: Array = None,
     correction: float | None = None,
 ) -> None:
-    d[a] = _deviation_slope(np.real(d[y]), y, a, axis, ddof if correction is None else correction, where, mean)
+    d[a] = _deviation_slope(np.real(d[y]), y, a, axis, dtype, ddof if correction is None else correction, where, mean)
     d[mean] = -unbroadcast(d[a], mean.shape)
 
 
@@ -87,7 +91,7 @@ def nanvar(
     correction: float | None = None,
 ) -> None:
     present = ~np.isnan(a) & where
-    d[a] = _variance_slope(np.real(d[y]), a, axis, ddof if correction is None else correction, present, mean)
+    d[a] = _variance_slope(np.real(d[y]), a, axis, dtype, ddof if correction is None else correction, present, mean)
     d[mean] = -unbroadcast(d[a], mean.shape)
 
 
@@ -106,7 +110,7 @@ def nanstd(
     correction: float | None = None,
 ) -> None:
     present = ~np.isnan(a) & where
-    d[a] = _deviation_slope(np.real(d[y]), y, a, axis, ddof if correction is None else correction, present, mean)
+    d[a] = _deviation_slope(np.real(d[y]), y, a, axis, dtype, ddof if correction is None else correction, present, mean)
     d[mean] = -unbroadcast(d[a], mean.shape)
 
 

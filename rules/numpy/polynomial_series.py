@@ -179,7 +179,7 @@ def _register(module: ModuleType, basis: str) -> None:
     @rule("fit")
     def fit(x: Array, y: Array, deg: Any, rcond: Any = None, full: bool = False, w: Array = None) -> Any:
         x, y = np.asarray(x) + 0.0, np.asarray(y) + 0.0
-        degrees = np.sort(deg) if np.ndim(deg) else np.arange(deg + 1)
+        degrees = np.sort(deg) if np.ndim(deg) else np.arange(int(deg) + 1)
         if x.ndim != 1 or degrees.size == 0 or degrees[0] < 0:
             raise ValueError("expected a vector x and deg >= 0")
         rcond = default_rcond(x) if rcond is None else rcond

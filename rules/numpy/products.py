@@ -167,13 +167,14 @@ def _last_to(a: Array, axis: int) -> Array:
 def multi_dot(arrays: Sequence[Array], *, out: Array = None) -> Array:
     if len(arrays) < 2:
         raise ValueError("Expecting at least two arrays.")
+    common = np.result_type(*[np.asarray(each).dtype for each in arrays])  # no partial product may be narrower
     # Starting from a vector keeps every step a matrix-vector product.
     if np.ndim(arrays[-1]) == 1:
-        product = arrays[-1]
+        product = np.asarray(arrays[-1], common)
         for factor in arrays[-2::-1]:
             product = np.dot(factor, product)
     else:
-        product = arrays[0]
+        product = np.asarray(arrays[0], common)
         for factor in arrays[1:]:
             product = np.dot(product, factor)
     return product

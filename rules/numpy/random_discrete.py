@@ -12,6 +12,7 @@ from numpy.random import Generator, RandomState
 from tangentish import adjoint
 
 from ..annotations import Array
+from .along_axis import along
 from .random import methods
 
 adjoint(
@@ -128,7 +129,7 @@ def global_choice(a: Array, size: Any = None, replace: bool = True, p: Array = N
 @adjoint(*methods("permutation"), composite=True, effects=True)
 def permutation(rng: Any, x: Array, axis: int = 0) -> Array:
     x = np.asarray(x)
-    return np.take(x, rng.permutation(x.shape[axis]), axis)
+    return along(x, rng.permutation(x.shape[axis]), axis % x.ndim)
 
 
 @adjoint(np.random.permutation, composite=True, effects=True)
@@ -149,12 +150,20 @@ def global_shuffle(x: Array) -> None:
     shuffle(np.random, x)
 
 
+def permuted_positions(rng: Any, x: Array, axis: Any) -> Array:
+    positions = np.empty_like(x, np.intp)  # the draw depends on the layout
+    positions[...] = np.arange(x.size).reshape(x.shape)
+    return rng.permuted(positions, axis=axis)
+
+
+@adjoint(permuted_positions, constant=True, effects=True, reads_layout=True, dtype=np.intp, shape="x")
+def permuted_positions_rule(rng: Any, x: Array, axis: Any) -> None: ...
+
+
 @adjoint(Generator.permuted, composite=True, effects=True, shape="x")
 def permuted(rng: Any, x: Array, *, axis: Any = None, out: Array = None) -> Array:
     x = np.asarray(x)
-    positions = np.empty_like(x, np.intp)  # the draw depends on the layout
-    positions[...] = np.arange(x.size).reshape(x.shape)
-    return x.reshape(-1)[rng.permuted(positions, axis=axis)]
+    return x.reshape(-1)[permuted_positions(rng, x, axis)]
 
 
 adjoint(np.random.default_rng, Generator, constant=True, effects=True, dtype=Generator)

@@ -11,7 +11,7 @@ from .along_axis import reduced_rank
 
 
 # A template cannot see the layout that its operand had, so compositions resolve the orders "A" and "K" beforehand.
-@adjoint(np.ndarray.reshape, linear=True, view="sometimes", shape="shape")
+@adjoint(np.ndarray.reshape, linear=True, view="sometimes", reads_layout=True, shape="shape")
 def reshape_method(y: Array, a: Array, *shape: Any, order: Any = "C", copy: bool | None = None) -> None:
     del copy
     if order in ("C", "c", None):
@@ -49,7 +49,7 @@ def reading_axes(a: Array, order: str) -> tuple[int, ...]:
     return tuple(sorted(axes, key=lambda axis: -strides[axis]))
 
 
-adjoint(reading_axes, constant=True)
+adjoint(reading_axes, constant=True, reads_layout=True)
 
 
 def in_reading_order(a: Array, order: Any) -> Array:
@@ -111,17 +111,20 @@ def atleast_3d(*arys: Array) -> Any:
     return at_least(arys[0], 3) if len(arys) == 1 else tuple([at_least(each, 3) for each in arys])
 
 
-@adjoint(np.ascontiguousarray, np.asfortranarray, linear=True, view="sometimes", rank=lambda a: max(a, 1))
+@adjoint(
+    np.ascontiguousarray, np.asfortranarray, linear=True, view="sometimes", reads_layout=True, rank=lambda a: max(a, 1)
+)
 def contiguous(y: Array, a: Array, dtype: Any = None) -> None:
     d[a] = d[y] if a.ndim > 0 else d[y][0]
 
 
-@adjoint(np.require, linear=True, view="sometimes", shape="a")
+@adjoint(np.require, linear=True, view="sometimes", reads_layout=True, shape="a")
 def require(y: Array, a: Array, dtype: Any = None, requirements: Any = None) -> None:
     del requirements
     d[a] = d[y]
 
 
-adjoint(np.ndarray.strides, np.ndarray.flags, np.ndarray.device, constant=True)
+adjoint(np.ndarray.strides, np.ndarray.flags, constant=True, reads_layout=True)
+adjoint(np.isfortran, np.shares_memory, np.may_share_memory, constant=True, reads_layout=True, dtype=bool)
+adjoint(np.ndarray.device, constant=True)
 adjoint(np.ndarray.itemsize, np.ndarray.nbytes, constant=True, dtype=int)
-adjoint(np.isfortran, np.shares_memory, np.may_share_memory, constant=True, dtype=bool)

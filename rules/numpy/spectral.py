@@ -287,4 +287,6 @@ def svd_factors_tangent(y: Array, a: Array, full_matrices: bool, hermitian: bool
 def svd(a: Array, full_matrices: bool = True, compute_uv: bool = True, hermitian: bool = False) -> Any:
     if compute_uv:
         return svd_factors(a, full_matrices, hermitian)
-    return svd_factors(a, False, True)[1] if hermitian else np.linalg.svdvals(a)
+    if hermitian:  # NumPy sorts these upwards, and gives a reversed view
+        return svd_factors(a, False, True)[1][..., ::-1].copy()[..., ::-1]
+    return np.linalg.svdvals(a)

@@ -113,7 +113,9 @@ def add_windows(windows: Array, window_shape: Any, axis: Axis) -> Array:
 
 
 @adjoint(sliding_window_view, linear=True, view="overlapping")
-def sliding_windows(y: Array, x: Array, window_shape: Any, axis: Axis = None, *, subok: bool = False) -> None:
+def sliding_windows(
+    y: Array, x: Array, window_shape: Any, axis: Axis = None, *, subok: bool = False, writeable: bool = False
+) -> None:
     del subok
     d[x] = add_windows(d[y], window_shape, axis)
 
@@ -145,7 +147,7 @@ def strided_positions(length: int, shape: tuple[int, ...], steps: tuple[int, ...
     return strided_view(np.arange(length), shape, steps, False)
 
 
-adjoint(steps_within, constant=True)
+adjoint(steps_within, constant=True, reads_layout=True)
 adjoint(strided_positions, constant=True, dtype=np.intp, shape="shape")
 
 

@@ -9,6 +9,7 @@ from scipy.spatial import distance
 from tangentish import adjoint, d, tangent
 
 from ..annotations import Array
+from ..numpy.precision import as_floats
 from .dtypes import dtype_of_call
 
 adjoint(distance.hamming, distance.num_obs_dm, distance.num_obs_y, constant=True)
@@ -93,10 +94,12 @@ def _total(terms: Array, w: Array) -> Array:
 
 def _along_last_axis(u: Array, v: Array, metric: str, p: Array = 2.0, w: Array = None, V: Array = None) -> Array:
     """`V` is the variances, or the inverse covariance, of the metrics that need one."""
+    if metric in ("sqeuclidean", "cosine", "correlation", "braycurtis", "canberra", "jensenshannon"):
+        u, v = as_floats(u), as_floats(v)  # for the others, SciPy subtracts integers as they are
     if metric == "sqeuclidean":
-        return _total(np.abs(u - v) ** 2 if np.iscomplexobj(u - v) else (u - v) ** 2, w)
+        return _total(_absolute_power(u - v, 2), w)
     if metric == "euclidean":
-        return _root(_total(np.abs(u - v) ** 2 if np.iscomplexobj(u - v) else (u - v) ** 2, w))
+        return _root(_total(_absolute_power(u - v, 2), w))
     if metric == "cityblock":
         return _total(np.abs(u - v), w)
     if metric == "chebyshev" or (metric == "minkowski" and p == np.inf):
@@ -104,14 +107,14 @@ def _along_last_axis(u: Array, v: Array, metric: str, p: Array = 2.0, w: Array =
     if metric == "minkowski":
         if p <= 0:
             raise ValueError("p must be greater than 0")
-        return _root(_total(np.abs(u - v) ** p if np.iscomplexobj(u - v) else _absolute_power(u - v, p), w), p)
+        return _root(_total(_absolute_power(u - v, p), w), p)
     if metric == "correlation":
         count = u.shape[-1] if w is None else np.sum(w)
         u, v = u - (_total(u, w) / count)[..., None], v - (_total(v, w) / count)[..., None]
     if metric in ("cosine", "correlation"):
         return clip_rounding(1.0 - _total(u * v, w) / np.sqrt(_total(u * u, w) * _total(v * v, w)))
     if metric == "seuclidean":
-        return _root(np.sum((u - v) ** 2 / np.asarray(V), -1))
+        return _root(np.sum(as_floats(u - v) ** 2 / np.asarray(V), -1))
     if metric == "mahalanobis":
         return _root(np.sum(((u - v) @ np.atleast_2d(V)) * (u - v), -1))
     if metric == "braycurtis":
@@ -126,7 +129,10 @@ def _along_last_axis(u: Array, v: Array, metric: str, p: Array = 2.0, w: Array =
 
 
 def _absolute_power(x: Array, p: Array) -> Array:
-    return np.where(x < 0, -x, x) ** p if p > 1 else np.abs(x) ** p  # abs would lose the curvature at 0
+    x = as_floats(x)
+    if np.iscomplexobj(x) or p <= 1:
+        return np.abs(x) ** p
+    return x**2 if isinstance(p, int) and p == 2 else np.where(x < 0, -x, x) ** p  # abs would lose the curvature at 0
 
 
 def clip_rounding(x: Array) -> Array:

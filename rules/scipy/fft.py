@@ -1,4 +1,4 @@
-"""Rules for scipy.fft. The Fourier transforms are NumPy's; `overwrite_x` and `workers` are only hints."""
+"""Rules for scipy.fft. The Fourier transforms are NumPy's; `workers` is only a hint."""
 
 from collections.abc import Callable
 from typing import Any
@@ -27,6 +27,11 @@ def lengths_and_axes(shape: tuple[int, ...], s: Any, axes: Axis) -> tuple[Any, t
     return tuple(shape[axis] if n == -1 else n for n, axis in zip(lengths, chosen, strict=True)), tuple(chosen)
 
 
+def real_lengths(shape: tuple[int, ...], lengths: Any, axes: tuple[int, ...]) -> Any:
+    """The `s` of a transform to real values. SciPy takes a lone frequency for a signal of length 1, and NumPy of 0."""
+    return tuple(shape[axis] for axis in axes) if lengths is None and shape[axes[-1]] == 1 else lengths
+
+
 def opposite_norm(norm: str | None) -> Any:
     return {None: "forward", "backward": "forward", "forward": "backward", "ortho": "ortho"}[norm]
 
@@ -38,7 +43,7 @@ def end_weights(like: Array, axis: int, ends: tuple[int, ...], weight: float) ->
     return weights.reshape((-1,) + (1,) * (like.ndim - 1 - axis % like.ndim))
 
 
-adjoint(lengths_and_axes, opposite_norm, constant=True)
+adjoint(lengths_and_axes, real_lengths, opposite_norm, constant=True)
 adjoint(end_weights, constant=True, dtype="real")
 
 
@@ -47,24 +52,24 @@ def _along_one_axis(transform: Transform, numpy_transform: Transform) -> None:
     def fourier(
         x: Array, n: Any = None, axis: int = -1, norm: Any = None, overwrite_x: bool = False, workers: Any = None
     ) -> Array:
-        del overwrite_x, workers
+        del workers
         return numpy_transform(x, n, axis, norm)
 
 
-def _along_many_axes(over_two: Transform, over_all: Transform, numpy_transform: Transform) -> None:
+def _along_many_axes(over_two: Transform, over_all: Transform, numpy_transform: Transform, to_real: bool) -> None:
     @adjoint(over_all, composite=True, rank=lambda x: x)
     def fourier_n(
         x: Array, s: Any = None, axes: Axis = None, norm: Any = None, overwrite_x: bool = False, workers: Any = None
     ) -> Array:
-        del overwrite_x, workers
+        del workers
         lengths, chosen = lengths_and_axes(np.shape(x), s, axes)
-        return numpy_transform(x, lengths, chosen, norm)
+        return numpy_transform(x, real_lengths(np.shape(x), lengths, chosen) if to_real else lengths, chosen, norm)
 
     @adjoint(over_two, composite=True, rank=lambda x: x)
     def fourier_2(
         x: Array, s: Any = None, axes: Axis = (-2, -1), norm: Any = None, overwrite_x: bool = False, workers: Any = None
     ) -> Array:
-        return fourier_n(x, s, axes, norm, overwrite_x, workers)
+        return fourier_n(x, s, axes, norm, workers=workers)
 
 
 def _hfftn(x: Array, s: Any, axes: Axis, norm: Any) -> Array:
@@ -78,9 +83,11 @@ def _ihfftn(x: Array, s: Any, axes: Axis, norm: Any) -> Array:
 for _name in ("fft", "ifft", "rfft", "irfft", "hfft", "ihfft"):
     _along_one_axis(getattr(fft, _name), getattr(np.fft, _name))
 for _name in ("fft", "ifft", "rfft", "irfft"):
-    _along_many_axes(getattr(fft, f"{_name}2"), getattr(fft, f"{_name}n"), getattr(np.fft, f"{_name}n"))
-_along_many_axes(fft.hfft2, fft.hfftn, _hfftn)
-_along_many_axes(fft.ihfft2, fft.ihfftn, _ihfftn)
+    _along_many_axes(
+        getattr(fft, f"{_name}2"), getattr(fft, f"{_name}n"), getattr(np.fft, f"{_name}n"), _name == "irfft"
+    )
+_along_many_axes(fft.hfft2, fft.hfftn, _hfftn, True)
+_along_many_axes(fft.ihfft2, fft.ihfftn, _ihfftn, False)
 
 
 @adjoint(fft.fftshift, composite=True, dtype="same", shape="x")
@@ -137,7 +144,6 @@ def _trigonometric(transform: Transform, over_all: Transform, ends: tuple[tuple[
         workers: Any = None,
         orthogonalize: Any = None,
     ) -> Array:
-        del overwrite_x
         lengths, chosen = lengths_and_axes(np.shape(x), s, axes)
         for place in range(len(chosen)):
             n = None if lengths is None else lengths[place]

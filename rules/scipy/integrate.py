@@ -8,6 +8,7 @@ from scipy import integrate
 from tangentish import adjoint
 
 from ..annotations import Array
+from ..numpy.precision import as_floats
 from .dtypes import dtype_of_call
 
 
@@ -20,12 +21,15 @@ def _samples_and_steps(y: Array, x: Array, dx: Array, axis: int) -> tuple[Array,
     points = points if points.ndim == 1 else np.moveaxis(points, axis, -1)
     if points.shape[-1] != samples.shape[-1]:
         raise ValueError("If given, length of x along axis must be the same as y.")
-    return samples, points[..., 1:] - points[..., :-1]
+    return samples, np.diff(points)
 
 
 @adjoint(integrate.trapezoid, composite=True)
 def trapezoid(y: Array, x: Array = None, dx: Array = 1.0, axis: int = -1) -> Array:
-    return np.trapezoid(y, x, dx, axis)
+    total = np.trapezoid(y, x, dx, axis)
+    if np.asarray(y).dtype == np.float64:
+        return total
+    return total.astype(dtype_of_call(integrate.trapezoid, y, x, dx, axis))
 
 
 @adjoint(integrate.cumulative_trapezoid, composite=True, rank=lambda y: y)
@@ -74,7 +78,7 @@ def simpson(y: Array, x: Array = None, *, dx: Array = 1.0, axis: int = -1) -> Ar
 
 @adjoint(integrate.cumulative_simpson, composite=True, rank=lambda y: y)
 def cumulative_simpson(y: Array, *, x: Array = None, dx: Array = 1.0, axis: int = -1, initial: Array = None) -> Array:
-    samples, steps = _samples_and_steps(y, x, dx, axis)
+    samples, steps = _samples_and_steps(as_floats(y), None if x is None else as_floats(x), dx, axis)
     if x is not None and samples.shape[-1] > 2 and np.any(steps <= 0):
         raise ValueError("Input x must be strictly increasing.")
     areas = np.cumsum(_simpson_areas(samples, steps), -1)
@@ -86,13 +90,13 @@ def cumulative_simpson(y: Array, *, x: Array = None, dx: Array = 1.0, axis: int 
 
 @adjoint(integrate.romb, composite=True)
 def romb(y: Array, dx: Array = 1.0, axis: int = -1) -> Array:
-    samples = np.moveaxis(np.asarray(y), axis, -1)
+    samples = np.moveaxis(as_floats(y), axis, -1)
     stride = samples.shape[-1] - 1
     if stride < 1 or stride & (stride - 1):
         raise ValueError("Number of samples must be one plus a non-negative power of 2.")
     row: list[Array] = []
     while stride >= 1:
-        coarser, row = row, [np.trapezoid(samples[..., ::stride], None, dx * stride)]
+        coarser, row = row, [np.trapezoid(samples[..., ::stride], None, dx * float(stride))]
         for order in range(len(coarser)):
             row.append(row[order] + (row[order] - coarser[order]) / (4 ** (order + 1) - 1))
         stride = stride // 2

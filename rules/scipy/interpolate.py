@@ -30,8 +30,8 @@ def evaluate_pieces(self: Any, x: Array, nu: int = 0, extrapolate: Any = None) -
     piece = piece_at(knots, points)
     table = coefficients.reshape(len(coefficients), len(knots) - 1, -1)[:, piece]
     offset, values = (points - knots[piece])[:, None], np.zeros_like(table[0])
-    for power in range(len(table) - 1, nu - 1, -1):
-        values = values * offset + np.prod(np.arange(power, power - nu, -1)) * table[-1 - power]
+    for power in range(len(table) - 1, int(nu) - 1, -1):
+        values = values * offset + np.prod(np.arange(power, power - int(nu), -1)) * table[-1 - power]
     return _laid_out(_within(values, points, knots, beyond), x, coefficients.shape[2:], int(self.axis))
 
 
@@ -42,13 +42,15 @@ def evaluate_basis_spline(self: Any, x: Array, nu: int = 0, extrapolate: Any = N
     beyond = self.extrapolate if extrapolate is None else extrapolate
     inner = knots[degree : len(knots) - degree]
     points = _points(x, inner, nu, beyond)
-    rows = piece_at(inner, points) + np.arange(degree + 1)[:, None]
+    piece = piece_at(inner, points)
+    is_empty = (inner[piece] == inner[piece + 1]) & (degree > 0)  # a piece at either end, where SciPy gives 0
+    rows = piece + np.arange(degree + 1)[:, None]
     values = coefficients.reshape(len(coefficients), -1)[rows]
     for step in range(1, degree + 1):
         left, right = knots[rows[step:]], knots[rows[step:] + degree + 1 - step]
-        slopes = (values[1:] - values[:-1]) / (right - left)[:, :, None]
+        slopes = (values[1:] - values[:-1]) / np.where(is_empty, 1.0, right - left)[:, :, None]
         values = (degree + 1 - step) * slopes if step <= nu else values[:-1] + (points - left)[:, :, None] * slopes
-    values = _within(values[0] * (nu <= degree), points, inner, beyond)
+    values = _within(np.where(is_empty[:, None] | (nu > degree), 0.0, values[0]), points, inner, beyond)
     return _laid_out(values, x, coefficients.shape[1:], int(self.axis))
 
 

@@ -47,10 +47,9 @@ def solve_bands_rule(x: Array, below: int, above: int, bands: Array, b: Array) -
 def solve_banded(
     l_and_u: Any, ab: Array, b: Array, overwrite_ab: bool = False, overwrite_b: bool = False, check_finite: bool = True
 ) -> Array:
-    del overwrite_ab, overwrite_b
     refuse_stacks(ab)
     refuse_stacks(b)
-    return solve_bands(l_and_u[0], l_and_u[1], checked(ab, check_finite), checked(b, check_finite))
+    return solve_bands(int(l_and_u[0]), int(l_and_u[1]), checked(ab, check_finite), checked(b, check_finite))
 
 
 def _widths(bands: Array, lower: bool) -> tuple[int, int]:
@@ -79,7 +78,6 @@ def solveh_banded(
     lower: bool = False,
     check_finite: bool = True,
 ) -> Array:
-    del overwrite_ab, overwrite_b
     refuse_stacks(ab)
     refuse_stacks(b)
     return solve_positive_bands(checked(ab, check_finite), checked(b, check_finite), lower)
@@ -88,7 +86,6 @@ def solveh_banded(
 @adjoint(scipy.linalg.cholesky_banded, composite=True, dtype="float", shape="ab")
 def cholesky_banded(ab: Array, overwrite_ab: bool = False, lower: bool = False, check_finite: bool = True) -> Array:
     """By way of the dense matrix."""
-    del overwrite_ab
     refuse_stacks(ab)
     ab = as_inexact(checked(ab, check_finite))
     below, above = _widths(ab, lower)
@@ -101,7 +98,6 @@ def cholesky_banded(ab: Array, overwrite_ab: bool = False, lower: bool = False, 
 
 @adjoint(scipy.linalg.cho_solve_banded, composite=True)
 def cho_solve_banded(cb_and_lower: Any, b: Array, overwrite_b: bool = False, check_finite: bool = True) -> Array:
-    del overwrite_b
     bands, lower = cb_and_lower
     refuse_stacks(bands)
     refuse_stacks(b)

@@ -17,6 +17,7 @@ from ..numpy.least_squares import (
     squared_residuals,
 )
 from ..numpy.norms import norm_adjoint
+from ..numpy.precision import as_precise_as
 from ..numpy.spectral import change_of_svd, require_full_rank, svd_adjoint
 from .linalg_solvers import checked, refuse_stacks
 
@@ -55,10 +56,9 @@ def eigh(
     subset_by_value: Any = None,
     driver: Any = None,
 ) -> Any:
-    del overwrite_a, overwrite_b
     standard = mirror_triangle(as_inexact(checked(a, check_finite)), lower)
     if b is not None:
-        root = np.linalg.cholesky(mirror_triangle(as_inexact(checked(b, check_finite)), lower))
+        root = np.linalg.cholesky(mirror_triangle(as_precise_as(checked(b, check_finite), standard), lower))
         inverse = np.linalg.inv(root)
         standard = inverse @ standard @ dagger(inverse) if type == 1 else dagger(root) @ standard @ root
     w, v = np.linalg.eigh(standard, "L" if lower else "U")
@@ -77,7 +77,9 @@ def eigh(
 
 
 @adjoint(scipy.linalg.eigvalsh, composite=True)
-def eigvalsh(a: Array, b: Array = None, **options: Any) -> Array:
+def eigvalsh(
+    a: Array, b: Array = None, *, overwrite_a: bool = False, overwrite_b: bool = False, **options: Any
+) -> Array:
     return scipy.linalg.eigh(a, b, eigvals_only=True, **options)
 
 
@@ -91,7 +93,6 @@ def eig(
     overwrite_b: bool = False,
     check_finite: bool = True,
 ) -> Any:
-    del overwrite_a, overwrite_b
     w, v = np.linalg.eig(checked(a, check_finite))
     w = np.asarray(w, np.result_type(w.dtype, np.complex64))
     if not np.iscomplexobj(a) and not np.any(np.imag(w)):  # from 2.5, NumPy's vectors are complex even then
@@ -101,7 +102,6 @@ def eig(
 
 @adjoint(scipy.linalg.eigvals, composite=True)
 def eigvals(a: Array, b: Array = None, overwrite_a: bool = False, check_finite: bool = True) -> Array:
-    del overwrite_a
     return scipy.linalg.eig(a, right=False, check_finite=check_finite)
 
 
@@ -128,14 +128,12 @@ def svd(
     check_finite: bool = True,
     lapack_driver: str = "gesdd",
 ) -> Any:
-    del overwrite_a
     a = checked(a, check_finite)
     return scipy_svd(a, full_matrices, lapack_driver) if compute_uv else np.linalg.svdvals(a)
 
 
 @adjoint(scipy.linalg.svdvals, composite=True, dtype="real", rank=lambda a: a - 1)
 def svdvals(a: Array, overwrite_a: bool = False, check_finite: bool = True) -> Array:
-    del overwrite_a
     return np.linalg.svdvals(checked(a, check_finite))
 
 
@@ -152,7 +150,7 @@ def qr(
     pivoting: bool = False,
     check_finite: bool = True,
 ) -> Any:
-    del overwrite_a, lwork
+    del lwork
     if mode not in ("full", "economic", "r"):
         raise NotImplementedError("its rule handles only the modes full, economic and r")
     a = checked(a, check_finite)
@@ -215,7 +213,6 @@ def lstsq(
     check_finite: bool = True,
     lapack_driver: Any = None,
 ) -> Any:
-    del overwrite_a, overwrite_b
     refuse_stacks(a)
     refuse_stacks(b)
     a, b = as_inexact(checked(a, check_finite)), as_inexact(checked(b, check_finite))
@@ -241,9 +238,9 @@ def orth(A: Array, rcond: Any = None) -> Array:
 
 
 @adjoint(scipy.linalg.null_space, composite=True, dtype="float")
-def null_space(A: Array, rcond: Any = None) -> Array:
+def null_space(A: Array, rcond: Any = None, *, overwrite_a: bool = False, check_finite: bool = True) -> Array:
     refuse_stacks(A)
-    _, s, vh = scipy.linalg.svd(A)
+    _, s, vh = scipy.linalg.svd(A, check_finite=check_finite)
     return dagger(vh[numerical_rank(s, max(np.shape(A)), rcond) :])
 
 

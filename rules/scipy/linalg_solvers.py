@@ -1,7 +1,4 @@
-"""SciPy's dense solvers and the factorisations behind them.
-
-Here and in the sibling modules, `overwrite_a` and its like only permit a write, so the compositions never make one.
-"""
+"""SciPy's dense solvers and the factorisations behind them."""
 
 from typing import Any
 
@@ -13,6 +10,7 @@ from tangentish.runtime import unbroadcast
 
 from ..annotations import Array
 from ..numpy.hermitian import as_inexact, dagger, fold_triangle, mirror_triangle
+from ..numpy.precision import as_precise_as
 
 
 def checked(a: Array, check_finite: bool) -> Array:
@@ -75,14 +73,12 @@ def solve_triangular(
     overwrite_b: bool = False,
     check_finite: bool = True,
 ) -> Array:
-    del overwrite_b
     a, b = checked(a, check_finite), checked(b, check_finite)
     return substitute(_transposed(a, trans), b, lower if trans in (0, "N") else not lower, unit_diagonal)
 
 
 @adjoint(scipy.linalg.cholesky, composite=True, dtype="float")
 def cholesky(a: Array, lower: bool = False, overwrite_a: bool = False, check_finite: bool = True) -> Array:
-    del overwrite_a
     return np.linalg.cholesky(np.atleast_2d(checked(a, check_finite)), upper=not lower)
 
 
@@ -92,7 +88,6 @@ _KEEPS_TRIANGLE = np.lib.NumpyVersion(scipy.__version__) < "1.18.0.dev0"
 
 @adjoint(scipy.linalg.cho_factor, composite=True, results=2)
 def cho_factor(a: Array, lower: bool = False, overwrite_a: bool = False, check_finite: bool = True) -> Any:
-    del overwrite_a
     a = np.atleast_2d(checked(a, check_finite))
     refuse_stacks(a)
     factor = np.linalg.cholesky(a, upper=not lower)
@@ -106,7 +101,6 @@ def _is_outside(size: int, lower: bool) -> Array:
 
 @adjoint(scipy.linalg.cho_solve, composite=True)
 def cho_solve(c_and_lower: Any, b: Array, overwrite_b: bool = False, check_finite: bool = True) -> Array:
-    del overwrite_b
     c, lower = c_and_lower
     c, b = checked(c, check_finite), checked(b, check_finite)
     refuse_stacks(c)
@@ -162,27 +156,36 @@ def solve(
     assume_a: Any = None,
     transposed: bool = False,
 ) -> Array:
-    del overwrite_a, overwrite_b
     a, b = np.atleast_2d(checked(a, check_finite)), np.atleast_1d(checked(b, check_finite))
     if transposed and not (assume_a is None or assume_a in ("gen", "general")):
         raise NotImplementedError("its rule handles transposed=True only for a general matrix")
     if assume_a in ("pos", "positive definite"):
-        a = a if lower else dagger(a)
+        a = as_precise_as(a if lower else dagger(a), b)
         return solve_with_root(a, np.linalg.cholesky(a), b)
     return np.linalg.solve(a.mT if transposed else _as_assumed(a, assume_a, lower), b)
+
+
+def inverts_diagonal_in_place() -> bool:
+    """Whether this version of SciPy returns the entries off the diagonal as it found them."""
+    return bool(scipy.linalg.inv(np.ones((2, 2)), assume_a="diagonal")[0, 1])
+
+
+adjoint(inverts_diagonal_in_place, constant=True, dtype=bool)
 
 
 @adjoint(scipy.linalg.inv, composite=True, dtype="float")
 def inv(
     a: Array, overwrite_a: bool = False, check_finite: bool = True, *, assume_a: Any = None, lower: bool = False
 ) -> Array:
-    del overwrite_a
-    return np.linalg.inv(_as_assumed(checked(a, check_finite), assume_a, lower))
+    a = checked(a, check_finite)
+    inverse = np.linalg.inv(_as_assumed(a, assume_a, lower))
+    if assume_a == "diagonal" and inverts_diagonal_in_place():
+        return np.where(np.eye(a.shape[-1], dtype=bool), inverse, a)
+    return inverse
 
 
 @adjoint(scipy.linalg.det, composite=True, rank=lambda a: a - 2)
 def det(a: Array, overwrite_a: bool = False, check_finite: bool = True) -> Array:
-    del overwrite_a
     a = checked(a, check_finite)
     return np.linalg.det(np.asarray(a, np.result_type(a.dtype, np.float64)))  # SciPy's result is always double
 
@@ -221,14 +224,12 @@ def packed_lu_rule(y: Array, a: Array) -> None:
 
 @adjoint(scipy.linalg.lu_factor, composite=True, results=2, dtype=("float", np.int32))
 def lu_factor(a: Array, overwrite_a: bool = False, check_finite: bool = True) -> Any:
-    del overwrite_a
     refuse_stacks(a)
     return packed_lu(checked(a, check_finite))
 
 
 @adjoint(scipy.linalg.lu_solve, composite=True)
 def lu_solve(lu_and_piv: Any, b: Array, trans: int = 0, overwrite_b: bool = False, check_finite: bool = True) -> Array:
-    del overwrite_b
     both, pivots = lu_and_piv
     refuse_stacks(both)
     refuse_stacks(b)
@@ -243,7 +244,6 @@ def lu_solve(lu_and_piv: Any, b: Array, trans: int = 0, overwrite_b: bool = Fals
 def lu(
     a: Array, permute_l: bool = False, overwrite_a: bool = False, check_finite: bool = True, p_indices: bool = False
 ) -> Any:
-    del overwrite_a
     both, pivots = scipy.linalg.lu_factor(a, check_finite=check_finite)
     rows, size = both.shape[0], min(both.shape)
     lower, upper = np.tril(both[:, :size], -1) + np.eye(rows, size, dtype=both.dtype), np.triu(both[:size])

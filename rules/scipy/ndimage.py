@@ -13,6 +13,8 @@ from ..annotations import Array, Axis
 
 Shape = tuple[int, ...]
 
+_ROUNDED = "its result would be rounded to integers; pass output=float"
+
 
 def sliding_sum(image: Array, kernel: Array) -> Array:
     """The kernel's weighted sum at each place where it fits into the image."""
@@ -74,11 +76,34 @@ def _extended(image: Array, widths: Any, mode: str, cval: Array) -> Array:
     return padded
 
 
-def _filtered(image: Array, kernel: Array, output: Any, mode: str, cval: Array, origin: Any, is_flipped: bool) -> Array:
-    if output is not None:
-        raise NotImplementedError("output= is not supported")
-    if image.dtype.kind not in "fc" or (np.iscomplexobj(kernel) and not np.iscomplexobj(image)):
-        raise NotImplementedError("the input must be of floats, and complex if the weights are")
+def _converted(input: Array, output: Any) -> Array:
+    """The input in the dtype of the result. `output` is that dtype, an array to be filled, or None."""
+    if output is None:
+        return np.asarray(input)
+    dtype = output.dtype if isinstance(output, np.ndarray) else np.result_type(output)
+    if np.iscomplexobj(input) and dtype.kind != "c":
+        if isinstance(output, np.ndarray):
+            raise RuntimeError("output must have complex dtype")
+        dtype = np.result_type(dtype, np.complex64)
+    if dtype.kind not in "fc":
+        raise NotImplementedError(_ROUNDED)
+    return np.asarray(input, dtype)
+
+
+def _delivered(result: Array, output: Any) -> Array:
+    if not isinstance(output, np.ndarray):
+        return result
+    if output.shape != result.shape:
+        raise RuntimeError("output shape not correct")
+    output[...] = result
+    return output
+
+
+def _filtered(image: Array, kernel: Array, mode: str, cval: Array, origin: Any, is_flipped: bool) -> Array:
+    if image.dtype.kind not in "fc":
+        raise NotImplementedError(_ROUNDED)
+    if np.iscomplexobj(kernel) and not np.iscomplexobj(image):
+        raise NotImplementedError("the input must be complex if the weights are")
     padded = _extended(image, margins(kernel.shape, origin, is_flipped), mode, cval)
     return sliding_sum(padded, np.flip(kernel) if is_flipped else np.conj(kernel)).astype(image.dtype, copy=False)
 
@@ -88,7 +113,8 @@ def _whole_filter(operation: Any, is_flipped: bool) -> None:
     def whole(
         input: Array, weights: Array, output: Any = None, mode: str = "reflect", cval: Array = 0.0, origin: Any = 0
     ) -> Array:
-        return _filtered(np.asarray(input), np.asarray(weights), output, mode, cval, origin, is_flipped)
+        image = _filtered(_converted(input, output), np.asarray(weights), mode, cval, origin, is_flipped)
+        return _delivered(image, output)
 
 
 def _line_filter(operation: Any, is_flipped: bool) -> None:
@@ -102,9 +128,10 @@ def _line_filter(operation: Any, is_flipped: bool) -> None:
         cval: Array = 0.0,
         origin: int = 0,
     ) -> Array:
-        image = np.asarray(input)
+        image = _converted(input, output)
         kernel = np.reshape(weights, only_along(len(weights), axis, image.ndim, 1))
-        return _filtered(image, kernel, output, mode, cval, only_along(origin, axis, image.ndim, 0), is_flipped)
+        image = _filtered(image, kernel, mode, cval, only_along(origin, axis, image.ndim, 0), is_flipped)
+        return _delivered(image, output)
 
 
 _whole_filter(ndimage.correlate, False)
@@ -126,6 +153,7 @@ def gaussian_filter1d(
     *,
     radius: Any = None,
 ) -> Array:
+    sigma = np.float64(sigma)
     reach = int(truncate * sigma + 0.5 if radius is None else radius)
     x = np.arange(-reach, reach + 1)
     bell = np.exp(-0.5 * (x / sigma) ** 2)
@@ -148,16 +176,16 @@ def gaussian_filter(
     radius: Any = None,
     axes: Axis = None,
 ) -> Array:
-    image, along = np.array(input), filtered_axes(axes, np.ndim(input))
+    image, along = np.array(_converted(input, output)), filtered_axes(axes, np.ndim(input))
     count = len(along)
     sigmas = np.broadcast_to(sigma, (count,))
     for k in range(count):
         if sigmas[k] > 1e-15:
             own_order, own_mode, reach = (option_at(each, k, count) for each in (order, mode, radius))
             image = ndimage.gaussian_filter1d(
-                image, sigmas[k], along[k], own_order, output, own_mode, cval, truncate, radius=reach
+                image, sigmas[k], along[k], own_order, None, own_mode, cval, truncate, radius=reach
             )
-    return image
+    return _delivered(image, output)
 
 
 @adjoint(ndimage.uniform_filter1d, composite=True, shape="input")
@@ -170,6 +198,8 @@ def uniform_filter1d(
     cval: Array = 0.0,
     origin: int = 0,
 ) -> Array:
+    if size < 1:
+        raise RuntimeError("incorrect filter size")
     return ndimage.correlate1d(input, np.ones(int(size)) / int(size), axis, output, mode, cval, origin)
 
 
@@ -184,30 +214,34 @@ def uniform_filter(
     *,
     axes: Axis = None,
 ) -> Array:
-    image, along = np.array(input), filtered_axes(axes, np.ndim(input))
+    image, along = np.array(_converted(input, output)), filtered_axes(axes, np.ndim(input))
     for k in range(len(along)):
         length, own_mode, shift = (option_at(each, k, len(along)) for each in (size, mode, origin))
-        image = ndimage.uniform_filter1d(image, length, along[k], output, own_mode, cval, shift)
-    return image
+        if length > 1:
+            image = ndimage.uniform_filter1d(image, length, along[k], None, own_mode, cval, shift)
+    return _delivered(image, output)
 
 
 @adjoint(ndimage.laplace, composite=True, shape="input")
 def laplace(input: Array, output: Any = None, mode: Any = "reflect", cval: Array = 0.0, *, axes: Axis = None) -> Array:
-    total, along = np.zeros_like(input), filtered_axes(axes, np.ndim(input))
+    if isinstance(output, np.ndarray) and np.shares_memory(input, output):
+        raise NotImplementedError("it reads its input again after it has written its output over it")
+    image, along = _converted(input, output), filtered_axes(axes, np.ndim(input))
+    total = np.zeros_like(image) if len(along) else np.array(image)
     for k in range(len(along)):
-        total += ndimage.correlate1d(input, [1.0, -2.0, 1.0], along[k], output, option_at(mode, k, len(along)), cval)
-    return total
+        total += ndimage.correlate1d(image, [1.0, -2.0, 1.0], along[k], None, option_at(mode, k, len(along)), cval)
+    return _delivered(total, output)
 
 
 def _edge_filter(operation: Any, smoothing: Sequence[float]) -> None:
     @adjoint(operation, composite=True, shape="input")
     def edges(input: Array, axis: int = -1, output: Any = None, mode: Any = "reflect", cval: Array = 0.0) -> Array:
-        rank = np.ndim(input)
-        image = ndimage.correlate1d(input, [-1.0, 0.0, 1.0], axis, output, option_at(mode, axis, rank), cval)
+        image, rank = _converted(input, output), np.ndim(input)
+        image = ndimage.correlate1d(image, [-1.0, 0.0, 1.0], axis, None, option_at(mode, axis, rank), cval)
         for other in range(rank):
             if other != axis % rank:
                 image = ndimage.correlate1d(image, smoothing, other, None, option_at(mode, other, rank), cval)
-        return image
+        return _delivered(image, output)
 
 
 _edge_filter(ndimage.sobel, (1.0, 2.0, 1.0))

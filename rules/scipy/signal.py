@@ -105,7 +105,9 @@ def correlate2d(in1: Array, in2: Array, mode: str = "full", boundary: str = "fil
 
 
 @adjoint(signal.detrend, linear=True, shape="data")
-def detrend(y: Array, data: Array, axis: int = -1, type: Any = "linear", bp: Any = 0) -> None:
+def detrend(
+    y: Array, data: Array, axis: int = -1, type: Any = "linear", bp: Any = 0, overwrite_data: bool = False
+) -> None:
     d[data] = signal.detrend(d[y], axis, type, bp)  # an orthogonal projection is its own transpose
 
 

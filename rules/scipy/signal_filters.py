@@ -8,6 +8,7 @@ from scipy import signal
 from tangentish import adjoint, d
 
 from ..annotations import Array
+from ..numpy.precision import as_precise_as
 
 
 def filter_from_rest(b: Array, a: Array, x: Array) -> Array:
@@ -36,6 +37,7 @@ def _extended(x: Array, length: int) -> Array:
 
 def _filter_from_state(b: Array, a: Array, x: Array, state: Array) -> tuple[Array, Array]:
     """The state is what earlier samples have yet to add to b * x - a * y, for a[0] = 1."""
+    a = as_precise_as(as_precise_as(as_precise_as(a, b), x), state)
     b, a, n = b / a[0], a / a[0], x.shape[-1]
     length, one = n + max(a.size, b.size) - 1, np.ones_like(a[:1])
     if state.shape[-1] not in (length - n, 1):
@@ -75,9 +77,9 @@ def lfilter_zi(b: Array, a: Array) -> Array:
     b, a = np.atleast_1d(b), np.atleast_1d(a)
     if a[0] == 0:
         raise NotImplementedError("the first coefficient of a is zero")
-    length = max(a.size, b.size)
+    b, a, length = as_precise_as(b, a), as_precise_as(a, b), max(a.size, b.size)
     steady = (_extended(b, length) - _extended(a, length) * (np.sum(b) / np.sum(a))) / a[0]
-    return np.cumsum(steady[:0:-1])[::-1]
+    return np.cumsum(steady[:0:-1])[::-1].copy()
 
 
 @adjoint(signal.filtfilt, composite=True, shape="x")

@@ -120,7 +120,7 @@ def binom(z: Array, x: Array, y: Array) -> None:
 def comb(N: Array, k: Array, *, exact: bool = False, repetition: bool = False) -> Array:
     n, k = np.asarray(N), np.asarray(k)
     if repetition:
-        return np.where((k == 0) & (n >= 0), 1.0, comb(n + k - 1, k))[()]
+        return np.where((k == 0) & (n >= 0), 1.0, comb(n + (k - 1.0), k))[()]
     return np.where((k <= n) & (n >= 0) & (k >= 0), special.binom(n, k), 0.0)[()]
 
 

@@ -80,7 +80,7 @@ def logsumexp(a: Array, axis: Axis = None, b: Array = None, keepdims: bool = Fal
         return weighted_log_sum_exp(terms, weights, axis, keepdims)
     if np.iscomplexobj(zeros):
         logarithm = weighted_log_sum_exp(terms, weights, axis, keepdims)
-        return np.real(logarithm), np.exp(1j * np.imag(logarithm))
+        return np.real(logarithm).copy(), np.exp(1j * np.imag(logarithm))
     flipped = np.where(sign_of_sum_exp(terms, weights, axis, True) < 0, -weights, weights)
     return weighted_log_sum_exp(terms, flipped, axis, keepdims), sign_of_sum_exp(terms, weights, axis, keepdims)
 

@@ -80,9 +80,11 @@ def continuous(
     """
 
     def prepare(args: Any, kwds: Any) -> tuple[Array, Array, list[Array]]:
-        given = [np.asarray(each, np.float64) for each in parameters(*args, **kwds)]
+        loc, *others = parameters(*args, **kwds)
+        scale, *shapes = [np.asarray(each, np.float64) for each in others]
         # A NaN in the scale makes each result NaN, as SciPy's is for parameters out of range.
-        return given[0], np.where(valid(*given[2:]) & (given[1] > 0), given[1], np.nan), given[2:]
+        # It subtracts `loc` in that array's own dtype.
+        return np.asarray(loc), np.where(valid(*shapes) & (scale > 0), scale, np.nan), shapes
 
     def add_density(formula: Formula) -> None:
         @adjoint(distribution.logpdf, composite=True, dtype=np.float64)

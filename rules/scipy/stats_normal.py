@@ -19,7 +19,8 @@ def _finite(z: Array) -> Array:
     return np.where(np.isinf(z), 0.0, z)
 
 
-@adjoint(stats.norm.logpdf, elementwise=True, poles=True, dtype=np.float64)
+# SciPy computes `x - loc` in the dtype of those two, so these templates get them as they are.
+@adjoint(stats.norm.logpdf, elementwise=True, poles=True, promotes=False, dtype=np.float64)
 def logpdf(y: Array, x: Array, loc: Array = 0.0, scale: Array = 1.0) -> None:
     z = (x - loc) / scale
     d[loc] = d[y] * z / scale
@@ -27,7 +28,7 @@ def logpdf(y: Array, x: Array, loc: Array = 0.0, scale: Array = 1.0) -> None:
     d[scale] = d[y] * (z * z - 1.0) / scale
 
 
-@adjoint(stats.norm.pdf, elementwise=True, poles=True, dtype=np.float64)
+@adjoint(stats.norm.pdf, elementwise=True, poles=True, promotes=False, dtype=np.float64)
 def pdf(y: Array, x: Array, loc: Array = 0.0, scale: Array = 1.0) -> None:
     z = _finite((x - loc) / scale)
     d[loc] = d[y] * y * z / scale
@@ -35,7 +36,7 @@ def pdf(y: Array, x: Array, loc: Array = 0.0, scale: Array = 1.0) -> None:
     d[scale] = d[y] * y * (z * z - 1.0) / scale
 
 
-@adjoint(stats.norm.cdf, elementwise=True, poles=True, dtype=np.float64)
+@adjoint(stats.norm.cdf, elementwise=True, poles=True, promotes=False, dtype=np.float64)
 def cdf(y: Array, x: Array, loc: Array = 0.0, scale: Array = 1.0) -> None:
     z = (x - loc) / scale
     d[x] = d[y] * normal_density(z) / scale
@@ -43,7 +44,7 @@ def cdf(y: Array, x: Array, loc: Array = 0.0, scale: Array = 1.0) -> None:
     d[scale] = -d[x] * _finite(z)
 
 
-@adjoint(stats.norm.sf, elementwise=True, poles=True, dtype=np.float64)
+@adjoint(stats.norm.sf, elementwise=True, poles=True, promotes=False, dtype=np.float64)
 def sf(y: Array, x: Array, loc: Array = 0.0, scale: Array = 1.0) -> None:
     z = (x - loc) / scale
     d[loc] = d[y] * normal_density(z) / scale
@@ -51,7 +52,7 @@ def sf(y: Array, x: Array, loc: Array = 0.0, scale: Array = 1.0) -> None:
     d[scale] = d[loc] * _finite(z)
 
 
-@adjoint(stats.norm.logcdf, elementwise=True, poles=True, dtype=np.float64)
+@adjoint(stats.norm.logcdf, elementwise=True, poles=True, promotes=False, dtype=np.float64)
 def logcdf(y: Array, x: Array, loc: Array = 0.0, scale: Array = 1.0) -> None:
     z = (x - loc) / scale
     d[x] = d[y] * log_ndtr_slope(z) / scale
@@ -59,7 +60,7 @@ def logcdf(y: Array, x: Array, loc: Array = 0.0, scale: Array = 1.0) -> None:
     d[scale] = -d[x] * _finite(z)
 
 
-@adjoint(stats.norm.logsf, elementwise=True, poles=True, dtype=np.float64)
+@adjoint(stats.norm.logsf, elementwise=True, poles=True, promotes=False, dtype=np.float64)
 def logsf(y: Array, x: Array, loc: Array = 0.0, scale: Array = 1.0) -> None:
     z = (x - loc) / scale
     d[loc] = d[y] * log_ndtr_slope(-z) / scale

@@ -8,19 +8,15 @@ from scipy import special, stats
 from tangentish import adjoint
 
 from ..annotations import Array, Axis
+from ..numpy.precision import as_floats
 from ..numpy.sums import reduced_count
 from .dtypes import dtype_of_call
 
 adjoint(stats.rankdata, constant=True)
 
 
-def _floats(a: Array) -> Array:
-    array = np.asarray(a)
-    return array.astype(np.result_type(array.dtype, 1.0), copy=False)
-
-
 def _centred(a: Array, axis: Axis) -> Array:
-    array = _floats(a)
+    array = as_floats(a)
     return array - np.mean(array, axis, keepdims=True)
 
 
@@ -30,8 +26,8 @@ def _count(a: Array, axis: Axis) -> int:
 
 @adjoint(stats.zmap, composite=True)
 def zmap(scores: Array, compare: Array, axis: Axis = 0, ddof: int = 0, nan_policy: str = "propagate") -> Array:
-    sample = _floats(compare)
-    return (_floats(scores) - np.mean(sample, axis, keepdims=True)) / np.std(sample, axis, ddof=ddof, keepdims=True)
+    sample = as_floats(compare)
+    return (as_floats(scores) - np.mean(sample, axis, keepdims=True)) / np.std(sample, axis, ddof=ddof, keepdims=True)
 
 
 @adjoint(stats.zscore, composite=True, shape="a")
@@ -54,7 +50,7 @@ def moment(
     center: Array = None,
     keepdims: bool = False,
 ) -> Array:
-    deviations = _centred(a, axis) if center is None else _floats(a) - center
+    deviations = _centred(a, axis) if center is None else as_floats(a) - center
     if np.ndim(order) == 0:
         return _moment(deviations, order, center is None, axis, keepdims)
     if len(order) == 1:
@@ -147,11 +143,11 @@ def trim_mean(a: Array, proportiontocut: float, axis: Axis = 0) -> Array:
 
 @adjoint(stats.entropy, composite=True)
 def entropy(pk: Array, qk: Array = None, base: Array = None, axis: Axis = 0, *, keepdims: bool = False) -> Array:
-    p = _floats(pk)
+    p = as_floats(pk)
     if qk is None:
         terms = special.entr(p / np.sum(p, axis, keepdims=True))
     else:
-        q = _floats(qk)
+        q = as_floats(qk)
         p, q = p + np.zeros_like(q), q + np.zeros_like(p)
         terms = special.rel_entr(p / np.sum(p, axis, keepdims=True), q / np.sum(q, axis, keepdims=True))
     total = np.sum(terms, axis, keepdims=keepdims)
