@@ -141,7 +141,8 @@ class Tape:
     @staticmethod
     def dtype_of(application: Application) -> Any:
         operands = [application.arguments.get(name) for name in application.rule.operands]
-        return np.result_type(1.0, *[getattr(each, "dtype", each) for each in leaves(operands) if is_numeric(each)])
+        least = np.float64 if application.rule.dtype in (np.float64, np.complex128) else 1.0
+        return np.result_type(least, *[getattr(each, "dtype", each) for each in leaves(operands) if is_numeric(each)])
 
     def as_numpy(self, value: Any, dtype: Any) -> Any:
         """A NumPy scalar divides by zero quietly."""
