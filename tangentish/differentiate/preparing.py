@@ -17,6 +17,7 @@ from ..ir.nodes import Display, Form, Op, Program, Var, variables_in
 from ..ir.types import is_reference
 from ..optimize.dead_code import remove_dead_code
 from ..runtime import check_numeric
+from ..templates.options import discard
 
 MOST_REVISIONS = 12
 
@@ -61,13 +62,15 @@ def _require_separate(lowered: Lowered, memory: Memory) -> None:
 
 
 def _find_shared(facts: Facts, program: Program, memory: Memory) -> bool:
-    """Note each `a += b` that was lowered as `a = a + b` although the array may have another name."""
+    """Note each `a += b` that was lowered as `a = a + b`, and each dropped `overwrite_a`, if `a` may be seen again."""
     known = len(facts.shared)
 
     def observe(op: Op, live_after: set[Var]) -> None:
-        if op.augmented and op.targets:
+        if op.function is discard:
+            op.keep = False  # it has served
+        if op.function is discard or (op.augmented and op.targets):
             family = memory.family(op.args[0] if isinstance(op.args[0], Var) else op.target)  # that may be a scalar
-            others = (var for var in live_after if var is not op.target and not calls.is_scalar(var))
+            others = (var for var in live_after if var not in op.targets and not calls.is_scalar(var))
             if family.is_external or family.is_held or any(memory.family(var) is family for var in others):
                 facts.shared.add(op.site)
 

@@ -29,7 +29,7 @@ class Facts:
     composed: dict[Hashable, list[Var]] = field(default_factory=dict)  # the new matrices that each composition gave
     # These come from analysing the lowered program.
     inactive: dict[Hashable, tuple[list[Type], Type] | None] = field(default_factory=dict)
-    shared: set[Hashable] = field(default_factory=set)  # where the `a` of `a += b` may have other names
+    shared: set[Hashable] = field(default_factory=set)  # where the `a` of `a += b` or `overwrite_a` may be seen again
     laid_out: set[Hashable] = field(default_factory=set)  # the compositions whose layout the program can tell
 
 

@@ -13,6 +13,7 @@ from ..errors import NotStatic, Unsupported
 from ..ir import calls, dtypes
 from ..ir.nodes import Block, Const, Display, Value, Var, variables_in
 from ..ir.types import NONE, NOTHING, Holder, Numeric, Opaque, TupleOf, Type, is_foreign, is_reference, may_carry
+from ..runtime.overwriting import Key
 from ..syntax import callables
 from ..templates import options
 from ..templates.registry import rule_for
@@ -58,7 +59,7 @@ def apply(
     if result := _with_out_or_where(cx, call):
         return result
     if places := options.overwrites(rule, args, kwargs, lambda each: calls.is_constant(each, False)):
-        return cx.run(options.call_overwriting, Const(call.operation), calls.constant(places), *args, **kwargs)
+        return _overwriting(cx, call, places)
     if not cx.differentiates and function in _RAISE_IN_PYTHON:
         call = _quietly(cx, call)
     if rule.constant and rule.effects and callables.is_ours(call.operation):
@@ -129,6 +130,24 @@ def _with_out_or_where(cx: Context, call: _Call) -> Any:
     return out
 
 
+def _overwriting(cx: Context, call: _Call, places: tuple[tuple[Key, Key], ...]) -> Any:
+    """The options are dropped, unless it turns out that an operand may be read afterwards."""
+    site, given = cx.site, dict[Key, Any]([*enumerate(call.args), *call.kwargs.items()])
+    if site in cx.facts.shared:
+        return cx.run(
+            options.call_overwriting, Const(call.operation), calls.constant(places), *call.args, **call.kwargs
+        )
+    operands = [given[key] for _, key in places]
+    given |= {option: Const(False) for option, _ in places}
+    args, kwargs = [given[k] for k in range(len(call.args))], {name: given[name] for name in call.kwargs}
+    result = apply(cx, call.function, call.rule, args, kwargs, call.operation)
+    cx.site = site
+    for each in operands:
+        if isinstance(each, Var) and is_reference(each.type):
+            cx.emit(options.discard, [each], None, keep=True)
+    return result
+
+
 def _quietly(cx: Context, call: _Call) -> _Call:
     """Python's own floats raise where NumPy's give infinity, and the reverse sweep must not raise."""
     left, right = call.args
@@ -158,7 +177,7 @@ def _effects(cx: Context, call: _Call) -> dict[str, Any]:
     is_arithmetic = rule.elementwise or rule.reduction or rule.linear or rule.multilinear or rule.constant
     may_raise = package == "math" or not rule.is_built_in or not (is_arithmetic or package == "builtins")
     # SciPy's `overwrite_a=True` and the like let it use its arguments as scratch space.
-    overwrites = any(
+    overwrites = package != "tangentish" and any(
         name.startswith("overwrite") and not calls.is_constant(v, False) for name, v in call.kwargs.items()
     )
     written = (

@@ -75,6 +75,10 @@ def overwrites(
     return tuple((given[each][0], given.get(options[each], given[each])[0]) for each in chosen)
 
 
+def discard(operand: Any) -> None:
+    """Marks, while a function is analysed, where an operand would have been overwritten."""
+
+
 def call_overwriting(function: Callable[..., Any], places: Any, /, *args: Any, **kwargs: Any) -> Any:
     """Differentiate the call with its overwrite options off, and then make the writes that it would have made."""
     options = tuple([option for option, _ in places])
