@@ -1,5 +1,6 @@
 """Inline a template's function, and tell whose memory the values that it gives are in."""
 
+import operator
 from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
@@ -41,6 +42,8 @@ def promoted(cx: Context, op: Op, name: str, value: Any, is_active: bool, deriva
     if not least or not calls.numeric(value) or value.type.optional:
         return value
     given = (value.type.inexact if is_active else value.type.dtypes) - {int, float, complex}
+    if op.function in (operator.pow, np.power):  # common with integers, and its template is safe for those of 64 bits
+        given -= {np.int64}
     if name not in op.rule.operands:
         given -= PYTHON_SCALARS
     elif only_scales(op.function, op.rule):  # NumPy converts it, unless a Python scalar takes on its precision
