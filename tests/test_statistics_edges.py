@@ -89,7 +89,6 @@ def test_a_long_sort_is_stable(gradient, x, slope):
 
 
 REFUSED = [
-    (lambda x: np.median(x * x, overwrite_input=True), "overwrite_input"),
     (lambda x: np.interp(x, [2, 1, 3], [1, 2, 3]), "decrease"),
     (lambda x: np.polymul(x, x), "leading"),
     (lambda x: np.poly1d(x)(2.0), "leading"),

@@ -15,3 +15,9 @@ def as_precise_as(a: Array, other: Array) -> Array:
     """`a` in the precision that the two have in common. It stays real if it is."""
     a = np.asarray(a)
     return np.asarray(a, np.result_type(a.dtype, np.asarray(other).real.dtype))
+
+
+def in_double(a: Array) -> Array:
+    """As float64, or complex128."""
+    a = np.asarray(a)
+    return np.asarray(a, np.result_type(a.dtype, np.float64))

@@ -99,7 +99,8 @@ def _slope_in_data(seed: Array, a: Array, q: Array, brackets: Any) -> Array:
 def _slope_in_q(seed: Array, a: Array, q: Array, brackets: Any) -> Array:
     below, above, _, rate = brackets
     pull = seed.reshape(below.shape) * rate
-    return drop_discarded(pull * (1.0 * np.take(a, above) - np.take(a, below)), pull).sum(1).reshape(q.shape)
+    gaps = np.diff(np.take(a, np.stack([below, above])), axis=0)[0]  # as NumPy subtracts, in the data's own dtype
+    return drop_discarded(pull * gaps, pull).sum(1).reshape(q.shape)
 
 
 def _change_with_data(
@@ -137,7 +138,9 @@ def quantiles(
     return function(a, q, axis, method=method, keepdims=keepdims, weights=weights)
 
 
-@adjoint(quantiles, discards=True, rank=lambda a, q, axis, keepdims: q + reduced_rank(a, axis, keepdims))
+@adjoint(
+    quantiles, discards=True, promotes=False, rank=lambda a, q, axis, keepdims: q + reduced_rank(a, axis, keepdims)
+)
 def quantiles_rule(
     y: Array,
     a: Array,

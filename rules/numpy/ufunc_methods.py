@@ -34,7 +34,13 @@ def reduction_layout(shape: tuple[int, ...], axis: Axis, keepdims: bool) -> tupl
     return reduced + kept, merged, with_ones if keepdims else merged[1:]
 
 
+def reduction_dtype(ufunc: Any, dtype: Any) -> Any:
+    """That in which the ufunc reduces: `hypot`, for one, has no loop for integers."""
+    return ufunc.resolve_dtypes((None, dtype, None), reduction=True)[-1]
+
+
 adjoint(reduction_layout, constant=True, results=3)
+adjoint(reduction_dtype, constant=True, dtype=np.dtype)
 
 
 @adjoint(np.ufunc.reduce, composite=True)
@@ -63,6 +69,7 @@ def reduce(
         return np.nanmin(array, axis, keepdims=keepdims, initial=initial, where=where)
     if ufunc is np.logaddexp and initial is None and where is True and array.ndim > 0:
         return log_sum_exp(array, axis, keepdims)
+    array = np.asarray(array, reduction_dtype(ufunc, array.dtype) if dtype is None else dtype)
     return _fold(ufunc, array, axis, keepdims, ufunc.identity if initial is None else initial, where)
 
 

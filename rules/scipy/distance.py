@@ -9,7 +9,7 @@ from scipy.spatial import distance
 from tangentish import adjoint, d, tangent
 
 from ..annotations import Array
-from ..numpy.precision import as_floats
+from ..numpy.precision import in_double
 from .dtypes import dtype_of_call
 
 adjoint(distance.hamming, distance.num_obs_dm, distance.num_obs_y, constant=True)
@@ -94,8 +94,6 @@ def _total(terms: Array, w: Array) -> Array:
 
 def _along_last_axis(u: Array, v: Array, metric: str, p: Array = 2.0, w: Array = None, V: Array = None) -> Array:
     """`V` is the variances, or the inverse covariance, of the metrics that need one."""
-    if metric in ("sqeuclidean", "cosine", "correlation", "braycurtis", "canberra", "jensenshannon"):
-        u, v = as_floats(u), as_floats(v)  # for the others, SciPy subtracts integers as they are
     if metric == "sqeuclidean":
         return _total(_absolute_power(u - v, 2), w)
     if metric == "euclidean":
@@ -114,7 +112,7 @@ def _along_last_axis(u: Array, v: Array, metric: str, p: Array = 2.0, w: Array =
     if metric in ("cosine", "correlation"):
         return clip_rounding(1.0 - _total(u * v, w) / np.sqrt(_total(u * u, w) * _total(v * v, w)))
     if metric == "seuclidean":
-        return _root(np.sum(as_floats(u - v) ** 2 / np.asarray(V), -1))
+        return _root(np.sum(in_double(u - v) ** 2 / np.asarray(V), -1))
     if metric == "mahalanobis":
         return _root(np.sum(((u - v) @ np.atleast_2d(V)) * (u - v), -1))
     if metric == "braycurtis":
@@ -129,7 +127,7 @@ def _along_last_axis(u: Array, v: Array, metric: str, p: Array = 2.0, w: Array =
 
 
 def _absolute_power(x: Array, p: Array) -> Array:
-    x = as_floats(x)
+    x = in_double(x)
     if np.iscomplexobj(x) or p <= 1:
         return np.abs(x) ** p
     return x**2 if isinstance(p, int) and p == 2 else np.where(x < 0, -x, x) ** p  # abs would lose the curvature at 0
@@ -207,7 +205,10 @@ def _check_no_options(p: Array, w: Array, V: Array, VI: Array) -> None:
 def _pair(dtype: Any, u: Array, v: Array, metric: str, p: Array = 2.0, w: Array = None, V: Array = None) -> Array:
     if np.iscomplexobj(dtype.type(0)):
         raise NotImplementedError("this metric is complex for complex vectors")
-    return np.asarray(_along_last_axis(np.asarray(u), np.asarray(v), metric, p, w, V), dtype)[()]
+    u, v = np.asarray(u), np.asarray(v)
+    if metric in ("sqeuclidean", "cosine", "correlation", "braycurtis", "canberra"):  # the rest subtract as they are
+        u, v = in_double(u), in_double(v)
+    return np.asarray(_along_last_axis(u, v, metric, p, w, V), dtype)[()]
 
 
 def _weighted(metric: str) -> None:

@@ -10,7 +10,7 @@ from tangentish.runtime import unbroadcast
 
 from ..annotations import Array
 from ..numpy.hermitian import as_inexact, dagger, fold_triangle, mirror_triangle
-from ..numpy.precision import as_precise_as
+from ..numpy.precision import as_precise_as, in_double
 
 
 def checked(a: Array, check_finite: bool) -> Array:
@@ -186,8 +186,7 @@ def inv(
 
 @adjoint(scipy.linalg.det, composite=True, rank=lambda a: a - 2)
 def det(a: Array, overwrite_a: bool = False, check_finite: bool = True) -> Array:
-    a = checked(a, check_finite)
-    return np.linalg.det(np.asarray(a, np.result_type(a.dtype, np.float64)))  # SciPy's result is always double
+    return np.linalg.det(in_double(checked(a, check_finite)))  # SciPy's result is always double
 
 
 def packed_lu(a: Array) -> Any:

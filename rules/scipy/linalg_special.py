@@ -8,6 +8,7 @@ import scipy.linalg
 from tangentish import adjoint
 
 from ..annotations import Array
+from ..numpy.precision import in_double
 from .linalg_solvers import checked, refuse_stacks
 
 
@@ -54,21 +55,17 @@ def _toeplitz_of(c_or_cr: Any) -> Array:
     return scipy.linalg.toeplitz(*c_or_cr) if isinstance(c_or_cr, tuple) else scipy.linalg.toeplitz(c_or_cr)
 
 
-def _in_double(a: Array) -> Array:
-    return np.asarray(a, np.result_type(a.dtype, np.float64))
-
-
 @adjoint(scipy.linalg.solve_toeplitz, composite=True)
 def solve_toeplitz(c_or_cr: Any, b: Array, check_finite: bool = True) -> Array:
     refuse_stacks(b)
-    return np.linalg.solve(_in_double(checked(_toeplitz_of(c_or_cr), check_finite)), checked(b, check_finite))
+    return np.linalg.solve(in_double(checked(_toeplitz_of(c_or_cr), check_finite)), checked(b, check_finite))
 
 
 @adjoint(scipy.linalg.matmul_toeplitz, composite=True)
 def matmul_toeplitz(c_or_cr: Any, x: Array, check_finite: bool = False, workers: Any = None) -> Array:
     del workers
     refuse_stacks(x)
-    return _in_double(checked(_toeplitz_of(c_or_cr), check_finite)) @ checked(x, check_finite)
+    return in_double(checked(_toeplitz_of(c_or_cr), check_finite)) @ checked(x, check_finite)
 
 
 def convolution_index(size: int, n: int, mode: str) -> Array:

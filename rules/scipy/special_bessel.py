@@ -111,10 +111,23 @@ _scaled_by_imaginary_part(special.jve)
 _scaled_by_imaginary_part(special.yve)
 
 
+def checked_order(v: Array, n: int) -> Array:
+    """The order as floats. SciPy takes the orders from `v - n` to `v + n` in the dtype of `v`."""
+    given, order = np.asarray(v), np.asarray(v, np.float64)
+    if given.dtype.kind in "iu":
+        limits = np.iinfo(given.dtype)
+        if np.any((order - n < limits.min) | (order + n > limits.max)):
+            raise NotImplementedError("SciPy's own result wraps around in the dtype of the order; pass it as a float")
+    return order[()]
+
+
+adjoint(checked_order, constant=True, dtype=np.float64, shape="v")
+
+
 def _nth_derivative(function: Callable[..., Array]) -> None:
-    @adjoint(function, elementwise=True, poles=True, holomorphic=False)
+    @adjoint(function, elementwise=True, poles=True, holomorphic=False, promotes=False)
     def bessel_derivative(y: Array, v: Array, z: Array, n: int = 1) -> None:
-        d[z] = d[y] * np.conj(function(v, z, n + 1))
+        d[z] = d[y] * np.conj(function(checked_order(v, n), z, int(n) + 1))
 
 
 for _function in (special.jvp, special.yvp, special.ivp, special.kvp, special.h1vp, special.h2vp):

@@ -8,6 +8,7 @@ from scipy import special
 from tangentish import adjoint, d
 
 from ..annotations import Array
+from ..numpy.precision import in_double
 from .dtypes import dtype_of_call
 from .special_gamma import betainc_slopes, gamma_density, gammainc_slope_in_a
 
@@ -142,24 +143,24 @@ def chdtri(v: Array, p: Array) -> Array:
 
 @adjoint(special.gdtr, composite=True)
 def gdtr(a: Array, b: Array, x: Array) -> Array:
-    return special.gammainc(b, np.multiply(a, x)).astype(dtype_of_call(special.gdtr, a, b, x))
+    return special.gammainc(b, in_double(a) * x).astype(dtype_of_call(special.gdtr, a, b, x))
 
 
 @adjoint(special.gdtrc, composite=True)
 def gdtrc(a: Array, b: Array, x: Array) -> Array:
-    return special.gammaincc(b, np.multiply(a, x)).astype(dtype_of_call(special.gdtrc, a, b, x))
+    return special.gammaincc(b, in_double(a) * x).astype(dtype_of_call(special.gdtrc, a, b, x))
 
 
 @adjoint(special.fdtr, composite=True)
 def fdtr(dfn: Array, dfd: Array, x: Array) -> Array:
-    scaled = np.multiply(dfn, x)
+    scaled = in_double(dfn) * x
     value = special.betainc(np.multiply(0.5, dfn), np.multiply(0.5, dfd), scaled / (scaled + dfd))
     return value.astype(dtype_of_call(special.fdtr, dfn, dfd, x))
 
 
 @adjoint(special.fdtrc, composite=True)
 def fdtrc(dfn: Array, dfd: Array, x: Array) -> Array:
-    value = special.betainc(np.multiply(0.5, dfd), np.multiply(0.5, dfn), dfd / (np.multiply(dfn, x) + dfd))
+    value = special.betainc(np.multiply(0.5, dfd), np.multiply(0.5, dfn), dfd / (in_double(dfn) * x + dfd))
     return value.astype(dtype_of_call(special.fdtrc, dfn, dfd, x))
 
 

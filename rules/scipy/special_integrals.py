@@ -9,6 +9,7 @@ from tangentish import adjoint, d, tangent
 from tangentish.runtime import drop_discarded
 
 from ..annotations import Array
+from ..numpy.precision import in_double
 
 
 @adjoint(special.exp1, elementwise=True, poles=True)
@@ -131,7 +132,7 @@ def elliprf(r: Array, x: Array, y: Array, z: Array) -> None:
 def elliprd(x: Array, y: Array, z: Array) -> Array:
     # Carlson's duplication (DLMF 19.26.20), because the closed-form slopes are 0/0 wherever two arguments are equal.
     dtype = special.elliprd(np.ones_like(x), np.ones_like(y), np.ones_like(z)).dtype
-    x, y, z = np.asarray(x), np.asarray(y), np.asarray(z)
+    x, y, z = in_double(x), in_double(y), in_double(z)
     total, weight = 0.0, 1.0
     for _ in range(24):
         root_x, root_y, root_z = np.sqrt(x), np.sqrt(y), np.sqrt(z)

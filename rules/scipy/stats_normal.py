@@ -152,5 +152,5 @@ def multivariate_pdf(x: Array, mean: Array = None, cov: Array = 1, allow_singula
 
 @adjoint(stats.multivariate_normal.entropy, composite=True, dtype=np.float64, rank=0)
 def multivariate_entropy(mean: Array = None, cov: Array = 1) -> Any:
-    centre, factor = location_and_factor(mean, cov, False)
+    centre, factor = location_and_factor(mean, cov, True)
     return 0.5 * centre.size * (1.0 + LOG_TWO_PI) + half_log_determinant(factor)

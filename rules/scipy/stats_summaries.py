@@ -8,7 +8,7 @@ from scipy import special, stats
 from tangentish import adjoint
 
 from ..annotations import Array, Axis
-from ..numpy.precision import as_floats
+from ..numpy.precision import as_floats, as_precise_as
 from ..numpy.sums import reduced_count
 from .dtypes import dtype_of_call
 
@@ -103,6 +103,11 @@ def variation(
     return np.std(a, axis, ddof=ddof, keepdims=keepdims) / np.mean(a, axis, keepdims=keepdims)
 
 
+def _beside(weights: Array, a: Array, dtype: Any) -> Array:
+    """The data of a weighted mean."""
+    return np.asarray(a, dtype) if weights is None else as_precise_as(np.asarray(a, dtype), weights)
+
+
 def _average(a: Array, axis: Axis, weights: Array, keepdims: bool) -> Array:
     if weights is None:
         return np.mean(a, axis, keepdims=keepdims)
@@ -113,12 +118,12 @@ def _average(a: Array, axis: Axis, weights: Array, keepdims: bool) -> Array:
 
 @adjoint(stats.gmean, composite=True)
 def gmean(a: Array, axis: Axis = 0, dtype: Any = None, weights: Array = None, *, keepdims: bool = False) -> Array:
-    return np.exp(_average(np.log(np.asarray(a, dtype)), axis, weights, keepdims))
+    return np.exp(_average(np.log(_beside(weights, a, dtype)), axis, weights, keepdims))
 
 
 @adjoint(stats.hmean, composite=True)
 def hmean(a: Array, axis: Axis = 0, dtype: Any = None, *, weights: Array = None, keepdims: bool = False) -> Array:
-    array = np.asarray(a, dtype)
+    array = _beside(weights, a, dtype)
     return 1.0 / _average(1.0 / np.where(array < 0, np.nan, array), axis, weights, keepdims)
 
 
@@ -126,7 +131,7 @@ def hmean(a: Array, axis: Axis = 0, dtype: Any = None, *, weights: Array = None,
 def pmean(
     a: Array, p: float, *, axis: Axis = 0, dtype: Any = None, weights: Array = None, keepdims: bool = False
 ) -> Array:
-    array = np.asarray(a, dtype)
+    array = _beside(weights, a, dtype)
     if p == 0:
         return gmean(array, axis, None, weights, keepdims=keepdims)
     return _average(np.where(array < 0, np.nan, array) ** p, axis, weights, keepdims) ** (1.0 / p)
