@@ -156,7 +156,7 @@ def solve_continuous_lyapunov_tangent(x: Array, a: Array, q: Array) -> None:
     d[x] = scipy.linalg.solve_continuous_lyapunov(a, d[q] - d[a] @ x - x @ dagger(d[a]))
 
 
-@adjoint(scipy.linalg.solve_discrete_lyapunov)
+@adjoint(scipy.linalg.solve_discrete_lyapunov, promotes=False)  # SciPy multiplies entries of `a` in its own dtype
 def solve_discrete_lyapunov(x: Array, a: Array, q: Array, method: Any = None) -> None:
     _refuse_mixed(x, a)
     back = scipy.linalg.solve_discrete_lyapunov(dagger(a), d[x], method)

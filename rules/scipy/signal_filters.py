@@ -85,7 +85,7 @@ def lfilter_zi(b: Array, a: Array) -> Array:
 @adjoint(signal.filtfilt, composite=True, shape="x")
 def filtfilt(b: Array, a: Array, x: Array, axis: int = -1, padtype: Any = "odd", padlen: Any = None) -> Array:
     b, a, y = np.atleast_1d(b), np.atleast_1d(a), np.moveaxis(np.asarray(x), axis, -1)
-    edge = 0 if padtype is None else 3 * max(a.size, b.size) if padlen is None else padlen
+    edge = 0 if padtype is None else 3 * max(a.size, b.size) if padlen is None else int(padlen)
     if y.shape[-1] <= edge or padtype not in ("odd", "even", "constant", None):
         raise ValueError("x must be longer than padlen, and padtype must be 'even', 'odd', 'constant', or None.")
     if edge > 0:

@@ -26,7 +26,7 @@ def _count(a: Array, axis: Axis) -> int:
 
 @adjoint(stats.zmap, composite=True)
 def zmap(scores: Array, compare: Array, axis: Axis = 0, ddof: int = 0, nan_policy: str = "propagate") -> Array:
-    sample = as_floats(compare)
+    sample = as_floats(as_precise_as(compare, scores))
     return (as_floats(scores) - np.mean(sample, axis, keepdims=True)) / np.std(sample, axis, ddof=ddof, keepdims=True)
 
 
