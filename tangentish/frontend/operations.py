@@ -121,6 +121,10 @@ def _with_out_or_where(cx: Context, call: _Call) -> Any:
     if cx.differentiates and into_floats:
         return cx.run(options.call_into, out, Const(call.operation), *positional, **named, **engine)
     if out.type == NONE:
+        is_unsafe = "dtype" in engine and calls.is_constant(engine.get("casting"), "unsafe")
+        if is_unsafe and call.rule.has_formula and call.rule.holomorphic:
+            if any(each.type.may_be_complex for each in positional):
+                return cx.run(options.call_with_unsafe_cast, Const(call.operation), *positional, **named, **engine)
         return None
     if not isinstance(out.type, Numeric):
         return opaque(cx, call.function, call.args, call.kwargs, "the type of out= is not known")

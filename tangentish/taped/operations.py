@@ -59,6 +59,9 @@ def apply(
         return tape.call(options.call_where, out, where, function, *positional, **named, **engine)
     if out is not None:
         return tape.call(options.call_into, out, function, *positional, **named, **engine)
+    if "dtype" in engine and engine.get("casting") == "unsafe" and rule.has_formula and rule.holomorphic:
+        if any(map(np.iscomplexobj, positional)):
+            return tape.call(options.call_with_unsafe_cast, function, *positional, **named, **engine)
     if places := options.overwrites(rule, args, kwargs, lambda each: each is False):
         return tape.call(options.call_overwriting, function, places, *args, **kwargs)
 

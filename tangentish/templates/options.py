@@ -48,6 +48,13 @@ def call_where(out: Any, where: Any, function: Callable[..., Any], /, *args: Any
     return out
 
 
+def call_with_unsafe_cast(function: Callable[..., Any], /, *args: Any, dtype: Any, casting: Any, **kwargs: Any) -> Any:
+    """A ufunc of complex operands. Given a real `dtype`, it drops their imaginary parts first."""
+    if dtype is None or np.result_type(dtype).kind == "c":
+        return function(*args, dtype=dtype, **kwargs)
+    return function(*[np.real(each) for each in args], dtype=dtype, casting=casting, **kwargs)
+
+
 def _selected(operand: Any, mask: Any) -> Any:
     if isinstance(operand, int | float | complex):
         return operand
