@@ -129,6 +129,7 @@ PROGRAMS = {
     "layout of vectorize": (lambda x: np.vectorize(np.hypot)(x.T, 1.0).ravel("K")[1], IMAGE),
     "real product": (lambda x: np.prod(x + 1j, dtype=float), [1.0, 2.0]),
     "real running product": (lambda x: np.cumprod(x * (1 + 1j), dtype=float), [1.0, 2.0]),
+    "unsafe cast": (lambda x: np.square(x * (1 + 1j), dtype=float, casting="unsafe"), [1.0, 2.0]),
     "real variance": (lambda x: np.var(x * (1 + 1j), dtype=float), [1.0, 2.0]),
     "empty last piece": (lambda x: ENDS_EMPTY(x), [0.5, 1.5]),
     "filter of size 0": (lambda x: ndimage.uniform_filter(x, (0, 3)), IMAGE),

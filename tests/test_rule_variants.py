@@ -16,7 +16,7 @@ from variants.variations import layouts, narrow_constants, other_options
 DRAWS = int(os.environ.get("TANGENTISH_VARIANTS", "0"))
 
 # Without DRAWS, the chance that an operation gets one variant in each form. Compiling is what takes the time.
-CHANCES = {"taped": 0.4, "taped forward": 0.1, "default": 0.02, "default forward": 0.01}
+CHANCES = {"taped": 0.25, "taped forward": 0.05, "default": 0.01, "default forward": 0.005}
 
 TABLES = collections.defaultdict(tuple)
 for _sample in ALL:

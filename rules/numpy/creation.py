@@ -116,7 +116,7 @@ def geomspace(
 ) -> None:
     # Each point is start ** (1 - fraction) * stop ** fraction.
     fractions = np.linspace(0.0, 1.0, num, endpoint)
-    is_cast = not np.iscomplexobj(y) and (np.iscomplexobj(start) or np.iscomplexobj(stop))
+    is_cast = (np.iscomplexobj(start) or np.iscomplexobj(stop)) and dtype is not None  # y may be just real parts
     points = np.geomspace(start, stop, num, endpoint, axis=axis) if is_cast else y
     along = np.moveaxis(d[y] * np.conj(points), axis, -1)
     d[start] = unbroadcast(along @ (1.0 - fractions), start.shape) / np.conj(start)

@@ -11,10 +11,10 @@ def as_floats(a: Array) -> Array:
     return np.asarray(a, np.result_type(a.dtype, 1.0))
 
 
-def as_precise_as(a: Array, other: Array) -> Array:
-    """`a` in the precision that the two have in common. It stays real if it is."""
+def as_precise_as(a: Array, *others: Array) -> Array:
+    """`a` in the precision that they all have in common. It stays real if it is."""
     a = np.asarray(a)
-    return np.asarray(a, np.result_type(a.dtype, np.asarray(other).real.dtype))
+    return np.asarray(a, np.result_type(a.dtype, *[np.asarray(each).real.dtype for each in others]))
 
 
 def in_double(a: Array) -> Array:

@@ -81,7 +81,7 @@ def cumulative_simpson(y: Array, *, x: Array = None, dx: Array = 1.0, axis: int 
     samples, steps = _samples_and_steps(as_floats(y), None if x is None else as_floats(x), dx, axis)
     if x is not None and samples.shape[-1] > 2 and np.any(steps <= 0):
         raise ValueError("Input x must be strictly increasing.")
-    if x is None and samples.shape[-1] > 2 and np.any(steps == 0):
+    if x is None and (np.any(steps == 0) if np.ndim(dx) else dx == 0) and samples.shape[-1] > 2:
         raise NotImplementedError("dx must not be zero")
     areas = np.cumsum(_simpson_areas(samples, steps), -1)
     if initial is not None:

@@ -227,7 +227,9 @@ def laplace(input: Array, output: Any = None, mode: Any = "reflect", cval: Array
     if isinstance(output, np.ndarray) and np.shares_memory(input, output):
         raise NotImplementedError("it reads its input again after it has written its output over it")
     image, along = _converted(input, output), filtered_axes(axes, np.ndim(input))
-    total = np.zeros_like(image) if len(along) else np.array(image)
+    if axes is not None and len(along) == 0:
+        return _delivered(np.array(image), output)
+    total = np.zeros_like(image)
     for k in range(len(along)):
         total += ndimage.correlate1d(image, [1.0, -2.0, 1.0], along[k], None, option_at(mode, k, len(along)), cval)
     return _delivered(total, output)

@@ -37,7 +37,7 @@ def _extended(x: Array, length: int) -> Array:
 
 def _filter_from_state(b: Array, a: Array, x: Array, state: Array) -> tuple[Array, Array]:
     """The state is what earlier samples have yet to add to b * x - a * y, for a[0] = 1."""
-    a = as_precise_as(as_precise_as(as_precise_as(a, b), x), state)
+    a = as_precise_as(a, b, x, state)
     b, a, n = b / a[0], a / a[0], x.shape[-1]
     length, one = n + max(a.size, b.size) - 1, np.ones_like(a[:1])
     if state.shape[-1] not in (length - n, 1):

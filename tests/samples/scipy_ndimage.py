@@ -15,5 +15,6 @@ SAMPLES = [
     sample(lambda a: ndimage.gaussian_filter(a, (1, 0, 2), (1, 0, 0), mode=MODES[1:4], radius=2), real("n m k")),
     sample(lambda a: ndimage.uniform_filter(a, (2, 3), origin=(-1, 1), axes=(2, 0)), real("n m k")),
     sample(lambda a: ndimage.laplace(a, mode=("wrap", "constant"), cval=1.0), number("n m")),
+    sample(lambda a: (ndimage.uniform_filter1d(a, 3), ndimage.uniform_filter(a, (0, 3), 2.0 * a)), real("n m")),
     sample(lambda a: (ndimage.sobel(a), ndimage.prewitt(a, 0, mode="mirror")), real("n m")),
 ]
