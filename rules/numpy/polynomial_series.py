@@ -61,7 +61,7 @@ def _evaluate(basis: str, x: Array, c: Array, tensor: bool) -> Array:
     c, x = _series(c), np.asarray(x) if isinstance(x, list | tuple) else x
     if tensor and c.ndim > 1:
         c = c.reshape(c.shape + (1,) * np.ndim(x))
-    value, previous = c[-1] + 0.0 * x, 0.0
+    value, previous = c[-1] + 0 * x, 0.0
     for k in range(len(c) - 2, -1, -1):
         if basis == "poly":
             value = c[k] + value * x

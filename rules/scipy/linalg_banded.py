@@ -9,6 +9,7 @@ from tangentish import adjoint, d
 
 from ..annotations import Array
 from ..numpy.hermitian import as_inexact
+from ..numpy.precision import as_floats
 from .linalg_solvers import as_columns, checked, refuse_stacks
 
 
@@ -49,7 +50,8 @@ def solve_banded(
 ) -> Array:
     refuse_stacks(ab)
     refuse_stacks(b)
-    return solve_bands(int(l_and_u[0]), int(l_and_u[1]), checked(ab, check_finite), checked(b, check_finite))
+    ab, b = as_floats(checked(ab, check_finite)), as_floats(checked(b, check_finite))
+    return solve_bands(int(l_and_u[0]), int(l_and_u[1]), ab, b)
 
 
 def _widths(bands: Array, lower: bool) -> tuple[int, int]:

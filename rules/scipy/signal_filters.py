@@ -8,7 +8,7 @@ from scipy import signal
 from tangentish import adjoint, d
 
 from ..annotations import Array
-from ..numpy.precision import as_precise_as
+from ..numpy.precision import as_floats, as_precise_as
 
 
 def filter_from_rest(b: Array, a: Array, x: Array) -> Array:
@@ -77,7 +77,7 @@ def lfilter_zi(b: Array, a: Array) -> Array:
     b, a = np.atleast_1d(b), np.atleast_1d(a)
     if a[0] == 0:
         raise NotImplementedError("the first coefficient of a is zero")
-    b, a, length = as_precise_as(b, a), as_precise_as(a, b), max(a.size, b.size)
+    b, a, length = as_precise_as(b, as_floats(a)), as_precise_as(a, as_floats(b)), max(a.size, b.size)
     steady = (_extended(b, length) - _extended(a, length) * (np.sum(b) / np.sum(a))) / a[0]
     return np.cumsum(steady[:0:-1])[::-1].copy()
 
