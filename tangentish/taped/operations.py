@@ -11,7 +11,7 @@ import numpy as np
 
 from ..errors import Unsupported
 from ..runtime import laid_out_like, shares_memory
-from ..runtime.arrays import ARRAY
+from ..runtime.arrays import ARRAY, DeviceArray
 from ..runtime.checks import is_numeric
 from ..runtime.structures import is_inexact, leaves
 from ..syntax import callables, operators
@@ -99,7 +99,7 @@ def _laid_out(
 ) -> Any:
     """A composition's results, with each new matrix in the layout that the operation itself gives it."""
     given = list(leaves((args, kwargs)))
-    if any(callable(each) and _is_users(each) for each in given):
+    if any(isinstance(each, DeviceArray) or (callable(each) and _is_users(each)) for each in given):
         return compose()
     tape.is_composing = True
     try:
