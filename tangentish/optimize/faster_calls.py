@@ -27,7 +27,9 @@ def use_faster_calls(program: Program) -> None:
     for op in walk.operations(*program.blocks):
         if not op.rule or not op.args or not calls.is_array(op.args[0]) or op.args[0].type.optional:
             continue
-        if op.function in _METHODS and "shape" not in op.kwargs:
+        if op.function is np.reshape and len(op.args) != 2:  # the method takes only its shape by position
+            continue
+        if op.function in _METHODS:
             op.function = Method(_METHODS[op.function])
         elif op.function is operator.matmul and op in in_loops and _are_plain_matrices(*op.args):
             op.function, op.rule = Method("dot"), calls.PLAIN  # on small ones, it takes under half the time
