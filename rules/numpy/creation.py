@@ -7,6 +7,7 @@ import numpy as np
 
 from tangentish import adjoint, d
 from tangentish.runtime import unbroadcast
+from tangentish.runtime.structures import is_inexact
 
 from ..annotations import Array
 
@@ -172,4 +173,6 @@ def tolist(a: Array) -> Any:
 
 
 def _python_number(value: Array) -> Any:
+    if not is_inexact(value):
+        return bool(value) if isinstance(value[()], np.bool_) else int(value)
     return complex(value) if np.iscomplexobj(value) else float(value)

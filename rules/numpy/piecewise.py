@@ -7,6 +7,7 @@ import numpy as np
 
 from tangentish import adjoint, d
 from tangentish.runtime import share_of_larger
+from tangentish.runtime.structures import is_inexact
 
 from ..annotations import Array
 
@@ -43,7 +44,9 @@ def fmin(y: Array, x1: Array, x2: Array) -> None:
 @adjoint(np.nan_to_num, composite=True, writes="x", view="sometimes", dtype="same", shape="x")
 def nan_to_num(x: Array, copy: bool = True, nan: Array = 0.0, posinf: Array = None, neginf: Array = None) -> Array:
     x = np.asarray(x)
-    if np.iscomplexobj(x):
+    if not is_inexact(x):
+        result = np.array(x)
+    elif np.iscomplexobj(x):
         result = np.empty_like(x)
         result.real[...] = _finite(x.real, nan, posinf, neginf)
         result.imag[...] = _finite(x.imag, nan, posinf, neginf)

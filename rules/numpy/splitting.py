@@ -104,4 +104,6 @@ adjoint(untrimmed_index, constant=True)
 
 @adjoint(np.trim_zeros, composite=True, view="sometimes")
 def trim_zeros(filt: Array, trim: str = "fb", axis: Axis = None) -> Array:
-    return filt[untrimmed_index(filt, trim, axis)]
+    index = untrimmed_index(filt, trim, axis)
+    # Spelt out, so that the part of a list is known to be a list.
+    return filt[int(index.start) : int(index.stop)] if isinstance(filt, list | tuple) else filt[index]

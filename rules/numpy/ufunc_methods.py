@@ -11,6 +11,7 @@ from numpy.lib.array_utils import normalize_axis_tuple
 
 from tangentish import adjoint, d
 from tangentish.runtime import drop_discarded, snapshot, unbroadcast
+from tangentish.runtime.structures import is_inexact
 
 from ..annotations import Array, Axis
 
@@ -243,7 +244,10 @@ def scatter_extreme_rule(y: Array, ufunc: Any, a: Array, indices: Any, b: Array)
 def _register_extreme_at(ufunc: np.ufunc) -> None:
     @adjoint(ufunc.at, composite=True, writes="a")
     def extreme_at(a: Array, indices: Any, b: Array, /) -> None:
-        a[...] = scatter_extreme(ufunc, a, indices, np.asarray(b, a.dtype))
+        if is_inexact(a):
+            a[...] = scatter_extreme(ufunc, a, indices, np.asarray(b, a.dtype))
+        else:  # NumPy compares before it rounds
+            at(ufunc, a, indices, b)
 
 
 for _ufunc in _EXTREMES:

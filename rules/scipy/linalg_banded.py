@@ -8,7 +8,6 @@ import scipy.linalg
 from tangentish import adjoint, d
 
 from ..annotations import Array
-from ..numpy.hermitian import as_inexact
 from ..numpy.precision import as_floats
 from .linalg_solvers import as_columns, checked, refuse_stacks
 
@@ -50,7 +49,7 @@ def solve_banded(
 ) -> Array:
     refuse_stacks(ab)
     refuse_stacks(b)
-    ab, b = as_floats(checked(ab, check_finite)), as_floats(checked(b, check_finite))
+    ab, b = checked(as_floats(ab), check_finite), checked(as_floats(b), check_finite)
     return solve_bands(int(l_and_u[0]), int(l_and_u[1]), ab, b)
 
 
@@ -89,7 +88,7 @@ def solveh_banded(
 def cholesky_banded(ab: Array, overwrite_ab: bool = False, lower: bool = False, check_finite: bool = True) -> Array:
     """By way of the dense matrix."""
     refuse_stacks(ab)
-    ab = as_inexact(checked(ab, check_finite))
+    ab = checked(ab, check_finite)
     below, above = _widths(ab, lower)
     rows, inside = band_rows(below, above, ab.shape[1])
     columns = np.broadcast_to(np.arange(ab.shape[1]), ab.shape)

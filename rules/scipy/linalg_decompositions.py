@@ -8,7 +8,7 @@ import scipy.linalg
 from tangentish import adjoint, d, tangent
 
 from ..annotations import Array, Axis
-from ..numpy.hermitian import as_inexact, dagger, mirror_triangle
+from ..numpy.hermitian import dagger, mirror_triangle
 from ..numpy.least_squares import (
     change_of_pinv,
     least_squares,
@@ -56,7 +56,7 @@ def eigh(
     subset_by_value: Any = None,
     driver: Any = None,
 ) -> Any:
-    standard = mirror_triangle(as_inexact(checked(a, check_finite)), lower)
+    standard = mirror_triangle(checked(a, check_finite), lower)
     if b is not None:
         root = np.linalg.cholesky(mirror_triangle(as_precise_as(checked(b, check_finite), standard), lower))
         inverse = np.linalg.inv(root)
@@ -196,7 +196,7 @@ def pinvh(
     return_rank: bool = False,
     check_finite: bool = True,
 ) -> Any:
-    inverse, rank = scipy_pinv(mirror_triangle(as_inexact(checked(a, check_finite)), lower), atol, rtol)
+    inverse, rank = scipy_pinv(mirror_triangle(checked(a, check_finite), lower), atol, rtol)
     return (inverse, rank) if return_rank else inverse
 
 
@@ -215,7 +215,7 @@ def lstsq(
 ) -> Any:
     refuse_stacks(a)
     refuse_stacks(b)
-    a, b = as_inexact(checked(a, check_finite)), as_inexact(checked(b, check_finite))
+    a, b = checked(a, check_finite), checked(b, check_finite)
     x, rank = least_squares(a, b, np.finfo(np.result_type(a.dtype, b.dtype)).eps if cond is None else cond)
     if lapack_driver == "gelsy":
         return x, np.zeros(0, x.dtype), int(rank), None
@@ -277,7 +277,7 @@ def _change_of_unitary_factor(u: Array, a: Array, da: Array) -> Array:
 def polar(a: Array, side: str = "right") -> Any:
     if side not in ("right", "left"):
         raise ValueError("`side` must be either 'right' or 'left'")
-    a = np.asarray_chkfinite(a)
+    a = checked(a, True)
     u = unitary_factor(a) if a.shape[-2] >= a.shape[-1] else dagger(unitary_factor(dagger(a)))
     return u, dagger(u) @ a if side == "right" else a @ dagger(u)
 

@@ -10,7 +10,7 @@ from tangentish.runtime import unbroadcast
 
 from ..annotations import Array
 from ..numpy.hermitian import dagger
-from ..numpy.precision import as_precise_as
+from ..numpy.precision import in_double
 from .linalg_solvers import checked, refuse_stacks
 
 
@@ -46,7 +46,7 @@ def expm_tangent(y: Array, A: Array) -> None:
 @adjoint(scipy.linalg.expm_frechet, composite=True)
 def expm_frechet(A: Array, E: Array, method: Any = None, compute_expm: bool = True, check_finite: bool = True) -> Any:
     del method
-    A, E = as_precise_as(checked(A, check_finite), E), as_precise_as(checked(E, check_finite), A)
+    A, E = in_double(checked(A, check_finite)), in_double(checked(E, check_finite))
     derivative = _frechet(scipy.linalg.expm, A, E)
     return (scipy.linalg.expm(A), derivative) if compute_expm else derivative
 

@@ -9,12 +9,14 @@ from tangentish import adjoint, d, tangent
 from tangentish.runtime import unbroadcast
 
 from ..annotations import Array
-from ..numpy.hermitian import as_inexact, dagger, fold_triangle, mirror_triangle
+from ..numpy.hermitian import dagger, fold_triangle, mirror_triangle
 from ..numpy.precision import as_precise_as, in_double
 
 
 def checked(a: Array, check_finite: bool) -> Array:
-    return np.asarray_chkfinite(a) if check_finite else np.asarray(a)
+    """The array as LAPACK gets it: booleans and small integers are single precision, and larger ones double."""
+    a = np.asarray_chkfinite(a) if check_finite else np.asarray(a)
+    return np.asarray(a, np.result_type(a.dtype, np.float32))
 
 
 def refuse_stacks(a: Array, rank: int = 2) -> None:
@@ -136,7 +138,7 @@ def _as_assumed(a: Array, assume_a: Any, lower: bool) -> Array:
     if assume_a is None or assume_a in ("gen", "general", "banded"):
         return a
     if assume_a in ("sym", "symmetric", "her", "hermitian", "pos", "positive definite"):
-        return mirror_triangle(as_inexact(a), lower, assume_a not in ("sym", "symmetric"))
+        return mirror_triangle(a, lower, assume_a not in ("sym", "symmetric"))
     if assume_a in ("lower triangular", "upper triangular"):
         return _triangle(a, assume_a == "lower triangular")
     if assume_a in ("diagonal", "tridiagonal"):
