@@ -10,6 +10,7 @@ from tangentish.runtime import unbroadcast
 from tangentish.runtime.structures import is_inexact
 
 from ..annotations import Array
+from .precision import as_floats
 
 
 @adjoint(np.full, linear=True, dtype="same", shape="shape")
@@ -78,7 +79,8 @@ def linspace(
     if not retstep:
         return points
     intervals = num - 1 if endpoint else num
-    return points, np.subtract(stop, start) / intervals if intervals > 0 else np.nan
+    span = np.subtract(stop if is_inexact(start) or is_inexact(stop) else as_floats(stop), start)
+    return points, span / intervals if intervals > 0 else np.nan
 
 
 def evenly_spaced(start: Array, stop: Array, num: int, endpoint: bool, dtype: Any, axis: int) -> Array:
