@@ -7,8 +7,10 @@ import numpy as np
 
 from tangentish import adjoint, d
 from tangentish.runtime import unbroadcast
+from tangentish.runtime.structures import is_inexact
 
 from ..annotations import Array
+from .precision import as_floats
 
 
 @adjoint(np.full, linear=True, dtype="same", shape="shape")
@@ -77,7 +79,8 @@ def linspace(
     if not retstep:
         return points
     intervals = num - 1 if endpoint else num
-    return points, np.subtract(stop, start) / intervals if intervals > 0 else np.nan
+    span = np.subtract(stop if is_inexact(start) or is_inexact(stop) else as_floats(stop), start)
+    return points, span / intervals if intervals > 0 else np.nan
 
 
 def evenly_spaced(start: Array, stop: Array, num: int, endpoint: bool, dtype: Any, axis: int) -> Array:
@@ -116,7 +119,9 @@ def geomspace(
 ) -> None:
     # Each point is start ** (1 - fraction) * stop ** fraction.
     fractions = np.linspace(0.0, 1.0, num, endpoint)
-    along = np.moveaxis(d[y] * np.conj(y), axis, -1)
+    is_cast = (np.iscomplexobj(start) or np.iscomplexobj(stop)) and dtype is not None  # y may be just real parts
+    points = np.geomspace(start, stop, num, endpoint, axis=axis) if is_cast else y
+    along = np.moveaxis(d[y] * np.conj(points), axis, -1)
     d[start] = unbroadcast(along @ (1.0 - fractions), start.shape) / np.conj(start)
     d[stop] = unbroadcast(along @ fractions, stop.shape) / np.conj(stop)
 
@@ -170,4 +175,6 @@ def tolist(a: Array) -> Any:
 
 
 def _python_number(value: Array) -> Any:
+    if not is_inexact(value):
+        return bool(value) if isinstance(value[()], np.bool_) else int(value)
     return complex(value) if np.iscomplexobj(value) else float(value)

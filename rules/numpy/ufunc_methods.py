@@ -11,6 +11,7 @@ from numpy.lib.array_utils import normalize_axis_tuple
 
 from tangentish import adjoint, d
 from tangentish.runtime import drop_discarded, snapshot, unbroadcast
+from tangentish.runtime.structures import is_inexact
 
 from ..annotations import Array, Axis
 
@@ -34,7 +35,13 @@ def reduction_layout(shape: tuple[int, ...], axis: Axis, keepdims: bool) -> tupl
     return reduced + kept, merged, with_ones if keepdims else merged[1:]
 
 
+def reduction_dtype(ufunc: Any, dtype: Any) -> Any:
+    """That in which the ufunc reduces: `hypot`, for one, has no loop for integers."""
+    return ufunc.resolve_dtypes((None, dtype, None), reduction=True)[-1]
+
+
 adjoint(reduction_layout, constant=True, results=3)
+adjoint(reduction_dtype, constant=True, dtype=np.dtype)
 
 
 @adjoint(np.ufunc.reduce, composite=True)
@@ -63,6 +70,7 @@ def reduce(
         return np.nanmin(array, axis, keepdims=keepdims, initial=initial, where=where)
     if ufunc is np.logaddexp and initial is None and where is True and array.ndim > 0:
         return log_sum_exp(array, axis, keepdims)
+    array = np.asarray(array, reduction_dtype(ufunc, array.dtype) if dtype is None else dtype)
     return _fold(ufunc, array, axis, keepdims, ufunc.identity if initial is None else initial, where)
 
 
@@ -236,7 +244,10 @@ def scatter_extreme_rule(y: Array, ufunc: Any, a: Array, indices: Any, b: Array)
 def _register_extreme_at(ufunc: np.ufunc) -> None:
     @adjoint(ufunc.at, composite=True, writes="a")
     def extreme_at(a: Array, indices: Any, b: Array, /) -> None:
-        a[...] = scatter_extreme(ufunc, a, indices, np.asarray(b, a.dtype))
+        if is_inexact(a):
+            a[...] = scatter_extreme(ufunc, a, indices, np.asarray(b, a.dtype))
+        else:  # NumPy compares before it rounds
+            at(ufunc, a, indices, b)
 
 
 for _ufunc in _EXTREMES:

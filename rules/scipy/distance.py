@@ -9,6 +9,7 @@ from scipy.spatial import distance
 from tangentish import adjoint, d, tangent
 
 from ..annotations import Array
+from ..numpy.precision import in_double
 from .dtypes import dtype_of_call
 
 adjoint(distance.hamming, distance.num_obs_dm, distance.num_obs_y, constant=True)
@@ -94,9 +95,9 @@ def _total(terms: Array, w: Array) -> Array:
 def _along_last_axis(u: Array, v: Array, metric: str, p: Array = 2.0, w: Array = None, V: Array = None) -> Array:
     """`V` is the variances, or the inverse covariance, of the metrics that need one."""
     if metric == "sqeuclidean":
-        return _total(np.abs(u - v) ** 2 if np.iscomplexobj(u - v) else (u - v) ** 2, w)
+        return _total(_absolute_power(u - v, 2), w)
     if metric == "euclidean":
-        return _root(_total(np.abs(u - v) ** 2 if np.iscomplexobj(u - v) else (u - v) ** 2, w))
+        return _root(_total(_absolute_power(u - v, 2), w))
     if metric == "cityblock":
         return _total(np.abs(u - v), w)
     if metric == "chebyshev" or (metric == "minkowski" and p == np.inf):
@@ -104,14 +105,14 @@ def _along_last_axis(u: Array, v: Array, metric: str, p: Array = 2.0, w: Array =
     if metric == "minkowski":
         if p <= 0:
             raise ValueError("p must be greater than 0")
-        return _root(_total(np.abs(u - v) ** p if np.iscomplexobj(u - v) else _absolute_power(u - v, p), w), p)
+        return _root(_total(_absolute_power(u - v, p), w), p)
     if metric == "correlation":
         count = u.shape[-1] if w is None else np.sum(w)
         u, v = u - (_total(u, w) / count)[..., None], v - (_total(v, w) / count)[..., None]
     if metric in ("cosine", "correlation"):
         return clip_rounding(1.0 - _total(u * v, w) / np.sqrt(_total(u * u, w) * _total(v * v, w)))
     if metric == "seuclidean":
-        return _root(np.sum((u - v) ** 2 / np.asarray(V), -1))
+        return _root(np.sum(in_double(u - v) ** 2 / np.asarray(V), -1))
     if metric == "mahalanobis":
         return _root(np.sum(((u - v) @ np.atleast_2d(V)) * (u - v), -1))
     if metric == "braycurtis":
@@ -126,7 +127,10 @@ def _along_last_axis(u: Array, v: Array, metric: str, p: Array = 2.0, w: Array =
 
 
 def _absolute_power(x: Array, p: Array) -> Array:
-    return np.where(x < 0, -x, x) ** p if p > 1 else np.abs(x) ** p  # abs would lose the curvature at 0
+    x = in_double(x)
+    if np.iscomplexobj(x) or p <= 1:
+        return np.abs(x) ** p
+    return x**2 if isinstance(p, int) and p == 2 else np.where(x < 0, -x, x) ** p  # abs would lose the curvature at 0
 
 
 def clip_rounding(x: Array) -> Array:
@@ -201,7 +205,10 @@ def _check_no_options(p: Array, w: Array, V: Array, VI: Array) -> None:
 def _pair(dtype: Any, u: Array, v: Array, metric: str, p: Array = 2.0, w: Array = None, V: Array = None) -> Array:
     if np.iscomplexobj(dtype.type(0)):
         raise NotImplementedError("this metric is complex for complex vectors")
-    return np.asarray(_along_last_axis(np.asarray(u), np.asarray(v), metric, p, w, V), dtype)[()]
+    u, v = np.asarray(u), np.asarray(v)
+    if metric in ("sqeuclidean", "cosine", "correlation", "braycurtis", "canberra"):  # the rest subtract as they are
+        u, v = in_double(u), in_double(v)
+    return np.asarray(_along_last_axis(u, v, metric, p, w, V), dtype)[()]
 
 
 def _weighted(metric: str) -> None:

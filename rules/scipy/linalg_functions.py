@@ -10,6 +10,7 @@ from tangentish.runtime import unbroadcast
 
 from ..annotations import Array
 from ..numpy.hermitian import dagger
+from ..numpy.precision import in_double
 from .linalg_solvers import checked, refuse_stacks
 
 
@@ -45,7 +46,7 @@ def expm_tangent(y: Array, A: Array) -> None:
 @adjoint(scipy.linalg.expm_frechet, composite=True)
 def expm_frechet(A: Array, E: Array, method: Any = None, compute_expm: bool = True, check_finite: bool = True) -> Any:
     del method
-    A, E = checked(A, check_finite), checked(E, check_finite)
+    A, E = in_double(checked(A, check_finite)), in_double(checked(E, check_finite))
     derivative = _frechet(scipy.linalg.expm, A, E)
     return (scipy.linalg.expm(A), derivative) if compute_expm else derivative
 
@@ -155,7 +156,7 @@ def solve_continuous_lyapunov_tangent(x: Array, a: Array, q: Array) -> None:
     d[x] = scipy.linalg.solve_continuous_lyapunov(a, d[q] - d[a] @ x - x @ dagger(d[a]))
 
 
-@adjoint(scipy.linalg.solve_discrete_lyapunov)
+@adjoint(scipy.linalg.solve_discrete_lyapunov, promotes=False)  # SciPy multiplies entries of `a` in its own dtype
 def solve_discrete_lyapunov(x: Array, a: Array, q: Array, method: Any = None) -> None:
     _refuse_mixed(x, a)
     back = scipy.linalg.solve_discrete_lyapunov(dagger(a), d[x], method)

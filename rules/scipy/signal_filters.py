@@ -8,6 +8,7 @@ from scipy import signal
 from tangentish import adjoint, d
 
 from ..annotations import Array
+from ..numpy.precision import as_floats, as_precise_as
 
 
 def filter_from_rest(b: Array, a: Array, x: Array) -> Array:
@@ -36,6 +37,7 @@ def _extended(x: Array, length: int) -> Array:
 
 def _filter_from_state(b: Array, a: Array, x: Array, state: Array) -> tuple[Array, Array]:
     """The state is what earlier samples have yet to add to b * x - a * y, for a[0] = 1."""
+    a = as_precise_as(a, b, x, state)
     b, a, n = b / a[0], a / a[0], x.shape[-1]
     length, one = n + max(a.size, b.size) - 1, np.ones_like(a[:1])
     if state.shape[-1] not in (length - n, 1):
@@ -75,15 +77,15 @@ def lfilter_zi(b: Array, a: Array) -> Array:
     b, a = np.atleast_1d(b), np.atleast_1d(a)
     if a[0] == 0:
         raise NotImplementedError("the first coefficient of a is zero")
-    length = max(a.size, b.size)
+    b, a, length = as_precise_as(b, as_floats(a)), as_precise_as(a, as_floats(b)), max(a.size, b.size)
     steady = (_extended(b, length) - _extended(a, length) * (np.sum(b) / np.sum(a))) / a[0]
-    return np.cumsum(steady[:0:-1])[::-1]
+    return np.cumsum(steady[:0:-1])[::-1].copy()
 
 
 @adjoint(signal.filtfilt, composite=True, shape="x")
 def filtfilt(b: Array, a: Array, x: Array, axis: int = -1, padtype: Any = "odd", padlen: Any = None) -> Array:
     b, a, y = np.atleast_1d(b), np.atleast_1d(a), np.moveaxis(np.asarray(x), axis, -1)
-    edge = 0 if padtype is None else 3 * max(a.size, b.size) if padlen is None else padlen
+    edge = 0 if padtype is None else 3 * max(a.size, b.size) if padlen is None else int(padlen)
     if y.shape[-1] <= edge or padtype not in ("odd", "even", "constant", None):
         raise ValueError("x must be longer than padlen, and padtype must be 'even', 'odd', 'constant', or None.")
     if edge > 0:

@@ -8,19 +8,15 @@ from scipy import special, stats
 from tangentish import adjoint
 
 from ..annotations import Array, Axis
+from ..numpy.precision import as_floats, as_precise_as
 from ..numpy.sums import reduced_count
 from .dtypes import dtype_of_call
 
 adjoint(stats.rankdata, constant=True)
 
 
-def _floats(a: Array) -> Array:
-    array = np.asarray(a)
-    return array.astype(np.result_type(array.dtype, 1.0), copy=False)
-
-
 def _centred(a: Array, axis: Axis) -> Array:
-    array = _floats(a)
+    array = as_floats(a)
     return array - np.mean(array, axis, keepdims=True)
 
 
@@ -30,8 +26,8 @@ def _count(a: Array, axis: Axis) -> int:
 
 @adjoint(stats.zmap, composite=True)
 def zmap(scores: Array, compare: Array, axis: Axis = 0, ddof: int = 0, nan_policy: str = "propagate") -> Array:
-    sample = _floats(compare)
-    return (_floats(scores) - np.mean(sample, axis, keepdims=True)) / np.std(sample, axis, ddof=ddof, keepdims=True)
+    sample = as_floats(as_precise_as(compare, scores))
+    return (as_floats(scores) - np.mean(sample, axis, keepdims=True)) / np.std(sample, axis, ddof=ddof, keepdims=True)
 
 
 @adjoint(stats.zscore, composite=True, shape="a")
@@ -54,7 +50,7 @@ def moment(
     center: Array = None,
     keepdims: bool = False,
 ) -> Array:
-    deviations = _centred(a, axis) if center is None else _floats(a) - center
+    deviations = _centred(a, axis) if center is None else as_floats(a) - center
     if np.ndim(order) == 0:
         return _moment(deviations, order, center is None, axis, keepdims)
     if len(order) == 1:
@@ -107,6 +103,11 @@ def variation(
     return np.std(a, axis, ddof=ddof, keepdims=keepdims) / np.mean(a, axis, keepdims=keepdims)
 
 
+def _beside(weights: Array, a: Array, dtype: Any) -> Array:
+    """The data of a weighted mean."""
+    return np.asarray(a, dtype) if weights is None else as_precise_as(np.asarray(a, dtype), weights)
+
+
 def _average(a: Array, axis: Axis, weights: Array, keepdims: bool) -> Array:
     if weights is None:
         return np.mean(a, axis, keepdims=keepdims)
@@ -117,12 +118,12 @@ def _average(a: Array, axis: Axis, weights: Array, keepdims: bool) -> Array:
 
 @adjoint(stats.gmean, composite=True)
 def gmean(a: Array, axis: Axis = 0, dtype: Any = None, weights: Array = None, *, keepdims: bool = False) -> Array:
-    return np.exp(_average(np.log(np.asarray(a, dtype)), axis, weights, keepdims))
+    return np.exp(_average(np.log(_beside(weights, a, dtype)), axis, weights, keepdims))
 
 
 @adjoint(stats.hmean, composite=True)
 def hmean(a: Array, axis: Axis = 0, dtype: Any = None, *, weights: Array = None, keepdims: bool = False) -> Array:
-    array = np.asarray(a, dtype)
+    array = _beside(weights, a, dtype)
     return 1.0 / _average(1.0 / np.where(array < 0, np.nan, array), axis, weights, keepdims)
 
 
@@ -130,7 +131,7 @@ def hmean(a: Array, axis: Axis = 0, dtype: Any = None, *, weights: Array = None,
 def pmean(
     a: Array, p: float, *, axis: Axis = 0, dtype: Any = None, weights: Array = None, keepdims: bool = False
 ) -> Array:
-    array = np.asarray(a, dtype)
+    array = _beside(weights, a, dtype)
     if p == 0:
         return gmean(array, axis, None, weights, keepdims=keepdims)
     return _average(np.where(array < 0, np.nan, array) ** p, axis, weights, keepdims) ** (1.0 / p)
@@ -147,11 +148,11 @@ def trim_mean(a: Array, proportiontocut: float, axis: Axis = 0) -> Array:
 
 @adjoint(stats.entropy, composite=True)
 def entropy(pk: Array, qk: Array = None, base: Array = None, axis: Axis = 0, *, keepdims: bool = False) -> Array:
-    p = _floats(pk)
+    p = as_floats(pk)
     if qk is None:
         terms = special.entr(p / np.sum(p, axis, keepdims=True))
     else:
-        q = _floats(qk)
+        q = as_floats(qk)
         p, q = p + np.zeros_like(q), q + np.zeros_like(p)
         terms = special.rel_entr(p / np.sum(p, axis, keepdims=True), q / np.sum(q, axis, keepdims=True))
     total = np.sum(terms, axis, keepdims=keepdims)

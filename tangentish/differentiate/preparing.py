@@ -7,6 +7,7 @@ import itertools
 
 from ..analysis.activity import Activity
 from ..analysis.escapes import Escapes
+from ..analysis.layouts import observed_layouts
 from ..analysis.liveness import Liveness
 from ..analysis.memory import Memory
 from ..errors import NotStatic
@@ -17,6 +18,7 @@ from ..ir.nodes import Display, Form, Op, Program, Value, Var, variables_in
 from ..ir.types import is_reference
 from ..optimize.dead_code import remove_dead_code
 from ..runtime import check_discrete, check_numeric
+from ..templates.options import discard
 from .custom_calls import allow_constant_writes, check_views
 
 MOST_REVISIONS = 12
@@ -36,7 +38,7 @@ def prepare(entry: Entry) -> tuple[Lowered, Activity]:
             memory = Memory(program, lowered.copies)
             activity = Activity(program, memory, lowered.copies, lowered.result)
         corrections = _find_shared(entry.facts, program, memory), _find_constants(entry.facts, lowered, activity)
-        if not any(corrections):
+        if not any(corrections) and not _find_observed(entry.facts, activity):
             activity.require_rules()
             Escapes(activity, lowered.result, _globals_given_values(entry, activity)).require_none()
             _require_separate(lowered, memory)
@@ -74,18 +76,27 @@ def _require_separate(lowered: Lowered, memory: Memory) -> None:
 
 
 def _find_shared(facts: Facts, program: Program, memory: Memory) -> bool:
-    """Note each `a += b` that was lowered as `a = a + b` although the array may have another name."""
+    """Note each `a += b` that was lowered as `a = a + b`, and each dropped `overwrite_a`, if `a` may be seen again."""
     known = len(facts.shared)
 
     def observe(op: Op, live_after: set[Var]) -> None:
-        if op.augmented and op.targets:
+        if op.function is discard:
+            op.keep = False  # it has served
+        if op.function is discard or (op.augmented and op.targets):
             family = memory.family(op.args[0] if isinstance(op.args[0], Var) else op.target)  # that may be a scalar
-            others = (var for var in live_after if var is not op.target and not calls.is_scalar(var))
+            others = (var for var in live_after if var not in op.targets and not calls.is_scalar(var))
             if family.is_external or family.is_held or any(memory.family(var) is family for var in others):
                 facts.shared.add(op.site)
 
     Liveness(program, observe=observe)
     return len(facts.shared) > known
+
+
+def _find_observed(facts: Facts, activity: Activity) -> bool:
+    """Note the compositions whose results must have the operation's own layout; return whether any is new."""
+    observed, known = observed_layouts(activity), len(facts.laid_out)
+    facts.laid_out.update(site for site, results in facts.composed.items() if not observed.isdisjoint(results))
+    return len(facts.laid_out) > known
 
 
 def _find_constants(facts: Facts, lowered: Lowered, activity: Activity) -> bool:

@@ -27,9 +27,11 @@ class Facts:
     assigned_globals: dict[Slot, dict[str, Any]] = field(default_factory=dict)  # each with its module's namespace
     derivatives: dict[Hashable, Any] = field(default_factory=dict)  # those that the function calls, once compiled
     changing_packages: set[str] = field(default_factory=set)  # whose code runs unseen, and may change their data
-    # These two come from analysing the lowered program.
+    composed: dict[Hashable, list[Var]] = field(default_factory=dict)  # the new matrices that each composition gave
+    # These come from analysing the lowered program.
     inactive: dict[Hashable, tuple[list[Type], Type] | None] = field(default_factory=dict)
-    shared: set[Hashable] = field(default_factory=set)  # where the `a` of `a += b` may have other names
+    shared: set[Hashable] = field(default_factory=set)  # where the `a` of `a += b` or `overwrite_a` may be seen again
+    laid_out: set[Hashable] = field(default_factory=set)  # the compositions whose layout the program can tell
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 import contextlib
 import operator
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -11,7 +11,7 @@ import numpy as np
 from .. import runtime
 from ..errors import NotStatic, Unsupported
 from ..ir import calls, dtypes
-from ..ir.nodes import Block, Const, Display, Value, Var, tuple_of
+from ..ir.nodes import Block, Const, Display, Value, Var, tuple_of, variables_in
 from ..ir.types import (
     ANY_KEY,
     NONE,
@@ -27,6 +27,7 @@ from ..ir.types import (
     is_reference,
     may_carry,
 )
+from ..runtime.overwriting import Key
 from ..syntax import callables
 from ..syntax.footprints import footprint
 from ..syntax.operators import INSPECTIONS, ROUNDINGS
@@ -76,6 +77,8 @@ def apply(
         return opaque(cx, function, args, kwargs, f"{call.name} is given an object with methods of its own")
     if result := _with_out_or_where(cx, call):
         return result
+    if places := options.overwrites(rule, args, kwargs, lambda each: calls.is_constant(each, False)):
+        return _overwriting(cx, call, places)
     if not cx.differentiates and function in _RAISE_IN_PYTHON:
         call = _quietly(cx, call)
     if rule.constant and rule.effects and callables.is_ours(call.operation):
@@ -163,6 +166,10 @@ def _with_out_or_where(cx: Context, call: _Call) -> Any:
     if cx.differentiates and into_floats:
         return cx.run(options.call_into, out, Const(call.operation), *positional, **named, **engine)
     if out.type == NONE:
+        is_unsafe = "dtype" in engine and calls.is_constant(engine.get("casting"), "unsafe")
+        if is_unsafe and call.rule.has_formula and call.rule.holomorphic:
+            if any(each.type.may_be_complex for each in positional):
+                return cx.run(options.call_with_unsafe_cast, Const(call.operation), *positional, **named, **engine)
         return None
     if not isinstance(out.type, Numeric):
         return opaque(cx, call.function, call.args, call.kwargs, "the type of out= is not known")
@@ -170,6 +177,24 @@ def _with_out_or_where(cx: Context, call: _Call) -> Any:
     args, kwargs = containers.concrete_arguments(cx, call.args, call.kwargs)
     cx.emit(call.function, args, None, kwargs=kwargs, written=(place,))
     return out
+
+
+def _overwriting(cx: Context, call: _Call, places: tuple[tuple[Key, Key], ...]) -> Any:
+    """The options are dropped, unless it turns out that an operand may be read afterwards."""
+    site, given = cx.site, dict[Key, Any]([*enumerate(call.args), *call.kwargs.items()])
+    if site in cx.facts.shared:
+        return cx.run(
+            options.call_overwriting, Const(call.operation), calls.constant(places), *call.args, **call.kwargs
+        )
+    operands = [given[key] for _, key in places]
+    given |= {option: Const(False) for option, _ in places}
+    args, kwargs = [given[k] for k in range(len(call.args))], {name: given[name] for name in call.kwargs}
+    result = apply(cx, call.function, call.rule, args, kwargs, call.operation)
+    cx.site = site
+    for each in operands:
+        if isinstance(each, Var) and is_reference(each.type):
+            cx.emit(options.discard, [each], None, keep=True)
+    return result
 
 
 def _quietly(cx: Context, call: _Call) -> _Call:
@@ -206,13 +231,24 @@ def _effects(cx: Context, call: _Call) -> dict[str, Any]:
     is_arithmetic = rule.elementwise or rule.reduction or rule.linear or rule.multilinear or rule.constant
     may_raise = package == "math" or not rule.is_built_in or not (is_arithmetic or package == "builtins")
     # SciPy's `overwrite_a=True` and the like let it use its arguments as scratch space.
-    overwrites = any(
+    overwrites = package != "tangentish" and any(
         name.startswith("overwrite") and not calls.is_constant(v, False) for name, v in call.kwargs.items()
     )
     written = (
         k for k, each in enumerate(call.args) if overwrites and isinstance(each, Var) and is_reference(each.type)
     )
-    return {"keep": rule.runs_once or (may_raise and cx.frame.is_users), "written": tuple(written)}
+    return {"keep": rule.runs_once or (may_raise and cx.frame.is_users), "written": (*written, *_output(call))}
+
+
+def _output(call: _Call) -> list[int | str]:
+    """Where the call has the array that scipy.ndimage writes its result to, if it has one."""
+    names = list(call.rule.signature.parameters) if call.rule.composite and call.rule.is_built_in else []
+    if "output" not in names:
+        return []
+    is_positional = names.index("output") < len(call.args)
+    output = call.args[names.index("output")] if is_positional else call.kwargs.get("output")
+    is_array = isinstance(output, Var) and is_reference(output.type)
+    return [names.index("output") if is_positional else "output"] if is_array else []
 
 
 # Compositions
@@ -252,7 +288,36 @@ def _compose(cx: Context, call: _Call) -> Any:
             cx.precautions.append(Precaution(site, call.operands, result))
     outer.statements += expansion.statements
     cx.variables.update(assigned)
-    return result
+    is_repeatable = rule.may_be_repeated and not has_callback and not callables.is_ours(call.operation)
+    return _laid_out(cx, call, site, result) if cx.differentiates and is_repeatable else result
+
+
+def _laid_out(cx: Context, call: _Call, site: Hashable, result: Any) -> Any:
+    """Where the program can tell, the results get the layouts that the operation itself gives them."""
+    is_tuple = isinstance(result, Display) and issubclass(result.cls, tuple)
+    parts = list(result.items) if is_tuple else [result]
+    cx.facts.composed[site] = matrices = [each for each in parts if _is_new_matrix(cx, call, each)]
+    if site not in cx.facts.laid_out or not matrices:
+        return result
+    args, kwargs = containers.concrete_arguments(cx, call.args, call.kwargs)
+    plain = cx.emit(call.function, args, Opaque(tuple) if is_tuple else result.twin(), kwargs=kwargs)
+    for place, part in enumerate(parts):
+        if part in matrices:
+            like = cx.emit(operator.getitem, [plain, Const(place)], part.twin()) if is_tuple else plain
+            parts[place] = cx.emit(
+                runtime.laid_out_like, [part, like], part.twin(), rule=rule_for(runtime.laid_out_like)
+            )
+    return replace(result, items=tuple(parts)) if is_tuple else parts[0]
+
+
+def _is_new_matrix(cx: Context, call: _Call, value: Any) -> bool:
+    """Whether it is of floats, may have several axes, and is not an argument or a view of one."""
+    if not isinstance(value, Var) or not calls.numeric(value) or value.type.optional or value.type.rank in (0, 1):
+        return False
+    bases = list(cx.bases(value))
+    made = cx.definitions.get(bases[-1])
+    may_be_given = (call.rule.view or "output" in call.rule.signature.parameters) and (not made or made.move)
+    return may_carry(value.type) and not may_be_given and not set(bases) & set(variables_in(call.operands))
 
 
 def _expand(cx: Context, call: _Call) -> Any:

@@ -67,6 +67,7 @@ class Interpreter(Hooks):
         self.caches = Caches(tape, self.escapes, roots, self.user_frame, self.location)
         self.memos: dict[Hashable, tuple[Any, Any]] = {}  # in place of `lru_cache`: the arguments and the result
         self.read_only: dict[int, list[tuple[Any, Unsupported]]] = {}  # by their roots, each array with the reason
+        self.is_composing = False  # within a composition whose results will be laid out afterwards
         self.refusal: tuple[Location, TangentishError] | None = None  # kept, since the program may swallow it
 
     # What instrumented code calls

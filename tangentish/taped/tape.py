@@ -11,6 +11,7 @@ from ..errors import Location, Unsupported
 from ..ir.types import PYTHON_SCALARS
 from ..runtime import check_shape, copy_of, finish_gradient, finish_tangent, shares_memory, snapshot, unbroadcast
 from ..runtime.arrays import ARRAY
+from ..runtime.broadcasting import cast_like
 from ..runtime.checks import is_numeric, kind_of
 from ..runtime.remembering import Remembered, has_changed, recall, remember
 from ..runtime.shadows import overlaps_itself, root_of
@@ -18,6 +19,7 @@ from ..runtime.structures import is_inexact, leaves, map_leaves
 from ..runtime.transfers import to_host
 from ..syntax.callables import display_name
 from ..syntax.footprints import Footprint, footprint
+from ..templates.promotion import least_dtype, only_scales
 from ..templates.pullback import Pullback, pullback
 from ..templates.registry import rule_for
 from ..templates.rule import Rule, changed_since
@@ -122,7 +124,7 @@ class Tape:
             values[rule.result] = self.keep(result, rule.result, function, dtype)
         places = operands[rule.writes] if rule.writes else self.places(result)
         if places:
-            inputs = [values[name] for name in function.inputs]
+            inputs = [self.promoted(application, name, values[name], result) for name in function.inputs]
             self.entries.append(Entry(application, function, inputs, operands, places, result, moment, found))
         return result
 
@@ -149,12 +151,24 @@ class Tape:
     @staticmethod
     def dtype_of(application: Application) -> Any:
         operands = [application.arguments.get(name) for name in application.rule.operands]
-        return np.result_type(1.0, *[getattr(each, "dtype", each) for each in leaves(operands) if is_numeric(each)])
+        least = np.float64 if application.rule.dtype in (np.float64, np.complex128) else 1.0
+        return np.result_type(least, *[getattr(each, "dtype", each) for each in leaves(operands) if is_numeric(each)])
 
     def as_numpy(self, value: Any, dtype: Any) -> Any:
         """A NumPy scalar divides by zero quietly."""
         is_python = type(value) in PYTHON_SCALARS
         return self.run(np.multiply, value, np.finfo(dtype).dtype.type(1)) if is_python else value
+
+    def promoted(self, application: Application, name: str, value: Any, result: Any) -> Any:
+        """An input of a template, converted if it is narrower than the result."""
+        if not isinstance(value, (np.generic, ARRAY)) or value.dtype.char in "dD" or not is_numeric(value):
+            return value
+        rule, floats = application.rule, [np.result_type(each) for each in leaves(result) if is_inexact(each)]
+        if not floats or only_scales(application.function, rule):
+            return value
+        least = least_dtype(rule, name, np.finfo(np.result_type(*floats)).dtype)
+        wanted = value.dtype if least is None else np.result_type(value.dtype, least)
+        return value if wanted == value.dtype else self.run(cast_like, value, wanted)
 
     def keep(self, value: Any, name: str, function: Pullback, dtype: Any) -> Any:
         """An input as the template will see it. Any array may be overwritten later, so what it reads is copied."""
