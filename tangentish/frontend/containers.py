@@ -86,7 +86,7 @@ def load(cx: Context, container: Any, key: Any, function: Any = operator.getitem
             container = stored(cx, container)  # let the program find the item, or raise
     if key.type == Opaque(slice):
         return _slice(cx, container, key)
-    if isinstance(key.type, Opaque) and not key.type.cls and is_container(container, list, tuple):
+    if isinstance(key.type, Opaque) and key.type.cls in (None, slice) and is_container(container, list, tuple):
         raise cx.refuse("a list is subscripted by a value of unknown type")
     place = _key(container, key)
     target = Var.of(_held(container.type, place), place if isinstance(place, str) and place.isidentifier() else "")
@@ -141,7 +141,12 @@ def change(
         raise cx.refuse("a list changes its length while it is iterated over")
     if key is not None and isinstance(key.type, Numeric) and key.type.inexact:
         raise cx.refuse("a float is the key of a dict")
-    if key is not None and isinstance(key.type, Opaque) and not key.type.cls and is_container(container, list):
+    if (
+        key is not None
+        and isinstance(key.type, Opaque)
+        and key.type.cls in (None, slice)
+        and is_container(container, list)
+    ):
         raise cx.refuse("a list is subscripted by a value of unknown type")
     cell.mutate()
     if isinstance(container, Display):

@@ -435,3 +435,11 @@ def list_of_arguments_is_spread_into_a_ufunc(x, options={}):  # noqa: B006
     arguments = [W] * (len(x) - 3)
     arguments[0] = x
     return np.sum(np.sin(*arguments, **options))
+
+
+@unusual
+def list_is_subscripted_by_a_slice_or_none(x):
+    window = None
+    for start in range(2):
+        window = slice(start, start + 2)
+    return np.sum([value * value for value in x][window]) + np.sum((x[0], x[1] * x[2], x[3])[window])
