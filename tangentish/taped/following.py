@@ -25,15 +25,20 @@ class Follower(Tape):
         rule, arguments = application.rule, application.arguments
         if rule.writes:
             self.table.activate(arguments[rule.writes])
-        active = frozenset(name for name in rule.operands if self.places(arguments.get(name)))
         overwrites = not rule.linear and (rule.writes or any(name.startswith("overwrite") for name in arguments))
         before = {name: self.run(snapshot, value) for name, value in arguments.items()} if overwrites else arguments
         result, is_view = self.execute(application, moment)
-        if is_view or not (rule.writes or self.places(result)):
-            return result
+        if not is_view and (rule.writes or self.places(result)):
+            self.follow(application, before, result, moment)
+        return result
+
+    def follow(self, application: Application, before: dict[str, Any], result: Any, moment: Moment) -> None:
+        """Give an active result its tangent. `before` has the arguments as the operation found them."""
+        rule, arguments = application.rule, application.arguments
+        active = frozenset(name for name in rule.operands if self.places(arguments.get(name)))
         dtype = self.dtype_of(application)
         is_complex = dtype.kind == "c" or any(map(np.iscomplexobj, leaves(result)))
-        known = {**{name: rule.default(name) for name in rule.signature.parameters}, **before, rule.result: result}
+        known = application.named(result) | before
         with np.errstate(all="ignore"):
             for term in pushforward(rule, active, True, is_complex):
                 tangent = self._evaluate(application, term, known, dtype)
@@ -41,11 +46,10 @@ class Follower(Tape):
                     self.watch.suspect(tangent, application.name, moment)
                 if not rule.writes:
                     self._credit(rule, result, tangent, moment)
-        return result
 
     def _evaluate(self, application: Application, term: Term, known: dict[str, Any], dtype: Any) -> Any:
         rule, arguments = application.rule, application.arguments
-        tangents = {name: self._tangent_of(arguments.get(name, rule.default(name))) for name in term.operands}
+        tangents = {name: self.tangent_of(arguments.get(name, rule.default(name))) for name in term.operands}
         if not term.function:
             return application.call_with(tangents)
         inputs = [self.as_numpy(known[name], dtype) if name in rule.operands else known[name] for name in term.inputs]
@@ -54,12 +58,10 @@ class Follower(Tape):
         except NotImplementedError as error:
             raise Unsupported.case(str(error)) from None
 
-    def _tangent_of(self, value: Any) -> Any:
+    def tangent_of(self, value: Any) -> Any:
         if isinstance(value, list | tuple):
             return (
-                type(value)(map(self._tangent_of, value))
-                if type(value) is tuple
-                else list(map(self._tangent_of, value))
+                type(value)(map(self.tangent_of, value)) if type(value) is tuple else list(map(self.tangent_of, value))
             )
         if not (place := self.table.place(value)):
             if not is_numeric(value):  # None, say, or a range in a list of arrays

@@ -41,6 +41,11 @@ class Application:
     def name(self) -> str:
         return display_name(self.function).removeprefix("operator.")
 
+    def named(self, result: Any) -> dict[str, Any]:
+        """Every parameter with its value, and the result."""
+        defaults = {name: self.rule.default(name) for name in self.rule.signature.parameters}
+        return {**defaults, **self.arguments, self.rule.result: result}
+
 
 @dataclass(frozen=True, slots=True)
 class Entry:

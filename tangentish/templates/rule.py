@@ -45,6 +45,7 @@ class Rule:
     multilinear: bool = False
     discards: bool = False
     poles: bool = False
+    kink: Any = None
     constant: bool = False
     composite: bool = False
     # What the operation does to memory.
@@ -64,6 +65,11 @@ class Rule:
     @property
     def has_adjoint(self) -> bool:
         return self.template is not self.tangent
+
+    @property
+    def is_general(self) -> bool:
+        """Whether nothing is declared about which entries of the operands go into which of the result."""
+        return not (self.elementwise or self.reduction or self.linear or self.multilinear)
 
     @property
     def converts(self) -> bool:

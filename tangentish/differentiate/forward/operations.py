@@ -2,7 +2,7 @@
 
 import functools
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -118,7 +118,10 @@ class OperationTangent:
 
     def _again(self, term: Term) -> Any:
         """The operation itself, on the tangents."""
-        op, tangents = self.op, {name: self._tangent(name) for name in term.operands}
+        return self.again({name: self._tangent(name) for name in term.operands})
+
+    def again(self, tangents: Mapping[str, Any]) -> Any:
+        op = self.op
         adds_nothing = all(each is _ZERO for name, each in tangents.items() if name != self.rule.writes)
         if self.rule.writes and self.rule.is_built_in and op.function is not operator.setitem and adds_nothing:
             return Const(None)

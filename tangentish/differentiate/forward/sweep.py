@@ -34,15 +34,11 @@ def push_forward(
     cx.simplify = simplify
     # Inside, `dx` may be taken already, by the adjoint of `x`.
     tangents = Tangents(cx, activity, "{}_dot" if entry.facts.derivatives else "d{}")
-    sweep = _Sweep(tangents, guarded_tangents(activity, lowered.copies if entry.goal.has_sparse_seeds else ()))
+    sweep = Sweep(tangents, guarded_tangents(activity, lowered.copies if entry.goal.has_sparse_seeds else ()), {})
     parameters = [_like(var, tangents.name) for var in lowered.inputs]
     for leaves, parameter in zip(lowered.inputs.values(), parameters, strict=True):
         sweep.take_apart(leaves, parameter, lowered)
-    for var in program.parameters:
-        if var in activity.wanted:  # differentiated values are written into it
-            tangents.start_at_zero(var)
-    program.forward.statements, original = cx.block.statements, program.forward.statements
-    sweep.block(program.forward, original)
+    sweep.run()
 
     cx.origin = Origin(entry.origin.location)
     with cx.inside(program.forward):
@@ -57,11 +53,24 @@ def _like(var: Var, name: str) -> Var:
     return dataclasses.replace(var, name=name.format(var.name) if var.name else "")
 
 
-class _Sweep:
-    def __init__(self, tangents: Tangents, guarded: set[Op]) -> None:
+class Sweep:
+    def __init__(self, tangents: Tangents, guarded: set[Op], seeds: dict[Op, Var]) -> None:
         self.tangents, self.guarded, self.cx = tangents, guarded, tangents.cx
         self.memory, self.wanted = tangents.memory, tangents.activity.wanted
-        self.seeds: dict[Op, Var] = {}  # the tangent of each leaf, by the operation that copies it
+        self.seeds = seeds  # the tangents that are given, by the operation whose result each is for
+
+    def run(self) -> None:
+        """The program will start with whatever has been written so far."""
+        program = self.tangents.activity.program
+        for var in program.parameters:
+            if var in self.wanted:  # differentiated values are written into it
+                self.tangents.start_at_zero(var)
+        original, program.forward.statements, self.cx.block = (
+            program.forward.statements,
+            self.cx.block.statements,
+            Block(),
+        )
+        self.block(program.forward, original)
 
     def take_apart(self, leaves: Value, given: Var, lowered: Lowered) -> None:
         """The caller gives a tangent with the argument's own containers, shapes and dtypes."""
@@ -105,7 +114,7 @@ class _Sweep:
             return
         with self.cx.inside(Block()) as tangent:
             self._tangent(op)
-        op.has_tangent = bool(op.written) and any(getattr(each, "written", ()) for each in tangent.statements)
+        op.has_tangent |= bool(op.written) and any(getattr(each, "written", ()) for each in tangent.statements)
         # Going first, the tangent reads the operands before the statement takes over their names, or changes them.
         is_first = op.rule and op.rule.has_formula and set(op.targets).isdisjoint(walk.free_variables(tangent))
         self.cx.block.statements += [*tangent.statements, op] if is_first else [op, *tangent.statements]
