@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from tangentish import adjoint, d, runtime
+from tangentish import adjoint, d, runtime, tangent
 from tangentish.runtime import checks, indexing, shadows, structures
 
 from ..annotations import Array
@@ -51,6 +51,18 @@ def share_of_larger(y: Array, adjoint: Array, mine: Array, other: Array) -> None
 def drop_discarded(y: Array, contribution: Array, adjoint: Array) -> None:
     d[contribution] = runtime.unbroadcast(np.where(np.isnan(contribution) & (y == 0), 0.0, d[y]), contribution.shape)
     d[adjoint] = None
+
+
+@adjoint(runtime.fill_discarded, discards=True, view="sometimes", dtype="same", shape="value")
+def fill_discarded(y: Array, value: Array, result: Sequence[Array], adjoint: Sequence[Array]) -> None:
+    d[value] = np.where(value == value, d[y], 0.0)
+    d[result] = None
+    d[adjoint] = None
+
+
+@tangent(runtime.fill_discarded)
+def fill_discarded_tangent(y: Array, value: Array, result: Sequence[Array], adjoint: Sequence[Array]) -> None:
+    d[y] = np.where(value == value, d[value], 0.0)
 
 
 @adjoint(indexing.add_in_place, linear=True, writes="target")

@@ -5,13 +5,14 @@ There a zero must cancel an infinite or NaN slope, which takes a check. Nowhere 
 
 import math
 import operator
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 import numpy as np
 
 from ..ir import calls, layouts, walk
 from ..ir.nodes import Block, Const, Display, If, Loop, Op, Value, Var, variables_in
 from ..ir.types import PYTHON_SCALARS
+from ..runtime.indexing import add_in_place, subtract_in_place
 from .activity import Activity, Vertex, reach
 
 _INFINITIES = (math.inf, -math.inf)
@@ -24,16 +25,11 @@ _ROOTS = (
 def guarded_operations(activity: Activity, result: Value) -> set[Op]:
     """Entries discarded by a mask, `where` or overwriting are guarded against any slope, missing data included.
 
-    Those merely left out by a subscript or a branch, or stored and never read, are guarded only against the poles of
-    the arithmetic itself, unless the program shows that it expects NaNs.
+    Those merely left out by a subscript or a branch, or stored and never read, are guarded against the poles of the
+    arithmetic itself, and against missing data only if the program shows that it expects some.
     """
-    forward, memory = activity.program.forward, activity.memory
-    ops = [op for op in walk.operations(forward) if op.rule and op.rule.has_formula]
-    overwritten = {
-        memory.family(op.writes[0]) for op in ops if op.function is operator.setitem and isinstance(op.writes[0], Var)
-    }
-    partial = {var for op in ops for var in op.targets if memory.is_written(var) and memory.family(var) in overwritten}
-    whole = _used_whole(forward, result, partial)
+    forward, ops, partial = activity.program.forward, _with_formulas(activity), _overwritten(activity)
+    whole = _used_whole(forward, result, partial, _selects)
 
     selected = (var for op in ops if _selects(op) for var in variables_in(op.operands))
     discarded = reach(activity.backward, selected, lambda each: each not in whole)
@@ -49,7 +45,24 @@ def guarded_operations(activity: Activity, result: Value) -> set[Op]:
         if expects_nan or inherits or _has_pole(op, activity):
             risky.update(op.targets)
     guarded = (op for op in ops if any(var in discarded or (var in risky and var not in whole) for var in op.targets))
-    return {op for op in guarded if not _only_scales(op)}
+    return {op for op in guarded if op.rule and not op.rule.is_general and not _only_scales(op)}
+
+
+def exposed_operations(activity: Activity, result: Value) -> set[Op]:
+    """All that missing data could spoil: those with a slope that varies, and a result that may not be used whole.
+
+    A guard cannot tell a discarded entry from a computed zero. So mere doubt does not put one on a pole, where it
+    would turn the NaN of `sqrt(x)**2` at 0 into a wrong number.
+    """
+    forward, partial = activity.program.forward, _overwritten(activity)
+    likely, surely = (_used_whole(forward, result, partial, test) for test in (_selects, _may_select))
+
+    def is_exposed(op: Op) -> bool:
+        whole = likely if _has_pole(op, activity) else surely
+        return any(var in activity.wanted and var not in whole for var in op.targets)
+
+    varying = (op for op in _with_formulas(activity) if op.rule and not op.rule.linear and not _only_scales(op))
+    return set(filter(is_exposed, varying))
 
 
 def guarded_tangents(activity: Activity, sparse: Iterable[Var]) -> set[Op]:
@@ -57,7 +70,7 @@ def guarded_tangents(activity: Activity, sparse: Iterable[Var]) -> set[Op]:
     and those that the program filled in, chose or joined on. Only poles and stored infinities are guarded against.
     A root is finite at its pole, so programs do go there, and it is guarded against any zero.
     """
-    ops = [op for op in walk.operations(activity.program.forward) if op.rule and op.rule.has_formula]
+    ops = _with_formulas(activity)
     mixed: list[Value] = []
     for op in ops:
         assert op.rule
@@ -73,6 +86,19 @@ def guarded_tangents(activity: Activity, sparse: Iterable[Var]) -> set[Op]:
         if (_is_root(op) or not holed.isdisjoint(variables_in(op.operands))) and not _only_scales(op)
         if _has_pole(op, activity) or not risky.isdisjoint(variables_in(op.operands))
     }
+
+
+def _with_formulas(activity: Activity) -> list[Op]:
+    return [op for op in walk.operations(activity.program.forward) if op.rule and op.rule.has_formula]
+
+
+def _overwritten(activity: Activity) -> set[Var]:
+    """The arrays whose entries an assignment may replace."""
+    memory = activity.memory
+    stores = (op.writes[0] for op in _with_formulas(activity) if op.function is operator.setitem)
+    families = {memory.family(var) for var in stores if isinstance(var, Var)}
+    defined = (var for statement in walk.statements(activity.program.forward) for var in walk.bound_by(statement))
+    return {var for var in defined if memory.is_written(var) and memory.family(var) in families}
 
 
 def _is_root(op: Op) -> bool:
@@ -92,6 +118,12 @@ def _selects(op: Op) -> bool:
     return any(not of.only(int, np.integer) for of in arrays)
 
 
+def _may_select(op: Op) -> bool:
+    """As `einsum("ii,i", a, b)` does, or `cholesky`, which reads one triangle."""
+    is_dense = op.rule and (op.rule.elementwise or op.rule.reduction or op.function is operator.matmul)
+    return _selects(op) or not is_dense
+
+
 def _has_pole(op: Op, activity: Activity) -> bool:
     if op.function is operator.pow and isinstance(exponent := op.args[1], Const):
         return exponent.value not in range(100)
@@ -101,7 +133,7 @@ def _has_pole(op: Op, activity: Activity) -> bool:
     return bool(op.rule and op.rule.poles)
 
 
-def _used_whole(forward: Block, result: Value, partial: set[Var]) -> set[Var]:
+def _used_whole(forward: Block, result: Value, partial: set[Var], selects: Callable[[Op], bool]) -> set[Var]:
     """The variables with a use that always runs and that every entry takes part in."""
     broken: set[Var] = set()  # loop variables that a trip may leave unused
 
@@ -127,14 +159,12 @@ def _used_whole(forward: Block, result: Value, partial: set[Var]) -> set[Var]:
                 visit(statement.body, [statement.body.results[k] for k in places], statement.bound)
                 broken.update(statement.params[k] for k in places if statement.params[k] not in whole)
                 use(*(statement.inits[k] for k in places))
+            elif statement.function in (add_in_place, subtract_in_place):
+                if statement.args[0] in whole:
+                    use(statement.args[-1])
             elif not whole.isdisjoint(statement.targets) and statement.function is not operator.getitem:
-                use(
-                    *(
-                        statement.operands
-                        if statement.rule and statement.rule.has_formula and not _selects(statement)
-                        else ()
-                    )
-                )
+                if statement.rule and statement.rule.has_formula and not selects(statement):
+                    use(*statement.operands)
 
     while True:
         whole: set[Var] = set()

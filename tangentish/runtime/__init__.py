@@ -2,7 +2,7 @@
 
 from .broadcasting import adjoint_dtype, broadcast_shape, cast_like, expand, keep_axes, unbroadcast
 from .checks import check_numeric, check_scalar, check_shape, unsupported
-from .discarding import drop_discarded, guarded_product, share_of_larger
+from .discarding import drop_discarded, fill_discarded, guarded_product, share_of_larger
 from .indexing import is_basic_index, last_writes, scatter_add
 from .markers import derivative_order
 from .remembering import recall, remember
@@ -36,6 +36,7 @@ __all__ = [
     "detached",
     "drop_discarded",
     "expand",
+    "fill_discarded",
     "finish_gradient",
     "finish_tangent",
     "fit_tangent",

@@ -7,6 +7,11 @@ from typing import Any
 import numpy as np
 
 from .arrays import may_have_any
+from .structures import is_inexact, leaves
+
+
+def has_nan(result: Any) -> bool:
+    return any(is_inexact(leaf) and np.count_nonzero(leaf != leaf) for leaf in leaves(result))
 
 
 def drop_discarded(contribution: Any, adjoint: Any) -> Any:
@@ -42,6 +47,19 @@ def guarded_product(product: str | Callable[..., Any], *args: Any, **options: An
     terms = apply(lambda factor: 1.0 * (factor != 0))
     finite_terms = apply(lambda factor: 1.0 * ((factor != 0) & np.isfinite(factor)))
     return np.where(np.abs(terms - finite_terms) < 0.5, apply(lambda x: np.where(np.isfinite(x), x, 0)), result)[()]
+
+
+def fill_discarded(value: Any, result: Any, adjoint: Any) -> Any:
+    """An input of a template with numbers in place of its NaNs, provided that each NaN of the result was discarded.
+
+    The entries that were kept do not depend on those numbers, and a zero times a number is zero.
+    """
+    if not may_have_any(missing := value != value):
+        return value
+    for part, seed in zip(result, adjoint, strict=True) if isinstance(result, tuple) else [(result, adjoint)]:
+        missing = missing & np.all((part == part) | (seed == 0))
+    numbers = 2.0 + np.cos(np.cumsum(missing) ** 2)  # irregular, so that no matrix becomes singular
+    return np.where(missing, numbers.reshape(np.shape(value)).astype(np.result_type(value)), value)[()]
 
 
 def _is_factor(arg: object) -> bool:

@@ -8,14 +8,23 @@ import gast
 import numpy as np
 
 from .. import runtime
+from ..runtime.structures import is_inexact
 from ..syntax import source, trees
 from ..syntax.trees import Node
 from .rule import derivative_of
+
+
+def _fill_each(value: Any, result: Any, adjoint: Any) -> Any:
+    if isinstance(value, list | tuple):
+        return tuple([_fill_each(each, result, adjoint) for each in value])
+    return runtime.fill_discarded(value, result, adjoint) if is_inexact(value) else value
+
 
 # What the engine adds to a template calls these, under names that no template can have.
 _HELPERS: dict[str, Any] = {
     "<product>": runtime.guarded_product,
     "<drop>": runtime.drop_discarded,
+    "<fill>": _fill_each,
     "<conj>": np.conj,
     "<keep>": runtime.keep_axes,
     "<zero>": runtime.zero_tangent,

@@ -51,11 +51,19 @@ def pullback(rule: Rule, active: frozenset[str], guarded: bool = False, is_compl
         body = [update("<conj>", seed), *body, *(update("<conj>", name) for name in contributions)]
     assigned = {derivative_name(name) for name in rule.operands if name not in rule.accumulators}
     body = returning(body, contributions, assigned, {derivative_name(name) for name in rule.accumulators - active})
+    if guarded and rule.is_general and rule.is_built_in and not (rule.discards or rule.accumulators):
+        body[:0] = _fills(rule, _read_by_value(body))
 
     mentioned = names_in(body)
     inputs = tuple(name for name in trees.parameter_names(rule.tree.args) if name in mentioned)
     function = as_function(template, [seed, *inputs, *map(derivative_name, accumulators)], body)
     return Pullback(function, inputs, accumulators, outputs, frozenset(inputs) & _read_by_value(body))
+
+
+def _fills(rule: Rule, reads: set[str]) -> list[Node]:
+    """The result comes last, since its NaNs tell whether those of the operands were discarded."""
+    names = (name for name in (*rule.operands, rule.result) if name in reads)
+    return [update("<fill>", name, trees.load(rule.result), trees.load(derivative_name(rule.result))) for name in names]
 
 
 class _Rewriter(DerivativesAsVariables):

@@ -22,6 +22,7 @@ SAMPLES = [
     sample(lambda a: runtime.check_numeric([a, a], "", 0), number()),
     sample(lambda a, b: runtime.share_of_larger(a * b, a, b), real(), real()),
     sample(lambda a, b: runtime.drop_discarded(a * b, b), number(), number()),
+    sample(lambda a, b: runtime.fill_discarded(a * b, a, b), number(), number()),
     sample(lambda a, b: [runtime.laid_out_like(each * each, b.T) for each in (a, a[0])], number("3 2"), number("2 3")),
     sample(lambda a, b: [runtime.fit_tangent(each * each, b, "", 0) for each in (a, a[0])], real("3"), real("3")),
     sample(scattered, real("3 m"), integers(0, 3, "5"), real("5 m")),
