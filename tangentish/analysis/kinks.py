@@ -1,0 +1,47 @@
+"""Which kinks could cost a second derivative its curvature, and how far their roots have to be followed."""
+
+from collections.abc import Collection, Mapping
+
+from ..ir import calls, walk
+from ..ir.nodes import Const, Op, Var, variables_in
+from ..templates import kinks
+from .activity import Activity, Vertex, reach
+
+
+def curved_kinks(activity: Activity) -> list[Op]:
+    """Those that lead to an operation which is not linear in them. An L1 penalty does not."""
+    ops = _differentiated(activity)
+    found = [op for op in ops if op.rule and op.rule.kink]
+    if not found:
+        return []
+    reached = reached_by_roots(activity, {op.target: op for op in found})
+    curved = (var for op in ops if degree(op, reached) > 1 for var in variables_in(op.operands))
+    leading = reach(activity.backward, curved, reached.__contains__)
+    return [op for op in found if op.target in leading]
+
+
+def reached_by_roots(activity: Activity, roots: Mapping[Var, Op]) -> set[Vertex]:
+    """Given each variable that holds a root, with the operation whose kink it is from.
+
+    The root of a tie ends at a matrix product, unless something has curved it by then. That is a layer of ReLUs, which
+    has a true kink, and keeps the convention.
+    """
+    ops, active = _differentiated(activity), activity.active
+    of_ties = [var for var, op in roots.items() if op.rule and kinks.is_tie(op.rule)]
+    mixed = {var for op in ops if op.rule and op.rule.multilinear for var in op.targets}
+    ties = reach(activity.onward, of_ties, lambda each: each in active and each not in mixed)
+    curved = [var for op in ops if degree(op, ties) > 1 for var in op.targets]
+    return ties | reach(activity.onward, [*curved, *(roots.keys() - of_ties)], active.__contains__)
+
+
+def degree(op: Op, moving: Collection[Vertex]) -> float:
+    assert op.rule
+    named = calls.arguments(op)
+    names = [name for name in op.rule.sloped if any(var in moving for var in variables_in([named[name]]))]
+    last = op.operands[-1] if op.operands else None
+    return kinks.degree(op.function, op.rule, names, last.value if isinstance(last, Const) else None)
+
+
+def _differentiated(activity: Activity) -> list[Op]:
+    ops = (op for op in walk.operations(activity.program.forward) if op.rule and op.rule.has_formula)
+    return [op for op in ops if not activity.wanted.isdisjoint(op.targets)]

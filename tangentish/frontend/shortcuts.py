@@ -1,0 +1,25 @@
+"""What generated code may leave out, because its caller can fall back on a careful version that has it all."""
+
+from dataclasses import dataclass
+
+
+@dataclass
+class Shortcuts:
+    """One is shared by a derivative and all the derivatives and helpers inside it. By default it allows nothing."""
+
+    # The caller looks for NaN in the result. So this many of the outermost derivatives, whose results go straight
+    # into it, need no guards against missing data.
+    checked_orders: int = 0
+    # The caller catches `AtKink`. So where a kink would need its curvature corrected, it is enough to raise that.
+    may_raise: bool = False
+    ignores_kinks: bool = False  # the code is itself a part of that correction
+
+    skipped_guards: bool = False
+    skipped_kinks: bool = False
+
+    @property
+    def were_taken(self) -> bool:
+        return self.skipped_guards or self.skipped_kinks
+
+    def forbid(self) -> None:
+        self.checked_orders, self.may_raise = 0, False

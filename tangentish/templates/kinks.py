@@ -1,0 +1,118 @@
+"""Give a function back the curvature that the conventional slope at a kink takes from it. Both forms use this.
+
+At its kink an operation is `smooth + factor * sqrt(square)`, and the convention leaves out the root. No first
+derivative of a smooth function misses it, but a second derivative misses its square. So wherever a function is
+differentiated twice, each root is split into two factors, and these follow the values as tangents do:
+
+    size = factor * c,    rest = factor * square / c
+
+An operation that is not linear in them adds half its second derivative along the two to its result. That changes
+neither a value nor a first derivative, since `square` and its gradient are zero at the kink.
+
+Any constant `c` would do for one root. To weigh several against each other, as in `abs(x) * abs(2 * x)`, it is the rate
+at which the root grows along a third tangent, the probe, which starts as a generic direction of the arguments.
+
+This is code for the compiler to differentiate, like a user's.
+"""
+
+import inspect
+import math
+import operator
+import sys
+from collections.abc import Callable, Collection, Mapping
+from typing import Any, TypeVar
+
+import numpy as np
+
+from ..runtime import cast_like, stop_gradient
+from ..runtime.kinks import AtKink
+from .rule import Rule
+
+T = TypeVar("T")
+
+_PRODUCTS = (operator.mul, np.multiply)
+_QUOTIENTS = (operator.truediv, np.divide)
+_POWERS = (operator.pow, np.power, np.float_power, math.pow)
+
+_public: Any = sys.modules[__name__.partition(".")[0]]  # complete by the time that a derivative runs
+
+
+def is_tie(rule: Rule) -> bool:
+    """Whether the operation has a kink, and its result is one of the entries that it was given."""
+    return bool(rule.kink and rule.discards and (rule.elementwise or rule.dtype == "same"))
+
+
+def is_product(function: Any, rule: Rule) -> bool:
+    return rule.multilinear or function in _PRODUCTS
+
+
+def degree(function: Any, rule: Rule, moving: Collection[str], exponent: object) -> float:
+    """That of an operation as a polynomial in some of its operands. `exponent` is its last argument, if known."""
+    if not moving or rule.linear or rule.view or rule.writes or is_tie(rule):
+        return min(len(moving), 1)
+    if is_product(function, rule):
+        return len(moving)
+    if function in _QUOTIENTS and "x2" not in moving:
+        return 1
+    if function in _POWERS and "x2" not in moving and isinstance(exponent, int | float) and exponent in (1, 2):
+        return exponent
+    return 2 if function is np.square else math.inf
+
+
+def kink_arguments(rule: Rule, named: Mapping[str, T], probe: Callable[[T], T]) -> list[T]:
+    """A kink's template names what it wants: the result, parameters, and `dx` for the probe's tangent of `x`."""
+    names = inspect.signature(rule.kink).parameters
+    return [named[name] if name in named else probe(named[name.removeprefix("d")]) for name in names]
+
+
+def is_at_kink(kink: Callable[..., Any], *arguments: Any) -> Any:
+    """Any tangents will do for this."""
+    with np.errstate(all="ignore"):
+        at = kink(*arguments)[0]
+    return at if np.ndim(at) == 0 else at.any()
+
+
+def stop_at_kink(kink: Callable[..., Any], *arguments: Any) -> tuple[()]:
+    if is_at_kink(kink, *arguments):
+        raise AtKink()
+    return ()
+
+
+def split_root(kink: Callable[..., Any], result: Any, *arguments: Any) -> tuple[Any, Any, Any, Any]:
+    """The result without its root, the root's two factors, and which entries have one."""
+    with np.errstate(all="ignore"):
+        at, smooth, factor, square, probed = kink(*arguments)
+        probed = stop_gradient(probed)
+        has_root = at & (probed > 0.0) & np.isfinite(probed)
+        rate = np.sqrt(np.where(has_root, probed, 1.0))
+        without = like(result, np.where(has_root, smooth, result))
+        size, rest = np.where(has_root, factor * rate, 0.0), np.where(has_root, factor * square / rate, 0.0)
+    return without, size[()], rest[()], has_root
+
+
+def along_size(term: Callable[..., Any], rests: tuple[Any, ...], inputs: tuple[Any, ...], sizes: Any) -> tuple[Any]:
+    """The derivative of one term of an operation's tangent, as its inputs move."""
+
+    def tangent(*moved: Any) -> Any:
+        (found,) = term(*rests, *moved)
+        return 0.0 if found is None else found
+
+    with np.errstate(all="ignore"):
+        return (_public.jvp(tangent, inputs, sizes)[1],)
+
+
+def corrected(result: Any, *terms: Any) -> tuple[Any]:
+    """At a pole a term is NaN, whether or not a root came that way, and the value must not suffer for it."""
+    total = terms[0]
+    for term in terms[1:]:
+        total = total + term
+    return (like(result, result + np.where(np.isfinite(total), 0.5 * total, 0.0)),)
+
+
+def like(original: Any, value: Any) -> Any:
+    """The value with the original's type, on which NumPy's promotion depends."""
+    if isinstance(original, np.ndarray):
+        return np.asarray(value, original.dtype)
+    if isinstance(original, np.generic):
+        return cast_like(value, original.dtype)[()]
+    return complex(value) if isinstance(original, complex) else float(value)
