@@ -2,7 +2,10 @@
 
 from dataclasses import dataclass
 
+from .analysis.activity import Activity
+from .analysis.kinks import curved_kinks
 from .differentiate.forward.sweep import push_forward
+from .differentiate.kinks import NeedsCorrection, correct_curvature, stop_at_kinks
 from .differentiate.preparing import prepare
 from .differentiate.reverse.checkpoints import recompute_checkpoints
 from .differentiate.reverse.gradient import pull_back
@@ -10,10 +13,10 @@ from .differentiate.reverse.saving import save_values
 from .differentiate.traits import Traits, traits_of
 from .emit.module import Module, write_module
 from .emit.unpacking import restore_unpacking
-from .errors import Note
+from .errors import Note, NotStatic
 from .frontend.entry import Entry, Mode, OuterEntry
 from .ir import walk
-from .ir.nodes import Program, Value, Var, tuple_of
+from .ir.nodes import Op, Program, Value, Var, tuple_of
 from .ir.verify import verify
 from .optimize import algebra
 from .optimize.buffers import reuse_buffers
@@ -62,11 +65,18 @@ def compile_static(
 def compile_program(entry: Entry, outputs: Outputs, optimize: bool = True, jit: bool = False) -> StaticForm:
     lowered, activity = prepare(entry)
     program, traits = lowered.program, traits_of(lowered, activity)
+    if isinstance(entry, OuterEntry) and not can_restart(entry, traits):
+        entry.facts.shortcuts.forbid()
     simplify, tangents = algebra.simplify if optimize else None, list[Var]()
-    if entry.goal.mode is Mode.TANGENT:
+    kinks = _kinks_to_stop_at(entry, activity)
+    if entry.goal.mode is Mode.CORRECTED:
+        correct_curvature(entry, lowered, activity)
+    elif entry.goal.mode is Mode.TANGENT:
         tangents = push_forward(entry, lowered, activity, simplify)
     else:
         pull_back(entry, lowered, activity, simplify)
+    if kinks:
+        stop_at_kinks(entry, program, kinks)
     program.parameters += [var for var in entry.outside.variables if var not in program.parameters]  # of templates
     is_final = entry.order == 1  # otherwise it is to be differentiated again, and stays plain
     if is_on_device := is_final and cuda.is_wanted(entry):
@@ -88,6 +98,25 @@ def compile_program(entry: Entry, outputs: Outputs, optimize: bool = True, jit: 
     restore_unpacking(program)
     remove_dead_code(program)
     return _with_parameters(entry, program, tangents, traits, notes)
+
+
+def can_restart(entry: Entry, traits: Traits) -> bool:
+    """Whether a call may be given up for the careful version. On a GPU, finding out would mean waiting for it."""
+    return traits.is_repeatable and not cuda.is_wanted(entry)
+
+
+def _kinks_to_stop_at(entry: Entry, activity: Activity) -> list[Op]:
+    """Raises NeedsCorrection if there are some, and the code may not stop."""
+    shortcuts, goal = entry.facts.shortcuts, entry.goal
+    if entry.order == 1 or shortcuts.ignores_kinks or goal.is_corrected or goal.mode is Mode.CORRECTED:
+        return []
+    kinks = curved_kinks(activity)
+    if kinks and not shortcuts.may_raise:
+        if entry.order > 2:  # each level would correct the corrections within it, and the code would grow tenfold
+            raise NotStatic("a third derivative passes through a kink", kinks[0].origin.location)
+        raise NeedsCorrection("a second derivative passes through a kink")
+    shortcuts.skipped_kinks |= bool(kinks)
+    return kinks
 
 
 def _with_parameters(

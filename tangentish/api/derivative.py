@@ -1,14 +1,19 @@
 """The callable that `grad` and `hvp` return: on each call it picks the static form or the taped one."""
 
 import contextlib
+import dataclasses
 import functools
 import operator
 from collections.abc import Callable, Iterator
 from typing import Any
 
+import numpy as np
+
 from ..errors import refusal
 from ..frontend.descriptions import describe
 from ..runtime import check_scalar, snapshot
+from ..runtime.discarding import has_nan
+from ..runtime.kinks import AtKink
 from ..runtime.shadows import shares_memory
 from ..runtime.structures import leaves
 from ..specialize.cache import Specialisation, specialisations
@@ -54,12 +59,30 @@ class Derivative(Wrapper):
         if inputs is None or is_watched.get():
             with cuda.running((args, kwargs), variant.call.location) as run:
                 return self._on_tape(run, variant.call, args, kwargs, None if is_watched.get() else _run_compiled)
-        if request.is_forward:
-            return self._push(variant, inputs, args[-1])
-        result = variant.run(variant.function, *inputs)
-        if request.is_pullback:
-            return result[0], Pullback(functools.partial(variant.run, result[1]), result[0])
+        try:
+            if request.is_forward:
+                result = self._push(variant, inputs, args[-1])
+            else:
+                result = variant.run(variant.function, *inputs)
+        except AtKink:
+            pass
+        else:
+            if request.is_pullback:
+                return result[0], Pullback(functools.partial(variant.run, result[1]), result[0])
+            if not (variant.skipped_guards and has_nan(result[request.with_value] if request.has_aux else result)):
+                return result
+        return self._carefully(args, kwargs)
+
+    def _carefully(self, args: Arguments, kwargs: Keywords) -> Any:
+        """Start again without shortcuts. They are taken only where the function has no effects."""
+        careful = self._careful()
+        with without_warnings():  # the first run has given them
+            result = careful(*args, **kwargs)
+        self._latest = careful._latest
         return result
+
+    def _careful(self) -> "Derivative":
+        return Derivative(self._function, dataclasses.replace(self._transform, is_careful=True))
 
     def _select(self, args: Arguments, kwargs: Keywords) -> tuple[Specialisation, list[Any] | None, Keywords]:
         """The specialisation, the arguments of its static form if that can run, and the keywords in full."""
@@ -135,6 +158,11 @@ class Derivative(Wrapper):
         first = request.argnums, request.argnames, request.with_value, request.has_aux
         rest = {name: value for name, value in vars(request).items() if value != getattr(Request(*first), name)}
         return pickling.reduce(self, (restore, (self._function, *first, rest)))
+
+
+def without_warnings() -> np.errstate:
+    """Silence NumPy's floating-point warnings. What is to raise still does."""
+    return np.errstate(**{kind: "ignore" for kind, action in np.geterr().items() if action == "warn"})  # type: ignore[arg-type]
 
 
 @contextlib.contextmanager

@@ -20,7 +20,7 @@ from ..specialize.request import Request, caller, resolve, where_defined, with_d
 from ..taped.table import Run
 from ..targets import cuda
 from . import foreign, pickling
-from .derivative import Arguments, Derivative, Keywords
+from .derivative import Arguments, Derivative, Keywords, without_warnings
 from .makers import Function, checked_argnums, nestable, require_function
 from .wrapper import Wrapper
 
@@ -111,8 +111,7 @@ class Jacobian(Wrapper):
         variant, static_inputs, _ = self._forward._select(args, kwargs)
         if static_inputs is None or not variant.traits.is_repeatable:  # it would run the function again and again
             return None
-        # A unit vector's zeros meet every pole that the function has discarded. What is to raise still does.
-        quietly = np.errstate(**{kind: "ignore" for kind, action in np.geterr().items() if action == "warn"})  # type: ignore[arg-type]
+        quietly = without_warnings()  # a unit vector's zeros meet every pole that the function has discarded
         runs = (quietly(self._forward)(*args, seed, **kwargs) for seed in unit_vectors(inputs))
         value, first = next(runs)
         if self._transform.mode == "auto" and count_reals(value) < count_reals(inputs):

@@ -90,7 +90,7 @@ def compile_plan(plan: Plan, types: Mapping[str, Description], is_general: bool 
         is_offered = is_general and is_copyable(each.default) and each.kind is not each.POSITIONAL_ONLY
         if each.default is each.empty or is_chosen or is_offered or each.name in types:
             arguments[each.name] = each, description
-    for df in plan.derivatives():
+    for df in map(Derivative._careful, plan.derivatives()):  # a module has nothing to fall back on
         variant, values = annotations.specialise(df, arguments)
         if variant.traits.is_repeatable:  # so that it may run once a column
             break

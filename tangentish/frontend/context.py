@@ -13,6 +13,7 @@ from ..ir.nodes import UNASSIGNED, Const, Origin, Value, Var
 from ..ir.types import NOTHING, Cell, Progress, Type
 from ..syntax.trees import Node
 from .outside import Outside
+from .shortcuts import Shortcuts
 from .values import Frame, Slot
 
 
@@ -21,6 +22,7 @@ class Facts:
     """Lowering starts from the narrowest guesses and repeats until they hold. Everything is keyed by site."""
 
     progress: Progress = field(default_factory=Progress)
+    shortcuts: Shortcuts = field(default_factory=Shortcuts)
     cells: dict[Hashable, Cell] = field(default_factory=dict)
     carried: dict[Hashable, dict[Slot, Type]] = field(default_factory=dict)
     reshaped: set[Hashable] = field(default_factory=set)  # loop variables whose shape may change

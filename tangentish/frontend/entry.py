@@ -19,6 +19,7 @@ from .descriptions import Description, entries_of, is_structure, type_of
 from .inlining import inline
 from .lowering import Lowering, until_stable
 from .outside import Outside
+from .shortcuts import Shortcuts
 
 
 @dataclass(frozen=True)
@@ -53,6 +54,7 @@ class Mode(enum.Enum):
     GRADIENT = enum.auto()  # of a real scalar; in the other modes the result may be anything
     PULLBACK = enum.auto()
     TANGENT = enum.auto()
+    CORRECTED = enum.auto()  # no derivative, but the function itself with its curvature corrected at kinks
 
 
 @dataclass(frozen=True)
@@ -61,6 +63,7 @@ class Goal:
     has_aux: bool = False
     has_sparse_seeds: bool = False  # as in a Jacobian, whose unit vectors must cancel the poles beside their one
     is_helper: bool = False  # it stands for a plain call, so a result may be a view of a differentiated argument
+    is_corrected: bool = False  # the function is the outcome of `Mode.CORRECTED`
 
 
 class Entry(abc.ABC):
@@ -127,8 +130,15 @@ class Entry(abc.ABC):
 class OuterEntry(Entry):
     """A function as the user's program calls its derivative."""
 
-    def __init__(self, function: Any, arguments: list[Argument], location: Location, goal: Goal) -> None:
-        facts, descriptions = Facts(), [each.description for each in arguments]
+    def __init__(
+        self,
+        function: Any,
+        arguments: list[Argument],
+        location: Location,
+        goal: Goal,
+        shortcuts: Shortcuts | None = None,
+    ) -> None:
+        facts, descriptions = Facts(shortcuts=shortcuts or Shortcuts()), [each.description for each in arguments]
         super().__init__(Origin(location), goal, facts, Outside(facts.progress, descriptions), order=1)
         self.function, self.arguments = function, arguments
         self.types = [type_of(each, facts.progress) for each in descriptions]

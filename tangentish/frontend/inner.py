@@ -12,7 +12,7 @@ from ..ir.types import Exactly, Holder, TupleOf, Type, may_carry
 from . import containers, iteration
 from .context import Context, Facts
 from .descriptions import is_structure
-from .entry import Entry, Goal, Lowered, with_own_containers
+from .entry import Entry, Goal, Lowered, Mode, with_own_containers
 from .transforms import Transform
 from .values import BuiltinMethod, Choice, Closure, Frame, Partial, Poison, Slot
 
@@ -29,7 +29,8 @@ class InnerEntry(Entry):
         wrt: Sequence[int],
         goal: Goal,
     ) -> None:
-        super().__init__(outer.origin, goal, Facts(outer.facts.progress), outer.outside, outer.order + 1)
+        facts = Facts(outer.facts.progress, outer.facts.shortcuts)
+        super().__init__(outer.origin, goal, facts, outer.outside, outer.order + (goal.mode is not Mode.CORRECTED))
         self.outer = outer
         self.given: dict[Var, Value] = {}  # the outer value for each parameter
         self.variables: dict[Slot, Any] = {}  # what its closures see

@@ -15,8 +15,10 @@ from ..errors import Note, NotStatic, Unsupported
 from ..frontend.descriptions import Description
 from ..frontend.entry import Argument, Entry, OuterEntry
 from ..frontend.outside import Outside, Reference
+from ..frontend.shortcuts import Shortcuts
+from ..frontend.transforms import Transformed
 from ..limits import MOST_FUNCTIONS, MOST_SIGNATURES, MOST_VARIANTS, deep_stack
-from ..pipeline import compile_static
+from ..pipeline import can_restart, compile_static
 from ..syntax import callables, source
 from ..templates import registry
 from .helpers import Helpers
@@ -83,6 +85,7 @@ class Specialisation:
     traits: Traits = Traits()
     notes: Sequence[Note] = ()
     obstacle: NotStatic | None = None
+    skipped_guards: bool = False  # so a NaN in its result may be one that the careful version does not give
 
     def run(self, function: Any, *args: Any) -> Any:
         """Run generated code. A rule's helper may meet a case that it does not handle, and that is a refusal."""
@@ -125,12 +128,24 @@ class Specialisations:
                 Argument(name, description, k >= positional, k in call.wrt, units[k] if units else None)
                 for k, (name, description) in enumerate(zip(call.names, descriptions, strict=True))
             ]
-            entry = OuterEntry(function, arguments, call.location, self.request.goal)
-            variant = self._compile(entry, call)
+            for shortcuts in (self._shortcuts(function), Shortcuts()):
+                entry = OuterEntry(function, arguments, call.location, self.request.goal, shortcuts)
+                variant = self._compile(entry, call)
+                if variant.obstacle or not shortcuts.were_taken or can_restart(entry, variant.traits):
+                    break
             self.variants[signature] = [variant, *self.variants.pop(signature, ())][:MOST_VARIANTS]
             if len(self.variants) > MOST_SIGNATURES:
                 del self.variants[next(iter(self.variants))]
             return variant, [function, *(each.value for each in entry.outside.references.values())]
+
+    def _shortcuts(self, function: Any) -> Shortcuts:
+        """Those that `Derivative` makes up for. A pullback's NaN comes too late: the arguments may have changed."""
+        if self.request.is_careful or self.request.is_helper:
+            return Shortcuts()
+        orders = 1
+        while isinstance(function, Transformed) and isinstance(function._transform, Request):
+            orders, function = orders + 1, function._function
+        return Shortcuts(checked_orders=0 if self.request.is_pullback else orders, may_raise=True)
 
     def _compile(self, entry: Entry, call: Call) -> Specialisation:
         try:
@@ -157,6 +172,7 @@ class Specialisations:
             form.written,
             form.traits,
             form.notes,
+            skipped_guards=entry.facts.shortcuts.skipped_guards,
         )
 
 

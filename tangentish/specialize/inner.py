@@ -8,6 +8,7 @@ from typing import Any
 import gast
 
 from .. import runtime
+from ..differentiate.kinks import NeedsCorrection
 from ..emit.module import Module
 from ..errors import NotStatic
 from ..frontend import iteration
@@ -52,8 +53,13 @@ def lower_derivative(
     has_floats = [may_carry(values[k].type) for k in wrt]
     if not (all if goal.mode is Mode.GRADIENT else any)(has_floats):
         raise cx.refuse("an argument without a float is differentiated")
-    entry = InnerEntry(cx, callee, args, kwargs, wrt, goal)
-    compiled = _compile(cx, entry, outputs)
+    try:
+        entry = InnerEntry(cx, callee, args, kwargs, wrt, goal)
+        compiled = _compile(cx, entry, outputs)
+    except NeedsCorrection:
+        corrected = Partial(Const(_Correcting(tuple(wrt))), (callee,), {})
+        entry = InnerEntry(cx, corrected, args, kwargs, wrt, dataclasses.replace(goal, is_corrected=True))
+        compiled = _compile(cx, entry, outputs)
 
     inputs = [*entry.given.values(), *compiled.form.extras]
     if written := compiled.form.written:
@@ -73,6 +79,15 @@ def lower_derivative(
         return result
     value, pullback = result.items
     return tuple_of([value, Partial(Const(_FittingCotangent()), (pullback, value), {})])
+
+
+@dataclasses.dataclass(frozen=True)
+class _Correcting(Transform):
+    wrt: tuple[int, ...]
+
+    def lower_call(self, cx: Context, function: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
+        goal = Goal(Mode.CORRECTED, is_helper=True)
+        return lower_derivative(cx, function, args, kwargs, list(self.wrt), goal, Outputs("corrected"))
 
 
 class _FittingCotangent(Transform):

@@ -34,6 +34,7 @@ class Request(Transform):
     is_forward: bool = False
     has_sparse_seeds: bool = False
     is_helper: bool = False
+    is_careful: bool = False  # it takes no shortcuts
 
     @property
     def goal(self) -> Goal:

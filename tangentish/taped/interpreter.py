@@ -27,6 +27,7 @@ from ..templates.registry import missing_rule, rule_for
 from . import containers, insertions, objects, operations
 from .anomalies import Moment
 from .instrument import Pattern, instrument, rewritten
+from .kinks import Kinks
 from .table import Run
 from .tape import Tape
 
@@ -57,9 +58,16 @@ class Interpreter:
         self.run, self.table, self.watch = tape.run, tape.table, tape.watch
         outer = getattr(tape.run, "__self__", None)
         self.order: int = outer.order + 1 if isinstance(outer, Interpreter) else 1
+        self.kinks: Kinks | None = None
         self.depth = 0  # of the calls that it is following
         self.shared: dict[int, list[Any]] = {}  # arrays that must not be written to, by their roots
         self.refusal: tuple[Location, TangentishError] | None = None  # kept, since the program may swallow it
+
+    def follow_kinks(self, inputs: Any) -> None:
+        """From here on, if this is a derivative inside another, and no part of that one's correction."""
+        outer = getattr(self.run, "__self__", None)
+        if isinstance(outer, Interpreter) and (outer.order == 1 or (outer.kinks and not outer.kinks.is_paused)):
+            self.kinks = Kinks(self, outer.kinks.probe.run if outer.kinks else outer.run, inputs)
 
     # What instrumented code calls
 

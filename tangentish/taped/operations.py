@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import operator
+import types
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any
 
@@ -16,6 +17,7 @@ from ..syntax import callables, operators
 from ..templates import options
 from ..templates.pushforward import with_operands
 from ..templates.rule import Rule
+from .table import Run
 from .tape import Application
 
 if TYPE_CHECKING:
@@ -62,6 +64,12 @@ def apply(
         given, keywords = with_operands(rule, args, kwargs, replacements) if replacements else (args, kwargs)
         return plainly(*given, **keywords)
 
+    def again(run: Run, replacements: Mapping[str, Any]) -> Any:
+        given, keywords = with_operands(rule, args, kwargs, replacements)
+        if isinstance(function, types.GetSetDescriptorType):
+            return run(getattr, *given, function.__name__)
+        return run(function, *given, **keywords)
+
     try:
         arguments = rule.bind(positional, named)
         for name, value in arguments.items():
@@ -70,7 +78,9 @@ def apply(
             return _compose(tape, rule, positional, named, engine)
         for name, value in arguments.items():
             arguments[name] = _checked(tape, rule, name, value)
-        return tape.tape.record(Application(function, rule, arguments, call_with), tape.moment())
+        application, moment = Application(function, rule, arguments, call_with), tape.moment()
+        result = tape.tape.record(application, moment)
+        return tape.kinks.follow(application, again, result, moment) if tape.kinks else result
     except Unsupported as problem:
         cause = f"{callables.display_name(function)} cannot be differentiated here: {problem.cause}"
         raise Unsupported(cause, problem.remedy) from None

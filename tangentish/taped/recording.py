@@ -36,6 +36,7 @@ class Recording:
         self.inputs = {key: map_leaves(self.admit, arguments[key]) for key in wrt}
         if isinstance(tape, Follower):
             tape.seed(list(self.inputs.values()), tangents)
+        self.interpreter.follow_kinks(self.inputs)
         # The function gets containers of its own, which it may change.
         arguments |= copy_of(self.inputs)
         positional = [arguments.pop(position) for position in range(len(args))]

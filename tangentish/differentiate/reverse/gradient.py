@@ -6,7 +6,7 @@ from typing import Any
 
 from ... import runtime
 from ...analysis.activity import Activity, is_container
-from ...analysis.discards import guarded_operations
+from ...analysis.discards import exposed_operations, guarded_operations
 from ...frontend.context import Facts
 from ...frontend.entry import Entry, Lowered, Mode
 from ...frontend.lowering import Lowering
@@ -31,7 +31,7 @@ def pull_back(
     """Give the program its reverse sweep, whose results are the gradients for the differentiated parameters."""
     program, result, is_pullback = lowered.program, lowered.result, entry.goal.mode is Mode.PULLBACK
     name_temporaries(program.forward)
-    guarded = guarded_operations(activity, Const(None) if entry.goal.has_sparse_seeds else result)
+    guarded = _guarded(entry, activity, result)
     shadows = Shadows(activity, entry.origin, reusable=is_pullback)
     facts = Facts(assigned_globals=entry.facts.assigned_globals)
     cx = Lowering(entry.origin, facts, entry.outside, entry.order, differentiates=False)
@@ -61,6 +61,16 @@ def pull_back(
     drop_needless_entry_copies(lowered, entry.goal, activity.memory)
     hoist_measures(program, originals)
     name_temporaries(*program.blocks)
+
+
+def _guarded(entry: Entry, activity: Activity, result: Value) -> set[Op]:
+    goal, shortcuts = entry.goal, entry.facts.shortcuts
+    guarded = guarded_operations(activity, Const(None) if goal.has_sparse_seeds or goal.is_helper else result)
+    exposed = exposed_operations(activity, Const(None) if goal.is_helper else result)
+    if entry.order > shortcuts.checked_orders:
+        return guarded | exposed
+    shortcuts.skipped_guards |= not exposed <= guarded
+    return guarded
 
 
 def _seed_structure(adjoints: Adjoints, result: Value, cotangent: Var) -> None:

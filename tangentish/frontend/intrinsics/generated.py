@@ -10,6 +10,7 @@ from ...ir import calls, dtypes
 from ...ir.nodes import Const, Display, Var
 from ...ir.types import NONE, Exactly, Numeric, Opaque
 from ...runtime.indexing import add_in_place
+from ...runtime.kinks import probe_for
 from ...templates.registry import d, rule_for
 from ...templates.rule import Rule
 from .. import containers
@@ -164,6 +165,12 @@ def _stop_gradient(cx: Context, x: Any) -> Any:
         return cx.emit(runtime.stop_gradient, [leaf], Var.of(leaf.type, shape=leaf.shape))
 
     return map_leaves(cx, detach, x)
+
+
+@defines(probe_for)
+def _probe_for(cx: Context, value: Any, seed: Any) -> Any:
+    value = containers.concrete(cx, value)
+    return cx.emit(probe_for, [value, seed], Var.of(value.type, shape=value.shape))
 
 
 @defines(runtime.derivative_order)

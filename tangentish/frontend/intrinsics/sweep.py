@@ -63,6 +63,11 @@ def _drop_discarded(cx: Context, contribution: Any, adjoint: Any) -> Any:
     return _like(cx, runtime.drop_discarded, [contribution, adjoint], "sometimes")
 
 
+@_in_reverse_sweep(runtime.fill_discarded)
+def _fill_discarded(cx: Context, value: Any, result: Any, adjoint: Any) -> Any:
+    return _like(cx, runtime.fill_discarded, [value, result, adjoint], "sometimes")
+
+
 @_in_reverse_sweep(runtime.guarded_product)
 def _guarded_product(cx: Context, product: Any, *args: Any, **options: Any) -> Any:
     function = Const(getattr(operator, product.value)) if product.type == Opaque(str) else product

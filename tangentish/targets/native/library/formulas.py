@@ -36,6 +36,12 @@ def _drop_discarded(w: Writer, contribution: Any, adjoint: Any) -> Numeric:
     return combine(w, "unless_discarded({0}, {1})", [contribution, adjoint], contribution.dtypes)
 
 
+@lowers(runtime.fill_discarded)
+def _fill_discarded(w: Writer, value: Any, result: Any, adjoint: Any) -> Numeric:
+    require_everywhere(w, "{0} == {0}", value)
+    return numbers(value)[0]
+
+
 @lowers(runtime.share_of_larger)
 def _share_of_larger(w: Writer, adjoint: Any, mine: Any, other: Any) -> Numeric:
     dtype, compared = machine_type(result := _floats(adjoint, mine, other)), machine_type(promoted(mine, other))
