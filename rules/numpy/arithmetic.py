@@ -7,6 +7,7 @@ import numpy as np
 from tangentish import adjoint, d, tangent
 from tangentish.runtime import share_of_larger
 
+from .. import kinks
 from ..annotations import Array
 
 
@@ -65,19 +66,19 @@ def remainder(y: Array, x1: Array, x2: Array) -> None:
     d[x2] = -d[y] * np.floor_divide(x1, x2)
 
 
-@adjoint(np.maximum, elementwise=True, discards=True, holomorphic=False)
+@adjoint(np.maximum, elementwise=True, discards=True, holomorphic=False, kink=kinks.larger)
 def maximum(y: Array, x1: Array, x2: Array) -> None:
     d[x1] = share_of_larger(d[y], x1, x2)
     d[x2] = share_of_larger(d[y], x2, x1)
 
 
-@adjoint(np.minimum, elementwise=True, discards=True, holomorphic=False)
+@adjoint(np.minimum, elementwise=True, discards=True, holomorphic=False, kink=kinks.smaller)
 def minimum(y: Array, x1: Array, x2: Array) -> None:
     d[x1] = share_of_larger(d[y], x2, x1)
     d[x2] = share_of_larger(d[y], x1, x2)
 
 
-@adjoint(np.absolute, abs, operator.abs, elementwise=True, holomorphic=False)
+@adjoint(np.absolute, abs, operator.abs, elementwise=True, holomorphic=False, kink=kinks.absolute)
 def absolute(y: Array, x: Array) -> None:
     d[x] = d[y] * np.sign(x)
 

@@ -118,7 +118,7 @@ def _result_rank(subscripts: str) -> int:
     return len(subscripts.partition("->")[2])
 
 
-@adjoint(einsum_view, linear=True, view="always", rank=_result_rank)
+@adjoint(einsum_view, linear=True, discards=True, view="always", rank=_result_rank)
 def einsum_view_rule(y: Array, a: Array, subscripts: str) -> None:
     spread = np.zeros_like(d[y], shape=a.shape)
     einsum_view(spread, subscripts)[...] = d[y]

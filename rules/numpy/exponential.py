@@ -7,6 +7,7 @@ import numpy as np
 from tangentish import adjoint, d
 from tangentish.runtime.arrays import may_have_any
 
+from .. import kinks
 from ..annotations import Array
 
 LN2, LN10 = math.log(2.0), math.log(10.0)
@@ -32,7 +33,7 @@ def cbrt(y: Array, x: Array) -> None:
     d[x] = d[y] / (3.0 * y * y)
 
 
-@adjoint(np.hypot, elementwise=True)
+@adjoint(np.hypot, elementwise=True, kink=kinks.hypot)
 def hypot(y: Array, x1: Array, x2: Array) -> None:
     length = y + (y == 0)  # slope 0 at the origin
     d[x1] = d[y] * (x1 / length)

@@ -80,7 +80,7 @@ def positions_along(shape: tuple[int, ...], indices: Array, axis: Axis) -> Array
 adjoint(positions_along, constant=True, dtype=np.intp)
 
 
-@adjoint(np.take_along_axis, linear=True, dtype="same", rank=lambda indices: indices)
+@adjoint(np.take_along_axis, linear=True, discards=True, dtype="same", rank=lambda indices: indices)
 def take_along_axis(y: Array, arr: Array, indices: Array, axis: Axis = -1) -> None:
     add_at_flat(d[arr], positions_along(arr.shape, indices, axis), d[y])
 

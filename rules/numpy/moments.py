@@ -7,6 +7,7 @@ import numpy as np
 from tangentish import adjoint, d
 from tangentish.runtime import unbroadcast
 
+from .. import kinks
 from ..annotations import Array, Axis
 from .sums import reduced_count
 
@@ -54,7 +55,7 @@ def var(
     d[mean] = -unbroadcast(d[a], mean.shape)
 
 
-@adjoint(np.std, np.ndarray.std, reduction=True, dtype="real")
+@adjoint(np.std, np.ndarray.std, reduction=True, dtype="real", kink=kinks.deviation)
 def std(
     y: Array,
     a: Array,
@@ -91,7 +92,7 @@ def nanvar(
     d[mean] = -unbroadcast(d[a], mean.shape)
 
 
-@adjoint(np.nanstd, reduction=True, discards=True, dtype="real")
+@adjoint(np.nanstd, reduction=True, discards=True, dtype="real", kink=kinks.deviation)
 def nanstd(
     y: Array,
     a: Array,

@@ -7,11 +7,12 @@ import numpy as np
 from tangentish import adjoint, d, tangent
 from tangentish.runtime import drop_discarded, keep_axes
 
+from .. import kinks
 from ..annotations import Array, Axis
 from .hermitian import as_inexact
 
 
-@adjoint(np.linalg.norm, reduction=True, dtype="real")
+@adjoint(np.linalg.norm, reduction=True, dtype="real", kink=kinks.norm)
 def norm(y: Array, x: Array, ord: Any = None, axis: Axis = None, keepdims: bool = False) -> None:
     d[x] = norm_adjoint(d[y], y, x, ord, axis)
 
@@ -25,7 +26,7 @@ def norm_tangent(y: Array, x: Array, ord: Any = None, axis: Axis = None, keepdim
         d[y] = np.sum(drop_discarded(np.real(np.conj(slopes) * d[x]), slopes), axis=axis, keepdims=keepdims)
 
 
-@adjoint(np.linalg.vector_norm, reduction=True, dtype="real")
+@adjoint(np.linalg.vector_norm, reduction=True, dtype="real", kink=kinks.vector_norm)
 def vector_norm(y: Array, x: Array, *, axis: Axis = None, keepdims: bool = False, ord: Any = 2) -> None:
     d[x] = _vector_adjoint(d[y], y, x, ord, axis)
 

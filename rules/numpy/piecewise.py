@@ -8,6 +8,7 @@ import numpy as np
 from tangentish import adjoint, d
 from tangentish.runtime import share_of_larger
 
+from .. import kinks
 from ..annotations import Array
 
 
@@ -27,13 +28,13 @@ def clip_method(a: Array, min: Array = None, max: Array = None, out: Array = Non
     return np.maximum(a, min) if max is None else np.minimum(np.maximum(a, min), max)
 
 
-@adjoint(np.fmax, elementwise=True, discards=True, holomorphic=False)
+@adjoint(np.fmax, elementwise=True, discards=True, holomorphic=False, kink=kinks.larger)
 def fmax(y: Array, x1: Array, x2: Array) -> None:
     d[x1] = np.where(np.isnan(x2), d[y], share_of_larger(d[y], x1, x2))
     d[x2] = np.where(np.isnan(x1) & ~np.isnan(x2), d[y], share_of_larger(d[y], x2, x1))
 
 
-@adjoint(np.fmin, elementwise=True, discards=True, holomorphic=False)
+@adjoint(np.fmin, elementwise=True, discards=True, holomorphic=False, kink=kinks.smaller)
 def fmin(y: Array, x1: Array, x2: Array) -> None:
     d[x1] = np.where(np.isnan(x2), d[y], share_of_larger(d[y], x2, x1))
     d[x2] = np.where(np.isnan(x1) & ~np.isnan(x2), d[y], share_of_larger(d[y], x1, x2))

@@ -7,6 +7,7 @@ import numpy as np
 
 from tangentish import adjoint, d
 
+from .. import kinks
 from ..annotations import Array
 
 adjoint(np.floor, np.ceil, np.trunc, np.rint, np.spacing, constant=True, elementwise=True)
@@ -56,12 +57,12 @@ def nextafter(y: Array, x1: Array, x2: Array, *, steps: int | None = None) -> No
     d[x2] = None
 
 
-@adjoint(np.fabs, math.fabs, elementwise=True)
+@adjoint(np.fabs, math.fabs, elementwise=True, kink=kinks.absolute)
 def fabs(y: Array, x: Array) -> None:
     d[x] = d[y] * np.sign(x)
 
 
-@adjoint(np.copysign, math.copysign, elementwise=True)
+@adjoint(np.copysign, math.copysign, elementwise=True, kink=kinks.copysign)
 def copysign(y: Array, x1: Array, x2: Array) -> None:
     d[x1] = d[y] * np.sign(x1) * np.sign(y)  # 0 at 0, as for abs
     d[x2] = None

@@ -8,6 +8,7 @@ import numpy as np
 from tangentish import adjoint, d, tangent
 from tangentish.runtime import keep_axes
 
+from .. import kinks
 from ..annotations import Array, Axis
 
 
@@ -52,10 +53,11 @@ def mean(
         d[a] = np.where(where, d[y] / np.sum(np.broadcast_to(where, a.shape), axis=axis, keepdims=True), 0.0)
 
 
-_EXTREMES = (np.max, np.amax, np.ndarray.max, np.nanmax, np.min, np.amin, np.ndarray.min, np.nanmin)
+_MAXIMA, _MINIMA = (np.max, np.amax, np.ndarray.max, np.nanmax), (np.min, np.amin, np.ndarray.min, np.nanmin)
 
 
-@adjoint(*_EXTREMES, reduction=True, discards=True, dtype="same")
+@adjoint(*_MAXIMA, reduction=True, discards=True, dtype="same", kink=kinks.largest)
+@adjoint(*_MINIMA, reduction=True, discards=True, dtype="same", kink=kinks.smallest)
 def extreme(
     y: Array,
     a: Array,
@@ -73,7 +75,7 @@ def extreme(
     d[initial] = np.sum(np.where(at_initial, share, 0.0))
 
 
-@tangent(*_EXTREMES)
+@tangent(*_MAXIMA, *_MINIMA)
 def extreme_tangent(
     y: Array,
     a: Array,

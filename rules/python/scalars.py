@@ -8,6 +8,7 @@ import numpy as np
 
 from tangentish import adjoint, d, tangent
 
+from .. import kinks
 from ..annotations import Array
 
 adjoint(math.isnan, math.isinf, math.isfinite, math.isclose, float.is_integer, constant=True, dtype=bool)
@@ -36,7 +37,7 @@ def real_power(y: Array, x1: Array, x2: Array) -> None:
     d[x2] = d[y] * y * np.log(x1 + (x1 == 0))
 
 
-@adjoint(math.hypot, dtype=float)
+@adjoint(math.hypot, dtype=float, kink=kinks.length)
 def hypot(y: Array, *coordinates: Array) -> None:
     length = y + (y == 0)  # slope 0 at the origin
     d[coordinates] = [d[y] * (each / length) for each in coordinates]

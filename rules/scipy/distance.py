@@ -7,7 +7,9 @@ from scipy import special
 from scipy.spatial import distance
 
 from tangentish import adjoint, d, tangent
+from tangentish.runtime import derivative_order, drop_discarded, stop_gradient
 
+from .. import kinks
 from ..annotations import Array
 from .dtypes import dtype_of_call
 
@@ -15,7 +17,7 @@ adjoint(distance.hamming, distance.num_obs_dm, distance.num_obs_y, constant=True
 adjoint(distance.is_valid_dm, distance.is_valid_y, constant=True)
 
 
-@adjoint(distance.squareform, linear=True, dtype="same")
+@adjoint(distance.squareform, linear=True, discards=True, dtype="same")
 def squareform(y: Array, X: Array, force: str = "no", checks: bool = True) -> None:
     del force, checks
     if X.ndim == 1:
@@ -35,31 +37,39 @@ def euclidean_within(X: Array, squared: bool) -> Array:
 def _pull(weights: Array, points: Array, others: Array, exactly: Any) -> Array:
     """The sums over j of weights[i, j] * (points[i] - others[j])."""
     if exactly:
-        return np.sum(weights[:, :, None] * (points[:, None] - others), 1)
+        return np.sum(drop_discarded(weights[:, :, None] * (points[:, None] - others), weights[:, :, None]), 1)
     return np.sum(weights, 1)[:, None] * (points - others[:1]) - weights @ (others - others[:1])
 
 
-def has_extremes(distances: Array) -> bool:
-    """Whether some points are so close, or so far, that a matrix product would lose their difference."""
+def has_extremes(distances: Array, squared: bool = False) -> bool:
+    """Whether some points are so close, so far or so undefined that a matrix product would lose their difference."""
     largest = distances.max(initial=0.0)
-    return not largest < np.inf or bool(np.any((distances < 1e-6 * largest) & (distances > 0)))
+    return not largest < np.inf or (not squared and bool(np.any((distances < 1e-6 * largest) & (distances > 0))))
 
 
 adjoint(has_extremes, constant=True, dtype=bool)
 
 
-@adjoint(euclidean_between, dtype=np.float64, rank=2)
+def _between_kink(y: Array, XA: Array, XB: Array, dXA: Array, dXB: Array, squared: bool) -> kinks.Kink:
+    return (y == 0) & (not squared), 0.0 * y, 1.0, euclidean_between(XA, XB, True), euclidean_between(dXA, dXB, True)
+
+
+def _within_kink(y: Array, X: Array, dX: Array, squared: bool) -> kinks.Kink:
+    return (y == 0) & (not squared), 0.0 * y, 1.0, euclidean_within(X, True), euclidean_within(dX, True)
+
+
+@adjoint(euclidean_between, dtype=np.float64, rank=2, kink=_between_kink)
 def euclidean_between_rule(y: Array, XA: Array, XB: Array, squared: bool) -> None:
     weights = 2.0 * d[y] if squared else d[y] / np.where(y == 0, np.inf, y)
-    exactly = y.size == 0 or (not squared and has_extremes(y))
+    exactly = y.size == 0 or has_extremes(y, squared)
     d[XA] = _pull(weights, XA, XB, exactly)
     d[XB] = _pull(weights.T, XB, XA, exactly)
 
 
-@adjoint(euclidean_within, dtype=np.float64, rank=1)
+@adjoint(euclidean_within, dtype=np.float64, rank=1, kink=_within_kink)
 def euclidean_within_rule(y: Array, X: Array, squared: bool) -> None:
     weights = 2.0 * d[y] if squared else d[y] / np.where(y == 0, np.inf, y)
-    d[X] = _pull(distance.squareform(weights), X, X, not squared and has_extremes(y))
+    d[X] = _pull(distance.squareform(weights), X, X, has_extremes(y, squared))
 
 
 def _stretch(points: Array, others: Array, dpoints: Array, exactly: Any) -> Array:
@@ -71,20 +81,45 @@ def _stretch(points: Array, others: Array, dpoints: Array, exactly: Any) -> Arra
 
 @tangent(euclidean_between)
 def euclidean_between_tangent(y: Array, XA: Array, XB: Array, squared: bool) -> None:
-    exactly = y.size == 0 or (not squared and has_extremes(y))
+    exactly = y.size == 0 or has_extremes(y, squared)
     stretch = _stretch(XA, XB, d[XA], exactly) + _stretch(XB, XA, d[XB], exactly).T
     d[y] = 2.0 * stretch if squared else stretch / np.where(y == 0, np.inf, y)
 
 
 @tangent(euclidean_within)
 def euclidean_within_tangent(y: Array, X: Array, squared: bool) -> None:
-    one_way = _stretch(X, X, d[X], not squared and has_extremes(y))
+    one_way = _stretch(X, X, d[X], has_extremes(y, squared))
     stretch = distance.squareform(one_way + one_way.T, checks=False)
     d[y] = 2.0 * stretch if squared else stretch / np.where(y == 0, np.inf, y)
 
 
-def _root(x: Array, p: Array = 2.0) -> Array:
-    return np.where(x == 0, 0.0, np.where(x == 0, 1.0, x) ** (1.0 / p))[()]
+def root_of_form(x: Array, difference: Array) -> Array:
+    """The square root of a quadratic form in the difference of two points."""
+    return np.sqrt(x)
+
+
+def _root_kink(y: Array, x: Array, ddifference: Array) -> kinks.Kink:
+    return kinks.at_zero(y, x, np.sum(kinks.squared(ddifference), -1))
+
+
+@adjoint(root_of_form, dtype="float", shape="x", kink=_root_kink)
+def root_of_form_rule(y: Array, x: Array, difference: Array) -> None:
+    d[x] = 0.5 * d[y] / np.where(y == 0, np.inf, y)
+    d[difference] = None
+
+
+@tangent(root_of_form)
+def root_of_form_tangent(y: Array, x: Array, difference: Array) -> None:
+    d[y] = 0.5 * d[x] / np.where(y == 0, np.inf, y)
+
+
+def _minkowski(difference: Array, p: Array, w: Array) -> Array:
+    total = _total(np.abs(difference) ** p if np.iscomplexobj(difference) else _absolute_power(difference, p), w)
+    at_zero: Array = 0.0
+    if derivative_order() > 1:  # the same zero, with the kink of a norm
+        scaled = difference if w is None else difference * np.asarray(w) ** (1.0 / p)
+        at_zero = np.linalg.vector_norm(scaled, axis=-1, ord=stop_gradient(p))
+    return np.where(total == 0, at_zero, np.where(total == 0, 1.0, total) ** (1.0 / p))[()]
 
 
 def _total(terms: Array, w: Array) -> Array:
@@ -96,7 +131,7 @@ def _along_last_axis(u: Array, v: Array, metric: str, p: Array = 2.0, w: Array =
     if metric == "sqeuclidean":
         return _total(np.abs(u - v) ** 2 if np.iscomplexobj(u - v) else (u - v) ** 2, w)
     if metric == "euclidean":
-        return _root(_total(np.abs(u - v) ** 2 if np.iscomplexobj(u - v) else (u - v) ** 2, w))
+        return root_of_form(_total(kinks.squared(u - v), w), u - v)
     if metric == "cityblock":
         return _total(np.abs(u - v), w)
     if metric == "chebyshev" or (metric == "minkowski" and p == np.inf):
@@ -104,16 +139,16 @@ def _along_last_axis(u: Array, v: Array, metric: str, p: Array = 2.0, w: Array =
     if metric == "minkowski":
         if p <= 0:
             raise ValueError("p must be greater than 0")
-        return _root(_total(np.abs(u - v) ** p if np.iscomplexobj(u - v) else _absolute_power(u - v, p), w), p)
+        return _minkowski(u - v, p, w)
     if metric == "correlation":
         count = u.shape[-1] if w is None else np.sum(w)
         u, v = u - (_total(u, w) / count)[..., None], v - (_total(v, w) / count)[..., None]
     if metric in ("cosine", "correlation"):
         return clip_rounding(1.0 - _total(u * v, w) / np.sqrt(_total(u * u, w) * _total(v * v, w)))
     if metric == "seuclidean":
-        return _root(np.sum((u - v) ** 2 / np.asarray(V), -1))
+        return root_of_form(np.sum((u - v) ** 2 / np.asarray(V), -1), u - v)
     if metric == "mahalanobis":
-        return _root(np.sum(((u - v) @ np.atleast_2d(V)) * (u - v), -1))
+        return root_of_form(np.sum(((u - v) @ np.atleast_2d(V)) * (u - v), -1), u - v)
     if metric == "braycurtis":
         return _total(np.abs(u - v), w) / _total(np.abs(u + v), w)
     if metric == "canberra":
@@ -121,7 +156,8 @@ def _along_last_axis(u: Array, v: Array, metric: str, p: Array = 2.0, w: Array =
         return _total(np.abs(u - v) / (size + (size == 0)), w)
     if metric == "jensenshannon":
         u, v = u / np.sum(u, -1, keepdims=True), v / np.sum(v, -1, keepdims=True)
-        return _root(0.5 * np.sum(special.rel_entr(u, 0.5 * (u + v)) + special.rel_entr(v, 0.5 * (u + v)), -1))
+        entropies = special.rel_entr(u, 0.5 * (u + v)) + special.rel_entr(v, 0.5 * (u + v))
+        return root_of_form(0.5 * np.sum(entropies, -1), u - v)
     raise NotImplementedError("this metric has no rule; aliases such as 'euclid' must be spelled out")
 
 

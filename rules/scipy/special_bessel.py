@@ -9,6 +9,7 @@ from scipy import special
 from tangentish import adjoint, d, tangent
 
 from ..annotations import Array
+from ..kinks import Kink
 
 
 @adjoint(special.j0, elementwise=True)
@@ -41,12 +42,29 @@ def i1(y: Array, x: Array) -> None:
     d[x] = 0.5 * d[y] * (special.i0(x) + special.iv(2.0, x))
 
 
-@adjoint(special.i0e, elementwise=True)
+def _scaled_kink(unscaled: Array, x: Array, dx: Array) -> Kink:
+    """The scale `exp(-|x|)` is `cosh(x) - sinh(|x|)`."""
+    return x == 0, unscaled * np.cosh(x), -unscaled * (1.0 + x * x / 6.0), x * x, dx * dx
+
+
+def _i0e_kink(x: Array, dx: Array) -> Kink:
+    return _scaled_kink(special.i0(x), x, dx)
+
+
+def _i1e_kink(x: Array, dx: Array) -> Kink:
+    return _scaled_kink(special.i1(x), x, dx)
+
+
+def _ive_kink(v: Array, z: Array, dz: Array) -> Kink:
+    return _scaled_kink(special.iv(v, z), np.real(z), np.real(dz))
+
+
+@adjoint(special.i0e, elementwise=True, kink=_i0e_kink)
 def i0e(y: Array, x: Array) -> None:
     d[x] = d[y] * (special.i1e(x) - np.sign(x) * y)
 
 
-@adjoint(special.i1e, elementwise=True)
+@adjoint(special.i1e, elementwise=True, kink=_i1e_kink)
 def i1e(y: Array, x: Array) -> None:
     d[x] = d[y] * (np.where(x == 0, 0.5, special.i0e(x) - y / (x + (x == 0))) - np.sign(x) * y)
 
@@ -93,7 +111,7 @@ _by_neighbours(special.hankel2e, 0.5, -0.5, 1j)
 # These are scaled by exp(-|Re z|) or exp(-|Im z|), which is not holomorphic.
 
 
-@adjoint(special.ive, elementwise=True, poles=True, holomorphic=False)
+@adjoint(special.ive, elementwise=True, poles=True, holomorphic=False, kink=_ive_kink)
 def ive(y: Array, v: Array, z: Array) -> None:
     slope = 0.5 * (special.ive(np.subtract(v, 1), z) + special.ive(np.add(v, 1), z))
     d[z] = d[y] * np.conj(slope) - np.sign(np.real(z)) * np.real(d[y] * np.conj(y))
