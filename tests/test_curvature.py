@@ -1,9 +1,32 @@
-"""Second derivatives at points where the first derivative has a special case."""
+"""Higher derivatives at points where the first derivative has a special case."""
+
+import math
+import operator
 
 import numpy as np
 import pytest
+from numpy.linalg import norm
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import special
+from scipy.spatial import distance
 
-from tangentish import grad
+from tangentish import TangentishError, explain, grad, hessian, hvp, jvp, source, value_and_grad
+
+ZERO, ALONG, ACROSS = np.zeros(2), np.array([0.3, -0.5]), np.array([0.7, 0.2])
+ONES, EYE, APART = np.ones((2, 2)), np.eye(2), np.array([[1.0, -1.0], [-1.0, 1.0]])
+
+
+def on_tape(derivative, *args):
+    return derivative.call_within(operator.call, args, {})
+
+
+def static(derivative, *args):
+    result = derivative(*args)
+    assert explain(derivative) == []
+    return result
+
+
+each_form = pytest.mark.parametrize("run", [static, on_tape])
 
 
 @pytest.mark.parametrize(
@@ -11,3 +34,146 @@ from tangentish import grad
 )
 def test_curvature_at_zero(function, curvature):
     assert grad(grad(function))(0.0) == pytest.approx(curvature)
+
+
+# A function may be smooth although an operation in it is at its kink.
+
+
+def ridge(x):
+    return norm(x) ** 2
+
+
+def matern(x):
+    r = math.sqrt(3.0) * norm(x)
+    return (1.0 + r) * np.exp(-r)
+
+
+def softplus(x):
+    return np.maximum(x, 0.0) + np.log1p(np.exp(-np.abs(2.0 * x))) / 2.0
+
+
+def squared_on_the_next_trip(x):
+    total, sizes = 0.0, [0.0]
+    for k in range(3):
+        total += sizes[-1] * sizes[-1]
+        sizes.append(abs(x[k % 2]))
+    return total
+
+
+def stored_and_then_squared(x):
+    sizes = np.zeros(2)
+    sizes[0] = math.hypot(x[0], x[1])
+    return np.dot(sizes, sizes)
+
+
+IN_BOTH_FORMS = {
+    "Matern": (matern, -3.0 * EYE),
+    "softplus": (lambda x: softplus(x[0]) ** 2, np.diag([0.5 + math.log(2.0) / 2.0, 0.0])),
+    "on the next trip": (squared_on_the_next_trip, 2.0 * EYE),
+    "stored": (stored_and_then_squared, 2.0 * EYE),
+    "along an axis": (lambda x: np.sum(np.exp(-(norm(EYE * x, axis=1) ** 2))), -2.0 * EYE),
+}
+SMOOTH = {
+    **IN_BOTH_FORMS,
+    "cosine": (lambda x: np.cos(np.linalg.vector_norm(x)), -EYE),
+    "other norms on a line": (
+        lambda x: norm(x[0] * ALONG, 1) ** 2 + norm(x[1] * ALONG, np.inf) ** 2,
+        [1.28, 0.5] * EYE,
+    ),
+    "nested": (lambda x: np.square(np.hypot(np.hypot(x[0], x[1]), x[0])), np.diag([4.0, 2.0])),
+    "two scales": (lambda x: np.sum(np.abs(x) * np.fabs(3.0 * x)), 6.0 * EYE),
+    "complex": (lambda x: abs(x[0] + 1j * x[1]) ** 2, 2.0 * EYE),
+    "copysign": (lambda x: np.sum(np.copysign(x, -1.0) * np.abs(x)), -2.0 * EYE),
+    "std": (lambda x: x.std() ** 2 + np.nanstd(x, ddof=1) ** 2, 1.5 * APART),
+    "both sides of a tie": (lambda x: np.maximum(x[0], x[1]) * np.fmin(x[0], x[1]), ONES - EYE),
+    "clip": (lambda x: np.sum(np.clip(x, 0.0, 1.0) ** 2 + np.clip(x, -1.0, 0.0) ** 2), 2.0 * EYE),
+    "extremes": (lambda x: np.ptp(x) ** 2, 2.0 * APART),
+    "a shift that cancels": (lambda x: (x.max() + np.log(np.exp(x - x.max()).sum() / 2.0)) ** 2, 0.5 * ONES),
+    "euclidean": (lambda x: distance.euclidean(x, ZERO, [1.0, 2.0]) ** 2, np.diag([2.0, 4.0])),
+    "minkowski": (lambda x: distance.minkowski(x, ZERO) * norm(x), 2.0 * EYE),
+    "cdist": (lambda x: np.sum(distance.cdist(x[None], ZERO[None]) ** 2), 2.0 * EYE),
+    "pdist": (lambda x: np.sum(distance.pdist(x[:, None]) ** 2), 2.0 * APART),
+    "a scaled Bessel function": (lambda x: np.sum(special.i0e(x) * np.exp(np.abs(x))), 0.5 * EYE),
+    "x**k": (lambda x: np.sum(x[:, None] ** np.arange(3)), 2.0 * EYE),
+}
+CASES = [(run, name) for run, table in ((on_tape, SMOOTH), (static, IN_BOTH_FORMS)) for name in table]
+
+
+@pytest.mark.parametrize(("run", "name"), CASES)
+def test_a_smooth_function_has_its_curvature_at_a_kink(run, name):
+    function, curvature = SMOOTH[name]
+    assert_allclose(run(hvp(function), ZERO, ALONG), curvature @ ALONG, atol=1e-14)
+
+
+def by_reverse(x):
+    return grad(ridge)(x) @ ALONG
+
+
+def by_forward(x):
+    return jvp(ridge, (x,), (ALONG,))[1]
+
+
+@pytest.mark.parametrize("slope", [by_reverse, by_forward])
+def test_in_any_mix_of_modes(slope):
+    assert_allclose([static(grad(slope), ZERO), on_tape(grad(slope), ZERO)], [2.0 * ALONG] * 2)
+    assert jvp(slope, (ZERO,), (ACROSS,))[1] == pytest.approx(2.0 * ALONG @ ACROSS)
+
+
+def test_past_the_second_order():
+    assert grad(grad(grad(lambda x: x * abs(x) ** 2)))(0.0) == pytest.approx(6.0)
+    with pytest.raises(TangentishError, match=r"test_curvature\.py:\d+: .* past the third derivative"):
+        on_tape(grad(grad(grad(grad(lambda x: np.cos(abs(x)))))), 0.0)
+
+
+def test_the_correction_is_compiled_only_for_a_point_on_the_kink():
+    curvature = hessian(ridge)
+    assert_allclose(curvature(ALONG), 2.0 * EYE, atol=1e-14)
+    assert "raise AtKink" in source(curvature)
+    assert_allclose(curvature(ZERO), 2.0 * EYE)
+    assert "AtKink" not in source(curvature)
+
+
+@each_form
+def test_an_effect_before_a_kink_happens_once(run, capsys):
+    def noisy(x):
+        print("called")
+        return ridge(x)
+
+    assert_allclose(run(hvp(noisy), ZERO, ALONG), 2.0 * ALONG)
+    assert capsys.readouterr().out == "called\n"
+
+
+# A function that is not smooth keeps the conventions.
+
+
+@each_form
+def test_the_first_derivatives_beside_a_correction(run):
+    def both(x):
+        value, gradient = value_and_grad(lambda x: np.sum((np.abs(x) + 1.0) ** 2 + np.maximum(x, 0.0)))(x)
+        return value, gradient
+
+    slope, gradient = run(grad(both, has_aux=True), ZERO)
+    assert_array_equal([slope, gradient], 0.5 * ONES)
+
+
+@pytest.mark.parametrize(
+    ("function", "curvature"),
+    [
+        (lambda x: np.sum(np.abs(x)) + x @ x, 2.0 * EYE),
+        (lambda x: (np.maximum(x, 0.0) @ ACROSS) ** 2, 0.5 * np.outer(ACROSS, ACROSS)),
+    ],
+    ids=["L1", "ReLU"],
+)
+def test_a_kink_that_nothing_curves_needs_no_correction(function, curvature):
+    assert_allclose([static(hessian(function), ZERO), on_tape(hessian(function), ZERO)], [curvature] * 2)
+    assert "AtKink" not in source(hessian(function), ZERO)
+
+
+@each_form
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+def test_a_distance_that_is_masked_out(run):
+    def energy(x):
+        r = np.abs(x[:, None] - x)
+        return np.sum(np.where(r > 0.0, 1.0 / r, 0.0))
+
+    assert_allclose(run(hvp(energy), np.array([0.0, 1.0]), ALONG), 4.0 * APART @ ALONG)

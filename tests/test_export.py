@@ -133,6 +133,15 @@ def test_the_programs_in_a_process_without_tangentish(tmp_path):
 # Types
 
 
+def sliced_ridge(x, data):
+    return np.linalg.norm((x * data)[1:]) ** 2
+
+
+def test_a_module_allows_for_kinks_and_missing_data():
+    x, data = np.zeros(2), np.array([np.nan, 3.0])
+    np.testing.assert_allclose(exported(sliced_ridge, mode="hvp")(x, data, np.ones(2)), [0.0, 18.0])
+
+
 def weighted(x, weights, steps):
     total = 0.0
     for k in range(steps):

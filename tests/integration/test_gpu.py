@@ -245,3 +245,23 @@ def test_the_code_in_the_manual_runs(tmp_path, capsys):
     (script := tmp_path / "gpu_md.py").write_text("".join(re.findall(r"```py\n(.*?)```", page, re.DOTALL)))
     runpy.run_path(str(script))
     assert "cp.ElementwiseKernel" in capsys.readouterr().out
+
+
+def sliced_softmax(x, data):
+    return np.sum(scipy.special.softmax(data * x, axis=1)[1:] ** 2) + np.cos(np.linalg.norm(x)) + abs(x[0]) ** 2
+
+
+def sliced_softmax_on_tape(x, data):
+    try:
+        return sliced_softmax(x, data)
+    finally:
+        pass
+
+
+@pytest.mark.filterwarnings("ignore:invalid value encountered")
+@pytest.mark.parametrize("function", [sliced_softmax, sliced_softmax_on_tape])
+def test_curvature_at_a_kink_beside_missing_data(function):
+    args = np.zeros(4), np.vstack([np.full(4, np.nan), A]), X
+    want = tangentish.hvp(function)(*args)
+    assert np.isfinite(want).all()
+    assert_same(down(tangentish.hvp(function)(*up(args))), want, 1e-10)
