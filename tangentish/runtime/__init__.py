@@ -3,7 +3,7 @@
 from .broadcasting import adjoint_dtype, broadcast_shape, cast_like, expand, keep_axes, unbroadcast
 from .checks import check_discrete, check_numeric, check_scalar, check_shape, unsupported
 from .custom_calls import call_checked, check_separate, unshared
-from .discarding import drop_discarded, guarded_product, share_of_larger
+from .discarding import drop_discarded, fill_discarded, guarded_product, share_of_larger
 from .indexing import is_basic_index, last_writes, scatter_add
 from .markers import derivative_order
 from .objects import rebuild
@@ -40,6 +40,7 @@ __all__ = [
     "detached",
     "drop_discarded",
     "expand",
+    "fill_discarded",
     "finish_gradient",
     "finish_tangent",
     "fit_tangent",

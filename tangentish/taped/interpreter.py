@@ -33,6 +33,7 @@ from .caches import Caches
 from .escapes import Escapes
 from .hooks import Hooks
 from .instrument import Pattern, instrument, rewritten
+from .kinks import Kinks
 from .table import Run
 from .tape import Tape
 
@@ -62,6 +63,7 @@ class Interpreter(Hooks):
         self.run, self.table, self.watch = tape.run, tape.table, tape.watch
         outer = getattr(tape.run, "__self__", None)
         self.order: int = outer.order + 1 if isinstance(outer, Interpreter) else 1
+        self.kinks: Kinks | None = None
         self.depth = 0  # of the calls that it is following
         self.escapes = Escapes(tape.table)
         self.caches = Caches(tape, self.escapes, roots, self.user_frame, self.location)
@@ -69,6 +71,12 @@ class Interpreter(Hooks):
         self.read_only: dict[int, list[tuple[Any, Unsupported]]] = {}  # by their roots, each array with the reason
         self.is_composing = False  # within a composition whose results will be laid out afterwards
         self.refusal: tuple[Location, TangentishError] | None = None  # kept, since the program may swallow it
+
+    def follow_kinks(self, inputs: Any) -> None:
+        """From here on, if this is a derivative inside another, and no part of that one's correction."""
+        outer = getattr(self.run, "__self__", None)
+        if isinstance(outer, Interpreter) and (outer.order == 1 or (outer.kinks and not outer.kinks.is_paused)):
+            self.kinks = Kinks(self, outer.kinks.probe.run if outer.kinks else outer.run, inputs)
 
     # What instrumented code calls
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import operator
+import types
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -21,6 +22,7 @@ from ..templates import options
 from ..templates.pushforward import with_operands
 from ..templates.rule import Rule
 from . import custom, protocols
+from .table import Run
 from .tape import Application
 
 if TYPE_CHECKING:
@@ -89,6 +91,12 @@ def apply(
         given, keywords = with_operands(rule, args, kwargs, replacements) if replacements else (args, kwargs)
         return plainly(*given, **keywords)
 
+    def again(run: Run, replacements: Mapping[str, Any]) -> Any:
+        given, keywords = with_operands(rule, args, kwargs, replacements)
+        if isinstance(function, types.GetSetDescriptorType):
+            return run(getattr, *given, function.__name__)
+        return run(function, *given, **keywords)
+
     try:
         arguments = rule.bind(positional, named)
         for name, value in arguments.items():
@@ -99,7 +107,9 @@ def apply(
             return _laid_out(tape, compose, function, args, kwargs) if is_repeatable else compose()
         for name, value in arguments.items():
             arguments[name] = _checked(tape, rule, name, value)
-        result = tape.tape.record(Application(function, rule, arguments, call_with), tape.moment())
+        application, moment = Application(function, rule, arguments, call_with), tape.moment()
+        result = tape.tape.record(application, moment)
+        result = tape.kinks.follow(application, again, result, moment) if tape.kinks else result
         tape.caches.note_result(function, args, kwargs, result)
         return result
     except Unsupported as problem:
