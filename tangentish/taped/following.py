@@ -104,7 +104,7 @@ class Follower(Tape):
         return None
 
     def slopes(self, values: list[Any], weights: list[Any], inputs: Any) -> list[Any]:
-        return [to_host(self._tangent_of(each)) for each in values]
+        return [to_host(self.tangent_of(each)) for each in values]
 
     def insert(self, subject: Any, body: Callable[[Any], Any], moment: Moment) -> None:
         """The body belongs to a reverse sweep, and there is none."""
