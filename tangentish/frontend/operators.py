@@ -10,7 +10,7 @@ from ..ir import calls, dtypes
 from ..ir.nodes import Const, Display, Op, Value, Var, tuple_of
 from ..ir.types import BOOL, INT, NONE, NOTHING, PYTHON_SCALARS, Exactly, Holder, Numeric, Opaque, TupleOf
 from ..runtime.indexing import add_in_place, subtract_in_place
-from ..syntax.classes import is_generated, is_numpy_operand
+from ..syntax.classes import is_generated, is_numpy_operand, reflects_first
 from ..syntax.operators import OUT_OF_PLACE, QUERY_METHODS, SPECIAL_METHODS, Function
 from ..templates.registry import rule_for
 from . import containers, iteration, objects, operations, regions
@@ -53,9 +53,9 @@ def by_special_method(cx: Context, function: Function, names: tuple[str, ...], a
     first, (name, *reflected) = args[0], names
     attempts = [(first, name, args[1:])] + [(args[1], each, [first]) for each in reflected]
     if reflected and is_container(first) and is_container(args[1]):
-        if first.type.cls is not args[1].type.cls:
-            attempts = attempts[:: -1 if issubclass(args[1].type.cls, first.type.cls) else 1]
-        elif function in SPECIAL_METHODS:
+        if reflects_first(first.type.cls, args[1].type.cls, reflected[0], cx.outside.member):
+            attempts.reverse()
+        elif first.type.cls is args[1].type.cls and function in SPECIAL_METHODS:
             del attempts[1:]
     if reflected and calls.numeric(first) and is_container(args[1]) and is_numpy_operand(args[1].type.cls):
         if not first.type.dtypes <= PYTHON_SCALARS:

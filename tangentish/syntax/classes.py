@@ -3,7 +3,7 @@
 import dataclasses
 import inspect
 import types
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from ..runtime.objects import is_python_class
@@ -37,6 +37,16 @@ def is_numpy_operand(cls: type) -> bool:
         return override is not None and is_users_own(cls)
     has_priority = class_attribute(cls, "__array_priority__") is not MISSING
     return not has_priority and (is_sequence(cls) or class_attribute(cls, "__array__") is not MISSING)
+
+
+def reflects_first(left: type, right: type, name: str, member: Callable[[type, str], Any] = class_attribute) -> bool:
+    """Whether the right operand's method of this name goes before the left one's.
+
+    Its class must derive from the other and, except in a comparison, must override the method.
+    """
+    if left is right or not issubclass(right, left):
+        return False
+    return not name.startswith("__r") or member(right, name) is not member(left, name)
 
 
 def is_generated(function: object) -> bool:

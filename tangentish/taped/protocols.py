@@ -120,12 +120,12 @@ def _in_numpy(tape: Interpreter, function: Function, args: tuple[Any, ...]) -> A
 
 
 def _by_methods(tape: Interpreter, names: tuple[str, ...], args: tuple[Any, ...], find: Any) -> Any:
-    """Python's order: the reflected method goes first if its class derives from the other operand's."""
+    """The operands' methods in Python's order."""
     name, *reflected = names
     attempts = [(find(args[0], name), args)]
     if reflected and (type(args[1]) is not type(args[0]) or not reflected[0].startswith("__r")):
-        overrides = type(args[1]) is not type(args[0]) and isinstance(args[1], type(args[0]))
-        attempts.insert(0 if overrides else 1, (find(args[1], reflected[0]), args[::-1]))
+        is_first = classes.reflects_first(type(args[0]), type(args[1]), reflected[0])
+        attempts.insert(0 if is_first else 1, (find(args[1], reflected[0]), args[::-1]))
     for method, operands in attempts:
         if method and (result := tape.call(method, *operands)) is not NotImplemented:
             return result
