@@ -73,14 +73,18 @@ def operate(tape: Interpreter, function: Function, args: tuple[Any, ...]) -> Any
             return tape.call(next, first)
         except StopIteration:
             return rest[0]
+    if function is complex and not method_of(first, "__complex__") and method_of(first, "__float__"):
+        return tape.call(complex, tape.call(float, first), *rest)
     binary = OUT_OF_PLACE.get(function, function)
-    if as_ufunc(binary) and rest and isinstance(first, _IN_NUMPY) and _is_number_or_array(first):
+    if _ufunc_behind(binary) and rest and isinstance(first, _IN_NUMPY) and _is_number_or_array(first):
         if classes.is_numpy_operand(type(rest[0])):
             return _in_numpy(tape, function, args)
     if (result := _by_methods(tape, SPECIAL_METHODS[function], args, method_of)) is not NotImplemented:
         return result
-    if function in OUT_OF_PLACE and class_attribute(type(first), SPECIAL_METHODS[function][0]) is MISSING:
-        return tape.call(binary, *args)
+    if function in OUT_OF_PLACE:
+        (name,) = SPECIAL_METHODS[function]
+        if method_of(first, name) or class_attribute(type(first), name) is MISSING:  # it declined, or there is none
+            return tape.call(binary, *args)
     return without_methods(tape, function, args)
 
 
@@ -97,7 +101,7 @@ def without_methods(tape: Interpreter, function: Function, args: tuple[Any, ...]
     mixes_numbers = function in SPECIAL_METHODS and function not in _UNARY and not in_place
     if containers.holds_items(container) and not (mixes_numbers and any(map(_may_compute, args))):
         return containers.operate(tape, function, args)
-    if len(args) == 2 and as_ufunc(function) and isinstance(args[1], _IN_NUMPY):
+    if len(args) == 2 and _ufunc_behind(function) and isinstance(args[1], _IN_NUMPY):
         return _in_numpy(tape, function, args)
     return tape.call_library(function, args, {})
 
@@ -116,7 +120,11 @@ def as_builtin(value: Any) -> Any:
 
 def _in_numpy(tape: Interpreter, function: Function, args: tuple[Any, ...]) -> Any:
     options = {"out": (args[0],)} if function in OUT_OF_PLACE and isinstance(args[0], ARRAY) else {}
-    return tape.call(as_ufunc(OUT_OF_PLACE.get(function, function)), *args, **options)
+    return tape.call(_ufunc_behind(OUT_OF_PLACE.get(function, function)), *args, **options)
+
+
+def _ufunc_behind(function: Function) -> np.ufunc | None:
+    return np.matmul if function is operator.matmul else as_ufunc(function)
 
 
 def _by_methods(tape: Interpreter, names: tuple[str, ...], args: tuple[Any, ...], find: Any) -> Any:
