@@ -189,6 +189,14 @@ def special_method(cx: Context, owner: Any, name: str) -> Any:
     return None
 
 
+def is_plain_field(cx: Context, owner: Any, name: str) -> bool:
+    """Whether assigning to the attribute stores the value and does nothing else."""
+    if not isinstance(owner.type, Holder):
+        return False
+    setter, member = (cx.outside.member(owner.type.cls, each) for each in ("__setattr__", name))
+    return member is MISSING and isinstance(setter, types.WrapperDescriptorType)
+
+
 def set_attribute(cx: Context, owner: Any, name: str, value: Any, plainly: bool = False) -> None:
     if isinstance(owner.type, Numeric) and name in ("real", "imag"):
         cx.run(operator.setitem, attribute(cx, owner, name), Const(...), value)

@@ -15,7 +15,7 @@ from ..errors import Location
 from ..ir import calls, walk
 from ..ir.calls import EFFECTFUL
 from ..ir.nodes import UNASSIGNED, Block, Const, Form, Origin, Var
-from ..ir.types import UNKNOWN, Holder
+from ..ir.types import UNKNOWN
 from ..syntax import operators as python_operators
 from ..syntax import source
 from ..syntax.trees import Node
@@ -162,8 +162,7 @@ def _augmented(cx: Context, node: Node) -> None:
         owner = cx.evaluate(target.value)
         current = objects.attribute(cx, owner, target.attr)
         updated = cx.run(function, current, operand())
-        is_field = isinstance(owner.type, Holder) and not hasattr(owner.type.cls, target.attr)
-        if updated is not current or not is_field:
+        if updated is not current or not objects.is_plain_field(cx, owner, target.attr):
             objects.set_attribute(cx, owner, target.attr, updated)
 
 
