@@ -16,6 +16,7 @@ from . import bytecode, callables
 _ATOMS = frozenset(
     {float, int, bool, complex, str, bytes, np.float64, types.NoneType, types.CodeType, types.FrameType, slice, range}
 )
+_LRU_CACHE = type(functools.cache(len))
 
 
 def reachable(values: Iterable[object], enters: Callable[[Any], bool] | None = None) -> Iterator[Any]:
@@ -46,6 +47,8 @@ def _referents(value: Any) -> Iterable[object]:
         return [value.base]
     if callables.is_ours(cls) and _is_wrapper(value):  # a derivative, without all that it has compiled
         return [value.__wrapped__]
+    if cls is _LRU_CACHE and callables.is_ours(value):  # it remembers classes and code, and runs none of them
+        return ()
     if cls is np.broadcast:
         return value.iters  # type: ignore[no-any-return]
     if cls is types.FunctionType:
