@@ -145,8 +145,10 @@ def query(tape: Interpreter, function: Function, args: tuple[Any, ...]) -> Any:
 
     def users_method(owner: object, name: str) -> Any:
         method = method_of(owner, name)
-        is_own = type(method) is types.FunctionType and not callables.is_library(method)
-        return method if is_own and not classes.is_generated(method) else None
+        if type(method) is not types.FunctionType or classes.is_generated(method):
+            return None
+        is_mixin = method.__globals__ is vars(np.lib.mixins)  # which hands on to the user's `__array_ufunc__`
+        return method if is_mixin or not callables.is_library(method) else None
 
     if len(args) == 2 and isinstance(args[0], _IN_NUMPY) and as_ufunc(function):
         if classes.is_numpy_operand(type(args[1])) and classes.has_own_methods(type(args[1])):
