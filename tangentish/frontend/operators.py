@@ -63,9 +63,17 @@ def by_special_method(cx: Context, function: Function, names: tuple[str, ...], a
     for owner, method_name, rest in attempts:
         if not isinstance(owner, Virtual) and (method := objects.special_method(cx, owner, method_name)):
             result = cx.call(method, rest)
+            if (reflected or function in OUT_OF_PLACE) and _may_decline(result):
+                raise cx.refuse(f"whether {method_name} returns NotImplemented is not known")
             if not (isinstance(result, Const) and result.value is NotImplemented):
                 return result
     return None
+
+
+def _may_decline(result: Any) -> bool:
+    if not isinstance(result, Var):
+        return False
+    return isinstance(result.type, Exactly) or (isinstance(result.type, Opaque) and result.type.cls is None)
 
 
 _FROM_TEXT: dict[Any, Any] = {

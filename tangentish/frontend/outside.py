@@ -148,7 +148,8 @@ class Outside:
             reference.summarise = _transform_of
             function = self.follow(reference, "function", lambda each: each._function, reference.name)
             return Partial(Const(value._transform), (function,), {})
-        if value is MISSING or (isinstance(describe(value), Exactly) and not is_record(type(value))):
+        is_singleton = value is MISSING or value is NotImplemented
+        if is_singleton or (isinstance(describe(value), Exactly) and not is_record(type(value))):
             reference.pin()
             return Const(value)
         known = self.progress.changes
