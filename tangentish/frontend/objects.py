@@ -26,7 +26,7 @@ from .values import BuiltinMethod, Iterator, Partial, Super, Virtual
 
 def attribute(cx: Context, owner: Any, name: str) -> Any:
     if isinstance(owner, Super):
-        bases = owner.instance.type.cls.__mro__
+        bases = cx.outside.bases_of(owner.instance.type.cls)
         base = cx.outside.defining_class(bases[bases.index(owner.after) + 1 :], name) or object
         return _class_member(cx, base, name, owner.instance)
     if isinstance(owner, Virtual):

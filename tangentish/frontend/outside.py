@@ -100,6 +100,12 @@ class Outside:
         namespace = vars(owner)
         self.bindings[id(owner), name] = namespace.get, name, namespace.get(name, MISSING)
 
+    def bases_of(self, cls: type) -> tuple[type, ...]:
+        """Its method resolution order, which an assignment to `__bases__` changes."""
+        if is_python_class(cls):
+            self.bindings[id(cls), "__mro__"] = functools.partial(getattr, cls), "__mro__", cls.__mro__
+        return cls.__mro__
+
     def defining_class(self, bases: Iterable[type], name: str) -> type | None:
         """The first of the classes that has the attribute. That the earlier ones lack it is guarded."""
         for base in bases:
@@ -111,7 +117,7 @@ class Outside:
 
     def member(self, cls: type, name: str) -> Any:
         """The attribute as the class body stored it, before any descriptor runs; else `MISSING`."""
-        return vars(base)[name] if (base := self.defining_class(cls.__mro__, name)) else MISSING
+        return vars(base)[name] if (base := self.defining_class(self.bases_of(cls), name)) else MISSING
 
     def follow(
         self, parent: Reference | None, key: Hashable, read: Callable[[Any], Any], name: str, fixed: bool = False

@@ -54,6 +54,8 @@ def _isinstance(cx: Context, value: Any, classes: Any) -> Any:
             cx.outside.follow(None, abc, lambda _: abc.get_cache_token(), "registrations", fixed=True)
         if any(map(is_python_class, metaclasses - {abc.ABCMeta, enum.EnumType})):
             return None  # it may look at the instance
+        for cls in _classes(value) or ():
+            cx.outside.bases_of(cls)  # for its guard
         return _agreed(value, lambda cls: issubclass(cls, wanted))
     except (LookupError, TypeError):
         return None
