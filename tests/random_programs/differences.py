@@ -13,6 +13,8 @@ from checker import inner, moved
 
 from tangentish.runtime.structures import map_leaves
 
+from .session import Session
+
 
 class Untame(Exception):
     """The program blows up, jumps or works in integers at this point, so differences say nothing."""
@@ -21,13 +23,14 @@ class Untame(Exception):
 def derivative(function, step, roughness):
     """At 0, to fourth order. The function gives numbers or arrays, in tuples or not."""
 
-    def extrapolate(a, b, c, d):
+    def extrapolate(a, b, centre, c, d):
         near, far = (c - b) / (2 * step), (d - a) / (4 * step)
-        if not np.all(np.abs(near - far) <= roughness):
+        kink = (a - 4 * b + 6 * centre - 4 * c + d) / step  # central differences alone would miss one at 0
+        if not np.all((np.abs(near - far) <= roughness) & (np.abs(kink) <= roughness / 100)):
             raise Untame
         return (4 * near - far) / 3
 
-    return map_leaves(extrapolate, *(function(k * step) for k in (-2, -1, 1, 2)))
+    return map_leaves(extrapolate, *(function(k * step) for k in (-2, -1, 0, 1, 2)))
 
 
 def jvp(function, primals, tangents):
@@ -58,18 +61,13 @@ def hvp(function):
 
 
 class Twin:
-    def __init__(self, program):
+    """One call of the program. Each evaluation has a new session, in which the earlier calls are made as they were."""
+
+    def __init__(self, program, earlier_calls):
         if re.search(r"(grad|jvp|hvp)\(lambda.*blend\((?!e )", program.text):
             raise Untame  # differences would repeat the inner function's write to an outer array
+        self.program, self.earlier_calls = program, earlier_calls
         self.stopped, self.count = [], 0
-        self.function = program.load(
-            **{each.__name__: each for each in (jvp, grad, vjp, hvp)},
-            stop_gradient=self.stop_gradient,
-            insert_grad_of=lambda value: contextlib.nullcontext(1.0 * value),
-            SINGLE=np.float64,
-        )
-        self.arguments = program.arguments()
-        self.arguments = (self.arguments[0].astype(float), *self.arguments[1:])
         try:
             self.value = self.at()
         except TypeError as error:
@@ -84,10 +82,24 @@ class Twin:
         return copy.deepcopy(self.stopped[self.count - 1])
 
     def at(self, *moves):
-        self.count, args = 0, copy.deepcopy(self.arguments)
+        self.count, args = 0, self.program.arguments()
+        session = Session(
+            self.program,
+            **{each.__name__: each for each in (jvp, grad, vjp, hvp)},
+            stop_gradient=self.stop_gradient,
+            insert_grad_of=lambda value: contextlib.nullcontext(1.0 * value),
+            checkpoint=lambda function: function,
+            SINGLE=np.float64,
+        )
+        for _ in range(self.earlier_calls):
+            session.call(session.function, *self.program.arguments())
+            session.change()
+        args = (args[0].astype(float), *args[1:])
         for direction, distance in moves:
             args = moved(args, direction, distance)
-        return self.function(*args)
+        if (value := session.call(session.function, *args)) is None and moves:
+            raise Untame  # it raises beside the point
+        return value
 
     def slope(self, direction, *moves):
         return derivative(lambda distance: self.at((direction, distance), *moves), 2e-4, 1e-4)

@@ -1,12 +1,13 @@
-"""What random programs are made of. In each table the simplest entry is first, which is where shrinking leads.
+"""What random programs are made of, apart from the data model, which is in `features`.
 
 The shapes are S for a scalar, P for a pair, V for a vector of 4, C for a column of 3 and M for a 3 by 4 matrix. I is an
-index below 3 and B a condition. A variable of VARIABLES keeps its shape, so any statement may follow any other.
+index below 3 and B a condition. Q and F belong to `features.special_methods`. A variable of VARIABLES keeps its shape,
+so any statement may follow any other.
 
 In a template `{V}` is any expression of that shape, `{v}` a variable or a view that can be written, `{V=}` a variable.
 """
 
-VARIABLES = {"S": ["s", "t", "u"], "P": ["p"], "V": ["x", "y", "z", "c"], "C": [], "M": ["m", "w"]}
+VARIABLES = {"S": ["s", "t", "u"], "P": ["p"], "V": ["x", "y", "z", "c"], "M": ["m", "w"], "Q": ["q", "r"]}
 
 # fmt: off
 EXPRESSIONS = {
@@ -27,6 +28,10 @@ EXPRESSIONS = {
     "M": [
         "np.outer({C}, {V})", "({C}[:, None] * {V})", "({M} + {V})", "({M} * {C}[:, None])", "{M}[::-1]", "{M}.copy()",
         "np.stack([{V}, {V}, {V}])", "{M}.T.reshape(3, 4)", "({M} - {M}.mean(axis=1, keepdims=True))", "{M}.T.copy().T",
+    ],
+    "F": [
+        "np.sin(self.v) * a", "self.v + 0.5 * np.sin(a)", "np.tanh(self.v * a) - self.v", "self.v[::-1] * np.cos(a)",
+        "np.cos(self.v - a) * self.gain",
     ],
 }
 ARITHMETIC = [
@@ -187,12 +192,13 @@ LOOPS = [
     ("{0} = -1\nwhile {0} < 2 and {B}:\n    {0} += 1", "I"),
     ("{0} = -1\nwhile True:\n    {0} += 1\n    if {0} == n:\n        break", "I"),
 ]
-# No jump leaves the body of one of these.
-WRAPPERS = [
-    "def {name}():\n{nonlocals}{body}\n{name}()", "@checkpoint\ndef {name}():\n{nonlocals}{body}\n{name}()",
-    "def {name}():\n{nonlocals}{body}\ncheckpoint({name})()",
-    "@checkpoint\ndef {name}():\n{nonlocals}{body}\n{name}()\n{name}()",
-    "try:\n{body}\nfinally:\n    pass",
+BRANCHES = [
+    *3 * ["if {B}:\n{suite}", "if {B}:\n{suite}\nelse:\n{suite}"],
+    "if {B}:\n{suite}\nelif {B}:\n{suite}\nelse:\n{suite}",
+]
+LOCAL_FUNCTIONS = [
+    "def {name}():\n{body}\n{name}()", "@checkpoint\ndef {name}():\n{body}\n{name}()",
+    "def {name}():\n{body}\ncheckpoint({name})()", "@checkpoint\ndef {name}():\n{body}\n{name}()\n{name}()",
 ]
 PURE_HELPER = """\
 def h(x, m, s, c, n, flag):
@@ -240,5 +246,10 @@ ENDINGS = {
     "layers": ["sum(e['a'][0] * e['b'][-1] for e in layers)"], "wave": ["np.sum(wave * wave).imag"],
     "point": ["point.place[2] * point.time"], "trail": ["trail @ trail"], "wide": ["np.sum(wide * wide)"],
     "low": ["low @ TABLE", "np.sum(low * low)"],
+}
+# A scalar that depends on the present value of a name.
+PROBES = {
+    **{name: f"np.sin({name})" for name in VARIABLES["S"]}, **{name: f"{name} @ TABLE" for name in VARIABLES["V"]},
+    **{name: f"{name}.v[1]" for name in VARIABLES["Q"]},
 }
 # fmt: on

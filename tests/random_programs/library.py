@@ -1,13 +1,11 @@
-"""The names that a random program may use."""
+"""The helpers that the array code of a random program may use."""
 
-import json  # noqa: F401
-import math  # noqa: F401
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from tangentish import checkpoint, grad, hvp, insert_grad_of, jvp, stop_gradient, vjp  # noqa: F401
+from tangentish import checkpoint
 
 TABLE = np.array([0.3, -0.8, 1.1, 0.6])
 ORDER = np.array([2, 0, 0, 3])
