@@ -1,12 +1,15 @@
 """Random programs in every form, against each other and against finite differences.
 
-The counts add up to 100. TANGENTISH_PROGRAMS asks for another total, and TANGENTISH_SEED for other programs.
+The counts of array programs add up to 100. TANGENTISH_PROGRAMS asks for another total, and TANGENTISH_SEED for other
+programs. For more programs over the data model, run `python -m random_programs START STOP` in this folder.
 """
 
 import pytest
-from hypothesis import Phase, find, settings
-from random_programs import checks, strategy
+from random_programs import checks
+from random_programs.generate import mixed_program
 from random_programs.program import Program
+from random_programs.shrinking import shrink
+from random_programs.trial import Trial
 
 BATCHES = [
     (checks.gradient, 16, ()),
@@ -32,15 +35,28 @@ def test_forms_agree_with_finite_differences(check, count, including):
     checks.check_programs(check, count, including)
 
 
-def test_a_program_shrinks_to_what_matters():
-    def has_loop(program):
-        return "for " in program.text and " in range(" in program.text
+@pytest.mark.parametrize("start", range(2, 42, 8))
+def test_programs_over_the_data_model_agree_with_finite_differences(start):
+    seeds = range(start, start + 8)
+    trials = [checks.check_program(mixed_program(seed), checks.checks_for(seed, rotates=True)) for seed in seeds]
+    assert sum(trial is not None and not trial.is_refused for trial in trials) >= 5
 
-    shrinking = settings(max_examples=100, phases=[Phase.generate, Phase.shrink])
-    assert find(strategy.programs(including=["items"]), has_loop, settings=shrinking).text.count("\n") <= 5
+
+WRONG = """\
+def f(x, m, s, c, n, flag):
+    unused = np.sin(x) * 2.0
+    with insert_grad_of(s) as seen:
+        seen = 1.001 * seen
+    return s * s
+"""
 
 
 def test_a_wrong_derivative_is_caught():
-    body = "with insert_grad_of(s) as seen:\n        seen = 1.001 * seen\n    return s * s"
     with pytest.raises(AssertionError):
-        checks.Trial(Program(f"def f(x, m, s, c, n, flag):\n    {body}\n", (2,), seed=0))
+        Trial(Program(WRONG, (2,), seed=0))
+
+
+def test_a_failing_program_shrinks_to_what_matters():
+    text = shrink(Program(WRONG, (2,), seed=0), []).text
+    assert "insert_grad_of" in text
+    assert "unused" not in text

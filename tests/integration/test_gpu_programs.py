@@ -14,9 +14,9 @@ from checker import assert_same
 from devices import count, cp, down, fused, kernels_compile, taped, up  # noqa: F401
 from hypothesis import given, reject, settings
 from programs import CASES, control_flow, language, life_and_earth, mutation, physical_sciences  # noqa: F401
-from random_programs.checks import Trial
 from random_programs.differences import Untame
 from random_programs.strategy import programs
+from random_programs.trial import Trial
 
 import tangentish
 from tangentish.runtime.structures import is_inexact, leaves

@@ -3,6 +3,7 @@
 import pytest
 from random_programs import checks
 from random_programs.program import Program
+from random_programs.trial import Trial
 
 
 @pytest.mark.parametrize(
@@ -25,4 +26,4 @@ def f(x, m, s, c, n, flag):
     k[2] += 0.5
     return p[0] * p[1] + z.sum() + c @ x + np.sum(w * m) + k @ x + np.sum(wide * wide)
 """
-    checks.forward_over_reverse(checks.Trial(Program(text, (0, 1, 2), seed=6)), jit=True)
+    checks.forward_over_reverse(Trial(Program(text, (0, 1, 2), seed=6)), jit=True)

@@ -13,7 +13,7 @@ from checker import inner, moved
 
 from tangentish.runtime.structures import map_leaves
 
-from .session import Session
+from .loading import LoadedProgram
 
 
 class Untame(Exception):
@@ -61,7 +61,7 @@ def hvp(function):
 
 
 class Twin:
-    """One call of the program. Each evaluation has a new session, in which the earlier calls are made as they were."""
+    """One call of the program. Each evaluation has a new loaded, in which the earlier calls are made as they were."""
 
     def __init__(self, program, earlier_calls):
         if re.search(r"(grad|jvp|hvp)\(lambda.*blend\((?!e )", program.text):
@@ -83,7 +83,7 @@ class Twin:
 
     def at(self, *moves):
         self.count, args = 0, self.program.arguments()
-        session = Session(
+        loaded = LoadedProgram(
             self.program,
             **{each.__name__: each for each in (jvp, grad, vjp, hvp)},
             stop_gradient=self.stop_gradient,
@@ -92,12 +92,12 @@ class Twin:
             SINGLE=np.float64,
         )
         for _ in range(self.earlier_calls):
-            session.call(session.function, *self.program.arguments())
-            session.change()
+            loaded.call(loaded.function, *self.program.arguments())
+            loaded.change()
         args = (args[0].astype(float), *args[1:])
         for direction, distance in moves:
             args = moved(args, direction, distance)
-        if (value := session.call(session.function, *args)) is None and moves:
+        if (value := loaded.call(loaded.function, *args)) is None and moves:
             raise Untame  # it raises beside the point
         return value
 

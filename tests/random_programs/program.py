@@ -21,7 +21,9 @@ _TRANSFORMS = "checkpoint grad hvp insert_grad_of jvp stop_gradient vjp"
 
 # What every program may use without importing it.
 NAMES = {
-    **{name: value for each in (classes, custom_rules, library) for name, value in vars(each).items() if name[0] != "_"},
+    **{
+        name: value for each in (classes, custom_rules, library) for name, value in vars(each).items() if name[0] != "_"
+    },
     **{name: importlib.import_module(name) for name in _MODULES.split()},
     **{name: getattr(tangentish, name) for name in _TRANSFORMS.split()},
     "integrate": integrate,

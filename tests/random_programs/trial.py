@@ -1,7 +1,7 @@
 """What a program's derivatives must give, and the comparisons with that.
 
-A derivative is called twice at the same point, with the program's `change` in between. Each call must have the value and
-the side effects of a plain call, and agree with finite differences and, entry by entry, with the taped form.
+A derivative is called twice at the same point, with the program's `change` in between. Each call must have the value
+and the side effects of a plain call, and agree with finite differences and, entry by entry, with the taped form.
 """
 
 import contextlib
@@ -23,7 +23,7 @@ from tangentish.specialize import helpers
 from tangentish.specialize.request import Request
 
 from .differences import Twin, Untame
-from .session import Session
+from .loading import LoadedProgram
 
 _LOCATED = re.compile(r"(<program \d+>|\S*random_programs.\w+\.py):\d+: ")
 
@@ -55,13 +55,13 @@ class Trial:
         self.direction, self.other_direction = self.random_direction(), self.random_direction()
         self.is_static = self.is_refused = False  # in some form
 
-        twins, session, self.calls = [Twin(program, k) for k in range(2)], Session(program), []
+        twins, loaded, self.calls = [Twin(program, k) for k in range(2)], LoadedProgram(program), []
         for twin in twins:
-            value = session.call(session.function, *(args := program.arguments()))
-            self.calls.append(Expected(twin, *copy.deepcopy((value, args)), session.effects()))
-            session.change()
+            value = loaded.call(loaded.function, *(args := program.arguments()))
+            self.calls.append(Expected(twin, *copy.deepcopy((value, args)), loaded.effects()))
+            loaded.change()
         returning = [each for each in self.calls if each.value is not None]
-        self.function, self.value = session.function, returning[0].value if returning else 1.0
+        self.function, self.value = loaded.function, returning[0].value if returning else 1.0
         self.cotangent = random_like(self.value, self.rng)
         for call in returning:
             self.require_tame(call)
@@ -138,20 +138,20 @@ class Trial:
     # Running
 
     def run(self, differentiate, *more, argnums=None):
-        """Each call of `differentiate(f)` that returns, with its result. Differentiated arguments must stay the same."""
-        session, results = Session(self.program), []
-        derivative, before = differentiate(session.function), self.program.arguments()
+        """Each call of `differentiate(f)` that returns, with its result. Differentiated arguments must not change."""
+        loaded, results = LoadedProgram(self.program), []
+        derivative, before = differentiate(loaded.function), self.program.arguments()
         with self.allowing_refusals(), _as_long() if self.program.is_long else contextlib.nullcontext():
             for call in self.calls:
                 args, given = self.program.arguments(), copy.deepcopy(more)
-                result = session.call(derivative, *args, *given)
-                self.assert_effects(session.effects(), call.effects)
+                result = loaded.call(derivative, *args, *given)
+                self.assert_effects(loaded.effects(), call.effects)
                 assert_same(given, more, 0.0)
                 for k in range(4):
                     want = before[k] if k in (argnums or self.argnums) else call.arguments[k]
                     self.assert_near(args[k], want, self.tolerance, f"argument {k}")
                 results += [] if result is None else [(call, result)]
-                session.change()
+                loaded.change()
         return results
 
     @contextlib.contextmanager

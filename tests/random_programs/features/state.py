@@ -51,7 +51,8 @@ FEATURES = [
         B=["mode == 'soft'", "gain > 0"],
         definitions=[_SETTINGS],
         changes=[
-            "global gain; gain = -0.4", "global gain; gain = 1", "global mode; mode = 'hard'", "global offsets; offsets *= -1",
+            "global gain; gain = -0.4", "global gain; gain = 1",
+            "global mode; mode = 'hard'", "global offsets; offsets *= -1",
             "global offsets; offsets = 0.25", "global activation; activation = lambda a: a * np.cos(a)",
             "global shaped; shaped = np.cos", "shaped.__defaults__ = (3,)",
             "shaped.__code__ = (lambda a, power: np.cos(a * power)).__code__", "global sum; sum = lambda *args: 0.5",

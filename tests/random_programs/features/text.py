@@ -9,7 +9,8 @@ _WEIGHTS = "np.savetxt(FOLDER + '/weights.txt', TABLE)\nos.utime(FOLDER + '/weig
 FEATURES = [
     Feature(
         statements=[
-            "print({S}, {V})", "print(f'{{S=}:.6f} and {{V=}}')", "print('%.6f' % {S}, end=' ')", "log.append(str({S}))",
+            "print({S}, {V})", "print(f'{{S=}:.6f} and {{V=}}')", "print('%.6f' % {S}, end=' ')",
+            "log.append(str({S}))",
             "logger.warning('at %s', {S})", "message = 'at {:.6f}'.format({S}).upper()\nprint(message)",
             "print(Spring({S}, {S}))", "print([{S}, {'a': {P}}])", "{S=} *= float('0.75')",
         ],

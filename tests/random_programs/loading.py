@@ -19,7 +19,7 @@ from .program import NAMES
 _NUMBER = re.compile(r"(?:np\.float\d+\(|array\()?(-?\d+\.?\d*(?:e[-+]?\d+)?)")
 
 
-class Session:
+class LoadedProgram:
     """Only one may be in use at a time, since `custom_rules` has state of its own."""
 
     def __init__(self, program, **replaced):
