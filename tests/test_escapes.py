@@ -2,6 +2,7 @@
 
 import ast
 import collections
+import copy
 import csv
 import decimal
 import enum
@@ -421,3 +422,24 @@ def test_an_argument_with_slots_is_assigned_to(grad):
 
     np.testing.assert_allclose(grad(f)(X, Slotted(W)), np.sin(W))
     assert tangentish.jvp(f, (X, Slotted(W)), (X, None))[1] == pytest.approx(np.sin(W) @ X)
+
+
+def test_a_lookup_that_can_only_give_none_is_none(grad):
+    def f(x, options):
+        scale = options.get(str(x.shape))
+        return np.sum(x) if scale is None else 0.0
+
+    np.testing.assert_array_equal(grad(f)(np.ones(2), {}), [1.0, 1.0])
+
+
+@pytest.mark.parametrize("duplicate", [copy.copy, copy.deepcopy])
+def test_a_copy_takes_the_fields_as_they_are_stored(duplicate):
+    class Reversing:
+        def __init__(self, values):
+            self.values = values
+
+        def __getattribute__(self, name):
+            found = object.__getattribute__(self, name)
+            return found[::-1] if name == "values" else found
+
+    np.testing.assert_array_equal(tangentish.grad(lambda x: duplicate(Reversing(x)).values[0])(np.ones(2)), [0.0, 1.0])

@@ -57,7 +57,7 @@ def shallow(x: Any) -> Any:
         return copy_of_constant(x)
     result = _blank(x)
     for name in names:
-        object.__setattr__(result, name, getattr(x, name))
+        object.__setattr__(result, name, object.__getattribute__(x, name))
     return result
 
 
@@ -101,5 +101,5 @@ def _deep(x: Any, memo: dict[int, Any]) -> Any:
         return copy_of_constant(x)
     result = memo[id(x)] = _blank(x)
     for name in names:
-        object.__setattr__(result, name, deep(getattr(x, name), memo))
+        object.__setattr__(result, name, deep(object.__getattribute__(x, name), memo))
     return result

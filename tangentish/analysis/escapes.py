@@ -17,7 +17,7 @@ from ..ir.nodes import Attribute, Const, Form, Loop, Method, Op, Value, Var, var
 from ..ir.types import Holder, Numeric, Opaque
 from ..syntax import callables
 from ..syntax.operators import CONVERSIONS, MATCHES, ROUNDINGS, SUBTRACTIONS, is_fine_rounding
-from .activity import Activity, Vertex, reach
+from .activity import Activity, Vertex, is_container, reach
 
 _READS = ("getvalue", "read", "readline", "readlines", "read_text")
 _MEASURES = tuple(map(Attribute, ("shape", "size", "ndim", "nd", "numiter")))
@@ -72,10 +72,21 @@ class Escapes:
             if isinstance(statement, Loop) and statement.item and statement.iterable:
                 for source in variables_in([statement.iterable]):
                     graph[source].append(statement.item)
-            elif isinstance(statement, Op) and not statement.move and passes(statement):
+            elif isinstance(statement, Op) and statement.move:
+                self._connect_unknown_items(graph, statement)
+            elif isinstance(statement, Op) and passes(statement):
                 for source in variables_in(statement.operands):
                     graph[source] += statement.targets
         return reach(graph, starts)
+
+    def _connect_unknown_items(self, graph: defaultdict[Vertex, list[Vertex]], move: Op) -> None:
+        """An item of unknown type has no alias class of its own, so it goes by its container."""
+        operands = list(variables_in(move.operands))
+        holders = [var for var in (*operands[:1], *move.targets) if is_container(var)]
+        for item in (var for var in operands if isinstance(var.type, Opaque)):
+            graph[item] += holders
+        for source in operands[:1]:
+            graph[source] += [var for var in move.targets if isinstance(var.type, Opaque)]
 
     def _read_after(self, write: Op) -> Iterator[Var]:
         """What may come out of a file or a stream once it has been written to."""

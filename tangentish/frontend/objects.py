@@ -151,11 +151,8 @@ def _of_container(cx: Context, owner: Any, name: str) -> Any:
     ):
         raise cx.refuse(f"{cls.__name__} defines __getattribute__")
     if name in held or (ANY_KEY in held and member is MISSING):
-        if (
-            member is not MISSING
-            and not isinstance(member, types.MemberDescriptorType)
-            and not (dataclasses.is_dataclass(cls) and not hasattr(type(member), "__set__"))
-        ):
+        is_default = name in getattr(cls, "__dataclass_fields__", ()) and not hasattr(type(member), "__set__")
+        if member is not MISSING and not isinstance(member, types.MemberDescriptorType) and not is_default:
             raise cx.refuse(f"{name} is an attribute both of {cls.__name__} and of its instance")
         return containers.load(cx, owner, Const(name), Attribute(name))
     if member is MISSING or isinstance(member, types.MemberDescriptorType):

@@ -280,6 +280,8 @@ def _are_same(left: Any, right: Any) -> bool | None:
         if isinstance(one, Display) and one.cell and not isinstance(other, Const):
             one.cell.mutate()  # it needs an identity
         if isinstance(other, Const) and one.type is not NOTHING and not one.type.optional:
+            if isinstance(one.type, Exactly):
+                return one.type.value is other.value
             if isinstance(one.type, Opaque) and one.type.cls is None:
                 return None
             could_be = (

@@ -14,7 +14,7 @@ from ..runtime.objects import fields_of
 from . import bytecode, callables
 
 _ATOMS = frozenset(
-    {float, int, bool, complex, str, bytes, np.float64, types.NoneType, types.CodeType, types.FrameType, slice, range}
+    {float, int, bool, complex, str, bytes, np.float64, types.NoneType, types.CodeType, types.FrameType, range}
 )
 _LRU_CACHE = type(functools.cache(len))
 

@@ -160,6 +160,7 @@ def _setattr(cx: Context, owner: Any, name: Any, value: Any, plainly: bool = Fal
     return Const(None)
 
 
+INTRINSICS[object.__getattribute__] = INTRINSICS[getattr]  # which leaves a class with a method of its own to the tape
 INTRINSICS[object.__setattr__] = functools.partial(_setattr, plainly=True)
 
 
