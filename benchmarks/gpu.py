@@ -18,7 +18,7 @@ import workloads
 import tangentish
 from tangentish.runtime.structures import leaves, map_leaves
 
-MOST_ENTRIES = 2**30  # in one input, since cuBLAS counts in 32 bits
+MAX_ENTRIES = 2**30  # in one input, since cuBLAS counts in 32 bits
 
 
 def arguments(name, memory):
@@ -26,7 +26,7 @@ def arguments(name, memory):
     rng = np.random.default_rng(0)
 
     def rows(width, copies, itemsize=8):
-        return max(4, min(int(memory / (width * copies * itemsize)), MOST_ENTRIES // width))
+        return max(4, min(int(memory / (width * copies * itemsize)), MAX_ENTRIES // width))
 
     def normal(*shape, scale=1.0, dtype=np.float64):
         return scale * rng.standard_normal(shape, dtype)

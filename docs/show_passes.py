@@ -10,8 +10,8 @@ from unittest import mock
 import numpy as np
 
 import tangentish
-from tangentish import pipeline
-from tangentish.ir.nodes import Attribute, Const, Display, Form, If, Loop, Method
+from tangentish.driver import pipeline
+from tangentish.ir.nodes import Aggregate, Attribute, Const, Form, If, Loop, Method
 
 
 def decay(rate, u, steps):
@@ -32,9 +32,9 @@ PASSES = {
     "remove_dead_code": "Nobody asked for the value.",
     "propagate_copies": "Variables that only rename another go.",
     "remove_dead_stores": "In forward mode, an array that nothing reads is not filled in.",
-    "share_subexpressions": "What is computed twice is computed once.",
+    "eliminate_common_subexpressions": "What is computed twice is computed once.",
     "derive_shapes": "No array is computed for its shape alone.",
-    "hoist_invariants": "An array that is the same on every trip is computed before its loop.",
+    "hoist_invariants": "An array that is the same on every iteration is computed before its loop.",
     "merge_overwrites": "Clearing entries and then adding to them is a store.",
     "drop_needless_copies": "A copy that is used up before its original changes is no copy.",
     "batch_outer_products": "A loop's sum of outer products becomes one matrix product.",
@@ -61,7 +61,7 @@ class Listing:
     def value(self, value):
         if isinstance(value, Const):
             return "..." if value.value is ... else repr(value.value)
-        if not isinstance(value, Display):
+        if not isinstance(value, Aggregate):
             return self.label(value)
         items = [self.value(item) for item in value.items]
         if value.cls is slice:

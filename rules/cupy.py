@@ -6,7 +6,7 @@ import cupy
 import numpy as np
 
 from tangentish import adjoint, d
-from tangentish.runtime.arrays import may_have_any
+from tangentish.objects.arrays import may_have_any
 from tangentish.runtime.transfers import device_array
 
 from .annotations import Array

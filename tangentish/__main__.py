@@ -19,12 +19,12 @@ import numpy as np
 from .api.derivative import Derivative
 from .api.inspection import explain
 from .api.jacobians import Jacobian
+from .driver.request import Request, parameters_of
 from .errors import TangentishError
 from .export.notation import read_type
 from .export.plan import MODES, Plan, compile_plan
 from .export.writing import export
-from .frontend.descriptions import Description, describe
-from .specialize.request import Request, parameters_of
+from .frontend.signatures import TypeSignature, describe
 
 PROGRAM = "python -m tangentish"
 
@@ -145,8 +145,8 @@ def _position(function: Any, word: str) -> int:
     return int(word)
 
 
-def _types(plan: Plan, namespace: dict[str, Any], options: argparse.Namespace) -> dict[str, Description]:
-    def by_example(text: str, namespace: dict[str, Any]) -> Description:
+def _types(plan: Plan, namespace: dict[str, Any], options: argparse.Namespace) -> dict[str, TypeSignature]:
+    def by_example(text: str, namespace: dict[str, Any]) -> TypeSignature:
         return describe(eval(text.strip(), {"np": np, **namespace}))
 
     given = {}

@@ -6,17 +6,17 @@ import sys
 import threading
 from collections.abc import Iterator
 
-MOST_LINES = 30_000  # in one function
-MOST_CALLS = 2_000  # inside one another
-MOST_FRAMES = 16_000  # of our own, for following all that
+MAX_LINES = 30_000  # in one function
+MAX_CALLS = 2_000  # inside one another
+MAX_FRAMES = 16_000  # of our own, for following all that
 
 # Past these the static form gives way to the taped one.
-MOST_OPERATIONS = 60_000
-MOST_INLINED_CALLS = 40
-MOST_NESTED_BLOCKS = 95  # Python indents no more than 100
+MAX_OPERATIONS = 60_000
+MAX_INLINED_CALLS = 40
+MAX_NESTED_BLOCKS = 95  # Python indents no more than 100
 
 # Past these the oldest specialisation is dropped.
-MOST_FUNCTIONS, MOST_SIGNATURES, MOST_VARIANTS = 512, 64, 8
+MAX_FUNCTIONS, MAX_SIGNATURES, MAX_VARIANTS = 512, 64, 8
 
 
 def fork_safe_lock() -> contextlib.AbstractContextManager[bool]:
@@ -39,7 +39,7 @@ def deep_stack() -> Iterator[None]:
     """Following code takes several frames for each of its levels, and Python's limit is set for one."""
     with _lock:
         _usual.append(sys.getrecursionlimit())
-        sys.setrecursionlimit(max(MOST_FRAMES, _usual[0]))
+        sys.setrecursionlimit(max(MAX_FRAMES, _usual[0]))
     try:
         yield
     finally:

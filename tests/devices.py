@@ -9,10 +9,10 @@ import standin
 from checker import assert_same, is_single, random_like
 
 from tangentish.api.derivative import Derivative
+from tangentish.backends import cuda
+from tangentish.driver import cache
+from tangentish.driver.request import Request, caller
 from tangentish.runtime.structures import leaves, map_leaves
-from tangentish.specialize import cache
-from tangentish.specialize.request import Request, caller
-from tangentish.targets import cuda
 
 
 @pytest.fixture(scope="module", params=["standin", pytest.param("real", marks=pytest.mark.gpu)])

@@ -4,7 +4,7 @@ import operator
 
 import tangentish
 from tangentish.api.derivative import Derivative
-from tangentish.specialize.request import Request
+from tangentish.driver.request import Request
 
 
 def taped(function, *primals):

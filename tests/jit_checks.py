@@ -7,8 +7,8 @@ from unittest import mock
 import numpy as np
 
 import tangentish
+from tangentish.backends.native.runtime.passing import Passage
 from tangentish.runtime.structures import leaves
-from tangentish.targets.native.runtime.passing import Passage
 
 
 @contextlib.contextmanager

@@ -366,7 +366,7 @@ def test_a_library_keeps_a_differentiated_value(grad, tmp_path, monkeypatch):
         "scale = 1.0\ndef set_scale(value):\n    global scale\n    scale = value\ndef area():\n    return scale**2\n"
     )
     monkeypatch.syspath_prepend(tmp_path)
-    monkeypatch.setattr("tangentish.syntax.callables._is_installed", lambda file: "site-" in file or "units" in file)
+    monkeypatch.setattr("tangentish.objects.callables._is_installed", lambda file: "site-" in file or "units" in file)
     monkeypatch.delitem(sys.modules, "units", raising=False)
     import units
 

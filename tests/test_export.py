@@ -23,9 +23,9 @@ from tangentish.export.bundle import Bundle
 from tangentish.export.notation import read_type
 from tangentish.export.plan import Plan, compile_plan
 from tangentish.export.writing import export
-from tangentish.frontend.descriptions import describe
+from tangentish.frontend.signatures import describe
+from tangentish.objects.callables import import_path, is_ours
 from tangentish.runtime.structures import is_inexact, leaves
-from tangentish.syntax.callables import import_path, is_ours
 from tangentish.templates.registry import all_rules
 
 pytestmark = pytest.mark.filterwarnings("ignore:(invalid value|divide by zero) encountered")  # in entries thrown away

@@ -14,9 +14,9 @@ import pytest
 import scipy.special
 
 import tangentish
-from tangentish.frontend import descriptions
+from tangentish.driver import cache
+from tangentish.frontend import signatures
 from tangentish.runtime import overlap
-from tangentish.specialize import cache
 
 X = np.array([0.5, 1.5])
 
@@ -136,7 +136,7 @@ def test_each_object_of_a_graph_is_described_once(monkeypatch):
     nodes = [Node() for _ in range(40)]
     for node in nodes:
         node.neighbours += nodes
-    calls = calls_of(monkeypatch, descriptions, "parts_of")
+    calls = calls_of(monkeypatch, signatures, "parts_of")
     assert tangentish.grad(lambda x, node: x * node.weight)(1.0, nodes[0]) == 2.0
     assert len(calls) <= len(nodes)
 

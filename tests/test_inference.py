@@ -7,14 +7,14 @@ from hypothesis import settings
 from samples import ALL
 
 from tangentish.errors import Location, NotStatic
-from tangentish.frontend.descriptions import describe
 from tangentish.frontend.entry import Argument, Goal, Mode, OuterEntry
-from tangentish.ir.nodes import Display, Var
+from tangentish.frontend.signatures import describe
+from tangentish.ir.nodes import Aggregate, Var
 from tangentish.ir.types import Numeric
 
 
 def pairs(inferred, actual):
-    if isinstance(inferred, Display):
+    if isinstance(inferred, Aggregate):
         assert len(inferred.items) == len(actual)
         for key, item in inferred.entries():
             yield from pairs(item, actual[key])

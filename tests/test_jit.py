@@ -13,7 +13,7 @@ from jit_checks import assert_alike, check_compiled, compare
 
 import tangentish
 from tangentish import explain, grad, source, value_and_grad
-from tangentish.targets.native.runtime import kernel
+from tangentish.backends.native.runtime import kernel
 
 VECTOR = np.array([0.3, -1.2, 0.7, 2.0, -0.4])
 MATRIX = np.sin(np.arange(20.0)).reshape(4, 5)

@@ -31,9 +31,9 @@ def assert_same(got, want):
 def check(operations, *calls):
     """In a compiled loop. Returns for how many of the calls the compiled code gave up."""
 
-    def f(x, trips, *args):
+    def f(x, iterations, *args):
         results = []
-        for _ in range(trips):
+        for _ in range(iterations):
             results.append(operations(*args))
         return x, results
 
@@ -91,19 +91,19 @@ def test_a_class_that_depends_on_a_branch(one, other):
 
 
 def test_the_dtype_of_an_array_of_such_a_number():
-    def operations(trips):
+    def operations(iterations):
         size = 3
-        for _ in range(trips):
+        for _ in range(iterations):
             size = size / 2
-        return np.full(2, size), np.array([size for _ in range(trips + 1)])
+        return np.full(2, size), np.array([size for _ in range(iterations + 1)])
 
     assert check(operations, (1,), (0,)) == 1
 
 
 def test_a_class_that_depends_on_a_skipped_loop_survives_between_compiled_functions():
-    def f(x, trips):
+    def f(x, iterations):
         size = 3
-        for _ in range(trips):
+        for _ in range(iterations):
             size = size / 2
         label = f"{size}"
         for _ in range(2):
@@ -112,5 +112,5 @@ def test_a_class_that_depends_on_a_skipped_loop_survives_between_compiled_functi
 
     derivative = grad(f, has_aux=True, jit=True)
     with giving_up() as undo:
-        assert_same([derivative(1.0, trips) for trips in (0, 1)], [(18.0, ("3", 12)), (4.5, ("1.5", 6.0))])
+        assert_same([derivative(1.0, iterations) for iterations in (0, 1)], [(18.0, ("3", 12)), (4.5, ("1.5", 6.0))])
     assert not undo.called

@@ -38,31 +38,31 @@ def on_timer(handler, first=0.02, interval=0.0):
         signal.signal(signal.SIGALRM, before)
 
 
-def halving(x, trips):
+def halving(x, iterations):
     error, count = 1.0, 0
-    while count != trips:
+    while count != iterations:
         error, count = 0.5 * error, count + 1
     return x * error
 
 
-def counting(x, trips):
+def counting(x, iterations):
     error = 1.0
-    for _ in range(trips, 0, -1):
+    for _ in range(iterations, 0, -1):
         error = 0.5 * error
     return x * error
 
 
-def nested(x, trips):
+def nested(x, iterations):
     error = np.ones(2)
-    for _ in range(trips):
+    for _ in range(iterations):
         for k in range(len(error)):
             error[k] *= 0.5
     return x * error[1]
 
 
-def through_numpy(x, trips):
+def through_numpy(x, iterations):
     error = 1.0
-    for _ in range(trips):
+    for _ in range(iterations):
         error = np.fmin(0.5 * error, 1.0)
     return x * error
 
@@ -92,8 +92,8 @@ def test_a_handler_that_returns_lets_the_loop_go_on_and_shares_its_arrays():
     df, state, seen = grad(f, jit=True), np.zeros(2), []
     assert df(1.0, np.array([1.0, 7.0])) == 7.0
     with giving_up() as undo, on_timer(stop, interval=0.02):
-        trips = df(1.0, state)
-    assert 0 < seen[0] < seen[1] == trips
+        iterations = df(1.0, state)
+    assert 0 < seen[0] < seen[1] == iterations
     assert not undo.called
 
 

@@ -6,8 +6,8 @@ import pathlib
 import tangentish
 
 # Each may import those after it.
-LAYERS = """__main__ export interop api specialize pipeline targets taped emit differentiate optimize
-            analysis frontend ir templates syntax runtime limits errors"""
+LAYERS = """__main__ export interop api driver backends taped autodiff optimize
+            analysis frontend ir templates syntax runtime objects limits errors"""
 ROOT = pathlib.Path(tangentish.__file__).parent
 
 

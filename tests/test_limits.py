@@ -10,7 +10,7 @@ from checker import check_pullback, check_tangent
 
 import tangentish
 from tangentish import TangentishError, explain, grad, limits, source
-from tangentish.specialize import helpers
+from tangentish.driver import inlining
 
 
 @pytest.fixture
@@ -26,7 +26,7 @@ def written(tmp_path):
 
 
 def test_a_call_tree_gives_a_function_for_each_helper(written, monkeypatch):
-    monkeypatch.setattr(helpers, "LONG_PROGRAM", 300)
+    monkeypatch.setattr(inlining, "LONG_PROGRAM", 300)
     levels = "".join(f"def g{k + 1}(x):\n    return np.sin(g{k}(x)) * g{k}(0.5 * x)\n" for k in range(9))
     f = written(f"def g0(x):\n    return 1.0 + np.cos(x)\n{levels}def f(x):\n    return np.sum(g9(x))\n")
     assert explain(grad(f), np.ones(2)) == []
@@ -62,8 +62,8 @@ def staged(x, rate):
 
 
 def test_helpers_that_are_not_inlined(monkeypatch):
-    monkeypatch.setattr(helpers, "LONG_PROGRAM", 0)
-    monkeypatch.setattr(helpers, "LARGE_HELPER", 5)
+    monkeypatch.setattr(inlining, "LONG_PROGRAM", 0)
+    monkeypatch.setattr(inlining, "LARGE_HELPER", 5)
     args = np.array([0.7, -0.4, 1.1]), 0.3
     text = source(grad(staged, (0, 1)), *args)
     assert "def stage_vjp(" in text and "def twice_vjp(" in text
@@ -105,7 +105,7 @@ def test_what_python_can_run_is_differentiated(written, name):
     ("text", "cause"),
     [
         ("def f(x): return f(x)", "calls nest more than 2,000 deep"),
-        ("def f(x):\n" + "\n" * limits.MOST_LINES + "    return x", "more than 30,000 lines"),
+        ("def f(x):\n" + "\n" * limits.MAX_LINES + "    return x", "more than 30,000 lines"),
     ],
     ids=["calls", "lines"],
 )
@@ -124,6 +124,6 @@ def test_a_list_that_holds_itself():
 
 def test_old_specialisations_are_dropped():
     slope = grad(lambda x, options: 2.0 * x)
-    for count in range(limits.MOST_SIGNATURES + 5):
+    for count in range(limits.MAX_SIGNATURES + 5):
         assert slope(1.0, {f"key{count}": 0}) == 2.0
-    assert len(slope._compiled.variants) == limits.MOST_SIGNATURES
+    assert len(slope._compiled.variants) == limits.MAX_SIGNATURES

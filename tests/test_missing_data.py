@@ -51,7 +51,7 @@ LEFT_OUT = {
     "slice": sliced,
     "continue": skipped,
     "list item": never_read,
-    "last trip": after_the_last_use,
+    "last iteration": after_the_last_use,
     "rows of a product": lambda x, data: np.sum((data @ x)[[1, 2]] ** 2),
     "take_along_axis": lambda x, data: np.sum(np.take_along_axis(np.exp(data @ x), np.array([2, 1]), 0)),
     "einsum": lambda x, data: np.einsum("ii,i", np.stack([data[1], data[:2, 1]]) * x * x, x),

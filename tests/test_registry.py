@@ -7,7 +7,7 @@ import importlib.util
 from forms import FORMS
 from samples import ALL
 
-from tangentish.syntax.callables import display_name
+from tangentish.objects.callables import display_name
 from tangentish.taped import interpreter
 from tangentish.templates import registry
 

@@ -15,7 +15,7 @@ from numpy.testing import assert_allclose
 
 import tangentish
 from tangentish import TangentishError, grad, hessian, hvp, jacobian, jvp, value_and_grad, vjp
-from tangentish.specialize import cache
+from tangentish.driver import cache
 
 SCALE = 2.0
 

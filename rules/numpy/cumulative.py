@@ -7,8 +7,8 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
 from tangentish import adjoint, d, tangent
+from tangentish.objects.arrays import DeviceArray
 from tangentish.runtime import drop_discarded
-from tangentish.runtime.arrays import DeviceArray
 
 from ..annotations import Array, Axis
 from .along_axis import flat_or_same_rank

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from tangentish import adjoint, d
-from tangentish.runtime.arrays import may_have_any
+from tangentish.objects.arrays import may_have_any
 
 from .. import kinks
 from ..annotations import Array

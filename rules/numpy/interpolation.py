@@ -3,8 +3,8 @@
 import numpy as np
 
 from tangentish import adjoint, d, tangent
+from tangentish.objects.arrays import DeviceArray
 from tangentish.runtime import drop_discarded
-from tangentish.runtime.arrays import DeviceArray
 
 from ..annotations import Array
 from .gather import add_at_flat

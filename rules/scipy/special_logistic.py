@@ -6,8 +6,8 @@ import numpy as np
 from scipy import special
 
 from tangentish import adjoint, d, tangent
+from tangentish.objects.arrays import DeviceArray
 from tangentish.runtime import drop_discarded, keep_axes
-from tangentish.runtime.arrays import DeviceArray
 
 from ..annotations import Array, Axis
 

@@ -9,8 +9,8 @@ from collections.abc import Callable, Iterable
 
 import numpy as np
 
-from ..ir import calls, layouts, walk
-from ..ir.nodes import Block, Const, Display, If, Loop, Op, Value, Var, variables_in
+from ..ir import calls, shape_inference, walk
+from ..ir.nodes import Aggregate, Block, Const, If, Loop, Op, Value, Var, variables_in
 from ..ir.types import PYTHON_SCALARS
 from ..runtime.indexing import add_in_place, subtract_in_place
 from .activity import Activity, Vertex, reach
@@ -59,7 +59,7 @@ def exposed_operations(activity: Activity, result: Value) -> set[Op]:
 
     def is_exposed(op: Op) -> bool:
         whole = likely if _has_pole(op, activity) else surely
-        return any(var in activity.wanted and var not in whole for var in op.targets)
+        return any(var in activity.active and var not in whole for var in op.targets)
 
     varying = (op for op in _with_formulas(activity) if op.rule and not op.rule.linear and not _only_scales(op))
     return set(filter(is_exposed, varying))
@@ -74,7 +74,9 @@ def guarded_tangents(activity: Activity, sparse: Iterable[Var]) -> set[Op]:
     mixed: list[Value] = []
     for op in ops:
         assert op.rule
-        joins = any(isinstance(each, Display) and not all(map(activity.is_active, each.items)) for each in op.args[:1])
+        joins = any(
+            isinstance(each, Aggregate) and not all(map(activity.is_varied, each.items)) for each in op.args[:1]
+        )
         if op.function is operator.setitem or joins or (op.rule.discards and op.rule.elementwise):
             mixed += [*op.targets, *op.writes]
     holed = reach(activity.onward, [*sparse, *variables_in(mixed)])
@@ -94,11 +96,11 @@ def _with_formulas(activity: Activity) -> list[Op]:
 
 def _overwritten(activity: Activity) -> set[Var]:
     """The arrays whose entries an assignment may replace."""
-    memory = activity.memory
+    aliases = activity.aliases
     stores = (op.writes[0] for op in _with_formulas(activity) if op.function is operator.setitem)
-    families = {memory.family(var) for var in stores if isinstance(var, Var)}
+    classes = {aliases.class_of(var) for var in stores if isinstance(var, Var)}
     defined = (var for statement in walk.statements(activity.program.forward) for var in walk.bound_by(statement))
-    return {var for var in defined if memory.is_written(var) and memory.family(var) in families}
+    return {var for var in defined if aliases.is_written(var) and aliases.class_of(var) in classes}
 
 
 def _is_root(op: Op) -> bool:
@@ -114,7 +116,7 @@ def _only_scales(op: Op) -> bool:
 def _selects(op: Op) -> bool:
     if op.function is not operator.getitem:
         return bool(op.rule and (op.rule.discards or (op.rule.reduction and "where" in op.kwargs)))
-    arrays = (part.type for part in layouts.parts_of(op.args[1]) if not calls.is_basic(part.type))
+    arrays = (part.type for part in shape_inference.parts_of(op.args[1]) if not calls.is_basic(part.type))
     return any(not of.only(int, np.integer) for of in arrays)
 
 
@@ -127,7 +129,7 @@ def _may_select(op: Op) -> bool:
 def _has_pole(op: Op, activity: Activity) -> bool:
     if op.function is operator.pow and isinstance(exponent := op.args[1], Const):
         return exponent.value not in range(100)
-    if op.function is operator.truediv and calls.is_scalar(divisor := op.args[1]) and not activity.is_active(divisor):
+    if op.function is operator.truediv and calls.is_scalar(divisor := op.args[1]) and not activity.is_varied(divisor):
         # A step size or the like spoils all entries or none.
         return not divisor.type.dtypes <= PYTHON_SCALARS and not calls.is_array(op.args[0])
     return bool(op.rule and op.rule.poles)
@@ -135,7 +137,7 @@ def _has_pole(op: Op, activity: Activity) -> bool:
 
 def _used_whole(forward: Block, result: Value, partial: set[Var], selects: Callable[[Op], bool]) -> set[Var]:
     """The variables with a use that always runs and that every entry takes part in."""
-    broken: set[Var] = set()  # loop variables that a trip may leave unused
+    broken: set[Var] = set()  # loop variables that an iteration may leave unused
 
     def visit(block: Block, used: list[Value], bound: list[Var]) -> None:
         local = {*bound, *(var for statement in block.statements for var in statement.targets)} - partial

@@ -14,8 +14,8 @@ import numpy as np
 from ..errors import NotStatic
 from ..ir import calls, walk
 from ..ir.nodes import Attribute, Const, Form, Loop, Method, Op, Value, Var, variables_in
-from ..ir.types import Holder, Numeric, Opaque
-from ..syntax import callables
+from ..ir.types import ContainerType, Numeric, Opaque
+from ..objects import callables
 from ..syntax.operators import CONVERSIONS, MATCHES, ROUNDINGS, SUBTRACTIONS, is_fine_rounding
 from .activity import Activity, Vertex, is_container, reach
 
@@ -27,21 +27,21 @@ class Escapes:
     """`globals_read` has the variables for the first values of the globals that the function assigns."""
 
     def __init__(self, activity: Activity, result: Value, globals_read: Iterable[Value]) -> None:
-        self.activity, self.memory, self.result = activity, activity.memory, result
+        self.activity, self.aliases, self.result = activity, activity.aliases, result
         self.statements = list(walk.statements(activity.program.forward))
         self.ops = [each for each in self.statements if isinstance(each, Op)]
         self.globals_read = list(variables_in(globals_read))
-        observers = [op for op in self.ops if op.rule and op.rule.constant and activity.is_active(*op.operands)]
+        observers = [op for op in self.ops if op.rule and op.rule.constant and activity.is_varied(*op.operands)]
         made = [var for op in observers for var in op.targets if _is_image(op, var)]
         self.images = self._spread(made, _keeps_image)
-        shown = [op for op in self.ops if op.keep and not op.move and self._is_given(op, self.images, activity.active)]
+        shown = [op for op in self.ops if op.keep and not op.move and self._is_given(op, self.images, activity.varied)]
         if write := next(filter(_may_write_file, shown), None):
             made += self._read_after(write)
         if any(not op.rule or op.rule.effects for op in shown):  # the console or a log may be a stream in memory
             made += [var for op in self.ops if getattr(op.function, "name", "") in _READS for var in op.targets]
         self.images = self._spread(made, _keeps_image)
         rounded = [var for op in observers if _makes_key(op) for var in op.targets]
-        self.varying = activity.active | self.images | self._spread(rounded, _converts)
+        self.varying = activity.varied | self.images | self._spread(rounded, _converts)
 
     def require_none(self) -> None:
         for op in self.ops if self.images else ():
@@ -67,7 +67,7 @@ class Escapes:
         graph: defaultdict[Vertex, list[Vertex]] = defaultdict(list)
         for source, destinations in self.activity.onward.items():
             graph[source] = [each for each in destinations if each not in computed or not isinstance(source, Var)]
-        graph[self.memory.unknown.find()] = []  # what a library's object keeps counts as written to a file
+        graph[self.aliases.unknown.find()] = []  # what a library's object keeps counts as written to a file
         for statement in self.statements:
             if isinstance(statement, Loop) and statement.item and statement.iterable:
                 for source in variables_in([statement.iterable]):
@@ -102,7 +102,7 @@ class Escapes:
         if not (op.move or op.function is operator.contains) or len(op.args) < 2:
             return False
         table = op.args[0].type
-        is_changing = isinstance(table, Holder) and table.cls is dict and table.cell.find().mutated
+        is_changing = isinstance(table, ContainerType) and table.cls is dict and table.cell.find().mutated
         return is_changing and op.function is not operator.or_ and self._varies(op.args[1])
 
     def _varies(self, value: Value) -> bool:
@@ -127,11 +127,15 @@ class Escapes:
 
     def _remembered(self) -> list[Vertex]:
         """The caller's memory that the function reads, and where it also stores something that varies."""
-        memory = self.memory
-        kept = {family for family in memory.callers if family in self.varying and family is not memory.unknown.find()}
-        loaded = dict.fromkeys(child.find() for child, _ in memory.loaded if child.find() in kept)
+        aliases = self.aliases
+        kept = {
+            alias_class
+            for alias_class in aliases.callers
+            if alias_class in self.varying and alias_class is not aliases.unknown.find()
+        }
+        loaded = dict.fromkeys(child.find() for child, _ in aliases.loaded if child.find() in kept)
         given = (
-            var for var in self.activity.program.parameters if memory.is_written(var) and memory.family(var) in kept
+            var for var in self.activity.program.parameters if aliases.is_written(var) and aliases.class_of(var) in kept
         )
         return [*loaded, *(var for var in given if isinstance(var.type, Numeric)), *self.globals_read]
 

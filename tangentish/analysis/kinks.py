@@ -26,7 +26,7 @@ def reached_by_roots(activity: Activity, roots: Mapping[Var, Op]) -> set[Vertex]
     The root of a tie ends at a matrix product, unless something has curved it by then. That is a layer of ReLUs, which
     has a true kink, and keeps the convention.
     """
-    ops, active = _differentiated(activity), activity.active
+    ops, active = _differentiated(activity), activity.varied
     of_ties = [var for var, op in roots.items() if op.rule and kinks.is_tie(op.rule)]
     mixed = {var for op in ops if op.rule and op.rule.multilinear for var in op.targets}
     ties = reach(activity.onward, of_ties, lambda each: each in active and each not in mixed)
@@ -37,11 +37,13 @@ def reached_by_roots(activity: Activity, roots: Mapping[Var, Op]) -> set[Vertex]
 def degree(op: Op, moving: Collection[Vertex]) -> float:
     assert op.rule
     named = calls.arguments(op)
-    names = [name for name in op.rule.sloped if any(var in moving for var in variables_in([named[name]]))]
+    names = [
+        name for name in op.rule.differentiable_operands if any(var in moving for var in variables_in([named[name]]))
+    ]
     last = op.operands[-1] if op.operands else None
     return kinks.degree(op.function, op.rule, names, last.value if isinstance(last, Const) else None)
 
 
 def _differentiated(activity: Activity) -> list[Op]:
     ops = (op for op in walk.operations(activity.program.forward) if op.rule and op.rule.has_formula)
-    return [op for op in ops if not activity.wanted.isdisjoint(op.targets)]
+    return [op for op in ops if not activity.active.isdisjoint(op.targets)]

@@ -5,13 +5,13 @@ from collections import defaultdict
 from ..ir import calls, walk
 from ..ir.nodes import Op, Program, Var, variables_in
 from .activity import Activity, Vertex, reach
-from .memory import Memory
+from .aliases import AliasAnalysis
 
 
 def observed_layouts(activity: Activity) -> set[Vertex]:
     """An array's layout is handed on to what is computed from it, whether or not its derivative is."""
     ops = list(walk.operations(activity.program.forward))
-    observed = [var for op in ops if _observes(op, activity.memory) for var in variables_in(op.operands)]
+    observed = [var for op in ops if _observes(op, activity.aliases) for var in variables_in(op.operands)]
     sources = defaultdict(list, {vertex: list(each) for vertex, each in activity.backward.items()} if observed else {})
     for op in ops if observed else ():
         for target in op.targets:
@@ -24,10 +24,10 @@ def reads_strides(program: Program) -> bool:
     return any(op.rule and op.rule.reads_layout and op.rule.constant for op in walk.operations(program.forward))
 
 
-def _observes(op: Op, memory: Memory) -> bool:
+def _observes(op: Op, aliases: AliasAnalysis) -> bool:
     if not op.rule or not (op.rule.reads_layout or (calls.view_kind(op) and _has_order(op))):
         return False
-    return op.rule.constant or any(map(memory.is_written, op.targets))
+    return op.rule.constant or any(map(aliases.is_written, op.targets))
 
 
 def _has_order(op: Op) -> bool:

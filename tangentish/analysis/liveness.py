@@ -64,7 +64,7 @@ class Liveness:
         return [*orelse, *self.dead_on_entry[statement.orelse]]
 
     def _loop(self, loop: Loop) -> list[Var]:
-        """What the body reads from outside is needed again on the next trip."""
+        """What the body reads from outside is needed again on the next iteration."""
         inside = [each for each in walk.statements(loop.body) if not self.skips(each)]
         defined = {*loop.bound, *(var for each in inside for var in walk.bound_by(each))}
         read = self.reads([*(var for each in inside for var in walk.inputs(each)), *loop.body.results, loop.stop])

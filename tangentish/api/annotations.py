@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from ..frontend.descriptions import Description, describe
-from ..specialize.cache import Specialisation
-from ..specialize.request import parameters_of, resolve
-from ..syntax import callables
+from ..driver.cache import Specialisation
+from ..driver.request import parameters_of, resolve
+from ..frontend.signatures import TypeSignature, describe
+from ..objects import callables
 from .derivative import Derivative
 
 ANY_ARRAY = (np.ndarray, np.dtype(np.float64), None)
@@ -30,7 +30,7 @@ def as_annotated(df: Derivative) -> Specialisation:
 
 
 def specialise(
-    df: Derivative, arguments: Mapping[str, tuple[Parameter, Description]]
+    df: Derivative, arguments: Mapping[str, tuple[Parameter, TypeSignature]]
 ) -> tuple[Specialisation, list[Any]]:
     """The specialisation for these parameters, which are in the function's order, and what its guards read."""
     positional = [name for name, (each, _) in arguments.items() if _is_passed_by_position(each)]
@@ -45,7 +45,7 @@ def _is_passed_by_position(parameter: Parameter) -> bool:
     return parameter.kind is parameter.POSITIONAL_ONLY or (is_required and parameter.kind is not parameter.KEYWORD_ONLY)
 
 
-def describe_parameter(parameter: Parameter, function: Any) -> Description:
+def describe_parameter(parameter: Parameter, function: Any) -> TypeSignature:
     annotation = parameter.annotation
     if annotation is parameter.empty and parameter.default is not parameter.empty:
         return describe(parameter.default)
@@ -57,7 +57,7 @@ def describe_parameter(parameter: Parameter, function: Any) -> Description:
     return describe_annotation(annotation)
 
 
-def describe_annotation(annotation: Any) -> Description:
+def describe_annotation(annotation: Any) -> TypeSignature:
     origin, arguments = typing.get_origin(annotation), typing.get_args(annotation)
     if annotation in (bool, int, float, complex, str):
         return annotation
@@ -73,7 +73,7 @@ def describe_annotation(annotation: Any) -> Description:
     return _describe_array(arguments) if arguments else ANY_ARRAY
 
 
-def _describe_array(arguments: tuple[Any, ...]) -> Description:
+def _describe_array(arguments: tuple[Any, ...]) -> TypeSignature:
     """As in `NDArray[np.float32]` or `np.ndarray[tuple[int, int], np.dtype[np.float32]]`."""
     dtype, *_ = typing.get_args(arguments[-1]) or arguments[-1:]
     if not (isinstance(dtype, type) and issubclass(dtype, np.generic) and not dtype.__subclasses__()):

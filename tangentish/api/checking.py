@@ -7,15 +7,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..runtime.arrays import ARRAY
+from ..driver.request import Request, resolve
+from ..objects.arrays import ARRAY
 from ..runtime.structures import Path, children, is_inexact, leaf_at, leaves, leaves_by_path, map_leaves
 from ..runtime.transfers import beside, has_device_array, to_host
-from ..specialize.request import Request, resolve
 from .foreign import call_with_foreign_arrays, has_foreign_arrays
 from .gradients import grad, vjp
 from .makers import Function
 
-MOST_ENTRIES = 200  # of one array; past that, a random direction stands for the rest
+MAX_ENTRIES = 200  # of one array; past that, a random direction stands for the rest
 _STEPS = (1e-4, 1e-6, 1e-2, 1e-8)  # no one step suits every function, so an entry passes if any does
 
 
@@ -60,9 +60,9 @@ class _Leaf:
     def misses(self) -> list[_Miss]:
         rng, size = np.random.default_rng(0), self.gradient.size
         units = (1, 1j) if np.iscomplexobj(self.gradient) else (1,)
-        if size <= MOST_ENTRIES:
+        if size <= MAX_ENTRIES:
             return [miss for entry in range(size) for unit in units if (miss := self._entry(entry, unit))]
-        sample = rng.choice(size, MOST_ENTRIES, replace=False)
+        sample = rng.choice(size, MAX_ENTRIES, replace=False)
         found = [miss for entry in sample for unit in units if (miss := self._entry(entry, unit))]
         for unit in units:
             weights, start, end = unit * rng.choice((-1.0, 1.0), size), 0, size

@@ -9,25 +9,25 @@ from typing import Any
 
 import numpy as np
 
+from ..backends import cuda, native
+from ..driver.cache import Specialisation, specialisations
+from ..driver.request import Call, Request, check_arguments, resolve, where_defined, with_defaults
 from ..errors import refusal
-from ..frontend.descriptions import describe_argument
+from ..frontend.signatures import describe_argument
 from ..ir.types import Opaque
+from ..objects.arrays import ARRAY
 from ..runtime import check_scalar, snapshot
-from ..runtime.arrays import ARRAY
 from ..runtime.checks import NUMBERS
 from ..runtime.discarding import has_nan
 from ..runtime.kinks import AtKink
 from ..runtime.overlap import overlaps
 from ..runtime.shadows import shares_memory
 from ..runtime.structures import leaves
-from ..specialize.cache import Specialisation, specialisations
-from ..specialize.request import Call, Request, check_arguments, resolve, where_defined, with_defaults
 from ..syntax.reachability import reachable
 from ..taped.anomalies import is_watched
 from ..taped.interpreter import Compiled
 from ..taped.recording import Recording
 from ..taped.table import Run
-from ..targets import cuda, native
 from . import foreign, pickling
 from .seeds import Pullback, fit_tangents, vector_last
 from .wrapper import Wrapper
@@ -107,9 +107,9 @@ class Derivative(Wrapper):
                 found = self._compiled.add(
                     function, signature, call, signature[len(kwargs) :], len(args), units, inputs
                 )
-        variant, outside = found
+        variant, captures = found
         if variant.extras:
-            inputs += [outside[place] for place in variant.extras]
+            inputs += [captures[place] for place in variant.extras]
         is_static = variant.function and not (variant.written and overlaps(inputs, variant.written, _arrays_in))
         return variant, inputs if is_static else None, kwargs
 
@@ -228,13 +228,13 @@ def _run_compiled(
         variant, inputs, _ = derivative._select(args, {})
     except _Foreign:
         return None
-    traits = variant.traits
-    if inputs is None or not traits.is_closed or is_active(inputs[len(args) :]):
+    effects = variant.effects
+    if inputs is None or not effects.is_closed or is_active(inputs[len(args) :]):
         return None
-    if traits.may_alias and not traits.is_repeatable:
+    if effects.may_alias and not effects.is_repeatable:
         return None
     value, derived = derivative._push(variant, inputs, tangents) if is_forward else derivative(*args)
-    parts = list(leaves(value)) if traits.may_alias else []
+    parts = list(leaves(value)) if effects.may_alias else []
     if any(shares_memory(part, other) for k, part in enumerate(parts) for other in (*parts[:k], *leaves(inputs))):
         return None
     return value, derived

@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..driver.request import caller
 from ..errors import Unsupported
-from ..runtime.arrays import ARRAY
+from ..objects.arrays import ARRAY
 from ..runtime.structures import children, leaves, map_leaves
-from ..specialize.request import caller
 from ..taped.interpreter import Nested
 from .frameworks import Framework, framework_of, outside_dynamo
 

@@ -4,8 +4,8 @@ import functools
 from collections.abc import Sequence
 from typing import Any
 
+from ..driver.request import Request
 from ..frontend.intrinsics.table import defines
-from ..specialize.request import Request
 from ..taped.interpreter import NESTED_FORMS
 from .derivative import Derivative
 from .makers import Function, checked_argnums, nestable, require_function

@@ -5,13 +5,14 @@ from typing import Any
 
 import gast
 
-from ..emit.printer import comment, to_source
+from ..backends import native
+from ..backends.python.printer import comment, to_source
+from ..driver.cache import Specialisation
+from ..driver.request import caller, where_defined
 from ..errors import NotStatic, Unsupported, refusal
-from ..specialize.cache import Specialisation
-from ..specialize.request import caller, where_defined
-from ..syntax import callables, trees
+from ..objects import callables
+from ..syntax import trees
 from ..taped.instrument import instrument
-from ..targets import native
 from .annotations import as_annotated
 from .derivative import Derivative, HessianProduct
 from .foreign import call_with_foreign_arrays, has_foreign_arrays

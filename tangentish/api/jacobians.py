@@ -9,16 +9,16 @@ from typing import Any
 
 import numpy as np
 
+from ..backends import cuda
+from ..driver.request import Request, caller, resolve, where_defined, with_defaults
 from ..errors import refusal
-from ..frontend import idioms
+from ..frontend import prelude
 from ..frontend.context import Context
 from ..frontend.transforms import Transform
 from ..ir import dtypes
 from ..ir.nodes import Const
 from ..runtime.jacobians import assemble, count_reals, unit_vectors
-from ..specialize.request import Request, caller, resolve, where_defined, with_defaults
 from ..taped.table import Run
-from ..targets import cuda
 from . import foreign, pickling
 from .derivative import Arguments, Derivative, Keywords, without_warnings
 from .makers import Function, checked_argnums, nestable, require_function
@@ -58,7 +58,7 @@ class _Options(Transform):
         are_real = all(each.type.only(float, np.floating) and not each.type.optional for each in (value, point))
         if not are_real or len(found := dtypes.promote([value.type.dtypes, point.type.dtypes])) > 1:
             raise cx.refuse("an inner Jacobian is not that of one real array in another")
-        return cx.run(idioms.jacobian_by_rows, value, pullback, point, Const(np.dtype(next(iter(found)))))
+        return cx.run(prelude.jacobian_by_rows, value, pullback, point, Const(np.dtype(next(iter(found)))))
 
 
 class Jacobian(Wrapper):
@@ -109,7 +109,7 @@ class Jacobian(Wrapper):
         if self._transform.mode == "reverse" or not count_reals(inputs):
             return None
         variant, static_inputs, _ = self._forward._select(args, kwargs)
-        if static_inputs is None or not variant.traits.is_repeatable:  # it would run the function again and again
+        if static_inputs is None or not variant.effects.is_repeatable:  # it would run the function again and again
             return None
         quietly = without_warnings()  # a unit vector's zeros meet every pole that the function has discarded
         runs = (quietly(self._forward)(*args, seed, **kwargs) for seed in unit_vectors(inputs))

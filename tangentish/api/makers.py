@@ -4,6 +4,7 @@ import functools
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
+from ..driver.request import caller
 from ..errors import TangentishError, refusal
 from ..frontend.context import Context
 from ..frontend.intrinsics.table import defines
@@ -11,7 +12,6 @@ from ..frontend.transforms import Transformed
 from ..frontend.values import Partial
 from ..ir import calls
 from ..ir.nodes import Const
-from ..specialize.request import caller
 from ..taped.interpreter import NESTED_FORMS
 
 Function = Callable[..., Any]

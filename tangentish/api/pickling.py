@@ -11,8 +11,9 @@ import types
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from ..syntax import callables, received
-from .luggage import Excerpt, Luggage, Registration, is_named, register
+from ..objects import callables
+from ..syntax import remote_source
+from .pickle_payload import Excerpt, PicklePayload, Registration, is_named, register
 
 Recipe = tuple[Callable[..., Any], tuple[Any, ...]]  # what makes the object again, and from which arguments
 
@@ -24,11 +25,11 @@ def reduce(wrapper: Any, recipe: Recipe) -> str | Recipe:
     by_value = _modules_sent_by_value()
     if by_value is None:
         return wrapper.__qualname__ if is_named(wrapper) else recipe
-    luggage = Luggage(by_value)
-    if luggage.goes_by_name(wrapper):
+    payload = PicklePayload(by_value)
+    if payload.goes_by_name(wrapper):
         return str(wrapper.__qualname__)
-    luggage.pack(recipe[1])
-    return unpack, (luggage.excerpts(), luggage.rules, *recipe)
+    payload.pack(recipe[1])
+    return unpack, (payload.excerpts(), payload.rules, *recipe)
 
 
 def _modules_sent_by_value() -> set[str] | None:
@@ -51,7 +52,7 @@ def unpack(
     arguments: tuple[Any, ...],
 ) -> Any:
     for excerpt in excerpts:
-        received.receive(*excerpt)
+        remote_source.receive(*excerpt)
     for rule in rules:
         register(*rule)
     return restore(*arguments)

@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
+from ..driver.request import Call, Request, caller, parameters_of, where_defined
 from ..errors import refusal
 from ..runtime import copy_of, finish_gradient, fit_tangent
 from ..runtime.checks import is_numeric
 from ..runtime.structures import children, is_inexact, map_leaves
 from ..runtime.tangents import check_structure
-from ..specialize.request import Call, Request, caller, parameters_of, where_defined
 from ..taped.interpreter import Nested
 from ..taped.table import Run
 from . import foreign

@@ -5,6 +5,7 @@ import operator
 from collections.abc import Sequence
 from typing import Any
 
+from ..driver.request import Request, caller
 from ..errors import refusal
 from ..frontend import iteration
 from ..frontend.context import Context
@@ -12,7 +13,6 @@ from ..frontend.intrinsics.table import defines
 from ..ir.nodes import tuple_of
 from ..ir.types import NONE
 from ..runtime import finish_tangent
-from ..specialize.request import Request, caller
 from ..taped.interpreter import NESTED_FORMS
 from ..taped.table import Run
 from .derivative import Derivative, HessianProduct

@@ -12,12 +12,14 @@ import symtable
 import sys
 from collections.abc import Hashable, Iterable, Iterator, Mapping
 
-from ..syntax import callables
+from ..objects import callables
 
 # The parts of this package that need nothing of the compiler.
 _COPYABLE = (
     "tangentish_rules",
     "tangentish.runtime",
+    "tangentish.objects.arrays",
+    "tangentish.objects.registry",
     "tangentish.errors",
     f"{__package__}.checks",
     f"{__package__}.drivers",

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ..runtime.objects import parts_of
+from ..objects.registry import parts_of
 from ..runtime.overlap import overlaps
 
 REAL_TYPES = (bool, int, float, np.bool_, np.int64, np.float64)

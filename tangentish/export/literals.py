@@ -7,17 +7,17 @@ from typing import Any
 
 import numpy as np
 
-from ..frontend.descriptions import Description
-from ..ir.types import Exactly, Numeric
-from ..syntax import callables
+from ..frontend.signatures import TypeSignature
+from ..ir.types import Numeric, SingletonType
+from ..objects import callables
 from .bundle import Bundle, NotStandalone
 
-MOST_COPIED = 10_000  # numbers in one global
+MAX_COPIED = 10_000  # numbers in one global
 _SIMPLE = (bool, int, str, bytes, type(None))
 
 
 def is_copyable(value: Any) -> bool:
-    return _size(value) <= MOST_COPIED
+    return _size(value) <= MAX_COPIED
 
 
 def _size(value: Any, depth: int = 8) -> float:
@@ -76,14 +76,14 @@ def _offered_by_scipy(thing: object) -> tuple[str, str] | None:
     return next(found, None)
 
 
-def spell_type(description: Description, bundle: Bundle) -> str:
+def spell_type(description: TypeSignature, bundle: Bundle) -> str:
     """In the notation that `checks.checked` reads."""
     match description:
         case Numeric():
             return '"real[...]"'
-        case Exactly(value=None):
+        case SingletonType(value=None):
             return "None"
-        case Exactly(value=one):
+        case SingletonType(value=one):
             return f'("is", {name_of(one, bundle)})'
         case (_, dtype, rank):
             return f'"{dtype}[{"..." if rank is None else ", ".join(":" * rank)}]"'

@@ -7,16 +7,16 @@ from typing import Any
 import numpy as np
 
 from ..api.annotations import describe_annotation
-from ..frontend.descriptions import Description, describe
-from ..runtime.objects import is_structure
+from ..frontend.signatures import TypeSignature, describe
+from ..objects.registry import is_structure
 
 
-def read_type(text: str, namespace: dict[str, Any]) -> Description:
+def read_type(text: str, namespace: dict[str, Any]) -> TypeSignature:
     """Raises ValueError or SyntaxError. The names of dataclasses and named tuples are looked up in the namespace."""
     return _read(ast.parse(text.strip(), mode="eval").body, namespace)
 
 
-def _read(node: ast.expr, namespace: dict[str, Any]) -> Description:
+def _read(node: ast.expr, namespace: dict[str, Any]) -> TypeSignature:
     match node:
         case ast.Constant(None):
             return describe(None)

@@ -11,11 +11,11 @@ from ..api.gradients import grad, value_and_grad
 from ..api.inspection import source
 from ..api.jacobians import hessian, jacobian
 from ..api.tangents import hvp
+from ..driver.cache import Specialisation
+from ..driver.request import Request, parameters_of, where_defined
 from ..errors import refusal
-from ..frontend.descriptions import Description, describe, entries_of, type_of
+from ..frontend.signatures import TypeSignature, describe, entries_of, type_of
 from ..ir.types import Numeric, Progress, may_carry
-from ..specialize.cache import Specialisation
-from ..specialize.request import Request, parameters_of, where_defined
 from .checks import REAL_TYPES
 from .literals import is_copyable
 
@@ -61,7 +61,7 @@ class Compiled:
     derivative: Derivative
     variant: Specialisation
     parameters: list[Parameter]
-    arguments: dict[str, Description]  # those of the parameters that the generated function takes, in its order
+    arguments: dict[str, TypeSignature]  # those of the parameters that the generated function takes, in its order
     outside: list[Any]  # what it takes last: the present values of globals and the like
 
     def source(self) -> str:
@@ -69,7 +69,7 @@ class Compiled:
         return source(self.derivative)
 
 
-def compile_plan(plan: Plan, types: Mapping[str, Description], is_general: bool = False) -> Compiled:
+def compile_plan(plan: Plan, types: Mapping[str, TypeSignature], is_general: bool = False) -> Compiled:
     """The parameters that `types` leaves out go by their annotations, and are otherwise arrays of float64.
 
     If `is_general`, a constant among those may also be integer or boolean, and defaults may be overridden.
@@ -92,15 +92,15 @@ def compile_plan(plan: Plan, types: Mapping[str, Description], is_general: bool 
             arguments[each.name] = each, description
     for df in map(Derivative._careful, plan.derivatives()):  # a module has nothing to fall back on
         variant, values = annotations.specialise(df, arguments)
-        if variant.traits.is_repeatable:  # so that it may run once a column
+        if variant.effects.is_repeatable:  # so that it may run once a column
             break
     descriptions = {name: description for name, (_, description) in arguments.items()}
     return Compiled(df, variant, parameters, descriptions, [values[place] for place in variant.extras])
 
 
 def _spread(
-    parameters: list[Parameter], types: Mapping[str, Description]
-) -> tuple[list[Parameter], Mapping[str, Description]]:
+    parameters: list[Parameter], types: Mapping[str, TypeSignature]
+) -> tuple[list[Parameter], Mapping[str, TypeSignature]]:
     """`*args` stands for as many parameters as its type has items, and `**options` for none."""
     spread: list[Parameter] = []
     types = dict(types)

@@ -7,7 +7,7 @@ import textwrap
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
-from ..frontend.descriptions import Description, describe
+from ..frontend.signatures import TypeSignature, describe
 from . import checks, drivers, literals
 from .bundle import Bundle, NotStandalone, Text
 from .plan import Compiled, Plan, compile_plan
@@ -19,7 +19,7 @@ class Export(NamedTuple):
     notes: list[str]  # what the module takes or needs beyond the obvious
 
 
-def export(plan: Plan, types: Mapping[str, Description], command: str) -> Export:
+def export(plan: Plan, types: Mapping[str, TypeSignature], command: str) -> Export:
     compiled = compile_plan(plan, types, is_general=True)
     if compiled.variant.obstacle:
         compiled = compile_plan(plan, types)

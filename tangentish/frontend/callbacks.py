@@ -7,7 +7,7 @@ from typing import Any
 import gast
 
 from ..ir import walk
-from ..ir.nodes import Block, Definition, Display, Value
+from ..ir.nodes import Aggregate, Block, Definition, Value
 from ..ir.types import INTERNAL, is_reference
 from ..syntax import trees
 from ..syntax.trees import Node
@@ -19,7 +19,7 @@ from .values import Closure, Partial
 
 def with_callbacks(cx: Context, value: Any, around: tuple[Any, ...] = ()) -> Any:
     """The value, with each local function or bound method in it made at run time from what it closes over."""
-    if isinstance(value, Display):
+    if isinstance(value, Aggregate):
         return value.map(lambda item: with_callbacks(cx, item, around))
     if not isinstance(value, Closure | Partial) or value in around:
         return value
@@ -36,16 +36,16 @@ def with_callbacks(cx: Context, value: Any, around: tuple[Any, ...] = ()) -> Any
         concrete = containers.concrete(cx, with_callbacks(cx, item, (*around, value)))
         # It might change that, which only lowering a call of it will show. Generated code has been through this.
         if is_reference(concrete.type) and not cx.frame.is_generated:
-            cx.unseen_callbacks.add((around or (value,))[0])
+            cx.unchecked_callbacks.add((around or (value,))[0])
         return concrete
 
     keywords = {name: passed(each) for name, each in named.items()}
     return cx.emit(function, list(map(passed, given)), INTERNAL, kwargs=keywords)
 
 
-def call_unseen(cx: Context, callback: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
+def check_callback(cx: Context, callback: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
     """A helper's calls of it leave no trace in the shadows, so they must not rearrange a container from outside."""
-    cx.unseen_callbacks.remove(callback)
+    cx.unchecked_callbacks.remove(callback)
     block, start = cx.block, len(cx.block.statements)
     result = cx.call(callback, args, kwargs)
     ops = list(walk.operations(Block(block.statements[start:])))

@@ -10,16 +10,16 @@ from typing import Any
 from ..ir.calls import EFFECTFUL
 from ..ir.nodes import Attribute, Const, Form, Method
 from ..ir.types import NONE, NOTHING, Opaque
+from ..objects import callables
 from ..runtime import unsupported
-from ..syntax import callables
 from ..syntax.operators import COMPARISONS, QUERY_METHODS, SPECIAL_METHODS
 from ..templates.registry import rule_for
-from . import containers, objects, operations, operators, regions
-from .callbacks import call_unseen
+from . import containers, control_flow, objects, operations, operators
+from .callbacks import check_callback
 from .context import Context, Diverged
-from .descriptions import is_plain_named_tuple, is_record
 from .intrinsics import INTRINSICS
 from .opaque import failing, opaque
+from .signatures import is_plain_named_tuple, is_record
 from .transforms import Transform, Transformed
 from .values import BuiltinMethod, Choice, Closure, Partial, Virtual
 
@@ -27,8 +27,8 @@ _REFLECTIVE = (eval, exec, locals, globals, vars, breakpoint)
 
 
 def call(cx: Context, callee: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
-    if callee in cx.unseen_callbacks:
-        return call_unseen(cx, callee, args, kwargs)
+    if callee in cx.unchecked_callbacks:
+        return check_callback(cx, callee, args, kwargs)
     if isinstance(callee, Closure):
         return cx.call_helper(cx, callee, args, kwargs)
     if isinstance(callee, Partial):
@@ -56,7 +56,7 @@ def _call_one_of(cx: Context, choice: Choice, number: int, args: Sequence[Any], 
     if number + 1 == len(choice.functions):
         return chosen()
     is_chosen = operators.compare(cx, operator.eq, choice.number, Const(number))
-    return regions.branch(cx, is_chosen, chosen, lambda: _call_one_of(cx, choice, number + 1, args, kwargs))
+    return control_flow.branch(cx, is_chosen, chosen, lambda: _call_one_of(cx, choice, number + 1, args, kwargs))
 
 
 def _call_object(cx: Context, callee: Const, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
@@ -84,7 +84,7 @@ def _call_object(cx: Context, callee: Const, args: Sequence[Any], kwargs: Mappin
     if isinstance(function, Transform):
         return function.lower_call(cx, args[0], args[1:], kwargs)
     if isinstance(function, Transformed):
-        return call(cx, cx.outside.follow(None, id(function), lambda _: function, "derivative"), args, kwargs)
+        return call(cx, cx.captures.follow(None, id(function), lambda _: function, "derivative"), args, kwargs)
     if callables.is_ours(type(function)) or str(getattr(function, "__module__", "")).startswith("tangentish.api"):
         raise cx.refuse(f"{callables.display_name(function)} is called in a way that is not understood")
     if isinstance(function, types.FunctionType) and _is_inlined(cx, function):
@@ -130,7 +130,7 @@ def _exception(cx: Context, cls: type, args: Sequence[Any], kwargs: Mapping[str,
             keep=True,
         )
         raise Diverged
-    if isinstance(cx.outside.member(cls, "__init__"), types.FunctionType) and callables.is_users_own(cls):
-        cx.unseen_code.append((cx.origin, [cls.__init__]))  # type: ignore[misc]
+    if isinstance(cx.captures.member(cls, "__init__"), types.FunctionType) and callables.is_users_own(cls):
+        cx.opaque_code.append((cx.origin, [cls.__init__]))  # type: ignore[misc]
     positional, named = containers.concrete_arguments(cx, args, kwargs)
     return cx.emit(cls, positional, Opaque(cls), kwargs=named, rule=EFFECTFUL)

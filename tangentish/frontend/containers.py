@@ -5,8 +5,8 @@ from collections.abc import Hashable, Mapping, Sequence
 from typing import Any
 
 from ..ir import calls
-from ..ir.nodes import Attribute, Const, Display, Form, Method, Move, Value, Var
-from ..ir.types import ANY_KEY, NOTHING, Holder, Numeric, Opaque, TupleOf, Type, join_all
+from ..ir.nodes import Aggregate, Attribute, Const, Form, Method, Move, Value, Var
+from ..ir.types import ANY_KEY, NOTHING, ContainerType, Numeric, Opaque, TupleOf, Type, join_all
 from .context import Context
 from .values import Iterator, Virtual
 
@@ -19,7 +19,7 @@ def concrete(cx: Context, value: Any) -> Value:
         raise cx.refuse("a local function or a bound method is used as a value")
     if isinstance(value, Const) and value.reference:
         value.reference.pin()
-    if isinstance(value, Display) and any(not isinstance(item, Var) for item in value.items):
+    if isinstance(value, Aggregate) and any(not isinstance(item, Var) for item in value.items):
         return value.map(lambda item: concrete(cx, item))
     return value  # type: ignore[no-any-return]
 
@@ -33,7 +33,7 @@ def concrete_arguments(
 def stored(cx: Context, given: Any) -> Value:
     """The same, for a value that may be looked into again when only its type is known."""
     value = concrete(cx, given)
-    if isinstance(value, Display):
+    if isinstance(value, Aggregate):
         for key, item in value.entries():
             held = stored(cx, item).type
             if value.cell:
@@ -44,18 +44,18 @@ def stored(cx: Context, given: Any) -> Value:
 def create(cx: Context, cls: type, items: Sequence[Any], keys: Sequence[Hashable] | None = None) -> Value:
     """A new list, dict or object. It needs a variable only if some pass has seen it change."""
     cell = cx.new_cell()
-    display = Display(cls, tuple(items), None if keys is None else tuple(keys), cell)
+    display = Aggregate(cls, tuple(items), None if keys is None else tuple(keys), cell)
     if not cell.find().mutated:
         return display
     return cx.emit(Form.NAME, [stored(cx, display)], display.type, move=Move(ANY_KEY))
 
 
 def is_container(value: Any, *classes: type) -> bool:
-    return isinstance(value.type, Holder | TupleOf) and issubclass(value.type.cls, classes or object)
+    return isinstance(value.type, ContainerType | TupleOf) and issubclass(value.type.cls, classes or object)
 
 
 def _key(container: Any, key: Any) -> Hashable:
-    if is_container(container, list) or (isinstance(container.type, Holder) and is_container(container, tuple)):
+    if is_container(container, list) or (isinstance(container.type, ContainerType) and is_container(container, tuple)):
         return ANY_KEY
     try:
         found = calls.literal(key)
@@ -67,7 +67,7 @@ def _key(container: Any, key: Any) -> Hashable:
 
 
 def _held(of: Type, key: Hashable) -> Type:
-    if isinstance(of, Holder):
+    if isinstance(of, ContainerType):
         return of.cell.load(key)
     assert isinstance(of, TupleOf)
     return dict[Hashable, Type](enumerate(of.items)).get(key, NOTHING) if key is not ANY_KEY else join_all(of.items)
@@ -75,7 +75,7 @@ def _held(of: Type, key: Hashable) -> Type:
 
 def load(cx: Context, container: Any, key: Any, function: Any = operator.getitem) -> Any:
     """`container[key]`, or with an `Attribute` as the function, that attribute."""
-    if isinstance(container, Display):
+    if isinstance(container, Aggregate):
         try:
             known = calls.literal(key)
             if container.keys is None or issubclass(container.cls, tuple):
@@ -93,12 +93,12 @@ def load(cx: Context, container: Any, key: Any, function: Any = operator.getitem
     if isinstance(container, Var) and isinstance(container.measures, tuple):
         target.measures = dict[Hashable, Any](enumerate(container.measures)).get(place)
     args = [container] if isinstance(function, Attribute) else [container, concrete(cx, key)]
-    may_raise = isinstance(container.type, Holder) and function is operator.getitem
+    may_raise = isinstance(container.type, ContainerType) and function is operator.getitem
     return cx.emit(function, args, target, move=Move(place, loads=True), keep=may_raise and cx.frame.is_users)
 
 
 def _sliced(cx: Context, container: Any, items: Sequence[Any]) -> Value:
-    return create(cx, list, items) if is_container(container, list) else Display(tuple, tuple(items))
+    return create(cx, list, items) if is_container(container, list) else Aggregate(tuple, tuple(items))
 
 
 def _slice(cx: Context, container: Any, key: Any) -> Value:
@@ -120,7 +120,7 @@ def restructure(cx: Context, function: Any, args: Sequence[Any], cls: type, join
         for key, held in list(entries.items()):
             if held is not NOTHING:
                 cell.store(key, held)
-    return cx.emit(function, args, Holder(cls, cell), move=Move(ANY_KEY, joins=joins))
+    return cx.emit(function, args, ContainerType(cls, cell), move=Move(ANY_KEY, joins=joins))
 
 
 def change(
@@ -134,7 +134,7 @@ def change(
 ) -> Value:
     """An operation that changes the container in `args[0]`."""
     container = args[0]
-    if not isinstance(container.type, Holder) or container.type.cls is tuple:
+    if not isinstance(container.type, ContainerType) or container.type.cls is tuple:
         raise cx.refuse("a tuple is assigned to")
     cell, place = container.type.cell, ANY_KEY if key is None else _key(container, key)
     if function is not operator.setitem and any(_may_be_same(cx, container, each) for each in cx.iterated):
@@ -149,7 +149,7 @@ def change(
     ):
         raise cx.refuse("a list is subscripted by a value of unknown type")
     cell.mutate()
-    if isinstance(container, Display):
+    if isinstance(container, Aggregate):
         return cx.unreachable("a container changes that was taken to be fixed")
     args = [stored(cx, each) for each in args]
     if stores is not None:

@@ -12,7 +12,7 @@ from ..ir.builder import Builder
 from ..ir.nodes import UNASSIGNED, Const, Origin, Value, Var
 from ..ir.types import NOTHING, Cell, Progress, Type
 from ..syntax.trees import Node
-from .outside import Outside
+from .captures import Captures
 from .shortcuts import Shortcuts
 from .values import Frame, Slot
 
@@ -37,7 +37,7 @@ class Facts:
 
 
 @dataclass(frozen=True)
-class Precaution:
+class Speculation:
     """A call that was expanded, or had its operands checked, in case a derivative flows through it."""
 
     site: Hashable
@@ -46,7 +46,7 @@ class Precaution:
 
 
 @dataclass(frozen=True)
-class Separation:
+class NoAliasAssumption:
     """An inner derivative writes to some of its inputs, and was compiled for those sharing no memory with the rest."""
 
     inputs: tuple[tuple[Value, bool], ...]  # each with whether it is written to
@@ -63,27 +63,29 @@ class Diverged(Exception):
 class Context(Builder, abc.ABC):
     call_helper: CallHelper
 
-    def __init__(self, origin: Origin, facts: Facts, outside: Outside, order: int, differentiates: bool = True) -> None:
+    def __init__(
+        self, origin: Origin, facts: Facts, captures: Captures, order: int, differentiates: bool = True
+    ) -> None:
         super().__init__(origin)
-        self.facts, self.outside, self.order = facts, outside, order
+        self.facts, self.captures, self.order = facts, captures, order
         self.differentiates = differentiates  # false for the code that templates make
         self.frame = Frame((), 0, frozenset(), Const(None), False)
         self.frames = 0
         self.serials: dict[Hashable, int] = {slot[0]: 0 for slot in facts.assigned_globals}
         self.path: Hashable = ()
         self.variables: collections.ChainMap[Slot, Any] = collections.ChainMap(
-            {slot: outside.read_global(namespace, slot[1]) for slot, namespace in facts.assigned_globals.items()}
+            {slot: captures.read_global(namespace, slot[1]) for slot, namespace in facts.assigned_globals.items()}
         )
         self.uses: collections.Counter[Hashable] = collections.Counter()
         self.active_calls: list[Node] = []
         self.loop_depth = 0
         self.iterated: list[Any] = []  # the lists that the enclosing loops walk
-        self.precautions: list[Precaution] = []
-        self.separations: list[Separation] = []
-        self.unseen_callbacks: set[Any] = set()
+        self.speculations: list[Speculation] = []
+        self.no_alias_assumptions: list[NoAliasAssumption] = []
+        self.unchecked_callbacks: set[Any] = set()
         # The user's code that may run without being lowered. An empty list stands for any that the inputs lead to.
-        self.unseen_code: list[tuple[Origin, list[Any]]] = []
-        self.unseen_packages: set[str] = set()  # the libraries whose code does
+        self.opaque_code: list[tuple[Origin, list[Any]]] = []
+        self.opaque_packages: set[str] = set()  # the libraries whose code does
         self.packages_read: set[str] = set()  # those whose data the function reads
         self.doubt: NotStatic | None = None
         self.home_package = ""  # that of the differentiated function, which is the user's even if installed

@@ -10,25 +10,25 @@ from typing import Any
 from .. import runtime
 from ..errors import Location, NotStatic
 from ..ir import calls
-from ..ir.nodes import Attribute, Const, Display, Form, Op, Origin, Program, Value, Var
-from ..ir.types import NOTHING, Exactly, Holder, Numeric, Opaque, Progress, Type
-from ..runtime.objects import is_structure
-from ..syntax import callables
+from ..ir.nodes import Aggregate, Attribute, Const, Form, Op, Origin, Program, Value, Var
+from ..ir.types import NOTHING, ContainerType, Numeric, Opaque, Progress, SingletonType, Type
+from ..objects import callables
+from ..objects.registry import is_structure
 from ..syntax.footprints import footprint
 from . import containers, iteration
-from .context import CallHelper, Context, Diverged, Facts, Precaution, Separation
-from .descriptions import Description, entries_of, type_of
+from .captures import Captures
+from .context import CallHelper, Context, Diverged, Facts, NoAliasAssumption, Speculation
 from .inlining import inline
 from .lowering import Lowering, until_stable
-from .outside import Outside
+from .opaque_code import code_in
 from .shortcuts import Shortcuts
-from .unseen import code_in
+from .signatures import TypeSignature, entries_of, type_of
 
 
 @dataclass(frozen=True)
 class Argument:
     name: str
-    description: Description
+    description: TypeSignature
     is_keyword: bool
     is_differentiated: bool
     unit_axes: Hashable = None  # which of its lengths are 1, for `jit`
@@ -38,8 +38,8 @@ class Argument:
 @dataclass
 class Lowered:
     program: Program
-    precautions: list[Precaution]
-    separations: list[Separation]
+    speculations: list[Speculation]
+    no_alias_assumptions: list[NoAliasAssumption]
     # Each differentiated parameter, taken apart down to its leaves.
     inputs: dict[Var, Value] = field(default_factory=dict)
     copies: dict[Var, Op] = field(default_factory=dict)  # each leaf, with the copying of it in case it is written to
@@ -75,8 +75,8 @@ class Entry(abc.ABC):
 
     arguments: Sequence[Argument] = ()  # as a caller describes them
 
-    def __init__(self, origin: Origin, goal: Goal, facts: Facts, outside: Outside, order: int) -> None:
-        self.origin, self.goal, self.facts, self.outside = origin, goal, facts, outside
+    def __init__(self, origin: Origin, goal: Goal, facts: Facts, captures: Captures, order: int) -> None:
+        self.origin, self.goal, self.facts, self.captures = origin, goal, facts, captures
         self.order = order  # how many derivatives are being taken, this one included
         self.call_helper: CallHelper = inline
 
@@ -88,9 +88,9 @@ class Entry(abc.ABC):
         return until_stable(self.facts, self._attempt)
 
     def _attempt(self) -> Lowered:
-        cx = Lowering(self.origin, self.facts, self.outside, self.order)
+        cx = Lowering(self.origin, self.facts, self.captures, self.order)
         cx.call_helper = self.call_helper
-        lowered = Lowered(Program([], cx.block), cx.precautions, cx.separations)
+        lowered = Lowered(Program([], cx.block), cx.speculations, cx.no_alias_assumptions)
         callee, args, kwargs = self._enter(cx, lowered)
         cx.site = "call", self
         try:
@@ -99,33 +99,33 @@ class Entry(abc.ABC):
             aux = Const(None) if self.goal.has_aux else None
         if cx.doubt:
             raise cx.doubt
-        if cx.unseen_callbacks:
+        if cx.unchecked_callbacks:
             raise cx.refuse("a local function is handed to a solver, and might write to what it closes over")
-        self._allow_for_unseen_code(cx)
+        self._allow_for_opaque_code(cx)
         cx.block.results = [lowered.result, aux] if aux else [lowered.result]
         return lowered
 
-    def _allow_for_unseen_code(self, cx: Context) -> None:
+    def _allow_for_opaque_code(self, cx: Context) -> None:
         """Globals and the like are read on entry, so code that is not followed must not assign to them."""
-        if changing := cx.unseen_packages & cx.packages_read - self.facts.changing_packages:
+        if changing := cx.opaque_packages & cx.packages_read - self.facts.changing_packages:
             self.facts.changing_packages |= changing
             self.facts.progress.changes += 1
-        data = [each.value for each in self.outside.variables.values()]
-        given = code_in(Var.of(type_of(each.description, Progress())) for each in self.arguments if cx.unseen_code)
-        read = {each.name for each in self.outside.references.values()}
-        for origin, code in {tuple(map(id, each[1])): each for each in cx.unseen_code}.values():
+        data = [each.value for each in self.captures.variables.values()]
+        given = code_in(Var.of(type_of(each.description, Progress())) for each in self.arguments if cx.opaque_code)
+        read = {each.name for each in self.captures.references.values()}
+        for origin, code in {tuple(map(id, each[1])): each for each in cx.opaque_code}.values():
             if names := read & footprint(code or [*data, *given]).assigns:
                 raise NotStatic(f"code that is not followed may assign to {min(names)}", origin.location)
 
     def _leaf(self, cx: Context, lowered: Lowered, owner: Var, value: Var) -> Value:
-        if isinstance(value.type, Exactly):
+        if isinstance(value.type, SingletonType):
             return Const(value.type.value)
         if isinstance(value.type, Opaque) and not value.type.is_inert:
             raise cx.refuse(f"the differentiated argument {owner.name} holds an object of a library's class")
         value.is_named = bool(value.name)
-        if not (calls.numeric(value) or (isinstance(value.type, Holder) and is_structure(value.type.cls))):
+        if not (calls.numeric(value) or (isinstance(value.type, ContainerType) and is_structure(value.type.cls))):
             return value
-        lowered.copy_on_entry(cx, owner, value, leaf := value.twin())
+        lowered.copy_on_entry(cx, owner, value, leaf := value.clone())
         return leaf
 
     def _finish(self, cx: Context, result: Any) -> tuple[Value, Value | None]:
@@ -156,11 +156,11 @@ class OuterEntry(Entry):
         shortcuts: Shortcuts | None = None,
     ) -> None:
         facts, descriptions = Facts(shortcuts=shortcuts or Shortcuts()), [each.description for each in arguments]
-        super().__init__(Origin(location), goal, facts, Outside(facts.progress, descriptions), order=1)
+        super().__init__(Origin(location), goal, facts, Captures(facts.progress, descriptions), order=1)
         self.function, self.arguments = function, arguments
         self.types = [type_of(each, facts.progress) for each in descriptions]
         self.part_types: dict[Hashable, Type] = {}  # the same, with the same cells, in every pass
-        self.root = self.outside.enter(function, [each.callee for each in arguments])
+        self.root = self.captures.enter(function, [each.callee for each in arguments])
 
     def _enter(self, cx: Context, lowered: Lowered) -> tuple[Any, list[Any], dict[str, Any]]:
         underlying = callables.underlying_function(self.function)
@@ -170,19 +170,19 @@ class OuterEntry(Entry):
         for position, (argument, of) in enumerate(zip(self.arguments, self.types, strict=True)):
             parameter, cx.site = Var(of, Var.of(of).shape, argument.name, is_named=True), argument.name
             lowered.program.parameters.append(parameter)
-            value: Any = Const(of.value) if isinstance(of, Exactly) else parameter
+            value: Any = Const(of.value) if isinstance(of, SingletonType) else parameter
             if argument.is_differentiated:
                 lowered.inputs[parameter] = self._take_apart(cx, lowered, parameter, parameter, argument.description)
                 value = with_own_containers(cx, lowered.inputs[parameter])
             if argument.callee:
-                value = self.outside.read_argument(position, argument.name)
+                value = self.captures.read_argument(position, argument.name)
             if argument.is_keyword:
                 kwargs[argument.name] = value
             else:
                 args.append(value)
         return self.root, args, kwargs
 
-    def _take_apart(self, cx: Context, lowered: Lowered, owner: Var, value: Var, description: Description) -> Value:
+    def _take_apart(self, cx: Context, lowered: Lowered, owner: Var, value: Var, description: TypeSignature) -> Value:
         entries = entries_of(description)
         if entries is not None and is_structure(description[0]):
             parts = self._parts(cx, value, description[0], entries)
@@ -190,10 +190,10 @@ class OuterEntry(Entry):
                 self._take_apart(cx, lowered, owner, part, item) for part, (_, item) in zip(parts, entries, strict=True)
             )
             keys = None if issubclass(description[0], list | tuple) else tuple(key for key, _ in entries)
-            return Display(description[0], items, keys)
+            return Aggregate(description[0], items, keys)
         return self._leaf(cx, lowered, owner, value)
 
-    def _parts(self, cx: Context, value: Var, cls: Any, entries: tuple[tuple[Any, Description], ...]) -> list[Var]:
+    def _parts(self, cx: Context, value: Var, cls: Any, entries: tuple[tuple[Any, TypeSignature], ...]) -> list[Var]:
         parts = []
         for key, description in entries:
             if (site := cx.unique(key)) not in self.part_types:
@@ -211,11 +211,11 @@ class OuterEntry(Entry):
 
 def with_own_containers(cx: Context, fixed: Value) -> Value:
     """The function gets containers of its own, which it may change."""
-    if not isinstance(fixed, Display):
+    if not isinstance(fixed, Aggregate):
         return fixed
     items = [with_own_containers(cx, item) for item in fixed.items]
     return (
-        Display(fixed.cls, tuple(items))
+        Aggregate(fixed.cls, tuple(items))
         if issubclass(fixed.cls, tuple)
         else containers.create(cx, fixed.cls, items, fixed.keys)
     )

@@ -7,12 +7,12 @@ from typing import Any
 import gast
 import numpy as np
 
-from ..ir.nodes import UNASSIGNED, Const, Display, tuple_of
+from ..ir.nodes import UNASSIGNED, Aggregate, Const, tuple_of
 from ..ir.types import Numeric
+from ..objects.callables import MISSING
 from ..syntax import operators as python_operators
-from ..syntax.callables import MISSING
 from ..syntax.trees import Node
-from . import containers, inlining, iteration, objects, operators, regions
+from . import containers, control_flow, inlining, iteration, objects, operators
 from .context import Context
 from .opaque import opaque
 from .values import BuiltinMethod, Closure, Consumer, Generator, Iterator, Poison, Slot
@@ -31,7 +31,7 @@ def evaluate(cx: Context, node: Node) -> Any:
         case gast.BinOp():
             return _arithmetic(cx, node)
         case gast.UnaryOp(op=gast.Not()):
-            return regions.negation(cx, test(cx, node.operand))
+            return control_flow.negation(cx, test(cx, node.operand))
         case gast.UnaryOp():
             return _apply(cx, node, python_operators.UNARY[type(node.op)], node.operand)
         case gast.Subscript():
@@ -48,13 +48,15 @@ def evaluate(cx: Context, node: Node) -> Any:
             return _short_circuit(cx, node, node.values, evaluate)
         case gast.IfExp():
             condition = test(cx, node.test)
-            return regions.branch(cx, condition, lambda: evaluate(cx, node.body), lambda: evaluate(cx, node.orelse))
+            return control_flow.branch(
+                cx, condition, lambda: evaluate(cx, node.body), lambda: evaluate(cx, node.orelse)
+            )
         case gast.NamedExpr():
             cx.assign(node.target, value := evaluate(cx, node.value))
             return value
         case gast.Slice():
             parts = (node.lower, node.upper, node.step)
-            return Display(slice, tuple(evaluate(cx, each) if each else Const(None) for each in parts))
+            return Aggregate(slice, tuple(evaluate(cx, each) if each else Const(None) for each in parts))
         case gast.Tuple() | gast.List():
             return _sequence(cx, node)
         case gast.Dict():
@@ -79,25 +81,25 @@ def test(cx: Context, node: Node) -> Any:
     """An expression of which only the truth matters."""
     if isinstance(node, gast.BoolOp):
         return _short_circuit(cx, node, node.values, test)
-    return regions.truth(cx, evaluate(cx, node))
+    return control_flow.truth(cx, evaluate(cx, node))
 
 
 def _read(cx: Context, name: str) -> Any:
     function = cx.frame.function
     if name in function.value.__code__.co_freevars and not name.isidentifier():
-        return cx.outside.read_cell(function, name)
+        return cx.captures.read_cell(function, name)
     if slot := cx.slot(name):
         value = cx.value_in(slot)
         if isinstance(value, Poison):
             raise cx.refuse(f"which function or iterator {name} is depends on the path taken")
         return cx.unreachable(f"{name} is read before it is assigned") if value is UNASSIGNED else value
     if name in function.value.__code__.co_freevars:
-        value = cx.outside.read_cell(function, name)
+        value = cx.captures.read_cell(function, name)
     elif cx.global_slot(name) in cx.facts.assigned_globals:
         if (value := cx.value_in(cx.global_slot(name))) is UNASSIGNED:
             raise cx.refuse(f"a template reads {name}, which the function assigns to")
     else:
-        value = cx.outside.read_global(function.value.__globals__, name)
+        value = cx.captures.read_global(function.value.__globals__, name)
     if isinstance(value, Const) and value.value is MISSING:
         raise cx.refuse(f"{name} is not defined")
     return value
@@ -127,13 +129,13 @@ def _compare(cx: Context, node: Node, left: Any, position: int) -> Any:
     cx.site = cx.path, node, position
     if isinstance(op, gast.In | gast.NotIn):
         result = operators.compare(cx, operator.contains, right, left)
-        result = regions.negation(cx, result) if isinstance(op, gast.NotIn) else result
+        result = control_flow.negation(cx, result) if isinstance(op, gast.NotIn) else result
     else:
         result = operators.compare(cx, python_operators.COMPARISONS[type(op)], left, right)
     if position + 1 == len(node.ops):
         return result
-    return regions.branch(
-        cx, regions.truth(cx, result), lambda: _compare(cx, node, right, position + 1), lambda: result
+    return control_flow.branch(
+        cx, control_flow.truth(cx, result), lambda: _compare(cx, node, right, position + 1), lambda: result
     )
 
 
@@ -142,7 +144,9 @@ def _short_circuit(cx: Context, node: Node, operands: list[Node], lower: Any) ->
     if len(operands) == 1:
         return first
     arms = [lambda: _short_circuit(cx, node, operands[1:], lower), lambda: first]
-    return regions.branch(cx, regions.truth(cx, first), *(arms if isinstance(node.op, gast.And) else arms[::-1]))
+    return control_flow.branch(
+        cx, control_flow.truth(cx, first), *(arms if isinstance(node.op, gast.And) else arms[::-1])
+    )
 
 
 def _sequence(cx: Context, node: Node) -> Any:
@@ -194,7 +198,7 @@ def _comprehension(cx: Context, node: Node) -> Generator:
 
         def clauses(position: int, conditions: list[Node]) -> None:
             if conditions:
-                regions.branch(cx, test(cx, conditions[0]), lambda: clauses(position, conditions[1:]))
+                control_flow.branch(cx, test(cx, conditions[0]), lambda: clauses(position, conditions[1:]))
             elif position == len(node.generators):
                 is_pair = isinstance(node, gast.DictComp)
                 resume(
@@ -278,7 +282,7 @@ def _spread(cx: Context, source: Any, callee: Any, call: Node, others: int) -> l
 
 
 def _keywords(cx: Context, table: Any) -> dict[str, Any]:
-    if isinstance(table, Display) and table.cls is dict:
+    if isinstance(table, Aggregate) and table.cls is dict:
         return {str(key): item for key, item in table.entries()}
     if containers.is_container(table, dict) and table.type.cell.find().keys_are_fixed:
         return {key: containers.load(cx, table, Const(key)) for key in table.type.cell.find().entries}

@@ -8,10 +8,10 @@ import numpy as np
 
 from ..ir import calls
 from ..ir.nodes import Const, Value
-from ..runtime.objects import is_python_class
-from ..syntax import callables
+from ..objects import callables
+from ..objects.registry import is_python_class
 from ..templates.rule import Rule
-from .unseen import code_in
+from .opaque_code import code_in
 
 _LITERALS = (bool, int, float, complex, str, types.NoneType, types.EllipsisType)
 

@@ -10,8 +10,9 @@ import gast
 
 from ..errors import Unsupported
 from ..ir.nodes import Const, Var, tuple_of
-from ..limits import MOST_INLINED_CALLS
-from ..syntax import callables, source, trees
+from ..limits import MAX_INLINED_CALLS
+from ..objects import callables
+from ..syntax import source, trees
 from ..syntax.trees import Node
 from . import containers, jumps
 from .context import Context
@@ -91,8 +92,8 @@ def in_current_frame(cx: Context, consume: Consumer) -> Consumer:
 
 def _run(cx: Context, frame: Frame, tree: Node) -> Any:
     # A helper may well be reached again through an argument, as in `map(lambda row: map(...), ...)`.
-    if cx.active_calls.count(tree) >= (1 if frame.is_users else 3) or len(cx.active_calls) > MOST_INLINED_CALLS:
-        raise cx.refuse(f"{tree.name} is recursive, or its calls nest more than {MOST_INLINED_CALLS} deep")
+    if cx.active_calls.count(tree) >= (1 if frame.is_users else 3) or len(cx.active_calls) > MAX_INLINED_CALLS:
+        raise cx.refuse(f"{tree.name} is recursive, or its calls nest more than {MAX_INLINED_CALLS} deep")
     cx.active_calls.append(tree)
     try:
         with cx.within(frame, frame.key):
@@ -133,7 +134,7 @@ def _default(cx: Context, callee: Const | Closure, name: str, position: int | No
         if position is None
         else -position <= len(callee.value.__defaults__ or ())
     ):
-        return cx.outside.read_default(callee, name, position)
+        return cx.captures.read_default(callee, name, position)
     raise cx.refuse(f"the argument {name} is missing")
 
 

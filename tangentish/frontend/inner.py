@@ -7,9 +7,9 @@ from typing import Any
 import gast
 
 from ..ir import calls
-from ..ir.nodes import Const, Display, Value, Var, key_of, tuple_of
-from ..ir.types import Exactly, Holder, TupleOf, Type, may_carry
-from ..runtime.objects import is_structure
+from ..ir.nodes import Aggregate, Const, Value, Var, key_of, tuple_of
+from ..ir.types import ContainerType, SingletonType, TupleOf, Type, may_carry
+from ..objects.registry import is_structure
 from . import containers, iteration
 from .context import Context, Facts
 from .entry import Entry, Goal, Lowered, Mode, with_own_containers
@@ -30,7 +30,7 @@ class InnerEntry(Entry):
         goal: Goal,
     ) -> None:
         facts = Facts(outer.facts.progress, outer.facts.shortcuts)
-        super().__init__(outer.origin, goal, facts, outer.outside, outer.order + (goal.mode is not Mode.CORRECTED))
+        super().__init__(outer.origin, goal, facts, outer.captures, outer.order + (goal.mode is not Mode.CORRECTED))
         self.outer = outer
         self.given: dict[Var, Value] = {}  # the outer value for each parameter
         self.variables: dict[Slot, Any] = {}  # what its closures see
@@ -54,11 +54,11 @@ class InnerEntry(Entry):
     def _split(self, value: Any) -> Any:
         """A differentiated argument, with a parameter of its own for each leaf."""
         if isinstance(value, Var) and isinstance(value.type, TupleOf):
-            value = Display(value.type.cls, tuple(iteration.known_items(self.outer, value) or ()))
-        if isinstance(value, Display) and is_structure(value.cls):
+            value = Aggregate(value.type.cls, tuple(iteration.known_items(self.outer, value) or ()))
+        if isinstance(value, Aggregate) and is_structure(value.cls):
             self.seen.append((value.cls, value.keys, len(value.items)))
-            return Display(value.cls, tuple(map(self._split, value.items)), value.keys)
-        if isinstance(value.type, Exactly):
+            return Aggregate(value.cls, tuple(map(self._split, value.items)), value.keys)
+        if isinstance(value.type, SingletonType):
             return self._take(value)
         return self._parameter(containers.stored(self.outer, value))
 
@@ -69,7 +69,7 @@ class InnerEntry(Entry):
         elif isinstance(value, Const) and isinstance(value.value, Transform):  # it may be made anew in each pass
             self.seen.append(value.value)
             return value
-        elif isinstance(value, Const) or value in self.outside.variables:
+        elif isinstance(value, Const) or value in self.captures.variables:
             self.seen.append((key_of(value), getattr(value, "reference", None)))
             return value
         else:
@@ -84,7 +84,7 @@ class InnerEntry(Entry):
 
         self.seen.append(type(value).__name__)
         match value:
-            case Display():
+            case Aggregate():
                 self.seen.append((value.cls, value.keys, len(value.items)))
                 return value.map(self._take)
             case Partial():
@@ -117,7 +117,7 @@ class InnerEntry(Entry):
         return self.root, values[:count], dict(zip(self.keywords, values[count:], strict=True))
 
     def _leaves(self, cx: Context, lowered: Lowered, value: Any) -> Any:
-        if isinstance(value, Display):
+        if isinstance(value, Aggregate):
             return value.map(lambda item: self._leaves(cx, lowered, item))
         return self._leaf(cx, lowered, value, value) if isinstance(value, Var) else value
 
@@ -141,14 +141,14 @@ class HelperEntry(InnerEntry):
     def _enter(self, cx: Context, lowered: Lowered) -> tuple[Any, list[Any], dict[str, Any]]:
         call, parameters = super()._enter(cx, lowered), lowered.program.parameters
         for leaf in self.floats:  # the call is in terms of these, so it is the parameters that are new
-            parameters[parameters.index(leaf)] = parameter = leaf.twin()
+            parameters[parameters.index(leaf)] = parameter = leaf.clone()
             lowered.inputs[parameter] = leaf
             lowered.copy_on_entry(cx, parameter, parameter, leaf)
         return call
 
     def _finish(self, cx: Context, result: Any) -> tuple[Value, Value | None]:
         self.result, _ = super()._finish(cx, result)
-        return self.result if isinstance(self.result, Display) else tuple_of([self.result]), None
+        return self.result if isinstance(self.result, Aggregate) else tuple_of([self.result]), None
 
 
 def _slots_read_by(closure: Closure) -> list[Slot]:
@@ -166,7 +166,7 @@ def outline(of: Type, depth: int = 8) -> Hashable:
     """All that is known of a type at present, for the contents of a container's may still widen."""
     if isinstance(of, TupleOf):
         return of.cls, of.optional, tuple(outline(item, depth) for item in of.items)
-    if isinstance(of, Holder) and depth:
+    if isinstance(of, ContainerType) and depth:
         cell = of.cell.find()
         entries = tuple((key, outline(held, depth - 1)) for key, held in cell.entries.items())
         return of.cls, of.optional, cell.mutated, cell.is_mixed, entries

@@ -13,22 +13,22 @@ from typing import Any
 
 import numpy as np
 
-from ..ir import calls, layouts
-from ..ir.nodes import Const, Display, Form, Method, Op, Value, Var, tuple_of
-from ..ir.types import INT, NONE, NOTHING, UNKNOWN, Holder, Opaque, TupleOf, Type, is_foreign
-from . import containers, regions
+from ..ir import calls, shape_inference
+from ..ir.nodes import Aggregate, Const, Form, Method, Op, Value, Var, tuple_of
+from ..ir.types import INT, NONE, NOTHING, UNKNOWN, ContainerType, Opaque, TupleOf, Type, is_foreign
+from . import containers, control_flow
 from .context import Context
 from .opaque import opaque, runs_users_code
 from .values import Consumer, Generator, Iterator, Slot
 
-MOST_UNROLLED = 16
+MAX_UNROLLED = 16
 
 
 def known_items(cx: Context, source: Any) -> list[Any] | None:
     """The items, if there is a fixed number of them."""
     if not _has_known_items(source):
         return None
-    if isinstance(source, Display):
+    if isinstance(source, Aggregate):
         return [calls.constant(key) for key in source.keys or ()] if source.cls is dict else list(source.items)
     if not isinstance(source, Iterator):
         return [containers.load(cx, source, Const(position)) for position in range(len(source.type.items))]
@@ -52,7 +52,7 @@ def _has_known_items(source: Any) -> bool:
     if isinstance(source, Iterator):
         parts = source.parts if source.kind.endswith("zip") else source.parts[:1]
         return bool(parts) and all(map(_has_known_items, parts))
-    if isinstance(source, Display):
+    if isinstance(source, Aggregate):
         return issubclass(source.cls, tuple | list | dict)
     return isinstance(source.type, TupleOf)
 
@@ -68,7 +68,7 @@ def _spend(cx: Context, iterator: Iterator) -> None:
 
 
 def _is_record(value: Any) -> bool:
-    return isinstance(value.type, Holder) and not issubclass(value.type.cls, list | tuple | dict)
+    return isinstance(value.type, ContainerType) and not issubclass(value.type.cls, list | tuple | dict)
 
 
 def _iterable_of(cx: Context, source: Any) -> Any:
@@ -85,16 +85,16 @@ def for_each(cx: Context, source: Any, consume: Consumer, stop: Slot | None = No
         _spend(cx, source)
         source.push(consume, stop)
         return
-    is_long = isinstance(source, Display) and source.cls is not dict and len(source.items) > MOST_UNROLLED
+    is_long = isinstance(source, Aggregate) and source.cls is not dict and len(source.items) > MAX_UNROLLED
     if is_long or (items := known_items(cx, source)) is None:
         _loop_over(cx, source, consume, stop)
         return
     site = cx.unique("unrolled")
     for position, item in enumerate(items):
-        going = regions.negation(cx, regions.truth(cx, cx.value_in(stop))) if stop else Const(True)
+        going = control_flow.negation(cx, control_flow.truth(cx, cx.value_in(stop))) if stop else Const(True)
         with cx.within(cx.frame, (site, position)):
             cx.site = cx.path
-            regions.branch(cx, going, lambda: consume(item))  # noqa: B023
+            control_flow.branch(cx, going, lambda: consume(item))  # noqa: B023
 
 
 @dataclass
@@ -124,13 +124,13 @@ def _reader(cx: Context, source: Any, walk: _Walk) -> _Reader:
     if calls.numeric(source) or containers.is_container(source) or source.type == Opaque(range):
         walk.is_indexed = True
         walk.lengths.append(cx.run(len, source))
-        walk.lists += [source] if isinstance(source.type, Holder) else []
+        walk.lists += [source] if isinstance(source.type, ContainerType) else []
         return lambda index, _: _read(cx, source, index)
     if runs_users_code([source], makes_text=False):
         source = opaque(cx, iter, [source], {}, "an object's iterator is not followed", writes=False)
     walk.streams.append(containers.concrete(cx, source))
     if (made := cx.definitions.get(source)) and made.function is np.ndindex:
-        shape = layouts.described(tuple_of(made.args))
+        shape = shape_inference.described(tuple_of(made.args))
         walk.item_types.update({source: TupleOf((INT,) * len(shape))} if isinstance(shape, tuple) else {})
     return lambda _, streamed: next(streamed)
 
@@ -212,7 +212,7 @@ def _loop_over(cx: Context, source: Any, consume: Consumer, stop: Slot | None) -
 
     cx.iterated += walk.lists
     try:
-        regions.repeat(cx, body, iterable, item, stop=stop)
+        control_flow.repeat(cx, body, iterable, item, stop=stop)
     finally:
         del cx.iterated[len(cx.iterated) - len(walk.lists) :]
 
@@ -226,7 +226,7 @@ def collect(cx: Context, source: Any, cls: type = list) -> Any:
 
     def add(item: Any) -> None:
         key, item = unpack(cx, item, 2) if cls is dict else (Const(len(found)), item)
-        if isinstance(result, Display):
+        if isinstance(result, Aggregate):
             with contextlib.suppress(LookupError):
                 if cx.block is block:
                     found[calls.literal(key)] = item
@@ -237,8 +237,8 @@ def collect(cx: Context, source: Any, cls: type = list) -> Any:
             containers.call_list_method(cx, result, "append", [item])
 
     for_each(cx, source, add)
-    if isinstance(result, Display):
-        return Display(cls, tuple(found.values()), tuple(found) if cls is dict else None, result.cell)
+    if isinstance(result, Aggregate):
+        return Aggregate(cls, tuple(found.values()), tuple(found) if cls is dict else None, result.cell)
     return result
 
 

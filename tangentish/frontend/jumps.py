@@ -16,7 +16,7 @@ RESULT, RETURNED = "<result>", "<returned>"
 class _Flags:
     """The variables of the innermost loop, or of the function outside any loop."""
 
-    skip: str  # the rest of this trip, or of the function
+    skip: str  # the rest of this iteration, or of the function
     stop: str | None = None
 
 

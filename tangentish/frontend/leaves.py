@@ -6,9 +6,9 @@ from collections.abc import Callable
 from typing import Any
 
 from ..ir import calls
-from ..ir.nodes import Const, Display
-from ..ir.types import NONE, NOTHING, Holder
-from ..runtime.objects import is_structure
+from ..ir.nodes import Aggregate, Const
+from ..ir.types import NONE, NOTHING, ContainerType
+from ..objects.registry import is_structure
 from . import containers, iteration
 from .context import Context
 from .values import Consumer, Generator, Iterator, Slot
@@ -32,16 +32,18 @@ def map_leaves(cx: Context, function: Callable[..., Any], value: Any, *others: A
     if kind in (list, tuple):
         if (items := iteration.known_items(cx, value)) is not None:
             mapped = [entry(Const(position), item) for position, item in enumerate(items)]
-            return containers.create(cx, list, mapped) if kind is list else Display(cls, tuple(mapped))
+            return containers.create(cx, list, mapped) if kind is list else Aggregate(cls, tuple(mapped))
         return _collect(cx, kind, Iterator("enumerate", (value, Const(0)), None), entry)
-    assert isinstance(value.type, Holder)
-    if isinstance(value, Display) or value.type.cell.find().keys_are_fixed:
-        keys = list(value.keys or () if isinstance(value, Display) else value.type.cell.find().entries)
+    assert isinstance(value.type, ContainerType)
+    if isinstance(value, Aggregate) or value.type.cell.find().keys_are_fixed:
+        keys = list(value.keys or () if isinstance(value, Aggregate) else value.type.cell.find().entries)
         mapped = [entry(key, cx.run(read, value, key)) for key in map(calls.constant, keys)]
         return containers.create(cx, cls, mapped, keys)
     if kind is not dict:
         raise cx.refuse("an object that changes is differentiated twice")
-    return _collect(cx, dict, Iterator("items", (value,), None), lambda *pair: Display(tuple, (pair[0], entry(*pair))))
+    return _collect(
+        cx, dict, Iterator("items", (value,), None), lambda *pair: Aggregate(tuple, (pair[0], entry(*pair)))
+    )
 
 
 def _collect(cx: Context, cls: type, pairs: Iterator, entry: Callable[..., Any]) -> Any:

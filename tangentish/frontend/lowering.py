@@ -10,7 +10,7 @@ from .context import CallHelper, Context, Facts
 
 T = TypeVar("T")
 
-MOST_PASSES = 64
+MAX_PASSES = 64
 
 
 class Lowering(Context):
@@ -31,7 +31,7 @@ class Lowering(Context):
 
 def until_stable(facts: Facts, attempt: Callable[[], T]) -> T:
     """A pass that learnt something went by guesses that were too narrow, so even its failure does not count."""
-    for _ in range(MOST_PASSES):
+    for _ in range(MAX_PASSES):
         known = facts.progress.changes
         try:
             result = attempt()

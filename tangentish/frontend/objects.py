@@ -9,40 +9,40 @@ from typing import Any
 
 import numpy as np
 
-from ..ir.nodes import Attribute, Const, Display, Method, Value, Var
-from ..ir.types import ANY_KEY, INT, NONE, NOTHING, UNSET, Holder, Numeric, Opaque, TupleOf
-from ..runtime.objects import fields_of
-from ..syntax import callables, classes
-from ..syntax.callables import MISSING, class_attribute
-from ..syntax.classes import has_own_methods
+from ..ir.nodes import Aggregate, Attribute, Const, Method, Value, Var
+from ..ir.types import ANY_KEY, INT, NONE, NOTHING, UNSET, ContainerType, Numeric, Opaque, TupleOf
+from ..objects import callables, classes
+from ..objects.callables import MISSING, class_attribute
+from ..objects.classes import has_own_methods
+from ..objects.registry import fields_of
 from ..templates.registry import rule_for
-from . import containers, idioms, operations
+from . import containers, operations, prelude
 from .context import Context
-from .descriptions import is_record
 from .folding import fold
 from .opaque import failing, observe, opaque
+from .signatures import is_record
 from .values import BuiltinMethod, Iterator, Partial, Super, Virtual
 
 
 def attribute(cx: Context, owner: Any, name: str) -> Any:
     if isinstance(owner, Super):
-        bases = cx.outside.bases_of(owner.instance.type.cls)
-        base = cx.outside.defining_class(bases[bases.index(owner.after) + 1 :], name) or object
+        bases = cx.captures.bases_of(owner.instance.type.cls)
+        base = cx.captures.defining_class(bases[bases.index(owner.after) + 1 :], name) or object
         return _class_member(cx, base, name, owner.instance)
     if isinstance(owner, Virtual):
         raise cx.refuse(f"the attribute {name} of a local function or an iterator is read")
     if owner.type in (NOTHING, NONE, UNSET):
         return failing(cx, Attribute(name), [owner])
-    if isinstance(owner, Display) and owner.cls is slice and name in ("start", "stop", "step"):
+    if isinstance(owner, Aggregate) and owner.cls is slice and name in ("start", "stop", "step"):
         return owner.items[("start", "stop", "step").index(name)]
     if isinstance(owner.type, Numeric):
         return _of_number(cx, owner, name)
     if isinstance(owner, Const):
         containers.concrete(cx, owner)  # the attribute is this very function's, and not that of any with its code
         return _of_constant(cx, owner.value, name)
-    if isinstance(owner.type, Holder | TupleOf):
+    if isinstance(owner.type, ContainerType | TupleOf):
         return _of_container(cx, owner, name)
-    found = cx.outside.member(owner.type.cls, name) if owner.type.cls else MISSING
+    found = cx.captures.member(owner.type.cls, name) if owner.type.cls else MISSING
     if isinstance(found, property) and (rule := rule_for(found)):
         return operations.apply(cx, Attribute(name), rule, [owner], {}, found)
     if callable(found):
@@ -55,13 +55,13 @@ def attribute(cx: Context, owner: Any, name: str) -> Any:
 def shape_of(cx: Context, value: Any) -> Value:
     rank = value.type.rank
     if rank == 0:
-        return Display(tuple, ())
+        return Aggregate(tuple, ())
     if rank:
         target = Var.of(TupleOf((INT,) * rank))
     else:
         cell = cx.new_cell()
         cell.store(ANY_KEY, INT)
-        target = Var.of(Holder(tuple, cell))
+        target = Var.of(ContainerType(tuple, cell))
     target.measures = value.shape
     has_attribute = not value.type.may_be_python and not value.type.optional
     return cx.emit(Attribute("shape") if has_attribute else np.shape, [value], target)
@@ -94,12 +94,12 @@ def _of_constant(cx: Context, owner: Any, name: str) -> Any:
         return BuiltinMethod(Const(owner), name)
     is_namespace = isinstance(owner, types.ModuleType | type)
     if is_namespace and callables.is_users_own(owner) and not hasattr(type(owner), name):
-        if isinstance(owner, type) and cx.outside.member(owner, name) is not MISSING:
+        if isinstance(owner, type) and cx.captures.member(owner, name) is not MISSING:
             return _class_member(cx, owner, name, None)
         if (slot := (id(vars(owner)), name)) in cx.facts.assigned_globals:
             return cx.value_in(slot)
         if isinstance(owner, types.ModuleType) and name in vars(owner):
-            return cx.outside.read_global(vars(owner), name)
+            return cx.captures.read_global(vars(owner), name)
     if may_compute(owner, name) or (found := getattr(owner, name, MISSING)) is MISSING:
         raise cx.refuse(f"there is no plain attribute {name}")
     is_code = (
@@ -108,12 +108,12 @@ def _of_constant(cx: Context, owner: Any, name: str) -> Any:
     package = callables.package_of(owner)
     is_fixed = package in ("numpy", "math", "scipy") and (is_namespace or isinstance(owner, np.ufunc))
     if is_code or (is_fixed and not isinstance(found, np.ndarray)) or isinstance(owner, np.dtype):
-        return cx.outside.read_library_attribute(owner, name, is_guarded=cx.frame.is_users)
+        return cx.captures.read_library_attribute(owner, name, is_guarded=cx.frame.is_users)
     if cx.frame.is_users:
         cx.packages_read.add(package)
         if package in cx.facts.changing_packages and not is_fixed:
             return opaque(cx, Attribute(name), [Const(owner)], {}, f"{name} may change", writes=False)
-    return cx.outside.follow(None, (id(owner), "." + name), lambda _: getattr(owner, name, MISSING), name)
+    return cx.captures.follow(None, (id(owner), "." + name), lambda _: getattr(owner, name, MISSING), name)
 
 
 def may_compute(owner: Any, name: str) -> bool:
@@ -126,7 +126,7 @@ def may_compute(owner: Any, name: str) -> bool:
 def _of_container(cx: Context, owner: Any, name: str) -> Any:
     cls = owner.type.cls
     fields = (
-        getattr(cls, "_fields", None) or (owner.keys if isinstance(owner, Display) and cls is tuple else None) or ()
+        getattr(cls, "_fields", None) or (owner.keys if isinstance(owner, Aggregate) and cls is tuple else None) or ()
     )
     if name in fields:
         return containers.load(cx, owner, Const(fields.index(name)))
@@ -136,15 +136,15 @@ def _of_container(cx: Context, owner: Any, name: str) -> Any:
         return BuiltinMethod(owner, name)
     if name == "__class__":
         return Const(cls)
-    member = cx.outside.member(cls, name)
+    member = cx.captures.member(cls, name)
     held = (
         owner.keys or ()
-        if isinstance(owner, Display)
+        if isinstance(owner, Aggregate)
         else owner.type.cell.find().entries
-        if isinstance(owner.type, Holder)
+        if isinstance(owner.type, ContainerType)
         else ()
     )
-    if cx.outside.member(cls, "__getattribute__") not in (
+    if cx.captures.member(cls, "__getattribute__") not in (
         object.__getattribute__,
         tuple.__getattribute__,
         types.SimpleNamespace.__getattribute__,
@@ -161,7 +161,7 @@ def _of_container(cx: Context, owner: Any, name: str) -> Any:
 
 
 def _class_member(cx: Context, cls: type, name: str, instance: Any) -> Any:
-    member, read = cx.outside.member(cls, name), cx.outside.read_class_attribute
+    member, read = cx.captures.member(cls, name), cx.captures.read_class_attribute
     if type(member) is property and instance:
         return cx.call(read(cls, name, "fget"), [instance])
     if isinstance(member, staticmethod):
@@ -178,19 +178,19 @@ def _class_member(cx: Context, cls: type, name: str, instance: Any) -> Any:
 def special_method(cx: Context, owner: Any, name: str) -> Any:
     """The bound method behind an operator, if it is written in Python or has a rule; else None."""
     cls = type(owner.value) if isinstance(owner, Const) else getattr(owner.type, "cls", None)
-    member = cx.outside.member(cls, name) if cls and not isinstance(owner.type, Numeric) else MISSING
+    member = cx.captures.member(cls, name) if cls and not isinstance(owner.type, Numeric) else MISSING
     if rule_for(member):
         return BuiltinMethod(owner, name) if isinstance(owner, Var) else Partial(Const(member), (owner,), {})
-    if isinstance(member, types.FunctionType) and isinstance(owner.type, Holder | TupleOf):
+    if isinstance(member, types.FunctionType) and isinstance(owner.type, ContainerType | TupleOf):
         return _class_member(cx, owner.type.cls, name, owner)
     return None
 
 
 def is_plain_field(cx: Context, owner: Any, name: str) -> bool:
     """Whether assigning to the attribute stores the value and does nothing else."""
-    if not isinstance(owner.type, Holder):
+    if not isinstance(owner.type, ContainerType):
         return False
-    setter, member = (cx.outside.member(owner.type.cls, each) for each in ("__setattr__", name))
+    setter, member = (cx.captures.member(owner.type.cls, each) for each in ("__setattr__", name))
     return member is MISSING and isinstance(setter, types.WrapperDescriptorType)
 
 
@@ -199,12 +199,12 @@ def set_attribute(cx: Context, owner: Any, name: str, value: Any, plainly: bool 
         cx.run(operator.setitem, attribute(cx, owner, name), Const(...), value)
     elif isinstance(owner.type, Opaque) or owner.type is NOTHING:
         opaque(cx, setattr, [owner, Const(name), value], {}, f"the type whose {name} is set is not known")
-    elif not isinstance(owner.type, Holder) or not is_record(cls := owner.type.cls):
+    elif not isinstance(owner.type, ContainerType) or not is_record(cls := owner.type.cls):
         raise cx.refuse(f"the attribute {name} of an array, a function, a class or a module is set")
     elif not plainly and (method := special_method(cx, owner, "__setattr__")):
         cx.call(method, [Const(name), value])
-    elif type(member := cx.outside.member(cls, name)) is property:
-        cx.call(cx.outside.read_class_attribute(cls, name, "fset"), [owner, value])
+    elif type(member := cx.captures.member(cls, name)) is property:
+        cx.call(cx.captures.read_class_attribute(cls, name, "fset"), [owner, value])
     elif hasattr(type(member), "__set__") and not isinstance(member, types.MemberDescriptorType):
         raise cx.refuse(f"{cls.__name__}.{name} is a descriptor")
     else:
@@ -239,15 +239,15 @@ def _call_container_method(cx: Context, owner: Any, name: str, args: Sequence[An
         return containers.call_list_method(cx, owner, name, args)
     if name in ("keys", "values", "items"):
         return Iterator(name, (owner,), None)
-    if cls is dict and name in idioms.DICT_METHODS:
-        return cx.call(Const(idioms.DICT_METHODS[name]), [owner, *args], kwargs)
+    if cls is dict and name in prelude.DICT_METHODS:
+        return cx.call(Const(prelude.DICT_METHODS[name]), [owner, *args], kwargs)
     if cls is dict and name == "copy":
         return cx.run(dict, owner)
     raise cx.refuse(f"the {cls.__name__} method {name} is called")
 
 
 def construct(cx: Context, cls: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
-    new, call = cx.outside.member(cls, "__new__"), cx.outside.member(type(cls), "__call__")
+    new, call = cx.captures.member(cls, "__new__"), cx.captures.member(type(cls), "__call__")
     if call is not type.__call__ or inspect.isabstract(cls) or (isinstance(new, staticmethod) and is_record(cls)):
         raise cx.refuse(f"{cls.__name__} has a metaclass or a __new__ that makes its instances")
     if classes.is_named_tuple(cls):
@@ -256,13 +256,13 @@ def construct(cx: Context, cls: Any, args: Sequence[Any], kwargs: Mapping[str, A
             raise cx.refuse(f"the arguments do not fit {cls.__name__}")
         defaults = Const(cls.__new__)
         items = (
-            given.get(name) or cx.outside.read_default(defaults, name, k - len(cls._fields))
+            given.get(name) or cx.captures.read_default(defaults, name, k - len(cls._fields))
             for k, name in enumerate(cls._fields)
         )
-        return Display(cls, tuple(items))
+        return Aggregate(cls, tuple(items))
     if cls is types.SimpleNamespace and not args:
         return containers.create(cx, cls, list(kwargs.values()), list(kwargs))
-    if hasattr(cls, "__dataclass_fields__") and classes.is_generated(cx.outside.member(cls, "__init__")):
+    if hasattr(cls, "__dataclass_fields__") and classes.is_generated(cx.captures.member(cls, "__init__")):
         return _construct_dataclass(cx, cls, args, kwargs)
     instance = containers.create(cx, cls, [], [])
     cx.call(_class_member(cx, cls, "__init__", instance), args, kwargs)
@@ -278,16 +278,16 @@ def _construct_dataclass(cx: Context, cls: type, args: Sequence[Any], kwargs: Ma
         if field.name not in given:
             given[field.name] = _default_of(cx, field)
     names, is_frozen = [field.name for field in fields], cls.__dataclass_params__.frozen  # type: ignore[attr-defined]
-    setters = [cx.outside.member(type(cx.outside.member(cls, name)), "__set__") for name in names]
-    intercepts = not is_frozen and cx.outside.member(cls, "__setattr__") is not object.__setattr__
+    setters = [cx.captures.member(type(cx.captures.member(cls, name)), "__set__") for name in names]
+    intercepts = not is_frozen and cx.captures.member(cls, "__setattr__") is not object.__setattr__
     if intercepts or any(each not in (MISSING, types.MemberDescriptorType.__set__) for each in setters):
         instance = containers.create(cx, cls, [], [])
         for name in names:
             set_attribute(cx, instance, name, given[name], plainly=is_frozen)
     else:
         instance = containers.create(cx, cls, [given[name] for name in names], names)
-    if cx.outside.member(cls, "__post_init__") is not MISSING:
-        extra = [given.get(name) or cx.outside.read_class_attribute(cls, name) for name in passed_on]
+    if cx.captures.member(cls, "__post_init__") is not MISSING:
+        extra = [given.get(name) or cx.captures.read_class_attribute(cls, name) for name in passed_on]
         cx.call(_class_member(cx, cls, "__post_init__", instance), extra)
     return instance
 
@@ -295,4 +295,4 @@ def _construct_dataclass(cx: Context, cls: type, args: Sequence[Any], kwargs: Ma
 def _default_of(cx: Context, field: dataclasses.Field[Any]) -> Any:
     if field.default_factory is not dataclasses.MISSING:
         return cx.run(field.default_factory)
-    return cx.outside.follow(None, field, lambda _: field.default, field.name, fixed=True)
+    return cx.captures.follow(None, field, lambda _: field.default, field.name, fixed=True)

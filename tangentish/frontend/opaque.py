@@ -5,12 +5,12 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from ..ir.nodes import Attribute, Const, Form, Method, Value, Var
-from ..ir.types import NOTHING, Holder, Opaque, Type, is_foreign, is_reference, lose_track
-from ..syntax import callables
+from ..ir.types import NOTHING, ContainerType, Opaque, Type, is_foreign, is_reference, lose_track
+from ..objects import callables
 from ..syntax.operators import OUT_OF_PLACE
 from . import containers
 from .context import Context
-from .unseen import code_in, may_store_when_observed
+from .opaque_code import code_in, may_store_when_observed
 from .values import Virtual
 
 
@@ -29,11 +29,11 @@ def opaque(
     makes_matrices = str(getattr(function, "__module__", "")).startswith("scipy.sparse")
     result = Opaque(foreign=makes_matrices or any(is_foreign(each.type) for each in given.values()))
     code, is_unknown = code_in([*given.values(), *_as_value(function)]), _has_unknown_code(given.values())
-    cx.unseen_code += [(cx.origin, code)] * bool(code) + [(cx.origin, [])] * is_unknown
+    cx.opaque_code += [(cx.origin, code)] * bool(code) + [(cx.origin, [])] * is_unknown
     constants = (each.value for each in (*given.values(), *_as_value(function)) if isinstance(each, Const))
-    cx.unseen_packages.update(map(callables.package_of, constants))
+    cx.opaque_packages.update(map(callables.package_of, constants))
     stores_anywhere = function in (Form.CALL, setattr, operator.setitem, *OUT_OF_PLACE) or _has_records(given.values())
-    effects = {"written": written, "runs_wild": bool(code) or (writes and stores_anywhere)}
+    effects = {"written": written, "has_unknown_effects": bool(code) or (writes and stores_anywhere)}
     return cx.emit(function, positional, result, kwargs=named, rule=None, keep=True, obstacle=obstacle, **effects)
 
 
@@ -80,4 +80,4 @@ def _has_unknown_code(operands: Iterable[Value]) -> bool:
 
 
 def _has_records(operands: Iterable[Value]) -> bool:
-    return any(isinstance(each.type, Holder) and each.type.cls not in (list, dict, tuple) for each in operands)
+    return any(isinstance(each.type, ContainerType) and each.type.cls not in (list, dict, tuple) for each in operands)

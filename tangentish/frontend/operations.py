@@ -11,24 +11,24 @@ import numpy as np
 from .. import runtime
 from ..errors import NotStatic, Unsupported
 from ..ir import calls, dtypes
-from ..ir.nodes import Block, Const, Display, Value, Var, tuple_of, variables_in
+from ..ir.nodes import Aggregate, Block, Const, Value, Var, tuple_of, variables_in
 from ..ir.types import (
     ANY_KEY,
     NONE,
     NOTHING,
     UNKNOWN,
-    Exactly,
-    Holder,
+    ContainerType,
     Numeric,
     Opaque,
+    SingletonType,
     TupleOf,
     Type,
     is_foreign,
     is_reference,
     may_carry,
 )
+from ..objects import callables
 from ..runtime.overwriting import Key
-from ..syntax import callables
 from ..syntax.footprints import footprint
 from ..syntax.operators import INSPECTIONS, ROUNDINGS
 from ..templates import options
@@ -36,10 +36,10 @@ from ..templates.registry import rule_for
 from ..templates.rule import Rule
 from . import containers, inlining
 from .callbacks import with_callbacks
-from .context import Context, Diverged, Precaution
+from .context import Context, Diverged, Speculation
 from .folding import fold, is_foldable
 from .opaque import failing, opaque, runs_users_code
-from .unseen import code_in
+from .opaque_code import code_in
 from .values import Iterator, Virtual
 
 _RAISE_IN_PYTHON = {operator.truediv: np.divide, operator.pow: np.power, operator.floordiv: np.floor_divide}
@@ -85,7 +85,7 @@ def apply(
         kwargs = {name: with_callbacks(cx, each) for name, each in kwargs.items()}
         call = replace(call, args=[with_callbacks(cx, each) for each in args], kwargs=kwargs)
     if rule.is_checked:
-        cx.unseen_code.append((cx.origin, [call.operation, *code_in(call.operands)]))
+        cx.opaque_code.append((cx.origin, [call.operation, *code_in(call.operands)]))
     if rule.constant:
         return _constant(cx, call)
     try:
@@ -128,7 +128,7 @@ def _constant(cx: Context, call: _Call) -> Any:
     unknown = [each for each in call.operands if isinstance(each.type, Opaque) and not each.type.is_inert]
     is_arithmetic = call.rule.is_built_in and (call.rule.elementwise or call.function in ROUNDINGS)
     if unknown and is_arithmetic and len(call.operands) > 1 and cx.differentiates and cx.site not in cx.facts.inactive:
-        cx.precautions.append(Precaution(cx.site, (), None))
+        cx.speculations.append(Speculation(cx.site, (), None))
         args = [result, tuple_of(unknown), *map(Const, cx.origin.location)]
         cx.emit(runtime.check_discrete, args, None, keep=True)
     return result
@@ -138,7 +138,9 @@ def _may_keep_state(call: _Call, bound: Mapping[str, Any]) -> bool:
     """As a layer does that keeps its activations. The taped form sees what each call stores, and who reads that."""
     rule = call.rule
     types = {name: getattr(value, "type", None) for name, value in bound.items() if name not in rule.operands}
-    objects = {name: of.cls for name, of in types.items() if isinstance(of, Holder | Opaque) and is_reference(of)}
+    objects = {
+        name: of.cls for name, of in types.items() if isinstance(of, ContainerType | Opaque) and is_reference(of)
+    }
     assigns = footprint([call.operation], filter(None, objects.values())).assigns
     if rule.effects and not objects.keys().isdisjoint(rule.read_options):
         return True
@@ -156,7 +158,7 @@ def _with_out_or_where(cx: Context, call: _Call) -> Any:
     """The result, if the call has one of these options; else None."""
     positional, named, engine = call.split()
     out, where = engine.pop("out", Const(None)), engine.pop("where", Const(True))
-    out = out.items[0] if isinstance(out, Display) and len(out.items) == 1 else out
+    out = out.items[0] if isinstance(out, Aggregate) and len(out.items) == 1 else out
     into_floats = isinstance(out.type, Numeric) and may_carry(out.type)
     is_masked = not calls.is_constant(where, True)
     if out.type != NONE and (getattr(call.function, "nout", 1) > 1 or (into_floats and call.rule.effects)):
@@ -218,10 +220,10 @@ def _plain(cx: Context, call: _Call, obstacle: str = "") -> Any:
 
 
 def _unshared(cx: Context, result: Any) -> Any:
-    if isinstance(result, Display):
+    if isinstance(result, Aggregate):
         return result.map(lambda item: _unshared(cx, item))
     if isinstance(result, Var) and is_reference(result.type):
-        return cx.emit(runtime.unshared, [result], result.twin(), rule=rule_for(runtime.unshared))
+        return cx.emit(runtime.unshared, [result], result.clone(), rule=rule_for(runtime.unshared))
     return result
 
 
@@ -285,7 +287,7 @@ def _compose(cx: Context, call: _Call) -> Any:
         if is_constant:
             return _as_written(cx, call, result.type)
         if rule.effects or not has_callback:  # as written, the user's code would run out of sight
-            cx.precautions.append(Precaution(site, call.operands, result))
+            cx.speculations.append(Speculation(site, call.operands, result))
     outer.statements += expansion.statements
     cx.variables.update(assigned)
     is_repeatable = rule.may_be_repeated and not has_callback and not callables.is_ours(call.operation)
@@ -294,18 +296,18 @@ def _compose(cx: Context, call: _Call) -> Any:
 
 def _laid_out(cx: Context, call: _Call, site: Hashable, result: Any) -> Any:
     """Where the program can tell, the results get the layouts that the operation itself gives them."""
-    is_tuple = isinstance(result, Display) and issubclass(result.cls, tuple)
+    is_tuple = isinstance(result, Aggregate) and issubclass(result.cls, tuple)
     parts = list(result.items) if is_tuple else [result]
     cx.facts.composed[site] = matrices = [each for each in parts if _is_new_matrix(cx, call, each)]
     if site not in cx.facts.laid_out or not matrices:
         return result
     args, kwargs = containers.concrete_arguments(cx, call.args, call.kwargs)
-    plain = cx.emit(call.function, args, Opaque(tuple) if is_tuple else result.twin(), kwargs=kwargs)
+    plain = cx.emit(call.function, args, Opaque(tuple) if is_tuple else result.clone(), kwargs=kwargs)
     for place, part in enumerate(parts):
         if part in matrices:
-            like = cx.emit(operator.getitem, [plain, Const(place)], part.twin()) if is_tuple else plain
+            like = cx.emit(operator.getitem, [plain, Const(place)], part.clone()) if is_tuple else plain
             parts[place] = cx.emit(
-                runtime.laid_out_like, [part, like], part.twin(), rule=rule_for(runtime.laid_out_like)
+                runtime.laid_out_like, [part, like], part.clone(), rule=rule_for(runtime.laid_out_like)
             )
     return replace(result, items=tuple(parts)) if is_tuple else parts[0]
 
@@ -330,7 +332,7 @@ def _may_carry(value: Any) -> bool:
     """A user's function may read a global that holds differentiated values."""
     if isinstance(value, Const) and code_in([value]):
         return True
-    return any(map(_may_carry, value.items)) if isinstance(value, Display) else may_carry(value.type)
+    return any(map(_may_carry, value.items)) if isinstance(value, Aggregate) else may_carry(value.type)
 
 
 def _as_written(cx: Context, call: _Call, result: Type) -> Value:
@@ -362,7 +364,7 @@ def _with_numeric_operands(cx: Context, call: _Call, bound: Mapping[str, Any]) -
         and calls.numeric(result)
         and any(map(_may_hold_others, args[:1]))
     ):
-        cx.precautions.append(Precaution(cx.site, (), None))
+        cx.speculations.append(Speculation(cx.site, (), None))
         cx.emit(runtime.check_numeric, [result, *map(Const, cx.origin.location)], None, keep=True)
     return result
 
@@ -371,13 +373,13 @@ def _item_types(of: Type, depth: int = 8) -> list[Type]:
     """Those of what nested lists and tuples hold."""
     if depth and isinstance(of, TupleOf):
         return [each for item in of.items for each in _item_types(item, depth - 1)]
-    if depth and isinstance(of, Holder) and issubclass(of.cls, list | tuple):
+    if depth and isinstance(of, ContainerType) and issubclass(of.cls, list | tuple):
         return _item_types(of.cell.load(ANY_KEY), depth - 1)
     return [of]
 
 
 def _items_of(value: Any) -> list[Type]:
-    if isinstance(value, Display) and issubclass(value.cls, list | tuple):
+    if isinstance(value, Aggregate) and issubclass(value.cls, list | tuple):
         return [each for item in value.items for each in _items_of(item)]
     return _item_types(value.type)
 
@@ -386,8 +388,10 @@ def _holds_objects(value: Any) -> bool:
     """Whether NumPy would make an array of objects or of text from it, or unpack an object."""
     items = _items_of(value)
     is_sequence = containers.is_container(value, list, tuple)
-    is_odd = is_sequence and any(isinstance(each, Exactly) or is_foreign(each) or each == Opaque(str) for each in items)
-    return is_odd or any(isinstance(each, Holder) and each.cls is not dict for each in items)
+    is_odd = is_sequence and any(
+        isinstance(each, SingletonType) or is_foreign(each) or each == Opaque(str) for each in items
+    )
+    return is_odd or any(isinstance(each, ContainerType) and each.cls is not dict for each in items)
 
 
 def _may_hold_others(value: Any) -> bool:
@@ -402,10 +406,10 @@ def _as_operand(cx: Context, value: Any, stays_sequence: bool) -> Any:
         return value
     if value.type == Opaque(range):
         return cx.apply(np.asarray, [value])
-    if isinstance(value.type, Holder | TupleOf):
-        if stays_sequence and isinstance(value, Display):
+    if isinstance(value.type, ContainerType | TupleOf):
+        if stays_sequence and isinstance(value, Aggregate):
             return value.map(lambda item: _as_operand(cx, item, True))
         return value if stays_sequence else cx.run(np.asarray, value)
-    cx.precautions.append(Precaution(cx.site, (), None))
+    cx.speculations.append(Speculation(cx.site, (), None))
     args = [containers.concrete(cx, value), *map(Const, cx.origin.location)]
     return cx.emit(runtime.check_numeric, args, Numeric(), rule=calls.MAY_ALIAS)

@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 
 from ..ir import calls, dtypes
-from ..ir.nodes import Const, Display, Op, Value, Var, tuple_of
-from ..ir.types import BOOL, INT, NONE, NOTHING, PYTHON_SCALARS, Exactly, Holder, Numeric, Opaque, TupleOf
+from ..ir.nodes import Aggregate, Const, Op, Value, Var, tuple_of
+from ..ir.types import BOOL, INT, NONE, NOTHING, PYTHON_SCALARS, ContainerType, Numeric, Opaque, SingletonType, TupleOf
+from ..objects.classes import is_generated, is_numpy_operand, reflects_first
 from ..runtime.indexing import add_in_place, subtract_in_place
-from ..syntax.classes import is_generated, is_numpy_operand, reflects_first
 from ..syntax.operators import OUT_OF_PLACE, QUERY_METHODS, SPECIAL_METHODS, Function
 from ..templates.registry import rule_for
-from . import containers, iteration, objects, operations, regions
+from . import containers, control_flow, iteration, objects, operations
 from .containers import is_container
 from .context import Context
 from .folding import fold
@@ -43,7 +43,7 @@ def operate(cx: Context, function: Function, args: Sequence[Any]) -> Any:
     if first.type == Opaque(str):
         return observe(cx, function, args, _FROM_TEXT.get(function, first.type), keep=True)
     rule = rule_for(function)
-    if rule and not any(isinstance(each.type, Holder) and not is_container(each, list, tuple) for each in args):
+    if rule and not any(isinstance(each.type, ContainerType) and not is_container(each, list, tuple) for each in args):
         return operations.apply(cx, function, rule, args, {})
     return opaque(cx, function, args, {}, f"{function.__name__} has no rule for these types", writes=function is next)
 
@@ -53,7 +53,7 @@ def by_special_method(cx: Context, function: Function, names: tuple[str, ...], a
     first, (name, *reflected) = args[0], names
     attempts = [(first, name, args[1:])] + [(args[1], each, [first]) for each in reflected]
     if reflected and is_container(first) and is_container(args[1]):
-        if reflects_first(first.type.cls, args[1].type.cls, reflected[0], cx.outside.member):
+        if reflects_first(first.type.cls, args[1].type.cls, reflected[0], cx.captures.member):
             attempts.reverse()
         elif first.type.cls is args[1].type.cls and function in SPECIAL_METHODS:
             del attempts[1:]
@@ -73,7 +73,7 @@ def by_special_method(cx: Context, function: Function, names: tuple[str, ...], a
 def _may_decline(result: Any) -> bool:
     if not isinstance(result, Var):
         return False
-    return isinstance(result.type, Exactly) or (isinstance(result.type, Opaque) and result.type.cls is None)
+    return isinstance(result.type, SingletonType) or (isinstance(result.type, Opaque) and result.type.cls is None)
 
 
 _FROM_TEXT: dict[Any, Any] = {
@@ -91,8 +91,8 @@ def _by_rule(cx: Context, function: Function, args: Sequence[Any]) -> Any:
 def _length(cx: Context, value: Any) -> Value:
     if isinstance(value, Iterator) and value.depth is None:
         value = value.parts[0]
-    if isinstance(value, Display) or (isinstance(value.type, TupleOf) and not value.type.optional):
-        return Const(len(value.items if isinstance(value, Display) else value.type.items))
+    if isinstance(value, Aggregate) or (isinstance(value.type, TupleOf) and not value.type.optional):
+        return Const(len(value.items if isinstance(value, Aggregate) else value.type.items))
     target = Var.of(INT)
     if calls.numeric(value) and isinstance(value.shape, tuple) and value.shape:
         target.measures = value.shape[0]
@@ -110,10 +110,10 @@ def _on_sequences(cx: Context, function: Function, args: Sequence[Any]) -> Any:
     first, second = args
     cls = list if is_container(first, list) else tuple
     if function is operator.add and is_container(second, cls):
-        both = all(isinstance(each, Display) or isinstance(each.type, TupleOf) for each in args)
+        both = all(isinstance(each, Aggregate) or isinstance(each.type, TupleOf) for each in args)
         items = [item for each in args for item in iteration.known_items(cx, each) or ()] if both else None
     elif function is operator.mul and calls.is_integer(second.type):
-        few = isinstance(first, Display) and isinstance(second, Const) and second.value <= iteration.MOST_UNROLLED
+        few = isinstance(first, Aggregate) and isinstance(second, Const) and second.value <= iteration.MAX_UNROLLED
         items = list(first.items) * second.value if few else None
     elif isinstance(second.type, Opaque):
         return opaque(cx, function, args, {}, "a list is combined with a value of unknown type", writes=False)
@@ -147,9 +147,9 @@ def _subscript(cx: Context, function: Function, args: Sequence[Any]) -> Any:
         args = [cx.apply(np.asarray, [owner]), key]
     result = _by_rule(cx, function, args)
     if result in cx.definitions and cx.frame.is_users:
-        parts = key.items if isinstance(key, Display) and key.cls is tuple else (key,)
+        parts = key.items if isinstance(key, Aggregate) and key.cls is tuple else (key,)
         cx.definitions[result].keep = any(
-            not isinstance(part.type, Exactly) and part.type != Opaque(slice) for part in parts
+            not isinstance(part.type, SingletonType) and part.type != Opaque(slice) for part in parts
         )
     return result
 
@@ -209,7 +209,7 @@ def _augment(cx: Context, function: Function, target: Any, value: Any) -> Any:
             cx.definitions[result].augmented, cx.definitions[result].site = True, site
         return result
     is_array = cx.emit(isinstance, [target, Const(np.ndarray)], BOOL)
-    return regions.branch(
+    return control_flow.branch(
         cx,
         is_array,
         lambda: _update_array(cx, function, target, value),
@@ -240,12 +240,12 @@ def _update_array(cx: Context, function: Function, array: Any, value: Any) -> An
 def query(cx: Context, function: Function, args: Sequence[Any]) -> Any:
     """A comparison, a rounding or the like, by a method of the user's class; None if there is none to follow."""
     names, records = QUERY_METHODS[function], [each.type.cls for each in args if is_container(each)]
-    methods = [cx.outside.member(cls, name) for cls in records if cls not in (list, tuple, dict) for name in names]
+    methods = [cx.captures.member(cls, name) for cls in records if cls not in (list, tuple, dict) for name in names]
     if function in (str, repr, format, hash, bool) or not methods or any(map(is_generated, methods)):
         return None
     if function is operator.ne and all(each is object.__ne__ for each in methods):
         equal = query(cx, operator.eq, args)
-        return equal and regions.negation(cx, regions.truth(cx, equal))
+        return equal and control_flow.negation(cx, control_flow.truth(cx, equal))
     return by_special_method(cx, function, names, args)
 
 
@@ -258,14 +258,17 @@ def compare(cx: Context, function: Function, left: Any, right: Any) -> Any:
     if folded := fold(function, [left, right], {}):
         return folded
     if (result := query(cx, function, [left, right])) is not None:
-        return regions.truth(cx, result) if function is operator.contains else result
+        return control_flow.truth(cx, result) if function is operator.contains else result
     if function is operator.contains:
         owner = left.parts[0] if isinstance(left, Iterator) and left.kind == "keys" else left
-        if isinstance(owner, Display) and owner.cls is dict and isinstance(right, Const):
+        if isinstance(owner, Aggregate) and owner.cls is dict and isinstance(right, Const):
             return Const(right.value in (owner.keys or ()))
         return observe(cx, function, [owner, right], BOOL, keep=True)
-    if all(isinstance(each.type, Holder | TupleOf | Exactly) or each.type == Opaque(str) for each in (left, right)):
-        if not any(isinstance(each.type, Exactly) and each.type != NONE for each in (left, right)):
+    if all(
+        isinstance(each.type, ContainerType | TupleOf | SingletonType) or each.type == Opaque(str)
+        for each in (left, right)
+    ):
+        if not any(isinstance(each.type, SingletonType) and each.type != NONE for each in (left, right)):
             return observe(cx, function, [left, right], BOOL)
     return _by_rule(cx, function, [left, right])
 
@@ -277,10 +280,10 @@ def _are_same(left: Any, right: Any) -> bool | None:
                 each.reference.pin()
         return left is right or left.value is right.value
     for one, other in ((left, right), (right, left)):
-        if isinstance(one, Display) and one.cell and not isinstance(other, Const):
+        if isinstance(one, Aggregate) and one.cell and not isinstance(other, Const):
             one.cell.mutate()  # it needs an identity
         if isinstance(other, Const) and one.type is not NOTHING and not one.type.optional:
-            if isinstance(one.type, Exactly):
+            if isinstance(one.type, SingletonType):
                 return one.type.value is other.value
             if isinstance(one.type, Opaque) and one.type.cls is None:
                 return None

@@ -19,7 +19,7 @@ from ..ir.types import UNKNOWN
 from ..syntax import operators as python_operators
 from ..syntax import source
 from ..syntax.trees import Node
-from . import containers, expressions, inlining, insertions, iteration, objects, operators, regions
+from . import containers, control_flow, expressions, inlining, insertions, iteration, objects, operators
 from .context import Context, Diverged
 from .values import GradientOf, Slot
 
@@ -66,7 +66,7 @@ def _statement(cx: Context, node: Node) -> None:
             cx.evaluate(node.value)
         case gast.If():
             test = expressions.test(cx, node.test)
-            regions.branch(cx, test, lambda: execute(cx, node.body), lambda: execute(cx, node.orelse))
+            control_flow.branch(cx, test, lambda: execute(cx, node.body), lambda: execute(cx, node.orelse))
         case gast.For():
             _for(cx, node)
         case gast.While():
@@ -77,9 +77,9 @@ def _statement(cx: Context, node: Node) -> None:
             _raise(cx, *(cx.evaluate(each) for each in (exception, node.cause) if each))
         case gast.Assert():
             if not sys.flags.optimize:
-                regions.branch(
+                control_flow.branch(
                     cx,
-                    regions.negation(cx, expressions.test(cx, node.test)),
+                    control_flow.negation(cx, expressions.test(cx, node.test)),
                     lambda: _raise(cx, cx.run(AssertionError, *([cx.evaluate(node.msg)] if node.msg else []))),
                 )
         case gast.FunctionDef():
@@ -122,7 +122,7 @@ def assign(cx: Context, target: Node, value: Any) -> None:
 
 def _bind(cx: Context, name: str, value: Any) -> None:
     slot = cx.slot(name) or _assign_global(cx, name, value)
-    if isinstance(value, Var) and not value.is_named and name.isidentifier() and value not in cx.outside.variables:
+    if isinstance(value, Var) and not value.is_named and name.isidentifier() and value not in cx.captures.variables:
         if cx.frame.is_users or not value.name:
             value.name, value.is_named = name, cx.frame.is_users
     cx.variables[slot] = value
@@ -188,11 +188,13 @@ def _while(cx: Context, node: Node) -> None:
 
     def body() -> None:
         execute(cx, node.body)
-        regions.branch(cx, regions.negation(cx, regions.truth(cx, cx.value_in(stop))) if stop else Const(True), check)
+        control_flow.branch(
+            cx, control_flow.negation(cx, control_flow.truth(cx, cx.value_in(stop))) if stop else Const(True), check
+        )
 
     check()
     cx.site = cx.path, node
-    regions.repeat(cx, body, test=going, stop=stop)
+    control_flow.repeat(cx, body, test=going, stop=stop)
 
 
 def _with(cx: Context, node: Node, items: list[Node]) -> None:

@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 
 from ..ir.nodes import Const
 from ..ir.types import VIRTUAL, Type
-from ..syntax.callables import GENERATED
+from ..objects.callables import GENERATED
 from ..syntax.trees import Node
 
 Consumer = Callable[[Any], None]

@@ -15,7 +15,7 @@ from ..runtime.checks import is_numeric
 from .derived import Pulled
 from .operation import Arrays, Operation, Spec, Wanted, put_together
 
-MOST_FORMS = 64
+MAX_FORMS = 64
 
 Forms = dict[str, tuple[Any, list[Spec] | None]]  # the results of earlier calls, by the form of the arguments
 
@@ -33,7 +33,7 @@ def _call(function: Any, forms: Forms, args: Sequence[Any], kwargs: dict[str, An
     form = repr((operation.arguments, [(each.shape, each.dtype) for each in arrays]))
     outputs = _differentiable(operation, lambda: _find_shapes(operation, arrays, forms.get(form)))(*arrays)
     forms[form] = operation.result, operation.specs
-    for oldest in list(forms)[:-MOST_FORMS]:
+    for oldest in list(forms)[:-MAX_FORMS]:
         forms.pop(oldest, None)
     return put_together(operation.result, outputs)
 

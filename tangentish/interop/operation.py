@@ -8,10 +8,10 @@ from typing import Any, Self
 import numpy as np
 
 from ..api.derivative import Derivative
+from ..driver.request import Request, where_defined
 from ..errors import refusal
-from ..runtime.arrays import ARRAY
+from ..objects.arrays import ARRAY
 from ..runtime.structures import Path, leaves, leaves_by_path, map_leaves
-from ..specialize.request import Request, where_defined
 
 Arrays = Sequence[Any]
 Wanted = tuple[int, ...]  # the places, among the arrays, of those that are differentiated

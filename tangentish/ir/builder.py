@@ -5,13 +5,13 @@ from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from typing import Any
 
 from ..errors import NotStatic
-from ..limits import MOST_OPERATIONS
+from ..limits import MAX_OPERATIONS
 from ..templates.registry import rule_for
 from ..templates.rule import Rule
 from . import calls
 from .inference import infer
 from .nodes import Block, Const, Op, Origin, Statement, Value, Var
-from .types import Exactly, Type
+from .types import SingletonType, Type
 
 
 class Builder:
@@ -27,8 +27,8 @@ class Builder:
 
     def append(self, statement: Statement) -> None:
         self.size += 1
-        if self.size > MOST_OPERATIONS:
-            raise NotStatic(f"with its helpers inlined, it has over {MOST_OPERATIONS} operations")
+        if self.size > MAX_OPERATIONS:
+            raise NotStatic(f"with its helpers inlined, it has over {MAX_OPERATIONS} operations")
         self.block.statements.append(statement)
         if isinstance(statement, Op):
             self.definitions.update(dict.fromkeys(statement.targets, statement))
@@ -87,6 +87,6 @@ class Builder:
         if self.simplify and target and (simpler := self.simplify(self, op)):
             return simpler
         self.append(op)
-        if target and isinstance(target.type, Exactly):
+        if target and isinstance(target.type, SingletonType):
             return Const(target.type.value)
         return target or Const(None)

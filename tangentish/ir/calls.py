@@ -8,8 +8,8 @@ import numpy as np
 from ..runtime import adjoint_dtype
 from ..templates.options import split_options
 from ..templates.rule import Rule
-from .nodes import Attribute, Const, Display, Op, Value, Var, tuple_of
-from .types import Holder, Numeric, Opaque, TupleOf, Type
+from .nodes import Aggregate, Attribute, Const, Op, Value, Var, tuple_of
+from .types import ContainerType, Numeric, Opaque, TupleOf, Type
 
 # For the operations that need no rule of anyone's: comparisons of identity, lengths of lists and the like.
 PLAIN = Rule(constant=True)
@@ -35,7 +35,7 @@ def constant(value: Any) -> Value:
     if type(value) is tuple:
         return tuple_of(map(constant, value))
     if isinstance(value, slice):
-        return Display(slice, (constant(value.start), constant(value.stop), constant(value.step)))
+        return Aggregate(slice, (constant(value.start), constant(value.stop), constant(value.step)))
     return Const(value)
 
 
@@ -43,9 +43,9 @@ def literal(value: Any) -> Any:
     """The Python object that a value is known to be. Raises LookupError if there is none."""
     if isinstance(value, Const):
         return value.value
-    if isinstance(value, Display) and value.cls in (tuple, list):
+    if isinstance(value, Aggregate) and value.cls in (tuple, list):
         return value.cls(map(literal, value.items))
-    if isinstance(value, Display) and value.cls is slice:
+    if isinstance(value, Aggregate) and value.cls is slice:
         return slice(*map(literal, value.items))
     raise LookupError
 
@@ -65,7 +65,7 @@ def arguments(op: Op) -> dict[str, Value]:
         if parameter.kind is parameter.VAR_POSITIONAL:
             found[name] = tuple_of(value or ())
         elif parameter.kind is parameter.VAR_KEYWORD:
-            found[name] = Display(dict, tuple((value or {}).values()), tuple(value or ()))
+            found[name] = Aggregate(dict, tuple((value or {}).values()), tuple(value or ()))
         else:
             found[name] = value or constant(parameter.default)
     return found
@@ -133,7 +133,7 @@ def is_trivial(op: Op) -> bool:
         return False
     if op.move:
         return op.move.loads and isinstance(op.args[0], Var) and op.args[0].measures is not None
-    if op.function is len and isinstance(of := op.args[0].type, Holder):
+    if op.function is len and isinstance(of := op.args[0].type, ContainerType):
         return not of.cell.find().mutated
     if op.function in _INTEGER_ARITHMETIC:
         return all(is_integer(each.type) for each in op.args) and not op.kwargs
@@ -148,5 +148,5 @@ def is_trivial(op: Op) -> bool:
 def result_of(op: Op) -> Value:
     """What the call evaluates to."""
     if op.unpacks and op.rule:
-        return Display(tuple, op.targets, op.rule.results if isinstance(op.rule.results, tuple) else None)
+        return Aggregate(tuple, op.targets, op.rule.results if isinstance(op.rule.results, tuple) else None)
     return op.target if op.targets else Const(None)

@@ -14,7 +14,7 @@ class Cloner:
         self.regions: dict[Statement, Any] = {}
 
     def block(self, block: Block) -> Block:
-        self.variables.update((var, var.twin()) for each in walk.statements(block) for var in walk.bound_by(each))
+        self.variables.update((var, var.clone()) for each in walk.statements(block) for var in walk.bound_by(each))
         copy = self._block(block)
         walk.substitute(copy, self.variables)
         return copy

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from ..errors import Unsupported
-from ..syntax.callables import package_of
+from ..objects.callables import package_of
 from ..templates.rule import DType, Rank, Rule
-from . import calls, dtypes, layouts, shapes
-from .nodes import Attribute, Const, Display, Method, Op, Value, Var
+from . import calls, dtypes, shape_inference, shapes
+from .nodes import Aggregate, Attribute, Const, Method, Op, Value, Var
 from .shapes import Shape
 from .types import (
     ANY_DTYPE,
@@ -18,10 +18,10 @@ from .types import (
     NONE,
     PYTHON_SCALARS,
     UNKNOWN,
-    Exactly,
-    Holder,
+    ContainerType,
     Numeric,
     Opaque,
+    SingletonType,
     TupleOf,
     Type,
     is_foreign,
@@ -73,7 +73,7 @@ def _result(op: Op, rule: Rule, named: dict[str, Value], dtype: Any, shape_from:
     found = _dtypes(op, rule, named, dtype, known, operands)
     if found is None:
         return Var.of(UNKNOWN)
-    shape = layouts.special_shape(op, named, known)
+    shape = shape_inference.special_shape(op, named, known)
     if shape is None:
         shape = _declared_shape(op, rule, named, shape_from, rank, known)
     known_rank = len(shape) if isinstance(shape, tuple) else None
@@ -102,7 +102,7 @@ def _has_floats(value: Value) -> bool:
 
 def as_array(value: Value) -> Var | Const | None:
     """A stand-in with the type and shape that `np.asarray` would give the value; None if that is not known."""
-    if not isinstance(value, Display):
+    if not isinstance(value, Aggregate):
         return value if isinstance(value.type, Numeric) else _stand_in(value.type)
     items = [as_array(item) for item in value.items]
     if not issubclass(value.cls, list | tuple) or not all(items):
@@ -117,7 +117,7 @@ def _stand_in(of: Type, depth: int = 0) -> Var | None:
         return Var.of(Numeric(frozenset({np.int64}), 1, True))
     if isinstance(of, TupleOf):
         items, length = [_stand_in(item) for item in of.items], shapes.literal_length(len(of.items))
-    elif isinstance(of, Holder) and of.cls in (list, tuple) and depth < 8:
+    elif isinstance(of, ContainerType) and of.cls in (list, tuple) and depth < 8:
         held = of.cell.load(ANY_KEY)
         items, length = [_stand_in(held, depth + 1)] if of.cell.find().entries else [], shapes.unknown_length()
     else:
@@ -158,7 +158,7 @@ def _dtypes(
             return dtypes.in_numpy(given[0]) | (given[0] if _may_return_argument(op) else frozenset())
         if rule.view and _may_return_argument(op) and given[0] & PYTHON_SCALARS:
             found |= dtypes.in_python(found)
-        if any(isinstance(each, Display | Var) and not calls.numeric(each) for each in operands):
+        if any(isinstance(each, Aggregate | Var) and not calls.numeric(each) for each in operands):
             found |= dtypes.declared(declared or "same", [_item_dtypes(each) for each in operands], weak=True)
         return found
     return ANY_DTYPE if rule.has_formula or rule.elementwise or rule.reduction else None
@@ -166,7 +166,7 @@ def _dtypes(
 
 def _item_dtypes(value: Value) -> dtypes.DTypes:
     """As `np.concatenate` promotes the items of a list, which is not how `np.asarray` does."""
-    if isinstance(value, Display):
+    if isinstance(value, Aggregate):
         return dtypes.promote(map(_item_dtypes, value.items))
     array = as_array(value)
     return array.type.dtypes if array and isinstance(array.type, Numeric) else ANY_DTYPE
@@ -179,7 +179,7 @@ def _named_dtypes(option: Value) -> dtypes.DTypes | None:
         except TypeError:
             return None
         return frozenset({dtype.type}) if dtype.kind in "fciub" else None
-    return dtypes.in_numpy(ANY_DTYPE) if not isinstance(option.type, Exactly | Holder | TupleOf) else None
+    return dtypes.in_numpy(ANY_DTYPE) if not isinstance(option.type, SingletonType | ContainerType | TupleOf) else None
 
 
 def _may_return_argument(op: Op) -> bool:
@@ -201,13 +201,15 @@ def _declared_shape(
         broadcast = (*arrays, *(each for each in others if getattr(each.type, "cls", None) is not dict))
         return shapes.broadcast((as_array(each) or each).shape for each in broadcast)
     if rule.reduction and arrays:
-        return layouts.reduced(arrays[0].shape, named.get("axis", Const(None)), named.get("keepdims", Const(False)))
+        return shape_inference.reduced(
+            arrays[0].shape, named.get("axis", Const(None)), named.get("keepdims", Const(False))
+        )
     if source in named and "ndmin" not in op.kwargs:
         if source in ("shape", "size"):
             if named[source].type != NONE:
-                return layouts.described(named[source])
+                return shape_inference.described(named[source])
         elif named.get("shape", Const(None)).type != NONE:
-            return layouts.described(named["shape"])
+            return shape_inference.described(named["shape"])
         elif array := as_array(named[source]):
             return array.shape
     if callable(rank):
@@ -230,7 +232,7 @@ def _rank_or_option(name: str, value: Value) -> Any:
         return calls.literal(value)
     if value.type == NONE:
         return 0
-    if isinstance(value, Display) and value.items and issubclass(value.cls, list | tuple):
+    if isinstance(value, Aggregate) and value.items and issubclass(value.cls, list | tuple):
         return 1 + max(_rank_or_option("", item) for item in value.items)  # as `hstack` and the like count
     array = as_array(value)
     if not array or not isinstance(array.shape, tuple):
@@ -242,7 +244,7 @@ def _is_array(op: Op, rule: Rule, found: dtypes.DTypes, rank: int | None) -> boo
     if rank or op.function in MAKE_BOXES:
         return True
     if op.function is operator.getitem:
-        return layouts.subscript_is_array(op.args[1], rank)
+        return shape_inference.subscript_is_array(op.args[1], rank)
     if op.function in (Method("reshape"), Method("copy"), Method("astype"), Attribute("T")) and calls.is_array(
         op.args[0]
     ):

@@ -12,7 +12,7 @@ from ..errors import Location
 from ..templates.rule import Rule
 from . import shapes
 from .shapes import Length, Shape
-from .types import UNSET, Cell, Holder, Numeric, Opaque, TupleOf, Type, type_of_constant
+from .types import UNSET, Cell, ContainerType, Numeric, Opaque, TupleOf, Type, type_of_constant
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,7 @@ class Var:
         rank = type.rank if isinstance(type, Numeric) else None
         return Var(type, shapes.unknown(rank) if shape is None else shape, name)
 
-    def twin(self) -> Var:
+    def clone(self) -> Var:
         return replace(self)
 
 
@@ -60,7 +60,7 @@ UNASSIGNED = Const(None)
 
 
 @dataclass(frozen=True, eq=False)
-class Display:
+class Aggregate:
     """A tuple, slice, or container that never changes, written out wherever it is used."""
 
     cls: type
@@ -71,7 +71,7 @@ class Display:
     @property
     def type(self) -> Type:
         if self.cell:
-            return Holder(self.cls, self.cell)
+            return ContainerType(self.cls, self.cell)
         return Opaque(slice) if self.cls is slice else TupleOf(tuple(item.type for item in self.items), self.cls)
 
     @property
@@ -82,22 +82,22 @@ class Display:
         by_position = self.keys is None or issubclass(self.cls, tuple)
         return zip(range(len(self.items)) if by_position else self.keys or (), self.items, strict=True)
 
-    def map(self, function: Callable[[Any], Any]) -> Display:
+    def map(self, function: Callable[[Any], Any]) -> Aggregate:
         return replace(self, items=tuple(map(function, self.items)))
 
 
-Value: TypeAlias = Var | Const | Display
+Value: TypeAlias = Var | Const | Aggregate
 
 
-def tuple_of(items: Iterable[Any]) -> Display:
-    return Display(tuple, tuple(items))
+def tuple_of(items: Iterable[Any]) -> Aggregate:
+    return Aggregate(tuple, tuple(items))
 
 
 def variables_in(values: Iterable[Any]) -> Iterator[Var]:
     for value in values:
         if isinstance(value, Var):
             yield value
-        elif isinstance(value, Display):
+        elif isinstance(value, Aggregate):
             yield from variables_in(value.items)
 
 
@@ -106,7 +106,7 @@ def key_of(value: Value) -> Any:
     if isinstance(value, Const):
         literal = isinstance(value.value, int | float | complex | str)
         return (type(value.value), repr(value.value)) if literal else (value is UNASSIGNED, id(value.value))
-    if isinstance(value, Display):
+    if isinstance(value, Aggregate):
         return value.cls, value.keys, tuple(map(key_of, value.items))
     return value
 
@@ -174,7 +174,7 @@ class Op:
     rule: Rule | None = None
     move: Move | None = None
     written: tuple[int | str, ...] = ()  # the positions and keywords of the arguments that it may change
-    runs_wild: bool = False  # it may change any array that the caller has
+    has_unknown_effects: bool = False  # it may change any array that the caller has
     keep: bool = False  # it must run even if its result is unused
     has_tangent: bool = False  # it is a write that forward mode has repeated on the tangents
     augmented: bool = False  # the user wrote it as `+=` or the like

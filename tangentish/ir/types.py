@@ -10,7 +10,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from ..syntax.classes import has_own_methods
+from ..objects.classes import has_own_methods
 
 PYTHON_SCALARS = frozenset({bool, int, float, complex})
 ANY_DTYPE = PYTHON_SCALARS | {np.bool_, np.int64, np.float16, np.float32, np.float64, np.complex64, np.complex128}
@@ -65,7 +65,7 @@ class TupleOf(Type):
 
 
 @dataclass(frozen=True)
-class Holder(Type):
+class ContainerType(Type):
     """A list, a dict, a tuple of unknown length, or an object with attributes."""
 
     cls: type
@@ -73,13 +73,13 @@ class Holder(Type):
 
 
 @dataclass(frozen=True, eq=False)
-class Exactly(Type):
+class SingletonType(Type):
     """One particular object, such as None or a function."""
 
     value: object
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Exactly) and self.value is other.value
+        return isinstance(other, SingletonType) and self.value is other.value
 
     def __hash__(self) -> int:
         return id(self.value)
@@ -107,7 +107,7 @@ NOTHING = Special("nothing")  # of a value that is never computed, such as an it
 UNSET = Special("unset")  # of a variable before it is assigned
 VIRTUAL = Special("virtual")  # of a closure or generator, which exists only at compile time
 UNKNOWN = Opaque()
-NONE = Exactly(None)
+NONE = SingletonType(None)
 
 
 class _Internal:
@@ -195,11 +195,11 @@ def join(one: Type, other: Type) -> Type:
         one, other = other, one
     optional = one.optional or other.optional
     match one, other:
-        case Exactly(), Special():
+        case SingletonType(), Special():
             return one
         case TupleOf(optional=False), Special():
             return replace(one, items=tuple(join(item, UNSET) for item in one.items))
-        case ((Numeric() | TupleOf() | Holder() | Opaque()), _) if other in (UNSET, NONE):
+        case ((Numeric() | TupleOf() | ContainerType() | Opaque()), _) if other in (UNSET, NONE):
             return replace(one, optional=True)
         case Numeric(), Numeric():
             rank = one.rank if one.rank == other.rank else None
@@ -207,7 +207,7 @@ def join(one: Type, other: Type) -> Type:
             return Numeric(one.dtypes | other.dtypes, rank, is_array, optional=optional)
         case TupleOf(), TupleOf() if one.cls is other.cls and len(one.items) == len(other.items):
             return TupleOf(tuple(map(join, one.items, other.items)), one.cls, optional=optional)
-        case Holder(), Holder() if one.cls is other.cls:
+        case ContainerType(), ContainerType() if one.cls is other.cls:
             one.cell.merge(other.cell)
             return replace(one, optional=optional)
         case Opaque(), Opaque() if one.cls is other.cls:
@@ -230,7 +230,7 @@ def lose_track(of: Type) -> None:
     if isinstance(of, TupleOf):
         for item in of.items:
             lose_track(item)
-    elif isinstance(of, Holder) and not isinstance(of.cell.find().entries.get(ANY_KEY), Opaque):
+    elif isinstance(of, ContainerType) and not isinstance(of.cell.find().entries.get(ANY_KEY), Opaque):
         held = list(of.cell.find().entries.values())
         of.cell.find().entries[ANY_KEY] = UNKNOWN
         of.cell.progress.changes += 1
@@ -248,7 +248,7 @@ def may_carry(of: Type) -> bool:
             return any(map(may_carry, of.items))
         case Opaque():
             return not of.is_inert
-    return isinstance(of, Holder)
+    return isinstance(of, ContainerType)
 
 
 def is_foreign(of: Type) -> bool:
@@ -272,4 +272,4 @@ def type_of_constant(value: object) -> Type:
         return Numeric(frozenset({value.dtype.type}), value.ndim, True)
     if isinstance(value, _INERT):
         return Opaque(np.dtype if isinstance(value, np.dtype) else type(value))
-    return Exactly(value)
+    return SingletonType(value)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 
-from .nodes import Block, Display, If, Loop, Op, Program, Statement, Value, Var, variables_in
+from .nodes import Aggregate, Block, If, Loop, Op, Program, Statement, Value, Var, variables_in
 from .types import Opaque, is_reference
 
 
@@ -79,7 +79,7 @@ def joins(statement: If | Loop) -> Iterator[tuple[Var, Value]]:
 
 def replacer(mapping: Mapping[Var, Value]) -> Callable[[Value], Value]:
     def replace(value: Value) -> Value:
-        if isinstance(value, Display):
+        if isinstance(value, Aggregate):
             return value.map(replace)
         return mapping.get(value, value) if isinstance(value, Var) else value
 

@@ -26,7 +26,7 @@ def remove_dead_code(program: Program, wanted: Iterable[Var] = (), reads: Mappin
             if isinstance(statement, Op):
                 needs[statement] += variables_in(statement.operands)
                 is_write = statement.written and statement not in on_demand
-                roots.extend([statement] if statement.keep or is_write or statement.runs_wild else [])
+                roots.extend([statement] if statement.keep or is_write or statement.has_unknown_effects else [])
                 continue
             if isinstance(statement, If):
                 needs[statement] += variables_in([statement.test])

@@ -6,51 +6,51 @@ import operator
 
 import numpy as np
 
-from ..analysis.memory import Memory
+from ..analysis.aliases import AliasAnalysis
 from ..ir import calls, walk
 from ..ir.builder import Builder
-from ..ir.nodes import Attribute, Block, Const, Display, Form, Loop, Method, Move, Op, Program, Statement, Value, Var
-from ..ir.types import ANY_KEY, Cell, Holder, Progress
+from ..ir.nodes import Aggregate, Attribute, Block, Const, Form, Loop, Method, Move, Op, Program, Statement, Value, Var
+from ..ir.types import ANY_KEY, Cell, ContainerType, Progress
 from ..runtime.indexing import add_in_place
 
 _COLUMN = ((..., None), (slice(None), None))
 
 
 def batch_outer_products(program: Program) -> None:
-    memory, made = Memory(program), walk.definitions(program.reverse)
+    aliases, made = AliasAnalysis(program), walk.definitions(program.reverse)
     for block in walk.all_blocks(program.reverse):
         statements: list[Statement] = []
         for statement in block.statements:
             before, after = Block(), Block()
             if isinstance(statement, Loop):
-                _batch(statement, memory, made, before, after)
+                _batch(statement, aliases, made, before, after)
             statements += [*before.statements, statement, *after.statements]
         block.statements = statements
 
 
-def _batch(loop: Loop, memory: Memory, made: dict[Value, Op], before: Block, after: Block) -> None:
+def _batch(loop: Loop, aliases: AliasAnalysis, made: dict[Value, Op], before: Block, after: Block) -> None:
     inside = list(walk.statements(loop.body))
     undone = [loop.mirrors, *walk.statements(loop.mirrors.body)] if loop.mirrors else []
     outer = set(walk.free_variables(loop.body)).difference(*map(walk.bound_by, undone))
     readers = collections.Counter(
-        memory.family(var) for each in inside for var in walk.inputs(each)
+        aliases.class_of(var) for each in inside for var in walk.inputs(each)
         if not (isinstance(each, Op) and each.function is add_in_place and var is each.args[0])
     )  # fmt: skip
     for place, op in reversed(list(enumerate(loop.body.statements))):
         if not isinstance(op, Op) or op.function is not add_in_place or not calls.is_constant(op.args[1], ...):
             continue
         total, factors = op.args[0], _factors(made.get(op.args[2]), made)
-        if not factors or not isinstance(total, Var) or total not in outer or readers[memory.family(total)]:
+        if not factors or not isinstance(total, Var) or total not in outer or readers[aliases.class_of(total)]:
             continue
-        # A product that is only broadcast into the sum might change its shape from trip to trip.
-        if op.args[2].shape != total.shape or any(memory.changes_after(var, op) for var in factors):
+        # A product that is only broadcast into the sum might change its shape from iteration to iteration.
+        if op.args[2].shape != total.shape or any(aliases.changes_after(var, op) for var in factors):
             continue
         builder, stacks, appends = Builder(op.origin), [], []
         for var in factors:
-            rows = Var(Holder(list, cell := Cell(Progress())), (), f"all_{var.name}", is_named=True)
+            rows = Var(ContainerType(list, cell := Cell(Progress())), (), f"all_{var.name}", is_named=True)
             cell.store(ANY_KEY, var.type)
             before.statements.append(
-                Op(Form.NAME, (Display(list, (), None, cell),), loop.origin, targets=(rows,), move=Move(ANY_KEY))
+                Op(Form.NAME, (Aggregate(list, (), None, cell),), loop.origin, targets=(rows,), move=Move(ANY_KEY))
             )
             appends.append(Op(Method("append"), (rows, var), op.origin, move=Move(ANY_KEY, stores=1), written=(0,)))
             with builder.inside(after):

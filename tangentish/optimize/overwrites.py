@@ -2,7 +2,7 @@
 
 import operator
 
-from ..analysis.memory import Memory
+from ..analysis.aliases import AliasAnalysis
 from ..ir import calls, walk
 from ..ir.nodes import Op, Program, Statement, Var, key_of, variables_in
 from ..ir.types import is_reference
@@ -12,12 +12,12 @@ _FARTHEST = 32
 
 
 def merge_overwrites(program: Program) -> None:
-    memory = Memory(program)
+    aliases = AliasAnalysis(program)
     for block in walk.all_blocks(program.reverse):
         needless: set[Statement] = set()
         for place, clearing in enumerate(block.statements):
             if isinstance(clearing, Op) and _clears(clearing):
-                adding = _next_access(clearing, block.statements[place + 1 : place + _FARTHEST], memory)
+                adding = _next_access(clearing, block.statements[place + 1 : place + _FARTHEST], aliases)
                 if adding and adding.function is add_in_place and _place_of(adding) == _place_of(clearing):
                     adding.function, adding.rule, adding.augmented = operator.setitem, clearing.rule, True
                     needless.add(clearing)
@@ -33,14 +33,14 @@ def _place_of(op: Op) -> object:
     return tuple(map(key_of, op.args[:2]))
 
 
-def _next_access(clearing: Op, later: list[Statement], memory: Memory) -> Op | None:
+def _next_access(clearing: Op, later: list[Statement], aliases: AliasAnalysis) -> Op | None:
     """The next operation that could tell whether the entries were cleared, if it only has them as its target."""
     buffer = clearing.args[0]
     assert isinstance(buffer, Var)
-    family = memory.family(buffer)
+    alias_class = aliases.class_of(buffer)
 
     def reaches(var: Var) -> bool:
-        return is_reference(var.type) and family in memory.family(var).with_descendants()
+        return is_reference(var.type) and alias_class in aliases.class_of(var).with_descendants()
 
     for op in later:
         if not isinstance(op, Op):

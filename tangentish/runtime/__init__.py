@@ -1,13 +1,13 @@
 """What generated code calls. It needs NumPy and nothing of the compiler."""
 
+from ..objects.registry import rebuild
 from .broadcasting import adjoint_dtype, broadcast_shape, cast_like, expand, keep_axes, unbroadcast
 from .checks import check_discrete, check_numeric, check_scalar, check_shape, unsupported
 from .custom_calls import call_checked, check_separate, unshared
 from .discarding import drop_discarded, fill_discarded, guarded_product, share_of_larger
 from .indexing import is_basic_index, last_writes, scatter_add
 from .markers import derivative_order
-from .objects import rebuild
-from .remembering import recall, remember
+from .object_snapshot import recall, remember
 from .shadows import (
     add_items,
     buffers_in,

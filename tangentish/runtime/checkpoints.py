@@ -4,8 +4,8 @@ import collections
 from collections.abc import Callable
 from typing import Any
 
-from .arrays import ARRAY
-from .objects import schema_of
+from ..objects.arrays import ARRAY
+from ..objects.registry import schema_of
 from .shadows import allocation, copy_with_strides, root_of, shadow_of_view
 
 

@@ -6,8 +6,8 @@ from typing import Any, NoReturn
 import numpy as np
 
 from ..errors import Location, refusal
-from .arrays import DeviceArray
-from .objects import is_python_class, per_class
+from ..objects.arrays import DeviceArray
+from ..objects.registry import is_python_class, per_class
 from .transfers import has_device_array, to_device
 
 NUMBERS = (float, int, complex, np.number, np.bool_)

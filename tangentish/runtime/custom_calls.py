@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ..errors import Unsupported
-from .arrays import ARRAY
+from ..objects.arrays import ARRAY
 from .shadows import share_entries, shares_memory
 from .structures import leaves, map_leaves
 from .tangents import laid_out_like

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from ..objects.arrays import ARRAY, DeviceArray, cupy
 from . import shadows
-from .arrays import ARRAY, DeviceArray, cupy
 from .broadcasting import Shape
 from .transfers import to_host
 

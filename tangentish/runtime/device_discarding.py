@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from .arrays import DeviceArray, cupy
+from ..objects.arrays import DeviceArray, cupy
 from .broadcasting import broadcast_shape
 from .transfers import device_array
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from .arrays import may_have_any
+from ..objects.arrays import may_have_any
 from .structures import is_inexact, leaves
 
 

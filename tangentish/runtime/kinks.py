@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from .arrays import ARRAY
+from ..objects.arrays import ARRAY
 from .structures import is_inexact, map_leaves
 from .transfers import beside
 

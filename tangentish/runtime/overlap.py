@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from .arrays import ARRAY
-from .objects import schema_of
+from ..objects.arrays import ARRAY
+from ..objects.registry import schema_of
 from .shadows import address, extent, root_of, share_entries
 
 _FEW_VIEWS = 8  # of one allocation: comparing these in pairs beats marking their entries

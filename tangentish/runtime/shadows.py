@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from .arrays import ARRAY, library_of
-from .objects import RECORD, as_plain, parts_of, schema_of
+from ..objects.arrays import ARRAY, library_of
+from ..objects.registry import RECORD, as_plain, parts_of, schema_of
 from .structures import children, is_inexact
 from .transfers import beside
 

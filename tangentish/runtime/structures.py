@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from .arrays import ARRAY, DeviceArray, cupy
+from ..objects.arrays import ARRAY, DeviceArray, cupy
+from ..objects.registry import RECORD, Parts, fields_of, is_structure, part_at, schema_of
 from .broadcasting import cast_like, expand
-from .objects import RECORD, Parts, fields_of, is_structure, part_at, schema_of
 from .transfers import beside, device_array
 
 Path = tuple[Any, ...]  # the keys that lead to a leaf

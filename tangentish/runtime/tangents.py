@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 
 from ..errors import Location, refusal
-from .arrays import ARRAY, DeviceArray, library_of
+from ..objects.arrays import ARRAY, DeviceArray, library_of
+from ..objects.registry import RECORD, as_plain, part_at, parts_of, schema_of
 from .broadcasting import adjoint_dtype, cast_like, expand
 from .checks import is_numeric
-from .objects import RECORD, as_plain, part_at, parts_of, schema_of
 from .shadows import overlaps_itself, zeros_with_strides
 from .structures import children, finish_gradient, is_inexact, map_leaves
 from .transfers import beside

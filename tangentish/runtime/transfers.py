@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ..errors import Unsupported
-from .arrays import ARRAY, DeviceArray, cupy
+from ..objects.arrays import ARRAY, DeviceArray, cupy
 
 _SCALARS = (float, int, complex, np.number, np.bool_)
 

@@ -12,8 +12,9 @@ from typing import Any, NamedTuple
 import gast
 
 from ..errors import Unsupported
-from ..runtime.objects import is_python_class
-from . import callables, source
+from ..objects import callables
+from ..objects.registry import is_python_class
+from . import source
 from .reachability import in_program, names_in, variables_of
 from .trees import Node
 

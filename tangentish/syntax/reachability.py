@@ -9,9 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from ..runtime.arrays import DeviceArray
-from ..runtime.objects import fields_of
-from . import bytecode, callables
+from ..objects import callables
+from ..objects.arrays import DeviceArray
+from ..objects.registry import fields_of
+from . import bytecode
 
 _ATOMS = frozenset(
     {float, int, bool, complex, str, bytes, np.float64, types.NoneType, types.CodeType, types.FrameType, range}

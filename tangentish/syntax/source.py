@@ -16,7 +16,7 @@ import gast
 
 from .. import limits
 from ..errors import Location, Unsupported
-from . import bytecode, received, texts, trees
+from . import bytecode, remote_source, texts, trees
 from .trees import Node
 
 _definitions: weakref.WeakKeyDictionary[types.CodeType, Node] = weakref.WeakKeyDictionary()
@@ -26,7 +26,7 @@ _parsing = limits.fork_safe_lock()  # the warning filters belong to the whole pr
 
 def file_of(function: types.FunctionType) -> str:
     """The name under which `linecache` has the function's source, once `definition` has found it."""
-    return _files.get(function.__code__) or received.file_of(function)
+    return _files.get(function.__code__) or remote_source.file_of(function)
 
 
 def location_of(function: types.FunctionType) -> Location:
@@ -82,12 +82,12 @@ def _search(function: types.FunctionType) -> Node:
     code = function.__code__
     if code.co_flags & (inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR):
         raise Unsupported(f"{code.co_name} is asynchronous", "Move the arithmetic into a plain function.")
-    if bytecode.last_line(code) - code.co_firstlineno >= limits.MOST_LINES:
+    if bytecode.last_line(code) - code.co_firstlineno >= limits.MAX_LINES:
         raise Unsupported(
-            f"{code.co_name} has more than {limits.MOST_LINES:,} lines",
+            f"{code.co_name} has more than {limits.MAX_LINES:,} lines",
             "Split it into helpers, or write the repetition as a loop.",
         )
-    own_file, has_text = received.file_of(function), False
+    own_file, has_text = remote_source.file_of(function), False
     with _parsing, warnings.catch_warnings(action="ignore"):  # about the text, which Python has given already
         for file, text in texts.candidates(function):
             has_text |= bool(text) and file == own_file
@@ -96,7 +96,7 @@ def _search(function: types.FunctionType) -> Node:
                 if file != own_file:
                     _files[code] = file
                 return as_definition(_Mangler(site.owner).visit(gast.ast_to_gast(site.node)))
-    if code.co_filename == received.NAMELESS:
+    if code.co_filename == remote_source.NAMELESS:
         raise Unsupported(
             f"the source of {code.co_name} was not sent to this process",
             "Make the derivative where the function is defined, and send that: its pickle carries the source.",

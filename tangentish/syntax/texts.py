@@ -10,7 +10,7 @@ import types
 from collections.abc import Iterator
 from typing import Any
 
-from . import received
+from . import remote_source
 
 _MAGIC_FILES = ("<timed exec>", "<timed eval>", "<magic-timeit>")
 _TIMEIT_OPTIONS = re.compile(r"^(-[nrp] *\d+ +|-[tcqo]+ +)+")
@@ -18,7 +18,7 @@ _TIMEIT_OPTIONS = re.compile(r"^(-[nrp] *\d+ +|-[tcqo]+ +)+")
 
 def candidates(function: types.FunctionType) -> Iterator[tuple[str, str]]:
     """Texts that may hold the function, each with the name that messages should give it."""
-    file = received.file_of(function)
+    file = remote_source.file_of(function)
     yield file, "".join(linecache.getlines(file, function.__globals__))
     linecache.checkcache(file)
     yield file, "".join(linecache.getlines(file, function.__globals__))

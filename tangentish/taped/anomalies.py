@@ -28,35 +28,35 @@ def detect_anomaly() -> Iterator[None]:
 
 
 class Moment(NamedTuple):
-    """When an operation ran: at which line and, if that is being watched, on which trip of each loop around it."""
+    """When an operation ran: at which line and, if that is being watched, on which iteration of each loop around it."""
 
     location: Location
-    trips: tuple[str, ...] = ()
+    iterations: tuple[str, ...] = ()
     spoilt_at: "Moment | None" = None  # the first operation so far whose own result was not finite
 
     def __str__(self) -> str:
-        return ", ".join([str(self.location), *self.trips])
+        return ", ".join([str(self.location), *self.iterations])
 
 
 class Watch:
     def __init__(self) -> None:
-        self.trips: dict[object, str] = {}
+        self.iterations: dict[object, str] = {}
         self.spoilt_at: Moment | None = None
         self.anomaly: TangentishError | None = None
 
     def counted(self, items: Iterable[Any] | None, line: int, name: str | None) -> Iterator[Any]:
-        """The items of a `for`, or a True for each trip of a `while`."""
+        """The items of a `for`, or a True for each iteration of a `while`."""
         loop = object()
         try:
             for count, item in enumerate(itertools.repeat(True) if items is None else items):
                 counter = f" ({name} = {item})" if name and isinstance(item, int | np.integer) else ""
-                self.trips[loop] = f"in iteration {count}{counter} of the loop at line {line}"
+                self.iterations[loop] = f"in iteration {count}{counter} of the loop at line {line}"
                 yield item
         finally:
-            self.trips.pop(loop, None)
+            self.iterations.pop(loop, None)
 
     def moment(self, location: Location) -> Moment:
-        return Moment(location, tuple(self.trips.values())[::-1], self.spoilt_at)
+        return Moment(location, tuple(self.iterations.values())[::-1], self.spoilt_at)
 
     def note_result(self, result: Any, moment: Moment) -> None:
         self.spoilt_at = self.spoilt_at or (moment if _fault_in(result) else None)
@@ -72,7 +72,7 @@ class Watch:
     def suspect(self, derivative: Any, operation: str, moment: Moment) -> None:
         """A tangent is computed before it is known whether the program keeps the entry, so the result decides."""
         if not self.anomaly and (fault := _fault_in(derivative)):
-            cause = ", ".join([f"the derivative of {operation} is {fault} here", *moment.trips])
+            cause = ", ".join([f"the derivative of {operation} is {fault} here", *moment.iterations])
             remedy = "Keep the operand away from this point, or discard the entry with np.where or a mask."
             earlier = (
                 f"\nThe function's own values were not finite from {moment.spoilt_at}." if moment.spoilt_at else ""

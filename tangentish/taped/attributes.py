@@ -11,10 +11,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ..errors import Unsupported
-from ..runtime.arrays import ARRAY
+from ..objects.arrays import ARRAY
+from ..objects.callables import MISSING, class_attribute
+from ..objects.registry import fields_of
 from ..runtime.checks import NUMBERS
-from ..runtime.objects import fields_of
-from ..syntax.callables import MISSING, class_attribute
 from ..syntax.reachability import referent_of
 from ..templates.registry import rule_for
 from . import operations

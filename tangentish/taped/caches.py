@@ -16,10 +16,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..errors import Location, TangentishError, refusal
-from ..runtime.arrays import DeviceArray
-from ..runtime.objects import CONTAINERS, fields_of, is_python_class, parts_of
+from ..objects import callables
+from ..objects.arrays import DeviceArray
+from ..objects.registry import CONTAINERS, fields_of, is_python_class, parts_of
 from ..runtime.structures import is_inexact, leaves, map_leaves
-from ..syntax import callables
 from ..syntax.footprints import footprint
 from ..syntax.operators import CONVERSIONS, MATCHES, ROUNDINGS, SUBTRACTIONS, is_fine_rounding
 from ..syntax.reachability import in_program, variables_of

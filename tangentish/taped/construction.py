@@ -6,9 +6,9 @@ import dataclasses
 import types
 from typing import TYPE_CHECKING, Any
 
-from ..runtime.objects import schema_of
-from ..syntax import classes
-from ..syntax.callables import class_attribute
+from ..objects import classes
+from ..objects.callables import class_attribute
+from ..objects.registry import schema_of
 
 if TYPE_CHECKING:
     from .interpreter import Interpreter

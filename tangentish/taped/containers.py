@@ -15,8 +15,8 @@ import types
 import weakref
 from typing import TYPE_CHECKING, Any
 
-from ..runtime.arrays import ARRAY
-from ..syntax.callables import MISSING, class_attribute
+from ..objects.arrays import ARRAY
+from ..objects.callables import MISSING, class_attribute
 
 if TYPE_CHECKING:
     from .interpreter import Interpreter

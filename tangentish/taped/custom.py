@@ -8,11 +8,11 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from ..errors import Unsupported
+from ..objects.arrays import ARRAY
+from ..objects.callables import display_name
 from ..runtime import call_checked, detached, snapshot
-from ..runtime.arrays import ARRAY
 from ..runtime.custom_calls import aliased_by, undeclared_view
 from ..runtime.structures import leaves, map_leaves
-from ..syntax.callables import display_name
 from ..templates.rule import Rule
 
 if TYPE_CHECKING:

@@ -21,11 +21,11 @@ from typing import Any
 import numpy as np
 
 from ..errors import Unsupported
-from ..runtime.arrays import ARRAY
+from ..objects import callables, classes
+from ..objects.arrays import ARRAY
+from ..objects.registry import is_python_class, schema_of
 from ..runtime.custom_calls import has_same_entries
-from ..runtime.objects import is_python_class, schema_of
 from ..runtime.structures import is_inexact
-from ..syntax import callables, classes
 from ..syntax.footprints import assigned_by, footprint
 from ..syntax.reachability import in_program, names_in, variables_of
 from .table import Table, storage_of

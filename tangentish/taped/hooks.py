@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ..runtime.objects import is_python_class
+from ..objects.registry import is_python_class
 from . import patterns
 
 _CONVERSIONS: dict[int, Any] = {ord("s"): str, ord("r"): repr, ord("a"): ascii}

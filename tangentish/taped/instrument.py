@@ -39,19 +39,19 @@ class Instrumented:
         return function
 
 
-def instrument(function: types.FunctionType, counts_trips: bool = False) -> Instrumented:
+def instrument(function: types.FunctionType, counts_iterations: bool = False) -> Instrumented:
     code, original = function.__code__, source.definition(function)
     variants, file = _cache.setdefault(code, {}), source.file_of(function)  # code objects compare equal across files
-    if (file, counts_trips) not in variants:
+    if (file, counts_iterations) not in variants:
         with deep_stack():
             tree = trees.clone(original)
-            rewriter = _Rewriter(tree, function.__globals__, counts_trips)
+            rewriter = _Rewriter(tree, function.__globals__, counts_iterations)
             tree.body = rewriter.generic_visit(gast.Module(list(tree.body), [])).body
             compiled = trees.compile_function(tree, file, [*code.co_freevars, rewriter.tape], source.future_flags(code))
         rewritten[compiled] = [(body, code.co_freevars) for body in rewriter.inserted]
         _generators.update([compiled, *(each for each in bytecode.nested_in(compiled) if each.co_name == "<genexpr>")])
-        variants[file, counts_trips] = Instrumented(tree, compiled, rewriter.tape)
-    return variants[file, counts_trips]
+        variants[file, counts_iterations] = Instrumented(tree, compiled, rewriter.tape)
+    return variants[file, counts_iterations]
 
 
 _MEMBERSHIP = {gast.In: "in", gast.NotIn: "not in"}
@@ -60,8 +60,8 @@ _MEMBERSHIP = {gast.In: "in", gast.NotIn: "not in"}
 class _Rewriter(gast.NodeTransformer):  # type: ignore[misc]
     """Nested functions stay as they are: each is rewritten when the tape calls it."""
 
-    def __init__(self, function: Node, namespace: dict[str, Any], counts_trips: bool) -> None:
-        self.function, self.namespace, self.counts_trips = function, namespace, counts_trips
+    def __init__(self, function: Node, namespace: dict[str, Any], counts_iterations: bool) -> None:
+        self.function, self.namespace, self.counts_iterations = function, namespace, counts_iterations
         self.inserted: list[Node] = []
         self.taken = {node.id for node in gast.walk(function) if isinstance(node, gast.Name)}
         self.tape = self.fresh("tape")
@@ -219,18 +219,20 @@ class _Rewriter(gast.NodeTransformer):  # type: ignore[misc]
         (self.generic_visit if isinstance(node, gast.For) else self.with_tests)(node)
         pattern = _pattern(node.target)
         node.iter = self.ask(node.iter, "iterate", node.iter, *([trees.constant(pattern)] if pattern else []))
-        if self.counts_trips:
+        if self.counts_iterations:
             node.iter = self.counted(node.iter, node.iter, getattr(node.target, "id", None))
         return node
 
     def visit_While(self, node: Node) -> Node:
         self.with_tests(node)
-        if not self.counts_trips:
+        if not self.counts_iterations:
             return node
-        trips = self.fresh("trips")
-        node.test = gast.BoolOp(gast.And(), [trees.call(trees.attribute(trees.load(trips), "__next__")), node.test])
-        start = trees.assign(trees.store(trips), self.counted(node, trees.constant(None), None))
-        end = gast.Expr(trees.call(trees.attribute(trees.load(trips), "close")))
+        iterations = self.fresh("iterations")
+        node.test = gast.BoolOp(
+            gast.And(), [trees.call(trees.attribute(trees.load(iterations), "__next__")), node.test]
+        )
+        start = trees.assign(trees.store(iterations), self.counted(node, trees.constant(None), None))
+        end = gast.Expr(trees.call(trees.attribute(trees.load(iterations), "close")))
         return [trees.placed(each, node) for each in (start, node, end)]
 
     def counted(self, loop: Node, items: Node, name: str | None) -> Node:

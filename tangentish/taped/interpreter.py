@@ -14,18 +14,19 @@ import numpy as np
 
 from ..errors import Location, TangentishError, Unsupported, refusal
 from ..ir.calls import PLAIN
-from ..limits import MOST_CALLS, deep_stack
+from ..limits import MAX_CALLS, deep_stack
+from ..objects import callables, classes
+from ..objects.arrays import ARRAY, DeviceArray, is_array
+from ..objects.registry import is_python_class
 from ..runtime import derivative_order, snapshot
-from ..runtime.arrays import ARRAY, DeviceArray, is_array
 from ..runtime.checks import NUMBERS
+from ..runtime.cupy_mapping import numpy_counterpart
 from ..runtime.device import with_positions
 from ..runtime.markers import insert_grad_of
-from ..runtime.objects import is_python_class
 from ..runtime.shadows import root_of, share_entries
 from ..runtime.structures import is_inexact, leaves, leaves_by_path
 from ..runtime.transfers import NoDeviceForm
-from ..runtime.twins import numpy_twin
-from ..syntax import callables, classes, operators, source
+from ..syntax import operators, source
 from ..templates.registry import NOT_FOLLOWED, missing_rule, rule_for
 from . import attributes, construction, containers, insertions, operations, protocols
 from .anomalies import Moment
@@ -127,8 +128,8 @@ class Interpreter(Hooks):
     # Calls
 
     def dispatch(self, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        if (twin := numpy_twin(function)) is not function and (rule := rule_for(twin)):
-            return operations.apply(self, twin, rule, args, kwargs, functools.partial(self.run, function))
+        if (counterpart := numpy_counterpart(function)) is not function and (rule := rule_for(counterpart)):
+            return operations.apply(self, counterpart, rule, args, kwargs, functools.partial(self.run, function))
         rule = rule_for(function)
         if isinstance(function, types.BuiltinFunctionType | type):
             if function in _REFLECTIVE or (function is vars and not args):
@@ -232,15 +233,15 @@ class Interpreter(Hooks):
 
     def enter(self, function: types.FunctionType, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
         try:
-            instrumented = instrument(function, counts_trips=bool(self.watch) and not callables.is_ours(function))
+            instrumented = instrument(function, counts_iterations=bool(self.watch) and not callables.is_ours(function))
         except Unsupported:
             if self.table.holds((function, args, kwargs)):
                 raise
             return self.run_unfollowed(function, args, kwargs)
         if not callables.is_ours(function):
             self.caches.entered[function.__code__] = function
-        if self.depth >= MOST_CALLS:
-            raise Unsupported(f"calls nest more than {MOST_CALLS:,} deep", "Write the recursion as a loop.")
+        if self.depth >= MAX_CALLS:
+            raise Unsupported(f"calls nest more than {MAX_CALLS:,} deep", "Write the recursion as a loop.")
         self.depth += 1
         try:
             with deep_stack() if self.depth == _SHALLOW else _UNCHANGED:

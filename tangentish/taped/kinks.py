@@ -19,7 +19,7 @@ from ..templates import kinks
 from ..templates.pushforward import pushforward
 from ..templates.tangent_templates import Term
 from .anomalies import Moment
-from .following import Follower
+from .forward import ForwardTape
 from .table import Run, Table
 from .tape import Application
 
@@ -35,7 +35,7 @@ class Kinks:
 
     def __init__(self, interpreter: Interpreter, plainly: Run, inputs: Any) -> None:
         self.interpreter, self.call = interpreter, interpreter.call
-        self.probe, self.sizes, self.rests = (Follower(run, None) for run in (plainly, self.call, self.call))
+        self.probe, self.sizes, self.rests = (ForwardTape(run, None) for run in (plainly, self.call, self.call))
         self.past_products = Table()  # the values whose roots go on through a matrix product, as those of ties do not
         self.unprobed: list[Callable[[], None]] = []  # few functions meet a kink, so the probe waits for one
         self.is_paused = False
@@ -59,7 +59,7 @@ class Kinks:
 
     def _follow_roots(self, application: Application, again: Again, result: Any, moment: Moment) -> Any:
         rule, arguments = application.rule, application.arguments
-        moving = [name for name in rule.sloped if self.sizes.places(arguments.get(name))]
+        moving = [name for name in rule.differentiable_operands if self.sizes.places(arguments.get(name))]
         power = kinks.degree(application.function, rule, moving, [None, *arguments.values()][-1])
         order = self.interpreter.order
         if power > 1 and order == 2 and not self._has_root(arguments, moving):
@@ -86,7 +86,7 @@ class Kinks:
         return any(self.probe.run(np.any, part) for part in leaves(sizes))
 
     def _second_derivative(self, application: Application, again: Again, result: Any, moving: list[str]) -> list[Any]:
-        rule, named, dtype = application.rule, application.named(result), Follower.dtype_of(application)
+        rule, named, dtype = application.rule, application.named(result), ForwardTape.dtype_of(application)
         size = {name: self.sizes.tangent_of(named[name]) for name in (*moving, rule.result)}
 
         def along_size(term: Term) -> Any:
@@ -138,18 +138,18 @@ def _activate(table: Table, value: Any) -> None:
         table.activate(leaf)
 
 
-def _plant(follower: Follower, value: Any, tangent: Any) -> None:
+def _plant(follower: ForwardTape, value: Any, tangent: Any) -> None:
     _activate(follower.table, value)
     follower.seed(value, tangent)
 
 
 def _push(
-    follower: Follower, application: Application, again: Again, result: Any, moment: Moment, before: dict[str, Any]
+    follower: ForwardTape, application: Application, again: Again, result: Any, moment: Moment, before: dict[str, Any]
 ) -> None:
     """`before` has copies of whatever may have changed since the operation ran."""
     rule, arguments = application.rule, application.arguments
     is_view = bool(rule.view and follower.places(result))
-    if not is_view and any(follower.places(arguments.get(name)) for name in rule.sloped):
+    if not is_view and any(follower.places(arguments.get(name)) for name in rule.differentiable_operands):
         _activate(follower.table, arguments[rule.writes] if rule.writes else result)
         repeated = dataclasses.replace(application, call_with=lambda given: again(follower.run, {**before, **given}))
         follower.follow(repeated, before, result, moment)

@@ -11,12 +11,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ..errors import Unsupported
+from ..objects import callables, classes
+from ..objects.arrays import ARRAY, DeviceArray
+from ..objects.registry import is_python_class
 from ..runtime import laid_out_like, shares_memory
-from ..runtime.arrays import ARRAY, DeviceArray
 from ..runtime.checks import is_discrete, is_numeric, kind_of
-from ..runtime.objects import is_python_class
 from ..runtime.structures import is_inexact, leaves
-from ..syntax import callables, classes, operators
+from ..syntax import operators
 from ..syntax.operators import INSPECTIONS
 from ..templates import options
 from ..templates.pushforward import with_operands

@@ -12,11 +12,11 @@ import numpy as np
 
 from ..errors import Unsupported
 from ..ir.dtypes import as_ufunc
-from ..runtime.arrays import ARRAY
+from ..objects import callables, classes
+from ..objects.arrays import ARRAY
+from ..objects.callables import MISSING, class_attribute
+from ..objects.registry import is_python_class
 from ..runtime.checks import NUMBERS, is_number_class, is_numeric, kind_of
-from ..runtime.objects import is_python_class
-from ..syntax import callables, classes
-from ..syntax.callables import MISSING, class_attribute
 from ..syntax.operators import OUT_OF_PLACE, QUERY_METHODS, SPECIAL_METHODS, Function
 from ..templates.registry import rule_for
 from . import containers

@@ -4,14 +4,14 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from ..errors import Location, Unsupported
+from ..objects.arrays import ARRAY, boxed
 from ..runtime import copy_of, copy_with_strides, finish_gradient, finish_tangent, snapshot
-from ..runtime.arrays import ARRAY, boxed
 from ..runtime.overlap import shared_views
 from ..runtime.overwriting import check_no_scratch
 from ..runtime.shadows import root_of
 from ..runtime.structures import children, is_inexact, map_leaves
 from .anomalies import Watch, is_watched
-from .following import Follower
+from .forward import ForwardTape
 from .interpreter import Compiled, Interpreter
 from .table import Place, Run
 from .tape import Tape
@@ -35,13 +35,13 @@ class Recording:
         run: Run,
         compiled: Compiled | None,
     ) -> None:
-        tape = (Tape if tangents is None else Follower)(run, Watch() if is_watched.get() else None)
+        tape = (Tape if tangents is None else ForwardTape)(run, Watch() if is_watched.get() else None)
         arguments: dict[Any, Any] = {**dict(enumerate(args)), **kwargs}
         constants = [value for key, value in arguments.items() if key not in wrt]
         self.interpreter, self.run = Interpreter(tape, entry, compiled, [function, *constants]), run
         self.shared = _shared_arrays([arguments[key] for key in wrt], constants)
         self.inputs = {key: map_leaves(self.admit, arguments[key]) for key in wrt}
-        if isinstance(tape, Follower):
+        if isinstance(tape, ForwardTape):
             tape.seed(list(self.inputs.values()), tangents)
         self.interpreter.follow_kinks(self.inputs)
         # The function gets containers of its own, which it may change.
@@ -73,7 +73,7 @@ class Recording:
     def tangent(self) -> Any:
         tape = self.interpreter.tape
         tangent = self.run(finish_tangent, self.outputs, map_leaves(tape.adjoint_of, self.outputs))
-        if isinstance(tape, Follower) and tape.overwritten:
+        if isinstance(tape, ForwardTape) and tape.overwritten:
             check_no_scratch(tangent, *tape.overwritten.location)
         if tape.watch:
             tape.watch.check_result(tangent)

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from ..runtime.arrays import ARRAY, library_of
+from ..objects.arrays import ARRAY, library_of
 from ..runtime.broadcasting import cast_like
 from ..runtime.shadows import allocation, overlaps_itself, root_of, shadow_of_view, zeros_with_strides
 from ..runtime.structures import is_inexact
@@ -21,7 +21,7 @@ Run = Callable[..., Any]
 
 
 @dataclass(eq=False, slots=True)
-class Slot:
+class AdjointSlot:
     """An active scalar or allocation, and its adjoint once it has one."""
 
     value: Any
@@ -32,7 +32,7 @@ class Slot:
 class Place:
     """A scalar, or the part of an allocation that an array covers."""
 
-    slot: Slot
+    slot: AdjointSlot
     value: Any
 
     def read(self) -> Any:
@@ -85,10 +85,10 @@ def _as_line(view: Any) -> tuple[Any, Any]:
 
 class Table:
     def __init__(self) -> None:
-        self.slots: dict[int, Slot] = {}
+        self.slots: dict[int, AdjointSlot] = {}
         self.buffers: dict[int, object] = {}  # the owners of active memory that are not arrays
 
-    def slot(self, value: object) -> Slot | None:
+    def slot(self, value: object) -> AdjointSlot | None:
         if isinstance(value, ARRAY):
             return self.slots.get(id(root_of(value))) if is_inexact(value) else None
         return self.slots.get(id(value))
@@ -99,7 +99,7 @@ class Table:
 
     def activate(self, value: Any) -> None:
         if id(storage := storage_of(value)) not in self.slots:
-            self.slots[id(storage)] = Slot(allocation(value) if isinstance(value, ARRAY) else value)
+            self.slots[id(storage)] = AdjointSlot(allocation(value) if isinstance(value, ARRAY) else value)
             if isinstance(storage, np.ndarray) and storage.base is not None:
                 buffer = storage.base.obj if isinstance(storage.base, memoryview) else storage.base
                 self.buffers[id(buffer)] = buffer

@@ -9,15 +9,15 @@ import numpy as np
 
 from ..errors import Location, Unsupported
 from ..ir.types import PYTHON_SCALARS
+from ..objects.arrays import ARRAY
+from ..objects.callables import display_name
 from ..runtime import check_shape, copy_of, finish_gradient, finish_tangent, shares_memory, snapshot, unbroadcast
-from ..runtime.arrays import ARRAY
 from ..runtime.broadcasting import cast_like
 from ..runtime.checks import is_numeric, kind_of
-from ..runtime.remembering import Remembered, has_changed, recall, remember
+from ..runtime.object_snapshot import Remembered, has_changed, recall, remember
 from ..runtime.shadows import overlaps_itself, root_of
 from ..runtime.structures import is_inexact, leaves, map_leaves
 from ..runtime.transfers import to_host
-from ..syntax.callables import display_name
 from ..syntax.footprints import Footprint, footprint
 from ..templates.promotion import least_dtype, only_scales
 from ..templates.pullback import Pullback, pullback
@@ -54,7 +54,7 @@ class Application:
 
 
 @dataclass(frozen=True, slots=True)
-class Entry:
+class OperationEntry:
     application: Application
     pullback: Pullback
     inputs: list[Any]
@@ -88,7 +88,7 @@ class Tape:
         self.run, self.watch = run, watch
         self.is_nested = hasattr(getattr(run, "__self__", None), "table")
         self.table = Table()
-        self.entries: list[Entry | CompiledEntry | InsertedEntry] = []
+        self.entries: list[OperationEntry | CompiledEntry | InsertedEntry] = []
         self.snapshots: dict[int, tuple[Any, Any]] = {}
         self.footprints: dict[Hashable, Footprint] = {}
 
@@ -130,7 +130,7 @@ class Tape:
         places = operands[rule.writes] if rule.writes else self.places(result)
         if places:
             inputs = [self.promoted(application, name, values[name], result) for name in function.inputs]
-            self.entries.append(Entry(application, function, inputs, operands, places, result, moment, found))
+            self.entries.append(OperationEntry(application, function, inputs, operands, places, result, moment, found))
         return result
 
     def execute(self, application: Application, moment: Moment) -> tuple[Any, bool]:
@@ -247,7 +247,7 @@ class Tape:
             for place, seed in seeds:
                 place.add(seed, self.run)
             for entry in reversed(self.entries):
-                if isinstance(entry, Entry):
+                if isinstance(entry, OperationEntry):
                     self.reverse(entry)
                 elif isinstance(entry, CompiledEntry):
                     self.reverse_compiled(entry)
@@ -275,7 +275,7 @@ class Tape:
         place = self.table.place(value)
         return place and place.read()
 
-    def reverse(self, entry: Entry) -> None:
+    def reverse(self, entry: OperationEntry) -> None:
         seed = _seed(entry)
         if seed is None:
             return
@@ -301,7 +301,7 @@ class Tape:
         for name, contribution in zip(function.outputs, contributions, strict=True):
             self.distribute(entry, name, entry.operands[name], contribution)
 
-    def distribute(self, entry: Entry, name: str, places: Places, contribution: Any) -> None:
+    def distribute(self, entry: OperationEntry, name: str, places: Places, contribution: Any) -> None:
         if places is None or contribution is None:
             return
         if isinstance(places, list):
@@ -325,7 +325,7 @@ def _objects_read(application: Application, function: Pullback) -> list[str]:
     return [name for name in options if name in function.reads and not is_numeric(application.arguments[name])]
 
 
-def _seed(entry: Entry) -> Any:
+def _seed(entry: OperationEntry) -> Any:
     """The adjoint of an entry's result; None if nothing depends on it."""
     if isinstance(entry.result, Place):
         return entry.result.read()

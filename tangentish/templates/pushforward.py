@@ -19,7 +19,7 @@ T = TypeVar("T")
 @functools.cache
 def pushforward(rule: Rule, active: frozenset[str], guarded: bool, is_complex: bool) -> tuple[Term, ...]:
     """If `guarded`, a zero in an operand's tangent cancels an infinite or NaN slope."""
-    operands = tuple(name for name in rule.sloped if name in active)
+    operands = tuple(name for name in rule.differentiable_operands if name in active)
     singly = [(name,) for name in operands]
     if not operands:
         return ()
@@ -27,8 +27,8 @@ def pushforward(rule: Rule, active: frozenset[str], guarded: bool, is_complex: b
         if guarded and rule.elementwise:
             return tuple(from_template(rule, each, guarded) for each in singly)
         return (from_template(rule, operands),)
-    if rule.view == "always" or (rule.linear and (operands == rule.sloped or not rule.elementwise)):
-        return (Term(rule.sloped),)
+    if rule.view == "always" or (rule.linear and (operands == rule.differentiable_operands or not rule.elementwise)):
+        return (Term(rule.differentiable_operands),)
     if rule.multilinear:
         return tuple(map(Term, singly))
     is_linear = rule.is_built_in or is_plainly_linear(rule.template)

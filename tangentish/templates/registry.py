@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 from ..errors import TangentishError, Unsupported
 from ..limits import fork_safe_lock
-from ..syntax import callables
+from ..objects import callables
 from .rule import Rule
 from .validation import validate
 

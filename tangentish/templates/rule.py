@@ -140,7 +140,7 @@ class Rule:
         return tuple(name for name in self.signature.parameters if name in self.mentioned and name not in self.operands)
 
     @functools.cached_property
-    def sloped(self) -> tuple[str, ...]:
+    def differentiable_operands(self) -> tuple[str, ...]:
         """The operands, but for those of which the template says `d[x] = None`."""
         statements = (each for each in self.tree.body if isinstance(each, gast.Assign))
         flat = {derivative_of(each.targets[0]) for each in statements if getattr(each.value, "value", 0) is None}

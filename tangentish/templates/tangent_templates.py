@@ -5,7 +5,8 @@ from typing import Any
 
 import gast
 
-from ..syntax import callables, source, trees
+from ..objects import callables
+from ..syntax import source, trees
 from ..syntax.trees import Node
 from .functions import DerivativesAsVariables, as_function, derivative_name, names_in, returning, update
 from .rule import Rule

@@ -9,7 +9,7 @@ import standin
 from standin import arrays, extras, functions, record
 from standin.nvrtc import compile_kernels
 
-from tangentish.runtime.twins import cupy_twin, numpy_twin
+from tangentish.runtime.cupy_mapping import cupy_counterpart, numpy_counterpart
 
 
 @pytest.fixture
@@ -34,17 +34,17 @@ def test_the_stand_ins_own_names_are_cupys(cupy):
         (functions.Ufunc, cupy.ufunc),
     ]:
         assert {name for name in vars(ours) if name[0] != "_"} <= set(dir(theirs))
-    assert all(hasattr(cupy.cuda.Memory, name) for name in ("ptr", "size"))
+    assert all(hasattr(cupy.cuda.AliasAnalysis, name) for name in ("ptr", "size"))
     assert all(hasattr(cupy.cuda.MemoryPointer, name) for name in ("mem", "ptr", "__add__"))
     assert "memptr=None, strides=None" in inspect.getdoc(cupy.ndarray).partition("\n")[0]
 
 
 def test_twins_are_found_in_the_real_library(cupy):
     for name in ("exp", "abs", "matmul", "sum", "size", "concatenate"):
-        assert numpy_twin(getattr(cupy, name)) is getattr(np, name)
-        assert cupy_twin(getattr(np, name)).function is getattr(cupy, name)
-    assert numpy_twin(cupy.add.at) == np.add.at and numpy_twin(cupy.ndarray.sum) is np.ndarray.sum
-    assert numpy_twin(cupy.random.rand) is cupy.random.rand and cupy_twin(np.insert) is None
+        assert numpy_counterpart(getattr(cupy, name)) is getattr(np, name)
+        assert cupy_counterpart(getattr(np, name)).function is getattr(cupy, name)
+    assert numpy_counterpart(cupy.add.at) == np.add.at and numpy_counterpart(cupy.ndarray.sum) is np.ndarray.sum
+    assert numpy_counterpart(cupy.random.rand) is cupy.random.rand and cupy_counterpart(np.insert) is None
 
 
 def test_nvrtc_refuses_a_wrong_kernel():

@@ -31,7 +31,7 @@ _spec.loader.exec_module(workloads)
 
 
 def shortened(name):
-    """The stand-in takes long over each operation, so the loops get fewer trips."""
+    """The stand-in takes long over each operation, so the loops get fewer iterations."""
     match name, workloads.arguments(name):
         case "lstm" | "kalman" | "garch", (first, sequence, *rest):
             return first, sequence[:6], *rest

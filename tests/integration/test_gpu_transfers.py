@@ -103,12 +103,14 @@ def test_a_list_of_indices_in_an_object_is_uploaded_once():
 
 
 def test_the_tape_uploads_no_more_for_more_trips():
-    def repeated(x, trips):
-        for _ in range(trips):
+    def repeated(x, iterations):
+        for _ in range(iterations):
             x = np.tanh(A @ x) + x[INDEX].sum()
         return np.sum(x)
 
-    few, many = (count(on_tape(lambda x, trips=trips: repeated(x, trips)), up(X)).uploads for trips in (2, 6))
+    few, many = (
+        count(on_tape(lambda x, iterations=iterations: repeated(x, iterations)), up(X)).uploads for iterations in (2, 6)
+    )
     assert few == many
 
 

@@ -106,9 +106,9 @@ SAMPLES = [
 
 
 def in_a_loop(operation):
-    def f(trips, *args):
+    def f(iterations, *args):
         loss, kept = 0.0, []
-        for _ in range(trips):
+        for _ in range(iterations):
             results = operation(*args)
             for each in results if isinstance(results, tuple) else (results,):
                 loss += np.sum(np.sin(np.abs(np.float64(0.3) + each)))

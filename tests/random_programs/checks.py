@@ -8,7 +8,7 @@ import numpy as np
 
 import tangentish
 from tangentish.api.derivative import Derivative
-from tangentish.specialize.request import Request
+from tangentish.driver.request import Request
 
 from .differences import Untame
 from .generate import array_program, has_scalar_result

@@ -18,9 +18,9 @@ from checker import assert_same, inner, random_like
 
 import tangentish
 from tangentish.api.derivative import Derivative
+from tangentish.driver import inlining
+from tangentish.driver.request import Request
 from tangentish.runtime.structures import is_inexact, leaves
-from tangentish.specialize import helpers
-from tangentish.specialize.request import Request
 
 from .differences import Twin, Untame
 from .loading import LoadedProgram
@@ -193,4 +193,4 @@ def on_tape(derivative):
 
 
 def _as_long():
-    return mock.patch.multiple(helpers, LONG_PROGRAM=0, LARGE_HELPER=3)
+    return mock.patch.multiple(inlining, LONG_PROGRAM=0, LARGE_HELPER=3)

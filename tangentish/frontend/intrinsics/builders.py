@@ -7,10 +7,10 @@ import operator
 from typing import Any
 
 from ...ir import calls
-from ...ir.nodes import Const, Display, Var, tuple_of
-from ...ir.types import INT, NOTHING, Holder, Opaque
+from ...ir.nodes import Aggregate, Const, Var, tuple_of
+from ...ir.types import INT, NOTHING, ContainerType, Opaque
 from ...runtime.markers import insert_grad_of
-from .. import containers, idioms, iteration, objects, regions
+from .. import containers, control_flow, iteration, objects, prelude
 from ..containers import is_container
 from ..context import Context
 from ..folding import fold
@@ -24,7 +24,7 @@ _FEW = 8
 def _range(cx: Context, *bounds: Any) -> Any:
     if not cx.frame.is_users:  # a rule's loop over a few operands or axes is unrolled
         few = fold(lambda *given: tuple(range(*given)[: _FEW + 1]), bounds, {})
-        if isinstance(few, Display) and len(few.items) <= _FEW:
+        if isinstance(few, Aggregate) and len(few.items) <= _FEW:
             return few
     return cx.emit(range, [containers.concrete(cx, each) for each in bounds], Opaque(range))
 
@@ -32,7 +32,7 @@ def _range(cx: Context, *bounds: Any) -> Any:
 @defines(slice)
 def _slice(cx: Context, *bounds: Any) -> Any:
     padded = (Const(None), *bounds) if len(bounds) == 1 else bounds
-    return Display(slice, (*padded, Const(None))[:3])
+    return Aggregate(slice, (*padded, Const(None))[:3])
 
 
 @defines(zip)
@@ -45,7 +45,7 @@ def _zip(cx: Context, *parts: Any, strict: Any = None) -> Any:
 @defines(enumerate)
 def _enumerate(cx: Context, iterable: Any, start: Any = Const(0)) -> Any:  # noqa: B008
     if isinstance(iterable, Generator):
-        return cx.run(idioms.numbered, iterable, start)
+        return cx.run(prelude.numbered, iterable, start)
     return Iterator("enumerate", (iterable, start), cx.loop_depth)
 
 
@@ -58,7 +58,12 @@ def _reversed(cx: Context, sequence: Any) -> Any:
 
 @defines(list)
 def _list(cx: Context, source: Any = None) -> Any:
-    if source and isinstance(source, Var) and isinstance(source.type, Holder) and is_container(source, list, tuple):
+    if (
+        source
+        and isinstance(source, Var)
+        and isinstance(source.type, ContainerType)
+        and is_container(source, list, tuple)
+    ):
         return containers.restructure(cx, list, [source], list)
     return iteration.collect(cx, source or tuple_of([]))
 
@@ -79,32 +84,32 @@ def _dict(cx: Context, source: Any = None, /, **named: Any) -> Any:
         if pairs and isinstance(pairs.type, Opaque):
             return None
         result = iteration.collect(cx, pairs or tuple_of([]), dict)
-    if isinstance(result, Display):
+    if isinstance(result, Aggregate):
         merged = dict([*result.entries(), *named.items()])
-        return Display(dict, tuple(merged.values()), tuple(merged), result.cell)
-    cx.run(idioms.dict_update, result, **named)
+        return Aggregate(dict, tuple(merged.values()), tuple(merged), result.cell)
+    cx.run(prelude.dict_update, result, **named)
     return result
 
 
 @defines(any)
 def _any(cx: Context, items: Any) -> Any:
-    return cx.run(idioms.any_of, items) if isinstance(items, Generator) else None
+    return cx.run(prelude.any_of, items) if isinstance(items, Generator) else None
 
 
 @defines(all)
 def _all(cx: Context, items: Any) -> Any:
-    return cx.run(idioms.all_of, items) if isinstance(items, Generator) else None
+    return cx.run(prelude.all_of, items) if isinstance(items, Generator) else None
 
 
 @defines(math.prod)
 def _product_of_lengths(cx: Context, factors: Any, **options: Any) -> Any:
-    held = factors.type.cell.load(...) if isinstance(factors.type, Holder) and isinstance(factors, Var) else None
-    items = iteration.known_items(cx, factors) if isinstance(factors, Display | Var) else None
+    held = factors.type.cell.load(...) if isinstance(factors.type, ContainerType) and isinstance(factors, Var) else None
+    items = iteration.known_items(cx, factors) if isinstance(factors, Aggregate | Var) else None
     if options or not all(
         calls.is_integer(each) for each in ([item.type for item in items] if items is not None else [held or NOTHING])
     ):
         return None
-    if items is None or not isinstance(factors, Display):
+    if items is None or not isinstance(factors, Aggregate):
         return cx.emit(math.prod, [factors], INT)
     return functools.reduce(lambda product, item: cx.run(operator.mul, product, item), items) if items else Const(1)
 
@@ -131,7 +136,10 @@ def _insert_grad_of(cx: Context, x: Any) -> Any:
 
 @defines(super)
 def _super(cx: Context, after: Any = None, instance: Any = None) -> Any:
-    after, instance = after or cx.outside.read_cell(cx.frame.function, "__class__"), instance or cx.frame.first_argument
+    after, instance = (
+        after or cx.captures.read_cell(cx.frame.function, "__class__"),
+        instance or cx.frame.first_argument,
+    )
     if not isinstance(after, Const) or not is_container(instance):
         raise cx.refuse("super is used outside a plain method")
     return Super(after.value, instance)
@@ -148,8 +156,8 @@ def _getattr(cx: Context, owner: Any, name: Any, *default: Any) -> Any:
         return None
     if not default:
         return objects.attribute(cx, owner, name.value)
-    present = regions.truth(cx, cx.run(hasattr, owner, name))
-    return regions.branch(cx, present, lambda: objects.attribute(cx, owner, name.value), lambda: default[0])
+    present = control_flow.truth(cx, cx.run(hasattr, owner, name))
+    return control_flow.branch(cx, present, lambda: objects.attribute(cx, owner, name.value), lambda: default[0])
 
 
 @defines(setattr)

@@ -7,8 +7,8 @@ import numpy as np
 
 from ... import runtime
 from ...ir import calls, dtypes
-from ...ir.nodes import Const, Display, Var
-from ...ir.types import NONE, Exactly, Numeric, Opaque
+from ...ir.nodes import Aggregate, Const, Var
+from ...ir.types import NONE, Numeric, Opaque, SingletonType
 from ...runtime.indexing import add_in_place
 from ...runtime.kinks import probe_for
 from ...templates.registry import d, rule_for
@@ -152,7 +152,7 @@ def _rebuild(cx: Context, cls: Any, /, **fields: Any) -> Any:
 
 @defines(runtime.with_fields)
 def _with_fields(cx: Context, items: Any, fields: Any) -> Any:
-    return Display(tuple, items.items, calls.literal(fields))
+    return Aggregate(tuple, items.items, calls.literal(fields))
 
 
 @defines(runtime.adjoint_dtype)
@@ -164,7 +164,7 @@ def _adjoint_dtype(cx: Context, value: Any) -> Any:
 @defines(runtime.stop_gradient, runtime.detached)
 def _stop_gradient(cx: Context, x: Any) -> Any:
     def detach(leaf: Any) -> Any:
-        is_constant = isinstance(leaf.type, Exactly) or containers.is_container(leaf) or not _is_number(cx, leaf)
+        is_constant = isinstance(leaf.type, SingletonType) or containers.is_container(leaf) or not _is_number(cx, leaf)
         if is_constant or (isinstance(leaf, Const) and not leaf.type.rank):
             return leaf
         return cx.emit(runtime.stop_gradient, [leaf], Var.of(leaf.type, shape=leaf.shape))

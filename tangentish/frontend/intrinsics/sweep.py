@@ -9,7 +9,7 @@ import numpy as np
 
 from ... import runtime
 from ...ir import calls
-from ...ir.nodes import Const, Display, Method, Var
+from ...ir.nodes import Aggregate, Const, Method, Var
 from ...ir.types import Opaque, is_reference
 from ...templates.rule import Rule
 from ..context import Context
@@ -45,7 +45,7 @@ def _snapshot(cx: Context, value: Any) -> Any:
     if cx.differentiates:
         is_unknown = isinstance(value.type, Opaque)
         return opaque(cx, runtime.snapshot, [value], {}, "its type is not known", writes=False) if is_unknown else None
-    if isinstance(value, Display):
+    if isinstance(value, Aggregate):
         return value.map(lambda item: _snapshot(cx, item))
     if not isinstance(value, Var) or not is_reference(value.type):
         return value

@@ -1,0 +1,52 @@
+"""What a function does to the world around it, which decides how its derivative may be used."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..analysis.activity import Activity
+from ..analysis.escapes import touches_files
+from ..frontend.entry import Lowered
+from ..ir import calls, walk
+from ..ir.nodes import Aggregate, Form, Op, Var, variables_in
+
+
+@dataclass(frozen=True)
+class EffectSummary:
+    written: frozenset[Var] = frozenset()  # the parameters whose memory it may write to, or would but for its copy
+    is_repeatable: bool = False  # it has no effects, so it may be run again
+    is_closed: bool = False  # it only gives active numbers and arrays, and so could be one entry on a tape
+    may_alias: bool = True  # those may share memory with each other, or with its inputs
+
+
+def summarise_effects(lowered: Lowered, activity: Activity) -> EffectSummary:
+    aliases, result, ops = activity.aliases, lowered.result, list(walk.operations(lowered.program.forward))
+    inner = (value for each in lowered.no_alias_assumptions for value, is_written in each.inputs if is_written)
+    copied = {alias_class for var in variables_in(inner) for alias_class in aliases.class_of(var).with_descendants()}
+    written = [
+        var
+        for var in (*lowered.program.parameters, *lowered.copies)
+        if aliases.changes_after(var, var)
+        or (copied and not copied.isdisjoint(aliases.class_of(var).with_descendants()))
+    ]
+    has_effects = any(map(_has_effect, ops)) or walk.spending_loops(lowered.program.forward)
+    is_repeatable = not has_effects and not any(aliases.changes_after(var, var) for var in lowered.program.parameters)
+    parts = result.items if isinstance(result, Aggregate) and result.cls is tuple and not result.keys else (result,)
+    is_closed = (
+        not written
+        and all(isinstance(part, Var) and calls.numeric(part) and activity.is_varied(part) for part in parts)
+        and all(op.move or (op.rule and not calls.assigns_global(op)) for op in ops)
+        and not touches_files(ops)
+    )
+    classes = {aliases.class_of(var) for var in variables_in(parts)}
+    may_alias = len(classes) < len(parts) or any(alias_class.is_external for alias_class in classes)
+    return EffectSummary(
+        frozenset(lowered.owners.get(var, var) for var in written), is_repeatable, is_closed, may_alias
+    )
+
+
+def _has_effect(op: Op) -> bool:
+    """Raising is none: a run that raises is the last."""
+    if op.move or op.function is np.errstate or (isinstance(op.function, Form) and op.rule and not op.insertion):
+        return False
+    return not op.rule and (op.keep or op.has_unknown_effects) or bool(op.rule and op.rule.runs_once and op.keep)

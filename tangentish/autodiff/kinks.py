@@ -1,0 +1,209 @@
+"""Correct a function's curvature at its kinks, as `templates/kinks.py` describes, or else stop there."""
+
+import itertools
+import operator
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from .. import runtime
+from ..analysis.activity import Activity
+from ..analysis.aliases import AliasAnalysis
+from ..analysis.discards import guarded_tangents
+from ..analysis.kinks import curved_kinks, degree, reached_by_roots
+from ..errors import NotStatic
+from ..frontend.context import Context, Facts
+from ..frontend.entry import Entry, Lowered
+from ..frontend.lowering import Lowering
+from ..frontend.shortcuts import Shortcuts
+from ..ir import calls, walk
+from ..ir.nodes import Aggregate, Const, Form, Op, Program, Value, Var, tuple_of, variables_in
+from ..ir.types import may_carry
+from ..runtime.kinks import probe_for
+from ..templates import kinks
+from ..templates.registry import rule_for
+from ..templates.tangent_templates import Term
+from . import expansion
+from .forward.operations import OperationTangent
+from .forward.sweep import Sweep
+from .forward.tangents import Tangents
+from .naming import name_temporaries
+from .preparing import drop_needless_entry_copies
+
+
+class NeedsCorrection(NotStatic):
+    """The function has to be corrected first. Whoever asked for its derivative asks again, for that of the result."""
+
+
+def stop_at_kinks(entry: Entry, program: Program, found: Iterable[Op]) -> None:
+    """Raise `AtKink` wherever one of these operations is on its kink."""
+    cx, wanted = _context(entry, differentiates=False), set(found)
+    for op in _rewriting(cx, program):
+        cx.append(op)
+        if op in wanted and op.rule:
+            arguments = kinks.kink_arguments(op.rule, _named(op), lambda operand: operand)
+            expansion.expand(cx, op, kinks.stop_at_kink, [Const(op.rule.kink), *arguments], [])
+
+
+def correct_curvature(entry: Entry, lowered: Lowered, activity: Activity) -> None:
+    """Make the program return its own result, with second derivatives that allow for its kinks."""
+    program = lowered.program
+    if any(op.insertion for op in walk.operations(program.forward)):
+        raise NotStatic("insert_grad_of is beside a kink, in a function that is differentiated twice")
+    correction = _Correction(entry, lowered)
+    correction.split_roots(set(curved_kinks(activity)))
+    correction.set_results_apart()
+    correction.follow_roots()
+    program.reverse.results, program.is_forward_mode = [lowered.result], True
+    drop_needless_entry_copies(lowered, entry.goal, activity.aliases)
+    name_temporaries(program.forward)
+
+
+class _Correction:
+    """The first two steps leave placeholders, so that the analyses see all of the program but its tangents."""
+
+    def __init__(self, entry: Entry, lowered: Lowered) -> None:
+        self.entry, self.lowered, self.program = entry, lowered, lowered.program
+        self.probes: set[Op] = set()  # each is to give the probe's tangent of its argument
+        self.roots: dict[Var, Op] = {}  # the zero that stands for each root, and the operation that it is from
+        self.sizes: dict[Op, Var] = {}  # its two factors, by the operation that makes that zero
+        self.rests: dict[Op, Var] = {}
+        self.results: dict[Op, Op] = {}  # each is to give the corrected result of that operation
+
+    def split_roots(self, found: set[Op]) -> None:
+        cx = _context(self.entry, differentiates=True)
+
+        def probe(operand: Any) -> Any:
+            if not calls.numeric(operand):
+                return operand.map(probe) if isinstance(operand, Aggregate) else operand
+            step = cx.emit(runtime.stop_gradient, [operand], Var.of(operand.type, shape=operand.shape))
+            self.probes.add(cx.definitions[step])
+            return step
+
+        for op in _rewriting(cx, self.program):
+            cx.append(op)
+            if op in found and op.rule:
+                (result,), op.targets = op.targets, (_unnamed(op.target),)
+                arguments = [Const(op.rule.kink), op.target, *kinks.kink_arguments(op.rule, _named(op), probe)]
+                (without, size, rest, _), _ = expansion.expand(cx, op, kinks.split_root, arguments, [])
+                cx.emit(Form.NAME, [Const(0.0)], root := _unnamed(result))
+                self.roots[root], self.sizes[cx.definitions[root]], self.rests[cx.definitions[root]] = op, size, rest
+                cx.append(_defining(result, op, operator.add, without, root))
+
+    def set_results_apart(self) -> None:
+        cx = _context(self.entry, differentiates=True)
+        for op in _rewriting(cx, self.program):
+            cx.append(op)
+            if op.rule and op.rule.has_formula and not (op.rule.linear or op.rule.view):
+                results = op.targets
+                op.targets = tuple(_unnamed(var) if may_carry(var.type) else var for var in results)
+                for result, plain in zip(results, op.targets, strict=True):
+                    if result is not plain:
+                        cx.append(copy := _defining(result, op, operator.pos, plain))
+                        self.results[copy] = op
+
+    def follow_roots(self) -> None:
+        program, lowered, cx = self.program, self.lowered, _context(self.entry, differentiates=False)
+        name_temporaries(program.forward)
+        aliases, roots, sizes, rests = AliasAnalysis(program, lowered.copies), self.roots, self.sizes, self.rests
+        probed = Activity(program, aliases, [*lowered.copies, *roots], tuple_of(op.args[0] for op in self.probes))
+        rooted = Activity(program, aliases, roots, tuple_of([lowered.result, *rests.values()]))
+        reached = reached_by_roots(rooted, roots)
+        rooted.varied &= reached
+        rooted.active &= reached
+
+        directions: dict[Op, Var] = {}
+        for seed, (leaf, copy) in enumerate(lowered.copies.items()):
+            directions[copy] = direction = Var.of(leaf.type, "probe", leaf.shape)
+            before = Op(probe_for, (copy.args[0], Const(seed)), copy.origin, targets=(direction,), rule=calls.PLAIN)
+            program.forward.statements.insert(program.forward.statements.index(copy), before)
+        sweeps = [
+            Sweep(Tangents(cx, activity, name), guarded_tangents(activity, roots), seeds)
+            for activity, name, seeds in (
+                (probed, "{}_probe", directions | sizes),
+                (rooted, "{}_size", sizes),
+                (rooted, "{}_rest", rests),
+            )
+        ]
+        for sweep in sweeps:
+            sweep.run()
+        self._fill_placeholders(cx, *(sweep.tangents for sweep in sweeps))
+
+    def _fill_placeholders(self, cx: Context, probe: Tangents, sizes: Tangents, rests: Tangents) -> None:
+        for op in _rewriting(cx, self.program):
+            if op in self.probes:
+                op.args = (probe.as_operand(op.args[0]),)
+            elif op in self.results:
+                op.function, op.rule = Form.NAME, calls.MAY_ALIAS
+                if op.target in rests.activity.active:
+                    op.args = (self._corrected(cx, self.results[op], op.args[0], sizes, rests),)
+            cx.append(op)
+
+    def _corrected(self, cx: Context, op: Op, result: Value, sizes: Tangents, rests: Tangents) -> Value:
+        assert op.rule
+        if degree(op, rests.of) < 2:
+            return result
+        tangent, named = OperationTangent(rests, op, is_guarded=False), _named(op)
+        size = {name: sizes.as_operand(value) for name, value in named.items() if _has_tangent(sizes, value)}
+        moving = [name for name in op.rule.differentiable_operands if name in size]
+
+        def along_size(term: Term) -> Any:
+            arguments = [
+                Const(term.function),
+                tuple_of(_in_numpy(cx, rests.as_operand(named[name])) for name in term.operands),
+                tuple_of(_in_numpy(cx, named[name]) if name in size else named[name] for name in term.inputs),
+                tuple_of(size.get(name, Const(None)) for name in term.inputs),
+            ]
+            (found,), _ = expansion.expand(cx, (result, term.operands), kinks.along_size, arguments, [])
+            return found.items[op.targets.index(result)] if op.unpacks else found
+
+        if kinks.is_product(op.function, op.rule):
+            pairs = itertools.permutations(moving, 2)
+            terms = [tangent.again({one: size[one], other: rests.as_operand(named[other])}) for one, other in pairs]
+        else:
+            terms = [along_size(term) for term in tangent.terms if not size.keys().isdisjoint(term.inputs)]
+        if not terms:
+            return result
+        corrected: Value = expansion.expand(cx, result, kinks.corrected, [result, *terms], [])[0][0]
+        return corrected
+
+
+def _context(entry: Entry, differentiates: bool) -> Context:
+    facts = Facts(shortcuts=Shortcuts(ignores_kinks=True), assigned_globals=entry.facts.assigned_globals)
+    return Lowering(entry.origin, facts, entry.captures, entry.order, differentiates)
+
+
+def _rewriting(cx: Context, program: Program) -> Iterable[Op]:
+    """Take each operation out of its block, for the caller to put back there with whatever goes with it."""
+    for block in walk.all_blocks(program.forward):
+        statements, block.statements = block.statements, []
+        with cx.inside(block):
+            for statement in statements:
+                cx.origin = statement.origin
+                if isinstance(statement, Op):
+                    yield statement
+                else:
+                    cx.append(statement)
+
+
+def _named(op: Op) -> dict[str, Value]:
+    assert op.rule
+    return {**calls.arguments(op), op.rule.result: calls.result_of(op)}
+
+
+def _unnamed(var: Var) -> Var:
+    return Var.of(var.type, shape=var.shape)
+
+
+def _defining(target: Var, beside: Op, function: Any, *args: Value) -> Op:
+    return Op(function, args, beside.origin, targets=(target,), rule=rule_for(function))
+
+
+def _has_tangent(tangents: Tangents, value: Value) -> bool:
+    return any(var in tangents.of for var in variables_in([value]))
+
+
+def _in_numpy(cx: Context, value: Any) -> Any:
+    """Python's own floats raise at a pole."""
+    return cx.apply(np.positive, [value]) if calls.numeric(value) and value.type.may_be_python else value

@@ -1,0 +1,128 @@
+"""Lower a function until it is fit to differentiate.
+
+Lowering has to guess which values are constant and which are aliased. The analyses know, and correct it.
+"""
+
+import itertools
+
+from ..analysis.activity import Activity
+from ..analysis.aliases import AliasAnalysis
+from ..analysis.escapes import Escapes
+from ..analysis.layouts import observed_layouts
+from ..analysis.liveness import Liveness
+from ..errors import NotStatic
+from ..frontend.context import Facts
+from ..frontend.entry import Entry, Goal, Lowered
+from ..ir import calls, walk
+from ..ir.nodes import Aggregate, Form, Op, Program, Value, Var, variables_in
+from ..ir.types import is_reference
+from ..optimize.dead_code import remove_dead_code
+from ..runtime import check_discrete, check_numeric
+from ..templates.options import discard
+from .custom_calls import allow_constant_writes, check_views
+
+MAX_REVISIONS = 12
+
+
+def prepare(entry: Entry) -> tuple[Lowered, Activity]:
+    for _ in range(MAX_REVISIONS):
+        lowered = entry.lower()
+        program = lowered.program
+        program.parameters += entry.captures.variables
+        # An unused input still has a gradient, and an unused `a += b` may yet turn out to be a write.
+        updates = (op.target for op in walk.operations(program.forward) if op.augmented and op.targets)
+        remove_dead_code(program, [*lowered.copies, *updates])
+        aliases = AliasAnalysis(program, lowered.copies)
+        activity = Activity(program, aliases, lowered.copies, lowered.result)
+        if allow_constant_writes(activity):
+            aliases = AliasAnalysis(program, lowered.copies)
+            activity = Activity(program, aliases, lowered.copies, lowered.result)
+        corrections = _find_shared(entry.facts, program, aliases), _find_constants(entry.facts, lowered, activity)
+        if not any(corrections) and not _find_observed(entry.facts, activity):
+            activity.require_rules()
+            Escapes(activity, lowered.result, _globals_given_values(entry, activity)).require_none()
+            _require_separate(lowered, aliases)
+            check_views(activity)
+            return lowered, activity
+    raise NotStatic("which of its values are constant does not settle")
+
+
+def _globals_given_values(entry: Entry, activity: Activity) -> list[Value]:
+    """The first value of each global that the function assigns a differentiated number to."""
+    stores = (op for op in walk.operations(activity.program.forward) if calls.assigns_global(op))
+    active = (op.args[:2] for op in stores if activity.is_varied(op.args[2]))
+    return [entry.captures.read_global(*map(calls.literal, each)) for each in active]
+
+
+def drop_needless_entry_copies(lowered: Lowered, goal: Goal, aliases: AliasAnalysis) -> None:
+    """A differentiated argument keeps its copy if that is written to, or if the caller may get it back."""
+    results = () if goal.is_helper else variables_in(lowered.program.forward.results)
+    returned = {each for var in results if is_reference(var.type) for each in aliases.class_of(var).with_descendants()}
+    for leaf, copy in lowered.copies.items():
+        if not aliases.changes_after(leaf, leaf) and returned.isdisjoint(aliases.class_of(leaf).with_descendants()):
+            copy.function, copy.args, copy.rule = Form.NAME, copy.args[:1], calls.MAY_ALIAS
+
+
+def _require_separate(lowered: Lowered, aliases: AliasAnalysis) -> None:
+    for assumption in lowered.no_alias_assumptions:
+        inputs = [
+            (aliases.class_of(value).with_descendants(), is_written)
+            for value, is_written in assumption.inputs
+            if isinstance(value, Var | Aggregate) and is_reference(value.type)
+        ]
+        for (one, is_written), (other, _) in itertools.permutations(inputs, 2):
+            if is_written and not one.isdisjoint(other):
+                raise NotStatic("an inner derivative writes to an array that it may be given twice")
+
+
+def _find_shared(facts: Facts, program: Program, aliases: AliasAnalysis) -> bool:
+    """Note each `a += b` that was lowered as `a = a + b`, and each dropped `overwrite_a`, if `a` may be seen again."""
+    known = len(facts.shared)
+
+    def observe(op: Op, live_after: set[Var]) -> None:
+        if op.function is discard:
+            op.keep = False  # it has served
+        if op.function is discard or (op.augmented and op.targets):
+            alias_class = aliases.class_of(
+                op.args[0] if isinstance(op.args[0], Var) else op.target
+            )  # that may be a scalar
+            others = (var for var in live_after if var not in op.targets and not calls.is_scalar(var))
+            if (
+                alias_class.is_external
+                or alias_class.is_held
+                or any(aliases.class_of(var) is alias_class for var in others)
+            ):
+                facts.shared.add(op.site)
+
+    Liveness(program, observe=observe)
+    return len(facts.shared) > known
+
+
+def _find_observed(facts: Facts, activity: Activity) -> bool:
+    """Note the compositions whose results must have the operation's own layout; return whether any is new."""
+    observed, known = observed_layouts(activity), len(facts.laid_out)
+    facts.laid_out.update(site for site, results in facts.composed.items() if not observed.isdisjoint(results))
+    return len(facts.laid_out) > known
+
+
+def _find_constants(facts: Facts, lowered: Lowered, activity: Activity) -> bool:
+    """Note the calls that no derivative flows through; return whether any of them had needless precautions."""
+    ops, were_needless = list(walk.operations(lowered.program.forward)), False
+    active_sites = {op.site for op in ops if activity.is_varied(*op.operands, *op.targets)}
+    for each in lowered.speculations:
+        if each.site in active_sites or activity.is_varied(*each.operands) or facts.inactive.get(each.site):
+            continue
+        if each.result is None:
+            were_needless |= each.site not in facts.inactive
+            facts.inactive.setdefault(each.site, None)
+        elif each.result in activity.aliases.position and not activity.is_varied(each.result):
+            facts.inactive[each.site] = [operand.type for operand in each.operands], each.result.type
+            were_needless = True
+    for op in ops:
+        if (
+            op.site not in active_sites
+            and op.rule
+            and (op.rule.has_formula or op.function in (check_numeric, check_discrete))
+        ):
+            facts.inactive.setdefault(op.site, None)
+    return were_needless

@@ -1,0 +1,111 @@
+"""Run a program on CuPy arrays. It was lowered and differentiated as NumPy's, and keeps that meaning."""
+
+import contextlib
+import dataclasses
+import operator
+import sys
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from ...errors import Location, Note
+from ...frontend.entry import Entry, Lowered
+from ...frontend.signatures import describe, devices_in
+from ...ir import calls
+from ...ir.builder import Builder
+from ...ir.nodes import Aggregate, Block, Const, Form, Op, Program, Value, Var
+from ...ir.types import INTERNAL
+from ...objects.arrays import cupy
+from ...optimize.copy_propagation import propagate_copies
+from ...optimize.dead_code import remove_dead_code
+from ...runtime.structures import delivered
+from .dispatch import Device, TwoDevices, on_device
+from .fusion import fuse
+from .invariants import hoist_host_arrays
+from .masks import resolve_masks
+from .placement import Placement
+from .rewriting import Rewriter
+from .scalars import copy_elements, copy_results, mark_arrays, retype_scalars, tested_for_arrays
+
+__all__ = ["deliver_derivatives", "is_wanted", "move_to_device", "on_device", "running"]
+
+
+def is_wanted(entry: Entry) -> bool:
+    return bool(entry.captures.devices or entry.captures.from_cupy)
+
+
+def deliver_derivatives(lowered: Lowered, entry: Entry) -> None:
+    """A gradient goes where its argument is, and a tangent where its value is. Most turn out to be there already."""
+    program, builder = lowered.program, Builder(entry.origin)
+    builder.block = program.forward if program.is_forward_mode else program.reverse
+
+    def deliver(derivative: Value, value: Value) -> Value:
+        if isinstance(derivative, Aggregate) and isinstance(value, Aggregate):
+            return dataclasses.replace(derivative, items=tuple(map(deliver, derivative.items, value.items)))
+        if calls.is_constant(derivative, None):
+            return derivative
+        is_argument = isinstance(value, Var) and value in lowered.copies and not program.is_forward_mode
+        target = derivative.clone() if isinstance(derivative, Var) else Var.of(value.type)
+        original = lowered.copies[value].args[0] if isinstance(value, Var) and is_argument else value
+        return builder.emit(delivered, [derivative, original], target, rule=calls.MAY_ALIAS)
+
+    values = [lowered.result] if program.is_forward_mode else lowered.inputs.values()
+    program.reverse.results = list(map(deliver, program.reverse.results, values))
+
+
+def move_to_device(program: Program, entry: Entry, jit: bool) -> list[Note]:
+    """Comes before the tapes are placed, so that what was transferred or copied is saved and not made again."""
+    _require_one_device(_inputs_by_device(entry), entry.origin.location)
+    resolve_masks(program)
+    placement = Placement(program, entry)
+    if hoist_host_arrays(program, placement):
+        placement = Placement(program, entry)
+    tested = tested_for_arrays(placement)
+    originals = Rewriter(placement, entry.captures).rewrite(program)
+    copy_elements(program, placement)
+    copy_results(program, placement, entry.origin)
+    mark_arrays(program, placement, tested)
+    retype_scalars(program, placement)
+    propagate_copies(program)
+    remove_dead_code(program)
+    notes = fuse(program, placement, originals) if jit else []
+    for number in entry.captures.devices:
+        for block in program.blocks:
+            _select_device(block, number, entry)
+    return notes
+
+
+@contextlib.contextmanager
+def running(arguments: Any, location: Location) -> Iterator[Callable[..., Any]]:
+    """For the taped form: makes the arguments' device the current one, and gives the function that runs operations."""
+    if "cupy" not in sys.modules:
+        yield operator.call
+        return
+    numbers = devices_in(describe(arguments))
+    _require_one_device(dict.fromkeys(numbers, "an argument"), location)
+    with cupy().cuda.Device(*numbers) if numbers else contextlib.nullcontext():
+        yield Device(*numbers).call
+
+
+def _inputs_by_device(entry: Entry) -> dict[int, str]:
+    inputs = [(each.name, each.description) for each in entry.arguments]
+    inputs += [(each.name, describe(each.value)) for each in entry.captures.variables.values()]
+    return {number: name for name, each in reversed(inputs) for number in devices_in(each)}
+
+
+def _require_one_device(names: dict[int, str], location: Location) -> None:
+    if len(names) > 1:
+        raise TwoDevices(names).at(location)
+
+
+def _select_device(block: Block, number: int, entry: Entry) -> None:
+    """CuPy makes arrays and launches kernels on the current device, which need not be that of the arguments."""
+    if all(isinstance(each, Op) and calls.is_trivial(each) for each in block.statements):
+        return
+    entry.captures.paths[id(cupy().cuda.Device)] = cupy().cuda.Device, "cupy", "cuda.Device"
+    statements, block.statements = block.statements, []
+    builder = Builder(entry.origin)
+    builder.block = block
+    manager = builder.emit(cupy().cuda.Device, [Const(number)], INTERNAL)
+    builder.emit(Form.ENTER, [manager], INTERNAL, rule=calls.EFFECTFUL, keep=True)
+    block.statements += statements
+    builder.emit(Form.EXIT, [], None, rule=calls.EFFECTFUL, keep=True)

@@ -1,0 +1,41 @@
+"""`jit=True` on the CPU: regions of the program become Numba functions."""
+
+import importlib
+from collections.abc import Iterator
+from typing import Any
+
+from ...errors import Note, TangentishError
+from ...frontend.entry import Entry
+from ...ir.nodes import Program
+from ..python.module import Module
+from . import forking
+from .unit_axes import Units, unit_axes
+
+__all__ = ["compile_regions", "given_up", "unit_axes"]
+
+NUMBA_RELEASE = "0.68"
+
+
+def compile_regions(program: Program, entry: Entry) -> list[Note]:
+    """Replace what Numba can take by calls of compiled subroutines, and say what is left."""
+    with forking.importing:
+        try:
+            importlib.import_module("numba")
+            from .partition.regions import Regions  # so that the default form does not wait for this package to load
+        except (ImportError, AttributeError) as error:  # another release may lack the internals that are used
+            problem = f"{entry.origin.location}: jit=True needs Numba {NUMBA_RELEASE} ({error})"
+            remedy = f"Install it with `pip install numba~={NUMBA_RELEASE}.0`, or through the extra tangentish[jit]."
+            raise TangentishError(f"{problem}\n\n{remedy}") from None
+
+    given = [(var, each.unit_axes) for var, each in zip(program.parameters, entry.arguments, strict=False)]
+    given += [(var, unit_axes(each.value)) for var, each in entry.captures.variables.items()]
+    regions = Regions(program, Units(program, given))
+    regions.compile()
+    return regions.notes()
+
+
+def given_up(function: Any, module: Module) -> Iterator[Note]:
+    """A note for each of the module's compiled functions that left its latest call to NumPy."""
+    for line, reason in sorted(function.__globals__.get("__given_up__", {}).values()):
+        location = module.origins[max(first for first in module.origins if first <= line)].location
+        yield Note(location, f"the compiled code from here on gave up in its latest call, because {reason}")

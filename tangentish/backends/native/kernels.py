@@ -1,0 +1,225 @@
+"""From the statements of a region to a compiled function, with the NumPy function that stands in for it."""
+
+import functools
+from dataclasses import dataclass, field
+from typing import Any
+
+import gast
+import numpy as np
+
+from ...analysis.aliases import AliasAnalysis
+from ...ir import walk
+from ...ir.nodes import Block, Loop, Origin, Program, Statement, Var, tuple_of
+from ...ir.types import ContainerType, is_reference
+from ...optimize.dead_code import remove_dead_code
+from ...syntax import trees
+from ...syntax.trees import Node
+from ..python.buffers import reuse_buffers
+from ..python.constants import Constants, Subroutine
+from ..python.faster_calls import use_faster_calls
+from ..python.module import define_function
+from .loops import code, layouts
+from .loops.code import Apply, Assign, Expression, Use, one_or_tuple
+from .loops.integers import Variable
+from .loops.values import Handle, Stack, Uncompilable
+from .lower import boundary, callbacks
+from .lower.statements import Lowering
+from .optimize import temporaries
+from .optimize.aliasing import Aliasing
+from .optimize.fusion import fuse
+from .optimize.polling import add_polls
+from .optimize.storage import place_arrays
+from .optimize.threads import SharedPass, share_passes
+from .printing import RUNTIME, Printer
+from .unit_axes import Units, of_item
+
+
+@dataclass
+class Facts:
+    """What holds for the whole program."""
+
+    aliases: AliasAnalysis
+    units: Units
+    tapes: dict[Var, layouts.Layout | None]  # with the layout of the entries, if there is one
+    views_matter: bool  # memory may be shared in ways that only show at run time
+    packed: set[Var] = field(default_factory=set)  # the tapes that go straight from one compiled function to another
+    own_tapes: set[Var] = field(default_factory=set)  # those made anew for each run of the loop that empties them
+
+
+@dataclass
+class Region:
+    forward: list[Statement]
+    reverse: list[Statement]
+    inputs: list[Var]
+    outputs: list[Var]
+    in_loop: bool
+
+    @property
+    def statements(self) -> list[Statement]:
+        return self.forward + self.reverse
+
+
+class Obstacle(Exception):
+    """A statement of the region that cannot be compiled, and where in it the cause is."""
+
+    def __init__(self, statement: Statement, origin: Origin, reason: str) -> None:
+        self.statement, self.origin, self.reason = statement, origin, reason
+
+
+class Kernel:
+    """Raises Obstacle."""
+
+    def __init__(self, region: Region, facts: Facts) -> None:
+        self.region, self.facts = region, facts
+        lessons: dict[object, object] = {}
+        while True:
+            self.w = Lowering(region.statements[0].origin, lessons, facts.aliases, facts.units)
+            try:
+                self._lower()
+            except Uncompilable as cause:
+                if not self.w.has_learnt:
+                    raise Obstacle(self.blamed, self.w.origin, str(cause)) from None
+            if not self.w.has_learnt:
+                break
+        self.body = self.w.finish()
+        self.aliasing = Aliasing(self.body, self.w.flows, self.w.sources)
+        temporaries.remove_unread(self.body, self.aliasing)
+        self.passes = sum(isinstance(each, code.For) for each in self.body)
+        self.has_loop = any(isinstance(each, Loop) for each in walk.statements(Block(region.statements)))
+
+    def _lower(self) -> None:
+        w, region, aliases = self.w, self.region, self.facts.aliases
+        w.tapes = set(self.facts.tapes)
+        w.shared = {each for var in region.outputs for each in aliases.class_of(var).with_descendants()}
+        self.parameters = []
+        for var in region.inputs:
+            self.blamed = next(each for each in region.statements if var in walk.free_variables(Block([each])))
+            w.origin = Origin(_first_use(self.blamed, var).location)
+            self.parameters.append(self._receive(var))
+        for self.blamed in region.statements:
+            w.statement(self.blamed)
+        values: list[Expression] = []
+        self.fresh: set[Variable] = set()
+        declarations = []
+        for var in region.outputs:
+            self.blamed = next(each for each in region.statements if var in each.targets)
+            w.origin = self.blamed.origin
+            declarations.append(boundary.give_back(w, w.values[var], self._may_copy(var), values, self.fresh))
+        self.result = declarations[0] if len(declarations) == 1 else tuple(declarations)
+        w.origin = Origin(w.origin.location)
+        w.add(Assign((), Apply("return {0}", (one_or_tuple(values),), acts=True), w.origin, ends_trip=True))
+
+    def _receive(self, var: Var) -> boundary.Parameter:
+        w, aliases, units, hint = self.w, self.facts.aliases, self.facts.units, var.name or "value"
+        sources: set[object] = set(aliases.class_of(var).with_descendants()) if is_reference(var.type) else set()
+        if self.facts.views_matter:
+            sources = {"any memory"}
+        if var.type == callbacks.GENERATOR:
+            w.values[var] = Handle(Variable(hint, None))
+            return boundary.Parameter(w.values[var].variable, np.random.Generator)
+        if not isinstance(var.type, ContainerType):
+            if var.type.rank == 0 and getattr(var.type, "is_array", False) is None and aliases.is_written(var):
+                raise Uncompilable("a value that may be a number or an array")
+            layout = boundary.with_units(boundary.layout_for(var.type, units.shape(var)), units.patterns.get(var))
+            parameter, w.values[var] = boundary.receive(w, hint, layout, sources)
+            return parameter
+        items = aliases.class_of(var).with_descendants() - {aliases.class_of(var)}
+        entry = self.facts.tapes.get(var) or boundary.entry_for(var.type, any(each.last_written >= 0 for each in items))
+        entry = boundary.with_units(entry, of_item(units.patterns.get(var)))
+        parameter, stack = boundary.receive_list(w, hint, entry, sources)
+        w.values[var], stack.is_used_up = (
+            stack,
+            var in (self.facts.own_tapes if self.region.in_loop else self.facts.tapes),
+        )
+        return parameter
+
+    def _may_copy(self, var: Var) -> bool:
+        """Whether nobody could tell a copy from the result itself."""
+        aliases, region = self.facts.aliases, self.region
+        if not is_reference(var.type) or not aliases.changes_after(var, region.statements[-1]):
+            return True
+        mine = aliases.class_of(var).with_descendants()
+        others = (each for each in (*region.inputs, *region.outputs) if each is not var and is_reference(each.type))
+        return len(mine) == 1 and all(mine.isdisjoint(aliases.class_of(each).with_descendants()) for each in others)
+
+    def entries(self) -> dict[Var, layouts.Layout]:
+        """The layouts of the lists that it returns."""
+        stacks = ((var, self.w.values[var]) for var in self.region.outputs)
+        return {var: layouts.portable(stack.entry) for var, stack in stacks if isinstance(stack, Stack)}
+
+    def optimise(self) -> None:
+        fuse(self.body, self.aliasing)
+        temporaries.contract(self.body, self.aliasing)
+        temporaries.skip_last_products(self.body, self.aliasing)
+        self.shared = share_passes(self.body, self.aliasing)
+        self.aliasing.add_sites(self.body)
+        bodies = self.body, *(each.body for each in self.shared)
+        self.inlined = [temporaries.inline(body, self.aliasing) for body in bodies]
+        for body in bodies:
+            place_arrays(body, self.aliasing, self.w.kept, self.fresh)
+        self.written, self.undone = self._written_inputs()
+        for body, inlined in zip(bodies, self.inlined, strict=True):
+            add_polls(body, inlined)  # last, because a poll is no reason to give up and has nothing undone
+
+    def _written_inputs(self) -> tuple[list[Variable], list[Variable]]:
+        """The variables through which it writes the caller's memory, and those after which it may yet give up."""
+        written, undone, may_fail = list[Variable](), list[Variable](), False
+        for statement in reversed(self.body[:-1]):
+            may_fail |= any(map(code.acts, code.statements_in([statement])))
+            changed = (each.variable for each in code.accesses([statement]) if each.use in (Use.WRITE, Use.ADD))
+            outer = [each for each in changed if self._is_callers(each)]
+            written += outer
+            undone += outer if may_fail else []
+        leaving = [each for each in (*self.fresh, *self.w.kept) if self._is_callers(each)]
+        last = self.region.statements[-1]
+        if any(is_reference(var.type) and self.facts.aliases.changes_after(var, last) for var in self.region.outputs):
+            written += leaving
+        return written, undone
+
+    def _is_callers(self, variable: Variable) -> bool:
+        return any(not isinstance(root, Variable) for root in self.aliasing.roots[variable])
+
+    def subroutine(self, name: str) -> Subroutine:
+        region = self.region
+        result = region.outputs[0] if len(region.outputs) == 1 else tuple_of(region.outputs)
+        program = Program(list(region.inputs), Block(region.forward), Block(region.reverse, [result]))
+        remove_dead_code(program)
+        use_faster_calls(program)
+        reuse_buffers(program)
+        otherwise = Subroutine(f"{name}_in_numpy", functools.partial(define_function, program))
+        return Subroutine(name, lambda name, constants: self._definitions(name, constants, otherwise))
+
+    def _definitions(self, name: str, constants: Constants, otherwise: Subroutine) -> list[Node]:
+        printer = Printer(self.body, self.inlined[0], self.aliasing, constants)
+        for number, (each, inlined) in enumerate(zip(self.shared, self.inlined[1:], strict=True), 1):
+            define = functools.partial(self._pass_definition, each, inlined, printer)
+            printer.passes[each] = constants.spell(Subroutine(f"{name}_pass_{number}", define)).id
+        printer.taken.update(printer.passes.values())
+        printer.packed = {self.w.values[var].variable for var in self.region.outputs if var in self.facts.packed}
+        parameters = [trees.parameter("memory"), *(printer.parameter(*each) for each in self.parameters)]
+        function = trees.function(name, gast.arguments(parameters, [], None, [], [], None, []), [])
+        function.body = printer.block(self.body, ())
+        function.returns = trees.load(f' "{printer.notation(self.result)}"')  # astor would leave out the space
+        options = {
+            "otherwise": otherwise,
+            "writes": tuple(sorted(set(map(printer.group, self.written)))),
+            "undoes": tuple(sorted(set(map(printer.group, self.undone)))),
+            "loops": self.has_loop,
+        }
+        keywords = [gast.keyword(key, constants.spell(value)) for key, value in options.items() if value]
+        function.decorator_list = [gast.Call(constants.from_module(RUNTIME, "numba_kernel"), [], keywords)]
+        return [function]
+
+    def _pass_definition(
+        self, shared: SharedPass, inlined: Any, outer: Printer, name: str, constants: Constants
+    ) -> list[Node]:
+        printer = Printer(shared.body, inlined, self.aliasing, constants)
+        printer.groups = outer.groups
+        function = trees.function(name, ["memory", *map(printer.name, shared.parameters)], [])
+        function.body = printer.block(shared.body, ())
+        function.decorator_list = [constants.from_module(RUNTIME, "numba_pass")]
+        return [function]
+
+
+def _first_use(statement: Statement, var: Var) -> Origin:
+    return next(each.origin for each in walk.statements(Block([statement])) if var in walk.inputs(each))

@@ -1,0 +1,303 @@
+"""Write the statements of a compiled function, and check its assumptions as early as they can be checked.
+
+A failed check hands the whole call to NumPy, so one that fails needlessly costs time and never the answer.
+
+A symbol is *small* if it is below about `LARGEST_INTEGER`, so that no linear form in it overflows. Python's integers
+are, and so is any symbol with a lower bound or a span. NumPy's `int64` may be anything, and wraps as it does there.
+"""
+
+import contextlib
+import itertools
+import math
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ....ir.dtypes import DTypes
+from ....ir.nodes import Op, Origin, Var
+from ..runtime.notation import LARGEST_INTEGER
+from .code import Allocate, Apply, Assign, Element, Expression, For, Literal, Statement, Store, bodies_of, cast
+from .integers import LARGEST_FACTOR, ONE, ZERO, Linear, Scope, Symbol, Variable
+from .values import Array, Indices, Numeric, Scalar, Uncompilable, machine_type
+
+
+class Flow(NamedTuple):
+    """`target` may come to refer to the memory of `source`, perhaps only on the next iteration `around` a loop."""
+
+    source: object
+    target: object
+    around: Scope | None = None
+
+
+class _Check(NamedTuple):
+    """That `margin >= 0`. Symbols found equal later may yet prove it."""
+
+    margin: Linear
+    origin: Origin
+
+
+class Writer:
+    operation: Op  # the one in hand, which the next four describe
+    hint, is_named = "value", False
+    operands_overlap = operands_change = False
+
+    def __init__(self, origin: Origin, lessons: dict[Any, Any]) -> None:
+        self.scope, self.origin = Scope(), origin
+        self.lessons, self.has_learnt = lessons, False  # the layouts that earlier attempts found necessary
+        self.flows: list[Flow] = []
+        self.sources: set[object] = set()  # the memory that comes from outside
+        self.kept: set[Variable] = set()  # what flows into these must last until the call ends
+        self.tapes: set[Var] = set()
+        self.bounded: set[Symbol] = set()  # the products that are checked for overflow
+        self.serials = itertools.count(1)
+
+    def learn(self, key: Any, layout: Any) -> None:
+        self.lessons[key], self.has_learnt = layout, True
+
+    def is_allocated_here(self, array: Variable) -> bool:
+        return any(isinstance(each, Allocate) and each.variable is array for each in self.scope.statements)
+
+    @property
+    def in_loop(self) -> bool:
+        return any(each.is_loop for each in self.scope.chain)
+
+    def add(self, statement: Statement) -> None:
+        self.scope.statements.append(statement)
+
+    def do(self, template: str, *operands: Expression) -> None:
+        self.add(Assign((), Apply(template, operands, acts=True), self.origin))
+
+    def store(self, target: Element, value: Expression, update: str = "") -> None:
+        self.add(Store(target, cast(value, target.dtype), self.origin, update))
+
+    @contextlib.contextmanager
+    def inside(self, scope: Scope) -> Iterator[list[Any]]:
+        outer, self.scope = self.scope, scope
+        yield scope.statements
+        self.scope = outer
+
+    def finish(self) -> list[Statement]:
+        """The body, with the checks in their places."""
+        pending = [self.scope.statements]
+        while pending:
+            body = pending.pop()
+            body[:] = _with_checks(body)
+            pending += [inner for statement in body for inner in bodies_of(statement)]
+        return self.scope.statements
+
+    # Scalars
+
+    def temporary(self, expression: Expression, hint: str = "") -> Element:
+        variable = Element(Variable(hint or self.hint, expression.dtype, is_named=self.is_named and not hint))
+        self.store(variable, expression)
+        return variable
+
+    def scalar(self, expression: Expression, dtypes: DTypes) -> Scalar:
+        expression = cast(expression, machine_type(dtypes))
+        if isinstance(expression, Literal):
+            return Scalar(Scalar.of(expression.dtype(expression.value)).expression, dtypes)
+        return Scalar(self.integer(expression) if expression.dtype is np.int64 else self.temporary(expression), dtypes)
+
+    def symbol(self, symbol: Symbol, least: float = -math.inf) -> Linear:
+        """Declare one that has just been assigned."""
+        symbol.scope, symbol.serial, symbol.least, symbol.checks = self.scope, next(self.serials), least, []
+        self.scope.statements.append(symbol.checks)
+        return Linear.of(symbol)
+
+    def integer(self, expression: Expression, hint: str = "", least: float = -math.inf) -> Linear:
+        if isinstance(expression, Linear):
+            return expression
+        symbol = Symbol(hint or self.hint, np.int64)
+        self.store(Element(symbol), expression)
+        return self.symbol(symbol, least)
+
+    def computed(self, template: str, *operands: Linear, hint: str = "", least: float = -math.inf) -> Linear:
+        """A formula that cannot fail. It is evaluated once, outside the loops that it does not depend on."""
+        chain, key = self.scope.chain, (template, least >= 0, *(each.key for each in operands))
+        if known := next((scope.known[key] for scope in chain if key in scope.known), None):
+            return known
+        depth = max(each.depth for each in operands)
+        # What is later assumed about it must not leak out of a branch that only some iterations take.
+        branches = [k for k, scope in enumerate(chain) if depth and not scope.is_loop]
+        with self.inside(scope := chain[max([depth, *branches])]):
+            scope.known[key] = self.integer(Apply(template, operands, np.int64), hint, least)
+        return scope.known[key]
+
+    def at_least_zero(self, value: Linear, hint: str = "length") -> Linear:
+        if value.constant is not None or value.least >= 0:
+            return ZERO if value.least < 0 else value
+        return self.computed("max({0}, 0)", value, hint=hint, least=0)
+
+    def count(self, start: Linear, stop: Linear, step: int) -> Linear:
+        """The length of a range."""
+        return self.in_steps(self.at_least_zero(stop - start if step > 0 else start - stop), abs(step))
+
+    def in_steps(self, distance: Linear, step: int) -> Linear:
+        if distance.constant is not None:
+            return Linear.of(-(-distance.constant // step))
+        return (
+            distance if step == 1 else self.computed(f"{{0}} // {step}", distance + (step - 1), hint="count", least=0)
+        )
+
+    def times(self, one: Linear, other: Linear) -> Linear:
+        for factor, rest in ((one.constant, other), (other.constant, one)):
+            if factor is not None:
+                factors, constant = (rest * factor).terms
+                if abs(constant) < LARGEST_INTEGER and all(abs(each) < LARGEST_FACTOR for each in factors.values()):
+                    return rest * factor
+        least = 0 if min(one.least, other.least) >= 0 else -math.inf
+        product = self.computed("{0} * {1}", one, other, hint="product", least=least)
+        ((symbol, _),) = product.given
+        if symbol not in self.bounded and symbol.checks is not None:
+            check = Apply(f"require(abs(float({{0}}) * {{1}}) < {LARGEST_INTEGER:.0e})", (one, other), acts=True)
+            symbol.checks.append(Assign((), check, self.origin))
+            self.bounded.add(symbol)
+        return product
+
+    def size(self, shape: Sequence[Linear]) -> Linear:
+        size = ONE
+        for length in shape:
+            if size.constant is not None and length.constant is not None or size.same(1) or length.same(1):
+                size = self.times(size, length)
+            else:
+                size = self.computed("{0} * {1}", size, length, hint="size", least=0)
+        return size
+
+    # Checks
+
+    def require(self, template: str, *operands: Expression) -> None:
+        self.do("require({0})", Apply(template, operands))
+
+    def require_small(self, value: Expression) -> None:
+        self.require(f"abs(float({{0}})) < {LARGEST_INTEGER:.0e}", value)
+
+    def keep_small(self, value: Expression) -> None:
+        """For a sum of small symbols that is about to define another. A few steps up or down need no check."""
+        factors, constant = value.terms if isinstance(value, Linear) else (None, 0)
+        if factors is None or sum(map(abs, factors.values())) > 1 or (factors and abs(constant) > 16):
+            self.require_small(value)
+
+    def equate(self, one: Linear, other: Linear) -> Linear:
+        """Assume that two lengths are equal, from where the later of them is defined."""
+        difference = one - other
+        symbol = difference.latest
+        if symbol and symbol.checks is not None and abs(factor := difference.symbols[symbol]) == 1:
+            rest = Linear.of(symbol) - difference * factor
+            check = Apply("require({0} == {1})", (Element(symbol), rest), acts=True)
+            symbol.checks.append(Assign((), check, self.origin))
+            symbol.equals = rest
+        elif difference.constant != 0:
+            self.require("{0} == {1}", one, other)
+        return one
+
+    def require_at_least_zero(self, margin: Linear) -> None:
+        if margin.least >= 0:
+            return
+        scope = self.scope
+        while scope.parent and scope.counter and scope.counter.span:
+            wider = margin.at_lowest(scope.counter)
+            may_be_idle = scope.counter not in margin.symbols and any(each.depth for each in scope.counter.span)
+            if wider.depth == scope.depth or may_be_idle or (wider.constant or 0) < 0:
+                break
+            margin, scope = wider, scope.parent
+        symbol = margin.latest
+        if symbol and symbol.scope is scope and symbol.checks is not None:
+            symbol.checks.append(_Check(margin, self.origin))
+        else:
+            scope.statements.append(_Check(margin, self.origin))
+
+    def position(self, index: Linear, length: Linear) -> Linear:
+        """An index, checked and counted from the start."""
+        if index.least < 0 and (index * -1).least <= 0:
+            key = "checked", index.key, length.key
+            known = next((scope.known[key] for scope in self.scope.chain if key in scope.known), None)
+            checked = Apply("checked({0}, {1})", (index, length), np.int64, acts=True)
+            return known or self.scope.known.setdefault(key, self.integer(checked, "index", 0))
+        position = index if index.least >= 0 else index + length
+        self.require_at_least_zero(length - 1 - position if index.least >= 0 else position)
+        return position
+
+    def broadcast(self, *shapes: Sequence[Linear]) -> tuple[Linear, ...]:
+        """Only a length that is known to be 1 stretches. Any others are taken to be equal."""
+        result = [ONE] * max(map(len, shapes), default=0)
+        for shape in shapes:
+            for axis, length in enumerate(shape, len(result) - len(shape)):
+                if not length.same(1):
+                    result[axis] = length if result[axis].same(1) else self.equate(result[axis], length)
+        return tuple(result)
+
+    # Arrays
+
+    def allocate(self, dtype: Any, shape: Sequence[Linear], hint: str = "") -> Array:
+        variable = Variable(hint or self.hint, dtype, tuple(shape), self.is_named and not hint)
+        self.add(Allocate(variable, self.scope, self.origin))
+        return Array.of(variable)
+
+    @contextlib.contextmanager
+    def loop(self, hint: str, start: Linear, stop: Linear, step: Linear = ONE, **how: bool) -> Iterator[Linear]:
+        """It `may_break`, or `is_pass`."""
+        scope = Scope(self.scope, is_loop=True)
+        counter = Symbol(hint, np.int64, scope=scope)
+        if step.constant:
+            counter.span = (start, stop - 1) if step.constant > 0 else (stop + 1, start)
+            scope.counter = counter if abs(step.constant) == 1 and not how.get("may_break") else None
+        origin = self.origin
+        with self.inside(scope) as body:
+            yield Linear.of(counter)
+        self.add(For(counter, (start, stop, step), body, origin, how.get("is_pass", False)))
+
+    @contextlib.contextmanager
+    def each(self, shape: Sequence[Linear]) -> Iterator[Indices]:
+        """A nest of passes over every index of this shape."""
+        with contextlib.ExitStack() as nest:
+            yield tuple(
+                ZERO if length.same(1) else nest.enter_context(self.loop("", ZERO, length, is_pass=True))
+                for length in shape
+            )
+
+    def tabulate(self, dtype: Any, shape: Sequence[Linear], entry: Callable[[Indices], Any], hint: str = "") -> Array:
+        result = self.allocate(dtype, shape, hint)
+        with self.each(shape) as at:
+            self.store(result[at], entry(at))
+        return result
+
+    def copy(self, value: Numeric, dtype: Any = None, hint: str = "") -> Array:
+        return self.tabulate(dtype or value.dtype, value.shape, value.__getitem__, hint)
+
+    def fit(self, shape: Sequence[Linear], value: Numeric) -> Numeric:
+        """The value, ready to be broadcast to this shape as in an assignment."""
+        extra = len(value.shape) - len(shape)
+        if isinstance(value, Array) and extra > 0:
+            if not all(length.same(1) for length in value.shape[:extra]):
+                raise Uncompilable("a value with more axes than the array that it goes into")
+            value = value.view(value.shape[extra:], lambda at: (*[ZERO] * extra, *at))
+        for mine, theirs in zip(shape[::-1], value.shape[::-1], strict=False):
+            if not theirs.same(1):
+                self.equate(mine, theirs)
+        return value
+
+    def assign(self, target: Array, value: Numeric, update: str = "") -> None:
+        """The two must not overlap."""
+        value = self.fit(target.shape, value)
+        with self.each(target.shape) as at:
+            self.store(target[at], value[at], update)
+
+
+def _with_checks(body: list[Any]) -> list[Statement]:
+    """Of neighbouring checks that differ by a constant, only the strictest stays."""
+    done: list[Statement] = []
+    checked: dict[Any, int] = {}
+    for entry in body:
+        group = entry if isinstance(entry, list) else [entry]
+        for each in sorted(group, key=lambda each: each.margin.terms[1] if isinstance(each, _Check) else -math.inf):
+            if not isinstance(each, _Check):
+                done.append(each)
+                continue
+            symbols, constant = each.margin.key
+            if each.margin.least < 0 and constant < checked.get(symbols, math.inf):
+                checked[symbols] = constant
+                larger = Linear(tuple(term for term in each.margin.symbols.items() if term[1] > 0), max(constant, 0))
+                check = Apply("require({0} >= {1})", (larger, larger - each.margin), acts=True)
+                done.append(Assign((), check, each.origin))
+    return done

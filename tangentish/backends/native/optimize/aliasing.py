@@ -1,0 +1,62 @@
+"""Which array variables of a compiled function may refer to the same memory."""
+
+import collections
+import functools
+from collections.abc import Collection, Iterable
+
+from ..loops.code import Allocate, Statement, statements_in
+from ..loops.integers import Scope, Variable
+from ..loops.writer import Flow
+
+
+class Aliasing:
+    def __init__(self, body: list[Statement], flows: list[Flow], sources: Iterable[object]) -> None:
+        self.sites: dict[Variable, Allocate] = {}
+        self.add_sites(body)
+        self.onward: collections.defaultdict[object, list[Flow]] = collections.defaultdict(list)
+        self._leaders: dict[object, object] = {}
+        for flow in flows:
+            self.onward[flow.source].append(flow)
+            if (one := self.group(flow.source)) is not (other := self.group(flow.target)):
+                self._leaders[one] = other
+        self.roots: collections.defaultdict[object, set[object]] = collections.defaultdict(set)
+        for root in (*self.sites, *sources):
+            for each in self.reach(root):
+                self.roots[each].add(root)
+        self._within_trip = functools.cache(lambda site: self.reach(site, self.sites[site].scope.chain))
+
+    def add_sites(self, body: list[Statement]) -> None:
+        self.sites.update((each.variable, each) for each in statements_in(body) if isinstance(each, Allocate))
+
+    def group(self, variable: object) -> object:
+        """The same for any two variables between which memory flows."""
+        while variable in self._leaders:
+            variable = self._leaders[variable]
+        return variable
+
+    def reach(self, start: object, not_around: Collection[Scope] = ()) -> dict[object, None]:
+        found, pending = {start: None}, [start]
+        while pending:
+            for flow in self.onward.get(pending.pop(), ()):
+                if flow.target not in found and flow.around not in not_around:
+                    found[flow.target] = None
+                    pending.append(flow.target)
+        return found
+
+    def is_private(self, variable: Variable) -> bool:
+        """Whether no other variable ever refers to it."""
+        return variable.is_scalar or (variable in self.sites and variable not in self.onward)
+
+    def may_share(self, one: Variable, other: Variable) -> bool:
+        """An array that each iteration allocates never reuses memory that an earlier iteration still needs."""
+        if one is other:
+            return True
+        if one in self.sites or other in self.sites:
+            return other in self._within_trip(one) if one in self.sites else one in self._within_trip(other)
+        return not self.roots[one].isdisjoint(self.roots[other])
+
+    def holders(self, site: Allocate) -> list[Variable]:
+        """The variables that may carry an earlier iteration's array to where this one is allocated."""
+        flows = (flow for each in self.reach(site.variable) for flow in self.onward.get(each, ()))
+        carried = (flow.target for flow in flows if flow.around in site.scope.chain)
+        return [each for each in dict.fromkeys(carried) if isinstance(each, Variable)]

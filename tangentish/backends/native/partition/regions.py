@@ -1,0 +1,244 @@
+"""Find the longest runs of statements that can be compiled, and put a call in the place of each."""
+
+import collections
+import dataclasses
+import itertools
+
+import numpy as np
+
+from ....analysis.aliases import AliasAnalysis
+from ....errors import Location, Note
+from ....ir import calls, walk
+from ....ir.nodes import Block, Form, If, Loop, Move, Op, Origin, Program, Statement, Var, variables_in
+from ....ir.types import ANY_KEY, UNKNOWN, Opaque
+from ....objects import callables
+from ...python.constants import Subroutine
+from ..kernels import Facts, Kernel, Obstacle, Region
+from ..lower import callbacks
+from ..unit_axes import Units
+from . import obstacles
+from .tapes import localise, tapes_of
+
+# Without a loop, a region has to fuse this many passes to repay its call; more if that call is itself in a loop.
+MIN_PASSES, MIN_PASSES_IN_LOOP = 3, 12
+# Numba takes a second or two for each hundred operations.
+MAX_OPERATIONS = 1000
+
+
+class Regions:
+    def __init__(self, program: Program, units: Units) -> None:
+        self.program, aliases = program, AliasAnalysis(program)
+        self.made = walk.definitions(*program.blocks)
+        self.facts = Facts(aliases, units, tapes_of(program, units), obstacles.views_matter(program, aliases))
+        self.uses = _uses(*program.blocks)
+        self.conditional = _defined_in_branches(program, self.uses)
+        self.left: dict[Statement, tuple[Origin, str]] = {}  # to NumPy, with where and what the obstacle is
+        self.called: list[Op] = []
+        self.kernels: list[Kernel] = []
+        self.names: collections.Counter[str] = collections.Counter()
+        self.handed_to: dict[Var, Var] = {}  # for the tape of one run of an inner loop, its name where it is emptied
+        self.reversed = set(walk.statements(program.reverse))
+
+    def compile(self) -> None:
+        program = self.program
+        if program.cotangent:
+            for block in program.blocks:
+                block.statements = self._statements(block.statements, in_loop=False)
+        else:
+            done = self._statements(program.forward.statements + program.reverse.statements, in_loop=False)
+            first = next((k for k, each in enumerate(done) if each in self.reversed), len(done))
+            program.forward.statements, program.reverse.statements = done[:first], done[first:]
+        given = collections.Counter(var for kernel in self.kernels for var in kernel.region.inputs)
+        uses = _uses(*program.blocks)
+        self.facts.packed.update(
+            var for var in self.facts.tapes if given[each := self.handed_to.get(var, var)] == uses[each]
+        )
+
+    def _statements(self, statements: list[Statement], in_loop: bool) -> list[Statement]:
+        self._rule_out(statements)
+        done: list[Statement] = []
+        pending = collections.deque(statements)
+        while pending:
+            run = self._run(pending)
+            if not run:
+                done.append(statement := pending.popleft())
+                for block in walk.blocks_of(statement):
+                    self._localise_tapes(block)
+                    block.statements = self._statements(block.statements, in_loop or isinstance(statement, Loop))
+                continue
+            done += (loads := self._take_out_loads(run))
+            if run and run[0] not in self.reversed:
+                self.reversed.difference_update(loads)
+            try:
+                done += self._compiled(run, in_loop)
+            except Obstacle as obstacle:
+                self.left[obstacle.statement] = obstacle.origin, obstacle.reason
+                pending.extendleft(reversed(run))
+        return done
+
+    def _localise_tapes(self, block: Block) -> None:
+        for loop in [each for each in block.statements if isinstance(each, Loop)]:
+            if not obstacles.first_obstacle(loop, self.made, self.facts.views_matter):
+                for outer, filled, emptied in localise(loop, block, self.program, self.facts.tapes, self.facts.aliases):
+                    self.handed_to[filled] = emptied
+                    self.facts.tapes[filled] = self.facts.tapes[emptied] = self.facts.tapes.pop(outer)
+                    self.facts.own_tapes.add(emptied)
+                    self.uses[filled] = self.uses[emptied] = self.uses[outer]
+
+    def _rule_out(self, statements: list[Statement]) -> None:
+        entered: list[Op] = []
+        for statement in statements:
+            found = obstacles.first_obstacle(statement, self.made, self.facts.views_matter)
+            if isinstance(statement, Loop) and any(map(self._starts_tape, walk.operations(statement.body))):
+                found = found or (statement.origin, "")  # a checkpoint, which is there to free memory on each iteration
+            if isinstance(statement, If) and self._is_lopsided(statement):
+                found = found or (statement.origin, "")
+            found = found or next((self.left[each] for each in entered if each in self.left), None)
+            if found:
+                self.left[statement] = found
+            if isinstance(statement, Op) and statement.function is Form.ENTER:
+                entered.append(statement)
+            elif isinstance(statement, Op) and statement.function is Form.EXIT:
+                entered.pop()
+
+    def _starts_tape(self, op: Op) -> bool:
+        return op.function is Form.NAME and op.target in self.facts.tapes
+
+    def _is_lopsided(self, branches: If) -> bool:
+        """Whether its branches define or read a variable that exists only if some branch was taken."""
+        arms = walk.blocks_of(branches)
+        defined = (var for each in walk.statements(*arms) for var in walk.bound_by(each))
+        return not self.conditional.isdisjoint([*defined, *(var for arm in arms for var in walk.free_variables(arm))])
+
+    def _run(self, pending: collections.deque[Statement]) -> list[Statement]:
+        """Take statements up to the first obstacle. A with statement goes in whole, or is an obstacle."""
+        run: list[Statement] = []
+        size, opened = 0, list[int]()
+        for statement in itertools.takewhile(lambda each: each not in self.left, pending):
+            size += sum(1 for _ in walk.statements(Block([statement])))
+            function = getattr(statement, "function", None)
+            if size > MAX_OPERATIONS or (function is Form.EXIT and not opened):
+                if not run:
+                    self.left[statement] = statement.origin, "" if function else f"over {MAX_OPERATIONS} operations"
+                break
+            opened = [*opened, len(run)] if function is Form.ENTER else opened[:-1] if function is Form.EXIT else opened
+            run.append(statement)
+        if opened:
+            self.left[run[opened[0]]] = run[opened[0]].origin, ""
+            del run[opened[0] :]
+        for _ in run:
+            pending.popleft()
+        return run
+
+    def _take_out_loads(self, run: list[Statement]) -> list[Statement]:
+        """Those from containers that stay as they are. A compiled function is given the items."""
+        aliases, block, loads = self.facts.aliases, Block(run), list[Statement]()
+        defined = {var for each in walk.statements(block) for var in walk.bound_by(each)}
+        written = {alias_class for each in run for alias_class in aliases.written_classes(each)}
+        for op in walk.operations(block):
+            container = op.args[0] if obstacles.is_fixed_load(op) else None
+            if isinstance(container, Var) and container not in defined and aliases.class_of(container) not in written:
+                loads.append(op)
+                defined.difference_update(op.targets)
+        for each in walk.all_blocks(block):
+            each.statements[:] = [statement for statement in each.statements if statement not in loads]
+        return loads
+
+    def _compiled(self, run: list[Statement], in_loop: bool) -> list[Statement]:
+        """The statements to put in the place of the run."""
+        inside = walk.statements(Block(run))
+        if not any(isinstance(each, Loop) or any(map(calls.is_array, each.operands)) for each in inside):
+            return run
+        region, after = self._region(run, in_loop)
+        kernel = Kernel(region, self.facts)
+        self.called += kernel.w.called
+        if not kernel.has_loop and kernel.passes < (MIN_PASSES_IN_LOOP if in_loop else MIN_PASSES):
+            return run
+        kernel.optimise()
+        if not kernel.has_loop and in_loop and kernel.undone:
+            return run
+        self.kernels.append(kernel)
+        for var, entry in kernel.entries().items():
+            if var in self.facts.tapes:
+                self.facts.tapes[var] = self.facts.tapes[self.handed_to.get(var, var)] = entry
+        call = _call(kernel.subroutine(self._name("loops" if kernel.has_loop else "fused")), region)
+        self.reversed.update(call if run[0] in self.reversed else ())
+        return [*call, *after]
+
+    def _name(self, kind: str) -> str:
+        self.names[kind] += 1
+        return kind if self.names[kind] == 1 else f"{kind}_{self.names[kind]}"
+
+    def _region(self, run: list[Statement], in_loop: bool) -> tuple[Region, list[Statement]]:
+        """Views, ranges and error states do not cross its boundary: they are made again on the other side."""
+        inside, after, outputs = _uses(Block(run)), list[Statement](), list[Var]()
+        for statement in reversed(run):
+            needed = [var for var in statement.targets if self.uses[var] > inside[var]]
+            if needed and isinstance(statement, Op) and _is_remade(statement):
+                after.insert(0, dataclasses.replace(statement, keep=False))
+                inside.subtract(walk.inputs(statement))
+            else:
+                outputs[:0] = needed
+        pulled: list[Statement] = []
+        while True:
+            inputs = walk.free_variables(Block(pulled + run))
+            if not (remade := {op for op in map(self.made.get, inputs) if _is_remade(op) and op not in self.left}):
+                break
+            pulled = [each for each in self.made.values() if each in remade or each in pulled]
+        is_joined = run[0] not in self.reversed
+        reverse = [each for each in run if is_joined and each in self.reversed]
+        forward = pulled + run[: len(run) - len(reverse)]
+        return Region(forward, reverse, inputs, outputs, in_loop), after
+
+    def notes(self) -> list[Note]:
+        found: dict[Location, str] = {}
+        for statement, (origin, reason) in self.left.items():
+            if reason and isinstance(statement, Loop) and statement.mirrors not in self.left:
+                line = statement.origin.location.line
+                found.setdefault(origin.location, f"the loop at line {line} is not compiled, because of {reason}")
+        for statement, (origin, reason) in self.left.items():
+            if reason and isinstance(statement, Op) and not _is_bookkeeping(statement):
+                found.setdefault(origin.location, f"this line is not compiled, because of {reason}")
+        for op in self.called:
+            found.setdefault(
+                op.origin.location, f"{callbacks.name_of(op)} is not compiled, and is called through NumPy"
+            )
+        return [Note(*each) for each in sorted(found.items())]
+
+
+def _is_remade(op: Statement | None) -> bool:
+    if not isinstance(op, Op) or op.function is Form.NAME:
+        return False
+    is_view_or_range = calls.is_trivial(op) and (calls.view_kind(op) == "always" or op.target.type == Opaque(range))
+    return is_view_or_range or op.function is np.errstate
+
+
+def _is_bookkeeping(op: Op) -> bool:
+    is_syntax = isinstance(op.function, Form) or op.function is np.errstate or isinstance(op.function, type)
+    return bool(op.move) or is_syntax or calls.is_trivial(op) or callables.package_of(op.function) == "tangentish"
+
+
+def _defined_in_branches(program: Program, uses: collections.Counter[Var]) -> set[Var]:
+    """And read elsewhere, as by the branch of the reverse sweep that undoes that one."""
+    found: set[Var] = set()
+    for branches in walk.statements(*program.blocks):
+        if isinstance(branches, If):
+            inside = _uses(Block([branches]))
+            defined = (var for each in walk.statements(*walk.blocks_of(branches)) for var in walk.bound_by(each))
+            found.update(var for var in defined if uses[var] > inside[var])
+    return found
+
+
+def _uses(*blocks: Block) -> collections.Counter[Var]:
+    uses = collections.Counter(var for each in walk.statements(*blocks) for var in walk.inputs(each))
+    uses.update(var for block in blocks for var in variables_in(block.results))
+    return uses
+
+
+def _call(function: Subroutine, region: Region) -> list[Statement]:
+    """To later passes, it is code that is not understood, and its results may share memory with its arguments."""
+    origin, result = dataclasses.replace(region.forward[0].origin, quote=()), Var.of(UNKNOWN, "results")
+    call = Op(function, tuple(region.inputs), origin, targets=(result,), keep=True, has_unknown_effects=True)
+    outputs, move = tuple(region.outputs), Move(ANY_KEY, loads=True)
+    unpack = Op(Form.UNPACK, (result,), origin, targets=outputs, unpacks=len(outputs) > 1, move=move)
+    return [call, unpack] if outputs else [call]

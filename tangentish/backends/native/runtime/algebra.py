@@ -1,0 +1,121 @@
+"""Products and factorisations of matrices that are too small to be worth a call into LAPACK."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numba
+from numba.core import types
+
+from .blas import IS_LINKED, product_in_blas
+from .compiler import OPTIONS
+from .memory import in_numpy
+from .views import View, count_matrices, intrinsic, matrix_at
+
+# Multiplications in one product: until BLAS repays its call, and until the way through Python costs nothing.
+_MAX_IN_LOOPS, _MAX_IN_BLAS = (100, 1 << 22) if IS_LINKED else (2500, 2500)
+
+
+def _shared(function: Callable[..., Any]) -> Any:
+    """Compile a function once for arrays of any group."""
+    compiled = numba.njit(**OPTIONS, no_cpython_wrapper=True)(function)
+
+    def typer(typing: Any, operands: Any) -> Any:
+        loose = [each.ungrouped if isinstance(each, View) else types.unliteral(each) for each in operands]
+        inner = typing.resolve_function_type(numba.typeof(compiled), tuple(loose), {})
+
+        def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+            values = [builder.extract_value(args[0], k) for k in range(len(loose))]
+            return context.get_function(numba.typeof(compiled), inner)(builder, values)
+
+        return inner.return_type(types.StarArgTuple(loose)), generate
+
+    return intrinsic(lambda typing, *operands: typer(typing, operands))
+
+
+@_shared
+def factorise(lu: Any, rows: Any) -> Any:
+    """Overwrite a matrix with its LU factors, and `rows` with the swaps made. Gives the determinant, or NaN."""
+    size, determinant = lu.shape[0], 1.0
+    for k in range(size):
+        best = k
+        for i in range(k + 1, size):
+            if abs(lu[i, k]) > abs(lu[best, k]):
+                best = i
+        rows[k] = best
+        if best != k:
+            determinant = -determinant
+            for j in range(size):
+                lu[k, j], lu[best, j] = lu[best, j], lu[k, j]
+        pivot = lu[k, k]
+        if not 1e-30 < abs(pivot) < 1e30:  # what is singular or out of scale is LAPACK's to judge
+            return math.nan
+        determinant = determinant * pivot if abs(determinant) > 1e-270 else 0.0  # never by way of a subnormal
+        for i in range(k + 1, size):
+            lu[i, k] /= pivot
+            for j in range(k + 1, size):
+                lu[i, j] -= lu[i, k] * lu[k, j]
+    return determinant
+
+
+@_shared
+def substitute(triangle: Any, x: Any, is_lower: bool, has_unit_diagonal: bool) -> bool:
+    """Overwrite the columns of `x` with the solutions for them, unless the triangle is singular."""
+    size, columns = x.shape
+    for step in range(size):
+        i = step if is_lower else size - 1 - step
+        pivot = 1.0 if has_unit_diagonal else triangle[i, i]
+        if pivot == 0:
+            return False
+        for j in range(columns):
+            rest = x[i, j]
+            for k in range(0 if is_lower else i + 1, i if is_lower else size):
+                rest -= triangle[i, k] * x[k, j]
+            x[i, j] = rest / pivot
+    return True
+
+
+@_shared
+def solve_factorised(lu: Any, rows: Any, x: Any) -> None:
+    for i in range(x.shape[0]):
+        for j in range(x.shape[1]):
+            x[i, j], x[rows[i], j] = x[rows[i], j], x[i, j]
+    substitute(lu, x, True, True)
+    substitute(lu, x, False, False)
+
+
+@_shared
+def cholesky(a: Any) -> bool:
+    """Overwrite the lower triangle with its factor, if the matrix is positive definite."""
+    for i in range(a.shape[0]):
+        for j in range(i + 1):
+            rest = a[i, j]
+            for k in range(j):
+                rest -= a[i, k] * a[j, k]
+            if i == j and not rest > 0:
+                return False
+            a[i, j] = math.sqrt(rest) if i == j else rest / a[j, j]
+    return True
+
+
+@_shared
+def multiply(memory: Any, a: Any, b: Any, product: Any) -> None:
+    """Of matrices, or of stacks. An operand has one matrix, or as many as the product."""
+    rows, inner, columns = a.shape[-2], a.shape[-1], b.shape[-1]
+    work = rows * inner * columns
+    if work > _MAX_IN_BLAS:
+        in_numpy(memory, "matmul", (a, b, product), "None")
+        return
+    for place in range(count_matrices(product)):
+        left = matrix_at(a, place if count_matrices(a) > 1 else 0)
+        right = matrix_at(b, place if count_matrices(b) > 1 else 0)
+        result = matrix_at(product, place)
+        if work > _MAX_IN_LOOPS:
+            product_in_blas(left, right, result)
+            continue
+        for i in range(rows):
+            for j in range(columns):
+                total = 0.0
+                for k in range(inner):
+                    total += left[i, k] * right[k, j]
+                result[i, j] = total

@@ -1,0 +1,139 @@
+"""A derivative that is called inside a differentiated function: it is compiled first, and its source then inlined."""
+
+import ast
+import dataclasses
+from collections.abc import Hashable, Mapping, Sequence
+from typing import Any
+
+import gast
+
+from .. import runtime
+from ..autodiff.kinks import NeedsCorrection
+from ..backends.python.module import Module
+from ..errors import NotStatic
+from ..frontend import iteration
+from ..frontend.context import Context, NoAliasAssumption
+from ..frontend.entry import Goal, Mode
+from ..frontend.inner import InnerEntry, outline
+from ..frontend.intrinsics.generated import fit_tangents
+from ..frontend.transforms import Transform
+from ..frontend.values import Closure, Frame, Partial
+from ..ir.nodes import Const, Var, tuple_of
+from ..ir.types import may_carry
+from ..syntax.trees import Node
+from .loading import load
+from .pipeline import Outputs, StaticForm, compile_static
+
+
+@dataclasses.dataclass(frozen=True)
+class _Compiled:
+    form: StaticForm
+    function: Const
+    tree: Node
+
+
+@dataclasses.dataclass(frozen=True)
+class _Attempt:
+    outcome: _Compiled | NotStatic
+    assumed: dict[Var, Hashable]  # about the data from outside
+
+
+def lower_derivative(
+    cx: Context,
+    callee: Any,
+    args: Sequence[Any],
+    kwargs: Mapping[str, Any],
+    wrt: list[int],
+    goal: Goal,
+    outputs: Outputs,
+) -> Any:
+    """In forward mode the last of `args` is the tangent."""
+    args, tangents = (args[:-1], args[-1]) if goal.mode is Mode.TANGENT else (args, None)
+    values = [*args, *kwargs.values()]
+    has_floats = [may_carry(values[k].type) for k in wrt]
+    if not (all if goal.mode is Mode.GRADIENT else any)(has_floats):
+        raise cx.refuse("an argument without a float is differentiated")
+    try:
+        entry = InnerEntry(cx, callee, args, kwargs, wrt, goal)
+        compiled = _compile(cx, entry, outputs)
+    except NeedsCorrection:
+        corrected = Partial(Const(_Correcting(tuple(wrt))), (callee,), {})
+        entry = InnerEntry(cx, corrected, args, kwargs, wrt, dataclasses.replace(goal, is_corrected=True))
+        compiled = _compile(cx, entry, outputs)
+
+    inputs = [*entry.given.values(), *compiled.form.extras]
+    if written := compiled.form.written:
+        is_written = [place in written for place in range(len(inputs))]
+        cx.no_alias_assumptions.append(NoAliasAssumption(tuple(zip(inputs, is_written, strict=True))))
+    if tangents:
+        given = dict(
+            zip(wrt, iteration.unpack(cx, tangents, len(wrt)) if outputs.as_tuple else [tangents], strict=True)
+        )
+        fitted = [fit_tangents(cx, values[k], given[k]) for k in sorted(wrt)]
+        if written:  # a tangent might be what is written to
+            fitted = [cx.run(runtime.copy_of, each, Const(runtime.copy_with_strides)) for each in fitted]
+        inputs[len(entry.given) : len(entry.given)] = fitted
+    module = Frame(cx.unique("module"), 0, frozenset(), compiled.function, cx.differentiates)
+    result = cx.call(Closure(compiled.tree, module, {}), inputs)
+    if goal.mode is not Mode.PULLBACK:
+        return result
+    value, pullback = result.items
+    return tuple_of([value, Partial(Const(_FittingCotangent()), (pullback, value), {})])
+
+
+@dataclasses.dataclass(frozen=True)
+class _Correcting(Transform):
+    wrt: tuple[int, ...]
+
+    def lower_call(self, cx: Context, function: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
+        goal = Goal(Mode.CORRECTED, is_helper=True)
+        return lower_derivative(cx, function, args, kwargs, list(self.wrt), goal, Outputs("corrected"))
+
+
+class _FittingCotangent(Transform):
+    def lower_call(self, cx: Context, function: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
+        if len(args) != 2 or kwargs:
+            raise cx.refuse("the arguments do not fit a pullback")
+        return cx.call(function, [fit_tangents(cx, *args)])
+
+
+def _compile(cx: Context, entry: InnerEntry, outputs: Outputs) -> _Compiled:
+    """Every pass over the outer function must get the same tree, or what it learns would never apply."""
+    key = entry.key, outputs
+    known: _Attempt | None = cx.facts.derivatives.get(key)
+    if not known or known.assumed != {var: outline(var.type) for var in known.assumed}:
+        outcome: _Compiled | NotStatic
+        try:
+            form, module = compile_static(entry, outputs)
+            outcome, read = _Compiled(form, Const(load(module)), _tree_of(module)), form.extras
+        except NotStatic as obstacle:  # trying again on each pass would look like progress, and never settle
+            outcome, read = obstacle, list(entry.captures.variables)
+        known = cx.facts.derivatives[key] = _Attempt(outcome, {var: outline(var.type) for var in read})
+    if isinstance(known.outcome, NotStatic):
+        raise known.outcome
+    return known.outcome
+
+
+def _tree_of(module: Module) -> Node:
+    """Each statement answers for the user's statement that it comes from."""
+    tree = gast.ast_to_gast(ast.parse(module.text).body[-1])
+    for node in gast.walk(tree):
+        if isinstance(node, gast.stmt):
+            node.origin = module.origins.get(node.lineno)
+            node.is_implied = node.origin is None
+    return tree
+
+
+def positional_names(callee: Any) -> list[str]:
+    """Those of the parameters of a callable, as the frontend has it."""
+    if isinstance(callee, Closure):
+        return [each.id for each in (*callee.tree.args.posonlyargs, *callee.tree.args.args)]
+    if isinstance(callee, Partial):
+        is_transformed = isinstance(getattr(callee.function, "value", None), Transform)
+        return (
+            positional_names(callee.args[0])
+            if is_transformed
+            else positional_names(callee.function)[len(callee.args) :]
+        )
+    code = getattr(getattr(callee, "value", None), "__code__", None)
+    return list(code.co_varnames[: code.co_argcount]) if code else []

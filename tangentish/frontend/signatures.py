@@ -1,0 +1,170 @@
+"""Describe a value by all that a derivative is specialised on: kinds, dtypes, ranks and container structure.
+
+Descriptions are made afresh for every call, so they are plain tuples that are quick to build and compare.
+"""
+
+import dataclasses
+import functools
+import types
+from collections.abc import Hashable, Iterator
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from ..ir.types import (
+    ANY_KEY,
+    INTERNAL,
+    PYTHON_SCALARS,
+    Cell,
+    ContainerType,
+    Numeric,
+    Opaque,
+    Progress,
+    SingletonType,
+    TupleOf,
+    Type,
+    scalar,
+)
+from ..objects import callables, classes
+from ..objects.arrays import DeviceArray
+from ..objects.registry import RECORD, parts_of, per_class, schema_of
+from ..runtime.checks import is_number_class
+
+# One of: a class; (np.ndarray, dtype, rank), and for a device array its number too; a `SingletonType`; a `Callee`;
+# (class, ((key, description), ...)); (class, frozenset of descriptions).
+TypeSignature: TypeAlias = Any
+
+MAX_ITEMS = 16  # longer tuples, and lists of mixed items, are described by their items' types and not item by item
+MAX_KEYS = 128
+MAX_SHARED = 32  # containers within one that is described each time that it is met
+MAX_DEPTH = 8
+
+_CALLEES = frozenset({types.FunctionType, types.MethodType, functools.partial})
+
+
+def describe(value: Any, depth: int = 0, seen: "_Seen | None" = None) -> TypeSignature:
+    cls = type(value)
+    if cls is np.ndarray:
+        return cls, value.dtype, value.ndim
+    if cls is float or cls is int or cls is str or depth > MAX_DEPTH:
+        return cls
+    if _is_looked_into(cls):
+        return (seen or _Seen()).describe(value, depth)
+    if isinstance(value, DeviceArray):
+        return np.ndarray, value.dtype, value.ndim, value.device.id
+    return SingletonType(value) if value is None or callable(value) or isinstance(value, types.ModuleType) else cls
+
+
+class _Seen:
+    """The containers met so far. One that holds itself, or a large one that is met again, is not looked into."""
+
+    def __init__(self) -> None:
+        self.count = 0
+        self.again: dict[int, tuple[TypeSignature, int]] = {}  # by id: the description, and how many containers it has
+
+    def describe(self, container: Any, depth: int) -> TypeSignature:
+        if known := self.again.get(id(container)):
+            self.count += known[1]
+            return known[0]
+        self.again[id(container)], start = (type(container), 1), self.count
+        self.count += 1
+        description = self._contents(container, depth + 1)
+        if self.count - start <= MAX_SHARED:
+            self.again[id(container)] = description, self.count - start
+        return description
+
+    def _contents(self, value: Any, depth: int) -> TypeSignature:
+        cls = type(value)
+        if cls is list or cls is tuple:
+            items = [describe(item, depth, self) for item in value]
+            kinds = frozenset(items)
+            is_uniform = (cls is list and len(kinds) < 2) or len(items) > MAX_ITEMS
+            return cls, kinds if is_uniform else tuple(enumerate(items))
+        parts = value if cls is dict else parts_of(value) or {}
+        if cls is dict and (len(parts) > MAX_KEYS or not all(type(key) is str or type(key) is int for key in parts)):
+            return cls, frozenset([describe(item, depth, self) for item in parts.values()])
+        return cls, tuple([(key, describe(item, depth, self)) for key, item in parts.items()])
+
+
+@per_class
+def _is_looked_into(cls: Any) -> bool:
+    return cls in (list, tuple, dict) or is_plain_named_tuple(cls) or is_record(cls)
+
+
+def is_plain_named_tuple(cls: Any) -> bool:
+    """Whether it is a named tuple whose items are read as any tuple's are."""
+    methods = (getattr(cls, name) for name in ("__iter__", "__len__", "__getitem__"))
+    return classes.is_named_tuple(cls) and not any(isinstance(each, types.FunctionType) for each in methods)
+
+
+@per_class
+def is_record(cls: Any) -> bool:
+    """Whether it is the user's class, and an instance is nothing but its attributes and so can be made or copied."""
+    if cls is types.SimpleNamespace:
+        return True
+    bases = (base for base in cls.__mro__ if base is not object and base.__module__ not in ("abc", "typing"))
+    is_plain = schema_of(cls) is RECORD and cls.__new__ is object.__new__ and not hasattr(cls, "__del__")
+    return is_plain and callables.is_users_own(cls) and all(map(callables.is_users_own, bases))
+
+
+@dataclasses.dataclass(frozen=True)
+class Callee:
+    """An argument that is a function, a method or a partial one. Guards follow it, so a fresh closure will do."""
+
+    kind: type
+    code: types.CodeType | None
+
+
+def describe_argument(value: Any) -> TypeSignature:
+    if type(value) not in _CALLEES or not (function := callables.underlying_function(value)):
+        return describe(value)
+    return Callee(type(value), function.__code__)
+
+
+def entries_of(description: TypeSignature) -> tuple[tuple[Hashable, TypeSignature], ...] | None:
+    """The items of a container that is described item by item."""
+    listed = isinstance(description, tuple) and len(description) == 2 and isinstance(description[1], tuple)
+    return description[1] if listed else None
+
+
+def leaves_of(description: TypeSignature) -> Iterator[TypeSignature]:
+    if isinstance(description, tuple) and len(description) == 2:
+        entries = entries_of(description)
+        for item in description[1] if entries is None else (item for _, item in entries):
+            yield from leaves_of(item)
+    else:
+        yield description
+
+
+def devices_in(description: TypeSignature) -> set[int]:
+    """The numbers of the GPUs that hold its arrays."""
+    return {leaf[3] for leaf in leaves_of(description) if isinstance(leaf, tuple) and len(leaf) == 4}
+
+
+def type_of(description: TypeSignature, progress: Progress) -> Type:
+    if isinstance(description, Type):
+        return description
+    if isinstance(description, Callee):
+        return INTERNAL
+    if isinstance(description, type):
+        if description in PYTHON_SCALARS or (issubclass(description, np.generic) and is_number_class(description)):
+            return scalar(description)
+        if issubclass(description, np.dtype):
+            return Opaque(np.dtype) if is_number_class(description.type) else Opaque(foreign=True)
+        cls = description
+        return Opaque(cls, foreign=not Opaque(cls).is_inert)
+    cls, contents, *rank = description
+    if cls is np.ndarray:
+        plain = contents.kind in "fciub" and contents.isnative
+        return (
+            Numeric(frozenset({contents.type}), rank[0], True if rank[0] is not None else None)
+            if plain
+            else Opaque(foreign=True)
+        )
+    entries = entries_of(description)
+    if entries is not None and issubclass(cls, tuple):
+        return TupleOf(tuple(type_of(item, progress) for _, item in entries), cls)
+    cell = Cell(progress)
+    for key, item in entries or () if entries is not None else [(ANY_KEY, item) for item in sorted(contents, key=repr)]:
+        cell.store(ANY_KEY if cls is list else key, type_of(item, progress))
+    return ContainerType(cls, cell)

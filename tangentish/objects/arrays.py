@@ -1,0 +1,69 @@
+"""What counts as an array: NumPy's, or CuPy's on a GPU. CuPy is never imported before the program has imported it."""
+
+import sys
+import weakref
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from .registry import per_class
+
+
+@per_class
+def _is_cupy_array(cls: Any) -> bool:
+    return any((base.__module__, base.__name__) == ("cupy", "ndarray") for base in cls.__mro__)
+
+
+class _ByName(type):
+    """Goes by the real class, since asking an object for its `__class__` may run its code."""
+
+    def __instancecheck__(cls, value: object) -> bool:
+        return _is_cupy_array(type(value))
+
+    def __subclasscheck__(cls, other: type) -> bool:
+        return _is_cupy_array(other)
+
+
+class DeviceArray(metaclass=_ByName):
+    """Stands for `cupy.ndarray` in `isinstance`."""
+
+    if TYPE_CHECKING:
+
+        def __array__(self) -> np.ndarray[Any, Any]: ...
+        def __getattr__(self, name: str) -> Any: ...
+
+
+# For `isinstance`. On a GPU a scalar is an array too, of rank 0.
+ARRAY: Any = (np.ndarray, DeviceArray)
+_ON_HOST = (np.ndarray, np.generic, bool)
+
+
+def cupy() -> Any:
+    return sys.modules["cupy"]
+
+
+def library_of(*values: object) -> Any:
+    """The module that makes arrays where these values are."""
+    return cupy() if any(isinstance(value, DeviceArray) for value in values) else np
+
+
+_boxes: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
+
+
+def boxed(value: Any) -> Any:
+    """Note that NumPy would have an array here even if its rank is 0. On a GPU nothing else tells it from a scalar."""
+    if isinstance(value, DeviceArray) and not np.ndim(value):
+        _boxes[id(value)] = value
+    return value
+
+
+def is_array(value: Any) -> bool:
+    """Whether NumPy would have an array here, which `+=` changes in place."""
+    if isinstance(value, np.ndarray):
+        return True
+    return isinstance(value, DeviceArray) and (np.ndim(value) > 0 or id(value) in _boxes)
+
+
+def may_have_any(mask: Any) -> bool:
+    """For skipping a repair that no entry needs. On a GPU, making the repair costs less than waiting to find out."""
+    return not isinstance(mask, _ON_HOST) or bool(np.count_nonzero(mask))

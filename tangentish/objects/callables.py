@@ -1,0 +1,172 @@
+"""What kind of thing a callable is, whose it is, and what it is called."""
+
+import dis
+import functools
+import os
+import site
+import sys
+import sysconfig
+import types
+from typing import Any
+
+from .registry import fields_of
+
+_INSTALLED = tuple(
+    os.path.join(folder, "")
+    for folder in (sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages())
+)
+_OURS = ("tangentish", "tangentish_rules")
+_BUILTIN_METHODS = (types.BuiltinMethodType, types.MethodWrapperType)
+_BUILTIN_MEMBERS = (types.MethodDescriptorType, types.WrapperDescriptorType)
+
+MISSING: Any = object()
+GENERATED = "<derivative>"  # the name of every module that we write
+
+
+def package_of(thing: object) -> str:
+    if isinstance(thing, types.FunctionType):
+        module = thing.__globals__.get("__name__")  # functools.wraps overwrites __module__
+    else:
+        module = thing.__name__ if isinstance(thing, types.ModuleType) else getattr(thing, "__module__", None)
+    return str(module).partition(".")[0]
+
+
+def is_ours(thing: object) -> bool:
+    return package_of(thing) in _OURS
+
+
+def is_ours_by_name(module: object) -> bool:
+    return str(module).partition(".")[0] in _OURS
+
+
+def is_library(thing: types.FunctionType | types.ModuleType | type) -> bool:
+    """Whether a function, class or module is part of Python or of an installed package."""
+    if isinstance(thing, types.FunctionType):
+        file = thing.__globals__.get("__file__")
+    else:
+        module = thing if isinstance(thing, types.ModuleType) else sys.modules.get(thing.__module__)
+        file = getattr(module, "__file__", None)
+    if file is None:
+        return package_of(thing) in sys.stdlib_module_names
+    return _is_installed(file) and package_of(thing) not in (*_OURS, "__main__")
+
+
+def is_users_own(thing: types.FunctionType | types.ModuleType | type) -> bool:
+    """Whether a function, class or module belongs neither to a library nor to this package."""
+    return not is_library(thing) and not is_ours(thing)
+
+
+def is_users(namespace: dict[str, Any], entry_file: str) -> bool:
+    """Whether a module is one that errors should point into, given the file of the differentiated function."""
+    file = namespace.get("__file__") or ""
+    return not is_ours_by_name(namespace.get("__name__")) and (file == entry_file or not _is_installed(file))
+
+
+@functools.cache
+def _is_installed(file: str) -> bool:
+    return file.startswith(_INSTALLED)
+
+
+def underlying_function(function: Any) -> types.FunctionType | None:
+    """The Python function behind a method, a partial application, a derivative or a callable object."""
+    if isinstance(function, types.FunctionType):
+        return function
+    if isinstance(function, types.MethodType):
+        return underlying_function(function.__func__)
+    if isinstance(function, functools.partial):
+        return underlying_function(function.func)
+    if isinstance(function, classmethod | staticmethod):
+        return underlying_function(function.__func__)
+    if not isinstance(function, type) and "__wrapped__" in (fields := fields_of(function)):
+        return underlying_function(fields["__wrapped__"])
+    method = class_attribute(type(function), "__call__")
+    return method if isinstance(method, types.FunctionType) else None
+
+
+def has_stores(code: types.CodeType) -> bool:
+    """Whether it assigns to anything but its own variables."""
+    stores = ("STORE_ATTR", "STORE_SUBSCR", "STORE_SLICE", "STORE_GLOBAL", "STORE_DEREF")
+    return any(each.opname in stores for each in dis.get_instructions(code))
+
+
+def in_cell(position: int, function: Any) -> Any:
+    try:
+        return function.__closure__[position].cell_contents
+    except ValueError:
+        return MISSING
+
+
+class ByIdentity:
+    """Stands for a callable that cannot be hashed, such as a function of ctypes."""
+
+    def __init__(self, function: Any) -> None:
+        self.function, self.__name__ = function, getattr(function, "__name__", type(function).__name__)
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        return self.function(*args, **kwargs)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, ByIdentity) and self.function is other.function
+
+    def __hash__(self) -> int:
+        return id(self.function)
+
+
+def hashable(function: Any) -> Any:
+    try:
+        hash(function)
+    except TypeError:
+        return ByIdentity(function)
+    return function
+
+
+def class_attribute(cls: type, name: str) -> Any:
+    """The attribute as the class body stored it, before any descriptor runs; else `MISSING`."""
+    for base in cls.__mro__:
+        if name in base.__dict__:
+            return base.__dict__[name]
+    return MISSING
+
+
+def unbind(function: Any) -> tuple[Any, Any] | None:
+    """A bound method as the function in its class, and its instance."""
+    if isinstance(function, types.MethodType):
+        return function.__func__, function.__self__
+    if isinstance(function, _BUILTIN_METHODS) and not isinstance(function.__self__, types.ModuleType | type | None):
+        return _builtin_behind(function), function.__self__
+    return None
+
+
+def _builtin_behind(method: Any) -> Any:
+    """One that was reached through `super()` is not what the instance's own class has under that name."""
+    found = getattr(type(method.__self__), method.__name__)
+    if not isinstance(found, types.FunctionType):
+        return found
+    members = (vars(base).get(method.__name__) for base in type(method.__self__).__mro__)
+    return next((each for each in members if isinstance(each, _BUILTIN_MEMBERS)), found)
+
+
+def import_path(thing: object) -> tuple[str, str] | None:
+    """The shortest public module that offers `thing`, and the dotted name that it has there."""
+    if (bound := unbind(thing)) and (owner := import_path(bound[1])):
+        return owner[0], f"{owner[1]}.{bound[0].__name__}"
+    name = getattr(thing, "__qualname__", None) or getattr(thing, "__name__", None)
+    if not isinstance(name, str):
+        return None
+    declared = str(getattr(getattr(thing, "__objclass__", thing), "__module__", None)).split(".")
+    parents = [".".join(declared[: depth + 1]).lstrip("_") for depth in range(len(declared))]
+    # Ufuncs do not say where they come from.
+    for module in (*parents, "numpy", "scipy.special"):
+        found: object = sys.modules.get(module, MISSING)
+        for part in name.split("."):
+            found = getattr(found, "__dict__", {}).get(part, MISSING)
+        if found is thing:
+            return module, name
+    return None
+
+
+def display_name(thing: object) -> str:
+    if path := import_path(thing):
+        module, name = path
+        return name if module in ("builtins", "__main__") else f"{module}.{name}"
+    return str(getattr(thing, "__qualname__", None) or getattr(thing, "__name__", type(thing).__name__))

@@ -1,0 +1,73 @@
+"""NumPy's and SciPy's functions, paired by name with CuPy's. There is one set of rules, and it is NumPy's."""
+
+import functools
+import importlib
+import sys
+import types
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..objects.arrays import DeviceArray
+
+_NAMESPACES = {
+    **{
+        f"numpy{part}": f"cupy{part}"
+        for part in ("", ".linalg", ".fft", ".lib.stride_tricks", ".polynomial.polynomial")
+    },
+    **{f"scipy.{part}": f"cupyx.scipy.{part}" for part in ("special", "linalg", "fft", "signal")},
+}
+# These have rules of their own, since they move data.
+_NOT_ALIKE = ("asarray", "asanyarray")
+
+
+class Counterpart(NamedTuple):
+    function: Any
+    module: str
+    name: str
+
+
+def is_cupys(value: object) -> bool:
+    owners = (value, type(value), getattr(value, "__objclass__", None), type(getattr(value, "__self__", None)))
+    return any(str(getattr(each, "__module__", "")).partition(".")[0] in ("cupy", "cupyx") for each in owners)
+
+
+@functools.cache
+def _names(owner: Any) -> dict[int, list[str]]:
+    """The names of the functions in a module, or of the methods and attributes of a class, by their ids."""
+    found: dict[int, list[str]] = {}
+    for namespace in owner.__mro__[:-1] if isinstance(owner, type) else (owner,):
+        for name, value in list(vars(namespace).items()):
+            is_method = isinstance(owner, type) and hasattr(value, "__get__")
+            is_function = name[0] != "_" and callable(value) and not isinstance(value, type)
+            if is_method or is_function or name in ("r_", "c_", "broadcast"):
+                found.setdefault(id(value), []).append(name)
+    return found
+
+
+def numpy_counterpart(value: Any) -> Any:
+    """What a function or method of CuPy's is in NumPy or SciPy. Anything else is returned as it is."""
+    if "cupy" not in sys.modules:
+        return value
+    for cls in ("ndarray", "flatiter"):
+        for name in _names(getattr(sys.modules["cupy"], cls)).get(id(value), ()):
+            return getattr(getattr(np, cls), name, value)
+    if not is_cupys(value):
+        return value
+    if isinstance(value, types.MethodType | types.BuiltinMethodType) and not isinstance(value.__self__, DeviceArray):
+        if isinstance(ufunc := numpy_counterpart(value.__self__), np.ufunc):
+            return getattr(ufunc, value.__name__)
+    for host, device in _NAMESPACES.items():
+        for name in _names(sys.modules[device]).get(id(value), ()) if device in sys.modules else ():
+            if name not in _NOT_ALIKE and hasattr(module := importlib.import_module(host), name):
+                return getattr(module, name)
+    return value
+
+
+def cupy_counterpart(function: Any) -> Counterpart | None:
+    """CuPy's function of the same name, if it has one."""
+    for host, device in _NAMESPACES.items():
+        for name in _names(sys.modules[host]).get(id(function), ()) if host in sys.modules else ():
+            if hasattr(module := importlib.import_module(device), name):
+                return Counterpart(getattr(module, name), device, name)
+    return None

@@ -1,0 +1,120 @@
+"""An object that a user's template reads, as it was when the operation ran.
+
+It cannot simply be copied, since it may own a handle or be compared by identity. Only the parts that change are.
+"""
+
+import functools
+import types
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..objects.arrays import ARRAY, DeviceArray
+from ..objects.registry import CONTAINERS, parts_of, schema_of
+from .checks import unsupported
+from .custom_calls import has_same_entries
+from .shadows import snapshot
+
+
+class Remembered(NamedTuple):
+    value: Any
+    states: dict[int, tuple[Any, Any]]  # by id, each thing within it, with its parts by key or, for an array, a copy
+
+
+def remember(value: Any, copy_array: Callable[[Any], Any] = snapshot) -> Remembered:
+    states: dict[int, tuple[Any, Any]] = {}
+    pending = [value]
+    while pending:
+        if id(each := pending.pop()) in states:
+            continue
+        if isinstance(each, ARRAY):
+            states[id(each)] = each, copy_array(each)
+        elif (parts := _parts(each)) is not None:
+            states[id(each)] = each, parts
+            pending += parts.values()
+    return Remembered(value, states)
+
+
+def recall(remembered: Remembered) -> Any:
+    value, states = remembered
+    stale = {key for key, (each, state) in states.items() if _has_changed(each, state)}
+    held = {key: set(map(id, state.values())) for key, (_, state) in states.items() if isinstance(state, dict)}
+    while holders := {key for key in held.keys() - stale if held[key] & stale}:
+        stale |= holders
+    # What can be filled in later is made first, since its parts may lead back to it.
+    blanks = {key: blank for key in stale if (blank := _blank(states[key][0])) is not None}
+
+    def as_it_was(each: Any) -> Any:
+        if id(each) not in stale or id(each) in blanks:
+            return blanks.get(id(each), each)
+        state = states[id(each)][1]
+        return state if isinstance(each, ARRAY) else _made(each, list(map(as_it_was, state.values())))
+
+    for key, blank in blanks.items():
+        _fill(blank, {name: as_it_was(part) for name, part in states[key][1].items()})
+    return as_it_was(value)
+
+
+def _parts(value: Any) -> dict[Any, Any] | None:
+    """None for what cannot change, or cannot be looked into."""
+    match value:
+        case types.FunctionType():
+            return dict(enumerate(value.__closure__ or ()))
+        case types.CellType():
+            return {"cell_contents": value.cell_contents} if value != types.CellType() else {}
+        case types.MethodType():
+            return {0: value.__func__, 1: value.__self__}
+        case functools.partial():
+            return {0: value.func, 1: value.args, 2: value.keywords}
+    return parts_of(value)
+
+
+def has_changed(remembered: Remembered, holder: Any) -> bool:
+    """Whether a new container differs from the remembered one, or anything in it has changed.
+
+    Arrays on a GPU are left out, since comparing them would wait for it.
+    """
+    pairs = ((holder if each is remembered.value else each, state) for each, state in remembered.states.values())
+    return any(_has_changed(each, state) for each, state in pairs if not isinstance(each, DeviceArray))
+
+
+def _has_changed(value: Any, state: Any) -> bool:
+    if isinstance(value, ARRAY):
+        return not (isinstance(value, np.ndarray) and has_same_entries(value, state))
+    parts = _parts(value) or {}
+    return parts.keys() != state.keys() or not all(_is_same(part, state[key]) for key, part in parts.items())
+
+
+def _is_same(one: Any, other: Any) -> bool:
+    return one is other or (type(one) is type(other) and isinstance(one, float | int | str) and one == other)
+
+
+def _blank(value: Any) -> Any:
+    if isinstance(value, types.CellType):
+        return types.CellType()
+    if not (schema := schema_of(type(value))) or not schema.fill:
+        return None
+    if hasattr(cls := type(value), "__del__"):
+        unsupported(f"a {cls.__name__} that the template reads has changed, and is not copied because it has __del__")
+    return schema.build(value, {})
+
+
+def _fill(blank: Any, parts: dict[Any, Any]) -> None:
+    if (schema := schema_of(type(blank))) and schema.fill:
+        schema.fill(blank, parts)
+    elif parts:
+        blank.cell_contents = parts["cell_contents"]
+
+
+def _made(like: Any, parts: list[Any]) -> Any:
+    match like:
+        case types.FunctionType():
+            function = types.FunctionType(like.__code__, like.__globals__, None, like.__defaults__, tuple(parts))
+            function.__kwdefaults__ = like.__kwdefaults__
+            return function
+        case types.MethodType():
+            return types.MethodType(*parts)
+        case functools.partial():
+            return functools.partial(parts[0], *parts[1], **parts[2])
+    return CONTAINERS[tuple].build(like, dict(enumerate(parts)))

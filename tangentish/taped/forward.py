@@ -1,0 +1,110 @@
+"""Forward mode on the tape's table: each operation's tangent is computed at once, and nothing is recorded."""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from ..errors import Unsupported
+from ..objects.arrays import ARRAY
+from ..runtime import check_shape, copy_of, snapshot, zero_tangent
+from ..runtime.checks import is_numeric
+from ..runtime.overwriting import with_scratch
+from ..runtime.structures import leaves, map_leaves
+from ..runtime.transfers import to_host
+from ..templates.pushforward import pushforward
+from ..templates.rule import Rule
+from ..templates.tangent_templates import Term
+from .anomalies import Moment
+from .tape import Application, Tape
+
+
+class ForwardTape(Tape):
+    """A slot's `adjoint` holds its tangent."""
+
+    overwritten: Moment | None = None  # when an array was last left with scratch in it
+
+    def record(self, application: Application, moment: Moment) -> Any:
+        rule, arguments = application.rule, application.arguments
+        if rule.writes:
+            self.table.activate(arguments[rule.writes])
+        overwrites = not rule.linear and (rule.writes or any(name.startswith("overwrite") for name in arguments))
+        before = {name: self.run(snapshot, value) for name, value in arguments.items()} if overwrites else arguments
+        result, is_view = self.execute(application, moment)
+        if not is_view and (rule.writes or self.places(result)):
+            self.overwritten = moment if application.function is with_scratch else self.overwritten
+            self.follow(application, before, result, moment)
+        return result
+
+    def follow(self, application: Application, before: dict[str, Any], result: Any, moment: Moment) -> None:
+        """Give an active result its tangent. `before` has the arguments as the operation found them."""
+        rule, arguments = application.rule, application.arguments
+        active = frozenset(name for name in rule.operands if self.places(arguments.get(name)))
+        dtype = self.dtype_of(application)
+        is_complex = dtype.kind == "c" or any(map(np.iscomplexobj, leaves(result)))
+        known = application.named(result) | before
+        with np.errstate(all="ignore"):
+            for term in pushforward(rule, active, True, is_complex):
+                tangent = self._evaluate(application, term, known, dtype)
+                if self.watch:
+                    self.watch.suspect(tangent, application.name, moment)
+                if not rule.writes:
+                    self._credit(rule, result, tangent, moment)
+
+    def _evaluate(self, application: Application, term: Term, known: dict[str, Any], dtype: Any) -> Any:
+        rule, arguments = application.rule, application.arguments
+        tangents = {name: self.tangent_of(arguments.get(name, rule.default(name))) for name in term.operands}
+        if not term.function:
+            return application.call_with(tangents)
+        inputs = [self.as_numpy(known[name], dtype) if name in rule.operands else known[name] for name in term.inputs]
+        inputs = [
+            self.promoted(application, *each, known[rule.result]) for each in zip(term.inputs, inputs, strict=True)
+        ]
+        try:
+            return self.run(term.function, *tangents.values(), *inputs)[0]
+        except NotImplementedError as error:
+            raise Unsupported.case(error) from None
+
+    def tangent_of(self, value: Any) -> Any:
+        if isinstance(value, list | tuple):
+            return (
+                type(value)(map(self.tangent_of, value)) if type(value) is tuple else list(map(self.tangent_of, value))
+            )
+        if not (place := self.table.place(value)):
+            if not is_numeric(value):  # None, say, or a range in a list of arrays
+                return np.zeros(np.shape(value)) if np.ndim(value) else value
+            return zero_tangent(value)[()]
+        found = place.buffer() if isinstance(value, ARRAY) else place.read()
+        return zero_tangent(value)[()] if found is None else found
+
+    def _credit(self, rule: Rule, result: Any, tangent: Any, moment: Moment) -> None:
+        if tangent is None:
+            return
+        if isinstance(result, list | tuple):
+            for position, part in enumerate(result):
+                self._credit(rule, part, self.run(operator.getitem, tangent, position), moment)
+        elif place := self.table.place(result):
+            if not rule.elementwise:
+                check_shape(tangent, np.shape(result), rule.describe_tangent(), *moment.location)
+            is_boxed = isinstance(tangent, ARRAY) and not isinstance(result, ARRAY)
+            place.add(self.run(operator.getitem, tangent, ()) if is_boxed else tangent, self.run)
+
+    def seed(self, value: Any, tangent: Any) -> None:
+        def plant(leaf: Any, part: Any) -> None:
+            if part is not None and (place := self.table.place(leaf)):
+                place.add(part, self.run)
+
+        map_leaves(plant, value, tangent)
+
+    def call_compiled(self, run: Callable[[Any], Any], operands: tuple[Any, ...]) -> Any:
+        if ran := run(map_leaves(self.adjoint_of, copy_of(operands))):
+            self.seed(result := self.register(ran[0], []), ran[1])
+            return result
+        return None
+
+    def slopes(self, values: list[Any], weights: list[Any], inputs: Any) -> list[Any]:
+        return [to_host(self.tangent_of(each)) for each in values]
+
+    def insert(self, subject: Any, body: Callable[[Any], Any], moment: Moment) -> None:
+        """The body belongs to a reverse sweep, and there is none."""
