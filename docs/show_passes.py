@@ -1,6 +1,7 @@
 """Write passes.md by watching the pipeline at work: `.venv/bin/python docs/show_passes.py`."""
 
 import collections
+import contextlib
 import difflib
 import inspect
 import textwrap
@@ -10,6 +11,7 @@ from unittest import mock
 import numpy as np
 
 import tangentish
+from tangentish.backends.python import backend
 from tangentish.driver import pipeline
 from tangentish.ir.nodes import Aggregate, Attribute, Const, Form, If, Loop, Method
 
@@ -109,7 +111,10 @@ def snapshots():
 
         return run
 
-    with mock.patch.multiple(pipeline, **{name: watched(name, getattr(pipeline, name)) for name in PASSES}):
+    with contextlib.ExitStack() as stack:
+        for name in PASSES:
+            home = pipeline if hasattr(pipeline, name) else backend
+            stack.enter_context(mock.patch.object(home, name, watched(name, getattr(home, name))))
         return found, tangentish.source(tangentish.grad(decay), *ARGUMENTS)
 
 

@@ -31,6 +31,13 @@ def _cache_of_its_own(tmp_path_factory):
     os.environ["TANGENTISH_CACHE"] = str(tmp_path_factory.mktemp("cache"))
 
 
+@pytest.fixture(scope="session", autouse=True)
+def _verify_every_pass():
+    from tangentish.driver import pipeline
+
+    pipeline.verifies_every_pass = True
+
+
 @pytest.fixture(params=["static", "taped"])
 def grad(request):
     """`tangentish.grad`, with a check that the call ran in the form under test."""

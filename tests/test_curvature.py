@@ -52,7 +52,7 @@ def softplus(x):
     return np.maximum(x, 0.0) + np.log1p(np.exp(-np.abs(2.0 * x))) / 2.0
 
 
-def squared_on_the_next_trip(x):
+def squared_on_the_next_iteration(x):
     total, sizes = 0.0, [0.0]
     for k in range(3):
         total += sizes[-1] * sizes[-1]
@@ -69,7 +69,7 @@ def stored_and_then_squared(x):
 IN_BOTH_FORMS = {
     "Matern": (matern, -3.0 * EYE),
     "softplus": (lambda x: softplus(x[0]) ** 2, np.diag([0.5 + math.log(2.0) / 2.0, 0.0])),
-    "on the next iteration": (squared_on_the_next_trip, 2.0 * EYE),
+    "on the next iteration": (squared_on_the_next_iteration, 2.0 * EYE),
     "stored": (stored_and_then_squared, 2.0 * EYE),
     "along an axis": (lambda x: np.sum(np.exp(-(norm(EYE * x, axis=1) ** 2))), -2.0 * EYE),
 }

@@ -2,6 +2,7 @@
 
 import ctypes
 import functools
+import re
 import zlib
 
 import numpy as np
@@ -9,7 +10,7 @@ import pytest
 from checker import check_pullback, check_tangent
 from forms import FORMS, FORWARD_FORMS
 
-from tangentish import TangentishError, adjoint, d, grad, hvp, jvp, tangent
+from tangentish import TangentishError, adjoint, d, explain, grad, hvp, jvp, source, tangent
 
 
 class Compiled:
@@ -259,3 +260,32 @@ def test_a_global_of_a_template_that_is_differentiated():
     for run in (grad(f), lambda x: jvp(f, (x,), (x,))):
         with pytest.raises(TangentishError, match="reads WEIGHTS, which is differentiated"):
             run(np.ones(3))
+
+
+def smooth_step(x):
+    return x * x / (1.0 + x * x)
+
+
+@adjoint(smooth_step, elementwise=True)
+def smooth_step_rule(y, x):
+    d[x] = d[y] * 3.0 * (1.0 - y)  # not the true slope, so the tests can tell that it is used
+
+
+def sum_of_steps(x, gains):
+    total = 0.0
+    for gain in gains:
+        total += np.sum(smooth_step(x) * x * gain) + smooth_step(gain * x[0])
+    return total
+
+
+@pytest.mark.parametrize("jit", [False, True])
+def test_an_operation_in_plain_numpy_is_hoisted_and_compiled(jit):
+    x, gains = np.array([0.5, 2.0]), np.array([1.0, 3.0])
+    derivative = grad(sum_of_steps, jit=jit)
+    want = 4.0 * (smooth_step(x) + 3.0 * (1.0 - smooth_step(x)) * x)
+    want[0] += np.sum(3.0 * (1.0 - smooth_step(gains * x[0])) * gains)
+    np.testing.assert_allclose(derivative(x, gains), want)
+    assert explain(derivative) == []
+    text = source(derivative)
+    assert "call_checked" not in text
+    assert "smooth_step(" not in re.sub("#.*", "", text) if jit else text.index("= smooth_step(x)") < text.index("for ")

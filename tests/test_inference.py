@@ -7,7 +7,9 @@ from hypothesis import settings
 from samples import ALL
 
 from tangentish.errors import Location, NotStatic
-from tangentish.frontend.entry import Argument, Goal, Mode, OuterEntry
+from tangentish.frontend.context import Mode
+from tangentish.frontend.entry import Argument, Goal, OuterEntry
+from tangentish.frontend.lowering import until_stable
 from tangentish.frontend.signatures import describe
 from tangentish.ir.nodes import Aggregate, Var
 from tangentish.ir.types import Numeric
@@ -28,7 +30,8 @@ def test_types_and_shapes(sample):
         args = sample.draw(seed)
         arguments = [Argument(f"arg{k}", describe(each), False, False) for k, each in enumerate(args)]
         try:
-            lowered = OuterEntry(sample.function, arguments, Location("", 0), Goal(Mode.PULLBACK)).lower()
+            entry = OuterEntry(sample.function, arguments, Location("", 0), Goal(Mode.PULLBACK))
+            lowered = until_stable(entry.knowledge, entry.lower)
         except NotStatic:
             continue
         lengths = {}

@@ -15,7 +15,7 @@ for entry in importlib.metadata.entry_points(group="tangentish.rules"):
     if importlib.util.find_spec(entry.name.partition(".")[0]):
         importlib.import_module(entry.name)
 
-BUILT_IN = {operation: rule for operation, rule in registry.all_rules().items() if rule.is_built_in}
+BUILT_IN = {operation: rule for operation, rule in registry.all_rules().items() if rule.packaged}
 
 
 def test_every_template_is_well_formed():

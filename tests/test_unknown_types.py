@@ -54,7 +54,7 @@ def test_they_have_the_derivatives_of_known_ones(function):
     assert_same(grad(lambda x: grad(forgetful)(x) @ V)(X), curvature, 1e-12)
 
 
-def test_a_gradient_inserted_in_a_loop_is_replaced_once_a_trip():
+def test_a_gradient_inserted_in_a_loop_is_replaced_once_a_iteration():
     def f(x):
         y = x * json.loads("1.0")
         for _ in range(3):

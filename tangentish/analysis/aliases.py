@@ -120,25 +120,25 @@ class AliasAnalysis:
             yield from (self.class_of(each) for each in op.writes if isinstance(each, Var))
 
     def _visit(self, block: Block, loops: tuple[Loop, ...]) -> None:
-        for statement in block.statements:
+        for statement in walk.in_scope(block.statements):
             self.clock += 1
             self.position[statement] = self.clock
             if isinstance(statement, Op):
                 self._visit_op(statement, loops)
-            else:
-                self._visit_region(statement, loops)
+            elif isinstance(statement, If | Loop):
+                self._visit_control_flow(statement, loops)
             self.position.update(dict.fromkeys(statement.targets, self.clock))
 
-    def _visit_region(self, region: If | Loop, loops: tuple[Loop, ...]) -> None:
-        if isinstance(region, Loop):
-            self.position.update(dict.fromkeys(region.bound, self.clock))
-            loops += (region,)
-        for block in walk.blocks_of(region):
+    def _visit_control_flow(self, statement: If | Loop, loops: tuple[Loop, ...]) -> None:
+        if isinstance(statement, Loop):
+            self.position.update(dict.fromkeys(statement.bound, self.clock))
+            loops += (statement,)
+        for block in walk.blocks_of(statement):
             self._visit(block, loops)
         self.clock += 1
-        if isinstance(region, Loop):
-            self.end[region] = self.clock
-        for chosen, value in walk.joins(region):
+        if isinstance(statement, Loop):
+            self.end[statement] = self.clock
+        for chosen, value in walk.joins(statement):
             self._alias(chosen, value)
 
     def _visit_op(self, op: Op, loops: tuple[Loop, ...]) -> None:

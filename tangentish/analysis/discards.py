@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable
 import numpy as np
 
 from ..ir import calls, shape_inference, walk
-from ..ir.nodes import Aggregate, Block, Const, If, Loop, Op, Value, Var, variables_in
+from ..ir.nodes import Aggregate, Block, Const, If, Loop, Op, Region, Value, Var, variables_in
 from ..ir.types import PYTHON_SCALARS
 from ..runtime.indexing import add_in_place, subtract_in_place
 from .activity import Activity, Vertex, reach
@@ -140,13 +140,15 @@ def _used_whole(forward: Block, result: Value, partial: set[Var], selects: Calla
     broken: set[Var] = set()  # loop variables that an iteration may leave unused
 
     def visit(block: Block, used: list[Value], bound: list[Var]) -> None:
-        local = {*bound, *(var for statement in block.statements for var in statement.targets)} - partial
+        local = {*bound, *walk.defined_by(*block.statements)} - partial
 
         def use(*values: Value) -> None:
             whole.update(local.intersection(variables_in(values)))
 
         use(*used)
-        for statement in reversed(block.statements):
+        for statement in reversed(list(walk.in_scope(block.statements))):
+            if isinstance(statement, Region):
+                continue
             if isinstance(statement, If):
                 for arm in walk.blocks_of(statement):
                     visit(

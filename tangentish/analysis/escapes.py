@@ -16,7 +16,7 @@ from ..ir import calls, walk
 from ..ir.nodes import Attribute, Const, Form, Loop, Method, Op, Value, Var, variables_in
 from ..ir.types import ContainerType, Numeric, Opaque
 from ..objects import callables
-from ..syntax.operators import CONVERSIONS, MATCHES, ROUNDINGS, SUBTRACTIONS, is_fine_rounding
+from ..semantics.operators import CONVERSIONS, MATCHES, ROUNDINGS, SUBTRACTIONS, is_fine_rounding
 from .activity import Activity, Vertex, is_container, reach
 
 _READS = ("getvalue", "read", "readline", "readlines", "read_text")

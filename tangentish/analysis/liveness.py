@@ -42,7 +42,7 @@ class Liveness:
         """Walk backwards; return the outer variables that this made live."""
         made_live = self.dying_at_end[block] = self._use(self.reads([*block.results, *extra]))
         made_live = list(made_live)
-        for statement in reversed(block.statements):
+        for statement in reversed(list(walk.in_scope(block.statements))):
             if self.skips(statement):
                 continue
             if isinstance(statement, Op):

@@ -6,8 +6,7 @@ from typing import Any
 
 from ..frontend.context import Context
 from ..frontend.transforms import Transform
-from ..ir.calls import EFFECTFUL
-from ..ir.nodes import Form, Op
+from ..ir import nodes
 from ..taped.table import Run
 from . import pickling
 from .makers import Function, nestable, require_function
@@ -24,12 +23,9 @@ def checkpoint(f: Function) -> Any:
 @dataclass(frozen=True)
 class _Recomputing(Transform):
     def lower_call(self, cx: Context, function: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
-        site, origin = cx.unique("checkpoint"), cx.origin
-        cx.append(Op(Form.CHECKPOINT, (), origin, rule=EFFECTFUL, keep=True, site=site))
-        try:
+        cx.append(region := nodes.Checkpoint(nodes.Block(), cx.origin))
+        with cx.inside(region.body):
             return cx.call(function, args, kwargs)
-        finally:
-            cx.append(Op(Form.RESUME, (), origin, rule=EFFECTFUL, keep=True, site=site))
 
 
 class Checkpoint(Wrapper):

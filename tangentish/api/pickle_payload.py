@@ -116,7 +116,8 @@ def register(operation: Any, fields: dict[str, Any]) -> None:
     is_ours = known is not None and _senders.get(known) == os.getpid()
     if not (is_ours and all(_is_copy(value, getattr(known, name, None)) for name, value in fields.items())):
         is_built_in = callables.is_ours(fields["template"])  # a user may have added only a tangent
-        registry.replace(operation, Rule(**{**fields, "is_built_in": is_built_in}))
+        fields = {name: value for name, value in fields.items() if name != "is_built_in"}
+        registry.replace(operation, Rule(**{**fields, **dict.fromkeys(("trusted", "numpy_like"), is_built_in)}))
 
 
 def _is_copy(value: Any, original: Any) -> bool:

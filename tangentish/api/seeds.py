@@ -12,7 +12,7 @@ from ..errors import refusal
 from ..runtime import copy_of, finish_gradient, fit_tangent
 from ..runtime.checks import is_numeric
 from ..runtime.structures import children, is_inexact, map_leaves
-from ..runtime.tangents import check_structure
+from ..runtime.tangents import check_structure, with_zeros
 from ..taped.interpreter import Nested
 from ..taped.table import Run
 from . import foreign
@@ -91,7 +91,7 @@ class Pullback(Nested):
     def __call__(self, cotangent: Any) -> Any:
         _require_match(self._value, cotangent, "cotangent", "value")
         with self._running:
-            return self._sweep(map_leaves(_or_zeros, self._value, self._run(finish_gradient, self._value, cotangent)))
+            return self._sweep(with_zeros(self._value, self._run(finish_gradient, self._value, cotangent)))
 
     def call_within(self, run: Run, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         if self._run != run:
@@ -99,8 +99,3 @@ class Pullback(Nested):
                 caller(), "this pullback was made outside the function being differentiated", "Call vjp inside it."
             )
         return self(*args, **kwargs)
-
-
-def _or_zeros(leaf: Any, cotangent: Any) -> Any:
-    """For a result that is an integer this time, and might have been a float."""
-    return np.zeros(np.shape(leaf))[()] if cotangent is None and is_numeric(leaf) else cotangent

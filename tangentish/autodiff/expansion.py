@@ -79,13 +79,13 @@ def expand(cx: Context, site: Any, function: Any, args: list[Any], buffers: list
             raise cx.doubt
         return block, result
 
-    block, result = until_stable(cx.facts, attempt)
+    block, result = until_stable(lambda: cx.facts.progress.changes, attempt)
     own = {root(cx, each) for each in buffers} | {var for each in walk.statements(block) for var in walk.bound_by(each)}
     if any(root(cx, each) not in own for inner in walk.operations(block) for each in inner.writes):
         with cx.plainly():  # the template writes into a temporary, which simplifying made an alias of an input
-            block, result = until_stable(cx.facts, attempt)
+            block, result = until_stable(lambda: cx.facts.progress.changes, attempt)
     cx.block.statements += block.statements
-    made = {var for each in block.statements for var in each.targets}
+    made = set(walk.defined_by(*block.statements))
     chosen = {each for each in made if each.type.optional and each not in cx.definitions}
     return [inlining.inline(cx, Const(_or_zero), [each], {}) if each in chosen else each for each in result.items], made
 
@@ -103,4 +103,4 @@ def is_writeable(cx: Context, value: Any) -> bool:
         if op.function not in _KEEP_OWNERSHIP:
             return False
         value = op.args[0]
-    return not op or (op.rule is not None and op.rule.is_built_in)
+    return not op or (op.rule is not None and op.rule.trusted)

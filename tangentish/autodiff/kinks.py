@@ -18,7 +18,7 @@ from ..frontend.entry import Entry, Lowered
 from ..frontend.lowering import Lowering
 from ..frontend.shortcuts import Shortcuts
 from ..ir import calls, walk
-from ..ir.nodes import Aggregate, Const, Form, Op, Program, Value, Var, tuple_of, variables_in
+from ..ir.nodes import Aggregate, Const, Form, Insertion, Op, Program, Value, Var, tuple_of, variables_in
 from ..ir.types import may_carry
 from ..runtime.kinks import probe_for
 from ..templates import kinks
@@ -49,7 +49,7 @@ def stop_at_kinks(entry: Entry, program: Program, found: Iterable[Op]) -> None:
 def correct_curvature(entry: Entry, lowered: Lowered, activity: Activity) -> None:
     """Make the program return its own result, with second derivatives that allow for its kinks."""
     program = lowered.program
-    if any(op.insertion for op in walk.operations(program.forward)):
+    if any(isinstance(op.function, Insertion) for op in walk.operations(program.forward)):
         raise NotStatic("insert_grad_of is beside a kink, in a function that is differentiated twice")
     correction = _Correction(entry, lowered)
     correction.split_roots(set(curved_kinks(activity)))

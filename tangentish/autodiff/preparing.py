@@ -1,6 +1,7 @@
-"""Lower a function until it is fit to differentiate.
+"""Lower a function and analyse it, until it is fit to differentiate.
 
-Lowering has to guess which values are constant and which are aliased. The analyses know, and correct it.
+Input: an `Entry`. Output: its program, and which values are active. Lowering guesses at types, at which values are
+constant and at which are aliased. Each pass records what it or the analyses learnt, and the last one learns nothing.
 """
 
 import itertools
@@ -13,38 +14,47 @@ from ..analysis.liveness import Liveness
 from ..errors import NotStatic
 from ..frontend.context import Facts
 from ..frontend.entry import Entry, Goal, Lowered
+from ..frontend.lowering import until_stable
 from ..ir import calls, walk
 from ..ir.nodes import Aggregate, Form, Op, Program, Value, Var, variables_in
 from ..ir.types import is_reference
 from ..optimize.dead_code import remove_dead_code
 from ..runtime import check_discrete, check_numeric
-from ..templates.options import discard
+from ..semantics.options import discard
 from .custom_calls import allow_constant_writes, check_views
-
-MAX_REVISIONS = 12
 
 
 def prepare(entry: Entry) -> tuple[Lowered, Activity]:
-    for _ in range(MAX_REVISIONS):
-        lowered = entry.lower()
-        program = lowered.program
-        program.parameters += entry.captures.variables
-        # An unused input still has a gradient, and an unused `a += b` may yet turn out to be a write.
-        updates = (op.target for op in walk.operations(program.forward) if op.augmented and op.targets)
-        remove_dead_code(program, [*lowered.copies, *updates])
-        aliases = AliasAnalysis(program, lowered.copies)
-        activity = Activity(program, aliases, lowered.copies, lowered.result)
-        if allow_constant_writes(activity):
-            aliases = AliasAnalysis(program, lowered.copies)
-            activity = Activity(program, aliases, lowered.copies, lowered.result)
-        corrections = _find_shared(entry.facts, program, aliases), _find_constants(entry.facts, lowered, activity)
-        if not any(corrections) and not _find_observed(entry.facts, activity):
-            activity.require_rules()
-            Escapes(activity, lowered.result, _globals_given_values(entry, activity)).require_none()
-            _require_separate(lowered, aliases)
-            check_views(activity)
-            return lowered, activity
-    raise NotStatic("which of its values are constant does not settle")
+    def attempt() -> tuple[Lowered, Activity] | None:
+        known, lowered = entry.knowledge(), entry.lower()
+        if entry.knowledge() != known:
+            return None
+        activity = _analyse(entry, lowered)
+        return None if _corrects_guesses(entry.facts, lowered, activity) else (lowered, activity)
+
+    lowered, activity = until_stable(entry.knowledge, attempt)
+    activity.require_rules()
+    Escapes(activity, lowered.result, _globals_given_values(entry, activity)).require_none()
+    _require_separate(lowered, activity.aliases)
+    check_views(activity)
+    return lowered, activity
+
+
+def _analyse(entry: Entry, lowered: Lowered) -> Activity:
+    program = lowered.program
+    program.parameters += entry.captures.variables
+    # An unused input still has a gradient, and an unused `a += b` may yet turn out to be a write.
+    updates = (op.target for op in walk.operations(program.forward) if op.augmented and op.targets)
+    remove_dead_code(program, [*lowered.copies, *updates])
+    while True:
+        activity = Activity(program, AliasAnalysis(program, lowered.copies), lowered.copies, lowered.result)
+        if not allow_constant_writes(activity):
+            return activity
+
+
+def _corrects_guesses(facts: Facts, lowered: Lowered, activity: Activity) -> bool:
+    corrections = _find_shared(facts, lowered.program, activity.aliases), _find_constants(facts, lowered, activity)
+    return any(corrections) or _find_observed(facts, activity)
 
 
 def _globals_given_values(entry: Entry, activity: Activity) -> list[Value]:

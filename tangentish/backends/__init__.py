@@ -1,1 +1,1 @@
-"""What differs for Numba and CuPy. Each target rewrites a finished program."""
+"""From a differentiated program to code. `python` writes the source; `native` and `cuda` rewrite the IR first."""

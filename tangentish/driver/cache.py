@@ -3,30 +3,32 @@
 import contextlib
 import functools
 import gc
-import itertools
-import operator
 import traceback
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from ..autodiff.effects import EffectSummary
-from ..backends.python.module import Module
+from ..analysis.summary import EffectSummary
+from ..backends import native
+from ..backends.python.module import Module, write_module
 from ..errors import Note, NotStatic, Unsupported
-from ..frontend.captures import Captures, Reference
 from ..frontend.entry import Argument, Entry, OuterEntry
 from ..frontend.shortcuts import Shortcuts
-from ..frontend.signatures import Callee, TypeSignature
+from ..frontend.signatures import Callee, TypeSignature, describe_argument
 from ..frontend.transforms import Transformed
+from ..ir.types import Opaque
 from ..limits import MAX_FUNCTIONS, MAX_SIGNATURES, MAX_VARIANTS, deep_stack, fork_safe_lock
 from ..objects import callables
-from ..objects.callables import MISSING
+from ..objects.arrays import ARRAY
+from ..runtime.checks import NUMBERS
+from ..runtime.overlap import overlaps
 from ..syntax import source
-from ..templates import registry
-from .inlining import Helpers
+from ..syntax.reachability import reachable
+from .guards import Guards, places_of
+from .inlining import InlineUntilTooLong
 from .loading import load
-from .pipeline import can_restart, compile_static
-from .request import Call, Request
+from .pipeline import can_restart, compile_program
+from .request import Call, Request, check_arguments, refusing_depth, resolve, with_defaults
 
 _compiling = fork_safe_lock()
 
@@ -41,45 +43,6 @@ def _collector_paused() -> Iterator[None]:
     finally:
         if was_enabled:
             gc.enable()
-
-
-def _places(captures: Captures) -> dict[Reference, int]:
-    """Where each reference's value is among those that the guards read. The call itself comes first."""
-    return {reference: place + 1 for place, reference in enumerate(captures.references.values())}
-
-
-class Guards:
-    """What the compiled code assumed about everything outside its arguments."""
-
-    def __init__(self, captures: Captures) -> None:
-        references = list(captures.references.values())
-        places = _places(captures)
-        # What is known by its id must stay alive. The data need not.
-        self.alive = [
-            each.value if each.summarise is id else getattr(each.value, "__globals__", None) for each in references
-        ]
-        self.version = registry.version
-        bindings: Iterable[Any] = captures.bindings.values()
-        self.lookups, self.names, self.bound = ([each[k] for each in bindings] for k in range(3))
-        self.checks = [
-            (places[each.parent] if each.parent else 0, each.read, each.summarise, each.summarise(each.value))
-            for each in references
-        ]
-
-    def read(self, function: Any, arguments: Sequence[Any]) -> list[Any] | None:
-        """The present value of each reference, at its place; None if an assumption no longer holds."""
-        found = map(operator.call, self.lookups, self.names, itertools.repeat(MISSING))
-        if not all(map(operator.is_, found, self.bound)):
-            return None
-        values: list[Any] = [(function, arguments)]
-        try:
-            for parent, read, summarise, expected in self.checks:
-                values.append(value := read(values[parent]))
-                if summarise(value) != expected:
-                    return None
-        except (LookupError, TypeError):  # a default or a closure cell is gone
-            return None
-        return values if self.version == registry.version else None
 
 
 @dataclass(frozen=True)
@@ -106,11 +69,42 @@ class Specialisation:
             origin = self.module.origins.get(frames[1][1])
             raise Unsupported.case(error).at((origin or self.call).location) from None
 
+    def push(self, inputs: list[Any], tangents: list[Any]) -> Any:
+        """Run forward mode. The tangents go after the function's own arguments."""
+        count = len(self.call.names)
+        return self.run(self.function, *inputs[:count], *tangents, *inputs[count:])
+
 
 class Specialisations:
     def __init__(self, request: Request) -> None:
         self.request = request
         self.variants: dict[Hashable, list[Specialisation]] = {}
+
+    def select(
+        self, function: Any, args: Sequence[Any], kwargs: dict[str, Any], on_miss: Callable[..., None] | None = None
+    ) -> tuple[Specialisation, list[Any] | None, dict[str, Any]]:
+        """The specialisation for a call, the arguments of its static form if that can run, and the keywords in full.
+
+        `on_miss` is given the arguments first, unless a static form is at hand.
+        """
+        request, inputs = self.request, [*args, *kwargs.values()]
+        signature = (*kwargs, *map(describe_argument, inputs))
+        units = tuple(map(native.unit_axes, inputs)) if request.jit else ()
+        found = self.find(function, (signature, units) if any(units) else signature, inputs)
+        if on_miss and not (found and found[0].function):
+            on_miss(args, kwargs)
+        if not found:
+            if omitted := with_defaults(function, request, args, kwargs):
+                return self.select(function, args, kwargs | omitted, on_miss)
+            with refusing_depth(function):
+                call = resolve(function, request, args, kwargs)
+                check_arguments(function, request, call, inputs)
+                found = self.add(function, signature, call, signature[len(kwargs) :], len(args), units, inputs)
+        variant, captured = found
+        if variant.extras:
+            inputs += [captured[place] for place in variant.extras]
+        is_static = variant.function and not (variant.written and overlaps(inputs, variant.written, _arrays_in))
+        return variant, inputs if is_static else None, kwargs
 
     def find(
         self, function: Any, signature: Hashable, arguments: Sequence[Any]
@@ -167,8 +161,9 @@ class Specialisations:
 
     def _compile(self, entry: Entry, call: Call) -> Specialisation:
         try:
-            entry.call_helper = Helpers(entry, self.request.optimize).call
-            form, module = compile_static(entry, call.outputs, self.request.optimize, self.request.jit)
+            entry.inlining = InlineUntilTooLong(entry, self.request.optimize)
+            form = compile_program(entry, call.outputs, self.request.optimize, self.request.jit)
+            module = write_module(form.program, call.outputs.name, form.defaults, entry.captures.path_of)
             function = load(module)
         except NotStatic as obstacle:
             return Specialisation(
@@ -180,7 +175,7 @@ class Specialisations:
             return Specialisation(
                 call, Guards(entry.captures), obstacle=NotStatic("its code nests too deeply", call.location)
             )
-        guards, places = Guards(entry.captures), _places(entry.captures)
+        guards, places = Guards(entry.captures), places_of(entry.captures)
         return Specialisation(
             call,
             guards,
@@ -192,6 +187,13 @@ class Specialisations:
             form.notes,
             skipped_guards=entry.facts.shortcuts.skipped_guards,
         )
+
+
+def _arrays_in(value: Any) -> list[Any]:
+    """Those of a library's object, such as a sparse matrix."""
+    if isinstance(value, NUMBERS) or callable(value) or Opaque(type(value)).is_inert:
+        return []
+    return [each for each in reachable([value]) if isinstance(each, ARRAY)]
 
 
 def specialisations(function: Any, request: Request) -> Specialisations:

@@ -1,27 +1,33 @@
-"""The passes in order: from a function and the types of its arguments to the source of its derivative."""
+"""The passes in order.
 
+Input: an `Entry`, which is a function with the types of its arguments. Output: its derivative as a program. The
+steps: lower and analyse, differentiate, optimise, save what the reverse sweep reads, and run the backend.
+"""
+
+import functools
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 from ..analysis.activity import Activity
 from ..analysis.kinks import curved_kinks
+from ..analysis.summary import EffectSummary, summarise_effects
 from ..autodiff.custom_calls import check_writes
-from ..autodiff.effects import EffectSummary, summarise_effects
 from ..autodiff.forward.sweep import push_forward
 from ..autodiff.kinks import NeedsCorrection, correct_curvature, stop_at_kinks
 from ..autodiff.preparing import prepare
 from ..autodiff.reverse.checkpoints import recompute_checkpoints
 from ..autodiff.reverse.gradient import pull_back
 from ..autodiff.reverse.saving import save_values
-from ..backends import cuda, native
-from ..backends.python.buffers import reuse_buffers
-from ..backends.python.faster_calls import use_faster_calls
-from ..backends.python.module import Module, write_module
+from ..backends.interface import Backend
 from ..backends.python.unpacking import restore_unpacking
+from ..backends.selection import backend_for
 from ..errors import Note, NotStatic
-from ..frontend.entry import Entry, Mode, OuterEntry
+from ..frontend.context import Mode
+from ..frontend.entry import Entry, Lowered, OuterEntry
 from ..ir import walk
 from ..ir.nodes import Op, Program, Value, Var, tuple_of
-from ..ir.verify import verify
+from ..ir.verify import verify, verify_types
 from ..optimize import peephole
 from ..optimize.copy_propagation import propagate_copies
 from ..optimize.cse import eliminate_common_subexpressions
@@ -32,6 +38,10 @@ from ..optimize.outer_products import batch_outer_products
 from ..optimize.overwrites import merge_overwrites
 from ..optimize.shapes import derive_shapes
 from ..optimize.snapshots import drop_needless_copies
+
+Pass = Callable[[Program], list[Note] | None]
+
+verifies_every_pass = False  # the tests turn this on; otherwise only the finished program is checked
 
 
 @dataclass(frozen=True)
@@ -55,21 +65,62 @@ class StaticForm:
     notes: list[Note]
 
 
-def compile_static(
-    entry: Entry, outputs: Outputs, optimize: bool = True, jit: bool = False
-) -> tuple[StaticForm, Module]:
-    """Raises NotStatic if the function needs the taped form."""
-    form = compile_program(entry, outputs, optimize, jit)
-    return form, write_module(form.program, outputs.name, form.defaults, entry.captures.path_of)
-
-
 def compile_program(entry: Entry, outputs: Outputs, optimize: bool = True, jit: bool = False) -> StaticForm:
+    """Raises NotStatic if the function needs the taped form."""
     lowered, activity = prepare(entry)
     program, effects = lowered.program, summarise_effects(lowered, activity)
     if isinstance(entry, OuterEntry) and not can_restart(entry, effects):
         entry.facts.shortcuts.forbid()
-    simplify, tangents = peephole.simplify if optimize else None, list[Var]()
-    kinks = _kinks_to_stop_at(entry, activity)
+    tangents = _differentiate(entry, lowered, activity, peephole.simplify if optimize else None)
+    backend = backend_for(entry, optimize, jit) if entry.order == 1 else Backend(entry)
+    backend.deliver_results(lowered)
+    _arrange_results(program, outputs)
+    notes = _run(
+        program,
+        remove_dead_code,
+        *(_optimisations() if optimize else ()),
+        backend.before_saving,
+        functools.partial(recompute_checkpoints, recomputes=optimize),
+        functools.partial(save_values, recomputes=optimize),
+        remove_dead_code,
+        backend.after_saving,
+        check_writes,
+        restore_unpacking,
+        remove_dead_code,
+    )
+    return _with_parameters(entry, program, tangents, effects, notes)
+
+
+def _optimisations() -> list[Pass]:
+    return [
+        propagate_copies,
+        remove_dead_stores,
+        eliminate_common_subexpressions,
+        remove_dead_code,
+        derive_shapes,
+        hoist_invariants,
+        merge_overwrites,
+        drop_needless_copies,
+        batch_outer_products,
+        propagate_copies,
+        eliminate_common_subexpressions,
+        remove_dead_code,
+    ]
+
+
+def _run(program: Program, *passes: Pass) -> list[Note]:
+    notes: list[Note] = []
+    for each in passes:
+        notes += each(program) or []
+        if verifies_every_pass:
+            verify(program, is_finished=False)
+            verify_types(program)
+    return notes
+
+
+def _differentiate(entry: Entry, lowered: Lowered, activity: Activity, simplify: Any) -> list[Var]:
+    """Return the parameters that forward mode adds for the tangents."""
+    program, kinks, tangents = lowered.program, _kinks_to_stop_at(entry, activity), list[Var]()
     if entry.goal.mode is Mode.CORRECTED:
         correct_curvature(entry, lowered, activity)
     elif entry.goal.mode is Mode.TANGENT:
@@ -79,32 +130,12 @@ def compile_program(entry: Entry, outputs: Outputs, optimize: bool = True, jit: 
     if kinks:
         stop_at_kinks(entry, program, kinks)
     program.parameters += [var for var in entry.captures.variables if var not in program.parameters]  # of templates
-    is_final = entry.order == 1  # otherwise it is to be differentiated again, and stays plain
-    if is_on_device := is_final and cuda.is_wanted(entry):
-        cuda.deliver_derivatives(lowered, entry)
-    _arrange_results(program, outputs)
-    remove_dead_code(program)
-    if optimize:
-        _tidy(program)
-
-    notes = cuda.move_to_device(program, entry, jit) if is_on_device else []
-    notes += recompute_checkpoints(program, recomputes=optimize)
-    save_values(program, recomputes=optimize)
-    remove_dead_code(program)
-    if is_final and not is_on_device:
-        notes += native.compile_regions(program, entry) if jit else []
-        if optimize:
-            use_faster_calls(program)
-            reuse_buffers(program)
-    check_writes(program)
-    restore_unpacking(program)
-    remove_dead_code(program)
-    return _with_parameters(entry, program, tangents, effects, notes)
+    return tangents
 
 
 def can_restart(entry: Entry, effects: EffectSummary) -> bool:
-    """Whether a call may be given up for the careful version. On a GPU, finding out would mean waiting for it."""
-    return effects.is_repeatable and not cuda.is_wanted(entry)
+    """Whether a call may be given up for the careful version."""
+    return effects.is_repeatable and backend_for(entry).may_restart
 
 
 def _kinks_to_stop_at(entry: Entry, activity: Activity) -> list[Op]:
@@ -135,21 +166,6 @@ def _with_parameters(
     verify(program)
     written = [place for place, var in enumerate([*given, *extras]) if var in effects.written]
     return StaticForm(program, extras, defaults, effects, written, notes)
-
-
-def _tidy(program: Program) -> None:
-    propagate_copies(program)
-    remove_dead_stores(program)
-    eliminate_common_subexpressions(program)
-    remove_dead_code(program)
-    derive_shapes(program)
-    hoist_invariants(program)
-    merge_overwrites(program)
-    drop_needless_copies(program)
-    batch_outer_products(program)
-    propagate_copies(program)
-    eliminate_common_subexpressions(program)
-    remove_dead_code(program)
 
 
 def _arrange_results(program: Program, outputs: Outputs) -> None:

@@ -1,23 +1,24 @@
 """What is asked of a function, and what that means for the arguments of one call."""
 
+import contextlib
 import inspect
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from ..errors import Location, refusal
-from ..frontend.context import Context
-from ..frontend.entry import Goal, Mode
+from ..frontend.context import Context, Mode
+from ..frontend.entry import Goal
 from ..frontend.transforms import Transform, Transformed
 from ..objects import callables
 from ..objects.arrays import ARRAY
 from ..runtime.checks import is_numeric
 from ..runtime.structures import is_inexact, leaves
 from ..syntax import source
-from .inner import lower_derivative, positional_names
+from .nested import lower_derivative, positional_names
 from .pipeline import Outputs
 
 
@@ -184,3 +185,12 @@ def check_arguments(function: Any, request: Request, call: Call, values: Sequenc
                 "lists, dicts, named tuples and dataclasses. To differentiate another argument, pass argnums."
             )
         raise refusal(where_defined(function), cause, remedy)
+
+
+@contextlib.contextmanager
+def refusing_depth(function: Any) -> Iterator[None]:
+    try:
+        yield
+    except RecursionError:
+        cause = "its code, its calls, its arguments or its result nest too deeply to follow, or hold themselves"
+        raise refusal(where_defined(function), cause, "Flatten what nests, or write it as a loop.") from None

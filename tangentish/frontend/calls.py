@@ -12,7 +12,8 @@ from ..ir.nodes import Attribute, Const, Form, Method
 from ..ir.types import NONE, NOTHING, Opaque
 from ..objects import callables
 from ..runtime import unsupported
-from ..syntax.operators import COMPARISONS, QUERY_METHODS, SPECIAL_METHODS
+from ..semantics.calls import Callee, classify
+from ..semantics.operators import COMPARISONS
 from ..templates.registry import rule_for
 from . import containers, control_flow, objects, operations, operators
 from .callbacks import check_callback
@@ -23,14 +24,12 @@ from .signatures import is_plain_named_tuple, is_record
 from .transforms import Transform, Transformed
 from .values import BuiltinMethod, Choice, Closure, Partial, Virtual
 
-_REFLECTIVE = (eval, exec, locals, globals, vars, breakpoint)
-
 
 def call(cx: Context, callee: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
     if callee in cx.unchecked_callbacks:
         return check_callback(cx, callee, args, kwargs)
     if isinstance(callee, Closure):
-        return cx.call_helper(cx, callee, args, kwargs)
+        return cx.inlining.call(cx, callee, args, kwargs)
     if isinstance(callee, Partial):
         return call(cx, callee.function, [*callee.args, *args], {**callee.kwargs, **kwargs})
     if isinstance(callee, Choice):
@@ -63,40 +62,53 @@ def _call_object(cx: Context, callee: Const, args: Sequence[Any], kwargs: Mappin
     function, rule = callables.hashable(callee.value), rule_for(callee.value)
     if function is not callee.value and not rule:
         return opaque(cx, Form.CALL, [callee, *args], kwargs, f"a {type(callee.value).__name__} has no rule")
-    if (intrinsic := INTRINSICS.get(function)) and (not rule or rule.is_built_in) and _fits(intrinsic, args, kwargs):
+    if (intrinsic := INTRINSICS.get(function)) and (not rule or rule.packaged) and _fits(intrinsic, args, kwargs):
         if (result := intrinsic(cx, *args, **kwargs)) is not None:
             return result
-    if function in SPECIAL_METHODS and args and not kwargs:
+    kind = classify(function)
+    if kind is Callee.OPERATOR and args and not kwargs:
         return operators.operate(cx, function, args)
-    if function in QUERY_METHODS and args and not kwargs:
+    if kind is Callee.QUERY and args and not kwargs:
         if function in COMPARISONS.values() or function is operator.contains:
             return operators.compare(cx, function, *args)
         if (result := operators.query(cx, function, args)) is not None:
             return result
-    if any(function is each for each in _REFLECTIVE):
+    if kind is Callee.READS_FRAME:
         raise cx.refuse(f"{function.__name__} looks at the frame that calls it")
     if rule:
         return operations.apply(cx, _spelling(function), rule, args, kwargs, function)
-    if isinstance(function, type) and issubclass(function, BaseException):
-        return _exception(cx, function, args, kwargs)
-    if isinstance(function, type) and (is_record(function) or is_plain_named_tuple(function)):
-        return objects.construct(cx, function, args, kwargs)
+    if kind is Callee.CLASS:
+        return _call_class(cx, callee, args, kwargs)
     if isinstance(function, Transform):
         return function.lower_call(cx, args[0], args[1:], kwargs)
     if isinstance(function, Transformed):
         return call(cx, cx.captures.follow(None, id(function), lambda _: function, "derivative"), args, kwargs)
     if callables.is_ours(type(function)) or str(getattr(function, "__module__", "")).startswith("tangentish.api"):
         raise cx.refuse(f"{callables.display_name(function)} is called in a way that is not understood")
-    if isinstance(function, types.FunctionType) and _is_inlined(cx, function):
-        return cx.call_helper(cx, callee, args, kwargs)
+    is_at_home = kind is Callee.LIBRARY_FUNCTION and callables.package_of(function) == cx.home_package
+    if kind in (Callee.FUNCTION, Callee.GENERATED_INIT) or is_at_home:
+        return cx.inlining.call(cx, callee, args, kwargs)
     if (bound := callables.unbind(function)) and rule_for(bound[0]):
         return call(cx, Const(bound[0]), [Const(bound[1]), *args], kwargs)
     if rule_for(method := callables.class_attribute(type(function), "__call__")):
         return call(cx, Const(method), [callee, *args], kwargs)
+    return _without_rule(cx, callee, args, kwargs)
+
+
+def _call_class(cx: Context, callee: Const, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
+    cls = callee.value
+    if issubclass(cls, BaseException):
+        return _exception(cx, cls, args, kwargs)
+    if is_record(cls) or is_plain_named_tuple(cls):
+        return objects.construct(cx, cls, args, kwargs)
+    if callables.is_users_own(cls):  # its constructor is the user's code
+        return opaque(cx, Form.CALL, [callee, *args], kwargs, f"{cls.__name__} is not a plain class")
+    return _without_rule(cx, callee, args, kwargs)
+
+
+def _without_rule(cx: Context, callee: Const, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
     containers.concrete(cx, callee)
-    if isinstance(function, type) and callables.is_users_own(function):  # its constructor is the user's code
-        return opaque(cx, Form.CALL, [callee, *args], kwargs, f"{function.__name__} is not a plain class")
-    return opaque(cx, function, args, kwargs, f"{callables.display_name(function)} has no rule")
+    return opaque(cx, callee.value, args, kwargs, f"{callables.display_name(callee.value)} has no rule")
 
 
 def _fits(intrinsic: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> bool:
@@ -114,10 +126,6 @@ def _spelling(function: Any) -> Any:
     if isinstance(function, types.MethodDescriptorType):
         return Method(function.__name__)
     return Attribute(function.__name__) if isinstance(function, types.GetSetDescriptorType) else function
-
-
-def _is_inlined(cx: Context, function: types.FunctionType) -> bool:
-    return not callables.is_library(function) or callables.package_of(function) == cx.home_package
 
 
 def _exception(cx: Context, cls: type, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:

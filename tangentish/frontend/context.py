@@ -3,7 +3,8 @@
 import abc
 import collections
 import contextlib
-from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+import enum
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -27,7 +28,8 @@ class Facts:
     carried: dict[Hashable, dict[Slot, Type]] = field(default_factory=dict)
     reshaped: set[Hashable] = field(default_factory=set)  # loop variables whose shape may change
     assigned_globals: dict[Slot, dict[str, Any]] = field(default_factory=dict)  # each with its module's namespace
-    derivatives: dict[Hashable, Any] = field(default_factory=dict)  # those that the function calls, once compiled
+    callees: dict[Hashable, Any] = field(default_factory=dict)  # those that were compiled on their own
+    has_inner_derivatives: bool = False
     changing_packages: set[str] = field(default_factory=set)  # whose code runs unseen, and may change their data
     composed: dict[Hashable, list[Var]] = field(default_factory=dict)  # the new matrices that each composition gave
     # These come from analysing the lowered program.
@@ -52,8 +54,23 @@ class NoAliasAssumption:
     inputs: tuple[tuple[Value, bool], ...]  # each with whether it is written to
 
 
-# Lowers the call of a Python function: given the context, the callee and the arguments.
-CallHelper = Callable[[Any, Any, Sequence[Any], Mapping[str, Any]], Any]
+class Mode(enum.Enum):
+    GRADIENT = enum.auto()  # of a real scalar; in the other modes the result may be anything
+    PULLBACK = enum.auto()
+    TANGENT = enum.auto()
+    CORRECTED = enum.auto()  # no derivative, but the function itself with its curvature corrected at kinks
+
+
+class InliningPolicy(abc.ABC):
+    """Decides, for each call of a Python function, whether it is inlined or becomes a `Call`."""
+
+    @property
+    def revision(self) -> int:
+        """Changes whenever calls that have already been lowered would now be decided otherwise."""
+        return 0
+
+    @abc.abstractmethod
+    def call(self, cx: "Context", callee: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any: ...
 
 
 class Diverged(Exception):
@@ -61,7 +78,8 @@ class Diverged(Exception):
 
 
 class Context(Builder, abc.ABC):
-    call_helper: CallHelper
+    inlining: InliningPolicy
+    mode = Mode.GRADIENT
 
     def __init__(
         self, origin: Origin, facts: Facts, captures: Captures, order: int, differentiates: bool = True

@@ -1,7 +1,6 @@
 """Lower a call of the differentiated function, with its arguments as the program's parameters."""
 
 import abc
-import enum
 import operator
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
@@ -17,9 +16,9 @@ from ..objects.registry import is_structure
 from ..syntax.footprints import footprint
 from . import containers, iteration
 from .captures import Captures
-from .context import CallHelper, Context, Diverged, Facts, NoAliasAssumption, Speculation
-from .inlining import inline
-from .lowering import Lowering, until_stable
+from .context import Context, Diverged, Facts, InliningPolicy, Mode, NoAliasAssumption, Speculation
+from .inlining import InlineAll
+from .lowering import Lowering
 from .opaque_code import code_in
 from .shortcuts import Shortcuts
 from .signatures import TypeSignature, entries_of, type_of
@@ -54,13 +53,6 @@ class Lowered:
         self.copies[leaf], self.owners[leaf] = cx.definitions[leaf], owner
 
 
-class Mode(enum.Enum):
-    GRADIENT = enum.auto()  # of a real scalar; in the other modes the result may be anything
-    PULLBACK = enum.auto()
-    TANGENT = enum.auto()
-    CORRECTED = enum.auto()  # no derivative, but the function itself with its curvature corrected at kinks
-
-
 @dataclass(frozen=True)
 class Goal:
     mode: Mode
@@ -78,18 +70,20 @@ class Entry(abc.ABC):
     def __init__(self, origin: Origin, goal: Goal, facts: Facts, captures: Captures, order: int) -> None:
         self.origin, self.goal, self.facts, self.captures = origin, goal, facts, captures
         self.order = order  # how many derivatives are being taken, this one included
-        self.call_helper: CallHelper = inline
+        self.inlining: InliningPolicy = InlineAll()
 
     @abc.abstractmethod
     def _enter(self, cx: Context, lowered: Lowered) -> tuple[Any, list[Any], dict[str, Any]]:
         """Give the program its parameters, and return the call to be lowered."""
 
-    def lower(self) -> Lowered:
-        return until_stable(self.facts, self._attempt)
+    def knowledge(self) -> Hashable:
+        """Changes whenever a pass of lowering would now come out differently."""
+        return self.facts.progress.changes, self.inlining.revision
 
-    def _attempt(self) -> Lowered:
+    def lower(self) -> Lowered:
+        """One pass, by what is known so far."""
         cx = Lowering(self.origin, self.facts, self.captures, self.order)
-        cx.call_helper = self.call_helper
+        cx.inlining, cx.mode = self.inlining, self.goal.mode
         lowered = Lowered(Program([], cx.block), cx.speculations, cx.no_alias_assumptions)
         callee, args, kwargs = self._enter(cx, lowered)
         cx.site = "call", self

@@ -10,7 +10,7 @@ import numpy as np
 from ..ir.nodes import UNASSIGNED, Aggregate, Const, tuple_of
 from ..ir.types import Numeric
 from ..objects.callables import MISSING
-from ..syntax import operators as python_operators
+from ..semantics import operators as python_operators
 from ..syntax.trees import Node
 from . import containers, control_flow, inlining, iteration, objects, operators
 from .context import Context

@@ -15,7 +15,7 @@ from ..objects import callables
 from ..syntax import source, trees
 from ..syntax.trees import Node
 from . import containers, jumps
-from .context import Context
+from .context import Context, InliningPolicy
 from .patterns import without_match
 from .values import Closure, Consumer, Frame, Generator, Slot
 
@@ -43,6 +43,11 @@ def _scope(tree: Node) -> tuple[frozenset[str], bool]:
             case gast.Yield() | gast.YieldFrom():
                 yields = True
     return frozenset(names - outer), yields
+
+
+class InlineAll(InliningPolicy):
+    def call(self, cx: Context, callee: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
+        return inline(cx, callee, args, kwargs)
 
 
 def inline(cx: Context, callee: Const | Closure, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:

@@ -11,8 +11,8 @@ from ..ir.nodes import Aggregate, Const, Value, Var, key_of, tuple_of
 from ..ir.types import ContainerType, SingletonType, TupleOf, Type, may_carry
 from ..objects.registry import is_structure
 from . import containers, iteration
-from .context import Context, Facts
-from .entry import Entry, Goal, Lowered, Mode, with_own_containers
+from .context import Context, Facts, Mode
+from .entry import Entry, Goal, Lowered, with_own_containers
 from .transforms import Transform
 from .values import BuiltinMethod, Choice, Closure, Frame, Partial, Poison, Slot
 
@@ -133,10 +133,11 @@ class HelperEntry(InnerEntry):
 
     def __init__(self, outer: Context, callee: Any, args: Sequence[Any], kwargs: Mapping[str, Any], goal: Goal) -> None:
         super().__init__(outer, callee, args, kwargs, (), goal)
-        self.order, self.call_helper = outer.order, outer.call_helper
+        self.order, self.inlining = outer.order, outer.inlining
         self.floats = [var for var in self.given if may_carry(var.type)]
         self.is_possible = all(calls.numeric(var) and not var.type.optional for var in self.floats)
         self.result: Value = Const(None)
+        self.facts.callees = outer.facts.callees
 
     def _enter(self, cx: Context, lowered: Lowered) -> tuple[Any, list[Any], dict[str, Any]]:
         call, parameters = super()._enter(cx, lowered), lowered.program.parameters

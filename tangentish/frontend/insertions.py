@@ -5,7 +5,7 @@ from typing import Any
 import gast
 
 from ..ir import calls, dtypes, walk
-from ..ir.nodes import UNASSIGNED, Block, Form, Insertion, Value, Var, tuple_of
+from ..ir.nodes import UNASSIGNED, Block, Insertion, Value, Var, tuple_of
 from ..ir.types import Numeric
 from ..syntax.trees import Node, enters_debugger
 from . import containers
@@ -55,6 +55,4 @@ def lower_insertion(cx: Context, subject: Any, target: Node | None, body: list[N
     inserted.results = results
     read = [var for var in walk.free_variables(inserted) if var not in adjoints]
     insertion = Insertion(tuple(adjoints), inserted)
-    cx.emit(
-        Form.INSERT, [tuple_of(adjoints.values()), *read], None, rule=calls.EFFECTFUL, keep=True, insertion=insertion
-    )
+    cx.emit(insertion, [tuple_of(adjoints.values()), *read], None, rule=calls.EFFECTFUL, keep=True)

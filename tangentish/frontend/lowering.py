@@ -1,20 +1,21 @@
 """Put the parts of the frontend together, and repeat a pass until its guesses hold."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any, TypeVar
 
 from ..errors import NotStatic
 from ..syntax.trees import Node
-from . import calls, expressions, inlining, statements
-from .context import CallHelper, Context, Facts
+from . import calls, expressions, statements
+from .context import Context, InliningPolicy
+from .inlining import InlineAll
 
 T = TypeVar("T")
 
-MAX_PASSES = 64
+MAX_PASSES = 128
 
 
 class Lowering(Context):
-    call_helper: CallHelper = staticmethod(inlining.inline)
+    inlining: InliningPolicy = InlineAll()
 
     def evaluate(self, node: Node) -> Any:
         return expressions.evaluate(self, node)
@@ -29,16 +30,19 @@ class Lowering(Context):
         return calls.call(self, callee, args, kwargs or {})
 
 
-def until_stable(facts: Facts, attempt: Callable[[], T]) -> T:
-    """A pass that learnt something went by guesses that were too narrow, so even its failure does not count."""
+def until_stable(knowledge: Callable[[], Hashable], attempt: Callable[[], T | None]) -> T:
+    """Repeat an attempt until it gives a result and `knowledge` stays the same.
+
+    An attempt that learnt something went by guesses that were too narrow, so even its failure does not count.
+    """
     for _ in range(MAX_PASSES):
-        known = facts.progress.changes
+        known = knowledge()
         try:
             result = attempt()
         except NotStatic:
-            if facts.progress.changes == known:
+            if knowledge() == known:
                 raise
         else:
-            if facts.progress.changes == known:
+            if result is not None and knowledge() == known:
                 return result
     raise NotStatic("the types of its variables do not settle")

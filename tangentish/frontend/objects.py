@@ -15,6 +15,7 @@ from ..objects import callables, classes
 from ..objects.callables import MISSING, class_attribute
 from ..objects.classes import has_own_methods
 from ..objects.registry import fields_of
+from ..semantics.attributes import Member, classify, intercepts
 from ..templates.registry import rule_for
 from . import containers, operations, prelude
 from .context import Context
@@ -150,29 +151,31 @@ def _of_container(cx: Context, owner: Any, name: str) -> Any:
         types.SimpleNamespace.__getattribute__,
     ):
         raise cx.refuse(f"{cls.__name__} defines __getattribute__")
+    is_field = classify(member) in (Member.ABSENT, Member.SLOT)
     if name in held or (ANY_KEY in held and member is MISSING):
-        is_default = name in getattr(cls, "__dataclass_fields__", ()) and not hasattr(type(member), "__set__")
-        if member is not MISSING and not isinstance(member, types.MemberDescriptorType) and not is_default:
+        is_default = name in getattr(cls, "__dataclass_fields__", ()) and not intercepts(member)
+        if not is_field and not is_default:
             raise cx.refuse(f"{name} is an attribute both of {cls.__name__} and of its instance")
         return containers.load(cx, owner, Const(name), Attribute(name))
-    if member is MISSING or isinstance(member, types.MemberDescriptorType):
+    if is_field:
         return cx.unreachable(f"{cls.__name__} has no plain attribute {name}")
     return _class_member(cx, cls, name, owner)
 
 
 def _class_member(cx: Context, cls: type, name: str, instance: Any) -> Any:
     member, read = cx.captures.member(cls, name), cx.captures.read_class_attribute
-    if type(member) is property and instance:
-        return cx.call(read(cls, name, "fget"), [instance])
-    if isinstance(member, staticmethod):
-        return read(cls, name, "__func__")
-    if isinstance(member, classmethod):
-        return Partial(read(cls, name, "__func__"), (Const(instance.type.cls if instance else cls),), {})
-    if isinstance(member, types.FunctionType | types.WrapperDescriptorType) and instance:
-        return Partial(read(cls, name), (instance,), {})
-    if hasattr(type(member), "__get__") and not isinstance(member, types.FunctionType):
-        raise cx.refuse(f"{cls.__name__}.{name} is a descriptor")
-    return read(cls, name)
+    match classify(member):
+        case Member.PROPERTY if instance:
+            return cx.call(read(cls, name, "fget"), [instance])
+        case Member.STATIC_METHOD:
+            return read(cls, name, "__func__")
+        case Member.CLASS_METHOD:
+            return Partial(read(cls, name, "__func__"), (Const(instance.type.cls if instance else cls),), {})
+        case Member.METHOD if instance:
+            return Partial(read(cls, name), (instance,), {})
+        case Member.METHOD | Member.VALUE | Member.ABSENT:
+            return read(cls, name)
+    raise cx.refuse(f"{cls.__name__}.{name} is a descriptor")
 
 
 def special_method(cx: Context, owner: Any, name: str) -> Any:
@@ -203,9 +206,9 @@ def set_attribute(cx: Context, owner: Any, name: str, value: Any, plainly: bool 
         raise cx.refuse(f"the attribute {name} of an array, a function, a class or a module is set")
     elif not plainly and (method := special_method(cx, owner, "__setattr__")):
         cx.call(method, [Const(name), value])
-    elif type(member := cx.captures.member(cls, name)) is property:
+    elif classify(member := cx.captures.member(cls, name)) is Member.PROPERTY:
         cx.call(cx.captures.read_class_attribute(cls, name, "fset"), [owner, value])
-    elif hasattr(type(member), "__set__") and not isinstance(member, types.MemberDescriptorType):
+    elif intercepts(member):
         raise cx.refuse(f"{cls.__name__}.{name} is a descriptor")
     else:
         containers.change(
@@ -279,8 +282,8 @@ def _construct_dataclass(cx: Context, cls: type, args: Sequence[Any], kwargs: Ma
             given[field.name] = _default_of(cx, field)
     names, is_frozen = [field.name for field in fields], cls.__dataclass_params__.frozen  # type: ignore[attr-defined]
     setters = [cx.captures.member(type(cx.captures.member(cls, name)), "__set__") for name in names]
-    intercepts = not is_frozen and cx.captures.member(cls, "__setattr__") is not object.__setattr__
-    if intercepts or any(each not in (MISSING, types.MemberDescriptorType.__set__) for each in setters):
+    has_setattr = not is_frozen and cx.captures.member(cls, "__setattr__") is not object.__setattr__
+    if has_setattr or any(each not in (MISSING, types.MemberDescriptorType.__set__) for each in setters):
         instance = containers.create(cx, cls, [], [])
         for name in names:
             set_attribute(cx, instance, name, given[name], plainly=is_frozen)

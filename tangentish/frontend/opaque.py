@@ -7,7 +7,7 @@ from typing import Any
 from ..ir.nodes import Attribute, Const, Form, Method, Value, Var
 from ..ir.types import NOTHING, ContainerType, Opaque, Type, is_foreign, is_reference, lose_track
 from ..objects import callables
-from ..syntax.operators import OUT_OF_PLACE
+from ..semantics.operators import OUT_OF_PLACE
 from . import containers
 from .context import Context
 from .opaque_code import code_in, may_store_when_observed

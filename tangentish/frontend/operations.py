@@ -29,9 +29,9 @@ from ..ir.types import (
 )
 from ..objects import callables
 from ..runtime.overwriting import Key
+from ..semantics import options
+from ..semantics.operators import INSPECTIONS, ROUNDINGS
 from ..syntax.footprints import footprint
-from ..syntax.operators import INSPECTIONS, ROUNDINGS
-from ..templates import options
 from ..templates.registry import rule_for
 from ..templates.rule import Rule
 from . import containers, inlining
@@ -40,6 +40,7 @@ from .context import Context, Diverged, Speculation
 from .folding import fold, is_foldable
 from .opaque import failing, opaque, runs_users_code
 from .opaque_code import code_in
+from .user_operations import pure_body
 from .values import Iterator, Virtual
 
 _RAISE_IN_PYTHON = {operator.truediv: np.divide, operator.pow: np.power, operator.floordiv: np.floor_divide}
@@ -84,6 +85,8 @@ def apply(
     if rule.constant and rule.effects and callables.is_ours(call.operation):
         kwargs = {name: with_callbacks(cx, each) for name, each in kwargs.items()}
         call = replace(call, args=[with_callbacks(cx, each) for each in args], kwargs=kwargs)
+    if not rule.trusted and (result := _if_pure(cx, call)):
+        return result
     if rule.is_checked:
         cx.opaque_code.append((cx.origin, [call.operation, *code_in(call.operands)]))
     if rule.constant:
@@ -96,13 +99,32 @@ def apply(
         return _compose(cx, call)
     if rule.may_return_tuple:
         return opaque(cx, function, args, kwargs, f"the rule of {call.name} does not declare results=")
-    if not rule.is_built_in and _may_keep_state(call, bound):
+    if not rule.trusted and _may_keep_state(call, bound):
         return opaque(cx, function, args, kwargs, f"{call.name} may keep something for later")
     if _has_no_number(rule, bound):
         return failing(cx, function, args, kwargs)
     if not cx.differentiates or cx.site in cx.facts.inactive:
         return _plain(cx, call)
     return _with_numeric_operands(cx, call, bound)
+
+
+def _if_pure(cx: Context, call: _Call) -> Value | None:
+    """The result of an operation with a user's rule, if its source shows it to be pure."""
+    rule = call.rule
+    if not rule.has_formula or rule.effects or rule.writes or rule.view or rule.results or rule.may_return_tuple:
+        return None
+    try:
+        _bind(call)
+    except Unsupported:
+        return None
+    if not (body := pure_body(cx, call.function, call.args, call.kwargs)):
+        return None
+    result = cx.apply(call.function, call.args, call.kwargs, rule.as_pure, keep=body.may_raise and cx.frame.is_users)
+    if isinstance(result, Var) and not (rule.elementwise and result.type.rank == body.result.type.rank):
+        result.shape = body.result.shape if body.result.type.rank == 0 else Var.of(body.result.type).shape
+    if isinstance(result, Var):
+        result.type = body.result.type
+    return result
 
 
 def _bind(call: _Call) -> dict[str, Any]:
@@ -117,7 +139,7 @@ def _bind(call: _Call) -> dict[str, Any]:
 def _meets_users_objects(call: _Call) -> bool:
     """A built-in rule is written for numbers and arrays. A composition's own operations each see to their operands."""
     rule = call.rule
-    if not rule.is_built_in or rule.composite or call.function in INSPECTIONS or callables.is_ours(call.operation):
+    if not rule.numpy_like or rule.composite or call.function in INSPECTIONS or callables.is_ours(call.operation):
         return False
     return runs_users_code(call.operands, makes_text=rule.constant and (rule.effects or rule.dtype is str))
 
@@ -126,7 +148,7 @@ def _constant(cx: Context, call: _Call) -> Any:
     """An operand of unknown type may give a comparison or a rounding a result with a slope."""
     result = _plain(cx, call)
     unknown = [each for each in call.operands if isinstance(each.type, Opaque) and not each.type.is_inert]
-    is_arithmetic = call.rule.is_built_in and (call.rule.elementwise or call.function in ROUNDINGS)
+    is_arithmetic = call.rule.numpy_like and (call.rule.elementwise or call.function in ROUNDINGS)
     if unknown and is_arithmetic and len(call.operands) > 1 and cx.differentiates and cx.site not in cx.facts.inactive:
         cx.speculations.append(Speculation(cx.site, (), None))
         args = [result, tuple_of(unknown), *map(Const, cx.origin.location)]
@@ -151,7 +173,7 @@ def _has_no_number(rule: Rule, bound: Mapping[str, Any]) -> bool:
     """Whether None or a string stands where a number must, with no object beside it that could make sense of that."""
     required = [bound.get(name) for name in rule.operands if rule.default(name) is not None]
     others = {each.type for each in required if isinstance(each, Var | Const) and not calls.numeric(each)}
-    return rule.is_built_in and bool(others) and others <= {NONE, Opaque(str)}
+    return rule.numpy_like and bool(others) and others <= {NONE, Opaque(str)}
 
 
 def _with_out_or_where(cx: Context, call: _Call) -> Any:
@@ -163,15 +185,17 @@ def _with_out_or_where(cx: Context, call: _Call) -> Any:
     is_masked = not calls.is_constant(where, True)
     if out.type != NONE and (getattr(call.function, "nout", 1) > 1 or (into_floats and call.rule.effects)):
         raise cx.refuse(f"{call.name} is given out=")
-    if cx.differentiates and is_masked and (into_floats or call.rule.has_formula):
-        return cx.run(options.call_where, out, where, Const(call.operation), *positional, **named, **engine)
-    if cx.differentiates and into_floats:
-        return cx.run(options.call_into, out, Const(call.operation), *positional, **named, **engine)
+    is_cast = out.type == NONE and options.may_drop_imaginary(
+        call.rule, engine, getattr(engine.get("casting"), "value", 0)
+    )
+    rewritten = options.rewriting(
+        has_out=cx.differentiates and into_floats,
+        is_masked=cx.differentiates and is_masked and (into_floats or call.rule.has_formula),
+        drops_imaginary=is_cast and any(each.type.may_be_complex for each in positional),
+    )
+    if rewritten:
+        return cx.run(rewritten, out, where, Const(call.operation), *positional, **named, **engine)
     if out.type == NONE:
-        is_unsafe = "dtype" in engine and calls.is_constant(engine.get("casting"), "unsafe")
-        if is_unsafe and call.rule.has_formula and call.rule.holomorphic:
-            if any(each.type.may_be_complex for each in positional):
-                return cx.run(options.call_with_unsafe_cast, Const(call.operation), *positional, **named, **engine)
         return None
     if not isinstance(out.type, Numeric):
         return opaque(cx, call.function, call.args, call.kwargs, "the type of out= is not known")
@@ -231,7 +255,7 @@ def _effects(cx: Context, call: _Call) -> dict[str, Any]:
     rule, package = call.rule, callables.package_of(call.function)
     # Dead arithmetic is dropped, but a failed factorisation is an exception that the user should get.
     is_arithmetic = rule.elementwise or rule.reduction or rule.linear or rule.multilinear or rule.constant
-    may_raise = package == "math" or not rule.is_built_in or not (is_arithmetic or package == "builtins")
+    may_raise = package == "math" or not rule.trusted or not (is_arithmetic or package == "builtins")
     # SciPy's `overwrite_a=True` and the like let it use its arguments as scratch space.
     overwrites = package != "tangentish" and any(
         name.startswith("overwrite") and not calls.is_constant(v, False) for name, v in call.kwargs.items()
@@ -244,7 +268,7 @@ def _effects(cx: Context, call: _Call) -> dict[str, Any]:
 
 def _output(call: _Call) -> list[int | str]:
     """Where the call has the array that scipy.ndimage writes its result to, if it has one."""
-    names = list(call.rule.signature.parameters) if call.rule.composite and call.rule.is_built_in else []
+    names = list(call.rule.signature.parameters) if call.rule.composite and call.rule.numpy_like else []
     if "output" not in names:
         return []
     is_positional = names.index("output") < len(call.args)

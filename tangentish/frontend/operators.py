@@ -11,7 +11,7 @@ from ..ir.nodes import Aggregate, Const, Op, Value, Var, tuple_of
 from ..ir.types import BOOL, INT, NONE, NOTHING, PYTHON_SCALARS, ContainerType, Numeric, Opaque, SingletonType, TupleOf
 from ..objects.classes import is_generated, is_numpy_operand, reflects_first
 from ..runtime.indexing import add_in_place, subtract_in_place
-from ..syntax.operators import OUT_OF_PLACE, QUERY_METHODS, SPECIAL_METHODS, Function
+from ..semantics.operators import OUT_OF_PLACE, QUERY_METHODS, SPECIAL_METHODS, Function
 from ..templates.registry import rule_for
 from . import containers, control_flow, iteration, objects, operations
 from .containers import is_container

@@ -14,9 +14,9 @@ import numpy as np
 from ..errors import Location
 from ..ir import calls, walk
 from ..ir.calls import EFFECTFUL
-from ..ir.nodes import UNASSIGNED, Block, Const, Form, Origin, Var
+from ..ir.nodes import UNASSIGNED, Block, Const, Form, Origin, Var, With
 from ..ir.types import UNKNOWN
-from ..syntax import operators as python_operators
+from ..semantics import operators as python_operators
 from ..syntax import source
 from ..syntax.trees import Node
 from . import containers, control_flow, expressions, inlining, insertions, iteration, objects, operators
@@ -214,13 +214,14 @@ def _with(cx: Context, node: Node, items: list[Node]) -> None:
         raise cx.refuse("it uses a with statement")
     if "record" in made.kwargs:
         raise cx.refuse("it records warnings, which may hold differentiated values")
-    entered = cx.emit(Form.ENTER, [manager], UNKNOWN, rule=EFFECTFUL, keep=True)
-    if items[0].optional_vars:
-        assign(cx, items[0].optional_vars, entered)
-    try:
+    made.keep = made.function is not np.errstate
+    targets = (Var.of(UNKNOWN),) if items[0].optional_vars else ()
+    region = With(Block(), cx.origin, manager, targets=targets, keep=made.keep)
+    cx.append(region)
+    with cx.inside(region.body):
+        if region.targets:
+            assign(cx, items[0].optional_vars, region.targets[0])
         _with(cx, node, items[1:])
-    finally:
-        cx.emit(Form.EXIT, [], None, rule=EFFECTFUL, keep=True)
 
 
 def _raise(cx: Context, *exceptions: Any) -> None:

@@ -1,21 +1,22 @@
 """Read an operation's arguments by the names that its rule gives them."""
 
 import operator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from ..runtime import adjoint_dtype
-from ..templates.options import split_options
+from ..semantics.options import split_options
 from ..templates.rule import Rule
 from .nodes import Aggregate, Attribute, Const, Op, Value, Var, tuple_of
 from .types import ContainerType, Numeric, Opaque, TupleOf, Type
 
 # For the operations that need no rule of anyone's: comparisons of identity, lengths of lists and the like.
-PLAIN = Rule(constant=True)
-EFFECTFUL = Rule(constant=True, effects=True)
-ALIASES = Rule(constant=True, view="always")
-MAY_ALIAS = Rule(constant=True, view="sometimes")
+PLAIN = Rule(constant=True, trusted=True, numpy_like=True)
+EFFECTFUL = replace(PLAIN, effects=True)
+ALIASES = replace(PLAIN, view="always")
+MAY_ALIAS = replace(PLAIN, view="sometimes")
 
 _INTEGER_ARITHMETIC = (
     operator.add,

@@ -5,13 +5,13 @@ from collections.abc import Mapping
 from typing import Any
 
 from . import walk
-from .nodes import Block, If, Loop, Statement, Value, Var
+from .nodes import Block, If, Loop, Region, Statement, Value, Var
 
 
 class Cloner:
     def __init__(self, replacements: Mapping[Var, Value] | None = None) -> None:
         self.variables: dict[Var, Any] = dict(replacements or {})
-        self.regions: dict[Statement, Any] = {}
+        self.statements: dict[Statement, Any] = {}
 
     def block(self, block: Block) -> Block:
         self.variables.update((var, var.clone()) for each in walk.statements(block) for var in walk.bound_by(each))
@@ -24,7 +24,7 @@ class Cloner:
 
     def _statement(self, statement: Statement) -> Statement:
         new = self.variables
-        copy = self.regions[statement] = dataclasses.replace(
+        copy = self.statements[statement] = dataclasses.replace(
             statement, targets=tuple(new[var] for var in statement.targets)
         )
         if isinstance(copy, If):
@@ -36,4 +36,6 @@ class Cloner:
                 [*copy.inits],
             )
             copy.item, copy.test = copy.item and new[copy.item], copy.test and new[copy.test]
+        elif isinstance(copy, Region):
+            copy.body = self._block(copy.body)
         return copy

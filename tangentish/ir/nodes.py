@@ -1,4 +1,4 @@
-"""Statements in single-assignment form, inside structured regions."""
+"""The nodes of the IR: values, and statements in structured single-assignment form."""
 
 from __future__ import annotations
 
@@ -118,12 +118,6 @@ class Form(enum.Enum):
     UNPACK = enum.auto()  # targets, = argument
     CALL = enum.auto()  # first argument(the rest)
     RAISE = enum.auto()
-    ENTER = enum.auto()  # with argument as target: everything up to the matching EXIT
-    EXIT = enum.auto()
-    # The rest are never written out.
-    CHECKPOINT = enum.auto()  # everything up to the matching RESUME is to be computed again, not saved
-    RESUME = enum.auto()
-    INSERT = enum.auto()  # the user's code for the reverse sweep, which sees the first argument's adjoint
 
 
 @dataclass(frozen=True)
@@ -144,6 +138,17 @@ class Definition:
 
 
 @dataclass(frozen=True)
+class Call:
+    """A call of a function that brings its own derivative, in each argument that may hold floats.
+
+    For reverse mode it returns its results and then a pullback, which maps their adjoints to those of the arguments.
+    For forward mode it also takes the arguments' tangents, and returns its results and then theirs.
+    """
+
+    function: Any
+
+
+@dataclass(frozen=True)
 class Move:
     """An operation that only moves objects into or out of the container that is its first argument."""
 
@@ -153,9 +158,9 @@ class Move:
     loads: bool = False  # the result comes out; any other result is a container of the same items
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Insertion:
-    """Code for the reverse sweep. It is given some adjoints, and its results replace them."""
+    """The user's code for the reverse sweep. It is given the adjoints of its first argument, and replaces them."""
 
     adjoints: tuple[Var, ...]
     body: Block
@@ -180,7 +185,6 @@ class Op:
     augmented: bool = False  # the user wrote it as `+=` or the like
     site: Hashable = None  # the same for this operation in every pass of lowering
     obstacle: str = ""  # why it has no derivative
-    insertion: Insertion | None = None
 
     @property
     def target(self) -> Var:
@@ -260,7 +264,39 @@ class Loop:
         self.targets += (target,)
 
 
-Statement: TypeAlias = Op | If | Loop
+@dataclass(eq=False)
+class Region:
+    """Statements that run once, in order. It is no scope: as in Python, what its body defines lasts beyond it."""
+
+    body: Block
+    origin: Origin
+    targets: tuple[Var, ...] = field(default=(), kw_only=True)
+    keep: bool = field(default=True, kw_only=True)  # it must run even if its body is empty
+
+    @property
+    def operands(self) -> tuple[Value, ...]:
+        return ()
+
+
+@dataclass(eq=False)
+class With(Region):
+    """`with manager`. Its target, if it has one, is defined before the body runs."""
+
+    manager: Value
+
+    @property
+    def operands(self) -> tuple[Value, ...]:
+        return (self.manager,)
+
+
+@dataclass(eq=False)
+class Checkpoint(Region):
+    """A region that is run again in the reverse sweep, so that its values need not be saved."""
+
+    mirrors: Checkpoint | None = None
+
+
+Statement: TypeAlias = Op | If | Loop | Region
 
 
 @dataclass(eq=False)

@@ -2,18 +2,18 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 
-from .nodes import Aggregate, Block, If, Loop, Op, Program, Statement, Value, Var, variables_in
+from .nodes import Aggregate, Block, If, Loop, Op, Program, Region, Statement, Value, Var, With, variables_in
 from .types import Opaque, is_reference
 
 
 def blocks_of(statement: Statement) -> tuple[Block, ...]:
     if isinstance(statement, If):
         return statement.then, statement.orelse
-    return (statement.body,) if isinstance(statement, Loop) else ()
+    return (statement.body,) if isinstance(statement, Loop | Region) else ()
 
 
 def statements(*blocks: Block) -> Iterator[Statement]:
-    """Every statement in order, each region before what is in it."""
+    """Every statement in order, each before those nested in it."""
     for block in blocks:
         for statement in block.statements:
             yield statement
@@ -27,6 +27,25 @@ def operations(*blocks: Block) -> Iterator[Op]:
 
 def all_blocks(*blocks: Block) -> list[Block]:
     return [*blocks, *(inner for statement in statements(*blocks) for inner in blocks_of(statement))]
+
+
+def scopes(*blocks: Block) -> list[Block]:
+    """All blocks but the bodies of regions."""
+    compound = (each for each in statements(*blocks) if not isinstance(each, Region))
+    return [*blocks, *(inner for statement in compound for inner in blocks_of(statement))]
+
+
+def in_scope(sequence: Iterable[Statement]) -> Iterator[Statement]:
+    """The statements with the bodies of their regions, but not those of their branches and loops."""
+    for statement in sequence:
+        yield statement
+        if isinstance(statement, Region):
+            yield from in_scope(statement.body.statements)
+
+
+def defined_by(*sequence: Statement) -> list[Var]:
+    """The variables that the statements leave for those that follow."""
+    return [var for statement in in_scope(sequence) for var in statement.targets]
 
 
 def spending_loops(block: Block) -> list[Loop]:
@@ -46,7 +65,7 @@ def definitions(*blocks: Block) -> dict[Value, Op]:
 
 
 def inputs(statement: Statement) -> Iterator[Var]:
-    """The variables that a statement itself reads: for a region, those at its entry and at the ends of its blocks."""
+    """The variables that a statement itself reads: if it has blocks, those at its entry and at their ends."""
     yield from variables_in(statement.operands)
     if not isinstance(statement, Op):
         yield from variables_in(result for block in blocks_of(statement) for result in block.results)
@@ -66,12 +85,12 @@ def free_variables(block: Block) -> list[Var]:
     return [var for var in dict.fromkeys(read) if var not in defined]
 
 
-def joins(statement: If | Loop) -> Iterator[tuple[Var, Value]]:
-    """Each variable that a region defines by choosing among values, with each of those values."""
+def joins(statement: Statement) -> Iterator[tuple[Var, Value]]:
+    """Each variable that a branch or a loop defines by choosing among values, with each of those values."""
     if isinstance(statement, If):
         for block in blocks_of(statement):
             yield from zip(statement.targets, block.results, strict=True)
-    else:
+    elif isinstance(statement, Loop):
         for chosen in (statement.params, statement.targets):
             for values in (statement.inits, statement.body.results):
                 yield from zip(chosen, values, strict=True)
@@ -93,7 +112,9 @@ def substitute_inputs(statement: Statement, mapping: Mapping[Var, Value]) -> Non
         statement.kwargs = {name: replace(value) for name, value in statement.kwargs.items()}
     elif isinstance(statement, If):
         statement.test = replace(statement.test)
-    else:
+    elif isinstance(statement, With):
+        statement.manager = replace(statement.manager)
+    elif isinstance(statement, Loop):
         statement.inits = list(map(replace, statement.inits))
         statement.iterable = statement.iterable and replace(statement.iterable)
         statement.stop = statement.stop and replace(statement.stop)
@@ -109,11 +130,22 @@ def substitute(block: Block, mapping: Mapping[Var, Value]) -> None:
 
 
 def homes(program: Program) -> dict[Var, Block]:
-    """The block in which each variable of the forward sweep is defined."""
+    """The scope in which each variable of the forward sweep is defined."""
     found = dict.fromkeys(program.parameters, program.forward)
-    for block in all_blocks(program.forward):
-        for statement in block.statements:
+    for block in scopes(program.forward):
+        for statement in in_scope(block.statements):
             found.update(dict.fromkeys(statement.targets, block))
             if isinstance(statement, Loop):
                 found.update(dict.fromkeys(statement.bound, statement.body))
     return found
+
+
+def replace(block: Block, replacements: Mapping[Statement, list[Statement]]) -> None:
+    """Put sequences in the place of statements, at any depth. A sequence may hold the statement that it replaces."""
+
+    def replaced(statement: Statement) -> list[Statement]:
+        sequence = replacements.get(statement, [statement])
+        return [new for each in sequence for new in ([each] if each is statement else replaced(each))]
+
+    for inner in all_blocks(block) if replacements else ():
+        inner.statements = [new for each in inner.statements for new in replaced(each)]

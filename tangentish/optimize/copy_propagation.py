@@ -34,7 +34,8 @@ def _copies(statement: Statement) -> list[tuple[Var, Value]]:
         return [
             (var, one) for var, one, other in chosen if key_of(one) == key_of(other) and isinstance(one, Var | Const)
         ]
-    assert isinstance(statement, Loop)
+    if not isinstance(statement, Loop):
+        return []
     carried = zip(statement.params, statement.targets, statement.inits, statement.body.results, strict=True)
     return [
         (var, init)

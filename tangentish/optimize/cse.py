@@ -6,7 +6,7 @@ from collections.abc import Hashable
 
 from ..analysis.aliases import AliasAnalysis
 from ..ir import calls, walk
-from ..ir.nodes import Block, Op, Program, Value, Var, key_of, variables_in
+from ..ir.nodes import Block, Op, Program, Region, Value, Var, key_of, variables_in
 
 
 def eliminate_common_subexpressions(program: Program) -> None:
@@ -38,7 +38,7 @@ def eliminate_common_subexpressions(program: Program) -> None:
         remaining = []
         for statement in block.statements:
             for inner in walk.blocks_of(statement):
-                visit(inner, seen.new_child())
+                visit(inner, seen if isinstance(statement, Region) else seen.new_child())
             if isinstance(statement, Op) and is_shareable(statement):
                 if (first := seen.setdefault(call_of(statement), statement)) is not statement:
                     same[statement.target] = first.target

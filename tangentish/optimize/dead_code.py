@@ -3,10 +3,8 @@
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Mapping
 
-import numpy as np
-
 from ..ir import walk
-from ..ir.nodes import Block, Form, If, Loop, Op, Program, Statement, Var, variables_in
+from ..ir.nodes import Block, If, Loop, Op, Program, Region, Statement, Var, variables_in
 from ..ir.types import Opaque
 
 Item = Hashable  # a variable or a statement, or whatever else leads to one
@@ -28,8 +26,9 @@ def remove_dead_code(program: Program, wanted: Iterable[Var] = (), reads: Mappin
                 is_write = statement.written and statement not in on_demand
                 roots.extend([statement] if statement.keep or is_write or statement.has_unknown_effects else [])
                 continue
-            if isinstance(statement, If):
-                needs[statement] += variables_in([statement.test])
+            if not isinstance(statement, Loop):
+                needs[statement] += variables_in(statement.operands)
+                roots.extend([statement] if isinstance(statement, Region) and statement.keep else [])
             else:
                 needs[statement] += variables_in([statement.iterable, statement.test, statement.stop])
                 for target, param in zip(statement.targets, statement.params, strict=True):
@@ -49,20 +48,10 @@ def remove_dead_code(program: Program, wanted: Iterable[Var] = (), reads: Mappin
             live.add(item)
             roots += needs[item]
     for block in walk.all_blocks(*program.blocks):
-        block.statements = _without_empty_errstates([each for each in block.statements if each in live])
+        block.statements = [each for each in block.statements if each in live]
         for statement in block.statements:
-            if not isinstance(statement, Op):
+            if isinstance(statement, If | Loop):
                 _prune(statement, live)
-
-
-def _without_empty_errstates(statements: list[Statement]) -> list[Statement]:
-    kept: list[Statement] = []
-    for statement in statements:
-        kept.append(statement)
-        if getattr(statement, "function", None) is Form.EXIT:
-            if [getattr(each, "function", None) for each in kept[-3:]] == [np.errstate, Form.ENTER, Form.EXIT]:
-                del kept[-3:]
-    return kept
 
 
 def _prune(region: If | Loop, live: set[Item]) -> None:

@@ -9,7 +9,22 @@ import numpy as np
 from ..analysis.aliases import AliasAnalysis
 from ..ir import calls, walk
 from ..ir.builder import Builder
-from ..ir.nodes import Aggregate, Attribute, Block, Const, Form, Loop, Method, Move, Op, Program, Statement, Value, Var
+from ..ir.nodes import (
+    Aggregate,
+    Attribute,
+    Block,
+    Const,
+    Form,
+    Loop,
+    Method,
+    Move,
+    Op,
+    Program,
+    Region,
+    Statement,
+    Value,
+    Var,
+)
 from ..ir.types import ANY_KEY, Cell, ContainerType, Progress
 from ..runtime.indexing import add_in_place
 
@@ -36,7 +51,8 @@ def _batch(loop: Loop, aliases: AliasAnalysis, made: dict[Value, Op], before: Bl
         aliases.class_of(var) for each in inside for var in walk.inputs(each)
         if not (isinstance(each, Op) and each.function is add_in_place and var is each.args[0])
     )  # fmt: skip
-    for place, op in reversed(list(enumerate(loop.body.statements))):
+    blocks = [loop.body, *(each.body for each in walk.in_scope(loop.body.statements) if isinstance(each, Region))]
+    for block, place, op in reversed([(each, *pair) for each in blocks for pair in enumerate(each.statements)]):
         if not isinstance(op, Op) or op.function is not add_in_place or not calls.is_constant(op.args[1], ...):
             continue
         total, factors = op.args[0], _factors(made.get(op.args[2]), made)
@@ -55,7 +71,7 @@ def _batch(loop: Loop, aliases: AliasAnalysis, made: dict[Value, Op], before: Bl
             appends.append(Op(Method("append"), (rows, var), op.origin, move=Move(ANY_KEY, stores=1), written=(0,)))
             with builder.inside(after):
                 stacks.append(builder.apply(np.array, [rows]))
-        loop.body.statements[place : place + 1] = appends
+        block.statements[place : place + 1] = appends
         with builder.inside(after):
             product = builder.apply(
                 operator.matmul, [builder.emit(Attribute("T"), stacks[:1], stacks[0].type), stacks[1]]

@@ -82,6 +82,15 @@ def fit_tangent(tangent: Any, value: Any, file: str, line: int) -> Any:
     return np.asarray(fitted) if isinstance(value, np.ndarray) else fitted[()]
 
 
+def with_zeros(value: Any, cotangent: Any) -> Any:
+    """The cotangent with a zero for each result that is an integer this time, and might have been a float."""
+
+    def fill(leaf: Any, part: Any) -> Any:
+        return np.zeros(np.shape(leaf))[()] if part is None and is_numeric(leaf) else part
+
+    return map_leaves(fill, value, cotangent)
+
+
 def finish_tangent(value: Any, tangent: Any) -> Any:
     """As the caller gets it. A lone integer may be a float at another point, so it gets a zero and not None."""
     if is_numeric(value) and not is_inexact(value):

@@ -1,12 +1,9 @@
 """Python's attribute protocol, followed by hand so that properties and descriptors run on the tape."""
 
-from __future__ import annotations
-
-import functools
 import operator
 import types
 import weakref
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -15,16 +12,15 @@ from ..objects.arrays import ARRAY
 from ..objects.callables import MISSING, class_attribute
 from ..objects.registry import fields_of
 from ..runtime.checks import NUMBERS
+from ..semantics.attributes import Member, classify, intercepts
 from ..syntax.reachability import referent_of
 from ..templates.registry import rule_for
 from . import operations
+from .context import TapeContext
 from .protocols import method_of
 
-if TYPE_CHECKING:
-    from .interpreter import Interpreter
 
-
-def get(tape: Interpreter, owner: Any, name: str, *default: Any) -> Any:
+def get(tape: TapeContext, owner: Any, name: str, *default: Any) -> Any:
     """`getattr`."""
     owner = _behind_proxy(owner)
     try:
@@ -44,13 +40,13 @@ def get(tape: Interpreter, owner: Any, name: str, *default: Any) -> Any:
         raise
 
 
-def has(tape: Interpreter, owner: Any, name: str) -> bool:
+def has(tape: TapeContext, owner: Any, name: str) -> bool:
     if isinstance(owner, ARRAY):
         return hasattr(owner, name)
     return get(tape, owner, name, MISSING) is not MISSING
 
 
-def look_up(tape: Interpreter, owner: Any, name: str) -> Any:
+def look_up(tape: TapeContext, owner: Any, name: str) -> Any:
     """`object.__getattribute__`, or that of a class, a module or `super()`."""
     cls = type(owner)
     member = class_attribute(cls, name)
@@ -61,7 +57,7 @@ def look_up(tape: Interpreter, owner: Any, name: str) -> Any:
     if cls is super:
         return _of_super(tape, owner, name)
     own = class_attribute(owner, name) if issubclass(cls, type) else MISSING
-    if _is_computed(member) and (hasattr(type(member), "__set__") or (own is MISSING and name not in fields_of(owner))):
+    if _is_computed(member) and (intercepts(member) or (own is MISSING and name not in fields_of(owner))):
         return _compute(tape, member, owner, cls)
     if getter := method_of(own, "__get__"):
         return tape.call(getter, own, None, owner)
@@ -72,7 +68,7 @@ def _on_gpu(owner: Any) -> bool:
     return isinstance(owner, ARRAY) and not isinstance(owner, np.ndarray)
 
 
-def _of_number(tape: Interpreter, owner: Any, name: str) -> Any:
+def _of_number(tape: TapeContext, owner: Any, name: str) -> Any:
     descriptor = class_attribute(np.ndarray, name)
     if not (isinstance(descriptor, types.GetSetDescriptorType) and tape.table.is_active(owner)):
         return tape.run(getattr, owner, name)
@@ -81,7 +77,7 @@ def _of_number(tape: Interpreter, owner: Any, name: str) -> Any:
     return operations.apply(tape, descriptor, rule, (owner,), {}, lambda of: tape.run(getattr, of, name))
 
 
-def _of_super(tape: Interpreter, proxy: Any, name: str) -> Any:
+def _of_super(tape: TapeContext, proxy: Any, name: str) -> Any:
     after, owner, cls = (vars(super)[each].__get__(proxy) for each in ("__thisclass__", "__self__", "__self_class__"))
     bases = cls.__mro__[cls.__mro__.index(after) + 1 :] if cls and owner is not cls else ()
     member = next((vars(base)[name] for base in bases if name in vars(base)), MISSING)
@@ -93,14 +89,14 @@ def _is_computed(member: Any) -> bool:
     return isinstance(member, property) and member.fget is not None or method_of(member, "__get__") is not None
 
 
-def _compute(tape: Interpreter, member: Any, owner: Any, cls: type) -> Any:
-    getter = method_of(member, "__get__")
-    if getter is functools.cached_property.__get__:
+def _compute(tape: TapeContext, member: Any, owner: Any, cls: type) -> Any:
+    if classify(member) is Member.CACHED_PROPERTY:
         return vars(owner).setdefault(member.attrname, tape.call(member.func, owner))
+    getter = method_of(member, "__get__")
     return tape.call(getter, member, owner, cls) if getter else tape.call(member.fget, owner)
 
 
-def assign(tape: Interpreter, owner: Any, name: str, value: Any) -> None:
+def assign(tape: TapeContext, owner: Any, name: str, value: Any) -> None:
     """`setattr`."""
     owner = _behind_proxy(owner)
     if isinstance(owner, ARRAY) and name in ("real", "imag", "flat"):
@@ -113,7 +109,7 @@ def assign(tape: Interpreter, owner: Any, name: str, value: Any) -> None:
         store(tape, owner, name, value)
 
 
-def store(tape: Interpreter, owner: Any, name: str, value: Any) -> None:
+def store(tape: TapeContext, owner: Any, name: str, value: Any) -> None:
     """`object.__setattr__`, or that of a class or a module."""
     member = class_attribute(type(owner), name)
     if setter := method_of(member, "__set__"):
@@ -128,7 +124,7 @@ def store(tape: Interpreter, owner: Any, name: str, value: Any) -> None:
         tape.caches.note_store(owner, value)
 
 
-def delete(tape: Interpreter, owner: Any, name: str) -> None:
+def delete(tape: TapeContext, owner: Any, name: str) -> None:
     """`delattr`."""
     member = class_attribute(type(owner), name)
     if deleter := method_of(owner, "__delattr__"):

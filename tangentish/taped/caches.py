@@ -20,8 +20,8 @@ from ..objects import callables
 from ..objects.arrays import DeviceArray
 from ..objects.registry import CONTAINERS, fields_of, is_python_class, parts_of
 from ..runtime.structures import is_inexact, leaves, map_leaves
+from ..semantics.operators import CONVERSIONS, MATCHES, ROUNDINGS, SUBTRACTIONS, is_fine_rounding
 from ..syntax.footprints import footprint
-from ..syntax.operators import CONVERSIONS, MATCHES, ROUNDINGS, SUBTRACTIONS, is_fine_rounding
 from ..syntax.reachability import in_program, variables_of
 from .escapes import Escapes
 from .table import storage_of
@@ -169,6 +169,7 @@ class Caches:
 
     def _assigned(self, values: Iterable[Any]) -> _Holding | None:
         """A place outside the call that holds one of the values, under a name that the function may assign."""
+        values = (each for each in values if not (type(each) is int and -5 <= each <= 256))  # Python shares those
         holdings = [each for value in values for each in self._state.get(id(storage_of(value)), ())]
         if not holdings:
             return None

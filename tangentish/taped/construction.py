@@ -1,20 +1,16 @@
 """Calling a class, followed by hand so that its constructor runs on the tape."""
 
-from __future__ import annotations
-
 import dataclasses
 import types
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from ..objects import classes
 from ..objects.callables import class_attribute
 from ..objects.registry import schema_of
-
-if TYPE_CHECKING:
-    from .interpreter import Interpreter
+from .context import TapeContext
 
 
-def construct(tape: Interpreter, cls: Any, /, *args: Any, **kwargs: Any) -> Any:
+def construct(tape: TapeContext, cls: Any, /, *args: Any, **kwargs: Any) -> Any:
     """`type.__call__`."""
     new, initialise = cls.__new__, class_attribute(cls, "__init__")
     if classes.is_named_tuple(cls):
@@ -34,7 +30,7 @@ def construct(tape: Interpreter, cls: Any, /, *args: Any, **kwargs: Any) -> Any:
     return instance
 
 
-def initialise_dataclass(tape: Interpreter, initialise: Any, instance: Any, /, *args: Any, **kwargs: Any) -> None:
+def initialise_dataclass(tape: TapeContext, initialise: Any, instance: Any, /, *args: Any, **kwargs: Any) -> None:
     """The `__init__` that `dataclass` wrote, which has no source."""
     cls: Any = next(base for base in type(instance).__mro__ if vars(base).get("__init__") is initialise)
     given, fields, passed_on = classes.dataclass_arguments(cls, args, kwargs)

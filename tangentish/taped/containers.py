@@ -3,8 +3,6 @@
 They run as they are, once their iterables, callbacks and mappings have been routed through the tape.
 """
 
-from __future__ import annotations
-
 import bisect
 import collections
 import functools
@@ -13,13 +11,11 @@ import itertools
 import operator
 import types
 import weakref
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from ..objects.arrays import ARRAY
 from ..objects.callables import MISSING, class_attribute
-
-if TYPE_CHECKING:
-    from .interpreter import Interpreter
+from .context import TapeContext
 
 CONTAINERS = (list, tuple, dict, set, frozenset, collections.deque, range)
 
@@ -120,7 +116,7 @@ def holds_items(value: Any) -> bool:
     return issubclass(cls, CONTAINERS) or (is_standard and is_collection)
 
 
-def move(tape: Interpreter, function: Any, args: list[Any], kwargs: dict[str, Any]) -> Any:
+def move(tape: TapeContext, function: Any, args: list[Any], kwargs: dict[str, Any]) -> Any:
     name = function.__name__
     if function is reversed and isinstance(args[0], ARRAY):
         return tape.iterate(tape.call(operator.getitem, args[0], slice(None, None, -1)))
@@ -152,18 +148,18 @@ def move(tape: Interpreter, function: Any, args: list[Any], kwargs: dict[str, An
 _HOLD_KEYWORDS = {functools.partial, operator.methodcaller, *_TAKES_PAIRS}
 
 
-def _as_pairs(tape: Interpreter, source: Any) -> Any:
+def _as_pairs(tape: TapeContext, source: Any) -> Any:
     if hasattr(type(source), "keys"):
         return tape.mapping(source)
     return [tuple(pair) for pair in tape.iterate(source, (None, None))]
 
 
-def _until_sentinel(tape: Interpreter, function: Any, sentinel: Any) -> Any:
+def _until_sentinel(tape: TapeContext, function: Any, sentinel: Any) -> Any:
     while (item := tape.call(function)) is not sentinel and not tape.truth(tape.compare("eq", sentinel, item)):
         yield item
 
 
-def operate(tape: Interpreter, function: Any, args: tuple[Any, ...]) -> Any:
+def operate(tape: TapeContext, function: Any, args: tuple[Any, ...]) -> Any:
     """An operator with its built-in meaning, on a container."""
     if function in (operator.getitem, operator.setitem):
         return _subscript(tape, function, function.__name__, list(args))
@@ -176,7 +172,7 @@ def operate(tape: Interpreter, function: Any, args: tuple[Any, ...]) -> Any:
     return tape.run(function, *args)
 
 
-def _subscript(tape: Interpreter, function: Any, action: str, args: list[Any]) -> Any:
+def _subscript(tape: TapeContext, function: Any, action: str, args: list[Any]) -> Any:
     container, key = args[:2]
     if not isinstance(container, dict):
         if action == "setitem" and isinstance(key, slice):
@@ -196,7 +192,7 @@ def _subscript(tape: Interpreter, function: Any, action: str, args: list[Any]) -
         return function(*args)
 
 
-def _missing(tape: Interpreter, table: Any, key: Any) -> Any:
+def _missing(tape: TapeContext, table: Any, key: Any) -> Any:
     """What a subclass of `dict` gives for a key that it lacks; `MISSING` if it raises as `dict` does."""
     method = class_attribute(type(table), "__missing__")
     if method is collections.defaultdict.__missing__ and table.default_factory is not None:

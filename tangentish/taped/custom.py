@@ -1,11 +1,9 @@
 """An operation with a user's rule is checked, not trusted."""
 
-from __future__ import annotations
-
 import contextlib
 import functools
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from ..errors import Unsupported
 from ..objects.arrays import ARRAY
@@ -14,12 +12,10 @@ from ..runtime import call_checked, detached, snapshot
 from ..runtime.custom_calls import aliased_by, undeclared_view
 from ..runtime.structures import leaves, map_leaves
 from ..templates.rule import Rule
-
-if TYPE_CHECKING:
-    from .interpreter import Interpreter
+from .context import TapeContext
 
 
-def require_constant_state(tape: Interpreter, function: Any, rule: Rule) -> None:
+def require_constant_state(tape: TapeContext, function: Any, rule: Rule) -> None:
     """No derivative can flow through what the operation or its template finds in globals and closures."""
     name = display_name(function)
     for reader, code in ((f"the template of {name}", rule.template), (name, function)):
@@ -29,7 +25,7 @@ def require_constant_state(tape: Interpreter, function: Any, rule: Rule) -> None
                 raise Unsupported(cause, f"Pass {variable} to the operation as an argument, and assign d[{variable}].")
 
 
-def checked(tape: Interpreter, function: Any, rule: Rule, plainly: Callable[..., Any]) -> Callable[..., Any]:
+def checked(tape: TapeContext, function: Any, rule: Rule, plainly: Callable[..., Any]) -> Callable[..., Any]:
     """`plainly`, with its undeclared writes refused, its stores noted, and its result in memory of its own."""
 
     def call(*args: Any, **kwargs: Any) -> Any:

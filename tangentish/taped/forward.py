@@ -97,7 +97,7 @@ class ForwardTape(Tape):
 
         map_leaves(plant, value, tangent)
 
-    def call_compiled(self, run: Callable[[Any], Any], operands: tuple[Any, ...]) -> Any:
+    def call_static(self, run: Callable[[Any], Any], operands: tuple[Any, ...]) -> Any:
         if ran := run(map_leaves(self.adjoint_of, copy_of(operands))):
             self.seed(result := self.register(ran[0], []), ran[1])
             return result

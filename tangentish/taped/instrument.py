@@ -8,7 +8,8 @@ from typing import Any
 import gast
 
 from ..limits import deep_stack
-from ..syntax import bytecode, operators, source, trees
+from ..semantics import operators
+from ..syntax import bytecode, source, trees
 from ..syntax.trees import Node
 from . import insertions, patterns
 

@@ -1,13 +1,11 @@
 """Correct a function's curvature at its kinks while it runs on a tape, as `templates/kinks.py` describes."""
 
-from __future__ import annotations
-
 import contextlib
 import dataclasses
 import functools
 import itertools
 from collections.abc import Callable, Iterator, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -20,11 +18,9 @@ from ..templates.pushforward import pushforward
 from ..templates.tangent_templates import Term
 from .anomalies import Moment
 from .forward import ForwardTape
+from .hooks import Hooks
 from .table import Run, Table
-from .tape import Application
-
-if TYPE_CHECKING:
-    from .interpreter import Interpreter
+from .tape import Application, Tape
 
 # Makes the call that was just recorded, through a given function, and with some of its arguments replaced.
 Again = Callable[[Run, Mapping[str, Any]], Any]
@@ -33,8 +29,8 @@ Again = Callable[[Run, Mapping[str, Any]], Any]
 class Kinks:
     """The probe is a constant, so it runs `plainly`. The factors of the roots are part of the recorded function."""
 
-    def __init__(self, interpreter: Interpreter, plainly: Run, inputs: Any) -> None:
-        self.interpreter, self.call = interpreter, interpreter.call
+    def __init__(self, hooks: Hooks, tape: Tape, order: int, plainly: Run, inputs: Any) -> None:
+        self.hooks, self.call, self.tape, self.order = hooks, hooks.call, tape, order
         self.probe, self.sizes, self.rests = (ForwardTape(run, None) for run in (plainly, self.call, self.call))
         self.past_products = Table()  # the values whose roots go on through a matrix product, as those of ties do not
         self.unprobed: list[Callable[[], None]] = []  # few functions meet a kink, so the probe waits for one
@@ -48,7 +44,7 @@ class Kinks:
             return result
         rule, named = application.rule, application.named(result)
         unread = (*rule.operands, rule.result) if rule.linear and not rule.elementwise else ()
-        before = {name: self.interpreter.tape.shared_copy(named[name]) for name in named if name not in unread}
+        before = {name: self.tape.shared_copy(named[name]) for name in named if name not in unread}
         self.unprobed.append(functools.partial(_push, self.probe, application, again, result, moment, before))
         corrected = result
         if self.sizes.table.slots:
@@ -61,7 +57,7 @@ class Kinks:
         rule, arguments = application.rule, application.arguments
         moving = [name for name in rule.differentiable_operands if self.sizes.places(arguments.get(name))]
         power = kinks.degree(application.function, rule, moving, [None, *arguments.values()][-1])
-        order = self.interpreter.order
+        order = self.order
         if power > 1 and order == 2 and not self._has_root(arguments, moving):
             return result  # it has been squared or discarded. For a higher order, the slope of its size would count
         if power > 2 and order > 3 and self._has_root(arguments, moving):  # the operation's fourth derivative counts
@@ -116,7 +112,7 @@ class Kinks:
                 _plant(follower, root, tangent)
         if not kinks.is_tie(rule):
             self.past_products.activate(root)
-        return self.call(kinks.like, result, self.interpreter.operate("add", without, root))
+        return self.call(kinks.like, result, self.hooks.operate("add", without, root))
 
     def _catch_up(self) -> None:
         for push in self.unprobed:

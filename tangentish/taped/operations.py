@@ -1,12 +1,10 @@
 """Apply an operation that has a rule."""
 
-from __future__ import annotations
-
 import functools
 import operator
 import types
 from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -17,21 +15,18 @@ from ..objects.registry import is_python_class
 from ..runtime import laid_out_like, shares_memory
 from ..runtime.checks import is_discrete, is_numeric, kind_of
 from ..runtime.structures import is_inexact, leaves
-from ..syntax import operators
-from ..syntax.operators import INSPECTIONS
-from ..templates import options
+from ..semantics import operators, options
+from ..semantics.operators import INSPECTIONS
 from ..templates.pushforward import with_operands
 from ..templates.rule import Rule
 from . import custom, protocols
+from .context import TapeContext
 from .table import Run
 from .tape import Application
 
-if TYPE_CHECKING:
-    from .interpreter import Interpreter
-
 
 def apply(
-    tape: Interpreter,
+    tape: TapeContext,
     function: Any,
     rule: Rule,
     args: tuple[Any, ...],
@@ -58,7 +53,7 @@ def apply(
         return result if rule.effects else tape.caches.decide(function, args, kwargs, result)
     if rule.is_checked:
         plainly = custom.checked(tape, function, rule, plainly)
-    if rule.is_built_in and _meets_objects(function, given):
+    if rule.numpy_like and _meets_objects(function, given):
         if (result := _dispatch_in_numpy(tape, function, args, kwargs)) is not NotImplemented:
             return result
         if callables.package_of(function) == "math" and rule.has_formula:
@@ -78,13 +73,9 @@ def apply(
         tape.call(operator.setitem, out, ..., function(*positional, **named, **engine, out=out.copy()))
         return out
     where = engine.pop("where", True)
-    if where is not True:
-        return tape.call(options.call_where, out, where, function, *positional, **named, **engine)
-    if out is not None:
-        return tape.call(options.call_into, out, function, *positional, **named, **engine)
-    if "dtype" in engine and engine.get("casting") == "unsafe" and rule.has_formula and rule.holomorphic:
-        if any(map(np.iscomplexobj, positional)):
-            return tape.call(options.call_with_unsafe_cast, function, *positional, **named, **engine)
+    is_cast = options.may_drop_imaginary(rule, engine, engine.get("casting")) and any(map(np.iscomplexobj, positional))
+    if rewritten := options.rewriting(out is not None, where is not True, is_cast):
+        return tape.call(rewritten, out, where, function, *positional, **named, **engine)
     if places := options.overwrites(rule, args, kwargs, lambda each: each is False):
         return tape.call(options.call_overwriting, function, places, *args, **kwargs)
 
@@ -119,7 +110,7 @@ def apply(
 
 
 def observe(
-    tape: Interpreter,
+    tape: TapeContext,
     function: Any,
     args: Sequence[Any],
     kwargs: Mapping[str, Any],
@@ -132,7 +123,7 @@ def observe(
         args = [tape.call(str, each) for each in args]
     with tape.escapes.watching(given):
         result = plainly(*args, **kwargs)
-    if not rule.is_built_in or callables.is_ours(function):
+    if not rule.numpy_like or callables.is_ours(function):
         return result
     if not (rule.effects or is_discrete(result) or isinstance(result, bytes)):
         if objects := [each for each in leaves(given) if _is_object(each) and not callable(each)]:
@@ -156,7 +147,7 @@ def _meets_objects(function: Any, given: Sequence[Any]) -> bool:
     return function is not operator.getitem and not all(type(each) in plain for each in given)
 
 
-def _dispatch_in_numpy(tape: Interpreter, function: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
+def _dispatch_in_numpy(tape: TapeContext, function: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
     """The result of a user's `__array_ufunc__` or `__array_function__`; `NotImplemented` if no operand has one."""
     ufunc = getattr(function, "__self__", function)
     if not (isinstance(ufunc, np.ufunc) or type(function) is type(np.sum)):
@@ -183,7 +174,7 @@ def _unpacks_objects(function: Any, rule: Rule) -> bool:
     return is_numpys or (rule.constant and not rule.effects and callables.package_of(function) == "numpy")
 
 
-def _compose(tape: Interpreter, rule: Rule, args: list[Any], kwargs: dict[str, Any], engine: dict[str, Any]) -> Any:
+def _compose(tape: TapeContext, rule: Rule, args: list[Any], kwargs: dict[str, Any], engine: dict[str, Any]) -> Any:
     assert rule.template
     try:
         result = tape.enter(rule.template, args, kwargs)
@@ -193,7 +184,7 @@ def _compose(tape: Interpreter, rule: Rule, args: list[Any], kwargs: dict[str, A
 
 
 def _laid_out(
-    tape: Interpreter, compose: Callable[[], Any], function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]
+    tape: TapeContext, compose: Callable[[], Any], function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]
 ) -> Any:
     """A composition's results, with each new matrix in the layout that the operation itself gives it."""
     given = list(leaves((args, kwargs)))
@@ -220,7 +211,7 @@ def _is_users(function: Any) -> bool:
     return bool(found and not callables.is_library(found))
 
 
-def _checked(tape: Interpreter, rule: Rule, name: str, value: Any) -> Any:
+def _checked(tape: TapeContext, rule: Rule, name: str, value: Any) -> Any:
     """An argument as the template is to see it."""
     if name not in rule.operands:
         if tape.table.holds((value,)):
@@ -239,7 +230,7 @@ def _checked(tape: Interpreter, rule: Rule, name: str, value: Any) -> Any:
     return np.asarray(value) if hasattr(value, "__array__") else value
 
 
-def _checked_item(tape: Interpreter, name: str, item: Any) -> Any:
+def _checked_item(tape: TapeContext, name: str, item: Any) -> Any:
     if isinstance(item, list | tuple):
         return [_checked_item(tape, name, each) for each in item]
     if not is_numeric(item) and tape.table.holds((item,)):
@@ -254,7 +245,7 @@ def _foreign(name: str, value: Any) -> Unsupported:
     )
 
 
-def update_in_place(tape: Interpreter, function: operators.Function, target: Any, value: Any) -> Any:
+def update_in_place(tape: TapeContext, function: operators.Function, target: Any, value: Any) -> Any:
     """`target += value` and the like, on an array."""
     tape.check_write(target)
     if is_inexact(target) and tape.table.holds((target, value)):

@@ -1,12 +1,10 @@
 """Operators, conversions and iteration on objects, followed by hand so that their special methods run on the tape."""
 
-from __future__ import annotations
-
 import collections
 import operator
 import types
 from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -17,13 +15,11 @@ from ..objects.arrays import ARRAY
 from ..objects.callables import MISSING, class_attribute
 from ..objects.registry import is_python_class
 from ..runtime.checks import NUMBERS, is_number_class, is_numeric, kind_of
-from ..syntax.operators import OUT_OF_PLACE, QUERY_METHODS, SPECIAL_METHODS, Function
+from ..semantics.operators import OUT_OF_PLACE, QUERY_METHODS, SPECIAL_METHODS, Function
 from ..templates.registry import rule_for
 from . import containers
+from .context import TapeContext
 from .instrument import is_instrumented
-
-if TYPE_CHECKING:
-    from .interpreter import Interpreter
 
 _IN_NUMPY = (np.generic, ARRAY)
 _SEQUENCES = (list, tuple, range)
@@ -65,7 +61,7 @@ def _is_number_or_array(value: object) -> bool:
     return isinstance(value, ARRAY) and not (isinstance(value, np.ndarray) and classes.has_own_methods(cls))
 
 
-def operate(tape: Interpreter, function: Function, args: tuple[Any, ...]) -> Any:
+def operate(tape: TapeContext, function: Function, args: tuple[Any, ...]) -> Any:
     """An operator on something other than numbers."""
     first, *rest = args
     if function is next and rest:
@@ -88,7 +84,7 @@ def operate(tape: Interpreter, function: Function, args: tuple[Any, ...]) -> Any
     return without_methods(tape, function, args)
 
 
-def without_methods(tape: Interpreter, function: Function, args: tuple[Any, ...]) -> Any:
+def without_methods(tape: TapeContext, function: Function, args: tuple[Any, ...]) -> Any:
     """What is left once no method written in Python has taken the operator: Python's or NumPy's own meaning."""
     first = args[0]
     if isinstance(first, str | bytes) or (isinstance(first, NUMBERS) and isinstance(args[-1], str | bytes | None)):
@@ -118,7 +114,7 @@ def as_builtin(value: Any) -> Any:
     return tuple(value) if isinstance(value, tuple) and not method_of(value, "__iter__") else value
 
 
-def _in_numpy(tape: Interpreter, function: Function, args: tuple[Any, ...]) -> Any:
+def _in_numpy(tape: TapeContext, function: Function, args: tuple[Any, ...]) -> Any:
     options = {"out": (args[0],)} if function in OUT_OF_PLACE and isinstance(args[0], ARRAY) else {}
     return tape.call(_ufunc_behind(OUT_OF_PLACE.get(function, function)), *args, **options)
 
@@ -127,7 +123,7 @@ def _ufunc_behind(function: Function) -> np.ufunc | None:
     return np.matmul if function is operator.matmul else as_ufunc(function)
 
 
-def _by_methods(tape: Interpreter, names: tuple[str, ...], args: tuple[Any, ...], find: Any) -> Any:
+def _by_methods(tape: TapeContext, names: tuple[str, ...], args: tuple[Any, ...], find: Any) -> Any:
     """The operands' methods in Python's order."""
     name, *reflected = names
     attempts = [(find(args[0], name), args)]
@@ -140,7 +136,7 @@ def _by_methods(tape: Interpreter, names: tuple[str, ...], args: tuple[Any, ...]
     return NotImplemented
 
 
-def query(tape: Interpreter, function: Function, args: tuple[Any, ...]) -> Any:
+def query(tape: TapeContext, function: Function, args: tuple[Any, ...]) -> Any:
     """A comparison, a rounding or the like, by the user's own method. `NotImplemented` if there is none."""
 
     def users_method(owner: object, name: str) -> Any:
@@ -170,7 +166,7 @@ def query(tape: Interpreter, function: Function, args: tuple[Any, ...]) -> Any:
     return hash(result) if function is hash and result is not NotImplemented else result
 
 
-def iterate(tape: Interpreter, source: Any) -> Any:
+def iterate(tape: TapeContext, source: Any) -> Any:
     """An iterable with the items of `source`, each of which the tape has seen made."""
     if type(source) in _SEQUENCES:
         return source
@@ -216,7 +212,7 @@ def _until(end: type[Exception], item: Callable[[int], Any]) -> Iterator[Any]:
         position += 1
 
 
-def as_array_like(tape: Interpreter, value: Any) -> Any:
+def as_array_like(tape: TapeContext, value: Any) -> Any:
     """An object that NumPy would unpack, as an array or a list whose entries the tape has seen. Others stay."""
     if type(value) in (list, tuple):
         items = [as_array_like(tape, item) for item in value]

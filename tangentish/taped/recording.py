@@ -11,8 +11,9 @@ from ..runtime.overwriting import check_no_scratch
 from ..runtime.shadows import root_of
 from ..runtime.structures import children, is_inexact, map_leaves
 from .anomalies import Watch, is_watched
+from .context import StaticCall
 from .forward import ForwardTape
-from .interpreter import Compiled, Interpreter
+from .interpreter import Interpreter
 from .table import Place, Run
 from .tape import Tape
 
@@ -33,12 +34,12 @@ class Recording:
         tangents: Sequence[Any] | None,
         entry: Location,
         run: Run,
-        compiled: Compiled | None,
+        static: StaticCall | None,
     ) -> None:
         tape = (Tape if tangents is None else ForwardTape)(run, Watch() if is_watched.get() else None)
         arguments: dict[Any, Any] = {**dict(enumerate(args)), **kwargs}
         constants = [value for key, value in arguments.items() if key not in wrt]
-        self.interpreter, self.run = Interpreter(tape, entry, compiled, [function, *constants]), run
+        self.interpreter, self.run = Interpreter(tape, entry, static, [function, *constants]), run
         self.shared = _shared_arrays([arguments[key] for key in wrt], constants)
         self.inputs = {key: map_leaves(self.admit, arguments[key]) for key in wrt}
         if isinstance(tape, ForwardTape):

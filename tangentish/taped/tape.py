@@ -66,7 +66,7 @@ class OperationEntry:
 
 
 @dataclass(frozen=True, slots=True)
-class CompiledEntry:
+class CallEntry:
     """A whole call that ran in the static form."""
 
     pullback: Callable[[Any], Any]
@@ -88,7 +88,7 @@ class Tape:
         self.run, self.watch = run, watch
         self.is_nested = hasattr(getattr(run, "__self__", None), "table")
         self.table = Table()
-        self.entries: list[OperationEntry | CompiledEntry | InsertedEntry] = []
+        self.entries: list[OperationEntry | CallEntry | InsertedEntry] = []
         self.snapshots: dict[int, tuple[Any, Any]] = {}
         self.footprints: dict[Hashable, Footprint] = {}
 
@@ -143,10 +143,10 @@ class Tape:
             self.watch.note_result(result, moment)
         return self.register(result, sources), False
 
-    def call_compiled(self, run: Callable[[Any], Any], operands: tuple[Any, ...]) -> Any:
+    def call_static(self, run: Callable[[Any], Any], operands: tuple[Any, ...]) -> Any:
         """`run` takes the operands' tangents, if there are any, and gives a value and its pullback, or None."""
         if ran := run(None):
-            self.entries.append(CompiledEntry(ran[1], copy_of(operands), result := self.register(ran[0], [])))
+            self.entries.append(CallEntry(ran[1], copy_of(operands), result := self.register(ran[0], [])))
             return result
         return None
 
@@ -249,8 +249,8 @@ class Tape:
             for entry in reversed(self.entries):
                 if isinstance(entry, OperationEntry):
                     self.reverse(entry)
-                elif isinstance(entry, CompiledEntry):
-                    self.reverse_compiled(entry)
+                elif isinstance(entry, CallEntry):
+                    self.reverse_call(entry)
                 elif with_insertions:
                     self.reverse_inserted(entry)
 
@@ -264,7 +264,7 @@ class Tape:
         gradient = self.run(finish_tangent, entry.subject, map_leaves(self.adjoint_of, entry.subject))
         map_leaves(replace, entry.subject, self.run(entry.body, gradient))
 
-    def reverse_compiled(self, entry: CompiledEntry) -> None:
+    def reverse_call(self, entry: CallEntry) -> None:
         cotangent = map_leaves(self.adjoint_of, entry.result)
         if any(part is not None for part in leaves(cotangent)):
             for operand, part in zip(leaves(entry.operands), leaves(entry.pullback(cotangent)), strict=True):
@@ -293,7 +293,7 @@ class Tape:
         except NotImplementedError as error:
             raise Unsupported.case(error).at(entry.moment.location) from None
         if self.watch:  # the built-in rules that accumulate only move entries, and a buffer may be large
-            own = () if entry.application.rule.is_built_in else buffers
+            own = () if entry.application.rule.trusted else buffers
             self.watch.check((contributions, own), entry.application.name, entry.moment)
         for place, buffer in zip(targets, buffers, strict=True):
             if not place.is_addressable:

@@ -21,7 +21,7 @@ def only_scales(function: object, rule: Rule) -> bool:
 
 def least_dtype(rule: Rule, name: str, precision: Any) -> Any:
     """What a parameter is promoted with, given the result's real dtype. None if it stays as it is."""
-    if not (rule.is_built_in and rule.promotes) or name == rule.result:
+    if not (rule.numpy_like and rule.promotes) or name == rule.result:
         return None
     if name in rule.operands:
         return precision

@@ -7,7 +7,7 @@ from typing import Any
 
 import gast
 
-from ..syntax import operators, trees
+from ..syntax import trees
 from ..syntax.trees import Node
 from . import transposing
 from .functions import DerivativesAsVariables, as_function, derivative_name, names_in, returning, update
@@ -53,7 +53,7 @@ def pullback(rule: Rule, active: frozenset[str], guarded: bool = False, is_compl
         body = [update("<conj>", seed), *body, *(update("<conj>", name) for name in contributions)]
     assigned = {derivative_name(name) for name in rule.operands if name not in rule.accumulators}
     body = returning(body, contributions, assigned, {derivative_name(name) for name in rule.accumulators - active})
-    if guarded and rule.is_general and rule.is_built_in and not (rule.discards or rule.accumulators):
+    if guarded and rule.is_general and rule.trusted and not (rule.discards or rule.accumulators):
         body[:0] = _fills(rule, _read_by_value(body))
 
     mentioned = names_in(body)
@@ -77,7 +77,7 @@ class _Rewriter(DerivativesAsVariables):
     def visit_BinOp(self, node: Node) -> Node:
         self.generic_visit(node)
         if self.guarded and isinstance(node.op, gast.Mult | gast.MatMult):
-            name = operators.BINARY[type(node.op)].__name__
+            name = "mul" if isinstance(node.op, gast.Mult) else "matmul"
             return trees.call(trees.load("<product>"), trees.constant(name), node.left, node.right)
         return node
 

@@ -31,7 +31,7 @@ def pushforward(rule: Rule, active: frozenset[str], guarded: bool, is_complex: b
         return (Term(rule.differentiable_operands),)
     if rule.multilinear:
         return tuple(map(Term, singly))
-    is_linear = rule.is_built_in or is_plainly_linear(rule.template)
+    is_linear = rule.trusted or is_plainly_linear(rule.template)
     if is_linear and rule.elementwise and not rule.accumulators and (rule.holomorphic or not is_complex):
         # The Jacobian is diagonal, and so its own transpose.
         adjoints = (pullback(rule, frozenset(each), guarded) for each in singly)

@@ -49,7 +49,9 @@ def adjoint(*operations: Any, **declarations: Any) -> Callable[[Template], Templ
     The template takes the result and then the operation's own parameters. An operation declared
     `constant=True` needs no template. docs/writing-rules.md lists the other declarations.
     """
-    rule = Rule(**declarations, is_built_in=(is_built_in := _is_called_by_our_rules()))
+    rule = Rule(
+        **declarations, trusted=(is_built_in := _is_called_by_our_rules()), numpy_like=is_built_in, packaged=is_built_in
+    )
 
     def decorate(template: Template) -> Template:
         completed = dataclasses.replace(rule, template=template)
@@ -76,7 +78,9 @@ def tangent(*operations: Any, **declarations: Any) -> Callable[[Template], Templ
 
     It has the parameters of the adjoint's template, and takes the same declarations.
     """
-    alone = Rule(**declarations, is_built_in=(is_built_in := _is_called_by_our_rules()))
+    alone = Rule(
+        **declarations, trusted=(is_built_in := _is_called_by_our_rules()), numpy_like=is_built_in, packaged=is_built_in
+    )
 
     def decorate(template: Template) -> Template:
         for operation in operations:

@@ -3,7 +3,7 @@
 import functools
 import inspect
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal, TypeAlias
 
 import gast
@@ -61,8 +61,10 @@ class Rule:
     rank: Rank | tuple[Rank, ...] = None
     shape: str | tuple[str | None, ...] | None = None
     results: int | tuple[str, ...] | None = None
-    # Set by the registry: whether the declarations have been tested against the operation.
-    is_built_in: bool = True
+    # How far the engine may rely on the rule.
+    trusted: bool = False  # its templates and declarations have been tested, so nothing is checked
+    numpy_like: bool = False  # the operation takes its operands and options as NumPy's functions do
+    packaged: bool = False  # importing its package registers it, so no pickle need carry it
 
     @property
     def has_formula(self) -> bool:
@@ -85,7 +87,7 @@ class Rule:
     @property
     def is_checked(self) -> bool:
         """Whether each call is checked for writes and views that the rule does not declare."""
-        return not (self.is_built_in or self.pure or self.composite or self.writes or self.view)
+        return not (self.trusted or self.pure or self.composite or self.writes or self.view)
 
     @property
     def runs_once(self) -> bool:
@@ -93,13 +95,17 @@ class Rule:
         return self.effects or (self.is_checked and not (self.linear or self.multilinear))
 
     @functools.cached_property
+    def as_pure(self) -> "Rule":
+        return self if self.pure else replace(self, pure=True)
+
+    @functools.cached_property
     def has_users_formula(self) -> bool:
-        return self.has_formula and not self.is_built_in
+        return self.has_formula and not self.trusted
 
     @functools.cached_property
     def may_be_repeated(self) -> bool:
         """Whether it composes an operation on arrays that can be called as well, for the layout of its results."""
-        is_for_arrays = self.composite and self.is_built_in and ".python." not in self.template.__module__
+        is_for_arrays = self.composite and self.numpy_like and ".python." not in self.template.__module__
         return is_for_arrays and not (self.effects or self.writes)
 
     @functools.cached_property
@@ -200,7 +206,7 @@ class Rule:
         declared = (
             self.results or self.elementwise or self.reduction or self.dtype or self.shape or self.rank is not None
         )
-        if declared or self.is_built_in or not self.has_formula:
+        if declared or self.trusted or not self.has_formula:
             return False
         for node in gast.walk(self.tree):
             match node:

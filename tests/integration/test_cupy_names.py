@@ -34,7 +34,7 @@ def test_the_stand_ins_own_names_are_cupys(cupy):
         (functions.Ufunc, cupy.ufunc),
     ]:
         assert {name for name in vars(ours) if name[0] != "_"} <= set(dir(theirs))
-    assert all(hasattr(cupy.cuda.AliasAnalysis, name) for name in ("ptr", "size"))
+    assert all(hasattr(cupy.cuda.Memory, name) for name in ("ptr", "size"))
     assert all(hasattr(cupy.cuda.MemoryPointer, name) for name in ("mem", "ptr", "__add__"))
     assert "memptr=None, strides=None" in inspect.getdoc(cupy.ndarray).partition("\n")[0]
 

@@ -102,7 +102,7 @@ def test_a_list_of_indices_in_an_object_is_uploaded_once():
     assert_same(down(grad(pinned)(up(X))), grad(pinned)(X), 1e-12)
 
 
-def test_the_tape_uploads_no_more_for_more_trips():
+def test_the_tape_uploads_no_more_for_more_iterations():
     def repeated(x, iterations):
         for _ in range(iterations):
             x = np.tanh(A @ x) + x[INDEX].sum()

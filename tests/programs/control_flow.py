@@ -42,7 +42,7 @@ def list_rebuilt_from_itself(x):
 
 
 @case(X, 0)
-def loop_without_a_trip(x, n):
+def loop_without_a_iteration(x, n):
     y, last = x, x[0]
     for i in range(n):
         y = np.sin(y)
@@ -103,7 +103,7 @@ def break_out_of_two_loops(m):
 
 
 @case(X)
-def activity_takes_three_trips(x):
+def activity_takes_three_iterations(x):
     a, b, c = 1.0, 2.0, 3.0
     for value in x:
         a, b, c = b * c, c, value
@@ -143,7 +143,7 @@ def branches_differ_in_rank(x, flag):
 
 
 @case(X)
-def defined_on_some_trips(x):
+def defined_on_some_iterations(x):
     total = 0.0
     for value in x:
         if value > 0:
@@ -233,7 +233,7 @@ def constant_on_the_path_taken(x):
 
 
 @case(X, ordinary=False)
-def exception_ends_a_trip(x):
+def exception_ends_a_iteration(x):
     total = 1.0
     for i in range(6):
         try:

@@ -40,7 +40,7 @@ class Device:
         Device.current = self.previous
 
 
-class AliasAnalysis:
+class Memory:
     def __init__(self, root):
         low, high = byte_bounds(root)
         self.root, self.ptr, self.size, self.device_id = root, low, high - low, Device.current
@@ -48,7 +48,7 @@ class AliasAnalysis:
 
 @dataclasses.dataclass(frozen=True)
 class Pointer:
-    mem: AliasAnalysis
+    mem: Memory
     ptr: int
 
     def __add__(self, offset):
@@ -77,7 +77,7 @@ def wrap(result, sources=(), keeps_order=False):
         result = np.array(result, order="K" if keeps_order else "C")
     elif not result.flags.writeable:  # nothing stops a write to a broadcast view
         result = _at(memory, result.ctypes.data, result.shape, result.dtype, result.strides)
-    array._values, array._memory = result, memory or AliasAnalysis(result)
+    array._values, array._memory = result, memory or Memory(result)
     return array
 
 
@@ -138,7 +138,7 @@ class ndarray:
     def __init__(self, shape, dtype=float, memptr=None, strides=None, order="C"):
         if memptr is None:
             self._values = np.empty(shape, dtype, order)
-            self._memory = AliasAnalysis(self._values)
+            self._memory = Memory(self._values)
         else:
             self._values, self._memory = _at(memptr.mem, memptr.ptr, shape, dtype, strides), memptr.mem
 

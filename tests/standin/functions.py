@@ -49,7 +49,7 @@ class Ufunc:
         options |= {} if out is None else {"out": unwrap(out, found)}
         counts.launches += out is not None
         with np.errstate(all="ignore"):
-            return wrap(self.clone(*unwrap(args, found), **options), found)
+            return wrap(self.twin(*unwrap(args, found), **options), found)
 
     def at(self, a, indices, b=None):
         if a.dtype.char not in _AT.get(self.__name__, ""):
@@ -86,7 +86,7 @@ class Function:
         if name in _UPLOAD and args and not isinstance(args[0], ndarray):
             return self(_from_host(args[0], given.get("dtype")), *args[1:], **kwargs)
         if name in _TAKE_ANYTHING:
-            return self.clone(*[each._values if isinstance(each, ndarray) else each for each in args], **kwargs)
+            return self.twin(*[each._values if isinstance(each, ndarray) else each for each in args], **kwargs)
         self._check(given)
         for option in ("blocking", "plan"):
             kwargs.pop(option, None)
@@ -110,7 +110,7 @@ class Function:
         counts.waits += name == "repeat" and not np.isscalar(given["repeats"])
         with np.errstate(all="ignore"):
             try:
-                result = self.clone(*args, **kwargs)
+                result = self.twin(*args, **kwargs)
             except np.linalg.LinAlgError:
                 if name not in _FAIL_SILENTLY:
                     raise

@@ -80,7 +80,7 @@ class OperationTangent:
         root = expansion.root(self.cx, total)
         made = self.cx.definitions.get(root)
         # A user's operation may use one buffer for every call.
-        is_new = bool(made and made in self.cx.block.statements and made.rule and made.rule.is_built_in)
+        is_new = bool(made and made in self.cx.block.statements and made.rule and made.rule.trusted)
         is_fresh = is_new and not self.op.unpacks and expansion.is_writeable(self.cx, total)
         self.tangents.settle(target, total, is_fresh, may_change=not is_new and root not in self.lasting)
 
@@ -112,7 +112,7 @@ class OperationTangent:
 
     def _tangent(self, name: str) -> Any:
         value, rule = self.named[name], self.rule
-        broadcasts = rule.is_built_in and (rule.elementwise or (rule.writes and name != rule.writes))
+        broadcasts = rule.trusted and (rule.elementwise or (rule.writes and name != rule.writes))
         if broadcasts and calls.numeric(value):
             return self.tangents.of.get(value, _ZERO) if isinstance(value, Var) else _ZERO
         tangent = self.tangents.as_operand(value)
@@ -126,7 +126,7 @@ class OperationTangent:
     def again(self, tangents: Mapping[str, Any]) -> Any:
         op = self.op
         adds_nothing = all(each is _ZERO for name, each in tangents.items() if name != self.rule.writes)
-        if self.rule.writes and self.rule.is_built_in and op.function is not operator.setitem and adds_nothing:
+        if self.rule.writes and self.rule.trusted and op.function is not operator.setitem and adds_nothing:
             return Const(None)
         args, kwargs = with_operands(self.rule, op.args, op.kwargs, tangents, lambda each: each.items)
         augmented = op.augmented and not op.targets
@@ -147,4 +147,4 @@ class OperationTangent:
 
 
 def _is_tested(rule: Rule) -> bool:
-    return rule.is_built_in and (not rule.tangent or callables.is_ours(rule.tangent))
+    return rule.trusted and (not rule.tangent or callables.is_ours(rule.tangent))

@@ -13,10 +13,24 @@ from ...frontend.entry import Entry, Lowered
 from ...frontend.lowering import Lowering
 from ...ir import calls, walk
 from ...ir.builder import Builder
-from ...ir.nodes import Aggregate, Attribute, Block, Const, Form, If, Loop, Op, Origin, Value, Var
+from ...ir.nodes import (
+    Aggregate,
+    Attribute,
+    Block,
+    Call,
+    Checkpoint,
+    Const,
+    If,
+    Insertion,
+    Loop,
+    Op,
+    Origin,
+    Value,
+    Var,
+)
 from ...ir.types import Numeric
 from ...runtime import overwriting
-from .. import coercion, helpers
+from .. import call_operation, coercion
 from ..mirroring import mirror_move
 from ..naming import name_temporaries
 from ..preparing import drop_needless_entry_copies
@@ -34,7 +48,7 @@ def push_forward(
     cx = Lowering(entry.origin, facts, entry.captures, entry.order, differentiates=False)
     cx.simplify = simplify
     # Inside, `dx` may be taken already, by the adjoint of `x`.
-    tangents = Tangents(cx, activity, "{}_dot" if entry.facts.derivatives else "d{}")
+    tangents = Tangents(cx, activity, "{}_dot" if entry.facts.has_inner_derivatives else "d{}")
     sweep = Sweep(tangents, guarded_tangents(activity, lowered.copies if entry.goal.has_sparse_seeds else ()), {})
     parameters = [_like(var, tangents.name) for var in lowered.inputs]
     for leaves, parameter in zip(lowered.inputs.values(), parameters, strict=True):
@@ -96,8 +110,13 @@ class Sweep:
                     self._operation(statement)
                 elif isinstance(statement, If):
                     self._branches(statement)
-                else:
+                elif isinstance(statement, Loop):
                     self._loop(statement)
+                elif isinstance(statement, Checkpoint):  # nothing is saved anyway
+                    self.block(block, statement.body.statements)
+                else:
+                    self._rewrite(statement.body)
+                    self.cx.append(statement)
                 if not isinstance(statement, Op) or not statement.is_pure:
                     self._forget()
 
@@ -111,10 +130,10 @@ class Sweep:
         self.block(block, statements)
 
     def _operation(self, op: Op) -> None:
-        if op.function in (Form.INSERT, Form.CHECKPOINT, Form.RESUME):  # these concern the reverse sweep alone
+        if isinstance(op.function, Insertion):  # it concerns the reverse sweep alone
             return
-        if op.rule is helpers.HELPER:
-            self._helper(op)
+        if isinstance(op.function, Call):
+            self._call(op)
             return
         with self.cx.inside(Block()) as tangent:
             self._tangent(op)
@@ -123,12 +142,12 @@ class Sweep:
         is_first = op.rule and op.rule.has_formula and set(op.targets).isdisjoint(walk.free_variables(tangent))
         self.cx.block.statements += [*tangent.statements, op] if is_first else [op, *tangent.statements]
 
-    def _helper(self, op: Op) -> None:
-        tangents, results, floats = self.tangents, op.targets, helpers.float_arguments(op)
-        given = [helpers.exactly_typed(self.cx, tangents.of.get(var, Const(0.0)), var) for var in floats]
-        found = list(map(helpers.derivative_for, results))
+    def _call(self, op: Op) -> None:
+        tangents, results, floats = self.tangents, op.targets, call_operation.float_arguments(op)
+        given = [call_operation.exactly_typed(self.cx, tangents.of.get(var, Const(0.0)), var) for var in floats]
+        found = list(map(call_operation.derivative_for, results))
         op.args, op.targets = (*op.args, *given), (*results, *found)
-        helpers.as_plain_call(op)
+        call_operation.make_plain(op)
         self.cx.append(op)
         for var, tangent in zip(results, found, strict=True):
             if var in self.active:

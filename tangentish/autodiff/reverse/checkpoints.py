@@ -1,21 +1,36 @@
-"""For each checkpoint, have the reverse sweep run that stretch of the forward one again, and save values only then."""
+"""For each checkpoint, have the reverse sweep run that region of the forward one again, and save values only then."""
 
 import operator
+from collections.abc import Iterator
 from typing import Any
 
 from ... import runtime
 from ...analysis.aliases import AliasAnalysis
+from ...analysis.effects import effects_of, has_side_effect
 from ...errors import Note
 from ...ir import calls, walk
 from ...ir.builder import Builder
 from ...ir.cloning import Cloner
-from ...ir.nodes import Block, Const, Form, If, Loop, Move, Op, Program, Statement, Var, tuple_of, variables_in
+from ...ir.nodes import (
+    Block,
+    Checkpoint,
+    Const,
+    If,
+    Loop,
+    Method,
+    Move,
+    Op,
+    Program,
+    Statement,
+    Var,
+    With,
+    tuple_of,
+    variables_in,
+)
 from ...ir.types import ANY_KEY, INTERNAL, Opaque, is_reference
 from ...optimize.dead_code import remove_dead_code
 from ...runtime.checkpoints import copy_containers, copy_together, hand_over
 from .saving import save_values
-
-_MARKS = (Form.CHECKPOINT, Form.RESUME)
 
 
 class _MustStore(Exception):
@@ -25,43 +40,30 @@ class _MustStore(Exception):
 def recompute_checkpoints(program: Program, recomputes: bool, shadows: set[Var] | None = None) -> list[Note]:
     """Return a note for each checkpoint that cannot be run again. It stores its values like any other code."""
     notes: list[Note] = []
-    while found := _first_marked(program.reverse):
-        block, mark = found
+    while mirror := next(_checkpoints(program.reverse), None):
         shadows = _shadows_of(program) if shadows is None else shadows
-        start, end = _span(block, mark)
-        stretch = block.statements[start + 1 : end]
+        statements = mirror.body.statements
         try:
-            checkpoint = _Checkpoint(program, mark, stretch, shadows)
-            again = checkpoint.redo()
+            recomputation = _Recomputation(program, mirror, shadows)
+            again = recomputation.write()
         except _MustStore as reason:
-            notes.append(Note(mark.origin.location, f"the checkpoint stores its values after all: {reason}"))
+            notes.append(Note(mirror.origin.location, f"the checkpoint stores its values after all: {reason}"))
         else:
-            # On its own, the stretch cannot tell which of its inputs share memory, and recomputing relies on that.
-            is_cheap = recomputes and not checkpoint.has_aliases
+            # On its own, the copy cannot tell which of its inputs share memory, and recomputing relies on that.
+            is_cheap = recomputes and not recomputation.has_aliases
             notes += recompute_checkpoints(again, is_cheap, shadows)
             save_values(again, is_cheap)
-            stretch = [*again.forward.statements, *again.reverse.statements]
-            for statement in walk.statements(Block(stretch)):
+            statements = [*again.forward.statements, *again.reverse.statements]
+            for statement in walk.statements(Block(statements)):
                 if isinstance(statement, If | Loop):
                     statement.mirrors = None
-        block.statements[start : end + 1] = stretch
-    for block in walk.all_blocks(program.forward):
-        block.statements = [each for each in block.statements if not _is_mark(each)]
+        walk.replace(program.reverse, {mirror: statements})
+    walk.replace(program.forward, {each: each.body.statements for each in _checkpoints(program.forward)})
     return notes
 
 
-def _is_mark(statement: Statement) -> bool:
-    return isinstance(statement, Op) and statement.function in _MARKS
-
-
-def _first_marked(sweep: Block) -> tuple[Block, Op] | None:
-    marks = filter(_is_mark, walk.operations(sweep))
-    return next(((block, op) for op in marks for block in walk.all_blocks(sweep) if op in block.statements), None)
-
-
-def _span(block: Block, mark: Op) -> list[int]:
-    """The places of the checkpoint's two marks in the block, if it has them."""
-    return [k for k, each in enumerate(block.statements) if _is_mark(each) and getattr(each, "site", 0) == mark.site]
+def _checkpoints(sweep: Block) -> Iterator[Checkpoint]:
+    return (each for each in walk.statements(sweep) if isinstance(each, Checkpoint))
 
 
 def _shadows_of(program: Program) -> set[Var]:
@@ -84,55 +86,55 @@ def _shadows_of(program: Program) -> set[Var]:
     }
 
 
-class _Checkpoint:
-    def __init__(self, program: Program, mark: Op, reverse: list[Statement], shadows: set[Var]) -> None:
-        self.program, self.reverse, self.shadows = program, Block(reverse), shadows
-        self.block = next(block for block in walk.all_blocks(program.forward) if _span(block, mark))
-        self.start, self.end = _span(self.block, mark)
-        self.forward = Block(self.block.statements[self.start + 1 : self.end])
+class _Recomputation:
+    def __init__(self, program: Program, mirror: Checkpoint, shadows: set[Var]) -> None:
+        assert mirror.mirrors
+        self.program, self.region, self.shadows = program, mirror.mirrors, shadows
+        self.forward, self.reverse = self.region.body, Block(mirror.body.statements)
         self.aliases, self.has_aliases = AliasAnalysis(program), False
-        self.written = {
-            each for statement in self.forward.statements for each in self.aliases.written_classes(statement)
-        }
+        self.written = effects_of(self.region, self.aliases).writes
         # What is added around the first run, and around the second.
-        self.before, self.after, self.prologue, self.epilogue = (Builder(mark.origin) for _ in range(4))
+        self.before, self.after, self.prologue, self.epilogue = (Builder(mirror.origin) for _ in range(4))
 
-    def redo(self) -> Program:
-        """A program of a copy of the stretch, and of the stretch's adjoint, which now reads that copy."""
+    def write(self) -> Program:
+        """A program of a copy of the region, and of the region's adjoint, which now reads that copy."""
         for loop in walk.spending_loops(self.forward):
             raise _MustStore(f"line {loop.origin.location.line} uses up an iterator")
         cloner = Cloner(self._keep_inputs())
         copy = cloner.block(self.forward)
         self._hand_over_shadows(cloner.variables)
-        effects = {op for op in walk.operations(copy) if op.has_unknown_effects or (op.keep and _has_effect(op))}
+        walk.replace(copy, {each: _without_exit(each) for each in walk.statements(copy) if isinstance(each, With)})
+        effects = set(filter(has_side_effect, walk.operations(copy)))
         for op in walk.operations(copy):
-            op.keep = _is_mark(op)
+            op.keep = False
         copy.statements = [*self.prologue.block.statements, *copy.statements, *self.epilogue.block.statements]
         redone = self._redone()
         mapping = {var: cloner.variables[var] for var in walk.free_variables(self.reverse) if var in redone}
         remove_dead_code(Program([], copy), mapping.values())
         if effect := next((op for op in walk.operations(copy) if op in effects), None):
             raise _MustStore(f"line {effect.origin.location.line} has an effect that must not happen twice")
-        fickle = {cloner.regions[op] for op in walk.operations(self.forward) if self._reads_changing_object(op)}
+        fickle = {cloner.statements[op] for op in walk.operations(self.forward) if self._reads_changing_object(op)}
         if reading := next((op for op in walk.operations(copy) if op in fickle), None):
             raise _MustStore(f"line {reading.origin.location.line} reads an object that may change later")
 
-        self.block.statements[self.end + 1 : self.end + 1] = self.after.block.statements
-        self.block.statements[self.start : self.start] = self.before.block.statements
+        around = [*self.before.block.statements, self.region, *self.after.block.statements]
+        walk.replace(self.program.forward, {self.region: around})
         self.shadows.update(new for old, new in cloner.variables.items() if old in self.shadows)
         walk.substitute(self.reverse, mapping)
         for statement in walk.statements(self.reverse):
-            if isinstance(statement, If | Loop) and statement.mirrors:
-                statement.mirrors = cloner.regions.get(statement.mirrors, statement.mirrors)
+            if isinstance(statement, If | Loop | Checkpoint) and statement.mirrors:
+                statement.mirrors = cloner.statements.get(statement.mirrors, statement.mirrors)
         return Program(walk.free_variables(copy), copy, self.reverse)
 
     def _redone(self) -> set[Var]:
-        """What the adjoint is to read from the second run. That is not a result which the program went on to change.
+        """The variables that the adjoint reads from the second run.
 
-        Such a one can come back as an adjoint, since that of `a` in `a @ b` is `b` itself.
+        A result that the program changes later is left out. It may be read as an adjoint, since that of `a` in `a @ b`
+        is `b` itself, and then it must have the change.
         """
-        results = (var for each in self.forward.statements for var in each.targets if var not in self.shadows)
-        changed = {var for var in results if self.aliases.changes_after(var, self.block.statements[self.end])}
+        *_, last = walk.in_scope([self.region])
+        results = (var for var in walk.defined_by(self.region) if var not in self.shadows)
+        changed = {var for var in results if self.aliases.changes_after(var, last)}
         return {var for each in walk.statements(self.forward) for var in walk.bound_by(each)} - changed
 
     def _keep_inputs(self) -> dict[Var, Var]:
@@ -168,11 +170,11 @@ class _Checkpoint:
     def _changes(self, var: Var) -> bool:
         if not is_reference(var.type):
             return False
-        classes, mark = self.aliases.class_of(var).with_descendants(), self.block.statements[self.start]
+        classes, start = self.aliases.class_of(var).with_descendants(), self.aliases.position[self.region]
         if var in self.shadows:  # only its containers can change in the forward sweep
-            return any(each.children and each.last_written > self.aliases.position[mark] for each in classes)
+            return any(each.children and each.last_written > start for each in classes)
         is_callers = self.program.cotangent is not None and any(each.is_external for each in classes)
-        return is_callers or self.aliases.changes_after(var, mark)
+        return is_callers or self.aliases.changes_after(var, self.region)
 
     def _reads_changing_object(self, op: Op) -> bool:
         """Such as `len` of a set. What a library's object holds cannot be copied, unless it is a rule's operand."""
@@ -180,11 +182,11 @@ class _Checkpoint:
         return not (op.move or (op.rule and op.rule.has_formula)) and any(map(self._changes, objects))
 
     def _hand_over_shadows(self, copies: dict[Var, Var]) -> None:
-        """For those that the stretch makes and that last beyond it, alone or in a container from outside."""
+        """For those that the region makes and that last beyond it, alone or in a container from outside."""
         inside = {*walk.statements(self.forward, self.reverse)}
         outside = (each for each in walk.statements(*self.program.blocks) if each not in inside)
         used = {*(var for each in outside for var in walk.inputs(each)), *variables_in(self.program.reverse.results)}
-        made = [var for each in self.forward.statements for var in each.targets if var in used]
+        made = [var for var in walk.defined_by(self.region) if var in used]
         given = [var for var in walk.free_variables(self.forward) if self._is_rearranged(var)]
         for shadow in (var for var in (*made, *given) if var in self.shadows):
             if calls.numeric(shadow):
@@ -198,5 +200,7 @@ class _Checkpoint:
         return is_reference(var.type) and not self.written.isdisjoint(self.aliases.class_of(var).with_descendants())
 
 
-def _has_effect(op: Op) -> bool:
-    return not _is_mark(op) and not op.move and (not op.rule or op.rule.runs_once)
+def _without_exit(region: With) -> list[Statement]:
+    """The body, after a call that enters the manager. That call is dead code unless the body uses its result."""
+    enter = Op(Method("__enter__"), (region.manager,), region.origin, targets=region.targets, keep=True)
+    return [enter, *region.body.statements]

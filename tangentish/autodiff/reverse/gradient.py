@@ -7,14 +7,14 @@ from typing import Any
 from ... import runtime
 from ...analysis.activity import Activity, is_container
 from ...analysis.discards import exposed_operations, guarded_operations
-from ...frontend.context import Facts
-from ...frontend.entry import Entry, Lowered, Mode
+from ...frontend.context import Facts, Mode
+from ...frontend.entry import Entry, Lowered
 from ...frontend.lowering import Lowering
 from ...ir import calls, walk
 from ...ir.builder import Builder
-from ...ir.nodes import Aggregate, Attribute, Const, Op, Origin, Value, Var, variables_in
+from ...ir.nodes import Aggregate, Attribute, Call, Const, Insertion, Op, Origin, Value, Var, variables_in
 from ...ir.types import ContainerType, Numeric, TupleOf, Type, may_carry
-from .. import coercion, helpers
+from .. import call_operation, coercion
 from ..naming import name_temporaries
 from ..preparing import drop_needless_entry_copies
 from .adjoints import Adjoint, Adjoints
@@ -55,9 +55,9 @@ def pull_back(
 
     originals = reader.extend(program.forward)
     for op in walk.operations(program.forward):
-        op.keep &= not op.insertion
-        if op.rule is helpers.HELPER:
-            helpers.as_plain_call(op)
+        op.keep &= not isinstance(op.function, Insertion)
+        if isinstance(op.function, Call):
+            call_operation.make_plain(op)
     drop_needless_entry_copies(lowered, entry.goal, activity.aliases)
     hoist_shapes(program, originals)
     name_temporaries(*program.blocks)

@@ -6,7 +6,7 @@ from typing import Any
 from ... import runtime
 from ...ir import calls, walk
 from ...ir.cloning import Cloner
-from ...ir.nodes import Aggregate, Const, Op, Value, Var, variables_in
+from ...ir.nodes import Aggregate, Const, Insertion, Op, Value, Var, variables_in
 from .. import coercion
 from .adjoints import Adjoint, Adjoints
 from .reading import Reader
@@ -15,17 +15,17 @@ from .reading import Reader
 def insert(adjoints: Adjoints, reader: Reader, op: Op) -> None:
     """The body gets copies, so it may keep them or write to them. It sees active arrays as they were at its place."""
     cx, activity, (subjects, *read) = adjoints.cx, adjoints.shadows.activity, op.args
-    assert op.insertion and isinstance(subjects, Aggregate)
+    assert isinstance(op.function, Insertion) and isinstance(subjects, Aggregate)
     known = {
         var: reader.as_read(op, var) for var in variables_in(read) if calls.numeric(var) and activity.is_varied(var)
     }
-    for parameter, subject in zip(op.insertion.adjoints, subjects.items, strict=True):
+    for parameter, subject in zip(op.function.adjoints, subjects.items, strict=True):
         known[parameter] = copy = parameter.clone()
         cx.emit(runtime.laid_out_like, [_current(adjoints, subject), _stand_in(adjoints, subject)], copy)
-    body = Cloner(known).block(op.insertion.body)
+    body = Cloner(known).block(op.function.body)
     cx.block.statements += body.statements
     cx.origin, writes = op.origin, any(each.written for each in walk.operations(body))
-    for parameter, subject, result in zip(op.insertion.adjoints, subjects.items, body.results, strict=True):
+    for parameter, subject, result in zip(op.function.adjoints, subjects.items, body.results, strict=True):
         if subject in activity.active and (writes or result is not known[parameter]):
             _replace(adjoints, subject, result, op)
 

@@ -40,7 +40,7 @@ class Operations:
         buffers = [self.adjoints.buffer(var) for var in variables_in(named[name] for name in function.accumulators)]
         start = len(self.cx.block.statements)
         contributions, made = expansion.expand(self.cx, op, function.function, [seed.value, *inputs, *buffers], buffers)
-        if not rule.is_built_in:
+        if not rule.trusted:
             self.reader.keep_outer_data(op, template := Block(self.cx.block.statements[start:], contributions), inputs)
             contributions = template.results
         if op.function is operator.getitem:
@@ -67,7 +67,7 @@ class Operations:
     def _seed(self, op: Op, rule: Rule, seeds: list[Adjoint | None]) -> Adjoint:
         if not op.targets:
             return Adjoint(Const(None))
-        if seeds[0] and not op.unpacks and (rule.elementwise or op.function is operator.getitem) and rule.is_built_in:
+        if seeds[0] and not op.unpacks and (rule.elementwise or op.function is operator.getitem) and rule.trusted:
             return seeds[0]  # these broadcast it themselves
         pairs = zip(seeds, op.targets, strict=True)
         full = [self.adjoints.full(seed or self.adjoints.zero(var), var) for seed, var in pairs]
@@ -75,7 +75,7 @@ class Operations:
 
     def _input(self, op: Op, rule: Rule, function: Pullback, name: str, value: Value, seed: Value) -> Value:
         if name in function.reads:
-            is_own_option = not rule.is_built_in and name not in (*rule.operands, rule.result)
+            is_own_option = not rule.trusted and name not in (*rule.operands, rule.result)
             value = (self.reader.as_remembered if is_own_option else self.reader.as_read)(op, value)
             value = expansion.promoted(self.cx, op, name, value, name in function.outputs, [seed])
         return expansion.as_input(self.cx, op, value) if name in rule.operands and isinstance(value, Var) else value
@@ -102,7 +102,7 @@ class Operations:
             return self._summed(value if is_full else adjoints.full(Adjoint(value), op.target).value, operand)
         if rule.writes and not (value.type.rank == operand.type.rank and shapes.covers(operand.shape, value.shape)):
             return self._summed(value, operand)
-        if not rule.is_built_in:
+        if not rule.trusted:
             value = coercion.checked(cx, value, operand, rule.describe_output(name), op.origin.location)
         # Any other template gives an array its operand's shape; a scalar stands for that value everywhere.
         is_full = calls.is_scalar(operand) or (calls.is_array(value) and value.type.rank != 0)

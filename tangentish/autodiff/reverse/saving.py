@@ -1,6 +1,6 @@
 """Get to the reverse sweep the values that it reads: recompute what is cheap, and put the rest on a tape.
 
-Outside loops a variable simply lasts. Inside, each region has a tape of its own, with one entry for each run.
+Outside loops a variable simply lasts. Inside, each branch and loop has a tape of its own, with one entry for each run.
 """
 
 import dataclasses
@@ -39,17 +39,17 @@ class _Saver:
             param: result for loop in loops for param, result in zip(loop.params, loop.body.results, strict=True)
         }
 
-    def region(self, reverse: Block, forward: Block, in_loop: bool, known: dict[Var, Value]) -> None:
+    def scope(self, reverse: Block, forward: Block, in_loop: bool, known: dict[Var, Value]) -> None:
         """`known` has what the reverse block gets without help: the loop's own counter."""
-        for statement in reverse.statements:
+        for statement in walk.in_scope(reverse.statements):
             if isinstance(statement, If) and statement.mirrors:
                 for pair in zip(walk.blocks_of(statement), walk.blocks_of(statement.mirrors), strict=True):
-                    self.region(*pair, in_loop, {})
+                    self.scope(*pair, in_loop, {})
             elif isinstance(statement, Loop) and (loop := statement.mirrors):
                 counter: dict[Var, Value] = (
                     {loop.item: statement.item} if loop.is_counted and loop.item and statement.item else {}
                 )
-                self.region(statement.body, loop.body, True, counter)
+                self.scope(statement.body, loop.body, True, counter)
         needed = [var for var in walk.free_variables(reverse) if self.homes.get(var) is forward and var not in known]
         kept = {var for var in needed if not self._is_cheap(var, in_loop)}
         if not in_loop:  # what is measured lasts anyway
@@ -115,12 +115,10 @@ class _Saver:
     def _tape(self, saved: list[Var], forward: Block, reverse: Block) -> list[Var]:
         tape = Var(ContainerType(list, Cell(Progress())), (), "tape", is_named=True)
         self.tapes.append(tape)
-        places = [
-            k + 1 for k, statement in enumerate(forward.statements) if not set(statement.targets).isdisjoint(saved)
-        ]
+        places = [k + 1 for k, each in enumerate(forward.statements) if set(walk.defined_by(each)).intersection(saved)]
         place = max(places, default=0)
         # A loop variable whose next value comes before the push needs another name until then.
-        early = {var for statement in forward.statements[:place] for var in statement.targets}
+        early = set(walk.defined_by(*forward.statements[:place]))
         previous = {
             var: dataclasses.replace(var, name=f"previous_{var.name}")
             for var in saved
@@ -153,7 +151,7 @@ class _Saver:
 
 def save_values(program: Program, recomputes: bool) -> None:
     saver = _Saver(program, recomputes)
-    saver.region(program.reverse, program.forward, False, {})
+    saver.scope(program.reverse, program.forward, False, {})
     for tape in saver.tapes:
         assert isinstance(tape.type, ContainerType)
         empty = Aggregate(list, (), None, tape.type.cell)

@@ -83,8 +83,11 @@ class Shadows:
                     self._operation(statement)
                 elif isinstance(statement, If):
                     self._branches(statement)
-                else:
+                elif isinstance(statement, Loop):
                     self._loop(statement)
+                else:
+                    self._block(statement.body)
+                    self.builder.append(statement)
 
     def _operation(self, op: Op) -> None:
         self.builder.block.statements.append(op)

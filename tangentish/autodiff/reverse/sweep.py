@@ -2,17 +2,31 @@
 
 import dataclasses
 import operator
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from ...analysis.activity import is_container
 from ...frontend.control_flow import negation
 from ...ir import calls, walk
-from ...ir.nodes import Block, Const, Form, If, Loop, Op, Value, Var, tuple_of, variables_in
+from ...ir.nodes import (
+    Block,
+    Call,
+    Checkpoint,
+    Const,
+    Form,
+    If,
+    Insertion,
+    Loop,
+    Op,
+    Value,
+    Var,
+    tuple_of,
+    variables_in,
+)
 from ...ir.types import BOOL, INT, Opaque, is_reference, join
 from ...runtime import snapshot
 from ...runtime.structures import is_inexact
-from .. import coercion, helpers
+from .. import call_operation, coercion
 from .adjoints import Adjoint
 from .insertions import insert
 from .operations import Operations
@@ -27,7 +41,6 @@ class Sweep:
         )  # loop variables whose adjoint is the same on every iteration, such as a running total
         self.borrowed: set[Var] = set()  # those whose adjoint cannot be updated in place
         self.forward = walk.definitions(self.shadows.activity.program.forward)
-        self.at_resume: dict[Hashable, dict[Var, Adjoint]] = {}  # for each checkpoint, the adjoints that enter it
         self.iterations: dict[Loop, Var] = {}
 
     def block(self, block: Block) -> None:
@@ -37,16 +50,18 @@ class Sweep:
                 self._operation(statement)
             elif isinstance(statement, If):
                 self._branches(statement)
-            else:
+            elif isinstance(statement, Loop):
                 self._loop(statement)
+            elif isinstance(statement, Checkpoint):
+                self._checkpoint(statement)
+            else:
+                self.block(statement.body)
 
     def _operation(self, op: Op) -> None:
         adjoints = self.adjoints
-        if op.function in (Form.CHECKPOINT, Form.RESUME):
-            self._checkpoint_mark(op)
-        elif op.rule is helpers.HELPER:
-            self._helper(op)
-        elif op.insertion:
+        if isinstance(op.function, Call):
+            self._call(op)
+        elif isinstance(op.function, Insertion):
             insert(adjoints, self.operations.reader, op)
         elif op in self.shadows.boxes:
             if isinstance(op.args[0], Var):
@@ -65,28 +80,32 @@ class Sweep:
             converts = op.rule.converts and op.rule.view
             self._unless_rounded(op, op.target if converts else Const(0.0), lambda: self.operations.reverse(op, seeds))
 
-    def _checkpoint_mark(self, mark: Op) -> None:
-        """A second run has shadows of its own, so no adjoint that leaves the checkpoint may still refer to one."""
-        cx, adjoints = self.cx, self.adjoints
-        if mark.function is Form.RESUME:
-            self.at_resume[mark.site] = dict(adjoints.of)
-        elif self.shadows.of or self.shadows.boxes:
-            for var, adjoint in adjoints.of.items():
-                value, is_new = adjoint.value, adjoint is not self.at_resume[mark.site].get(var)
-                if is_new and isinstance(value, Var) and is_reference(value.type):
-                    cx.updated.add(value)  # so that simplifying does not look behind it
-                    if not adjoint.is_owned:
-                        adjoints.of[var] = Adjoint(cx.emit(snapshot, [value], value.clone()))
-        cx.append(dataclasses.replace(mark))
+    def _checkpoint(self, region: Checkpoint) -> None:
+        cx, before = self.cx, dict(self.adjoints.of)
+        with cx.inside(Block()) as body:
+            self.block(region.body)
+            cx.origin = region.origin
+            if self.shadows.of or self.shadows.boxes:
+                self._detach_from_shadows(var for var, each in self.adjoints.of.items() if each is not before.get(var))
+        cx.append(Checkpoint(body, region.origin, mirrors=region))
 
-    def _helper(self, op: Op) -> None:
+    def _detach_from_shadows(self, variables: Iterable[Var]) -> None:
+        """A checkpoint's second run has shadows of its own, so an adjoint that leaves it must not refer to one."""
+        for var in variables:
+            value, is_owned = self.adjoints.of[var].value, self.adjoints.of[var].is_owned
+            if isinstance(value, Var) and is_reference(value.type):
+                self.cx.updated.add(value)  # so that simplifying does not look behind it
+                if not is_owned:
+                    self.adjoints.of[var] = Adjoint(self.cx.emit(snapshot, [value], value.clone()))
+
+    def _call(self, op: Op) -> None:
         cx, (*results, pullback) = self.cx, op.targets
         if not any(seeds := [self.adjoints.take(var) for var in results]):
             return
         given = (seed.value if seed else Const(0.0) for seed in seeds)
-        cotangent = tuple_of(helpers.exactly_typed(cx, *pair) for pair in zip(given, results, strict=True))
-        floats = helpers.float_arguments(op)
-        gradients = tuple(map(helpers.derivative_for, floats))
+        cotangent = tuple_of(call_operation.exactly_typed(cx, *pair) for pair in zip(given, results, strict=True))
+        floats = call_operation.float_arguments(op)
+        gradients = tuple(map(call_operation.derivative_for, floats))
         cx.append(Op(Form.CALL, (pullback, cotangent), op.origin, {}, gradients, True, calls.EFFECTFUL))
         for var, gradient in zip(floats, gradients, strict=True):
             self.adjoints.add(var, Adjoint(gradient))
@@ -148,7 +167,7 @@ class Sweep:
         for each in inside:
             if not isinstance(each, Op):
                 used += [value for _, value in walk.joins(each)]
-            elif each.insertion:
+            elif isinstance(each.function, Insertion):
                 used.append(each.args[0])
             elif each in self.shadows.boxes or (
                 each.rule and each.rule.has_formula and (each.written or not self.active.isdisjoint(each.targets))

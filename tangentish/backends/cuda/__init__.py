@@ -10,30 +10,43 @@ from typing import Any
 from ...errors import Location, Note
 from ...frontend.entry import Entry, Lowered
 from ...frontend.signatures import describe, devices_in
-from ...ir import calls
+from ...ir import calls, walk
 from ...ir.builder import Builder
-from ...ir.nodes import Aggregate, Block, Const, Form, Op, Program, Value, Var
+from ...ir.nodes import Aggregate, Block, Const, Op, Program, Value, Var, With
 from ...ir.types import INTERNAL
 from ...objects.arrays import cupy
 from ...optimize.copy_propagation import propagate_copies
 from ...optimize.dead_code import remove_dead_code
+from ...optimize.licm import hoist
 from ...runtime.structures import delivered
+from ..interface import Backend
 from .dispatch import Device, TwoDevices, on_device
 from .fusion import fuse
-from .invariants import hoist_host_arrays
 from .masks import resolve_masks
 from .placement import Placement
+from .places import is_sparse
 from .rewriting import Rewriter
 from .scalars import copy_elements, copy_results, mark_arrays, retype_scalars, tested_for_arrays
 
-__all__ = ["deliver_derivatives", "is_wanted", "move_to_device", "on_device", "running"]
+__all__ = ["CudaBackend", "on_device", "running"]
 
 
-def is_wanted(entry: Entry) -> bool:
-    return bool(entry.captures.devices or entry.captures.from_cupy)
+class CudaBackend(Backend):
+    may_restart = False  # looking at a result would mean waiting for the GPU
+    may_call_helpers = False  # placement needs the whole program
+
+    @staticmethod
+    def is_needed(entry: Entry) -> bool:
+        return bool(entry.captures.devices or entry.captures.from_cupy)
+
+    def deliver_results(self, lowered: Lowered) -> None:
+        _deliver_derivatives(lowered, self.entry)
+
+    def before_saving(self, program: Program) -> list[Note]:
+        return _move_to_device(program, self.entry, self.jit)
 
 
-def deliver_derivatives(lowered: Lowered, entry: Entry) -> None:
+def _deliver_derivatives(lowered: Lowered, entry: Entry) -> None:
     """A gradient goes where its argument is, and a tangent where its value is. Most turn out to be there already."""
     program, builder = lowered.program, Builder(entry.origin)
     builder.block = program.forward if program.is_forward_mode else program.reverse
@@ -52,12 +65,12 @@ def deliver_derivatives(lowered: Lowered, entry: Entry) -> None:
     program.reverse.results = list(map(deliver, program.reverse.results, values))
 
 
-def move_to_device(program: Program, entry: Entry, jit: bool) -> list[Note]:
+def _move_to_device(program: Program, entry: Entry, jit: bool) -> list[Note]:
     """Comes before the tapes are placed, so that what was transferred or copied is saved and not made again."""
     _require_one_device(_inputs_by_device(entry), entry.origin.location)
     resolve_masks(program)
     placement = Placement(program, entry)
-    if hoist_host_arrays(program, placement):
+    if _hoist_host_values(program, placement):
         placement = Placement(program, entry)
     tested = tested_for_arrays(placement)
     originals = Rewriter(placement, entry.captures).rewrite(program)
@@ -72,6 +85,18 @@ def move_to_device(program: Program, entry: Entry, jit: bool) -> list[Note]:
         for block in program.blocks:
             _select_device(block, number, entry)
     return notes
+
+
+def _hoist_host_values(program: Program, placement: Placement) -> bool:
+    """Take out of the loops what the host would compute on every iteration, so that it is sent to the GPU once."""
+    for op in walk.operations(*program.blocks):
+        op.keep &= not (op.is_pure and op.targets and is_sparse(getattr(op.target.type, "cls", None)))
+
+    def is_host_value(op: Op) -> bool:
+        is_data = calls.numeric(op.target) or is_sparse(getattr(op.target.type, "cls", None))
+        return bool(is_data) and not placement.may_be_on_device(*op.operands)
+
+    return hoist(program, is_host_value, is_wanted=lambda op: True)
 
 
 @contextlib.contextmanager
@@ -102,10 +127,7 @@ def _select_device(block: Block, number: int, entry: Entry) -> None:
     if all(isinstance(each, Op) and calls.is_trivial(each) for each in block.statements):
         return
     entry.captures.paths[id(cupy().cuda.Device)] = cupy().cuda.Device, "cupy", "cuda.Device"
-    statements, block.statements = block.statements, []
     builder = Builder(entry.origin)
-    builder.block = block
     manager = builder.emit(cupy().cuda.Device, [Const(number)], INTERNAL)
-    builder.emit(Form.ENTER, [manager], INTERNAL, rule=calls.EFFECTFUL, keep=True)
-    block.statements += statements
-    builder.emit(Form.EXIT, [], None, rule=calls.EFFECTFUL, keep=True)
+    builder.append(With(Block(block.statements), entry.origin, manager))
+    block.statements = builder.block.statements

@@ -6,7 +6,7 @@ from typing import Any
 
 from ...analysis.aliases import AliasAnalysis, AliasClass
 from ...ir import calls, walk
-from ...ir.nodes import Block, Op, Program, Value, Var, variables_in
+from ...ir.nodes import Block, Op, Program, Region, Value, Var, variables_in
 from ...runtime.indexing import add_in_place, subtract_in_place
 from ...templates.registry import rule_for
 from .kernels import formula
@@ -32,11 +32,12 @@ def add_out_of_place(program: Program, placement: Placement, originals: dict[Op,
         others_are_done = all(last_used.get(var, 0) < now for var in earlier if var is not total)
         return not (alias_class.is_held or alias_class.is_external) and local.issuperset(earlier) and others_are_done
 
-    for block in walk.all_blocks(program.forward if program.is_forward_mode else program.reverse):
-        local = {var for each in block.statements if isinstance(each, Op) for var in each.targets}
+    for block in walk.scopes(program.forward if program.is_forward_mode else program.reverse):
+        statements = [each for each in walk.in_scope(block.statements) if not isinstance(each, Region)]
+        local = {var for each in statements if isinstance(each, Op) for var in each.targets}
         fused: set[Value] = set()
         latest: dict[Var, Value] = {}
-        for place, op in enumerate(block.statements):
+        for op in statements:
             first = op.operands[0] if op.operands else None
             for each in walk.statements(Block([op])):
                 walk.substitute_inputs(each, latest)
@@ -48,7 +49,13 @@ def add_out_of_place(program: Program, placement: Placement, originals: dict[Op,
                 is_worth_it = not fused.isdisjoint(added.args) and term.type.dtypes <= {*first.type.dtypes, float, int}
                 keeps_layout = not program.is_forward_mode or total in fused  # a tangent's must stay its value's
                 if is_worth_it and keeps_layout and is_private(first, op, local) and formula(function, added):
-                    op = block.statements[place] = added
+                    op.function, op.args, op.targets, op.rule, op.written = (
+                        function,
+                        added.args,
+                        added.targets,
+                        added.rule,
+                        (),
+                    )
                     originals[op], latest[first] = function, op.target
                     placement.places[op.target] = placement.of(first)
             fused.update(op.targets if op.targets and formula(originals[op], op) else ())

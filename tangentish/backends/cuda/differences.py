@@ -10,7 +10,7 @@ from ... import runtime
 from ...ir.nodes import Attribute, Method
 from ...objects import arrays
 from ...runtime import checks, device, device_discarding, indexing, shadows, structures, transfers
-from ...syntax import operators
+from ...semantics import operators
 
 
 class Role(enum.Enum):

@@ -22,10 +22,9 @@ from ...runtime import device_discarding, transfers
 from ...runtime.cupy_mapping import is_cupys, numpy_counterpart
 from ...runtime.shadows import root_of
 from ...runtime.transfers import NoDeviceForm, has_device_array, to_host
-from ...syntax import operators
+from ...semantics import operators, options
 from ...taped.hooks import Hooks
 from ...taped.instrument import instrument
-from ...templates import options
 from ...templates.registry import rule_for
 from ...templates.rule import Rule
 from . import differences
@@ -139,7 +138,7 @@ class Device(Hooks):
         rule = rule_for(function)
         if isinstance(function, types.FunctionType) and (callables.is_ours(function) or _is_template(function)):
             return self._expand(None, function, args, kwargs)
-        if rule and rule.is_built_in and not rule.constant and not rule.effects:
+        if rule and rule.numpy_like and not rule.constant and not rule.effects:
             positional, named, engine = options.split_options(function, rule, args, kwargs)
             out, where = engine.pop("out", None), engine.pop("where", True)
             if out is not None or where is not True:
@@ -149,7 +148,7 @@ class Device(Hooks):
         definition = definition_of(function) or (rule.template if rule and rule.composite else None)
         if definition and function not in self.expanding:
             return self._expand(function, definition, args, kwargs)
-        if is_cupys(function) or (rule and not rule.is_built_in):
+        if is_cupys(function) or (rule and not rule.numpy_like):
             return function(*map(self._uploaded, args), **kwargs)
         if _is_for_the_host(function, rule):
             return _on_host(function, args, kwargs)

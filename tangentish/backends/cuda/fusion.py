@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from ...analysis.aliases import AliasAnalysis
+from ...analysis.effects import effects_of
 from ...errors import Note
 from ...ir import calls, walk
 from ...ir.nodes import Attribute, Block, Form, Op, Program, Statement, Var, variables_in
@@ -23,7 +24,6 @@ from .kernels import Formula, Kernel, formula, write_kernel
 from .placement import Placement
 
 _LONGEST = 200  # operations in one kernel, which keeps its parameters within CUDA's limit
-_FENCES = (Form.ENTER, Form.EXIT, Form.RAISE, Form.CHECKPOINT, Form.RESUME)
 
 
 def fuse(program: Program, placement: Placement, originals: dict[Op, Any]) -> list[Note]:
@@ -75,14 +75,10 @@ class _Fuser:
         block.statements = self.done
 
     def _disturbed_by(self, statement: Statement) -> list[Var]:
-        if any(op.has_unknown_effects or op.function in _FENCES for op in walk.operations(Block([statement]))):
+        effects, class_of = effects_of(statement, self.aliases), self.aliases.class_of
+        if effects.is_fence or any(op.function is Form.RAISE for op in walk.operations(Block([statement]))):
             return list(self.pending)
-        written, alias_class = set(self.aliases.written_classes(statement)), self.aliases.class_of
-        return [
-            var
-            for var, op in self.pending.items()
-            if written and not written.isdisjoint(map(alias_class, variables_in(op.args)))
-        ]
+        return [var for var, op in self.pending.items() if effects.may_write(map(class_of, variables_in(op.args)))]
 
     def _measure_operands(self, measure: Op) -> None:
         """A shape is no reason to store an array: it follows from the shapes of what the array is made of."""

@@ -83,7 +83,7 @@ def formula(function: Any, op: Op) -> Formula | None:
     """None if the operation, which NumPy calls `function`, cannot be part of a kernel."""
     name = getattr(dtypes.as_ufunc(function) or function, "__name__", "")
     given, result = list(map(_dtype, op.args)), _dtype(op.target)
-    if op.kwargs or not result or not all(given) or (op.rule and not op.rule.is_built_in):
+    if op.kwargs or not result or not all(given) or (op.rule and not op.rule.numpy_like):
         return None
     if name in _LOGIC and set(given) == {"bool"}:
         return Formula(_LOGIC[name], tuple((each, "bool") for each in op.args), result)

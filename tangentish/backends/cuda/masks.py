@@ -11,7 +11,7 @@ from ... import runtime
 from ...analysis.aliases import AliasAnalysis
 from ...ir import calls, walk
 from ...ir.builder import Builder
-from ...ir.nodes import Aggregate, Attribute, Block, If, Loop, Op, Program, Value, Var, key_of, variables_in
+from ...ir.nodes import Aggregate, Attribute, Block, If, Loop, Op, Program, Region, Value, Var, key_of, variables_in
 from ...ir.types import INT, Numeric, TupleOf, Type
 from ...runtime import indexing
 from ...runtime.device import true_positions
@@ -48,6 +48,8 @@ def resolve_masks(program: Program) -> None:
                 for k, inner in enumerate(walk.blocks_of(statement)):
                     known = found_in.get(mirrored[k]) if mirrored else None
                     visit(inner, known or found.new_child(), is_forward)
+            elif isinstance(statement, Region):
+                visit(statement.body, found, is_forward)
             elif _has_steady_mask(statement, aliases):
                 array, index, *rest = statement.args
                 if is_forward and (key_of(index), array.shape) not in found:

@@ -220,7 +220,7 @@ class Placement:
 
     def _is_elementwise_on_device(self, op: Op) -> bool:
         return bool(
-            op.rule and op.rule.is_built_in and op.rule.elementwise and any(map(self.is_surely_on_device, op.args))
+            op.rule and op.rule.numpy_like and op.rule.elementwise and any(map(self.is_surely_on_device, op.args))
         )
 
     def _must_be_on_device(self, op: Op, target: Var) -> bool:
@@ -280,7 +280,7 @@ class Placement:
             if not isinstance(statement, Op):
                 use([*statement.operands[len(getattr(statement, "inits", ())) :]], False)
         for statement in self.statements:
-            for chosen, value in () if isinstance(statement, Op) else walk.joins(statement):
+            for chosen, value in walk.joins(statement):
                 use([value], self.may_be_on_device(chosen))
         for op in (each for each in reversed(self.statements) if isinstance(each, Op)):
             is_wanted = len(op.targets) == 1 and not op.unpacks and calls.is_array(op.target) and wanted.get(op.target)

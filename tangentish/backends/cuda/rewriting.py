@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from ...analysis.effects import effects_of
 from ...frontend.captures import Captures
 from ...ir import calls, walk
 from ...ir.inference import as_array
@@ -21,6 +22,7 @@ from ...ir.nodes import (
     Method,
     Op,
     Program,
+    Region,
     Statement,
     Value,
     Var,
@@ -76,14 +78,22 @@ class Rewriter:
         before = self.finished.get(mirrored) if mirrored else None
         frame = _Frame(block, {*bound, *(before.defined if before else ())}, dict(before.transferred if before else {}))
         self.frames.append(frame)
-        for statement in block.statements:
-            frame.current = statement
-            frame.done += self._operation(statement) if isinstance(statement, Op) else [self._region(statement)]
-            frame.defined.update(statement.targets)
+        self._statements(frame, block)
         if region:
             frame.current = region
             block.results = list(map(self._handed, region.targets, block.results))
         block.statements, self.finished[block] = frame.done, self.frames.pop()
+
+    def _statements(self, frame: _Frame, block: Block) -> None:
+        for statement in block.statements:
+            frame.current = statement
+            if isinstance(statement, Region):
+                outer, frame.done = frame.done, []
+                self._statements(frame, statement.body)
+                statement.body.statements, frame.done = frame.done, [*outer, statement]
+            else:
+                frame.done += self._operation(statement) if isinstance(statement, Op) else [self._region(statement)]
+            frame.defined.update(statement.targets)
 
     def _region(self, region: If | Loop) -> Statement:
         if isinstance(region, If):
@@ -267,8 +277,7 @@ class Rewriter:
         while depth and self.frames[depth].defined.isdisjoint(given):
             depth -= 1
             region = self.frames[depth].current
-            has_unknown_effects = any(op.has_unknown_effects for op in walk.operations(*walk.blocks_of(region)))
-            if classes and (has_unknown_effects or not classes.isdisjoint(self.aliases.written_classes(region))):
+            if effects_of(region, self.aliases).may_write(classes):
                 break
             best = depth if isinstance(region, Loop) else best
         return self.frames[best], any(isinstance(each.current, Loop) for each in self.frames[:best])

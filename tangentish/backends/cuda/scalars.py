@@ -9,6 +9,7 @@ import numpy as np
 
 from ... import runtime
 from ...analysis.aliases import AliasClass
+from ...analysis.effects import effects_of
 from ...ir import calls, walk
 from ...ir.builder import Builder
 from ...ir.nodes import Aggregate, Block, Const, Method, Op, Origin, Program, Statement, Value, Var, variables_in
@@ -40,11 +41,7 @@ def copy_elements(program: Program, placement: Placement) -> None:
         waiting = set(readers)
         for statement in following if is_consumed else ():
             waiting.discard(statement)
-            if (
-                not isinstance(statement, Op)
-                or statement.has_unknown_effects
-                or alias_class in aliases.written_classes(statement)
-            ):
+            if not isinstance(statement, Op) or effects_of(statement, aliases).may_write([alias_class]):
                 break
         return bool(waiting)
 

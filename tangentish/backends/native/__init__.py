@@ -7,21 +7,36 @@ from typing import Any
 from ...errors import Note, TangentishError
 from ...frontend.entry import Entry
 from ...ir.nodes import Program
+from ...optimize.copy_propagation import propagate_copies
+from ...optimize.user_operations import inline_user_operations
+from ..python.backend import PythonBackend
 from ..python.module import Module
 from . import forking
 from .unit_axes import Units, unit_axes
 
-__all__ = ["compile_regions", "given_up", "unit_axes"]
+__all__ = ["NativeBackend", "given_up", "unit_axes"]
 
 NUMBA_RELEASE = "0.68"
 
 
-def compile_regions(program: Program, entry: Entry) -> list[Note]:
+class NativeBackend(PythonBackend):
+    def before_saving(self, program: Program) -> list[Note]:
+        inline_user_operations(program, self.entry)
+        propagate_copies(program)
+        return []
+
+    def after_saving(self, program: Program) -> list[Note]:
+        return [*_compile_partitions(program, self.entry), *super().after_saving(program)]
+
+
+def _compile_partitions(program: Program, entry: Entry) -> list[Note]:
     """Replace what Numba can take by calls of compiled subroutines, and say what is left."""
     with forking.importing:
         try:
             importlib.import_module("numba")
-            from .partition.regions import Regions  # so that the default form does not wait for this package to load
+            from .partition.regions import (
+                Partitioner,  # so that the default form does not wait for this package to load
+            )
         except (ImportError, AttributeError) as error:  # another release may lack the internals that are used
             problem = f"{entry.origin.location}: jit=True needs Numba {NUMBA_RELEASE} ({error})"
             remedy = f"Install it with `pip install numba~={NUMBA_RELEASE}.0`, or through the extra tangentish[jit]."
@@ -29,7 +44,7 @@ def compile_regions(program: Program, entry: Entry) -> list[Note]:
 
     given = [(var, each.unit_axes) for var, each in zip(program.parameters, entry.arguments, strict=False)]
     given += [(var, unit_axes(each.value)) for var, each in entry.captures.variables.items()]
-    regions = Regions(program, Units(program, given))
+    regions = Partitioner(program, Units(program, given))
     regions.compile()
     return regions.notes()
 

@@ -47,7 +47,7 @@ class Facts:
 
 
 @dataclass
-class Region:
+class Partition:
     forward: list[Statement]
     reverse: list[Statement]
     inputs: list[Var]
@@ -69,7 +69,7 @@ class Obstacle(Exception):
 class Kernel:
     """Raises Obstacle."""
 
-    def __init__(self, region: Region, facts: Facts) -> None:
+    def __init__(self, region: Partition, facts: Facts) -> None:
         self.region, self.facts = region, facts
         lessons: dict[object, object] = {}
         while True:
@@ -102,12 +102,12 @@ class Kernel:
         self.fresh: set[Variable] = set()
         declarations = []
         for var in region.outputs:
-            self.blamed = next(each for each in region.statements if var in each.targets)
+            self.blamed = next(each for each in region.statements if var in walk.defined_by(each))
             w.origin = self.blamed.origin
             declarations.append(boundary.give_back(w, w.values[var], self._may_copy(var), values, self.fresh))
         self.result = declarations[0] if len(declarations) == 1 else tuple(declarations)
         w.origin = Origin(w.origin.location)
-        w.add(Assign((), Apply("return {0}", (one_or_tuple(values),), acts=True), w.origin, ends_trip=True))
+        w.add(Assign((), Apply("return {0}", (one_or_tuple(values),), acts=True), w.origin, ends_iteration=True))
 
     def _receive(self, var: Var) -> boundary.Parameter:
         w, aliases, units, hint = self.w, self.facts.aliases, self.facts.units, var.name or "value"

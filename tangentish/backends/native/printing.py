@@ -147,7 +147,7 @@ class Printer:
         """`quoted` is the comment already in force."""
         nodes: list[Node] = []
         for statement in body:
-            is_incidental = isinstance(statement, Assign) and (statement.is_check or statement.ends_trip)
+            is_incidental = isinstance(statement, Assign) and (statement.is_check or statement.ends_iteration)
             if (quote := statement.origin.quote) and quote != quoted and not is_incidental:
                 nodes += [comment("")] * bool(nodes) + list(map(comment, quoted := quote))
             nodes += self._statement(statement, quoted, counters)

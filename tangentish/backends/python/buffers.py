@@ -16,8 +16,8 @@ def reuse_buffers(program: Program) -> None:
     for block in program.blocks:
         if program.cotangent:  # a pullback may run again
             reuse.fresh.clear()
-        for op in block.statements:
-            if isinstance(op, Op) and op.rule and op.rule.is_built_in and len(op.targets) == 1:
+        for op in walk.in_scope(block.statements):
+            if isinstance(op, Op) and op.rule and op.rule.trusted and len(op.targets) == 1:
                 reuse.visit(op, is_forward=block is program.forward)
 
 
@@ -29,7 +29,7 @@ class _Reuse:
         self.uses = collections.Counter(var for each in walk.statements(*program.blocks) for var in walk.inputs(each))
         self.last_user: dict[Var, Statement | None] = {}
         for block in program.blocks:
-            for statement in block.statements:
+            for statement in walk.in_scope(block.statements):
                 self.last_user.update(dict.fromkeys(walk.free_variables(Block([statement])), statement))
             self.last_user.update(dict.fromkeys(variables_in(block.results)))
         self.last_user.update(dict.fromkeys(variables_in(program.forward.results)))

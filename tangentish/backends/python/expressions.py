@@ -10,7 +10,8 @@ import numpy as np
 from ... import runtime
 from ...ir import calls
 from ...ir.nodes import Aggregate, Attribute, Const, Form, If, Method, Op, Value, Var
-from ...syntax import operators, trees
+from ...semantics import operators
+from ...syntax import trees
 from ...syntax.trees import Node
 from .constants import Constants
 from .names import Names

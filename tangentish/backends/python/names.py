@@ -87,7 +87,7 @@ class Names:
         return name
 
     def _block(self, block: Block) -> None:
-        for statement in block.statements:
+        for statement in walk.in_scope(block.statements):
             if not self.nesting.is_inline(statement):
                 self._statement(statement)
         self._release(self.liveness.dying_at_end[block])

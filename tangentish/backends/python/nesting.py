@@ -5,8 +5,9 @@ import collections
 from collections.abc import Iterable, Iterator
 
 from ...analysis.aliases import AliasAnalysis, AliasClass
+from ...analysis.effects import effects_of
 from ...ir import calls, walk
-from ...ir.nodes import Aggregate, Block, Form, If, Loop, Method, Op, Program, Statement, Value, Var, variables_in
+from ...ir.nodes import Aggregate, Block, If, Loop, Method, Op, Program, Statement, Value, Var, variables_in
 from ...ir.types import is_reference
 
 # The operations in one line. The user's own expressions may be longer than those that we make up.
@@ -61,7 +62,9 @@ class Nesting:
         user.update((var, place) for place, each in enumerate(statements) for var in variables_in(each.operands))
         limits: dict[Var, int] = {}  # how far down each value could move
         for place, statement in enumerate(statements):
-            if isinstance(statement, Loop) or len(statement.targets) != 1 or not self.uses[var := statement.targets[0]]:
+            if not isinstance(statement, Op | If) or len(statement.targets) != 1:
+                continue
+            if not self.uses[var := statement.targets[0]]:
                 continue
             if var.is_named and not (var in self.handed_on and user.get(var) == end):
                 continue
@@ -82,7 +85,7 @@ class Nesting:
     def _is_nestable(self, statement: Op | If) -> bool:
         if isinstance(statement, If):
             return self.is_expression(statement)
-        return not statement.unpacks and not statement.written and statement.function is not Form.ENTER
+        return not statement.unpacks and not statement.written
 
     def _is_repeatable(self, op: Op) -> bool:
         """Whether it is so slight that writing it out each time reads better than a name, as with `i - 1`."""
@@ -123,12 +126,12 @@ class _Barriers:
         self.effects: list[int] = []  # which an operation that may raise must not pass
         self.fences: list[int] = []  # which nothing may pass
         for place, statement in enumerate(self.statements):
-            ops = list(walk.operations(Block([statement])))
-            for alias_class in set(aliases.written_classes(statement)):
+            effects = effects_of(statement, aliases)
+            for alias_class in effects.writes:
                 self.writes[alias_class].append(place)
-            if not all(op.is_pure for op in ops):
+            if not effects.is_pure:
                 self.effects.append(place)
-            if any(op.has_unknown_effects or op.function in (Form.ENTER, Form.EXIT) for op in ops):
+            if effects.is_fence:
                 self.fences.append(place)
 
     def limit(self, place: int) -> int:

@@ -8,10 +8,11 @@ import gast
 import numpy as np
 
 from ...ir import calls, walk
-from ...ir.nodes import Block, Const, Form, If, Loop, Op, Statement, Value, Var, key_of, variables_in
+from ...ir.nodes import Block, Const, Form, If, Loop, Op, Statement, Value, Var, With, key_of, variables_in
 from ...ir.types import ContainerType, Numeric
 from ...runtime.indexing import add_in_place, subtract_in_place
-from ...syntax import operators, trees
+from ...semantics import operators
+from ...syntax import trees
 from ...syntax.trees import Node
 from .expressions import Expressions, negated
 from .printer import Comment, comment
@@ -40,31 +41,33 @@ class Statements:
 
     def block(self, block: Block, quoted: tuple[str, ...] = ()) -> list[Node]:
         """`quoted` is the comment already in force."""
-        bodies: list[list[Node]] = [[]]
+        body: list[Node] = []
         for statement in block.statements:
             if self.nesting.is_inline(statement):
                 continue
             quotes = [quote for quote in dict.fromkeys(self._quotes(statement)) if quote] if self.quotes else []
             if fresh := [quote for quote in quotes if quote != quoted]:
-                bodies[-1] += [comment("")] * bool(bodies[-1]) + [comment(line) for quote in fresh for line in quote]
+                body += [comment("")] * bool(body) + [comment(line) for quote in fresh for line in quote]
                 quoted = quotes[-1]
-            start = len(bodies[-1])
-            if isinstance(statement, If):
-                bodies[-1] += self._branches(statement, quoted)
-            elif isinstance(statement, Loop):
-                self._loop(statement, bodies[-1], quoted)
-            elif statement.function is Form.ENTER:
-                name = None if statement.target in self.names.liveness.unused else self._name(statement.target)
-                bodies[-1].append(gast.With([gast.withitem(self.value(statement.args[0]), name)], [], None))
-                bodies.append(bodies[-1][-1].body)
-            elif statement.function is Form.EXIT:
-                body = bodies.pop()
-                body += [] if _has_code(body) else [gast.Pass()]
-            else:
-                bodies[-1] += self._operation(statement)
-            for node in bodies[-1][start:]:
+            start = len(body)
+            match statement:
+                case Op():
+                    body += self._operation(statement)
+                case If():
+                    body += self._branches(statement, quoted)
+                case Loop():
+                    self._loop(statement, body, quoted)
+                case With():
+                    body.append(self._with(statement, quoted))
+            for node in body[start:]:
                 node.origin = statement.origin
-        return bodies[0]
+        return body
+
+    def _with(self, region: With, quoted: tuple[str, ...]) -> Node:
+        name = next((self._name(var) for var in region.targets if var not in self.names.liveness.unused), None)
+        body = self.block(region.body, quoted)
+        item = gast.withitem(self.value(region.manager), name)
+        return gast.With([item], body if _has_code(body) else [*body, gast.Pass()], None)
 
     def _quotes(self, statement: Statement) -> Iterator[tuple[str, ...]]:
         for var in variables_in(statement.operands):

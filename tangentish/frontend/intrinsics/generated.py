@@ -91,7 +91,7 @@ def _view_of_shadow(y: Any, shadow: Any, result: Any, base: Any) -> None:
     d[base] = None
 
 
-_VIEW_OF_SHADOW = Rule(_view_of_shadow, linear=True, view="sometimes", shape="result")
+_VIEW_OF_SHADOW = Rule(_view_of_shadow, linear=True, view="sometimes", shape="result", trusted=True, numpy_like=True)
 
 
 @defines(runtime.shadow_of_view)

@@ -86,4 +86,4 @@ def _is_number(value: Any) -> bool:
 def _like(cx: Context, function: Any, args: list[Any], view: Any = None) -> Any:
     first = args[0]
     target = Var(first.type, first.shape, getattr(first, "name", "") if not view else "")
-    return cx.emit(function, args, target, rule=Rule(constant=True, view=view))
+    return cx.emit(function, args, target, rule=Rule(constant=True, view=view, trusted=True, numpy_like=True))

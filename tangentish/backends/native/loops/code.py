@@ -116,12 +116,12 @@ class Store:
 
 @dataclass(eq=False)
 class Assign:
-    """Binds whole variables, or none. Nothing moves past the one that `ends_trip`."""
+    """Binds whole variables, or none. Nothing moves past the one that `ends_iteration`."""
 
     targets: tuple[Variable, ...]
     value: Expression
     origin: Origin
-    ends_trip: bool = False
+    ends_iteration: bool = False
 
     @property
     def is_check(self) -> bool:

@@ -219,7 +219,7 @@ def fill(w: Writer, slots: list[Variable], values: list[Expression], around: Sco
         w.store(Element(slot), tag)
     if pairs := [pair for pair in pairs if not isinstance(pair[0], Tag)]:
         targets, given = zip(*pairs, strict=True)
-        w.add(Assign(targets, given[0] if len(given) == 1 else tuple_of(given), w.origin, ends_trip=bool(around)))
+        w.add(Assign(targets, given[0] if len(given) == 1 else tuple_of(given), w.origin, ends_iteration=bool(around)))
 
 
 def opened(w: Writer, layout: Layout, slots: Iterator[Variable], in_full: bool = False) -> Any:

@@ -40,7 +40,7 @@ def name_of(op: Op) -> str:
 def can_call(op: Op) -> bool:
     """A random draw counts, because its generator can be put back if the compiled function gives up."""
     is_draw = isinstance(op.function, Method) and op.args[0].type == GENERATOR and not op.written
-    return bool(op.rule and op.rule.is_built_in and (op.is_pure or is_draw) and op.targets and not op.move)
+    return bool(op.rule and not op.rule.is_checked and (op.is_pure or is_draw) and op.targets and not op.move)
 
 
 def call_numpy(w: Writer, op: Op, args: list[Any], kwargs: dict[str, Any], shapes: list[Any]) -> Any:

@@ -23,7 +23,7 @@ from ....ir.nodes import (
 )
 from ....ir.types import is_reference
 from ....objects import callables
-from ....syntax.operators import OUT_OF_PLACE
+from ....semantics.operators import OUT_OF_PLACE
 from ..library import elementwise, mixed, sequences, shaping, subscripts
 from ..library.table import FasterInNumPy, IfSmall, lowering_for
 from ..loops import layouts
@@ -74,7 +74,7 @@ class Operations(Writer):
     def apply(self, op: Op) -> tuple[Any, ...]:
         self.operation = op
         self.hint, self.is_named = (op.target.name or "value", op.target.is_named) if op.targets else ("value", False)
-        if op.function in (Form.ENTER, Form.EXIT, np.errstate):  # regions have only those that silence everything
+        if op.function is np.errstate:
             return (None,) * len(op.targets)
         references = [var for var in variables_in(op.operands) if is_reference(var.type) and calls.numeric(var)]
         self.operands_overlap = len(set(map(self.aliases.class_of, references))) < len(references)
@@ -108,7 +108,7 @@ class Operations(Writer):
             return elementwise.apply(function, self, shaping.same_tuples(self, *args), Scalar.of(True))
         if function is operator.add and all(isinstance(each, tuple) for each in args):
             return args[0] + args[1]
-        if not (op.move or (op.rule and op.rule.is_built_in)):
+        if not (op.move or (op.rule and not op.rule.is_checked)):
             raise Uncompilable(f"{callbacks.name_of(op)}, which may have effects")
         lowering: Callable[..., Any] | None
         if function in OUT_OF_PLACE and isinstance(args[0], Array):

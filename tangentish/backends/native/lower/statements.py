@@ -8,7 +8,7 @@ import numpy as np
 
 from .... import runtime
 from ....ir import walk
-from ....ir.nodes import Block, Const, Form, If, Loop, Method, Op, Statement, Var
+from ....ir.nodes import Block, Const, Form, If, Loop, Method, Op, Region, Statement, Var
 from ..library import elementwise, mixed, sequences
 from ..loops import layouts
 from ..loops.code import Branch, Element, Expression, While, cast
@@ -20,7 +20,8 @@ _SUMS = (operator.add, operator.sub, operator.iadd, operator.isub)
 
 
 def always_raises(block: Block) -> bool:
-    return any(getattr(each, "function", None) in (Form.RAISE, runtime.unsupported) for each in block.statements)
+    functions = (each.function for each in walk.in_scope(block.statements) if isinstance(each, Op))
+    return any(each in (Form.RAISE, runtime.unsupported) for each in functions)
 
 
 class Lowering(Operations):
@@ -33,6 +34,10 @@ class Lowering(Operations):
         self.origin = statement.origin
         if isinstance(statement, Op):
             results = list(self.apply(statement))
+        elif isinstance(statement, Region):  # a partition has only those that silence every warning
+            self.values.update(dict.fromkeys(statement.targets))
+            self.block(statement.body)
+            return
         else:
             self.hint, self.is_named = "value", False
             results = self._loop(statement) if isinstance(statement, Loop) else self._branches(statement)

@@ -23,7 +23,7 @@ class Aliasing:
         for root in (*self.sites, *sources):
             for each in self.reach(root):
                 self.roots[each].add(root)
-        self._within_trip = functools.cache(lambda site: self.reach(site, self.sites[site].scope.chain))
+        self._within_iteration = functools.cache(lambda site: self.reach(site, self.sites[site].scope.chain))
 
     def add_sites(self, body: list[Statement]) -> None:
         self.sites.update((each.variable, each) for each in statements_in(body) if isinstance(each, Allocate))
@@ -52,7 +52,7 @@ class Aliasing:
         if one is other:
             return True
         if one in self.sites or other in self.sites:
-            return other in self._within_trip(one) if one in self.sites else one in self._within_trip(other)
+            return other in self._within_iteration(one) if one in self.sites else one in self._within_iteration(other)
         return not self.roots[one].isdisjoint(self.roots[other])
 
     def holders(self, site: Allocate) -> list[Variable]:

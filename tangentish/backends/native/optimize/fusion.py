@@ -45,7 +45,7 @@ class _Placed:
 
     def must_precede(self, later: "_Placed") -> bool:
         match later.statement:
-            case Assign(ends_trip=True) | Branch(breaks=True):
+            case Assign(ends_iteration=True) | Branch(breaks=True):
                 return True
             case While() | For(is_pass=False) if isinstance(self.statement, Assign):  # the check may keep it finite
                 return True

@@ -134,7 +134,7 @@ class _Polls:
                 if not iteration.nests and (not is_taped or (iteration.fixed < _LIGHT_LOOP and loop in self.outermost)):
                     return _in_blocks(loop, step, iteration.fixed)
         # The lengths that the poll reads are replaced by the next iteration's where this one ends.
-        end = next((k for k, each in enumerate(loop.body) if _ends_trip(each)), len(loop.body))
+        end = next((k for k, each in enumerate(loop.body) if _ends_iteration(each)), len(loop.body))
         loop.body.insert(end, iteration.as_poll(loop.origin))
         return loop
 
@@ -177,8 +177,8 @@ def _calls(body: list[Statement], *functions: str) -> bool:
     return any(is_call(call, name) for call in calls for name in functions)
 
 
-def _ends_trip(statement: Statement) -> bool:
-    return getattr(statement, "ends_trip", False) or getattr(statement, "breaks", False)
+def _ends_iteration(statement: Statement) -> bool:
+    return getattr(statement, "ends_iteration", False) or getattr(statement, "breaks", False)
 
 
 def _in_blocks(loop: For, step: int, weight: int) -> For:

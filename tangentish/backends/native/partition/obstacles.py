@@ -8,7 +8,7 @@ import numpy as np
 from .... import runtime
 from ....analysis.aliases import AliasAnalysis
 from ....ir import calls, walk
-from ....ir.nodes import Attribute, Const, Form, If, Method, Op, Origin, Program, Statement, Var
+from ....ir.nodes import Attribute, Const, Form, If, Method, Op, Origin, Program, Statement, Var, With
 from ....ir.types import ANY_KEY, ContainerType, TupleOf
 from ..library.table import lowering_for
 from ..lower import callbacks
@@ -20,7 +20,7 @@ _READ_LAYOUT = (
     *(runtime.shadow_of_view, runtime.shares_memory, np.shares_memory, np.may_share_memory),
     *map(Attribute, ("strides", "flags", "base", "ctypes", "data")),
 )
-_SYNTAX = (Form.NAME, Form.UNPACK, Form.ENTER, Form.EXIT, np.errstate, operator.is_, operator.is_not, operator.add)
+_SYNTAX = (Form.NAME, Form.UNPACK, np.errstate, operator.is_, operator.is_not, operator.add)
 
 
 def views_matter(program: Program, aliases: AliasAnalysis) -> bool:
@@ -54,8 +54,8 @@ def is_fixed_load(op: Op) -> bool:
     )
 
 
-def silences(enter: Op, made: dict[Any, Op]) -> bool:
-    state = made.get(enter.args[0])
+def silences(region: With, made: dict[Any, Op]) -> bool:
+    state = made.get(region.manager)
     return bool(state and state.function is np.errstate and all(calls.is_constant(v, "ignore") for v in state.operands))
 
 
@@ -65,16 +65,16 @@ def first_obstacle(statement: Statement, made: dict[Any, Op], views_matter: bool
         is_new = makes_array and not statement.move and calls.view_kind(statement) != "always"
         if views_matter and (is_new or statement.function in _READ_LAYOUT):
             return statement.origin, "a new array, in a function that depends on the layout of arrays"
-        return (statement.origin, reason) if (reason := _reason(statement, made)) else None
+        return (statement.origin, reason) if (reason := _reason(statement)) else None
+    if isinstance(statement, With) and not silences(statement, made):
+        return statement.origin, "a with statement"
     blocks = (each for each in walk.blocks_of(statement) if not (isinstance(statement, If) and always_raises(each)))
     inner = (first_obstacle(each, made, views_matter) for block in blocks for each in block.statements)
     return next(filter(None, inner), None)
 
 
-def _reason(op: Op, made: dict[Any, Op]) -> str:
+def _reason(op: Op) -> str:
     name = callbacks.name_of(op)
-    if op.function is Form.ENTER and not silences(op, made):
-        return "a with statement"
     if op.function is Form.RAISE or op.function is runtime.unsupported:
         return "a raise statement"
     if op.function in _SYNTAX or is_fixed_load(op):
@@ -84,4 +84,4 @@ def _reason(op: Op, made: dict[Any, Op]) -> str:
         return "" if lowering_for(op.function) and (is_list or not op.written) else f"{name} on a container"
     if not op.rule or (op.rule.effects and not lowering_for(op.function) and not callbacks.can_call(op)):
         return f"{name}, which may have effects"
-    return "" if op.rule.is_built_in else f"{name}, which has a rule of its own"
+    return f"{name}, which has a rule of its own" if op.rule.is_checked else ""

@@ -9,11 +9,11 @@ import numpy as np
 from ....analysis.aliases import AliasAnalysis
 from ....errors import Location, Note
 from ....ir import calls, walk
-from ....ir.nodes import Block, Form, If, Loop, Move, Op, Origin, Program, Statement, Var, variables_in
+from ....ir.nodes import Block, Form, If, Loop, Move, Op, Origin, Program, Statement, Var, With, variables_in
 from ....ir.types import ANY_KEY, UNKNOWN, Opaque
 from ....objects import callables
 from ...python.constants import Subroutine
-from ..kernels import Facts, Kernel, Obstacle, Region
+from ..kernels import Facts, Kernel, Obstacle, Partition
 from ..lower import callbacks
 from ..unit_axes import Units
 from . import obstacles
@@ -25,7 +25,7 @@ MIN_PASSES, MIN_PASSES_IN_LOOP = 3, 12
 MAX_OPERATIONS = 1000
 
 
-class Regions:
+class Partitioner:
     def __init__(self, program: Program, units: Units) -> None:
         self.program, aliases = program, AliasAnalysis(program)
         self.made = walk.definitions(*program.blocks)
@@ -63,7 +63,8 @@ class Regions:
             if not run:
                 done.append(statement := pending.popleft())
                 for block in walk.blocks_of(statement):
-                    self._localise_tapes(block)
+                    if in_loop or not isinstance(statement, With):
+                        self._localise_tapes(block)
                     block.statements = self._statements(block.statements, in_loop or isinstance(statement, Loop))
                 continue
             done += (loads := self._take_out_loads(run))
@@ -86,20 +87,16 @@ class Regions:
                     self.uses[filled] = self.uses[emptied] = self.uses[outer]
 
     def _rule_out(self, statements: list[Statement]) -> None:
-        entered: list[Op] = []
         for statement in statements:
             found = obstacles.first_obstacle(statement, self.made, self.facts.views_matter)
             if isinstance(statement, Loop) and any(map(self._starts_tape, walk.operations(statement.body))):
                 found = found or (statement.origin, "")  # a checkpoint, which is there to free memory on each iteration
-            if isinstance(statement, If) and self._is_lopsided(statement):
+            if any(isinstance(each, If) and self._is_lopsided(each) for each in walk.in_scope([statement])):
                 found = found or (statement.origin, "")
-            found = found or next((self.left[each] for each in entered if each in self.left), None)
             if found:
                 self.left[statement] = found
-            if isinstance(statement, Op) and statement.function is Form.ENTER:
-                entered.append(statement)
-            elif isinstance(statement, Op) and statement.function is Form.EXIT:
-                entered.pop()
+            if found and isinstance(statement, With) and not obstacles.silences(statement, self.made):
+                self.left.update(dict.fromkeys(walk.in_scope(statement.body.statements), found))
 
     def _starts_tape(self, op: Op) -> bool:
         return op.function is Form.NAME and op.target in self.facts.tapes
@@ -111,21 +108,16 @@ class Regions:
         return not self.conditional.isdisjoint([*defined, *(var for arm in arms for var in walk.free_variables(arm))])
 
     def _run(self, pending: collections.deque[Statement]) -> list[Statement]:
-        """Take statements up to the first obstacle. A with statement goes in whole, or is an obstacle."""
+        """Take statements up to the first obstacle."""
         run: list[Statement] = []
-        size, opened = 0, list[int]()
+        size = 0
         for statement in itertools.takewhile(lambda each: each not in self.left, pending):
             size += sum(1 for _ in walk.statements(Block([statement])))
-            function = getattr(statement, "function", None)
-            if size > MAX_OPERATIONS or (function is Form.EXIT and not opened):
+            if size > MAX_OPERATIONS:
                 if not run:
-                    self.left[statement] = statement.origin, "" if function else f"over {MAX_OPERATIONS} operations"
+                    self.left[statement] = statement.origin, f"over {MAX_OPERATIONS} operations"
                 break
-            opened = [*opened, len(run)] if function is Form.ENTER else opened[:-1] if function is Form.EXIT else opened
             run.append(statement)
-        if opened:
-            self.left[run[opened[0]]] = run[opened[0]].origin, ""
-            del run[opened[0] :]
         for _ in run:
             pending.popleft()
         return run
@@ -169,10 +161,10 @@ class Regions:
         self.names[kind] += 1
         return kind if self.names[kind] == 1 else f"{kind}_{self.names[kind]}"
 
-    def _region(self, run: list[Statement], in_loop: bool) -> tuple[Region, list[Statement]]:
+    def _region(self, run: list[Statement], in_loop: bool) -> tuple[Partition, list[Statement]]:
         """Views, ranges and error states do not cross its boundary: they are made again on the other side."""
         inside, after, outputs = _uses(Block(run)), list[Statement](), list[Var]()
-        for statement in reversed(run):
+        for statement in reversed(list(walk.in_scope(run))):
             needed = [var for var in statement.targets if self.uses[var] > inside[var]]
             if needed and isinstance(statement, Op) and _is_remade(statement):
                 after.insert(0, dataclasses.replace(statement, keep=False))
@@ -188,7 +180,7 @@ class Regions:
         is_joined = run[0] not in self.reversed
         reverse = [each for each in run if is_joined and each in self.reversed]
         forward = pulled + run[: len(run) - len(reverse)]
-        return Region(forward, reverse, inputs, outputs, in_loop), after
+        return Partition(forward, reverse, inputs, outputs, in_loop), after
 
     def notes(self) -> list[Note]:
         found: dict[Location, str] = {}
@@ -235,7 +227,7 @@ def _uses(*blocks: Block) -> collections.Counter[Var]:
     return uses
 
 
-def _call(function: Subroutine, region: Region) -> list[Statement]:
+def _call(function: Subroutine, region: Partition) -> list[Statement]:
     """To later passes, it is code that is not understood, and its results may share memory with its arguments."""
     origin, result = dataclasses.replace(region.forward[0].origin, quote=()), Var.of(UNKNOWN, "results")
     call = Op(function, tuple(region.inputs), origin, targets=(result,), keep=True, has_unknown_effects=True)

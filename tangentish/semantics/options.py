@@ -9,7 +9,7 @@ import numpy as np
 from ..runtime import overwriting
 from ..runtime.overwriting import Key
 from ..runtime.structures import is_inexact
-from .rule import UFUNC_OPTIONS, Rule
+from ..templates.rule import UFUNC_OPTIONS, Rule
 
 T = TypeVar("T")
 
@@ -32,7 +32,16 @@ def split_options(
     return positional, named, {} if rule.ignores_out else options
 
 
-def call_into(out: Any, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+def rewriting(has_out: bool, is_masked: bool, drops_imaginary: bool) -> Callable[..., Any] | None:
+    """The function below that stands for a call with these options. Each takes `out`, `where` and then the call."""
+    return call_where if is_masked else call_into if has_out else call_with_unsafe_cast if drops_imaginary else None
+
+
+def may_drop_imaginary(rule: Rule, options: Mapping[str, Any], casting: object) -> bool:
+    return "dtype" in options and casting == "unsafe" and rule.has_formula and rule.holomorphic
+
+
+def call_into(out: Any, where: Any, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
     out[...] = function(*args, **kwargs)
     return out
 
@@ -48,7 +57,9 @@ def call_where(out: Any, where: Any, function: Callable[..., Any], /, *args: Any
     return out
 
 
-def call_with_unsafe_cast(function: Callable[..., Any], /, *args: Any, dtype: Any, casting: Any, **kwargs: Any) -> Any:
+def call_with_unsafe_cast(
+    out: Any, where: Any, function: Callable[..., Any], /, *args: Any, dtype: Any, casting: Any, **kwargs: Any
+) -> Any:
     """A ufunc of complex operands. Given a real `dtype`, it drops their imaginary parts first."""
     if dtype is None or np.result_type(dtype).kind == "c":
         return function(*args, dtype=dtype, **kwargs)
@@ -64,7 +75,7 @@ def _selected(operand: Any, mask: Any) -> Any:
 @functools.cache
 def _overwrite_options(rule: Rule) -> dict[str, str]:
     """Each option that lets the operation write to an operand, and that operand: the one it names, or the first."""
-    names = list(rule.signature.parameters) if rule.template and rule.is_built_in else []
+    names = list(rule.signature.parameters) if rule.template and rule.numpy_like else []
     options = {name: name.removeprefix("overwrite_") for name in names if name.startswith("overwrite_")}
     return {option: operand if operand in names else names[0] for option, operand in options.items()}
 

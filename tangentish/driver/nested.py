@@ -2,40 +2,27 @@
 
 import ast
 import dataclasses
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import gast
 
 from .. import runtime
 from ..autodiff.kinks import NeedsCorrection
-from ..backends.python.module import Module
-from ..errors import NotStatic
+from ..backends.python.module import Module, write_module
 from ..frontend import iteration
-from ..frontend.context import Context, NoAliasAssumption
-from ..frontend.entry import Goal, Mode
-from ..frontend.inner import InnerEntry, outline
+from ..frontend.context import Context, Mode, NoAliasAssumption
+from ..frontend.entry import Goal
+from ..frontend.inner import InnerEntry
 from ..frontend.intrinsics.generated import fit_tangents
 from ..frontend.transforms import Transform
 from ..frontend.values import Closure, Frame, Partial
-from ..ir.nodes import Const, Var, tuple_of
+from ..ir.nodes import Const, tuple_of
 from ..ir.types import may_carry
 from ..syntax.trees import Node
+from .callees import compile_callee
 from .loading import load
-from .pipeline import Outputs, StaticForm, compile_static
-
-
-@dataclasses.dataclass(frozen=True)
-class _Compiled:
-    form: StaticForm
-    function: Const
-    tree: Node
-
-
-@dataclasses.dataclass(frozen=True)
-class _Attempt:
-    outcome: _Compiled | NotStatic
-    assumed: dict[Var, Hashable]  # about the data from outside
+from .pipeline import Outputs, StaticForm
 
 
 def lower_derivative(
@@ -55,14 +42,14 @@ def lower_derivative(
         raise cx.refuse("an argument without a float is differentiated")
     try:
         entry = InnerEntry(cx, callee, args, kwargs, wrt, goal)
-        compiled = _compile(cx, entry, outputs)
+        form, (function, tree) = _compile(cx, entry, outputs)
     except NeedsCorrection:
         corrected = Partial(Const(_Correcting(tuple(wrt))), (callee,), {})
         entry = InnerEntry(cx, corrected, args, kwargs, wrt, dataclasses.replace(goal, is_corrected=True))
-        compiled = _compile(cx, entry, outputs)
+        form, (function, tree) = _compile(cx, entry, outputs)
 
-    inputs = [*entry.given.values(), *compiled.form.extras]
-    if written := compiled.form.written:
+    inputs = [*entry.given.values(), *form.extras]
+    if written := form.written:
         is_written = [place in written for place in range(len(inputs))]
         cx.no_alias_assumptions.append(NoAliasAssumption(tuple(zip(inputs, is_written, strict=True))))
     if tangents:
@@ -73,8 +60,8 @@ def lower_derivative(
         if written:  # a tangent might be what is written to
             fitted = [cx.run(runtime.copy_of, each, Const(runtime.copy_with_strides)) for each in fitted]
         inputs[len(entry.given) : len(entry.given)] = fitted
-    module = Frame(cx.unique("module"), 0, frozenset(), compiled.function, cx.differentiates)
-    result = cx.call(Closure(compiled.tree, module, {}), inputs)
+    module = Frame(cx.unique("module"), 0, frozenset(), function, cx.differentiates)
+    result = cx.call(Closure(tree, module, {}), inputs)
     if goal.mode is not Mode.PULLBACK:
         return result
     value, pullback = result.items
@@ -97,21 +84,13 @@ class _FittingCotangent(Transform):
         return cx.call(function, [fit_tangents(cx, *args)])
 
 
-def _compile(cx: Context, entry: InnerEntry, outputs: Outputs) -> _Compiled:
-    """Every pass over the outer function must get the same tree, or what it learns would never apply."""
-    key = entry.key, outputs
-    known: _Attempt | None = cx.facts.derivatives.get(key)
-    if not known or known.assumed != {var: outline(var.type) for var in known.assumed}:
-        outcome: _Compiled | NotStatic
-        try:
-            form, module = compile_static(entry, outputs)
-            outcome, read = _Compiled(form, Const(load(module)), _tree_of(module)), form.extras
-        except NotStatic as obstacle:  # trying again on each pass would look like progress, and never settle
-            outcome, read = obstacle, list(entry.captures.variables)
-        known = cx.facts.derivatives[key] = _Attempt(outcome, {var: outline(var.type) for var in read})
-    if isinstance(known.outcome, NotStatic):
-        raise known.outcome
-    return known.outcome
+def _compile(cx: Context, entry: InnerEntry, outputs: Outputs) -> tuple[StaticForm, tuple[Const, Node]]:
+    def finish(form: StaticForm) -> tuple[Const, Node]:
+        module = write_module(form.program, outputs.name, form.defaults, entry.captures.path_of)
+        return Const(load(module)), _tree_of(module)
+
+    cx.facts.has_inner_derivatives = True
+    return compile_callee(cx, entry, outputs, finish)
 
 
 def _tree_of(module: Module) -> Node:

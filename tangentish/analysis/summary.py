@@ -2,13 +2,12 @@
 
 from dataclasses import dataclass
 
-import numpy as np
-
-from ..analysis.activity import Activity
-from ..analysis.escapes import touches_files
 from ..frontend.entry import Lowered
 from ..ir import calls, walk
-from ..ir.nodes import Aggregate, Form, Op, Var, variables_in
+from ..ir.nodes import Aggregate, Var, variables_in
+from .activity import Activity
+from .effects import has_side_effect
+from .escapes import touches_files
 
 
 @dataclass(frozen=True)
@@ -29,7 +28,7 @@ def summarise_effects(lowered: Lowered, activity: Activity) -> EffectSummary:
         if aliases.changes_after(var, var)
         or (copied and not copied.isdisjoint(aliases.class_of(var).with_descendants()))
     ]
-    has_effects = any(map(_has_effect, ops)) or walk.spending_loops(lowered.program.forward)
+    has_effects = any(map(has_side_effect, ops)) or walk.spending_loops(lowered.program.forward)
     is_repeatable = not has_effects and not any(aliases.changes_after(var, var) for var in lowered.program.parameters)
     parts = result.items if isinstance(result, Aggregate) and result.cls is tuple and not result.keys else (result,)
     is_closed = (
@@ -43,10 +42,3 @@ def summarise_effects(lowered: Lowered, activity: Activity) -> EffectSummary:
     return EffectSummary(
         frozenset(lowered.owners.get(var, var) for var in written), is_repeatable, is_closed, may_alias
     )
-
-
-def _has_effect(op: Op) -> bool:
-    """Raising is none: a run that raises is the last."""
-    if op.move or op.function is np.errstate or (isinstance(op.function, Form) and op.rule and not op.insertion):
-        return False
-    return not op.rule and (op.keep or op.has_unknown_effects) or bool(op.rule and op.rule.runs_once and op.keep)

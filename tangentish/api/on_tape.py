@@ -1,0 +1,53 @@
+"""Answer a request for a derivative in the taped form."""
+
+from typing import Any
+
+from ..backends import cuda
+from ..driver.request import Call, Request, refusing_depth
+from ..errors import refusal
+from ..runtime import check_scalar
+from ..taped.context import StaticCall
+from ..taped.recording import Recording
+from ..taped.table import Run
+from .seeds import Pullback, fit_tangents
+
+
+def on_tape(
+    function: Any,
+    request: Request,
+    call: Call,
+    run: Run,
+    args: tuple[Any, ...],
+    kwargs: dict[str, Any],
+    static: StaticCall | None = None,
+) -> Any:
+    """`run` executes each operation, and `static` takes the callees that can run in the static form."""
+    tangents = None
+    if request.is_forward:
+        args, tangent = args[:-1], args[-1]
+        tangents = list(fit_tangents(call, [*args, *kwargs.values()], tangent, run).values())
+    wrt = [k if k < len(args) else call.names[k] for k in call.wrt]
+    with refusing_depth(function):
+        recording = Recording(function, args, kwargs, wrt, tangents, call.location, run, static)
+    if request.is_forward:
+        return (recording.value, recording.tangent()) if request.with_value else recording.tangent()
+    if not request.is_pullback:
+        return _gradient(recording, request, call)
+
+    def sweep(cotangent: Any) -> tuple[Any, ...]:
+        with cuda.running(recording.inputs, call.location):
+            return tuple(recording.pull_back(cotangent).values())
+
+    return recording.value, Pullback(sweep, recording.value, run)
+
+
+def _gradient(recording: Recording, request: Request, call: Call) -> Any:
+    result = recording.value
+    if request.has_aux and not (isinstance(result, tuple | list) and len(result) == 2):
+        raise refusal(call.location, "with has_aux=True the function must return a pair", "Return (value, aux).")
+    check_scalar(result[0] if request.has_aux else result, *call.location)
+    gradients = tuple(recording.pull_back((1.0, None) if request.has_aux else 1.0).values())
+    gradient = gradients if request.as_tuple else gradients[0]
+    if request.with_value:
+        return tuple(result) if request.has_aux else result, gradient
+    return (gradient, result[1]) if request.has_aux else gradient

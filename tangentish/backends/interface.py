@@ -1,0 +1,26 @@
+"""What the pipeline asks of a backend."""
+
+from ..errors import Note
+from ..frontend.entry import Entry, Lowered
+from ..ir.nodes import Program
+
+
+class Backend:
+    """Each hook rewrites the program in place. This base class leaves it plain, fit to be differentiated again."""
+
+    may_restart = True  # a call may look at its result, and start again if that has a NaN
+    may_call_helpers = True  # a helper may be compiled on its own
+
+    def __init__(self, entry: Entry, optimize: bool = True, jit: bool = False) -> None:
+        self.entry, self.optimize, self.jit = entry, optimize, jit
+
+    def deliver_results(self, lowered: Lowered) -> None:
+        """Runs once the derivatives have been written, and before any optimisation."""
+
+    def before_saving(self, program: Program) -> list[Note]:
+        """Runs before the tapes are placed, so whatever it adds can be saved. Notes are for `explain`."""
+        return []
+
+    def after_saving(self, program: Program) -> list[Note]:
+        """Runs on the finished program."""
+        return []

@@ -1,0 +1,49 @@
+"""Check before each call that what was compiled in from outside a function still holds."""
+
+import itertools
+import operator
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from ..frontend.captures import Captures, Reference
+from ..objects.callables import MISSING
+from ..templates import registry
+
+
+def places_of(captures: Captures) -> dict[Reference, int]:
+    """Where each reference's value is among those that the guards read. The call itself comes first."""
+    return {reference: place + 1 for place, reference in enumerate(captures.references.values())}
+
+
+class Guards:
+    """What the compiled code assumed about everything outside its arguments."""
+
+    def __init__(self, captures: Captures) -> None:
+        references = list(captures.references.values())
+        places = places_of(captures)
+        # What is known by its id must stay alive. The data need not.
+        self.alive = [
+            each.value if each.summarise is id else getattr(each.value, "__globals__", None) for each in references
+        ]
+        self.version = registry.version
+        bindings: Iterable[Any] = captures.bindings.values()
+        self.lookups, self.names, self.bound = ([each[k] for each in bindings] for k in range(3))
+        self.checks = [
+            (places[each.parent] if each.parent else 0, each.read, each.summarise, each.summarise(each.value))
+            for each in references
+        ]
+
+    def read(self, function: Any, arguments: Sequence[Any]) -> list[Any] | None:
+        """The present value of each reference, at its place; None if an assumption no longer holds."""
+        found = map(operator.call, self.lookups, self.names, itertools.repeat(MISSING))
+        if not all(map(operator.is_, found, self.bound)):
+            return None
+        values: list[Any] = [(function, arguments)]
+        try:
+            for parent, read, summarise, expected in self.checks:
+                values.append(value := read(values[parent]))
+                if summarise(value) != expected:
+                    return None
+        except (LookupError, TypeError):  # a default or a closure cell is gone
+            return None
+        return values if self.version == registry.version else None

@@ -1,0 +1,54 @@
+"""What calling an object means, before any argument is known."""
+
+import enum
+import functools
+import types
+from collections.abc import Sequence
+from typing import Any
+
+from ..objects import callables, classes
+from ..templates.registry import rule_for
+from .operators import QUERY_METHODS, SPECIAL_METHODS
+
+
+class Callee(enum.Enum):
+    READS_FRAME = enum.auto()  # it sees the variables of its caller
+    OPERATOR = enum.auto()  # it goes by its operands' special methods
+    QUERY = enum.auto()  # the same, and on numbers its result has no slope
+    OPERATION = enum.auto()  # it has a rule
+    GENERATED_INIT = enum.auto()  # what `dataclass` wrote, which has no source
+    FUNCTION = enum.auto()
+    LIBRARY_FUNCTION = enum.auto()  # written in Python, and installed
+    BOUND_METHOD = enum.auto()
+    PARTIAL = enum.auto()
+    CLASS = enum.auto()
+    OTHER = enum.auto()  # a compiled function, or an instance with `__call__`
+
+
+_BUILTINS: dict[object, Callee] = {
+    **dict.fromkeys(SPECIAL_METHODS, Callee.OPERATOR),
+    **dict.fromkeys(QUERY_METHODS, Callee.QUERY),
+    **dict.fromkeys((eval, exec, locals, globals, vars, breakpoint), Callee.READS_FRAME),
+}
+
+
+def classify(function: Any) -> Callee:
+    cls = type(function)
+    if (cls is types.BuiltinFunctionType or cls is type) and function in _BUILTINS:
+        return _BUILTINS[function]
+    if rule_for(function):
+        return Callee.OPERATION
+    if cls is types.FunctionType:
+        if function.__name__ == "__init__" and classes.is_generated(function):
+            return Callee.GENERATED_INIT
+        return Callee.LIBRARY_FUNCTION if callables.is_library(function) else Callee.FUNCTION
+    if callables.unbind(function):
+        return Callee.BOUND_METHOD
+    if isinstance(function, functools.partial):
+        return Callee.PARTIAL
+    return Callee.CLASS if isinstance(function, type) else Callee.OTHER
+
+
+def reads_locals(function: Any, args: Sequence[Any]) -> bool:
+    """Whether a call that reads its frame may get at local variables, which no form can follow."""
+    return function in (eval, exec, locals) or (function is vars and not args)

@@ -1,0 +1,99 @@
+"""Python's built-in functions and methods, where they mean more on the tape than a rule says."""
+
+import operator
+import types
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from ..errors import Unsupported
+from ..objects.arrays import DeviceArray, is_array
+from ..objects.registry import is_python_class
+from ..runtime.device import with_positions
+from ..runtime.markers import insert_grad_of
+from ..semantics import operators
+from ..semantics.calls import Callee, reads_locals
+from ..templates.registry import rule_for
+from . import attributes, construction, containers, operations, protocols
+from .context import TapeContext
+
+ORDINARY: Any = object()  # in place of a result: the call needs nothing from here
+
+_DESCRIPTORS = (types.WrapperDescriptorType, types.MethodDescriptorType)
+
+# What stands behind attribute syntax and calls of classes, and is followed by hand.
+_PROTOCOLS: dict[Any, Callable[..., Any]] = {
+    getattr: attributes.get,
+    hasattr: attributes.has,
+    setattr: attributes.assign,
+    delattr: attributes.delete,
+    operator.truth: TapeContext.truth,
+    operator.not_: lambda tape, value: not tape.truth(value),
+    **{cls.__getattribute__: attributes.look_up for cls in (object, type, types.ModuleType, dict, list, tuple)},
+    **{cls.__setattr__: attributes.store for cls in (object, type, types.ModuleType)},
+    type.__call__: construction.construct,
+    np.ndarray.__iter__: lambda tape, array: iter(tape.iterate(array)),
+}
+
+# The operator behind each special method of `float`, which a subclass reaches through `super()`, and its direction.
+_OPERATORS = {
+    name: (function, -1 if place else 1)
+    for function, names in operators.SPECIAL_METHODS.items()
+    for place, name in enumerate(names)
+}
+
+
+def call(tape: TapeContext, kind: Callee, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    result = ORDINARY
+    if kind is Callee.OPERATOR and args:
+        result = _operator(tape, function, args, kwargs)
+    elif kind is Callee.QUERY:
+        result = _query(tape, function, args, kwargs)
+    elif kind is Callee.READS_FRAME and reads_locals(function, args):
+        raise Unsupported(f"{function.__name__} hides what the code does", "Write the expression out.")
+    elif isinstance(function, (types.BuiltinFunctionType, *_DESCRIPTORS)) and function in _PROTOCOLS:
+        return _PROTOCOLS[function](tape, *args, **kwargs)
+    elif isinstance(function, _DESCRIPTORS):
+        result = _method(tape, function, args, kwargs)
+    elif type(function) is types.MethodWrapperType and function.__objclass__ is type:  # from a metaclass's `super()`
+        return tape.dispatch(getattr(type, function.__name__), (function.__self__, *args), kwargs)
+    elif function is insert_grad_of:
+        return function(*args, **kwargs)
+    if result is ORDINARY and containers.only_moves(function):
+        return containers.move(tape, function, list(args), kwargs)
+    return result
+
+
+def _operator(tape: TapeContext, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    if function is reversed and (method := protocols.method_of(args[0], "__reversed__")):
+        return tape.call(method, *args)
+    if function in (iter, reversed):
+        return ORDINARY
+    if not protocols.is_arithmetic(function, args):
+        return protocols.operate(tape, function, args)
+    if function in operators.OUT_OF_PLACE:
+        if is_array(args[0]):
+            return operations.update_in_place(tape, function, *args)
+        return tape.dispatch(operators.OUT_OF_PLACE[function], args, kwargs)
+    if function in (operator.getitem, operator.setitem) and isinstance(args[0], DeviceArray):
+        return operations.apply(tape, function, rule_for(function), with_positions(*args), kwargs)  # type: ignore[arg-type]
+    return ORDINARY
+
+
+def _query(tape: TapeContext, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    if any(is_python_class(type(each)) for each in args):
+        if (result := protocols.query(tape, function, (*args, *kwargs.values()))) is not NotImplemented:
+            return result
+    return tape.observe(function, args, kwargs) if function is operator.contains else ORDINARY
+
+
+def _method(tape: TapeContext, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    if function.__objclass__ in (str, bytes):
+        args = (args[0], list(tape.iterate(args[1]))) if function.__name__ == "join" else args
+        return tape.observe(function, args, kwargs)
+    if function.__objclass__ is float and not rule_for(function) and (behind := _OPERATORS.get(function.__name__)):
+        operands = tuple(map(protocols.as_builtin, args))
+        if all(isinstance(each, float | int) for each in operands):
+            return tape.dispatch(behind[0], operands[:: behind[1]], kwargs)
+    return ORDINARY

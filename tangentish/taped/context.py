@@ -1,0 +1,90 @@
+"""The state of one call on a tape, and what the parts of the interpreter may ask of each other."""
+
+import abc
+import sys
+import types
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from ..errors import Location, TangentishError, Unsupported
+from ..objects import callables
+from ..objects.arrays import ARRAY
+from ..runtime.shadows import root_of, share_entries
+from .anomalies import Moment
+from .caches import Caches
+from .escapes import Escapes
+from .hooks import Hooks
+from .instrument import rewritten
+from .kinks import Kinks
+from .tape import Tape
+
+# Given a function, its arguments, the positions of the active ones, a test for activity and perhaps tangents:
+# a value, and a pullback or a tangent. None if the function has no static form that could be one entry.
+StaticCall = Callable[[Any, tuple[Any, ...], tuple[int, ...], Callable[[list[Any]], bool], Any], tuple[Any, Any] | None]
+
+
+class TapeContext(Hooks):
+    def __init__(self, tape: Tape, entry: Location, static: StaticCall | None, roots: Sequence[Any]) -> None:
+        """`roots` are the function and its constant arguments, which outlive the call."""
+        self.tape, self.entry, self.static = tape, entry, static
+        self.run, self.table, self.watch = tape.run, tape.table, tape.watch
+        outer = getattr(tape.run, "__self__", None)
+        self.order: int = outer.order + 1 if isinstance(outer, TapeContext) else 1
+        self.kinks: Kinks | None = None
+        self.depth = 0  # of the calls that it is following
+        self.escapes = Escapes(tape.table)
+        self.caches = Caches(tape, self.escapes, roots, self.user_frame, self.location)
+        self.memos: dict[Hashable, tuple[Any, Any]] = {}  # in place of `lru_cache`: the arguments and the result
+        self.read_only: dict[int, list[tuple[Any, Unsupported]]] = {}  # by their roots, each array with the reason
+        self.is_composing = False  # within a composition whose results will be laid out afterwards
+        self.refusal: tuple[Location, TangentishError] | None = None  # kept, since the program may swallow it
+
+    @abc.abstractmethod
+    def dispatch(self, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any: ...
+
+    @abc.abstractmethod
+    def enter(self, function: types.FunctionType, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any: ...
+
+    @abc.abstractmethod
+    def call_library(self, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any: ...
+
+    @abc.abstractmethod
+    def observe(self, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any: ...
+
+    # Refusals
+
+    def forbid_writes(self, array: Any, reason: Unsupported) -> None:
+        if isinstance(array, ARRAY):
+            self.read_only.setdefault(id(root_of(array)), []).append((array, reason))
+
+    def check_write(self, array: Any) -> None:
+        root = root_of(array)
+        for other, reason in self.read_only.get(id(root), ()):
+            if share_entries(array, other):
+                raise reason
+        if isinstance(getattr(root, "base", None), np.nditer):
+            raise Unsupported("this writes through np.nditer, which hides the array", "Use np.ndindex or a subscript.")
+
+    def user_frame(self) -> types.FrameType | None:
+        frame: types.FrameType | None = sys._getframe(1)
+        while frame and not (
+            frame.f_code.co_freevars  # rewritten code has the tape among them; hashing code is slow
+            and frame.f_code in rewritten
+            and callables.is_users(frame.f_globals, self.entry.file)
+        ):
+            frame = frame.f_back
+        return frame
+
+    def location(self) -> Location:
+        frame = self.user_frame()
+        return Location(frame.f_code.co_filename, frame.f_lineno) if frame else self.entry
+
+    def moment(self) -> Moment:
+        return self.watch.moment(self.location()) if self.watch else Moment(self.location())
+
+    def spelling(self, function: object) -> str | None:
+        frame = self.user_frame()
+        names = {**frame.f_globals, **frame.f_locals} if frame else {}
+        return next((name for name, value in names.items() if value is function), None)
