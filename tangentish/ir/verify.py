@@ -8,7 +8,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from . import walk
+from . import calls, walk
 from .nodes import UNASSIGNED, Block, If, Loop, Program, Region, Value, Var, variables_in
 from .types import Numeric, TupleOf, Type
 
@@ -54,7 +54,8 @@ def verify_types(program: Program) -> None:
 
 
 def _may_hold(var: Var, value: Value) -> bool:
-    return value is UNASSIGNED or _allows(var.type, value.type)
+    """A zero stands for the derivative of an array that is still None."""
+    return value is UNASSIGNED or calls.is_constant(value, 0.0) or _allows(var.type, value.type)
 
 
 def _allows(wide: Type, narrow: Type) -> bool:
