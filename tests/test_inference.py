@@ -1,5 +1,7 @@
 """What rules declare about their results, and what the frontend infers from that, holds for the real results."""
 
+import operator
+
 import numpy as np
 import pytest
 from forms import FORMS
@@ -11,6 +13,7 @@ from tangentish.frontend.context import Mode
 from tangentish.frontend.entry import Argument, Goal, OuterEntry
 from tangentish.frontend.lowering import until_stable
 from tangentish.frontend.signatures import describe
+from tangentish.ir import dtypes
 from tangentish.ir.nodes import Aggregate, Var
 from tangentish.ir.types import Numeric
 
@@ -45,3 +48,7 @@ def test_types_and_shapes(sample):
             assert var.type.is_array in (None, is_array)
             symbols = zip(var.shape, np.shape(value), strict=True) if var.type.rank else [(var.shape, np.shape(value))]
             assert all(lengths.setdefault(symbol, length) == length for symbol, length in symbols)
+
+
+def test_a_python_complex_times_a_float64_is_still_pythons():
+    assert type(1j * np.float64(2.0)) in dtypes.of_ufunc(operator.mul, frozenset({complex}), frozenset({np.float64}))

@@ -1,4 +1,8 @@
-"""Which values depend on the differentiated arguments, and which of those the result depends on."""
+"""Activity analysis: a value is *varied* if it depends on a differentiated argument, and *active* if the result also
+depends on it.
+
+Input: a program and its alias classes. Output: the two sets. Both are reachability in one graph of data flow.
+"""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
@@ -29,7 +33,7 @@ def is_container(var: Var) -> bool:
 
 
 def _sources(op: Op) -> Iterable[Value]:
-    """Its arguments, but for any that only lends its shape or the like."""
+    """The operands that a derivative flows from. One that only lends its shape is left out."""
     if not op.rule or op.obstacle or op.rule.differentiable_operands == op.rule.operands:
         return op.operands
     flat = set(op.rule.operands) - set(op.rule.differentiable_operands)
@@ -53,7 +57,7 @@ class Activity:
         return any(var in self.varied for var in variables_in(values))
 
     def is_memory(self, var: Var) -> bool:
-        """Whether it is an active array that may be written to once it exists. If not, it is just a value."""
+        """Whether it is a varied array that may be written to after its definition."""
         return var in self.varied and bool(calls.numeric(var)) and self.aliases.changes_after(var, var)
 
     def _flow(self, sources: Iterable[Vertex], destination: Vertex) -> None:
@@ -124,7 +128,7 @@ class Activity:
 
 
 def _may_read_anything(op: Op) -> bool:
-    """An object of unknown type may have special methods, which may read globals."""
+    """Whether it may read any global, as the special methods of an object of unknown type could."""
     if op.move or isinstance(op.function, Form) and op.rule:
         return False
     is_unknown = any(

@@ -1,6 +1,7 @@
-"""Which values may share memory, and when that memory is written.
+"""Alias analysis: which values may share memory, and when that memory is written.
 
-Values that may alias form a family (union-find). The family of a container has a child family for each key.
+Input: a program. Output: an alias class for each value. One walk merges the classes of values that may alias (union-
+find), and gives a container's class a child for each key. Each class is then dated by its last write.
 """
 
 from __future__ import annotations
@@ -30,7 +31,7 @@ class AliasClass:
         return root
 
     def child(self, key: Hashable) -> AliasClass:
-        """With `ANY_KEY`, the children can no longer be told apart and become one."""
+        """The class of the items under a key. `ANY_KEY` merges all the children."""
         children = self.find().children
         if key not in children and ANY_KEY not in children:
             self._adopt(key, AliasClass())
@@ -77,7 +78,7 @@ def viewed(op: Op) -> list[Var]:
 
 
 class AliasAnalysis:
-    """`external` adds to the parameters the variables that stand for the caller's memory."""
+    """The alias classes of a program. `external` names the caller's memory beyond the parameters."""
 
     def __init__(self, program: Program, external: Iterable[Var] = ()) -> None:
         given = [*program.parameters, *variables_in([program.cotangent])]
@@ -171,18 +172,18 @@ class AliasAnalysis:
                 continue
             source = container.child(move.key).child(place) if op.unpacks else container.child(move.key)
             self.loaded.append((source, target))
-            if _has_family(target):
+            if _has_class(target):
                 source.merge(self.class_of(target))
 
     def _alias(self, one: Value, other: Value) -> None:
         if isinstance(one, Var | Aggregate) and isinstance(other, Var | Aggregate):
-            if _has_family(one) and _has_family(other):
+            if _has_class(one) and _has_class(other):
                 self.class_of(one).merge(self.class_of(other))
 
     def _store(self, value: Value, child: AliasClass) -> None:
         if isinstance(value, Var):
             self.stored.append((value, child))
-        if isinstance(value, Var | Aggregate) and _has_family(value):
+        if isinstance(value, Var | Aggregate) and _has_class(value):
             child.merge(self.class_of(value))
 
     def _date_writes(self) -> None:
@@ -203,6 +204,6 @@ class AliasAnalysis:
         self.unknown.find().last_written = max(alias_class.last_written for alias_class in self.callers)
 
 
-def _has_family(value: Var | Aggregate) -> bool:
-    """A tuple of floats cannot change, but what it holds is still tracked through its family."""
+def _has_class(value: Var | Aggregate) -> bool:
+    """Whether it gets an alias class. A tuple of floats cannot change, but its items are tracked by class."""
     return is_reference(value.type) or isinstance(value.type, TupleOf)

@@ -23,11 +23,7 @@ _ROOTS = (
 
 
 def guarded_operations(activity: Activity, result: Value) -> set[Op]:
-    """Entries discarded by a mask, `where` or overwriting are guarded against any slope, missing data included.
-
-    Those merely left out by a subscript or a branch, or stored and never read, are guarded against the poles of the
-    arithmetic itself, and against missing data only if the program shows that it expects some.
-    """
+    """The operations whose adjoint may meet an entry that a mask, `where` or an overwrite discarded."""
     forward, ops, partial = activity.program.forward, _with_formulas(activity), _overwritten(activity)
     whole = _used_whole(forward, result, partial, _selects)
 
@@ -49,11 +45,7 @@ def guarded_operations(activity: Activity, result: Value) -> set[Op]:
 
 
 def exposed_operations(activity: Activity, result: Value) -> set[Op]:
-    """All that missing data could spoil: those with a slope that varies, and a result that may not be used whole.
-
-    A guard cannot tell a discarded entry from a computed zero. So mere doubt does not put one on a pole, where it
-    would turn the NaN of `sqrt(x)**2` at 0 into a wrong number.
-    """
+    """The operations that missing data could spoil: their slope varies, and their result may be used in part."""
     forward, partial = activity.program.forward, _overwritten(activity)
     likely, surely = (_used_whole(forward, result, partial, test) for test in (_selects, _may_select))
 
@@ -121,7 +113,7 @@ def _selects(op: Op) -> bool:
 
 
 def _may_select(op: Op) -> bool:
-    """As `einsum("ii,i", a, b)` does, or `cholesky`, which reads one triangle."""
+    """Whether it may ignore some entries, as `einsum("ii,i", a, b)` and `cholesky` do."""
     is_dense = op.rule and (op.rule.elementwise or op.rule.reduction or op.function is operator.matmul)
     return _selects(op) or not is_dense
 

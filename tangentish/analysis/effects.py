@@ -12,7 +12,7 @@ from .aliases import AliasAnalysis, AliasClass
 
 @dataclass(frozen=True)
 class Effects:
-    """Those of a statement and of everything nested in it."""
+    """The effects of a statement and of everything nested in it."""
 
     writes: frozenset[AliasClass]
     is_unknown: bool  # it runs code that may write to anything

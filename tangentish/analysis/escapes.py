@@ -24,7 +24,7 @@ _MEASURES = tuple(map(Attribute, ("shape", "size", "ndim", "nd", "numiter")))
 
 
 class Escapes:
-    """`globals_read` has the variables for the first values of the globals that the function assigns."""
+    """Escape analysis. `globals_read` has the initial values of the globals that the function assigns."""
 
     def __init__(self, activity: Activity, result: Value, globals_read: Iterable[Value]) -> None:
         self.activity, self.aliases, self.result = activity, activity.aliases, result
@@ -60,7 +60,7 @@ class Escapes:
         return any(var in group for var in variables_in(op.operands) for group in groups)
 
     def _spread(self, starts: Sequence[Vertex], passes: Callable[[Op], bool]) -> set[Vertex]:
-        """Through containers, branches and loops, and through the operations that `passes` accepts."""
+        """All that is reached through containers, branches, loops and the operations that `passes` accepts."""
         if not starts:
             return set()
         computed = {var for op in self.ops if not op.move for var in op.targets}
@@ -109,7 +109,7 @@ class Escapes:
         return not self.varying.isdisjoint(variables_in([value]))
 
     def _matches_with_remembered(self) -> Iterator[Op]:
-        """A key does not depend on what is remembered. What does is an iteration, with its test of convergence."""
+        """The comparisons of a key with remembered state. One that depends on that state is a convergence test."""
         candidates = [
             op
             for op in self.ops
@@ -147,7 +147,7 @@ class Escapes:
 
 
 def _is_image(op: Op, result: Var) -> bool:
-    """Text, bytes, a hash, or an object that was given the value, such as an exception."""
+    """Whether the result encodes an operand: as text, bytes, a hash, or an object such as an exception."""
     if op.function is hash:
         return True
     cls = result.type.cls if isinstance(result.type, Opaque) else None

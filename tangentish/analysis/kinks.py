@@ -9,7 +9,7 @@ from .activity import Activity, Vertex, reach
 
 
 def curved_kinks(activity: Activity) -> list[Op]:
-    """Those that lead to an operation which is not linear in them. An L1 penalty does not."""
+    """The kinks that lead to an operation which is nonlinear in them. That of an L1 penalty does not."""
     ops = _differentiated(activity)
     found = [op for op in ops if op.rule and op.rule.kink]
     if not found:
@@ -21,11 +21,7 @@ def curved_kinks(activity: Activity) -> list[Op]:
 
 
 def reached_by_roots(activity: Activity, roots: Mapping[Var, Op]) -> set[Vertex]:
-    """Given each variable that holds a root, with the operation whose kink it is from.
-
-    The root of a tie ends at a matrix product, unless something has curved it by then. That is a layer of ReLUs, which
-    has a true kink, and keeps the convention.
-    """
+    """The variables that depend on a root. Each root comes with the operation whose kink it is from."""
     ops, active = _differentiated(activity), activity.varied
     of_ties = [var for var, op in roots.items() if op.rule and kinks.is_tie(op.rule)]
     mixed = {var for op in ops if op.rule and op.rule.multilinear for var in op.targets}

@@ -9,7 +9,7 @@ from .aliases import AliasAnalysis
 
 
 def observed_layouts(activity: Activity) -> set[Vertex]:
-    """An array's layout is handed on to what is computed from it, whether or not its derivative is."""
+    """The arrays whose layout can change a result. A layout is inherited by all that is computed from it."""
     ops = list(walk.operations(activity.program.forward))
     observed = [var for op in ops if _observes(op, activity.aliases) for var in variables_in(op.operands)]
     sources = defaultdict(list, {vertex: list(each) for vertex, each in activity.backward.items()} if observed else {})
@@ -31,7 +31,7 @@ def _observes(op: Op, aliases: AliasAnalysis) -> bool:
 
 
 def _has_order(op: Op) -> bool:
-    """As `np.asarray(a, order="C")` has."""
+    """Whether the call has an `order` option, as `np.asarray(a, order="C")` does."""
     assert op.rule
     is_taken = op.rule.has_formula and not op.obstacle and "order" in op.rule.signature.parameters
     return is_taken and any(calls.is_constant(calls.arguments(op)["order"], each) for each in "CFcf")

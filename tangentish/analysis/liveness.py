@@ -1,4 +1,4 @@
-"""Where each variable is read for the last time."""
+"""Liveness analysis: where each variable is read for the last time. It is one backward walk over both sweeps."""
 
 from collections.abc import Callable, Iterable
 
@@ -64,7 +64,7 @@ class Liveness:
         return [*orelse, *self.dead_on_entry[statement.orelse]]
 
     def _loop(self, loop: Loop) -> list[Var]:
-        """What the body reads from outside is needed again on the next iteration."""
+        """Walk the body. What it reads from outside stays live throughout, for the next iteration."""
         inside = [each for each in walk.statements(loop.body) if not self.skips(each)]
         defined = {*loop.bound, *(var for each in inside for var in walk.bound_by(each))}
         read = self.reads([*(var for each in inside for var in walk.inputs(each)), *loop.body.results, loop.stop])

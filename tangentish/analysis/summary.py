@@ -28,7 +28,7 @@ def summarise_effects(lowered: Lowered, activity: Activity) -> EffectSummary:
         if aliases.changes_after(var, var)
         or (copied and not copied.isdisjoint(aliases.class_of(var).with_descendants()))
     ]
-    has_effects = any(map(has_side_effect, ops)) or walk.spending_loops(lowered.program.forward)
+    has_effects = any(map(has_side_effect, ops)) or walk.consuming_loops(lowered.program.forward)
     is_repeatable = not has_effects and not any(aliases.changes_after(var, var) for var in lowered.program.parameters)
     parts = result.items if isinstance(result, Aggregate) and result.cls is tuple and not result.keys else (result,)
     is_closed = (

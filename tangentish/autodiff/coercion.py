@@ -24,20 +24,20 @@ def dtype(cx: Context, var: Var) -> Value:
 
 
 def as_numeric(cx: Context, value: Value) -> Value:
-    """A template may give a list, or something of unknown type."""
+    """The value as an array, since a template may give a list or something of unknown type."""
     if calls.numeric(value):
         return value
     return cx.emit(np.asarray, [value], Numeric(is_array=True), rule=calls.MAY_ALIAS)
 
 
 def checked(cx: Context, value: Value, var: Var, what: str, location: Location) -> Value:
-    """What the user's own code gave as the variable's derivative, refused at run time unless its shape fits."""
+    """A derivative that the user's code gave, with a run-time check of its shape."""
     args = [value, shape(cx, var), *map(Const, (what, *location))]
     return cx.emit(runtime.check_shape, args, Var.of(value.type, shape=value.shape), rule=calls.MAY_ALIAS)
 
 
 def as_scalar(cx: Context, value: Any, var: Var) -> Any:
-    """A scalar's derivative is a scalar too, and never a 0-d array, which `+=` would change for all its names."""
+    """A scalar's derivative as a scalar. As a 0-d array, `+=` would change it for all its names."""
     if not calls.is_scalar(var) or calls.is_scalar(value) or value.type.rank:
         return value
     array = value if not value.type.may_be_python else cx.apply(np.asarray, [value])

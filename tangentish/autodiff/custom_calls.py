@@ -12,7 +12,7 @@ def _is_checked(op: Op) -> bool:
 
 
 def allow_constant_writes(activity: Activity) -> bool:
-    """Where no derivative passes, an operation may write into the constants that it is given. True if that is news."""
+    """Let a checked call that no derivative passes write to its arguments. Return whether any changed."""
     is_news = False
     for op in filter(_is_checked, walk.operations(activity.program.forward)):
         assert op.rule
@@ -32,7 +32,7 @@ def _has_arrays(value: Value) -> bool:
 
 
 def check_views(activity: Activity) -> None:
-    """The result is copied, so it must not have been a view if it or an argument is written to afterwards."""
+    """Add a check that a result was no view, where it or an argument is written to after it was copied."""
     forward, aliases = activity.program.forward, activity.aliases
     copies = {op.args[0]: op.target for op in walk.operations(forward) if op.function is runtime.unshared}
     for block in walk.all_blocks(forward):
@@ -48,7 +48,7 @@ def check_views(activity: Activity) -> None:
 
 
 def check_writes(program: Program) -> None:
-    """The last pass to see these calls, since it hides them from their rules."""
+    """Wrap each checked call in `call_checked`. This hides it from its rule, so no analysis may follow."""
     for op in filter(_is_checked, walk.operations(program.forward)):
         watched = [var for var in variables_in(op.operands) if _has_arrays(var) and var not in op.writes]
         if watched and callable(op.function):

@@ -25,7 +25,7 @@ _KEEP_OWNERSHIP = (
 
 
 def as_input(cx: Context, op: Op, value: Any) -> Any:
-    """A template gets the NumPy scalar that the operation took a Python one for."""
+    """An input of a template, with a Python scalar converted as the operation converted it."""
     assert op.rule
     if op.rule.elementwise or not calls.numeric(value) or not value.type.may_be_python:
         return value
@@ -64,7 +64,7 @@ def _precisions(op: Op) -> set[type]:
 
 
 def expand(cx: Context, site: Any, function: Any, args: list[Any], buffers: list[Value]) -> tuple[list[Any], set[Var]]:
-    """What the function returns, and the variables that it made. Of its arguments, it may write to the `buffers`."""
+    """Inline a template. Return its results and the variables that it made. It may write to the `buffers`."""
 
     def attempt() -> tuple[Block, Any]:
         cx.uses.clear()

@@ -33,7 +33,7 @@ from .preparing import drop_needless_entry_copies
 
 
 class NeedsCorrection(NotStatic):
-    """The function has to be corrected first. Whoever asked for its derivative asks again, for that of the result."""
+    """The function's curvature must be corrected first, and the corrected function differentiated."""
 
 
 def stop_at_kinks(entry: Entry, program: Program, found: Iterable[Op]) -> None:
@@ -61,7 +61,7 @@ def correct_curvature(entry: Entry, lowered: Lowered, activity: Activity) -> Non
 
 
 class _Correction:
-    """The first two steps leave placeholders, so that the analyses see all of the program but its tangents."""
+    """The steps of the correction. The first two leave placeholders where the tangents will go."""
 
     def __init__(self, entry: Entry, lowered: Lowered) -> None:
         self.entry, self.lowered, self.program = entry, lowered, lowered.program
@@ -205,5 +205,5 @@ def _has_tangent(tangents: Tangents, value: Value) -> bool:
 
 
 def _in_numpy(cx: Context, value: Any) -> Any:
-    """Python's own floats raise at a pole."""
+    """The value as a NumPy number, since Python's floats raise at a pole."""
     return cx.apply(np.positive, [value]) if calls.numeric(value) and value.type.may_be_python else value

@@ -8,16 +8,16 @@ from ..analysis.aliases import AliasAnalysis, AliasClass
 from ..ir.nodes import Aggregate, Op, Value, Var
 from ..ir.types import ANY_KEY
 
-# Gives what stands for a value among the derivatives. For an item of a container, it is told the family held there.
+# Gives what stands for a value among the derivatives. For an item of a container, it is told its alias class.
 Mirror = Callable[[Value, AliasClass | None], Value]
 
 
-def mirror_display(display: Aggregate, aliases: AliasAnalysis, mirror: Mirror) -> Aggregate:
-    """In a plain container, since the constructor of the user's class must not run."""
-    cls, alias_class = display.cls, aliases.class_of(display)
-    items = tuple(mirror(item, alias_class.child(ANY_KEY if cls is list else key)) for key, item in display.entries())
+def mirror_aggregate(aggregate: Aggregate, aliases: AliasAnalysis, mirror: Mirror) -> Aggregate:
+    """The aggregate's derivative, in a plain container so that no constructor of the user's runs."""
+    cls, alias_class = aggregate.cls, aliases.class_of(aggregate)
+    items = tuple(mirror(item, alias_class.child(ANY_KEY if cls is list else key)) for key, item in aggregate.entries())
     plain = next((each for each in (list, dict, tuple) if issubclass(cls, each)), types.SimpleNamespace)
-    return Aggregate(plain, items, None if plain is tuple else display.keys, display.cell)
+    return Aggregate(plain, items, None if plain is tuple else aggregate.keys, aggregate.cell)
 
 
 def mirror_move(op: Op, aliases: AliasAnalysis, mirror: Mirror, targets: list[Var]) -> Op:

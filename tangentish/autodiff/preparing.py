@@ -65,7 +65,7 @@ def _globals_given_values(entry: Entry, activity: Activity) -> list[Value]:
 
 
 def drop_needless_entry_copies(lowered: Lowered, goal: Goal, aliases: AliasAnalysis) -> None:
-    """A differentiated argument keeps its copy if that is written to, or if the caller may get it back."""
+    """Drop the copy of each differentiated argument that is neither written to nor returned."""
     results = () if goal.is_helper else variables_in(lowered.program.forward.results)
     returned = {each for var in results if is_reference(var.type) for each in aliases.class_of(var).with_descendants()}
     for leaf, copy in lowered.copies.items():
@@ -116,7 +116,7 @@ def _find_observed(facts: Facts, activity: Activity) -> bool:
 
 
 def _find_constants(facts: Facts, lowered: Lowered, activity: Activity) -> bool:
-    """Note the calls that no derivative flows through; return whether any of them had needless precautions."""
+    """Note the calls that no derivative flows through; return whether any was lowered speculatively."""
     ops, were_needless = list(walk.operations(lowered.program.forward)), False
     active_sites = {op.site for op in ops if activity.is_varied(*op.operands, *op.targets)}
     for each in lowered.speculations:

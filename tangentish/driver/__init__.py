@@ -1,1 +1,1 @@
-"""One compiled derivative for each set of argument types, and the checks that pick it on each call."""
+"""Runs the pipeline, and keeps one compiled derivative for each set of argument types."""

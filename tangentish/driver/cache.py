@@ -35,7 +35,7 @@ _compiling = fork_safe_lock()
 
 @contextlib.contextmanager
 def _collector_paused() -> Iterator[None]:
-    """The passes make many objects and free few. Walking them again and again would make a long function quadratic."""
+    """Pause the garbage collector, whose repeated walks over the IR would make compiling quadratic."""
     was_enabled = gc.isenabled()
     gc.disable()
     try:
@@ -124,7 +124,7 @@ class Specialisations:
         units: Sequence[Hashable] = (),
         values: Sequence[Any] = (),
     ) -> tuple[Specialisation, list[Any]]:
-        """Under `jit`, `units` says for each argument which of its lengths are 1."""
+        """Compile a specialisation and keep it. Under `jit`, `units` says which lengths of each argument are 1."""
         signature = (signature, units) if any(units) else signature
         with _compiling, deep_stack(), _collector_paused():
             if found := self.find(function, signature, values):
@@ -151,7 +151,7 @@ class Specialisations:
             return variant, [None, *(each.value for each in entry.captures.references.values())]
 
     def _shortcuts(self, function: Any) -> Shortcuts:
-        """Those that `Derivative` makes up for. A pullback's NaN comes too late: the arguments may have changed."""
+        """The shortcuts that a restart can make up for. A pullback cannot restart: its arguments may have changed."""
         if self.request.is_careful or self.request.is_helper:
             return Shortcuts()
         orders = 1
@@ -190,14 +190,14 @@ class Specialisations:
 
 
 def _arrays_in(value: Any) -> list[Any]:
-    """Those of a library's object, such as a sparse matrix."""
+    """The arrays inside a library's object, such as a sparse matrix."""
     if isinstance(value, NUMBERS) or callable(value) or Opaque(type(value)).is_inert:
         return []
     return [each for each in reachable([value]) if isinstance(each, ARRAY)]
 
 
 def specialisations(function: Any, request: Request) -> Specialisations:
-    """Shared by every function with this code, so that a lambda made anew for each call is compiled once."""
+    """The cache for a function. It goes by code, so a lambda made anew for each call is compiled once."""
     underlying = callables.underlying_function(function)
     code = underlying and (underlying.__code__, source.file_of(underlying))
     names: Any = getattr(function, "__name__", None), type(function), len(getattr(function, "args", ()))

@@ -34,7 +34,7 @@ def lower_derivative(
     goal: Goal,
     outputs: Outputs,
 ) -> Any:
-    """In forward mode the last of `args` is the tangent."""
+    """Lower a call of the callee's derivative. In forward mode the last of `args` is the tangent."""
     args, tangents = (args[:-1], args[-1]) if goal.mode is Mode.TANGENT else (args, None)
     values = [*args, *kwargs.values()]
     has_floats = [may_carry(values[k].type) for k in wrt]
@@ -94,7 +94,7 @@ def _compile(cx: Context, entry: InnerEntry, outputs: Outputs) -> tuple[StaticFo
 
 
 def _tree_of(module: Module) -> Node:
-    """Each statement answers for the user's statement that it comes from."""
+    """The generated function's syntax tree, with each statement located at the user's statement behind it."""
     tree = gast.ast_to_gast(ast.parse(module.text).body[-1])
     for node in gast.walk(tree):
         if isinstance(node, gast.stmt):
@@ -104,7 +104,7 @@ def _tree_of(module: Module) -> Node:
 
 
 def positional_names(callee: Any) -> list[str]:
-    """Those of the parameters of a callable, as the frontend has it."""
+    """The names of the positional parameters of a callable, as the frontend represents it."""
     if isinstance(callee, Closure):
         return [each.id for each in (*callee.tree.args.posonlyargs, *callee.tree.args.args)]
     if isinstance(callee, Partial):

@@ -66,7 +66,7 @@ class StaticForm:
 
 
 def compile_program(entry: Entry, outputs: Outputs, optimize: bool = True, jit: bool = False) -> StaticForm:
-    """Raises NotStatic if the function needs the taped form."""
+    """Run every pass. Raises NotStatic if the function needs the taped form."""
     lowered, activity = prepare(entry)
     program, effects = lowered.program, summarise_effects(lowered, activity)
     if isinstance(entry, OuterEntry) and not can_restart(entry, effects):
@@ -119,7 +119,7 @@ def _run(program: Program, *passes: Pass) -> list[Note]:
 
 
 def _differentiate(entry: Entry, lowered: Lowered, activity: Activity, simplify: Any) -> list[Var]:
-    """Return the parameters that forward mode adds for the tangents."""
+    """Write the derivative, and return the parameters that forward mode adds for the tangents."""
     program, kinks, tangents = lowered.program, _kinks_to_stop_at(entry, activity), list[Var]()
     if entry.goal.mode is Mode.CORRECTED:
         correct_curvature(entry, lowered, activity)
@@ -139,7 +139,7 @@ def can_restart(entry: Entry, effects: EffectSummary) -> bool:
 
 
 def _kinks_to_stop_at(entry: Entry, activity: Activity) -> list[Op]:
-    """Raises NeedsCorrection if there are some, and the code may not stop."""
+    """The kinks at which the code must raise `AtKink`. Raises NeedsCorrection if it is not allowed to."""
     shortcuts, goal = entry.facts.shortcuts, entry.goal
     if entry.order == 1 or shortcuts.ignores_kinks or goal.is_corrected or goal.mode is Mode.CORRECTED:
         return []
@@ -155,7 +155,7 @@ def _kinks_to_stop_at(entry: Entry, activity: Activity) -> list[Op]:
 def _with_parameters(
     entry: Entry, program: Program, tangents: list[Var], effects: EffectSummary, notes: list[Note]
 ) -> StaticForm:
-    """Of the data from outside, the function is passed what it reads, or all of it if overlaps must be checked."""
+    """Fix the parameters: the arguments, the tangents, and the captured data that is read or must be checked."""
     outside, read = entry.captures.variables, {var for block in program.blocks for var in walk.free_variables(block)}
     given = [var for var in program.parameters if var not in outside and var not in tangents]
     extras = [var for var in outside if var in read or effects.written]

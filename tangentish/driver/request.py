@@ -24,7 +24,7 @@ from .pipeline import Outputs
 
 @dataclass(frozen=True)
 class Request(Transform):
-    """With no `argnums`, it is for a pullback in every argument. In forward mode a tangent follows the arguments."""
+    """Which derivative is asked for. Without `argnums`, it is a pullback in every argument."""
 
     argnums: int | tuple[int, ...] | None
     argnames: str | tuple[str, ...] = ()
@@ -85,7 +85,7 @@ class Request(Transform):
 
 @dataclass(frozen=True)
 class Call:
-    """The arguments of a call are numbered with the positional ones first, then the keywords in order."""
+    """A request resolved for one call. Arguments are numbered with the positional ones first, then the keywords."""
 
     names: list[str]
     wrt: list[int]

@@ -44,7 +44,7 @@ def with_callbacks(cx: Context, value: Any, around: tuple[Any, ...] = ()) -> Any
 
 
 def check_callback(cx: Context, callback: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
-    """A helper's calls of it leave no trace in the shadows, so they must not rearrange a container from outside."""
+    """Lower one call of a callback, and refuse it if it rearranges a container: shadows would miss that."""
     cx.unchecked_callbacks.remove(callback)
     block, start = cx.block, len(cx.block.statements)
     result = cx.call(callback, args, kwargs)

@@ -31,7 +31,7 @@ def concrete_arguments(
 
 
 def stored(cx: Context, given: Any) -> Value:
-    """The same, for a value that may be looked into again when only its type is known."""
+    """Like `concrete`, and also record the items' types in the container's cell."""
     value = concrete(cx, given)
     if isinstance(value, Aggregate):
         for key, item in value.entries():
@@ -44,10 +44,10 @@ def stored(cx: Context, given: Any) -> Value:
 def create(cx: Context, cls: type, items: Sequence[Any], keys: Sequence[Hashable] | None = None) -> Value:
     """A new list, dict or object. It needs a variable only if some pass has seen it change."""
     cell = cx.new_cell()
-    display = Aggregate(cls, tuple(items), None if keys is None else tuple(keys), cell)
+    aggregate = Aggregate(cls, tuple(items), None if keys is None else tuple(keys), cell)
     if not cell.find().mutated:
-        return display
-    return cx.emit(Form.NAME, [stored(cx, display)], display.type, move=Move(ANY_KEY))
+        return aggregate
+    return cx.emit(Form.NAME, [stored(cx, aggregate)], aggregate.type, move=Move(ANY_KEY))
 
 
 def is_container(value: Any, *classes: type) -> bool:

@@ -20,7 +20,7 @@ from .values import Frame, Slot
 
 @dataclass
 class Facts:
-    """Lowering starts from the narrowest guesses and repeats until they hold. Everything is keyed by site."""
+    """What the passes of lowering have learnt, by site. They start from the narrowest guesses."""
 
     progress: Progress = field(default_factory=Progress)
     shortcuts: Shortcuts = field(default_factory=Shortcuts)
@@ -168,7 +168,7 @@ class Context(Builder, abc.ABC):
         return (frame.key, name) if frame else None
 
     def global_slot(self, name: str) -> Slot:
-        """A global that the function assigns to is followed like a variable."""
+        """The slot of a global that the function assigns to, which is then followed like a variable."""
         return id(self.frame.function.value.__globals__), name
 
     def value_in(self, slot: Slot) -> Any:

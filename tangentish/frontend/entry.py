@@ -100,7 +100,7 @@ class Entry(abc.ABC):
         return lowered
 
     def _allow_for_opaque_code(self, cx: Context) -> None:
-        """Globals and the like are read on entry, so code that is not followed must not assign to them."""
+        """Refuse opaque code that may assign to captured data, since that is read once, on entry."""
         if changing := cx.opaque_packages & cx.packages_read - self.facts.changing_packages:
             self.facts.changing_packages |= changing
             self.facts.progress.changes += 1
@@ -204,7 +204,7 @@ class OuterEntry(Entry):
 
 
 def with_own_containers(cx: Context, fixed: Value) -> Value:
-    """The function gets containers of its own, which it may change."""
+    """Rebuild an argument's containers, so that the function may change them."""
     if not isinstance(fixed, Aggregate):
         return fixed
     items = [with_own_containers(cx, item) for item in fixed.items]

@@ -78,7 +78,7 @@ def evaluate(cx: Context, node: Node) -> Any:
 
 
 def test(cx: Context, node: Node) -> Any:
-    """An expression of which only the truth matters."""
+    """Lower an expression of which only the truth matters."""
     if isinstance(node, gast.BoolOp):
         return _short_circuit(cx, node, node.values, test)
     return control_flow.truth(cx, evaluate(cx, node))
@@ -112,7 +112,7 @@ def _apply(cx: Context, node: Node, function: Any, *operands: Node) -> Any:
 
 
 def _arithmetic(cx: Context, node: Node) -> Any:
-    """A long sum leans to the left, and is lowered without recursing down it."""
+    """Lower a chain of binary operators without recursion, since a long sum leans far to the left."""
     chain = [node]
     while isinstance(chain[-1].left, gast.BinOp):
         chain.append(chain[-1].left)

@@ -17,7 +17,7 @@ _LITERALS = (bool, int, float, complex, str, types.NoneType, types.EllipsisType)
 
 
 def is_foldable(function: Any, rule: Rule) -> bool:
-    """Python's arithmetic, and the bookkeeping of the rules. The user's NumPy calls stay as they were written."""
+    """Whether it is Python's arithmetic or a rule's bookkeeping. The user's NumPy calls stay as written."""
     if rule.effects or function in (id, hash, hasattr):
         return False
     is_bookkeeping = function is np.result_type or (rule.constant and callables.is_ours(function))

@@ -18,7 +18,7 @@ from .values import BuiltinMethod, Choice, Closure, Frame, Partial, Poison, Slot
 
 
 class InnerEntry(Entry):
-    """Two with the same `key` compile to the same code, which is then called with each one's `given`."""
+    """A callee with the types of one call. Entries with equal `key` share their code, and differ in `given`."""
 
     def __init__(
         self,
@@ -164,7 +164,7 @@ def _slots_read_by(closure: Closure) -> list[Slot]:
 
 
 def outline(of: Type, depth: int = 8) -> Hashable:
-    """All that is known of a type at present, for the contents of a container's may still widen."""
+    """A snapshot of a type, to tell later whether the contents of its containers have widened."""
     if isinstance(of, TupleOf):
         return of.cls, of.optional, tuple(outline(item, depth) for item in of.items)
     if isinstance(of, ContainerType) and depth:

@@ -218,7 +218,7 @@ def _loop_over(cx: Context, source: Any, consume: Consumer, stop: Slot | None) -
 
 
 def collect(cx: Context, source: Any, cls: type = list) -> Any:
-    """`list(source)`, or `dict(source)` of pairs. It is followed item by item if no item is made in a region."""
+    """`list(source)`, or `dict(source)` of pairs. It stays an aggregate if no item is made in a branch or loop."""
     result, block = containers.create(cx, cls, [], () if cls is dict else None), cx.block
     if isinstance(result, Var):
         result.name = "items"

@@ -15,7 +15,7 @@ from .values import Consumer, Generator, Iterator, Slot
 
 
 def map_leaves(cx: Context, function: Callable[..., Any], value: Any, *others: Any, plain: bool = False) -> Any:
-    """Like the runtime's. With `plain`, every object is entered, and the result has the containers of a shadow."""
+    """Lower `runtime.map_leaves`. With `plain`, it enters every object and builds built-in containers."""
     if value.type is NOTHING:
         return value
     if not containers.is_container(value) or not (plain or is_structure(value.type.cls)):

@@ -1,11 +1,11 @@
-"""Calls of code that is not understood. They may stay in the static form as long as no derivative reaches them."""
+"""Calls of opaque code, which the compiler does not look into. They may stay if no derivative reaches them."""
 
 import operator
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from ..ir.nodes import Attribute, Const, Form, Method, Value, Var
-from ..ir.types import NOTHING, ContainerType, Opaque, Type, is_foreign, is_reference, lose_track
+from ..ir.types import NOTHING, ContainerType, Opaque, Type, is_foreign, is_reference, widen_contents
 from ..objects import callables
 from ..semantics.operators import OUT_OF_PLACE
 from . import containers
@@ -17,7 +17,7 @@ from .values import Virtual
 def opaque(
     cx: Context, function: Any, args: Sequence[Any], kwargs: Mapping[str, Any], obstacle: str, writes: bool = True
 ) -> Value:
-    """The callee may keep its arguments, and change them unless `writes` is false."""
+    """Emit a call of opaque code. It may keep its arguments, and change them unless `writes` is false."""
     positional = [containers.stored(cx, each) for each in args]
     named = {name: containers.stored(cx, each) for name, each in kwargs.items()}
     given: dict[Any, Value] = {**dict(enumerate(positional)), **named}
@@ -25,7 +25,7 @@ def opaque(
         return failing(cx, function, args, kwargs)
     written = tuple(key for key, each in given.items() if writes and is_reference(each.type))
     for key in written:
-        lose_track(given[key].type)
+        widen_contents(given[key].type)
     makes_matrices = str(getattr(function, "__module__", "")).startswith("scipy.sparse")
     result = Opaque(foreign=makes_matrices or any(is_foreign(each.type) for each in given.values()))
     code, is_unknown = code_in([*given.values(), *_as_value(function)]), _has_unknown_code(given.values())
@@ -59,7 +59,7 @@ def observe(
 
 
 def runs_users_code(operands: Sequence[Any], makes_text: bool) -> bool:
-    """Text carries no derivative, so making it matters only if a method keeps something."""
+    """Whether an operation on these may run the user's methods. Printing counts only if they store something."""
     code = code_in(each for each in operands if not isinstance(each, Virtual))
     return may_store_when_observed(code) if makes_text else bool(code)
 
@@ -75,7 +75,7 @@ def _as_value(function: Any) -> list[Const]:
 
 
 def _has_unknown_code(operands: Iterable[Value]) -> bool:
-    """An object of a library's class, or of an unknown one, may hold the user's functions."""
+    """Whether one is an object of a library's class or an unknown one, and so may hold the user's functions."""
     return any(isinstance(each.type, Opaque) and not each.type.is_inert for each in operands)
 
 

@@ -39,7 +39,7 @@ def _code_of_type(of: Type, seen: set[int]) -> Iterator[Any]:
 
 
 def _code_behind(value: Any) -> list[Any]:
-    """A library's callable may wrap the user's, as `lru_cache` and `np.vectorize` do."""
+    """The constant, if it is or wraps the user's code, as `lru_cache` and `np.vectorize` may."""
     if isinstance(value, type):
         return [type(value)] if classes.has_own_methods(type(value)) else []
     is_code = callable(value) and not callables.is_ours(value)

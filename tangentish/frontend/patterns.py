@@ -7,7 +7,7 @@ from ..syntax.trees import Node
 
 
 def without_match(function: Node) -> Node:
-    """A statement with any other pattern stays, and sends the function to the taped form."""
+    """The function with each `match` rewritten. One with any other pattern stays, and needs the tape."""
     if not any(isinstance(node, gast.Match) for node in trees.walk_scope(function.body)):
         return function
     return _Rewriter().generic_visit(trees.clone(function))

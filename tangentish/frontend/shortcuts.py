@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 @dataclass
 class Shortcuts:
-    """One is shared by a derivative and all the derivatives and helpers inside it. By default it allows nothing."""
+    """Shared by a derivative and all the derivatives and helpers inside it. By default it allows nothing."""
 
     # The caller looks for NaN in the result. So this many of the outermost derivatives, whose results go straight
     # into it, need no guards against missing data.

@@ -129,7 +129,7 @@ def _bind(cx: Context, name: str, value: Any) -> None:
 
 
 def _assign_global(cx: Context, name: str, value: Any) -> Slot:
-    """Only a number, such as a count of calls: it has no memory that could be written to from elsewhere."""
+    """Assign a number, such as a count of calls. An array could be written to from elsewhere, so is refused."""
     function, slot = cx.frame.function.value, cx.global_slot(name)
     if name in function.__code__.co_freevars or not calls.is_scalar(value):
         raise cx.refuse(f"it assigns to {name}, which lives outside the function")
@@ -198,7 +198,7 @@ def _while(cx: Context, node: Node) -> None:
 
 
 def _with(cx: Context, node: Node, items: list[Node]) -> None:
-    """Only for managers that neither swallow exceptions nor run the user's code."""
+    """Lower a `with` whose managers neither swallow exceptions nor run the user's code."""
     if not items:
         start = len(cx.block.statements)
         execute(cx, node.body)
@@ -239,7 +239,7 @@ def _delete(cx: Context, target: Node) -> None:
 
 
 def _import(cx: Context, node: Node) -> None:
-    """Only of what is already imported, for a first import may do anything."""
+    """Lower an import of a module that is already loaded. A first import may do anything."""
     package = cx.frame.function.value.__globals__.get("__package__")
     for alias in node.names:
         if isinstance(node, gast.Import):

@@ -6,7 +6,7 @@ from typing import Any
 
 
 class Transform(abc.ABC):
-    """What is made of a function. Equal transforms of one function are the same derivative."""
+    """A transformation of functions, such as a gradient. Equal ones give the same derivative of a function."""
 
     @abc.abstractmethod
     def lower_call(self, cx: Any, function: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any: ...

@@ -114,7 +114,7 @@ def assigns_global(op: Op) -> bool:
 
 
 def may_round(var: Value) -> bool:
-    """Whether an array is known only at run time to be of floats, and not of integers."""
+    """Whether an array may turn out at run time to be of integers, so that storing into it rounds."""
     return isinstance(var.type, Numeric) and any(issubclass(each, np.integer | np.bool_) for each in var.type.dtypes)
 
 

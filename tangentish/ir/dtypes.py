@@ -44,6 +44,8 @@ def of_ufunc(function: Any, *operands: DTypes) -> DTypes:
         except TypeError:
             continue
         found.add(_PYTHON_BY_KIND.get(result.kind, float) if in_python else result.type)
+        if ufunc is not function and dtypes == (complex, np.float64) and result.kind == "c":
+            found.add(complex)  # np.float64 derives from float, so Python's own method takes it
         if in_python and ufunc is np.power:
             found.add(float)  # 2 ** -1
     return frozenset(found) or ANY_DTYPE
@@ -55,7 +57,7 @@ def promote(operands: Iterable[DTypes]) -> DTypes:
 
 @functools.cache
 def _promote(operands: frozenset[DTypes]) -> DTypes:
-    """All at once, not pairwise: with Python's weak scalars, promotion is not associative."""
+    """Promote all operands at once: with Python's weak scalars, promotion is not associative."""
     choices: set[DTypes] = {frozenset({bool})}
     for dtypes in operands:
         choices = {chosen | {each} for chosen in choices for each in dtypes}

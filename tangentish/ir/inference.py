@@ -165,7 +165,7 @@ def _dtypes(
 
 
 def _item_dtypes(value: Value) -> dtypes.DTypes:
-    """As `np.concatenate` promotes the items of a list, which is not how `np.asarray` does."""
+    """The dtypes to which `np.concatenate` promotes a list's items. `np.asarray` has other rules."""
     if isinstance(value, Aggregate):
         return dtypes.promote(map(_item_dtypes, value.items))
     array = as_array(value)

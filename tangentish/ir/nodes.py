@@ -102,7 +102,7 @@ def variables_in(values: Iterable[Any]) -> Iterator[Var]:
 
 
 def key_of(value: Value) -> Any:
-    """Equal for two values that are certainly the same."""
+    """A key that is equal for two values if they are certainly the same."""
     if isinstance(value, Const):
         literal = isinstance(value.value, int | float | complex | str)
         return (type(value.value), repr(value.value)) if literal else (value is UNASSIGNED, id(value.value))
@@ -168,7 +168,7 @@ class Insertion:
 
 @dataclass(eq=False)
 class Op:
-    """`targets = function(*args, **kwargs)`. With neither `rule` nor `move`, it is code that is not understood."""
+    """`targets = function(*args, **kwargs)`. With neither `rule` nor `move`, it is opaque code."""
 
     function: Any
     args: tuple[Value, ...]
@@ -212,7 +212,7 @@ class Block:
 
 @dataclass(eq=False)
 class If:
-    """Each target takes the result of the block that ran."""
+    """A branch. Each target takes the result of the block that ran."""
 
     test: Value
     then: Block

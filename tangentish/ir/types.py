@@ -21,7 +21,7 @@ ANY_KEY: Hashable = ...
 
 @dataclass(frozen=True)
 class Type:
-    """Any type can be asked what only a `Numeric` has an answer to. The others have no dtypes and no rank."""
+    """The base of all types. Those that are not `Numeric` have no dtypes and no rank."""
 
     optional: bool = field(default=False, kw_only=True)  # it may also be None, or unassigned
     dtypes: frozenset[type] = field(default=frozenset(), init=False, repr=False)
@@ -138,7 +138,7 @@ class Progress:
 
 
 class Cell:
-    """What the containers of one family may ever hold, by key."""
+    """The types that a set of containers may ever hold, by key. Cells merge when their containers meet."""
 
     def __init__(self, progress: Progress) -> None:
         self.progress = progress
@@ -213,7 +213,7 @@ def join(one: Type, other: Type) -> Type:
         case Opaque(), Opaque() if one.cls is other.cls:
             return Opaque(one.cls, one.foreign or other.foreign, optional=optional)
     for each in (one, other):
-        lose_track(each)
+        widen_contents(each)
     is_plain = all(isinstance(each, Numeric) or replace(each, optional=False) == UNKNOWN for each in (one, other))
     return Opaque(foreign=not is_plain, optional=optional)
 
@@ -225,18 +225,18 @@ def join_all(every: Iterable[Type]) -> Type:
     return joined
 
 
-def lose_track(of: Type) -> None:
-    """Code that the compiler cannot see has the value, and may put anything into the containers in it."""
+def widen_contents(of: Type) -> None:
+    """Widen the containers in a type to hold anything, because opaque code has been given the value."""
     if isinstance(of, TupleOf):
         for item in of.items:
-            lose_track(item)
+            widen_contents(item)
     elif isinstance(of, ContainerType) and not isinstance(of.cell.find().entries.get(ANY_KEY), Opaque):
         held = list(of.cell.find().entries.values())
         of.cell.find().entries[ANY_KEY] = UNKNOWN
         of.cell.progress.changes += 1
         of.cell.mutate()
         for each in held:
-            lose_track(each)
+            widen_contents(each)
 
 
 def may_carry(of: Type) -> bool:

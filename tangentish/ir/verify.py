@@ -14,7 +14,7 @@ from .types import Numeric, TupleOf, Type
 
 
 def verify(program: Program, is_finished: bool = True) -> None:
-    """Until it is finished, the reverse sweep may read from inside loops, for want of tapes."""
+    """Check definitions and uses. Until tapes are placed, the reverse sweep may read from inside loops."""
     defined = {*program.parameters, *variables_in([program.cotangent])}
     _verify(program.forward, defined)
     if not is_finished:
@@ -54,7 +54,7 @@ def verify_types(program: Program) -> None:
 
 
 def _may_hold(var: Var, value: Value) -> bool:
-    """A zero stands for the derivative of an array that is still None."""
+    """Whether the variable's type allows the value. A zero stands for the derivative of None."""
     return value is UNASSIGNED or calls.is_constant(value, 0.0) or _allows(var.type, value.type)
 
 

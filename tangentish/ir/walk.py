@@ -48,8 +48,8 @@ def defined_by(*sequence: Statement) -> list[Var]:
     return [var for statement in in_scope(sequence) for var in statement.targets]
 
 
-def spending_loops(block: Block) -> list[Loop]:
-    """Those that may use up an iterator which the block did not make, and so would not run the same way again."""
+def consuming_loops(block: Block) -> list[Loop]:
+    """The loops that may exhaust an iterator from outside the block, and so cannot be run twice."""
 
     def is_object(value: Value | None) -> bool:
         return isinstance(value, Var) and isinstance(value.type, Opaque) and is_reference(value.type)

@@ -1,4 +1,4 @@
-"""Copy propagation: drop the variables that only rename another."""
+"""Copy propagation: replace each variable that only renames another, and leave its definition to die."""
 
 from ..ir import walk
 from ..ir.nodes import Const, Form, If, Loop, Op, Program, Statement, Value, Var, key_of

@@ -1,4 +1,4 @@
-"""Compute each common subexpression once."""
+"""Common subexpression elimination: a pure operation reuses an equal one that dominates it, if no write intervenes."""
 
 import collections
 import operator

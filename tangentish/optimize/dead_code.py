@@ -1,4 +1,7 @@
-"""Remove what neither has an effect nor leads to a result, down to single variables of branches and loops."""
+"""Dead code elimination: mark what the results and the effects need, and remove the rest.
+
+It works down to single variables of branches and loops.
+"""
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Mapping
@@ -11,7 +14,7 @@ Item = Hashable  # a variable or a statement, or whatever else leads to one
 
 
 def remove_dead_code(program: Program, wanted: Iterable[Var] = (), reads: Mapping[Item, list[Item]] = {}) -> None:
-    """Every write stays, unless `reads` leads to it: then it stays if what reads it does."""
+    """Remove the dead statements. A write is live, unless `reads` lists it: then only if its reader is."""
     needs: defaultdict[Item, list[Item]] = defaultdict(list, {item: [*read] for item, read in reads.items()})
     on_demand = {each for read in reads.values() for each in read}
     roots: list[Item] = [*wanted, *variables_in(program.forward.results + program.reverse.results)]

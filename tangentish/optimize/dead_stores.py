@@ -1,4 +1,4 @@
-"""Drop the writes to arrays that nothing reads, such as the gradient beside a Hessian-vector product."""
+"""Dead store elimination: drop the writes to arrays that nothing reads, such as the gradient beside an `hvp`."""
 
 import collections
 
@@ -10,7 +10,7 @@ from .dead_code import Item, remove_dead_code
 
 
 def remove_dead_stores(program: Program) -> None:
-    """Only a write with a tangent may go, for that has the same subscript and so raises the same IndexError."""
+    """Drop only writes that have a tangent, since that has the same subscript and raises the same IndexError."""
     writes = [op for op in walk.operations(*program.blocks) if op.has_tangent and not op.move]
     if not writes:
         return

@@ -9,7 +9,7 @@ from ..ir.types import is_reference
 
 
 def drop_needless_copies(program: Program) -> None:
-    """Only in the reverse sweep, where the adjoint of a write begins by copying part of a buffer."""
+    """Drop them in the reverse sweep, where the adjoint of a write begins by copying part of a buffer."""
     aliases = AliasAnalysis(program)
     last_used: collections.defaultdict[AliasClass, int] = collections.defaultdict(int)
     for statement in walk.statements(program.reverse):

@@ -10,7 +10,7 @@ from ..ir.nodes import Form, Op, Program, Statement
 
 
 def inline_user_operations(program: Program, entry: Entry) -> None:
-    """Only for a program that will not be differentiated again, since that would bypass the rules."""
+    """Inline them. The program must not be differentiated again, since that would bypass the rules."""
     for sweep in program.blocks:
         bodies: dict[Statement, list[Statement]] = {}
         for op in walk.operations(sweep):

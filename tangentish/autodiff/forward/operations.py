@@ -50,7 +50,7 @@ class OperationTangent:
             tangents.bind(op.target, view)
 
     def _view_or_copy(self, base: Var) -> None:
-        """An integer's tangent is of floats, so converting it may give a view where converting the value does not."""
+        """Make the tangent a view exactly when the value is. For integers, converting the tangent would not."""
         cx, tangents, target = self.cx, self.tangents, self.op.target
 
         def view() -> Value:
@@ -90,7 +90,7 @@ class OperationTangent:
         )
 
     def _unless_rounded(self, result: Value, tangent: Callable[[], Any]) -> Any:
-        """What goes into an array that turns out to be of integers is rounded, and has no slope."""
+        """The tangent, or zero if the result turns out at run time to be of integers."""
         if not calls.may_round(result):
             return tangent()
         is_float = self.cx.emit(is_inexact, [result], Var.of(BOOL, "is_float"))
@@ -120,7 +120,7 @@ class OperationTangent:
         return self.cx.apply(np.asarray, [tangent]) if is_numpy and tangent.type.may_be_python else tangent
 
     def _again(self, term: Term) -> Any:
-        """The operation itself, on the tangents."""
+        """Apply the operation itself to the tangents."""
         return self.again({name: self._tangent(name) for name in term.operands})
 
     def again(self, tangents: Mapping[str, Any]) -> Any:
@@ -133,7 +133,7 @@ class OperationTangent:
         return self.cx.apply(op.function, args, kwargs, self.rule, written=op.written, augmented=augmented)
 
     def _at_shape(self, value: Any, target: Var) -> Any:
-        """As with an adjoint, an array must have its variable's shape, and a scalar stands for itself everywhere."""
+        """The term in its variable's shape. A scalar stays, and stands for its broadcast."""
         cx, value = self.cx, coercion.as_numeric(self.cx, value)
         if self.rule.elementwise:
             return value

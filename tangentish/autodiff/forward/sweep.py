@@ -1,4 +1,8 @@
-"""Forward mode: walk the program once, and write beside each statement that of its tangent."""
+"""Forward mode.
+
+Input: a lowered program and its activity. Output: the same program, with a tangent computed beside each active value.
+It is one walk, in which branches and loops carry the tangents of what they carry.
+"""
 
 import dataclasses
 import operator
@@ -78,7 +82,7 @@ class Sweep:
         self.seeds = seeds  # the tangents that are given, by the operation whose result each is for
 
     def run(self) -> None:
-        """The program will start with whatever has been written so far."""
+        """Differentiate the program, and put in front of it whatever has been emitted so far."""
         program = self.tangents.activity.program
         for var in program.parameters:
             if var in self.active:  # differentiated values are written into it
@@ -91,7 +95,7 @@ class Sweep:
         self.block(program.forward, original)
 
     def take_apart(self, leaves: Value, given: Var, lowered: Lowered) -> None:
-        """The caller gives a tangent with the argument's own containers, shapes and dtypes."""
+        """Split a given tangent into one for each leaf. It has its argument's containers, shapes and dtypes."""
         if isinstance(leaves, Var) and leaves in lowered.copies:
             self.seeds[lowered.copies[leaves]] = given
         for key, item in leaves.entries() if isinstance(leaves, Aggregate) else ():
@@ -121,7 +125,7 @@ class Sweep:
                     self._forget()
 
     def _forget(self) -> None:
-        """Simplifying looks at what earlier tangents were made from, and that may have changed."""
+        """Hide earlier definitions from the peephole optimiser, since their operands may have changed."""
         self.cx.definitions.clear()
 
     def _rewrite(self, block: Block) -> None:
@@ -202,7 +206,7 @@ class Sweep:
         self.cx.append(loop)
 
     def finish(self, result: Value, is_lone: bool) -> Value:
-        """As the caller gets it: with the result's containers, shapes and dtypes, in memory of its own."""
+        """The result's tangent for the caller: in the result's containers, shapes and dtypes, and in fresh memory."""
         cx, tangents, of = self.cx, self.tangents, result.type
         if isinstance(result, Aggregate) and issubclass(result.cls, list | tuple | dict):
             return result.map(lambda item: self.finish(item, is_lone=False))

@@ -17,7 +17,7 @@ from ...ir import calls, walk
 from ...ir.nodes import Aggregate, Const, Value, Var, tuple_of
 from ...ir.types import Numeric
 from .. import coercion
-from ..mirroring import mirror_display
+from ..mirroring import mirror_aggregate
 
 
 class Tangents:
@@ -26,7 +26,7 @@ class Tangents:
         self.of: dict[Var, Any] = {}
         self.fresh: set[Value] = set()  # made for one variable, and so fit to hand to the caller
         ops = walk.operations(activity.program.forward)
-        # Whether `reshape` copies depends on the layout, so in these families a tangent has its value's.
+        # Whether `reshape` copies depends on the layout, so in these alias classes a tangent has its value's.
         self.laid_out = {
             self.aliases.class_of(op.target) for op in ops if viewed(op) and calls.view_kind(op) != "always"
         }
@@ -37,7 +37,7 @@ class Tangents:
             value.name, value.is_named = self.name.format(var.name), var.is_named
 
     def variable(self, var: Var) -> Var:
-        """A new variable as the tangent, for a region or a container to assign."""
+        """A new variable as the tangent, for a branch, a loop or a container to assign."""
         if not calls.numeric(var):
             tangent = Var.of(var.type)
         else:
@@ -70,12 +70,12 @@ class Tangents:
             self.settle(var, Const(0.0), is_fresh=False, may_change=False)
 
     def whole(self, value: Value, alias_class: AliasClass | None = None) -> Any:
-        """The tangent at its full shape. In a container, whose family is given, what is never active is None."""
+        """The tangent at its full shape. Inside a container of the given alias class, what never varies is None."""
         cx = self.cx
         if alias_class and alias_class.find() not in self.activity.varied and not self.activity.is_varied(value):
             return Const(None)
         if isinstance(value, Aggregate) and value.cls is not slice:
-            return mirror_display(value, self.aliases, self.whole)
+            return mirror_aggregate(value, self.aliases, self.whole)
         if isinstance(value, Var) and value in self.of:
             return coercion.full(cx, self.of[value], value) if calls.numeric(value) else self.of[value]
         if isinstance(value, Var) and is_container(value):

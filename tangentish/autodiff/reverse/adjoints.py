@@ -18,14 +18,14 @@ from .shadows import Shadows
 
 @dataclass(frozen=True)
 class Adjoint:
-    """The value may be smaller than its variable and stand for its broadcast, as the seed of a sum does."""
+    """One adjoint. Its value may be smaller than its variable and stand for its broadcast, as a sum's seed does."""
 
     value: Any
     is_owned: bool = False  # nothing else refers to it, so it can be added to in place
 
 
 class Adjoints:
-    """An adjoint is absent until its first contribution, and dropped again at its variable's definition."""
+    """The current adjoints. Each is absent until its first contribution, and ends at its variable's definition."""
 
     def __init__(self, cx: Context, shadows: Shadows) -> None:
         self.cx, self.shadows = cx, shadows

@@ -1,4 +1,8 @@
-"""For each checkpoint, have the reverse sweep run that region of the forward one again, and save values only then."""
+"""Recompute checkpoints.
+
+Input: a differentiated program with `Checkpoint` regions. Output: the same without them. Each region is copied in front
+of its own adjoint, its changing inputs are saved, and that pair gets tapes of its own.
+"""
 
 import operator
 from collections.abc import Iterator
@@ -38,7 +42,7 @@ class _MustStore(Exception):
 
 
 def recompute_checkpoints(program: Program, recomputes: bool, shadows: set[Var] | None = None) -> list[Note]:
-    """Return a note for each checkpoint that cannot be run again. It stores its values like any other code."""
+    """Rewrite every checkpoint. Return a note for each that cannot run twice, and so stores its values."""
     notes: list[Note] = []
     while mirror := next(_checkpoints(program.reverse), None):
         shadows = _shadows_of(program) if shadows is None else shadows
@@ -98,7 +102,7 @@ class _Recomputation:
 
     def write(self) -> Program:
         """A program of a copy of the region, and of the region's adjoint, which now reads that copy."""
-        for loop in walk.spending_loops(self.forward):
+        for loop in walk.consuming_loops(self.forward):
             raise _MustStore(f"line {loop.origin.location.line} uses up an iterator")
         cloner = Cloner(self._keep_inputs())
         copy = cloner.block(self.forward)
@@ -138,7 +142,7 @@ class _Recomputation:
         return {var for each in walk.statements(self.forward) for var in walk.bound_by(each)} - changed
 
     def _keep_inputs(self) -> dict[Var, Var]:
-        """The second run must find its inputs as the first did, and must not write to the program's own."""
+        """Copy the inputs that change, so that the second run finds them as the first did and writes to its own."""
         changing = list(filter(self._changes, walk.free_variables(self.forward)))
         data = [var for var in changing if var not in self.shadows]
         classes = [self.aliases.class_of(var) for var in data]
@@ -177,12 +181,12 @@ class _Recomputation:
         return is_callers or self.aliases.changes_after(var, self.region)
 
     def _reads_changing_object(self, op: Op) -> bool:
-        """Such as `len` of a set. What a library's object holds cannot be copied, unless it is a rule's operand."""
+        """Whether it reads a library's object that may change, as `len` of a set does. That cannot be copied."""
         objects = (var for var in variables_in(op.operands) if isinstance(var.type, Opaque))
         return not (op.move or (op.rule and op.rule.has_formula)) and any(map(self._changes, objects))
 
     def _hand_over_shadows(self, copies: dict[Var, Var]) -> None:
-        """For those that the region makes and that last beyond it, alone or in a container from outside."""
+        """Pass to the second run the adjoints in the shadows that the region makes and that outlive it."""
         inside = {*walk.statements(self.forward, self.reverse)}
         outside = (each for each in walk.statements(*self.program.blocks) if each not in inside)
         used = {*(var for each in outside for var in walk.inputs(each)), *variables_in(self.program.reverse.results)}

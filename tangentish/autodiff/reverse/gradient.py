@@ -1,4 +1,8 @@
-"""Differentiate a lowered function: seed the reverse sweep, write it, and gather the gradient from it."""
+"""Reverse mode.
+
+Input: a lowered program and its activity. Output: the program with a reverse sweep. The steps: allocate shadows, seed
+the result's adjoint, write the sweep, gather the gradients, and copy what the sweep reads before it changes.
+"""
 
 import operator
 from collections.abc import Callable
@@ -74,7 +78,7 @@ def _guarded(entry: Entry, activity: Activity, result: Value) -> set[Op]:
 
 
 def _seed_structure(adjoints: Adjoints, result: Value, cotangent: Var) -> None:
-    """The cotangent has the result's structure, shapes and dtypes."""
+    """Give each leaf of the result its part of the cotangent, which has the same structure."""
     cx = adjoints.cx
 
     def seed(value: Value, part: Var) -> None:
@@ -100,7 +104,7 @@ def _seed_structure(adjoints: Adjoints, result: Value, cotangent: Var) -> None:
 
 
 def _gradient(adjoints: Adjoints, lowered: Lowered, leaves: Any, is_pullback: bool) -> Value:
-    """As the caller gets it: with the argument's containers, shapes and dtypes, in memory of its own."""
+    """One argument's gradient for the caller: in its containers, shapes and dtypes, and in fresh memory."""
     cx = adjoints.cx
     if isinstance(leaves, Aggregate):
         return leaves.map(lambda item: _gradient(adjoints, lowered, item, is_pullback))
@@ -123,7 +127,7 @@ def _gradient(adjoints: Adjoints, lowered: Lowered, leaves: Any, is_pullback: bo
 
 
 def _is_own_gradient(of: Type) -> bool:
-    """Whether a shadow already is what the caller should get. It is for plain containers of float arrays."""
+    """Whether its shadow can be returned as the gradient, as for plain containers of float arrays."""
     if isinstance(of, TupleOf):
         return of.cls is tuple and not of.optional and all(map(_is_own_gradient, of.items))
     if isinstance(of, ContainerType):

@@ -13,7 +13,7 @@ from .reading import Reader
 
 
 def insert(adjoints: Adjoints, reader: Reader, op: Op) -> None:
-    """The body gets copies, so it may keep them or write to them. It sees active arrays as they were at its place."""
+    """Emit the user's body. It gets copies of the adjoints, and sees active arrays as they were at its place."""
     cx, activity, (subjects, *read) = adjoints.cx, adjoints.shadows.activity, op.args
     assert isinstance(op.function, Insertion) and isinstance(subjects, Aggregate)
     known = {

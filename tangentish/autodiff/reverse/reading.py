@@ -13,7 +13,7 @@ from .shadows import Shadows
 
 
 class Reader:
-    """For a pullback, `returned` has the results: the caller may change those, and its own arrays, in between."""
+    """Makes the copies. `returned` has a pullback's results, which the caller may change before it runs."""
 
     def __init__(self, cx: Context, shadows: Shadows, returned: list[Var] | None) -> None:
         self.cx, self.shadows, self.aliases = cx, shadows, shadows.aliases
@@ -42,7 +42,7 @@ class Reader:
         return self.copies[op, value]
 
     def as_remembered(self, op: Op, value: Value) -> Value:
-        """An option of a user's rule may be any object. What the operation left in it is there for the template."""
+        """An option of a user's rule, which may be any object, in the state that the operation left it in."""
         if isinstance(value, Aggregate):
             return value.map(lambda item: self.as_remembered(op, item))
         if not isinstance(value, Var) or calls.numeric(value) or not self._may_change(op, value):
@@ -55,7 +55,7 @@ class Reader:
         return self.cx.emit(runtime.recall, [state], Var.of(value.type, f"old_{value.name}"), rule=calls.EFFECTFUL)
 
     def keep_outer_data(self, op: Op, template: Block, inputs: list[Value]) -> None:
-        """What a template finds in globals and closures must be as it was when the operation ran."""
+        """Have a template read its globals and closure cells as they were when the operation ran."""
         given, kept = set(variables_in(inputs)), dict[Var, Value]()
         for var in walk.free_variables(template):
             if var not in self.cx.captures.variables or var in given or not is_reference(var.type):

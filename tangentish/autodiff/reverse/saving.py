@@ -1,6 +1,7 @@
-"""Get to the reverse sweep the values that it reads: recompute what is cheap, and put the rest on a tape.
+"""Save the values that the reverse sweep reads.
 
-Outside loops a variable simply lasts. Inside, each branch and loop has a tape of its own, with one entry for each run.
+Input: a differentiated program. Output: one whose reverse sweep reads nothing from inside a loop. What is cheap is
+recomputed. The rest goes on a tape, of which each branch and loop has its own, with one entry for each run.
 """
 
 import dataclasses
@@ -40,7 +41,7 @@ class _Saver:
         }
 
     def scope(self, reverse: Block, forward: Block, in_loop: bool, known: dict[Var, Value]) -> None:
-        """`known` has what the reverse block gets without help: the loop's own counter."""
+        """Save what one block of the reverse sweep reads. `known` has what it gets anyway: the loop's counter."""
         for statement in walk.in_scope(reverse.statements):
             if isinstance(statement, If) and statement.mirrors:
                 for pair in zip(walk.blocks_of(statement), walk.blocks_of(statement.mirrors), strict=True):
@@ -92,7 +93,7 @@ class _Saver:
         return all(self._can_recompute(each, forward, kept, in_loop, depth + 1) for each in operands)
 
     def _recompute(self, reverse: Block, forward: Block, available: dict[Var, Value], start: int) -> None:
-        """Each recomputation goes just before the first statement that needs it."""
+        """Insert each recomputation just before the first statement that needs it."""
         done = reverse.statements[:start]
 
         def provide(variables: Iterable[Var], user: Statement | None) -> None:

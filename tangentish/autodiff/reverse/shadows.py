@@ -20,11 +20,11 @@ from ...ir.nodes import Aggregate, Block, Const, If, Loop, Method, Move, Op, Ori
 from ...ir.types import ANY_KEY, BOOL, INTERNAL, Numeric
 from ...templates.rule import Rule
 from ..coercion import buffer_for
-from ..mirroring import mirror_display, mirror_move
+from ..mirroring import mirror_aggregate, mirror_move
 
 
 class Shadows:
-    """With `reusable`, every buffer is listed, so that a pullback can clear them and run again."""
+    """The shadow of each variable. With `reusable`, all buffers are listed, so that a pullback can clear them."""
 
     def __init__(self, activity: Activity, origin: Origin, reusable: bool) -> None:
         self.activity, self.aliases, self.builder = activity, activity.aliases, Builder(origin)
@@ -35,7 +35,7 @@ class Shadows:
         self.replayed: dict[Var, Op] = {}  # views, whose adjoint is the same view of their base's
         self.buffers = Var.of(INTERNAL, "shadows") if reusable else None
         forward = activity.program.forward
-        self.wandering = set(self._wandering_families(forward))
+        self.wandering = set(self._chosen_at_run_time(forward))
         with self.builder.inside(Block()) as start:
             for parameter in activity.program.parameters:
                 if self._needs_shadow(parameter):
@@ -60,7 +60,7 @@ class Shadows:
         op = self.replayed[var]
         return builder.emit(op.function, [base, *op.args[1:]], buffer_for(var), kwargs=op.kwargs, rule=calls.ALIASES)
 
-    def _wandering_families(self, forward: Block) -> Iterable[AliasClass]:
+    def _chosen_at_run_time(self, forward: Block) -> Iterable[AliasClass]:
         for statement in walk.statements(forward):
             chosen = not isinstance(statement, Op) or (viewed(statement) and calls.view_kind(statement) != "always")
             for var in walk.bound_by(statement):
@@ -127,11 +127,11 @@ class Shadows:
         return target
 
     def _shadow(self, value: Value, alias_class: AliasClass | None = None) -> Value:
-        """What stands for the value in a shadow variable or container, whose family is given."""
+        """What stands for the value in a shadow variable, or in a shadow container of the given alias class."""
         if alias_class and alias_class.find() not in self.activity.varied:
             return Const(None)
         if isinstance(value, Aggregate) and value.cls is not slice:
-            return mirror_display(value, self.aliases, self._shadow)
+            return mirror_aggregate(value, self.aliases, self._shadow)
         if isinstance(value, Var) and self.root(value) in self.of:
             return self.of.get(value) or self.replay(self.builder, value, self._shadow(self.base(value)))
         if not isinstance(value.type, Numeric):  # None, say; a loop that never ran may still hand it a zero

@@ -14,7 +14,7 @@ def _may_raise(measure: Op) -> bool:
 
 
 def hoist_shapes(program: Program, snapshot_of: dict[Var, Var]) -> None:
-    """Each goes just after the definition of what it measures; a snapshot is measured by its original."""
+    """Move each query of a shape or dtype to just after its array's definition, or that of a copy's original."""
     homes = walk.homes(program)
     hoisted: dict[tuple[object, Var], Op] = {}
     same: dict[Var, Value] = {}

@@ -90,7 +90,7 @@ class Sweep:
         cx.append(Checkpoint(body, region.origin, mirrors=region))
 
     def _detach_from_shadows(self, variables: Iterable[Var]) -> None:
-        """A checkpoint's second run has shadows of its own, so an adjoint that leaves it must not refer to one."""
+        """Copy the adjoints that may refer to a shadow, since a checkpoint's second run has its own."""
         for var in variables:
             value, is_owned = self.adjoints.of[var].value, self.adjoints.of[var].is_owned
             if isinstance(value, Var) and is_reference(value.type):
@@ -111,7 +111,7 @@ class Sweep:
             self.adjoints.add(var, Adjoint(gradient))
 
     def _unless_rounded(self, op: Op, result: Value, reverse: Callable[[], None]) -> None:
-        """What goes into an array that turns out to be of integers is rounded, and has no slope."""
+        """Write the adjoint, under a test that the result is of floats if it may be of integers."""
         if not calls.may_round(result):
             reverse()
             return

@@ -11,7 +11,7 @@ from ...ir.nodes import Block, Op, Program, Statement, Value, Var, variables_in
 
 
 def reuse_buffers(program: Program) -> None:
-    """Only outside loops, and only from values that have a name anyway: NumPy itself reuses nested temporaries."""
+    """Reuse named temporaries outside loops. NumPy itself reuses those that are nested in an expression."""
     reuse = _Reuse(program)
     for block in program.blocks:
         if program.cotangent:  # a pullback may run again

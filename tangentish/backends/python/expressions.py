@@ -58,17 +58,17 @@ class Expressions:
             )
         return self.value(index)
 
-    def _display(self, display: Aggregate) -> Node:
-        cls, items = display.cls, [self.value(item) for item in display.items]
-        if cls is tuple and display.keys:
-            return trees.call(self.spell(runtime.with_fields), trees.tuple_of(items), self.spell(display.keys))
+    def _display(self, aggregate: Aggregate) -> Node:
+        cls, items = aggregate.cls, [self.value(item) for item in aggregate.items]
+        if cls is tuple and aggregate.keys:
+            return trees.call(self.spell(runtime.with_fields), trees.tuple_of(items), self.spell(aggregate.keys))
         if cls is tuple or cls is list:
             return (gast.Tuple if cls is tuple else gast.List)(items, gast.Load())
         if cls is dict:
-            return gast.Dict([self.spell(key) for key in display.keys or ()], items)
+            return gast.Dict([self.spell(key) for key in aggregate.keys or ()], items)
         if cls is slice or issubclass(cls, tuple):
             return trees.call(self.spell(cls), *items)
-        fields = [gast.keyword(key, item) for key, item in zip(display.keys or (), items, strict=True)]
+        fields = [gast.keyword(key, item) for key, item in zip(aggregate.keys or (), items, strict=True)]
         if cls is types.SimpleNamespace:
             return gast.Call(self.spell(cls), [], fields)
         return gast.Call(self.spell(runtime.rebuild), [self.spell(cls)], fields)

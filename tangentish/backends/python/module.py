@@ -28,7 +28,7 @@ class Module:
 
 
 def write_module(program: Program, name: str, defaults: Mapping[Var, tuple[str, str]], path_of: PathFinder) -> Module:
-    """`defaults` has the module and name of each parameter that stands for a global that can be imported."""
+    """Print the program. `defaults` has the module and name of each captured global that can be imported."""
     constants = Constants(path_of)
     constants.names[name] = program
     function = _define(program, name, constants, reserved={name, "pullback"})

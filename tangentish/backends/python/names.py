@@ -14,7 +14,7 @@ _TRIED_AGAIN = 4  # of the numbered variants of a name, those that are reused on
 
 
 def _outliving_their_branches(program: Program, nesting: Nesting) -> set[Var]:
-    """The branch that undoes one reads these. So does a checkpoint's, of its second run."""
+    """The variables that are read after their branch has ended, by its adjoint or by a checkpoint."""
     ended: set[Var] = set()
     found: set[Var] = set()
 

@@ -109,7 +109,7 @@ def _is_outlived(param: Var, result: Value, body: Block) -> bool:
 
 
 def _pushes_entry(statement: Statement) -> bool:
-    """A tape's entry reads better as names only."""
+    """Whether it appends a tuple to a tape. Such an entry reads better as names only."""
     return (
         isinstance(statement, Op)
         and statement.function == Method("append")

@@ -27,7 +27,7 @@ def comment(text: str) -> Node:
 
 
 class _ToAst(gast.ast3.GAstToAst3):  # type: ignore[misc]
-    """Converting also unshares the nodes, on which astor keeps their precedence."""
+    """Converts gast to ast. That also unshares the nodes, on which astor keeps their precedence."""
 
     def visit_Comment(self, node: Comment) -> Comment:
         return node
@@ -72,7 +72,7 @@ _WIDTH = 110
 
 
 def wrap_long_tuples(text: str) -> str:
-    """Only the tape's, which are the only lines that grow with the size of a loop."""
+    """Break the tapes' entries across lines. No other line grows with the size of a loop."""
 
     def wrap(match: re.Match[str]) -> str:
         indent, opening, pushed, closing, popped, rest = match.groups()

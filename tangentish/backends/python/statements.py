@@ -32,7 +32,7 @@ def _same(one: Node, other: Node) -> bool:
 
 
 class Statements:
-    """With `quotes`, each user statement is a comment above its code. `outer` is what a closure cannot assign."""
+    """Prints statements. `quotes` puts the user's lines above them; `outer` is what a closure cannot assign."""
 
     def __init__(self, expressions: Expressions, quotes: bool, outer: set[Var]) -> None:
         self.expressions, self.names, self.nesting = expressions, expressions.names, expressions.names.nesting
@@ -40,7 +40,7 @@ class Statements:
         self.value = expressions.value
 
     def block(self, block: Block, quoted: tuple[str, ...] = ()) -> list[Node]:
-        """`quoted` is the comment already in force."""
+        """The statements of a block. `quoted` is the comment already in force."""
         body: list[Node] = []
         for statement in block.statements:
             if self.nesting.is_inline(statement):
@@ -194,7 +194,7 @@ class Statements:
         )
 
     def _condition(self, loop: Loop, before: list[Node], body: list[Node]) -> Node:
-        """`going = c; while going: ...; going = c` is `while c`."""
+        """The loop's test, with `going = c; while going: ...; going = c` rewritten as `while c`."""
         assert loop.test
         name, place = self.names.of[loop.test], loop.params.index(loop.test)
         if key_of(loop.inits[place]) == key_of(loop.body.results[place]) == key_of(Const(True)):
@@ -226,7 +226,7 @@ def _updates_scalar(made: Op | If | None) -> bool:
 
 
 def _over_items(loop: Node) -> Node:
-    """`for i in range(len(a)): x = a[i]` is `for x in a`."""
+    """Rewrite `for i in range(len(a)): x = a[i]` as `for x in a`."""
     match loop:
         case gast.For(
             iter=gast.Call(

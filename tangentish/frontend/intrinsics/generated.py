@@ -85,7 +85,7 @@ def _shadow_like(cx: Context, value: Any) -> Any:
 
 
 def _view_of_shadow(y: Any, shadow: Any, result: Any, base: Any) -> None:
-    """Where it is a view, the engine sees to its adjoint: a shadow is written to only after its views are taken."""
+    """The adjoint of the copying case. A view needs none, since a shadow is written after its views are taken."""
     d[shadow] = 0.0
     d[result] = None
     d[base] = None
@@ -125,7 +125,7 @@ def _add_items(cx: Context, shadow: Any, adjoint: Any) -> Any:
 
 
 def _check(function: Any, cx: Context, value: Any, *details: Any) -> Any:
-    """An inner derivative's check stands, whether or not anything uses the value."""
+    """Keep an inner derivative's check, whether or not anything uses its value."""
     cx.emit(function, [containers.concrete(cx, each) for each in (value, *details)], None, keep=True)
     return value
 
@@ -136,7 +136,7 @@ for _function in (runtime.check_scalar, runtime.check_shape, runtime.check_discr
 
 @defines(runtime.call_checked)
 def _call_checked(cx: Context, operation: Any, watched: Any, /, *args: Any, **kwargs: Any) -> Any:
-    """Lowering the call brings all its checks back."""
+    """Lower the wrapped call, which adds its checks again."""
     return cx.call(operation, args, kwargs)
 
 

@@ -69,7 +69,7 @@ FEATURES = [
             "Root.__len__ = lambda self: 0", "Root.bias = property(lambda self: 0.7, lambda self, bias: None)",
             "Root.extra = None", "model.__class__ = Root", "Model.__bases__ = (Root,)",
             "Middle.__getattr__ = lambda self, name: 0.3",
-            "Middle.__setattr__ = lambda self, name, value: object.__setattr__(self, name, 2 * value)",
+            "Middle.__setattr__ = lambda it, key, new: object.__setattr__(it, key, new if key[0] == '_' else 2 * new)",
         ],
     ),
     Feature(
