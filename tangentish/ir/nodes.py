@@ -8,6 +8,8 @@ from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeAlias
 
+import numpy as np
+
 from ..errors import Location
 from ..templates.rule import Rule
 from . import shapes
@@ -53,7 +55,7 @@ class Const:
 
     @property
     def shape(self) -> Shape:
-        return tuple(map(shapes.literal_length, self.value.shape)) if hasattr(self.value, "__array__") else ()
+        return tuple(map(shapes.literal_length, self.value.shape)) if isinstance(self.value, np.ndarray) else ()
 
 
 UNASSIGNED = Const(None)
