@@ -125,7 +125,7 @@ class Bundle:
             alias = self.claim(wanted or name, (module, name))
             self.members.add((module, name, alias))
             return alias
-        if module == "tangentish":  # a public name, which may be the runtime's
+        if module in ("tangentish", "tangentish.extend"):  # a public name, which may be the runtime's
             module = getattr(getattr(sys.modules[module], name), "__module__", module)
         if not module.startswith(_COPYABLE) or name not in _text_of(module).bindings:
             raise NotStandalone(f"its code calls {module}.{name}")
