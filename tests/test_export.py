@@ -336,3 +336,12 @@ def test_the_text_has_no_path_of_this_machine():
     text = export(plan_for(lambda x: x[0]), {}, "").text
     assert "test_export.py" in text
     assert str(Path(__file__).parent) not in text
+
+
+def test_the_text_of_a_taped_derivative_has_no_path_of_this_machine():
+    def power(x, n=3):
+        return 1.0 if n == 0 else x * power(x, n - 1)
+
+    text = export(plan_for(power), {}, "").text
+    assert "(test_export.py:" in text
+    assert str(Path(__file__).parent) not in text

@@ -78,7 +78,8 @@ class _Standalone:
     def __init__(self, plan: Plan, compiled: Compiled) -> None:
         variant = compiled.variant
         if not variant.module:
-            raise NotStandalone(f"it runs in the taped form ({variant.obstacle})")
+            reason = re.sub(r"^.*?(?=:\d+: )", lambda file: os.path.basename(file[0]), str(variant.obstacle))
+            raise NotStandalone(f"it runs in the taped form ({reason})")
         if plan.jit:
             raise NotStandalone("it is compiled for the machine that runs it")
         self.handed_in = variant.module.handed_in
