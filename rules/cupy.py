@@ -5,10 +5,10 @@ from typing import Any
 import cupy
 import numpy as np
 
-from tangentish import adjoint, d
-from tangentish.objects.arrays import may_have_any
-from tangentish.runtime.transfers import device_array
+from tangentish import d
+from tangentish.extend import device_array, may_have_any
 
+from . import adjoint
 from .annotations import Array
 
 

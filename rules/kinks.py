@@ -4,7 +4,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from tangentish.runtime import keep_axes
+from tangentish.extend import keep_axes
 
 from .annotations import Array, Axis
 

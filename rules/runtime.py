@@ -1,5 +1,6 @@
-"""The helpers that generated code calls, so that a derivative can be differentiated again.
+"""Rules for `tangentish.runtime`, the library that generated code calls, so that it can be differentiated again.
 
+This module imports the runtime as the others import NumPy or SciPy, and no other module of rules may.
 A helper that is not listed is plain Python, and is differentiated from its source.
 """
 
@@ -8,11 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from tangentish import adjoint, d, runtime, tangent
-from tangentish.runtime import checks, custom_calls, indexing, shadows, structures
+from tangentish import d, runtime
+from tangentish.runtime import checks, custom_calls, indexing, overwriting, shadows, structures
 
-from ..annotations import Array
-from .indexing import stored_adjoint
+from . import adjoint, tangent
+from .annotations import Array
+from .numpy.indexing import stored_adjoint
 
 
 @adjoint(runtime.copy_with_strides, runtime.unshared, linear=True, dtype="same", shape="array")
@@ -103,3 +105,33 @@ adjoint(custom_calls.require_linear, constant=True, effects=True)
 
 @adjoint(custom_calls.generic_tangent, constant=True, dtype="float", shape="value")
 def generic_tangent(value: Array, scale: float) -> None: ...
+
+
+# The steps by which the engine repeats the writes of `overwrite_a=True` and the like.
+
+adjoint(overwriting.try_overwriting, constant=True, dtype=dict)
+adjoint(overwriting.check_no_scratch, constant=True, effects=True)
+adjoint(overwriting.is_stored, overwriting.is_shared, constant=True, dtype=bool)
+adjoint(overwriting.is_reordered, overwriting.has_scratch, constant=True, dtype=bool)
+
+
+@adjoint(overwriting.new_order, constant=True, dtype=np.intp, shape="operand")
+def new_order(found: Any, key: Any, operand: Array) -> None: ...
+
+
+def _is_scratch(left: Array, operand: Array) -> Array:
+    return (left != operand) & ~(np.isnan(left) & np.isnan(operand))
+
+
+@adjoint(overwriting.with_scratch, shape="operand")
+def with_scratch(y: Array, found: Any, key: Any, operand: Array, result: Array) -> None:
+    del found, key
+    if np.count_nonzero(_is_scratch(y, operand) & (d[y] != 0)):
+        raise NotImplementedError(overwriting.SCRATCH_IS_READ)
+    d[operand] = d[y]
+    d[result] = 0.0
+
+
+@tangent(overwriting.with_scratch)
+def with_scratch_tangent(y: Array, found: Any, key: Any, operand: Array, result: Array) -> None:
+    d[y] = np.where(_is_scratch(y, operand), np.nan * np.real(np.sum(d[result])), d[operand])

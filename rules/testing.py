@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tangentish import adjoint
+from . import adjoint
 
 adjoint(
     *(np.testing.assert_, np.testing.assert_equal, np.testing.assert_allclose, np.testing.assert_almost_equal),

@@ -4,7 +4,7 @@ The names are text, so that the table holds for every release of NumPy and SciPy
 It is complete for numpy, numpy.linalg, numpy.fft and ndarray, and has the better-known gaps elsewhere.
 """
 
-from tangentish.templates.registry import ADVICE, NOT_FOLLOWED
+from tangentish.extend import advise
 
 
 def _within(namespace: str, names: str) -> tuple[str, ...]:
@@ -79,5 +79,5 @@ UNSUPPORTED: dict[str, tuple[str, ...]] = {
     ),
 }
 
-ADVICE.update((name, reason) for reason, names in UNSUPPORTED.items() for name in names)
-NOT_FOLLOWED.update(name for names in _ITERATIVE.values() for name in names)
+for _reason, _names in UNSUPPORTED.items():
+    advise(_reason, *_names, follow_source=_reason not in _ITERATIVE)

@@ -1,5 +1,6 @@
 """Source-to-source derivatives of NumPy code as people really write it."""
 
+from . import extend as extend
 from . import interop
 from .api.checking import check_grad
 from .api.checkpoints import checkpoint

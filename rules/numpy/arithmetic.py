@@ -4,10 +4,10 @@ import operator
 
 import numpy as np
 
-from tangentish import adjoint, d, tangent
-from tangentish.runtime import share_of_larger
+from tangentish import d
+from tangentish.extend import share_of_larger
 
-from .. import kinks
+from .. import adjoint, kinks, tangent
 from ..annotations import Array
 
 

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from tangentish import adjoint
+from .. import adjoint
 
 adjoint(np.bartlett, np.blackman, np.hamming, np.hanning, constant=True, dtype=np.float64, rank=1)
 

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from tangentish import adjoint, d
-from tangentish.runtime import unbroadcast
-from tangentish.runtime.structures import is_inexact
+from tangentish import d
+from tangentish.extend import is_inexact, unbroadcast
 
+from .. import adjoint
 from ..annotations import Array
 from .precision import as_floats
 

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
-from tangentish import adjoint, d, tangent
-from tangentish.objects.arrays import DeviceArray
-from tangentish.runtime import drop_discarded
+from tangentish import d
+from tangentish.extend import DeviceArray, drop_discarded
 
+from .. import adjoint, tangent
 from ..annotations import Array, Axis
 from .along_axis import flat_or_same_rank
 

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from tangentish import adjoint, d, tangent
-from tangentish.objects.arrays import DeviceArray
-from tangentish.runtime import drop_discarded
+from tangentish import d
+from tangentish.extend import DeviceArray, drop_discarded
 
+from .. import adjoint, tangent
 from ..annotations import Array
 from .hermitian import dagger
 

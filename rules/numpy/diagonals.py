@@ -4,9 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from tangentish import adjoint, d
-from tangentish.runtime import unbroadcast
+from tangentish import d
+from tangentish.extend import unbroadcast
 
+from .. import adjoint
 from ..annotations import Array
 
 

@@ -5,8 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
-from tangentish import adjoint
-
+from .. import adjoint
 from ..annotations import Array, Axis
 from .precision import as_floats
 

@@ -9,9 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from tangentish import adjoint, d
-from tangentish.runtime import expand, unbroadcast
+from tangentish import d
+from tangentish.extend import expand, unbroadcast
 
+from .. import adjoint
 from ..annotations import Array
 
 Shape = tuple[int, ...]

@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from tangentish import adjoint
-
+from .. import adjoint
 from ..annotations import Array
 
 

@@ -4,10 +4,10 @@ import math
 
 import numpy as np
 
-from tangentish import adjoint, d
-from tangentish.objects.arrays import may_have_any
+from tangentish import d
+from tangentish.extend import may_have_any
 
-from .. import kinks
+from .. import adjoint, kinks
 from ..annotations import Array
 
 LN2, LN10 = math.log(2.0), math.log(10.0)

@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
-from tangentish import adjoint, d
-from tangentish.runtime import scatter_add
+from tangentish import d
+from tangentish.extend import scatter_add
 
+from .. import adjoint
 from ..annotations import Array, Axis
 
 

@@ -4,8 +4,9 @@ import functools
 
 import numpy as np
 
-from tangentish import adjoint, d
+from tangentish import d
 
+from .. import adjoint
 from ..annotations import Array
 
 

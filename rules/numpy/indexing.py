@@ -5,9 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from tangentish import adjoint, d
-from tangentish.runtime import is_basic_index, last_writes, scatter_add, snapshot
+from tangentish import d
+from tangentish.extend import is_basic_index, last_writes, scatter_add, snapshot
 
+from .. import adjoint
 from ..annotations import Array
 
 

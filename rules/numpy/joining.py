@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from tangentish import adjoint, d
-from tangentish.runtime import scatter_add
+from tangentish import d
+from tangentish.extend import scatter_add
 
+from .. import adjoint
 from ..annotations import Array, Axis
 from .along_axis import along
 

@@ -4,8 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from tangentish import adjoint, d, tangent
+from tangentish import d
 
+from .. import adjoint, tangent
 from ..annotations import Array
 from .hermitian import as_inexact, dagger, fold_triangle, mirror_triangle
 from .spectral import leading_columns

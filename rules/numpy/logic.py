@@ -4,8 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from tangentish import adjoint
-
+from .. import adjoint
 from ..annotations import Array
 
 adjoint(

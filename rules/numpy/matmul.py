@@ -5,9 +5,10 @@ import operator
 
 import numpy as np
 
-from tangentish import adjoint, d
-from tangentish.runtime import unbroadcast
+from tangentish import d
+from tangentish.extend import unbroadcast
 
+from .. import adjoint
 from ..annotations import Array
 
 

@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from tangentish import adjoint, d
-from tangentish.runtime import unbroadcast
+from tangentish import d
+from tangentish.extend import unbroadcast
 
-from .. import kinks
+from .. import adjoint, kinks
 from ..annotations import Array, Axis
 from .sums import reduced_count
 

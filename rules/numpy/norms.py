@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from tangentish import adjoint, d, tangent
-from tangentish.runtime import drop_discarded, keep_axes
+from tangentish import d
+from tangentish.extend import drop_discarded, keep_axes
 
-from .. import kinks
+from .. import adjoint, kinks, tangent
 from ..annotations import Array, Axis
 from .hermitian import as_inexact
 

@@ -5,11 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from tangentish import adjoint, d
-from tangentish.runtime import share_of_larger
-from tangentish.runtime.structures import is_inexact
+from tangentish import d
+from tangentish.extend import is_inexact, share_of_larger
 
-from .. import kinks
+from .. import adjoint, kinks
 from ..annotations import Array
 
 

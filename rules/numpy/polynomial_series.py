@@ -10,8 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.polynomial import chebyshev, hermite, hermite_e, laguerre, legendre, polynomial, polyutils
 
-from tangentish import adjoint
-
+from .. import adjoint
 from ..annotations import Array
 from .polynomials import default_rcond, fit_columns, without_leading_zeros
 

@@ -4,9 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from tangentish import adjoint, d, tangent
-from tangentish.runtime import drop_discarded
+from tangentish import d
+from tangentish.extend import drop_discarded
 
+from .. import adjoint, tangent
 from ..annotations import Array
 
 

@@ -12,8 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.random import Generator, RandomState
 
-from tangentish import adjoint
-
+from .. import adjoint
 from ..annotations import Array
 
 

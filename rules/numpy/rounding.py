@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from tangentish import adjoint, d
+from tangentish import d
 
-from .. import kinks
+from .. import adjoint, kinks
 from ..annotations import Array
 
 adjoint(np.floor, np.ceil, np.trunc, np.rint, np.spacing, constant=True, elementwise=True)

@@ -4,9 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from tangentish import adjoint, d
-from tangentish.runtime.shadows import address
+from tangentish import d
+from tangentish.extend import address
 
+from .. import adjoint
 from ..annotations import Array, Axis
 from .along_axis import along, index_along
 

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from tangentish import adjoint, d, tangent
-from tangentish.runtime import keep_axes
+from tangentish import d
+from tangentish.extend import keep_axes
 
-from .. import kinks
+from .. import adjoint, kinks, tangent
 from ..annotations import Array, Axis
 
 

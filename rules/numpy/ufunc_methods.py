@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
-from tangentish import adjoint, d
-from tangentish.runtime import drop_discarded, snapshot, unbroadcast
-from tangentish.runtime.structures import is_inexact
+from tangentish import d
+from tangentish.extend import drop_discarded, is_inexact, snapshot, unbroadcast
 
+from .. import adjoint
 from ..annotations import Array, Axis
 
 _LOGICAL = (np.logical_and, np.logical_or, np.logical_xor)

@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 from numpy.lib.stride_tricks import as_strided, sliding_window_view
 
-from tangentish import adjoint, d
-from tangentish.runtime import scatter_add, unbroadcast
-from tangentish.runtime.shadows import overlaps_itself
+from tangentish import d
+from tangentish.extend import overlaps_itself, scatter_add, unbroadcast
 
+from .. import adjoint
 from ..annotations import Array, Axis
 from .along_axis import along
 

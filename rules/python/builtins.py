@@ -4,9 +4,8 @@ import functools
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
-from tangentish import adjoint
-
 from ..annotations import Array
+from . import adjoint
 
 adjoint(isinstance, issubclass, callable, hasattr, bool, any, all, constant=True, dtype=bool)
 adjoint(int, hash, id, ord, constant=True, dtype=int)

@@ -5,9 +5,8 @@ import math
 
 import numpy as np
 
-from tangentish import adjoint
-
 from ..annotations import Array
+from . import adjoint
 
 adjoint(cmath.isnan, cmath.isinf, cmath.isfinite, cmath.isclose, constant=True, dtype=bool)
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from tangentish import adjoint
+from . import adjoint
 
 _IMMUTABLE = (int, float, complex, np.number, str, type, types.NoneType, types.FunctionType)
 _MAPPINGS = (dict, collections.OrderedDict, collections.defaultdict)

@@ -9,9 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from tangentish import adjoint
-
 from ..annotations import Array
+from . import adjoint
 
 
 def getter_arguments(getter: Any) -> tuple[tuple[Any, ...], dict[str, Any]]:

@@ -7,7 +7,7 @@ import itertools
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from tangentish import adjoint
+from . import adjoint
 
 
 @adjoint(itertools.chain, composite=True)

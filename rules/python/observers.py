@@ -12,7 +12,7 @@ import warnings
 
 import numpy as np
 
-from tangentish import adjoint
+from . import adjoint
 
 _LEVELS = ("debug", "info", "warning", "error", "exception", "critical", "log")
 

@@ -7,9 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from tangentish import adjoint
-
 from ..annotations import Array
+from . import adjoint
 
 
 def sorting_order(keys: list[Any], reverse: bool) -> Array:

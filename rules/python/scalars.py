@@ -6,10 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from tangentish import adjoint, d, tangent
+from tangentish import d
 
 from .. import kinks
 from ..annotations import Array
+from . import adjoint, tangent
 
 adjoint(math.isnan, math.isinf, math.isfinite, math.isclose, float.is_integer, constant=True, dtype=bool)
 adjoint(math.comb, math.perm, math.factorial, math.gcd, math.lcm, math.isqrt, constant=True, dtype=int)

@@ -6,10 +6,10 @@ import numpy as np
 from scipy import special
 from scipy.spatial import distance
 
-from tangentish import adjoint, d, tangent
-from tangentish.runtime import derivative_order, drop_discarded, stop_gradient
+from tangentish import d, stop_gradient
+from tangentish.extend import derivative_order, drop_discarded
 
-from .. import kinks
+from .. import adjoint, kinks, tangent
 from ..annotations import Array
 from ..numpy.precision import in_double
 from .dtypes import dtype_of_call

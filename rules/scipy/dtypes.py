@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from tangentish import adjoint
+from .. import adjoint
 
 
 def dtype_of_call(function: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:

@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 from scipy import fft
 
-from tangentish import adjoint, d
+from tangentish import d
 
+from .. import adjoint
 from ..annotations import Array, Axis
 
 Transform = Callable[..., Array]

@@ -9,9 +9,10 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from tangentish import adjoint, jacobian, jvp, stop_gradient
-from tangentish.runtime import derivative_order, unsupported
+from tangentish import jacobian, jvp, stop_gradient
+from tangentish.extend import derivative_order, unsupported
 
+from .. import adjoint
 from ..annotations import Array
 
 # `equation(x, f, args)` is the residual. These are not closures over `f`, which would need the taped form.

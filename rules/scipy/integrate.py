@@ -5,8 +5,7 @@ from typing import Any
 import numpy as np
 from scipy import integrate
 
-from tangentish import adjoint
-
+from .. import adjoint
 from ..annotations import Array
 from ..numpy.precision import as_floats
 from .dtypes import dtype_of_call

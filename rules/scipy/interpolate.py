@@ -6,8 +6,7 @@ from typing import Any
 import numpy as np
 from scipy import interpolate
 
-from tangentish import adjoint
-
+from .. import adjoint
 from ..annotations import Array
 
 

@@ -5,8 +5,9 @@ from typing import Any
 import numpy as np
 import scipy.linalg
 
-from tangentish import adjoint, d
+from tangentish import d
 
+from .. import adjoint
 from ..annotations import Array
 from ..numpy.precision import as_floats
 from .linalg_solvers import as_columns, checked, refuse_stacks

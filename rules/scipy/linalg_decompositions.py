@@ -5,8 +5,9 @@ from typing import Any
 import numpy as np
 import scipy.linalg
 
-from tangentish import adjoint, d, tangent
+from tangentish import d
 
+from .. import adjoint, tangent
 from ..annotations import Array, Axis
 from ..numpy.hermitian import dagger, mirror_triangle
 from ..numpy.least_squares import (

@@ -5,9 +5,10 @@ from typing import Any
 import numpy as np
 import scipy.linalg
 
-from tangentish import adjoint, d, tangent
-from tangentish.runtime import unbroadcast
+from tangentish import d
+from tangentish.extend import unbroadcast
 
+from .. import adjoint, tangent
 from ..annotations import Array
 from ..numpy.hermitian import dagger
 from ..numpy.precision import in_double

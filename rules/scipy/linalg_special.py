@@ -5,8 +5,7 @@ from typing import Any
 import numpy as np
 import scipy.linalg
 
-from tangentish import adjoint
-
+from .. import adjoint
 from ..annotations import Array
 from ..numpy.precision import in_double
 from .linalg_solvers import checked, refuse_stacks

@@ -7,8 +7,9 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy import ndimage
 
-from tangentish import adjoint, d
+from tangentish import d
 
+from .. import adjoint
 from ..annotations import Array, Axis
 
 Shape = tuple[int, ...]

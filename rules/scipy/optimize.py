@@ -5,8 +5,9 @@ from typing import Any
 import numpy as np
 from scipy import optimize
 
-from tangentish import adjoint, d, stop_gradient, tangent
+from tangentish import d, stop_gradient
 
+from .. import adjoint, tangent
 from ..annotations import Array
 from .implicit import fixed_by, joint_root, separate_roots, zero_of, zero_of_first
 

@@ -5,8 +5,9 @@ from typing import Any
 import numpy as np
 from scipy import signal
 
-from tangentish import adjoint, d
+from tangentish import d
 
+from .. import adjoint
 from ..annotations import Array
 from ..numpy.precision import as_floats, as_precise_as
 

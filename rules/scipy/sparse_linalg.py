@@ -5,8 +5,9 @@ from typing import Any
 import numpy as np
 from scipy.sparse import linalg
 
-from tangentish import adjoint, d
+from tangentish import d
 
+from .. import adjoint
 from ..annotations import Array
 
 

@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from tangentish import adjoint, d, tangent
+from tangentish import d
 
+from .. import adjoint, tangent
 from ..annotations import Array
 from ..kinks import Kink
 

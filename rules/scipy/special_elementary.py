@@ -5,8 +5,9 @@ import math
 import numpy as np
 from scipy import special
 
-from tangentish import adjoint, d
+from tangentish import d
 
+from .. import adjoint
 from ..annotations import Array
 from ..numpy.precision import in_double
 from .dtypes import dtype_of_call

@@ -5,8 +5,9 @@ import math
 import numpy as np
 from scipy import special
 
-from tangentish import adjoint, d
+from tangentish import d
 
+from .. import adjoint
 from ..annotations import Array
 
 TWO_OVER_SQRT_PI = 2.0 / math.sqrt(math.pi)

@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from tangentish import adjoint, d
+from tangentish import d
 
+from .. import adjoint
 from ..annotations import Array
 
 adjoint(special.gammasgn, constant=True, elementwise=True)

@@ -5,9 +5,10 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from tangentish import adjoint, d, tangent
-from tangentish.runtime import drop_discarded
+from tangentish import d
+from tangentish.extend import drop_discarded
 
+from .. import adjoint, tangent
 from ..annotations import Array
 from ..numpy.precision import in_double
 

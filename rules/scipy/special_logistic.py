@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from tangentish import adjoint, d, tangent
-from tangentish.objects.arrays import DeviceArray
-from tangentish.runtime import drop_discarded, keep_axes
+from tangentish import d
+from tangentish.extend import DeviceArray, drop_discarded, keep_axes
 
+from .. import adjoint, tangent
 from ..annotations import Array, Axis
 
 # Up to this size, one pass of `np.logaddexp` costs less than the five calls of the usual formula.

@@ -5,8 +5,9 @@ from collections.abc import Callable
 import numpy as np
 from scipy import special
 
-from tangentish import adjoint, d
+from tangentish import d
 
+from .. import adjoint
 from ..annotations import Array
 
 

@@ -6,8 +6,7 @@ import numpy as np
 from scipy import special, stats
 from scipy.special import betaln, gammaln, xlog1py, xlogy
 
-from tangentish import adjoint
-
+from .. import adjoint
 from ..annotations import Array
 from .stats_frozen import freezes
 from .stats_location_scale import Formula, log_of_tail

@@ -6,8 +6,7 @@ from typing import Any
 import numpy as np
 from scipy import stats
 
-from tangentish import adjoint
-
+from .. import adjoint
 from ..annotations import Array
 from .stats_normal import location_and_matrix
 

@@ -5,8 +5,7 @@ import math
 import numpy as np
 from scipy import special, stats
 
-from tangentish import adjoint
-
+from .. import adjoint
 from ..annotations import Array
 from .stats_normal import half_log_determinant, location_and_factor, multivariate_logpdf, squared_distances
 

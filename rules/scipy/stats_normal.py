@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 from scipy import stats
 
-from tangentish import adjoint, d
+from tangentish import d
 
+from .. import adjoint
 from ..annotations import Array
 from .special_error import log_ndtr_slope, normal_density
 

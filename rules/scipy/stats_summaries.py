@@ -5,8 +5,7 @@ from typing import Any
 import numpy as np
 from scipy import special, stats
 
-from tangentish import adjoint
-
+from .. import adjoint
 from ..annotations import Array, Axis
 from ..numpy.precision import as_floats, as_precise_as
 from ..numpy.sums import reduced_count

@@ -111,13 +111,20 @@ class PicklePayload:
 
 
 def register(operation: Any, fields: dict[str, Any]) -> None:
-    """Register a rule that has arrived, unless it has only come back: a copy would not see its globals change."""
-    known = registry.by_users.get(callables.hashable(operation))
-    is_ours = known is not None and _senders.get(known) == os.getpid()
-    if not (is_ours and all(_is_copy(value, getattr(known, name, None)) for name, value in fields.items())):
-        is_built_in = callables.is_ours(fields["template"])  # a user may have added only a tangent
-        fields = {name: value for name, value in fields.items() if name != "is_built_in"}
-        registry.replace(operation, Rule(**{**fields, **dict.fromkeys(("trusted", "numpy_like"), is_built_in)}))
+    """Register an unpickled rule. The process that sent it keeps the original, since a copy has frozen globals."""
+    fields, known = _migrated(fields), registry.by_users.get(callables.hashable(operation))
+    was_sent_from_here = known is not None and _senders.get(known) == os.getpid()
+    if not (was_sent_from_here and all(_is_copy(value, getattr(known, name)) for name, value in fields.items())):
+        registry.store(operation, Rule(**fields))
+
+
+def _migrated(fields: dict[str, Any]) -> dict[str, Any]:
+    """A rule's fields under their present names. The first release had no `trusted`, and trusted only its own rules."""
+    if "trusted" in fields:
+        return fields
+    is_built_in = callables.is_ours(fields["template"])  # a user may have added a tangent to a built-in adjoint
+    kept = {name: value for name, value in fields.items() if name != "is_built_in"}
+    return kept | dict.fromkeys(("trusted", "numpy_like", "packaged"), is_built_in)
 
 
 def _is_copy(value: Any, original: Any) -> bool:

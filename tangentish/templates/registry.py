@@ -1,11 +1,11 @@
-"""The table from operations to rules, and `adjoint` and `tangent`, which fill it."""
+"""The registry: the tables from operations to rules, and the functions that fill them."""
 
 import dataclasses
 import functools
 import importlib.metadata
 import sys
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any, Protocol, TypeVar
 
 from ..errors import TangentishError, Unsupported
 from ..limits import fork_safe_lock
@@ -15,15 +15,22 @@ from .validation import validate
 
 Template = TypeVar("Template", bound=Callable[..., Any])
 
-_rules: dict[object, Rule] = {}
-by_users: dict[object, Rule] = {}  # which a pickle takes along
-ADVICE: dict[str, str] = {}  # by dotted name: why an operation has no rule, and what to use instead
-NOT_FOLLOWED: set[str] = set()  # those of them whose source must not be differentiated either
+_packaged: dict[object, Rule] = {}  # registered again by an import, in every process
+by_users: dict[object, Rule] = {}  # these take precedence, and pickles carry them
+_advice: dict[str, str] = {}  # by dotted name
+NOT_FOLLOWED: set[str] = set()  # the dotted names of operations whose source must not be differentiated
 _loading = fork_safe_lock()
+_is_loading = False
 _modules_seen = 0
 
-# Counts the users' registrations, so that derivatives compiled before one can be dropped.
+# Counts registrations, so that a derivative compiled before one is dropped.
 version = 0
+
+
+class Register(Protocol):
+    """The type of `adjoint` and `tangent`."""
+
+    def __call__(self, *operations: Any, **declarations: Any) -> Callable[[Template], Template]: ...
 
 
 class _Derivatives:
@@ -49,23 +56,19 @@ def adjoint(*operations: Any, **declarations: Any) -> Callable[[Template], Templ
     The template takes the result and then the operation's own parameters. An operation declared
     `constant=True` needs no template. docs/writing-rules.md lists the other declarations.
     """
-    rule = Rule(
-        **declarations, trusted=(is_built_in := _is_called_by_our_rules()), numpy_like=is_built_in, packaged=is_built_in
-    )
+    declared = Rule(**declarations)
 
     def decorate(template: Template) -> Template:
-        completed = dataclasses.replace(rule, template=template)
-        if is_built_in:  # the tests check those, and reading them all would slow every first call
-            _rules.update(dict.fromkeys(operations, completed))
-            return template
-        validate(completed)
-        completed = dataclasses.replace(completed, results=completed.results or completed.unpacked_results)
+        rule = dataclasses.replace(declared, template=template)
+        if not rule.trusted:  # this reads the template's source, which is too slow for hundreds of rules at import
+            validate(rule)
+            rule = dataclasses.replace(rule, results=rule.results or rule.unpacked_results)
         for operation in operations:
-            replace(operation, _with_own_tangent(completed, rule_for(operation)))
+            store(operation, _with_earlier_tangent(operation, rule), rule.packaged)
         return template
 
-    for operation in operations if rule.constant else ():
-        (_rules.__setitem__ if is_built_in else replace)(operation, rule)
+    for operation in operations if declared.constant else ():
+        store(operation, declared, declared.packaged)
     return decorate
 
 
@@ -78,70 +81,83 @@ def tangent(*operations: Any, **declarations: Any) -> Callable[[Template], Templ
 
     It has the parameters of the adjoint's template, and takes the same declarations.
     """
-    alone = Rule(
-        **declarations, trusted=(is_built_in := _is_called_by_our_rules()), numpy_like=is_built_in, packaged=is_built_in
-    )
+    return _tangent({}, *operations, **declarations)
+
+
+def _tangent(defaults: dict[str, Any], *operations: Any, **declarations: Any) -> Callable[[Template], Template]:
+    """Add a tangent to each operation's adjoint, if it has one. The adjoint keeps its own trust and its defaults."""
+    alone = Rule(**defaults | declarations)
+    declarations.pop("trusted", None)
 
     def decorate(template: Template) -> Template:
         for operation in operations:
-            if is_built_in:
-                _rules[operation] = dataclasses.replace(_rules[operation], tangent=template)
-                continue
-            known = rule_for(operation)
-            if known and known.has_formula and known.has_adjoint:
-                rule = dataclasses.replace(known, tangent=template, **declarations)
-            else:  # the adjoint will be the transpose, whose shapes need no help from the engine
-                rule = dataclasses.replace(
-                    alone, template=template, tangent=template, elementwise=False, reduction=False
-                )
-            validate(rule)
-            replace(operation, rule)
+            rule = _packaged.get(callables.hashable(operation)) if alone.packaged else rule_for(operation)
+            changes = declarations
+            if not (rule and rule.has_formula and rule.has_adjoint):
+                # The adjoint will be the transpose, whose shapes need no help from the engine.
+                rule, changes = alone, {"template": template, "elementwise": False, "reduction": False}
+            rule = dataclasses.replace(rule, tangent=template, trusted_tangent=alone.trusted, **changes)
+            if not alone.trusted:
+                validate(rule)
+            store(operation, rule, alone.packaged)
         return template
 
     return decorate
 
 
-def _is_called_by_our_rules() -> bool:
-    return bool(sys._getframe(2).f_globals.get("__name__", "").startswith("tangentish_rules"))
+def with_defaults(**defaults: Any) -> tuple[Register, Register]:
+    """`adjoint` and `tangent` with default declarations, for a package that registers many rules."""
+    return functools.partial(adjoint, **defaults), functools.partial(_tangent, defaults)
 
 
-def _with_own_tangent(rule: Rule, known: Rule | None) -> Rule:
-    """A user's two templates may come in either order. A built-in tangent goes with the adjoint that is replaced."""
-    if known and known.tangent and not callables.is_ours(known.tangent) and rule.has_formula:
+def advise(advice: str, *names: str, follow_source: bool = True) -> None:
+    """Say what to do about operations that have no rule, given by their dotted names. Their refusals show the text.
+
+    With `follow_source=False`, an operation that is written in Python is refused too, and not differentiated.
+    """
+    _advice.update(dict.fromkeys(names, advice))
+    NOT_FOLLOWED.update(() if follow_source else names)
+
+
+def _with_earlier_tangent(operation: object, rule: Rule) -> Rule:
+    """Let the two templates come in either order. A packaged tangent is dropped with the adjoint that it belongs to."""
+    known = (_packaged if rule.packaged else by_users).get(callables.hashable(operation))
+    if known and known.tangent and rule.has_formula and not (rule.packaged and known.has_adjoint):
         if len(known.tangent_names) == len(rule.signature.parameters) + 1:
-            return dataclasses.replace(rule, tangent=known.tangent, results=rule.results or known.results)
+            results = rule.results or known.results
+            return dataclasses.replace(
+                rule, tangent=known.tangent, trusted_tangent=known.trusted_tangent, results=results
+            )
     return rule
 
 
-def replace(operation: object, rule: Rule) -> None:
+def store(operation: object, rule: Rule, is_packaged: bool = False) -> None:
     global version
-    _load_rules()  # first, so that the user's rule is the one that stays
-    operation = callables.hashable(operation)
-    _rules[operation] = by_users[operation] = rule
-    version += 1
+    (_packaged if is_packaged else by_users)[callables.hashable(operation)] = rule
+    if not (is_packaged and _is_loading):  # no compiled derivative can have used a library whose rules are loading
+        version += 1
 
 
 def rule_for(operation: object) -> Rule | None:
     if len(sys.modules) != _modules_seen:
         _load_rules()
     try:
-        return _rules.get(operation)
+        return by_users.get(operation) or _packaged.get(operation)
     except TypeError:
-        return _rules.get(callables.ByIdentity(operation))
+        return rule_for(callables.ByIdentity(operation))
 
 
 def all_rules() -> dict[object, Rule]:
     _load_rules()
-    return dict(_rules)
+    return _packaged | by_users
 
 
 def missing_rule(operation: object, spelling: str | None = None) -> Unsupported:
     name = spelling or callables.display_name(operation)
-    advice = ADVICE.get(name, "")
     return Unsupported(
         f"{name} has no derivative rule, and it is given a value that depends on a differentiated argument",
         f"""
-        {advice or "Write this step with supported operations."} Or register a rule:
+        {_advice.get(name, "Write this step with supported operations.")} Or register a rule:
 
             @tangentish.adjoint({name})
             def rule(y, x):  # the result, then the arguments
@@ -159,13 +175,16 @@ def _unloaded() -> list[importlib.metadata.EntryPoint]:
 
 def _load_rules() -> None:
     """Load the rules of each library that the program has imported."""
-    global _modules_seen
+    global _modules_seen, _is_loading
     with _loading:
         while ready := next((entry for entry in _unloaded() if entry.name in sys.modules), None):
             _unloaded().remove(ready)
+            was_loading, _is_loading = _is_loading, True
             try:
                 ready.load()
             except BaseException:  # an interrupt, say: without this the library would have no rules from now on
                 _unloaded().insert(0, ready)
                 raise
+            finally:
+                _is_loading = was_loading
         _modules_seen = len(sys.modules)

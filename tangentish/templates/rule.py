@@ -64,7 +64,9 @@ class Rule:
     # How far the engine may rely on the rule.
     trusted: bool = False  # its templates and declarations have been tested, so nothing is checked
     numpy_like: bool = False  # the operation takes its operands and options as NumPy's functions do
+    takes_iterables: bool = False  # except that they may be iterators, which a second call would find empty
     packaged: bool = False  # importing its package registers it, so no pickle need carry it
+    trusted_tangent: bool = False  # not a keyword: the value of `trusted` that `tangent` was given
 
     @property
     def has_formula(self) -> bool:
@@ -105,8 +107,7 @@ class Rule:
     @functools.cached_property
     def may_be_repeated(self) -> bool:
         """Whether it composes an operation on arrays that can be called as well, for the layout of its results."""
-        is_for_arrays = self.composite and self.numpy_like and ".python." not in self.template.__module__
-        return is_for_arrays and not (self.effects or self.writes)
+        return self.composite and self.numpy_like and not (self.takes_iterables or self.effects or self.writes)
 
     @functools.cached_property
     def tree(self) -> Node:

@@ -5,7 +5,6 @@ from typing import Any
 
 import gast
 
-from ..objects import callables
 from ..syntax import source, trees
 from ..syntax.trees import Node
 from .functions import DerivativesAsVariables, as_function, derivative_name, names_in, returning, update
@@ -28,7 +27,7 @@ def from_template(rule: Rule, operands: tuple[str, ...], guarded: bool = False) 
     tree, own = source.definition(rule.tangent), rule.tangent_names
     idle = {derivative_name(own[name]): own[name] for name in rule.signature.parameters if name not in operands}
     body = DerivativesAsVariables().visit(trees.clone(tree)).body
-    if callables.is_ours(rule.tangent):
+    if rule.trusted_tangent:
         body = [_WithoutZeroTerms(set(idle)).visit(statement) for statement in body]
     zeros = [trees.assign(trees.store(zero), trees.call(trees.load("<zero>"), trees.load(idle[zero]))) for zero in idle]
     result, tangents = derivative_name(own[rule.result]), [derivative_name(own[name]) for name in operands]

@@ -13,7 +13,6 @@ from ...frontend import control_flow
 from ...ir import calls
 from ...ir.nodes import Aggregate, Const, Form, Op, Value, Var, variables_in
 from ...ir.types import BOOL, NONE, Numeric
-from ...objects import callables
 from ...runtime.structures import is_inexact
 from ...templates.pushforward import pushforward, with_operands
 from ...templates.rule import Rule
@@ -147,4 +146,4 @@ class OperationTangent:
 
 
 def _is_tested(rule: Rule) -> bool:
-    return rule.trusted and (not rule.tangent or callables.is_ours(rule.tangent))
+    return rule.trusted and (not rule.tangent or rule.trusted_tangent)

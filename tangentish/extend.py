@@ -1,0 +1,34 @@
+"""What the author of a rule needs besides `adjoint`, `tangent` and `d`. docs/reference.md describes each name."""
+
+from .objects.arrays import DeviceArray, may_have_any
+from .runtime.broadcasting import expand, keep_axes, unbroadcast
+from .runtime.checks import unsupported
+from .runtime.discarding import drop_discarded, share_of_larger
+from .runtime.indexing import is_basic_index, last_writes, scatter_add
+from .runtime.markers import derivative_order
+from .runtime.shadows import address, overlaps_itself, snapshot
+from .runtime.structures import is_inexact
+from .runtime.transfers import device_array
+from .templates.registry import advise, with_defaults
+
+__all__ = [
+    "DeviceArray",
+    "address",
+    "advise",
+    "derivative_order",
+    "device_array",
+    "drop_discarded",
+    "expand",
+    "is_basic_index",
+    "is_inexact",
+    "keep_axes",
+    "last_writes",
+    "may_have_any",
+    "overlaps_itself",
+    "scatter_add",
+    "share_of_larger",
+    "snapshot",
+    "unbroadcast",
+    "unsupported",
+    "with_defaults",
+]
