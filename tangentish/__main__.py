@@ -30,7 +30,7 @@ PROGRAM = "python -m tangentish"
 
 
 class _Mistake(Exception):
-    """In the command itself."""
+    """A usage error, which gives the exit status 2."""
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -87,7 +87,7 @@ def _load(target: str) -> tuple[types.ModuleType, str]:
 
 
 def _load_file(path: Path) -> types.ModuleType:
-    """Under the name that it has in its package, and beside its neighbours, as its own imports expect."""
+    """Import a file under its name in its package, with its root on `sys.path`, so that its own imports work."""
     if not path.is_file():
         raise _Mistake(f"there is no Python file {path}")
     root = next(folder for folder in path.absolute().parents if not (folder / "__init__.py").exists())
@@ -116,7 +116,7 @@ def _plan(module: types.ModuleType, name: str, options: argparse.Namespace) -> P
         raise _Mistake(f"{name} is a {type(function).__name__}, not a function")
     mode, has_aux, jit = options.mode or "grad", options.has_aux, options.jit
     chosen: Sequence[int | str] = ()
-    if isinstance(function, Derivative | Jacobian) and not options.mode:  # it is decorated, and has said what it wants
+    if isinstance(function, Derivative | Jacobian) and not options.mode:  # the decorator gives the options
         request = (function._forward if isinstance(function, Jacobian) else function)._transform
         mode = "jacobian" if isinstance(function, Jacobian) else _mode_of(request)
         for _ in range(2 if mode == "hvp" else 1):

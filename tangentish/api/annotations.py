@@ -1,4 +1,4 @@
-"""Compile a derivative with no arguments at hand, going by its function's annotations."""
+"""Compile a derivative without example arguments, from its function's annotations."""
 
 import dataclasses
 import typing
@@ -18,7 +18,7 @@ ANY_ARRAY = (np.ndarray, np.dtype(np.float64), None)
 
 
 def as_annotated(df: Derivative) -> Specialisation:
-    """For a call that passes only what it must, and what is differentiated."""
+    """The specialisation for a call that passes only the required and the differentiated arguments."""
     chosen = df._transform.chosen
     arguments = {
         each.name: (each, describe_parameter(each, df._function))
@@ -32,7 +32,7 @@ def as_annotated(df: Derivative) -> Specialisation:
 def specialise(
     df: Derivative, arguments: Mapping[str, tuple[Parameter, TypeSignature]]
 ) -> tuple[Specialisation, list[Any]]:
-    """The specialisation for these parameters, which are in the function's order, and what its guards read."""
+    """The specialisation for these parameters, given in the function's order, and the values of its captures."""
     positional = [name for name, (each, _) in arguments.items() if _is_passed_by_position(each)]
     keywords = dict.fromkeys(name for name in arguments if name not in positional)
     descriptions = [description for _, description in arguments.values()]
@@ -74,7 +74,7 @@ def describe_annotation(annotation: Any) -> TypeSignature:
 
 
 def _describe_array(arguments: tuple[Any, ...]) -> TypeSignature:
-    """As in `NDArray[np.float32]` or `np.ndarray[tuple[int, int], np.dtype[np.float32]]`."""
+    """The type that `NDArray[np.float32]` or `np.ndarray[tuple[int, int], np.dtype[np.float32]]` describes."""
     dtype, *_ = typing.get_args(arguments[-1]) or arguments[-1:]
     if not (isinstance(dtype, type) and issubclass(dtype, np.generic) and not dtype.__subclasses__()):
         return ANY_ARRAY

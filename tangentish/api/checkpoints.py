@@ -1,4 +1,4 @@
-"""Trade time for memory."""
+"""`checkpoint`, which saves memory by recomputing values in the reverse sweep."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -15,7 +15,7 @@ from .wrapper import Wrapper
 
 @nestable
 def checkpoint(f: Function) -> Any:
-    """`f` itself, but a derivative keeps only its inputs, and runs it again in the reverse sweep."""
+    """Wrap `f` so that a derivative keeps only its inputs, and runs it again in the reverse sweep."""
     require_function(f, "checkpoint")
     return Checkpoint(f, _Recomputing())
 

@@ -1,10 +1,10 @@
-"""Generated source, as a notebook and a prompt show it."""
+"""Display generated source in a notebook or at a prompt."""
 
 import re
 
 
 class Source(str):
-    """Python source. It is a plain string in all but how it is shown."""
+    """A string of Python source that a prompt shows unquoted and a notebook highlights."""
 
     __slots__ = ()
 
@@ -12,6 +12,6 @@ class Source(str):
         return str(self)
 
     def _repr_markdown_(self) -> str:
-        """The notebook highlights a fenced block itself, in the colours of its theme."""
+        """A fenced block, which the notebook highlights in its own theme."""
         fence = max(re.findall("`+", self) + ["``"], key=len) + "`"
         return f"{fence}python\n{self.rstrip()}\n{fence}"

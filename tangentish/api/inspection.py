@@ -1,4 +1,4 @@
-"""Look at a derivative: its source, and what keeps it from the static form."""
+"""`source` and `explain`: a derivative's generated code, and the reasons why it runs slowly."""
 
 import functools
 from typing import Any
@@ -24,7 +24,7 @@ from .seeds import vector_last
 def source(df: Any, /, *example_args: Any, **example_kwargs: Any) -> str:
     """The generated module that runs for these arguments.
 
-    Without arguments, that of the latest call or, before any, for parameters as annotated, else float arrays.
+    Without arguments it describes the latest call. Before any call it goes by annotations, or assumes float arrays.
     """
     if has_foreign_arrays(example_args, example_kwargs):
         return call_with_foreign_arrays(functools.partial(source, df), example_args, example_kwargs)  # type: ignore[no-any-return]
@@ -76,7 +76,7 @@ def _taped_source(df: Derivative, obstacle: NotStatic | None) -> str:
         raise problem.at(where_defined(function)) from None
     tree = trees.clone(instrumented.tree)
     tree.name = tree.name.strip("<>").replace("lambda", "f")
-    tree.args.defaults, tree.args.kw_defaults = [], [None] * len(tree.args.kwonlyargs)  # those of the original serve
+    tree.args.defaults, tree.args.kw_defaults = [], [None] * len(tree.args.kwonlyargs)  # the original supplies them
     for name in (*tree.args.posonlyargs, *tree.args.args, *tree.args.kwonlyargs, tree.args.vararg, tree.args.kwarg):
         if name:
             name.annotation = None

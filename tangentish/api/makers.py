@@ -1,4 +1,4 @@
-"""What the functions that make derivatives share: their options, and their meaning inside a differentiated function."""
+"""What `grad`, `jacobian` and the like share: option checks, and their lowering inside a differentiated function."""
 
 import functools
 from collections.abc import Callable, Sequence
@@ -40,7 +40,7 @@ def nestable(maker: Maker) -> Maker:
 
 
 def _lower(maker: Function, cx: Context, f: Any = None, *args: Any, **kwargs: Any) -> Any:
-    """The maker itself is given a stand-in, and so tells which transforms it applies."""
+    """Lower a call of the maker: apply it to a dummy function, then apply the resulting transforms to `f`."""
     if f is None:
         return Partial(Const(maker), args, kwargs)
     try:

@@ -1,4 +1,4 @@
-"""What must travel with functions that are pickled by value: their source, and the user's rules."""
+"""What must be sent with functions that are pickled by value: their source, and the user's rules."""
 
 import ast
 import collections
@@ -50,7 +50,7 @@ class PicklePayload:
 
     def pack(self, root: object) -> None:
         self._visit([root])
-        # A model or a callback may come later, as an argument. So whatever else the script defines goes too.
+        # Include the script's other code too: a model or a callback may arrive later, as an argument.
         for namespace in {id(each.__globals__): each.__globals__ for each in self.functions}.values():
             if self.is_by_value(namespace.get("__name__")):
                 self._visit(namespace.values(), only_code=True)
@@ -64,7 +64,10 @@ class PicklePayload:
                 self._visit([operation, fields])  # a template may call another function that has a rule
 
     def _may_call(self, operation: Any, rule: Rule) -> bool:
-        """Code that goes by name is not searched. It may call any library, and anything the script gave a rule."""
+        """Whether the pickled code may call the operation.
+
+        Code that is sent by name is not searched, so it may call any library, and anything with a script's rule.
+        """
         if id(operation) in self.seen:
             return True
         is_users = isinstance(operation, types.FunctionType) and not callables.is_library(operation)
@@ -80,7 +83,7 @@ class PicklePayload:
                 pending += self._parts(thing)
 
     def _parts(self, thing: Any) -> list[Any]:
-        """What a pickle of the thing would hold."""
+        """The objects that a pickle of this one would refer to."""
         if isinstance(thing, types.ModuleType):
             return list(vars(thing).values()) if self.is_by_value(thing.__name__) else []
         if isinstance(thing, type):
@@ -93,7 +96,7 @@ class PicklePayload:
             used = [thing.__globals__[name] for name in sorted(names) if name in thing.__globals__]
             defaults = *(thing.__defaults__ or ()), *(thing.__kwdefaults__ or {}).values()
             return [*used, *defaults, *(thing.__closure__ or ()), *vars(thing).values()]
-        if callables.is_ours(type(thing)):  # a derivative, without all that it has compiled
+        if callables.is_ours(type(thing)):  # a derivative: its compiled code is not sent
             return [getattr(thing, "_function", None)]
         return gc.get_referents(thing)
 
@@ -119,7 +122,7 @@ def register(operation: Any, fields: dict[str, Any]) -> None:
 
 
 def _migrated(fields: dict[str, Any]) -> dict[str, Any]:
-    """A rule's fields under their present names. The first release had no `trusted`, and trusted only its own rules."""
+    """A rule's fields under their present names. Older releases trusted the built-in rules, and declared nothing."""
     if "trusted" in fields:
         return fields
     is_built_in = callables.is_ours(fields["template"])  # a user may have added a tangent to a built-in adjoint
@@ -143,12 +146,12 @@ def _codes(function: types.FunctionType) -> list[types.CodeType]:
 
 @functools.lru_cache(maxsize=256)
 def _definitions(text: str) -> tuple[str, frozenset[bytes]]:
-    """The statements that import or that define functions, each at its line, and the functions' fingerprints.
+    """The script's imports and function definitions, each at its own line, and the functions' fingerprints.
 
-    The rest of a script stays at home: it may hold passwords, or a great deal of data.
+    The other statements are not sent: they may hold passwords, or a great deal of data.
     """
     try:
-        with warnings.catch_warnings(action="ignore"):  # the user has had them once
+        with warnings.catch_warnings(action="ignore"):  # Python has already shown them
             tree = ast.parse(text)
             module = compile(tree, "", "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT, dont_inherit=True)
     except SyntaxError:  # the file is being edited

@@ -1,9 +1,9 @@
-"""Send a derivative to another process.
+"""Pickle a derivative.
 
 `pickle` sends a function as its name. cloudpickle sends one from a script or a notebook as bytecode, which cannot be
-differentiated, so its source goes with it, and so do the rules that the script registered.
+differentiated, so its source is sent too, with the rules that the script registered.
 
-Pickles name `bind` and `unpack`, which therefore keep their places and their parameters.
+Stored pickles refer to `bind` and `unpack`, so their module, names and parameters must not change.
 """
 
 import sys
@@ -15,11 +15,11 @@ from ..objects import callables
 from ..syntax import remote_source
 from .pickle_payload import Excerpt, PicklePayload, Registration, is_named, register
 
-Recipe = tuple[Callable[..., Any], tuple[Any, ...]]  # what makes the object again, and from which arguments
+Recipe = tuple[Callable[..., Any], tuple[Any, ...]]  # a constructor and its arguments
 
 
 def reduce(wrapper: Any, recipe: Recipe) -> str | Recipe:
-    """The `__reduce__` of something that wraps a function, and that has taken its name if it was a decorator."""
+    """The `__reduce__` of a wrapper. One that was used as a decorator is importable, and is pickled by name."""
     if getattr(wrapper, "_instance", None) is not None:
         return bind, (wrapper._unbound, wrapper._instance)
     by_value = _modules_sent_by_value()
@@ -33,7 +33,10 @@ def reduce(wrapper: Any, recipe: Recipe) -> str | Recipe:
 
 
 def _modules_sent_by_value() -> set[str] | None:
-    """None unless it is cloudpickle that is asking, or another package's copy of it. Only its frame can tell."""
+    """The modules that cloudpickle sends by value, or None for another pickler.
+
+    The pickler is found from the stack, since `__reduce__` is not told, and packages vendor their own cloudpickle.
+    """
     frame: types.FrameType = sys._getframe()
     while frame.f_back and callables.is_ours_by_name(frame.f_globals.get("__name__")):
         frame = frame.f_back

@@ -1,4 +1,4 @@
-"""Tangents and cotangents as the caller gives them, and the pullback that takes the latter."""
+"""Check and convert the caller's tangents and cotangents."""
 
 import operator
 import threading
@@ -21,7 +21,7 @@ _HVP = " Mind that hvp takes it last, or as v=. For SciPy's order there is hvp(f
 
 
 def fit_tangents(call: Call, arguments: Sequence[Any], tangent: Any, run: Run) -> dict[int, Any]:
-    """By position, each differentiated argument's tangent, with the argument's own containers, shapes and dtypes."""
+    """Each differentiated argument's tangent, by position, in the argument's own containers, shapes and dtypes."""
 
     def fit(leaf: Any, part: Any) -> Any:
         if not is_inexact(leaf):
@@ -30,7 +30,7 @@ def fit_tangents(call: Call, arguments: Sequence[Any], tangent: Any, run: Run) -
             return part
         part = 0.0 if part is None else part if is_numeric(part) else _as_array(part, run)
         fitted = run(fit_tangent, part, leaf, *caller())
-        # A NumPy scalar would raise the precision of a float32 tangent, where the value's stays as it is.
+        # A Python scalar needs a Python tangent: a NumPy scalar would promote float32 to float64.
         return run(type(leaf), fitted) if type(leaf) in (float, complex) else fitted
 
     given = tuple(tangent) if call.outputs.as_tuple and isinstance(tangent, list | tuple) else (tangent,)
@@ -42,7 +42,7 @@ def fit_tangents(call: Call, arguments: Sequence[Any], tangent: Any, run: Run) -
 def vector_last(
     function: Any, request: Request, args: tuple[Any, ...], kwargs: dict[str, Any]
 ) -> tuple[tuple[Any, ...], dict[str, Any]]:
-    """The arguments of a call of `hvp(f)`, with `v=` moved after the positional ones. Refused if it reads two ways."""
+    """The arguments of a call of `hvp(f)`, with `v=` moved after the positional ones. Refused if ambiguous."""
 
     def fits(vector: Any) -> bool:
         chosen = request.argnums

@@ -1,4 +1,4 @@
-"""What every callable that tangentish makes of a function has in common."""
+"""The base class of derivatives and checkpoints."""
 
 import functools
 import types
@@ -17,7 +17,7 @@ class Wrapper(Nested, Transformed):
         self._unbound: Wrapper | None = None
 
     def __get__(self, instance: object, owner: type | None = None) -> Any:
-        """As a decorator on a method, `argnums` counts from the parameter after `self`."""
+        """Bind a decorated method, so that `argnums` counts from the parameter after `self`."""
         if instance is None or not isinstance(self._function, types.FunctionType | Wrapper):
             return self
         bound = type(self)(self._function.__get__(instance, owner), self._transform)

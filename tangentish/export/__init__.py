@@ -1,1 +1,1 @@
-"""A derivative as a module to check in, which runs where this package is not installed."""
+"""Export a derivative as a module that runs without tangentish."""

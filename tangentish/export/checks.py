@@ -1,4 +1,4 @@
-"""How an exported module checks its arguments. This is copied into that module, and never run here."""
+"""The argument checks of an exported module. This code is copied into that module, and never runs here."""
 
 import re
 from collections.abc import Sequence
@@ -13,7 +13,7 @@ REAL_TYPES = (bool, int, float, np.bool_, np.int64, np.float64)
 
 
 def checked(types: dict[str, Any], values: Sequence[Any], written: Sequence[str] = ()) -> list[Any]:
-    """The values, if they are what the code was generated for. With others it might return a wrong number."""
+    """Return the values if they have the types that the code was generated for. Others could give a wrong number."""
     inputs = {name: _converted(value, types[name]) for name, value in zip(types, values, strict=True)}
     for name, value in inputs.items():
         if not _matches(value, types[name]):
@@ -29,7 +29,7 @@ def checked(types: dict[str, Any], values: Sequence[Any], written: Sequence[str]
 
 
 def _converted(value: Any, expected: Any) -> Any:
-    """One kind of scalar may stand for another that holds the same number."""
+    """Convert a scalar to the expected scalar type, where that keeps its value."""
     if type(value) in (int, float, np.float64) and expected in (float, np.float64, "float64[...]"):
         return float(value) if expected is float else np.float64(value)
     return int(value) if expected is int and isinstance(value, np.integer) else value

@@ -1,4 +1,4 @@
-"""How an exported module runs its generated code in each mode. This is copied into that module, and never run here.
+"""Run an exported module's generated code in each mode. It is copied into that module, and never runs here.
 
 `wrt` has the positions of the differentiated inputs, and `count` says how many inputs come before their tangents.
 """

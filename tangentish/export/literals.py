@@ -30,7 +30,7 @@ def _size(value: Any, depth: int = 8) -> float:
 
 
 def spell(value: Any, bundle: Bundle) -> str:
-    """An expression for exactly this value, which `is_copyable`."""
+    """An expression for exactly this value. The value must satisfy `is_copyable`."""
     if type(value) is float:
         return repr(value) if math.isfinite(value) else f'float("{value}")'
     if type(value) is complex:
@@ -59,7 +59,7 @@ def assignment(name: str, value: Any, bundle: Bundle) -> str:
 
 
 def name_of(thing: object, bundle: Bundle) -> str:
-    """A class or function, imported from where it lives."""
+    """Import a class or function into the bundle, and return its name there."""
     module, dotted = callables.import_path(thing) or _offered_by_scipy(thing) or ("__main__", "")
     if module == "__main__" or not all(part.isidentifier() for part in module.split(".")):
         raise NotStandalone(f"it depends on {callables.display_name(thing)}, which cannot be imported")
@@ -70,14 +70,14 @@ def name_of(thing: object, bundle: Bundle) -> str:
 
 
 def _offered_by_scipy(thing: object) -> tuple[str, str] | None:
-    """For what does not know its own name, such as a distribution."""
+    """The SciPy module and name of an object that has no `__name__`, such as a distribution."""
     public = sorted(module for module in sys.modules if module.startswith("scipy.") and "._" not in module)
     found = ((module, name) for module in public for name, each in vars(sys.modules[module]).items() if each is thing)
     return next(found, None)
 
 
 def spell_type(description: TypeSignature, bundle: Bundle) -> str:
-    """In the notation that `checks.checked` reads."""
+    """An expression for a type, in the notation that `checks.checked` reads."""
     match description:
         case Numeric():
             return '"real[...]"'

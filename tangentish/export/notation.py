@@ -12,7 +12,7 @@ from ..objects.registry import is_structure
 
 
 def read_type(text: str, namespace: dict[str, Any]) -> TypeSignature:
-    """Raises ValueError or SyntaxError. The names of dataclasses and named tuples are looked up in the namespace."""
+    """Parse a type, or raise ValueError or SyntaxError. Dataclasses and named tuples are found in the namespace."""
     return _read(ast.parse(text.strip(), mode="eval").body, namespace)
 
 

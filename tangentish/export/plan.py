@@ -1,4 +1,4 @@
-"""What the command line asks for, compiled for the types of its arguments and with no call of the function."""
+"""Compile the derivative that the command line asks for, from argument types and without calling the function."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -42,7 +42,7 @@ class Plan:
         return self.mode in ("jacobian", "hessian")
 
     def derivatives(self) -> list[Derivative]:
-        """A whole Jacobian has two: by columns, and by rows."""
+        """The candidates, in order of preference. A Jacobian or Hessian has two: by columns, and by rows."""
         f, chosen, jit = self.function, self.chosen, self.jit
         if self.is_whole:
             whole = jacobian(f, chosen, jit=jit) if self.mode == "jacobian" else hessian(f, chosen, jit=jit)
@@ -61,8 +61,8 @@ class Compiled:
     derivative: Derivative
     variant: Specialisation
     parameters: list[Parameter]
-    arguments: dict[str, TypeSignature]  # those of the parameters that the generated function takes, in its order
-    outside: list[Any]  # what it takes last: the present values of globals and the like
+    arguments: dict[str, TypeSignature]  # the parameters that the generated function takes, in order
+    outside: list[Any]  # its trailing arguments: the current values of globals and closure variables
 
     def source(self) -> str:
         self.derivative._latest = self.variant, not self.variant.obstacle
@@ -70,9 +70,9 @@ class Compiled:
 
 
 def compile_plan(plan: Plan, types: Mapping[str, TypeSignature], is_general: bool = False) -> Compiled:
-    """The parameters that `types` leaves out go by their annotations, and are otherwise arrays of float64.
+    """Compile for these types. Other parameters go by their annotations, or else are float64 arrays.
 
-    If `is_general`, a constant among those may also be integer or boolean, and defaults may be overridden.
+    If `is_general`, an untyped constant may also be integer or boolean, and defaults may be overridden.
     """
     parameters, types = _spread(parameters_of(plan.function), types)
     is_all_chosen, arguments = plan.mode == "vjp" and not plan.argnums, {}
@@ -90,9 +90,9 @@ def compile_plan(plan: Plan, types: Mapping[str, TypeSignature], is_general: boo
         is_offered = is_general and is_copyable(each.default) and each.kind is not each.POSITIONAL_ONLY
         if each.default is each.empty or is_chosen or is_offered or each.name in types:
             arguments[each.name] = each, description
-    for df in map(Derivative._careful, plan.derivatives()):  # a module has nothing to fall back on
+    for df in map(Derivative._careful, plan.derivatives()):  # an exported module cannot recompile after a NaN
         variant, values = annotations.specialise(df, arguments)
-        if variant.effects.is_repeatable:  # so that it may run once a column
+        if variant.effects.is_repeatable:  # forward mode runs it once for each column
             break
     descriptions = {name: description for name, (_, description) in arguments.items()}
     return Compiled(df, variant, parameters, descriptions, [values[place] for place in variant.extras])
@@ -101,7 +101,7 @@ def compile_plan(plan: Plan, types: Mapping[str, TypeSignature], is_general: boo
 def _spread(
     parameters: list[Parameter], types: Mapping[str, TypeSignature]
 ) -> tuple[list[Parameter], Mapping[str, TypeSignature]]:
-    """`*args` stands for as many parameters as its type has items, and `**options` for none."""
+    """Replace `*args` by one parameter for each item of its type, and drop `**options`."""
     spread: list[Parameter] = []
     types = dict(types)
     for each in parameters:

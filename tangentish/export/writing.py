@@ -4,7 +4,7 @@ import ast
 import os
 import re
 import textwrap
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping
 from typing import Any, NamedTuple
 
 from ..frontend.signatures import TypeSignature, describe
@@ -16,7 +16,7 @@ from .plan import Compiled, Plan, compile_plan
 class Export(NamedTuple):
     text: str
     function: str
-    notes: list[str]  # what the module takes or needs beyond the obvious
+    notes: list[str]  # for the user: what the module imports, copies and must be passed
 
 
 def export(plan: Plan, types: Mapping[str, TypeSignature], command: str) -> Export:
@@ -43,7 +43,7 @@ def _entry_name(plan: Plan, compiled: Compiled) -> str:
 
 
 def _delegating(plan: Plan, compiled: Compiled, command: str, reason: str) -> Export:
-    """It uses the public interface alone, which later releases keep."""
+    """A module that calls tangentish. It uses only public names, so that later releases can run it."""
     name, wrt = _entry_name(plan, compiled), compiled.variant.call.wrt
     notes = [f"This module imports tangentish and {plan.module}, and cannot stand alone, because {reason}."]
     if plan.mode in _CALLERS:
@@ -106,7 +106,7 @@ class _Standalone:
         return Export("\n\n\n".join(parts) + "\n", self.name, self.notes)
 
     def _generated(self) -> tuple[str, str]:
-        """The generated function, with no defaults that reach into the user's module, and its name."""
+        """The generated function's text and name. Its defaults are removed, since they refer to the user's module."""
         edits = list(_relative_paths(self.function))
         arguments = self.function.args
         for default in arguments.defaults:
@@ -121,24 +121,20 @@ class _Standalone:
         return self.text.lift(self.function, names, edits), inner
 
     def _own_name(self, wanted: str) -> str:
-        while wanted in self.parameters:
-            wanted += "_"
+        wanted = _unused(wanted, self.parameters)
         return self.bundle.claim(wanted, wanted)
 
     def _copy(self, helper: Any) -> str:
-        name = helper.__name__
-        return self.bundle.take(helper.__module__, name, f"{name}_" if name in self.parameters else name)
+        return self.bundle.take(helper.__module__, helper.__name__, _unused(helper.__name__, self.parameters))
 
     def _entry_point(self, inner: str) -> tuple[list[str], str]:
-        """The constants that it needs, and its definition."""
+        """The constants that the public function needs, and its definition."""
         arguments, variant = self.compiled.arguments, self.compiled.variant
         types, outside = dict(arguments), self.compiled.outside
         signature, keywords, constants = *self._signature(), []
         copied, passed = [], []
         for position, value in enumerate(outside, len(arguments)):
-            name = self.parameters[position - len(arguments) - len(outside)]
-            while name in types:
-                name += "_"
+            name = _unused(self.parameters[position - len(arguments) - len(outside)], types)
             types[name] = describe(value)
             if position not in variant.written and literals.is_copyable(value):
                 constant = self.bundle.claim(name, position)
@@ -156,9 +152,7 @@ class _Standalone:
         constants.append("\n".join([f"{table} = {{", *rows, "}"]))
         written = [name for position, name in enumerate(types) if position in variant.written]
         inputs = f"{self._copy(checks.checked)}({table}, [{', '.join(types)}]{f', {written}' if written else ''})"
-        tangent = "tangent"
-        while tangent in types:
-            tangent += "_"
+        tangent = _unused("tangent", types)
         signature += [tangent] if self.takes_tangent else []
         parameters = ", ".join([*signature, *(["*", *keywords] if keywords else [])])
         return constants, f"def {self.name}({parameters}):\n    return {self._result(inner, inputs, tangent)}"
@@ -176,7 +170,7 @@ class _Standalone:
         return f"{inner}(*{inputs})"
 
     def _signature(self) -> tuple[list[str], list[str]]:
-        """The function's own parameters: those that may come by position, and those that need a keyword."""
+        """The public function's parameters, as text: the positional ones and the keyword-only ones."""
         positional: list[str] = []
         keywords: list[str] = []
         has_had_default = False
@@ -194,8 +188,12 @@ class _Standalone:
         self.notes += [f"{text}: {', '.join(names)}."] if names else []
 
 
+def _unused(name: str, taken: Container[str]) -> str:
+    return _unused(f"{name}_", taken) if name in taken else name
+
+
 def _relative_paths(function: ast.FunctionDef) -> Iterator[tuple[ast.expr, str]]:
-    """Checks carry the user's file for their messages. The exported text should be the same on every machine."""
+    """Edits that cut each file path in a run-time check to its base name, so the text is the same on every machine."""
     for node in ast.walk(function):
         match node:
             case ast.Call(ast.Name(), [*_, ast.Constant(str(file)) as constant, ast.Constant(int())]):

@@ -1,4 +1,4 @@
-"""Whether two code objects do the same. That is the proof that a text is the source of the code that runs."""
+"""Compare code objects, to prove that a text is the source of the code that runs."""
 
 import ast
 import dis
@@ -22,23 +22,23 @@ def last_line(code: types.CodeType) -> int:
 
 
 def is_same(compiled: types.CodeType, running: types.CodeType, node: ast.AST) -> bool:
-    """`compiled` comes from `node`. The two may stand at different lines."""
+    """Whether `compiled`, which was compiled from `node`, matches the running code apart from line numbers."""
     if not any(name.startswith("@py") for each in (running, *nested_in(running)) for name in each.co_names):
-        return _essence(compiled) == _essence(running)
+        return _comparable(compiled) == _comparable(running)
     # pytest rewrote the assertions, which moves every jump and renumbers every name.
     asserts = (each for each in ast.walk(node) if isinstance(each, ast.Assert))
     skipped = {line for each in asserts for line in range(each.lineno, (each.end_lineno or 0) + 1)}
     return set(_tokens(compiled, skipped)) == set(_tokens(running, skipped))
 
 
-def _essence(value: object) -> Hashable:
+def _comparable(value: object) -> Hashable:
     if isinstance(value, tuple | frozenset):
-        return type(value)(map(_essence, value))
+        return type(value)(map(_comparable, value))
     if not isinstance(value, types.CodeType):
         return value if type(value) is int else repr(value)  # 1, 1.0 and True differ, and so do 0.0 and -0.0
     signature = value.co_argcount, value.co_posonlyargcount, value.co_kwonlyargcount, value.co_flags & _SIGNATURE_FLAGS
     names = value.co_names, value.co_varnames, value.co_freevars, value.co_cellvars
-    return signature, names, value.co_code, value.co_exceptiontable, _essence(value.co_consts)
+    return signature, names, value.co_code, value.co_exceptiontable, _comparable(value.co_consts)
 
 
 def _tokens(code: types.CodeType, skipped: set[int]) -> Iterator[Hashable]:
@@ -53,13 +53,13 @@ def _tokens(code: types.CodeType, skipped: set[int]) -> Iterator[Hashable]:
             names = value if isinstance(value, tuple) else (value,)
             yield from ((position.lineno, name) for name in names if not name.startswith("@"))
         elif instruction.opcode in dis.hasconst:
-            yield from () if value is None or instruction.opname == "KW_NAMES" else [(position, _essence(value))]
+            yield from () if value is None or instruction.opname == "KW_NAMES" else [(position, _comparable(value))]
         elif instruction.opname.startswith(("BINARY", "UNARY", "COMPARE", "LOAD_SMALL_INT")):
             yield position, instruction.opname, value
 
 
 def lies_within(code: types.CodeType, node: ast.expr) -> bool:
-    """Whether the code's positions show it to be compiled from this expression. `-X no_debug_ranges` hides them."""
+    """Whether the code's column positions lie within this expression. False under `-X no_debug_ranges`."""
     start, end = (node.lineno, node.col_offset), (node.end_lineno or 0, node.end_col_offset or 0)
     verdicts = {
         start <= (line, column) and (last_line, last_column) <= end

@@ -1,6 +1,6 @@
-"""Which names some code may read and assign, for code that runs without being followed.
+"""Mod/ref analysis for code that runs without being differentiated: which names it may read and assign.
 
-The analysis goes by spelling alone: `self.cache[key] = v` assigns `cache`, whatever `self` is.
+It goes by spelling alone: `self.cache[key] = v` assigns `cache`, whatever `self` is.
 """
 
 import functools
@@ -18,32 +18,18 @@ from . import source
 from .reachability import in_program, names_in, variables_of
 from .trees import Node
 
-_MUTATORS = frozenset(
-    [
-        "add",
-        "append",
-        "appendleft",
-        "clear",
-        "extend",
-        "extendleft",
-        "fill",
-        "insert",
-        "pop",
-        "popitem",
-        "popleft",
-        "put",
-        "setdefault",
-        "sort",
-        "update",
-    ]
-)
+_MUTATORS = {
+    *("append", "appendleft", "extend", "extendleft", "insert", "pop", "popleft", "sort"),  # of lists and deques
+    *("add", "clear", "popitem", "setdefault", "update"),  # of sets and dicts
+    *("fill", "put"),  # of arrays
+}
 _WRITE_TO_FIRST = frozenset(["at", "copyto", "heappush", "heappushpop", "heapreplace", "insort", "place", "putmask"])
 _CHANGING = re.compile("__((set|del)(item|attr|state)?|delete|call|next|enter|exit|i(?!n|ter)[a-z]+)__")
 _CONSTRUCTORS = ("__init__", "__new__", "__post_init__", "__init_subclass__", "__setstate__")
 
 
 class Footprint(NamedTuple):
-    functions: list[types.FunctionType]  # all that may run
+    functions: list[types.FunctionType]  # every function that may run
     assigns: frozenset[str]  # variables, attributes and string keys
 
     def state(self) -> list[tuple[str, Any]]:
@@ -53,9 +39,9 @@ class Footprint(NamedTuple):
 
 
 def footprint(roots: Iterable[Any], classes: Iterable[type] = (), is_observed: bool = False) -> Footprint:
-    """Of calling the roots or their special methods. Methods are also sought in the given library classes.
+    """The footprint of calling the roots or their special methods. Methods are also sought in `classes`.
 
-    If the roots are only observed, they are compared, hashed, printed or converted, and neither called nor changed.
+    If `is_observed`, the roots are only compared, hashed, printed or converted, and neither called nor changed.
     """
     roots = list(roots)
     found = list(in_program(roots))
@@ -136,7 +122,7 @@ def _changed_in_place(node: Node) -> list[Node]:
 
 
 def _names_of(node: Node) -> Iterator[str]:
-    """What a container or an array is known by: its variable or attribute, and any string keys on the way."""
+    """The names that identify a container or array: its variable or attribute, and any string keys in its path."""
     match node:
         case gast.Name(id=name) | gast.Attribute(attr=name) | gast.Constant(value=str() as name):
             yield name

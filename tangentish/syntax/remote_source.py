@@ -17,7 +17,7 @@ _sent: set[tuple[str, str]] = set()  # the texts that this process has sent from
 
 @functools.lru_cache(maxsize=1024)
 def fingerprint(code: types.CodeType) -> bytes:
-    """The same in every process for the same code at the same lines, whatever its file is called."""
+    """A hash of the code and its line numbers, which is the same in every process and ignores the file's name."""
     names = code.co_name, code.co_names, code.co_varnames, code.co_freevars, code.co_cellvars
     constants = [_spelled(each) for each in code.co_consts]
     return hashlib.sha256(
@@ -32,16 +32,16 @@ def _spelled(constant: object) -> object:
 
 
 def send(file: str, text: str) -> str:
-    """The name for a text to travel under, which is that of the file that it first came from."""
+    """Record that a text is being sent, and return its original file name, without any `<sent ...>` prefix."""
     if not _PREFIX.match(file):
         _sent.add((file, text))
-    return "".join(_PREFIX.sub("", file))  # a new object, since a pickle shows which of its strings are one
+    return "".join(_PREFIX.sub("", file))  # a new object, since a pickle's bytes depend on which strings are shared
 
 
 def receive(file: str, text: str, fingerprints: Iterable[bytes]) -> None:
-    """File the text under a name of its own, since this machine may have something else at that path.
+    """Put a received text into `linecache` under a new name, since this machine may have another file at that path.
 
-    A text that has only come back keeps its name. Dask loads each pickle in the process that made it.
+    A text that this process sent keeps its name: Dask loads each pickle in the process that made it.
     """
     name = file
     if (file, text) not in _sent:
@@ -53,7 +53,7 @@ def receive(file: str, text: str, fingerprints: Iterable[bytes]) -> None:
 def file_of(function: types.FunctionType) -> str:
     """Where `linecache` has the function's source."""
     code = function.__code__
-    is_local = code.co_filename != NAMELESS and "__spec__" in function.__globals__  # a copy has only what it reads
+    is_local = code.co_filename != NAMELESS and "__spec__" in function.__globals__  # unpickled globals lack it
     if _files and not is_local and (name := _files.get(fingerprint(code))):
         return name
     return function.__globals__.get("__file__") or NAMELESS if code.co_filename == NAMELESS else code.co_filename

@@ -1,4 +1,7 @@
-"""Find the syntax tree of the code that a function really runs."""
+"""Find the syntax tree of the code that a function runs.
+
+Each candidate text is parsed, and a definition is accepted only if it compiles to the function's bytecode.
+"""
 
 import __future__
 
@@ -34,7 +37,7 @@ def location_of(function: types.FunctionType) -> Location:
 
 
 def result_location(function: types.FunctionType) -> Location:
-    """The function's last `return`, where a complaint about its result belongs."""
+    """The location of the function's last `return`, for errors about its result."""
     try:
         tree = definition(function)
     except Unsupported:
@@ -88,7 +91,7 @@ def _search(function: types.FunctionType) -> Node:
             "Split it into helpers, or write the repetition as a loop.",
         )
     own_file, has_text = remote_source.file_of(function), False
-    with _parsing, warnings.catch_warnings(action="ignore"):  # about the text, which Python has given already
+    with _parsing, warnings.catch_warnings(action="ignore"):  # Python has already shown the text's warnings
         for file, text in texts.candidates(function):
             has_text |= bool(text) and file == own_file
             if site := _find(code, text):
@@ -113,7 +116,7 @@ def _search(function: types.FunctionType) -> Node:
 
 
 class _Site(NamedTuple):
-    """A function in a text, with all that bears on how it compiles."""
+    """A function's definition in a text, with the context that affects its bytecode."""
 
     node: ast.FunctionDef | ast.Lambda
     line: int
@@ -133,7 +136,7 @@ def _find(code: types.CodeType, text: str) -> _Site | None:
 
 
 def _compilations(site: _Site, namesakes: list[_Site], like: types.CodeType) -> Iterator[types.CodeType]:
-    """The function's code as a module would have it, as a notebook would, and by itself, as `%autoreload` would."""
+    """Each way to compile the definition: as in a module, as in a notebook cell, and alone, as `%autoreload` does."""
     flags = future_flags(like)
     for imports in (site.imports, []):  # `np.sin(x)` compiles differently where `np` is seen to be imported
         for code in _compile((*imports, site.statement), flags):
@@ -146,7 +149,7 @@ def _compilations(site: _Site, namesakes: list[_Site], like: types.CodeType) -> 
 
 
 def _innermost(lambdas: list[_Site], code: types.CodeType) -> _Site | None:
-    """Which of the lambdas on one line the code is from."""
+    """Of several lambdas on one line, the one that the code was compiled from."""
     around = [
         site for site in lambdas if isinstance(site.node, ast.Lambda) and bytecode.lies_within(code, site.node.body)
     ]
@@ -192,7 +195,7 @@ def _index(text: str) -> dict[str, list[_Site]]:
 
 
 class _Mangler(gast.NodeTransformer):  # type: ignore[misc]
-    """Spell `__name` inside a class as the compiler does, so that the tree stands without its class."""
+    """Mangle private names as Python does in a class, so that the tree is valid outside its class."""
 
     def __init__(self, owner: str) -> None:
         self.owner = owner.lstrip("_")

@@ -1,4 +1,4 @@
-"""The places where Python and IPython keep the text of a function. None is trusted: `source` checks each."""
+"""The places where Python and IPython keep a function's text. `source` checks each against the bytecode."""
 
 import ast
 import contextlib
@@ -34,7 +34,7 @@ def candidates(function: types.FunctionType) -> Iterator[tuple[str, str]]:
 
 
 def _bodies_of_magics(shell: Any) -> Iterator[tuple[str, str]]:
-    """`%time` and the like run code that is kept only in the history, as a string in a call of the magic."""
+    """The code that `%time` and similar magics ran. IPython keeps it only as a string argument in the history."""
     for number, cell in reversed(list(enumerate(shell.history_manager.input_hist_parsed))):
         with contextlib.suppress(SyntaxError):
             for node in ast.walk(ast.parse(cell)) if "_magic(" in cell else ():
@@ -44,6 +44,6 @@ def _bodies_of_magics(shell: Any) -> Iterator[tuple[str, str]]:
 
 
 def keep(file: str, text: str) -> None:
-    """Let messages and comments quote a text that `linecache` could not find by itself."""
+    """Put a text into `linecache`, so that messages and generated comments can quote it."""
     if "".join(linecache.getlines(file)) != text:
         linecache.cache[file] = len(text), None, [line + "\n" for line in text.split("\n")], file

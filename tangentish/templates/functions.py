@@ -1,4 +1,4 @@
-"""Turn a template's body into a plain function. The taped form calls it and the static form inlines it."""
+"""Turn a template's body into a plain function, which the taped form calls and the static form inlines."""
 
 import types
 from collections.abc import Iterable, Sequence
@@ -20,7 +20,7 @@ def _fill_each(value: Any, result: Any, adjoint: Any) -> Any:
     return runtime.fill_discarded(value, result, adjoint) if is_inexact(value) else value
 
 
-# What the engine adds to a template calls these, under names that no template can have.
+# The helpers that rewritten templates call. Their names are not identifiers, so no template can shadow them.
 _HELPERS: dict[str, Any] = {
     "<product>": runtime.guarded_product,
     "<drop>": runtime.drop_discarded,
@@ -29,6 +29,14 @@ _HELPERS: dict[str, Any] = {
     "<keep>": runtime.keep_axes,
     "<zero>": runtime.zero_tangent,
 }
+METADATA = ("shape", "ndim", "size", "dtype")  # attributes that read none of an array's entries
+
+
+def resolve(node: Node, template: types.FunctionType) -> Any:
+    """The object that a dotted name in a template refers to, if it is a global. Otherwise None."""
+    if isinstance(node, gast.Attribute):
+        return getattr(resolve(node.value, template), node.attr, None)
+    return template.__globals__.get(node.id) if isinstance(node, gast.Name) else None
 
 
 def derivative_name(name: str) -> str:
@@ -54,16 +62,16 @@ class DerivativesAsVariables(gast.NodeTransformer):  # type: ignore[misc]
 
     def visit_AugAssign(self, node: Node) -> Node:
         self.generic_visit(node)
-        if isinstance(node.target, gast.Name):  # out of place, for the value may be the caller's
+        if isinstance(node.target, gast.Name):  # out of place, since the array may belong to the caller
             updated = gast.BinOp(trees.load(node.target.id), node.op, node.value)
             return gast.copy_location(trees.assign(node.target, updated), node)
         return node
 
 
 def returning(body: list[Node], results: Sequence[str], optional: set[str], absent: set[str]) -> list[Node]:
-    """The part of the body that the results need, and their return.
+    """Slice the body backwards from the results, and return them.
 
-    Statements that mention an `absent` name go. An `optional` one starts at zero unless it is simply assigned.
+    Statements that mention an `absent` name are dropped. An `optional` name that may be unset starts at zero.
     """
     body = _slice([*body, gast.Return(trees.tuple_of(map(trees.load, results)))], set(), absent)
     unset = optional & names_in(body)
@@ -74,7 +82,7 @@ def returning(body: list[Node], results: Sequence[str], optional: set[str], abse
 
 
 def _slice(block: list[Node], needed: set[str], absent: set[str]) -> list[Node]:
-    """The statements that the `needed` names depend on, or that have an effect; `needed` grows on the way."""
+    """The statements that have an effect or that the `needed` names depend on. Adds their names to `needed`."""
     kept = []
     for statement in reversed(block):
         match statement:
@@ -96,7 +104,7 @@ def _slice(block: list[Node], needed: set[str], absent: set[str]) -> list[Node]:
 
 
 def as_function(template: types.FunctionType, parameters: list[str], body: list[Node]) -> types.FunctionType:
-    """A function with this body, which sees what the template sees."""
+    """Compile a function with this body, and with the template's globals and closure."""
     tree = trees.placed(trees.function(template.__name__, parameters, body), source.definition(template))
     cells = dict(zip(template.__code__.co_freevars, template.__closure__ or (), strict=True))
     cells |= {name: types.CellType(helper) for name, helper in _HELPERS.items()}

@@ -1,18 +1,18 @@
-"""Give a function back the curvature that the conventional slope at a kink takes from it. Both forms use this.
+"""Correct higher derivatives for the curvature that the conventional slope at a kink omits. Both forms use this.
 
-At its kink an operation is `smooth + factor * sqrt(square)`, and the convention leaves out the root. No first
-derivative of a smooth function misses it, but a second derivative misses its square. So wherever a function is
-differentiated twice, each root is split into two factors, and these follow the values as tangents do:
+At its kink an operation is `smooth + factor * sqrt(square)`, and the conventional slope omits the root. The first
+derivative of a smooth function does not need the root, but the second needs its square. So wherever a function is
+differentiated twice, each root is split into two factors, which are propagated like tangents:
 
     size = factor * c,    rest = factor * square / c
 
 An operation that is not linear in them adds half its second derivative along the two to its result. That changes
 neither a value nor a first derivative, since `square` and its gradient are zero at the kink.
 
-Any constant `c` would do for one root. To weigh several against each other, as in `abs(x) * abs(2 * x)`, it is the rate
-at which the root grows along a third tangent, the probe, which starts as a generic direction of the arguments.
+Any constant `c` would do for one root. To weigh several against each other, as in `abs(x) * abs(2 * x)`, `c` is the
+rate at which the root grows along a third tangent, the probe, which starts as a generic direction of the arguments.
 
-This is code for the compiler to differentiate, like a user's.
+The compiler differentiates this code like a user's.
 """
 
 import inspect
@@ -47,7 +47,7 @@ def is_product(function: Any, rule: Rule) -> bool:
 
 
 def degree(function: Any, rule: Rule, moving: Collection[str], exponent: object) -> float:
-    """That of an operation as a polynomial in some of its operands. `exponent` is its last argument, if known."""
+    """The operation's degree as a polynomial in the `moving` operands. `exponent` is its last argument, if known."""
     if not moving or rule.linear or rule.view or rule.writes or is_tie(rule):
         return min(len(moving), 1)
     if is_product(function, rule):
@@ -60,13 +60,13 @@ def degree(function: Any, rule: Rule, moving: Collection[str], exponent: object)
 
 
 def kink_arguments(rule: Rule, named: Mapping[str, T], probe: Callable[[T], T]) -> list[T]:
-    """A kink's template names what it wants: the result, parameters, and `dx` for the probe's tangent of `x`."""
+    """The arguments of a `kink=` function, by name: the result, parameters, and `dx` for the probe of `x`."""
     names = inspect.signature(rule.kink).parameters
     return [named[name] if name in named else probe(named[name.removeprefix("d")]) for name in names]
 
 
 def is_at_kink(kink: Callable[..., Any], *arguments: Any) -> Any:
-    """Any tangents will do for this."""
+    """Whether any entry is at the kink. The tangents among the arguments do not affect the answer."""
     with np.errstate(all="ignore"):
         at = kink(*arguments)[0]
     return at if np.ndim(at) == 0 else at.any()
@@ -102,7 +102,7 @@ def along_size(term: Callable[..., Any], rests: tuple[Any, ...], inputs: tuple[A
 
 
 def corrected(result: Any, *terms: Any) -> tuple[Any]:
-    """At a pole a term is NaN, whether or not a root came that way, and the value must not suffer for it."""
+    """The result plus half the sum of the terms. Non-finite entries, which arise at poles, are skipped."""
     total = terms[0]
     for term in terms[1:]:
         total = total + term
@@ -110,7 +110,7 @@ def corrected(result: Any, *terms: Any) -> tuple[Any]:
 
 
 def like(original: Any, value: Any) -> Any:
-    """The value with the original's type, on which NumPy's promotion depends."""
+    """Convert a value to the type of `original`, so that NumPy promotes it in the same way."""
     if isinstance(original, np.ndarray):
         return np.asarray(value, original.dtype)
     if isinstance(original, np.generic):

@@ -1,7 +1,7 @@
-"""The dtypes in which a built-in template gets its numbers.
+"""The dtypes in which the template of a `numpy_like` rule receives its arguments.
 
-A library converts a narrow constant before it computes. In the constant's own dtype, a template's `a * b` or `n - 1`
-would wrap around, and its `np.log(a)` would run in half precision.
+NumPy promotes a narrow constant before it computes, so a template must too. In the constant's own dtype, `a * b` or
+`n - 1` would wrap around, and `np.log(a)` would run in half precision.
 """
 
 import operator
@@ -20,7 +20,7 @@ def only_scales(function: object, rule: Rule) -> bool:
 
 
 def least_dtype(rule: Rule, name: str, precision: Any) -> Any:
-    """What a parameter is promoted with, given the result's real dtype. None if it stays as it is."""
+    """The dtype to promote a parameter with, given the result's real dtype. None leaves the parameter as it is."""
     if not (rule.numpy_like and rule.promotes) or name == rule.result:
         return None
     if name in rule.operands:

@@ -1,4 +1,8 @@
-"""The adjoint of an operation, as a function, for one set of active operands."""
+"""Turn an adjoint template into a function, for one set of active operands.
+
+The input is a rule. Each `d[x]` in its template becomes a variable; the code that its declarations imply is added
+(`keepdims`, conjugation, guards for discarded entries); and the body is sliced to the active operands.
+"""
 
 import functools
 import types
@@ -10,13 +14,20 @@ import gast
 from ..syntax import trees
 from ..syntax.trees import Node
 from . import transposing
-from .functions import DerivativesAsVariables, as_function, derivative_name, names_in, returning, update
+from .functions import (
+    METADATA,
+    DerivativesAsVariables,
+    as_function,
+    derivative_name,
+    names_in,
+    resolve,
+    returning,
+    update,
+)
 from .linearity import is_plainly_linear
 from .registry import rule_for
 from .rule import Rule
 from .tangent_templates import from_template
-
-_METADATA = ("shape", "ndim", "size", "dtype")
 
 
 @dataclass(frozen=True)
@@ -27,12 +38,12 @@ class Pullback:
     inputs: tuple[str, ...]
     accumulators: tuple[str, ...]
     outputs: tuple[str, ...]
-    reads: frozenset[str]  # the inputs whose entries matter, and not only their shape
+    reads: frozenset[str]  # the inputs whose entries it reads, and not only their metadata
 
 
 @functools.cache
 def pullback(rule: Rule, active: frozenset[str], guarded: bool = False, is_complex: bool = False) -> Pullback:
-    """If `guarded`, a zero in the result's adjoint cancels an infinite or NaN slope."""
+    """The rule's adjoint. If `guarded`, a zero in the result's adjoint cancels an infinite or NaN slope."""
     accumulators = tuple(name for name in rule.operands if name in active and name in rule.accumulators)
     outputs = tuple(name for name in rule.operands if name in active and name not in rule.accumulators)
     if not rule.has_adjoint:
@@ -42,7 +53,8 @@ def pullback(rule: Rule, active: frozenset[str], guarded: bool = False, is_compl
         return Pullback(function, inputs, (), outputs, frozenset(inputs))
 
     template: types.FunctionType = rule.template
-    body = _Rewriter(template.__globals__, guarded and rule.multilinear).visit(trees.clone(rule.tree)).body
+    rewriter = _GuardProducts(template) if guarded and rule.multilinear else DerivativesAsVariables()
+    body = rewriter.visit(trees.clone(rule.tree)).body
     seed, contributions = derivative_name(rule.result), [derivative_name(name) for name in outputs]
     if rule.reduction and "axis" in rule.signature.parameters:
         keepdims = trees.load("keepdims") if "keepdims" in rule.signature.parameters else trees.constant(False)
@@ -63,37 +75,32 @@ def pullback(rule: Rule, active: frozenset[str], guarded: bool = False, is_compl
 
 
 def _fills(rule: Rule, reads: set[str]) -> list[Node]:
-    """The result comes last, since its NaNs tell whether those of the operands were discarded."""
+    """Statements that replace discarded NaNs in the inputs. The result is last, since the others read its NaNs."""
     names = (name for name in (*rule.operands, rule.result) if name in reads)
     return [update("<fill>", name, trees.load(rule.result), trees.load(derivative_name(rule.result))) for name in names]
 
 
-class _Rewriter(DerivativesAsVariables):
-    """Guard the products too, if asked."""
+class _GuardProducts(DerivativesAsVariables):
+    """Also turn each product into a `guarded_product`, in which a zero factor cancels a NaN."""
 
-    def __init__(self, namespace: dict[str, Any], guarded: bool) -> None:
-        self.namespace, self.guarded = namespace, guarded
+    def __init__(self, template: types.FunctionType) -> None:
+        self.template = template
 
     def visit_BinOp(self, node: Node) -> Node:
         self.generic_visit(node)
-        if self.guarded and isinstance(node.op, gast.Mult | gast.MatMult):
+        if isinstance(node.op, gast.Mult | gast.MatMult):
             name = "mul" if isinstance(node.op, gast.Mult) else "matmul"
             return trees.call(trees.load("<product>"), trees.constant(name), node.left, node.right)
         return node
 
     def visit_Call(self, node: Node) -> Node:
         self.generic_visit(node)
-        if self.guarded and (rule := rule_for(self.resolve(node.func))) and rule.multilinear:
+        if (rule := rule_for(resolve(node.func, self.template))) and rule.multilinear:
             return gast.Call(trees.load("<product>"), [node.func, *node.args], node.keywords)
         return node
-
-    def resolve(self, node: Node) -> object:
-        if isinstance(node, gast.Attribute):
-            return getattr(self.resolve(node.value), node.attr, None)
-        return self.namespace.get(node.id) if isinstance(node, gast.Name) else None
 
 
 def _read_by_value(body: list[Node]) -> set[str]:
     nodes = [each for statement in body for each in gast.walk(statement)]
-    measured = {id(node.value) for node in nodes if isinstance(node, gast.Attribute) and node.attr in _METADATA}
+    measured = {id(node.value) for node in nodes if isinstance(node, gast.Attribute) and node.attr in METADATA}
     return {node.id for node in nodes if isinstance(node, gast.Name) and id(node) not in measured}

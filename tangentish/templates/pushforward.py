@@ -1,4 +1,4 @@
-"""The tangent of an operation, as a sum of terms: from its own template, from its kind, or else from its adjoint."""
+"""The tangent of an operation, as a sum of terms: from its tangent template, its declarations or its adjoint."""
 
 import functools
 from collections.abc import Callable, Mapping, Sequence
@@ -18,7 +18,7 @@ T = TypeVar("T")
 
 @functools.cache
 def pushforward(rule: Rule, active: frozenset[str], guarded: bool, is_complex: bool) -> tuple[Term, ...]:
-    """If `guarded`, a zero in an operand's tangent cancels an infinite or NaN slope."""
+    """The terms of the rule's tangent. If `guarded`, a zero tangent cancels an infinite or NaN slope."""
     operands = tuple(name for name in rule.differentiable_operands if name in active)
     singly = [(name,) for name in operands]
     if not operands:
@@ -48,7 +48,7 @@ def pushforward(rule: Rule, active: frozenset[str], guarded: bool, is_complex: b
 
 
 def _summed(adjoint: Callable[..., Any], options: int) -> Callable[..., Any]:
-    """Each entry of a reduction's operand goes into one entry of its result, so one adjoint gives all the slopes."""
+    """A reduction's tangent. Each operand entry reaches one result entry, so one adjoint gives all the slopes."""
 
     def tangent(of_operand: Any, result: Any, *rest: Any) -> Any:
         (slopes,) = adjoint(np.ones_like(result), *rest[options:])
@@ -65,7 +65,7 @@ def with_operands(
     replacements: Mapping[str, T],
     spread: Callable[[Any], Sequence[T]] = list,
 ) -> tuple[list[T], dict[str, T]]:
-    """The arguments of a call, with some of them replaced by name. `spread` takes apart the one for `*args`."""
+    """The arguments of a call, with some replaced by name. `spread` unpacks the replacement for `*args`."""
     positional = list(args)
     for position, (name, parameter) in enumerate(rule.signature.parameters.items()):
         if position >= len(args):

@@ -182,7 +182,7 @@ def _load_rules() -> None:
             was_loading, _is_loading = _is_loading, True
             try:
                 ready.load()
-            except BaseException:  # an interrupt, say: without this the library would have no rules from now on
+            except BaseException:  # such as an interrupt: retry later, or the library would never get its rules
                 _unloaded().insert(0, ready)
                 raise
             finally:

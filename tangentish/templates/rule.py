@@ -64,7 +64,7 @@ class Rule:
     # How far the engine may rely on the rule.
     trusted: bool = False  # its templates and declarations have been tested, so nothing is checked
     numpy_like: bool = False  # the operation takes its operands and options as NumPy's functions do
-    takes_iterables: bool = False  # except that they may be iterators, which a second call would find empty
+    takes_iterables: bool = False  # an operand may be an iterator, which a second call would find empty
     packaged: bool = False  # importing its package registers it, so no pickle need carry it
     trusted_tangent: bool = False  # not a keyword: the value of `trusted` that `tangent` was given
 
@@ -78,12 +78,12 @@ class Rule:
 
     @property
     def is_general(self) -> bool:
-        """Whether nothing is declared about which entries of the operands go into which of the result."""
+        """Whether nothing is declared about which operand entries each result entry depends on."""
         return not (self.elementwise or self.reduction or self.linear or self.multilinear)
 
     @property
     def converts(self) -> bool:
-        """Whether it can be asked for a result of integers, which is then rounded."""
+        """Whether the operation is linear and takes a `dtype`, so that an integer dtype rounds its result."""
         return self.linear and "dtype" in self.signature.parameters
 
     @property
@@ -93,7 +93,7 @@ class Rule:
 
     @property
     def runs_once(self) -> bool:
-        """Whether a call may not be dropped, merged or repeated. A linear operation is also applied to tangents."""
+        """Whether a call may not be dropped, merged or repeated. Linear operations are repeated on tangents."""
         return self.effects or (self.is_checked and not (self.linear or self.multilinear))
 
     @functools.cached_property
@@ -106,7 +106,7 @@ class Rule:
 
     @functools.cached_property
     def may_be_repeated(self) -> bool:
-        """Whether it composes an operation on arrays that can be called as well, for the layout of its results."""
+        """Whether the engine may call the operation beside its composition, to learn the results' memory layout."""
         return self.composite and self.numpy_like and not (self.takes_iterables or self.effects or self.writes)
 
     @functools.cached_property
@@ -138,7 +138,7 @@ class Rule:
 
     @functools.cached_property
     def mentioned(self) -> frozenset[str]:
-        """In the template's body, or in a function within it."""
+        """The names in the template's body, nested functions included."""
         body = (node for statement in self.tree.body for node in gast.walk(statement))
         return frozenset(node.id for node in body if isinstance(node, gast.Name))
 
@@ -148,14 +148,14 @@ class Rule:
 
     @functools.cached_property
     def differentiable_operands(self) -> tuple[str, ...]:
-        """The operands, but for those of which the template says `d[x] = None`."""
+        """The operands, except those for which the template says `d[x] = None`."""
         statements = (each for each in self.tree.body if isinstance(each, gast.Assign))
         flat = {derivative_of(each.targets[0]) for each in statements if getattr(each.value, "value", 0) is None}
         return tuple(name for name in self.operands if name not in flat)
 
     @functools.cached_property
     def tangent_names(self) -> dict[str, str]:
-        """What the tangent template calls the result and each parameter."""
+        """The tangent template's name for the result and for each parameter, by the adjoint's name."""
         own = list(inspect.signature(self.tangent).parameters)
         return dict(zip([self.result, *self.signature.parameters], own, strict=True))
 
@@ -189,39 +189,33 @@ class Rule:
         mentioned |= {"axis", "keepdims"} if self.reduction and self.has_formula else set()
         return frozenset(() if self.constant else optional - mentioned)
 
-    @property
-    def unpacked_results(self) -> int | None:
-        """How many items the template unpacks the result or its adjoint into, if that shows it to be a tuple."""
-        for node in gast.walk(self.tree) if self.may_return_tuple else ():
-            match node:
-                case gast.Assign(targets=[gast.Tuple(elts=items)], value=whole) if self._is_result(whole):
-                    return None if any(isinstance(each, gast.Starred) for each in items) else len(items)
-        return None
-
-    def _is_result(self, node: Node) -> bool:
-        return self.result in (derivative_of(node), getattr(node, "id", None))
-
     @functools.cached_property
-    def may_return_tuple(self) -> bool:
-        """Whether nothing is declared about the result, and the template takes it apart."""
-        declared = (
-            self.results or self.elementwise or self.reduction or self.dtype or self.shape or self.rank is not None
-        )
-        if declared or self.trusted or not self.has_formula:
-            return False
+    def _destructurings(self) -> list[Node]:
+        """Where a template with no declared result type treats the result as a tuple: `a, b = y` or `d[y][0]`."""
+        declared = self.results or self.elementwise or self.reduction or self.dtype or self.shape
+        if declared or self.rank is not None or self.trusted or not self.has_formula:
+            return []
+        found = []
         for node in gast.walk(self.tree):
             match node:
-                case (
-                    gast.Assign(targets=[gast.Tuple()], value=whole)
-                    | gast.Subscript(value=whole, slice=gast.Constant())
-                ):
-                    if self._is_result(whole):
-                        return True
-        return False
+                case gast.Assign(targets=[gast.Tuple()]) | gast.Subscript(slice=gast.Constant()):
+                    if self.result in (derivative_of(node.value), getattr(node.value, "id", None)):
+                        found.append(node)
+        return found
+
+    @property
+    def may_return_tuple(self) -> bool:
+        return bool(self._destructurings)
+
+    @property
+    def unpacked_results(self) -> int | None:
+        """The number of results, if the template shows it by unpacking the result or its adjoint."""
+        items = next((each.targets[0].elts for each in self._destructurings if isinstance(each, gast.Assign)), None)
+        return None if items is None or any(isinstance(each, gast.Starred) for each in items) else len(items)
 
     @functools.cached_property
     def _required(self) -> list[str]:
-        """Most calls pass just these, and binding them needs no `inspect`."""
+        """The required positional parameters. Most calls pass just these, and can be bound without `inspect`."""
         parameters = self.signature.parameters.values()
         return [each.name for each in parameters if each.default is each.empty and each.kind < each.VAR_POSITIONAL]
 

@@ -1,4 +1,4 @@
-"""Turn a `tangent` template into a function of the tangents that are not zero."""
+"""Turn a `tangent` template into a function of the active operands' tangents."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -13,9 +13,9 @@ from .rule import Rule
 
 @dataclass(frozen=True)
 class Term:
-    """Part of a result's tangent: `function(*tangents of the operands, *inputs)` returns it in a tuple of one.
+    """One term of a result's tangent: `function(*tangents of the operands, *inputs)` returns it in a 1-tuple.
 
-    Without a function, it is the operation itself, given those tangents in place of the operands.
+    If `function` is None, the term is the operation itself, with those tangents in place of the operands.
     """
 
     operands: tuple[str, ...]
@@ -39,7 +39,7 @@ def from_template(rule: Rule, operands: tuple[str, ...], guarded: bool = False) 
 
 
 class _WithoutZeroTerms(gast.NodeTransformer):  # type: ignore[misc]
-    """A sum may get a smaller shape by losing a term, which only the built-in templates are known to allow for."""
+    """Drop the zero terms of sums. That can shrink a sum's shape, so it is done only to trusted templates."""
 
     def __init__(self, zeros: set[str]) -> None:
         self.zeros = zeros

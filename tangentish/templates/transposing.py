@@ -1,10 +1,10 @@
-"""Get either mode of a rule from the other.
+"""Derive a rule's tangent from its adjoint, or its adjoint from its tangent, by transposition.
 
 An adjoint is linear in its seed u, and <J^T u, v> = <u, J v>. So the tangent J v is the gradient of the left side in u,
-and the adjoint that of the right side in v. This is code for the compiler to differentiate, like a user's.
+and the adjoint is the gradient of the right side in v. The compiler differentiates this code like a user's.
 
-A template that is not plainly linear may skip a seed of zeros, or clip it. That one is differentiated at a generic
-seed instead, and refused if it does not behave linearly there.
+A plainly linear template is differentiated at zero. Any other may skip a seed of zeros, or clip it, so it is
+differentiated at a generic seed, and refused if it is not linear there.
 """
 
 import sys
@@ -22,7 +22,7 @@ _public: Any = sys.modules[__name__.partition(".")[0]]  # complete by the time t
 
 
 def tangent_from(adjoint: Function, outputs: int, operands: int, written: int | None, is_linear: bool) -> Function:
-    """The operands after the first `outputs` are accumulators. Of those, the operation writes to that at `written`."""
+    """Transpose an adjoint. Operands after the first `outputs` are accumulators; `written` indexes the written one."""
 
     def tangent(*given: Any) -> Any:
         tangents, result, inputs = given[:operands], given[operands], given[operands + 1 :]

@@ -33,7 +33,7 @@ def validate(rule: Rule) -> None:
 
 
 def _derivatives_in(template: Any, example: str | None) -> tuple[list[str], dict[str, int], dict[str, int]]:
-    """The parameters, and a line for each `d[x]` that is read or assigned. A composition has no example."""
+    """The parameters, and the line of each `d[x]` that is read or assigned. `example` is None for a composition."""
     if not isinstance(template, types.FunctionType):
         raise TangentishError(f"A template must be a Python function, and {template!r} is not.")
     try:
