@@ -1,4 +1,4 @@
-"""What CuPy has and NumPy has not: transfers, and random draws on the GPU. Its other functions use NumPy's rules."""
+"""Rules for what only CuPy has: transfers, and random draws on the GPU. Its other functions use NumPy's rules."""
 
 from typing import Any
 

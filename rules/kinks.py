@@ -1,4 +1,4 @@
-"""What each operation is at its kink, for a second derivative to allow for."""
+"""The `kink=` functions, which describe an operation at its kink so that second derivatives are right."""
 
 from typing import Any, TypeAlias
 
@@ -17,7 +17,7 @@ def squared(x: Array) -> Array:
 
 
 def at_zero(y: Array, square: Array, probed: Array, factor: Array = 1.0) -> Kink:
-    """A slope of 0 is a factor of 0, and so still gives NaN where it meets an infinite one."""
+    """The kink of an operation at 0. Its slope of 0 is a factor, so times an infinite slope it still gives NaN."""
     return y == 0, 0.0 * y, factor, square, probed
 
 
@@ -100,7 +100,7 @@ def vector_norm(y: Array, x: Array, dx: Array, ord: Any, axis: Axis, keepdims: b
 
 
 def _any_norm(y: Array, x: Array, dx: Array, ord: Any, axis: Axis, keepdims: bool, rate: Array) -> Kink:
-    """Only on a line can another norm have a smooth square, and there it is a multiple of Euclid's."""
+    """The kink of another norm. Its square is smooth only along a line, where it is a multiple of the 2-norm."""
     square, probed = np.sum(squared(x), axis, keepdims=keepdims), np.sum(squared(dx), axis, keepdims=keepdims)
     if ord is None or ord == "fro":
         return at_zero(y, square, probed)

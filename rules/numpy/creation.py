@@ -141,7 +141,7 @@ def meshgrid(*xi: Array, copy: bool = True, sparse: bool = False, indexing: str 
 
 @adjoint(np.indices, composite=True)
 def indices(dimensions: Any, dtype: Any = int, sparse: bool = False) -> Any:
-    """Always a constant. Spelt out, it has a known rank."""
+    """`np.indices`. The result is always constant; the composition only gives it a known rank."""
     grids = np.meshgrid(*[np.arange(length, dtype=dtype) for length in dimensions], sparse=sparse, indexing="ij")
     return grids if sparse else np.array(grids, dtype)
 

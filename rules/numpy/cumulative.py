@@ -56,7 +56,7 @@ adjoint(reduced_last, constant=True, results=3)
 
 
 def _as_cast(a: Array, result: Array) -> Array:
-    """Given a real `dtype`, NumPy drops the imaginary parts before it multiplies."""
+    """The operand as NumPy multiplies it: a real `dtype` drops the imaginary parts."""
     return np.real(a) if np.iscomplexobj(a) and not np.iscomplexobj(result) else a
 
 

@@ -1,4 +1,4 @@
-"""Determinants. That of a singular matrix still has a slope, and its logarithm has a pole."""
+"""Determinants. At a singular matrix the determinant has a slope, and its logarithm has a pole."""
 
 import numpy as np
 
@@ -77,7 +77,7 @@ def det_tangent(y: Array, a: Array) -> None:
 
 
 def scaled_inverse(scale: Array, a: Array) -> Array:
-    """`scale * inv(a)`. For a singular matrix that is infinite and no error, or zero if its scale is."""
+    """`scale * inv(a)`. A singular matrix raises no error: the result is infinite, or zero if `scale` is zero."""
     try:
         product = scale * np.linalg.inv(a)
         return np.where(scale == 0, 0, product) if isinstance(a, DeviceArray) else product  # CuPy raises nothing

@@ -149,7 +149,7 @@ def ndenumerate(arr: Array) -> Iterator[tuple[tuple[int, ...], Array]]:
 
 @adjoint(np.ix_, composite=True, view="sometimes")
 def open_mesh(*args: Array) -> tuple[Array, ...]:
-    """Usually given indices, but it passes floats through as well."""
+    """`np.ix_`, which is usually given indices but also passes floats through."""
     mesh = []
     for axis in range(len(args)):
         line = np.asarray(args[axis])

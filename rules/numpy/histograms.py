@@ -21,7 +21,7 @@ def bin_counts(x: Array, minlength: int) -> Array:
 
 
 def bin_totals(x: Array, weights: Array, minlength: int) -> Array:
-    """Floats even for an empty `x`, where NumPy gives integer zeros."""
+    """The total weight in each bin. It is a float even for an empty `x`, where NumPy gives integer zeros."""
     return np.asarray(np.bincount(x, weights, minlength), np.float64)
 
 

@@ -21,7 +21,7 @@ def getitem(y: Array, a: Array, index: Any) -> None:
 
 
 def stored_adjoint(buffer: Array, index: Any) -> Array:
-    """The adjoint of the values that were stored at an index. Of those stored at one place, the last gets it."""
+    """The adjoint of the values that were stored at an index. Where an index repeats, the last value gets it."""
     if is_basic_index(index):
         return snapshot(buffer[index])
     return np.where(last_writes(buffer.shape, index), buffer[index], 0.0)

@@ -129,7 +129,7 @@ def interp_rule(
 def interp_tangent(
     y: Array, x: Array, xp: Array, fp: Array, left: Array = None, right: Array = None, period: Array = None
 ) -> None:
-    """For the values alone, in which it is linear. A derivative in anything else transposes the adjoint."""
+    """The tangent in the values, in which `interp` is linear. Other operands use the transposed adjoint."""
     if period is None:
         _require_increasing(xp)
     d[y] = np.interp(x, xp, d[fp], None if left is None else 0.0, None if right is None else 0.0, period)

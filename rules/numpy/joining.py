@@ -21,7 +21,7 @@ def unjoin(joined: Array, pieces: Sequence[Array], axis: Axis) -> Any:
 
 
 def _parts(joined: Array, pieces: Sequence[Array], axis: Axis) -> Iterator[Array]:
-    """A piece of lower rank was given new axes, and is one entry thick."""
+    """Split an adjoint among the joined pieces. A piece of lower rank was given new axes, and is one entry thick."""
     start = 0
     for piece in pieces:
         if axis is None:
@@ -190,7 +190,7 @@ def raising_index(ndim: int, rank: int, place: int) -> tuple[Any, ...]:
 
 
 def joined_dtype(dtypes: tuple[Any, ...], are_weak: tuple[bool, ...]) -> Any:
-    """A Python scalar is weak: it does not widen the dtype."""
+    """The dtype of the joined array. Python scalars are weak, and do not widen it."""
     kinds = (dtype.type(0).item() if is_weak else dtype for dtype, is_weak in zip(dtypes, are_weak, strict=True))
     return np.result_type(*kinds)
 

@@ -1,4 +1,4 @@
-"""QR, the pseudo-inverse and least squares. Their slopes are those among the matrices of the same rank."""
+"""QR, the pseudo-inverse and least squares, differentiated among the matrices of the same rank."""
 
 from typing import Any
 
@@ -17,7 +17,7 @@ def qr_factors(a: Array, mode: Any) -> Any:
 
 
 def require_independent_columns(r: Array) -> None:
-    """A column that is in the span of those before it leaves only rounding on the diagonal."""
+    """Refuse a column in the span of those before it, which leaves only rounding error on the diagonal."""
     if np.any(np.abs(np.diagonal(r, 0, -2, -1)) <= 16 * np.finfo(r.dtype).eps * np.linalg.norm(r, axis=-2)):
         raise NotImplementedError("the QR factors of a matrix with dependent columns have no derivative")
 
@@ -52,9 +52,10 @@ def qr_factors_tangent(y: Array, a: Array, mode: Any) -> None:
 
 
 def _change_of_completion(q: Array, rest: Array, dq: Array) -> Array:
-    """The whole is a product of one reflection for each column of `q`, so it leaves the columns of [k; I] in place.
+    """The tangent of `rest`, the columns that complete `q` to a unitary matrix.
 
-    It does not turn within their span either, and that settles how `rest` turns within its own.
+    That matrix is a product of one reflection for each column of `q`, so it leaves the columns of [k; I] in place.
+    It does not rotate within their span either, which determines how `rest` rotates within its own.
     """
     size = q.shape[-1]
     k = np.linalg.pinv(np.eye(size, dtype=q.dtype) - q[..., :size, :]) @ rest[..., :size, :]
@@ -84,7 +85,7 @@ adjoint(require_independent_columns, require_negligible_cutoff, constant=True, e
 
 
 def pinv_adjoint(a: Array, inverse: Array, dinverse: Array) -> Array:
-    """The last two terms turn the range and the row space; they vanish for an invertible matrix."""
+    """The adjoint of `pinv`. Its last two terms rotate the range and row space, and vanish if `a` is invertible."""
     transposed, back = dagger(inverse), dagger(dinverse)
     columns, rows = back @ (inverse @ transposed), transposed @ (inverse @ back)
     return (columns - a @ (inverse @ columns)) + (rows - rows @ (inverse @ a)) - transposed @ (dinverse @ transposed)

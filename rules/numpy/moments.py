@@ -13,7 +13,7 @@ from .sums import reduced_count
 
 
 def _deviations(a: Array, axis: Axis, dtype: Any, where: Array, mean: Array) -> Array:
-    """Given a real `dtype`, NumPy takes the mean of the real parts alone."""
+    """The deviations from the mean. Given a real `dtype`, NumPy takes the mean of the real parts alone."""
     terms = np.real(a) if dtype is not None and np.result_type(dtype).kind != "c" else a
     if where is True:
         return a - (terms.mean(axis, keepdims=True) if mean is None else mean)
@@ -176,7 +176,7 @@ def _observation_weights(weights: Array, count: int) -> Array:
 
 
 def transposes_single_row() -> bool:
-    """NumPy 2.2 began to read a single row as one observation, given `rowvar=False`."""
+    """Whether `rowvar=False` makes a single row one observation, as it does from NumPy 2.2."""
     return bool(np.lib.NumpyVersion(np.__version__) >= "2.2.0")
 
 
@@ -225,7 +225,7 @@ def _squeezed(covariance: Array, m: Array, y: Array) -> Array:
 
 
 def clip_rounding(correlation: Array) -> Array:
-    """Only rounding takes a correlation past 1, so this changes no slope."""
+    """Clip correlations to [-1, 1]. Only rounding takes one outside, so the slope stays 1."""
     if np.iscomplexobj(correlation):
         return np.clip(correlation.real, -1, 1) + 1j * np.clip(correlation.imag, -1, 1)
     return np.clip(correlation, -1, 1)

@@ -37,7 +37,7 @@ def matrix_norm(x: Array, *, keepdims: bool = False, ord: Any = "fro") -> Array:
 
 
 def norm_adjoint(dy: Array, y: Array, x: Array, ord: Any, axis: Axis) -> Array:
-    """`y` and `dy` broadcast against `x`."""
+    """The adjoint of a norm. `y` and `dy` must broadcast against `x`."""
     if ord is None or ord == "fro" or ord == "f":
         return _vector_adjoint(dy, y, x, 2, axis)
     if axis is None and x.ndim == 2:

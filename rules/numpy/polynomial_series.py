@@ -195,7 +195,7 @@ for _basis, (_module, _) in _BASES.items():
 
 @adjoint(polyutils.trimseq, composite=True, view="sometimes")
 def trimseq(seq: Array) -> Array:
-    """Arithmetic on series is differentiated from its source. Here, that would lose a zero coefficient's slope."""
+    """Trim trailing zeros without losing their slopes. Arithmetic on series is differentiated from its source."""
     if len(seq) == 0 or seq[-1] != 0:
         return seq
     return without_leading_zeros(np.asarray(seq)[::-1], 0.0)[::-1]

@@ -71,7 +71,7 @@ def without_leading_zeros_rule(y: Array, p: Array, tolerance: float) -> None:
 
 @adjoint(np.poly1d.__init__, composite=True, effects=True)
 def make_poly1d(self: Any, c_or_r: Array, r: bool = False, variable: str | None = None) -> None:
-    """The methods are differentiated from their source. Here, that would lose a zero coefficient's slope."""
+    """Build a `poly1d` without losing a zero coefficient's slope. Its methods are differentiated from source."""
     if isinstance(c_or_r, np.poly1d):
         p, inherited = c_or_r.coeffs, c_or_r.variable
     else:

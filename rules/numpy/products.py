@@ -98,7 +98,7 @@ adjoint(tensordot_axes, constant=True, results=4)
 
 
 def _tensordot_rank(a: int, b: int, axes: Any) -> int | None:
-    """Rank 0 is left unsaid: it would promise a scalar, as other products give, and this gives an array."""
+    """The result's rank. Rank 0 is not declared, since that promises a scalar and `tensordot` gives an array."""
     summed = np.size(next(iter(axes))) if np.iterable(axes) else max(axes, 0)
     return a + b - 2 * int(summed) or None
 

@@ -64,7 +64,7 @@ def quantile_brackets(
 
 
 def weighted_quantile_positions(a: Array, y: Array, axis: Axis, weights: Array) -> Array:
-    """A weighted quantile is one of the entries: the first equal to it that has any weight."""
+    """The entry that each weighted quantile is: the first with that value and a nonzero weight."""
     order, _, merged = reduced_last(a.shape, axis)
     positions = np.arange(a.size).reshape(a.shape).transpose(order).reshape(-1, merged[-1])
     weights = np.asarray(weights)

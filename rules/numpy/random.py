@@ -21,7 +21,7 @@ def methods(name: str) -> list[Any]:
 
 
 def _sized(*operations: Any, rank: Any = None) -> Callable[[Any], Any]:
-    """`rank` is that of a draw without a `size`."""
+    """Register a composition for a draw. `rank` is that of a draw without a `size`."""
     return adjoint(*operations, composite=True, effects=True, dtype=np.float64, shape="size", rank=rank)
 
 

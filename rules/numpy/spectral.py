@@ -20,7 +20,7 @@ from .hermitian import dagger, fold_triangle, mirror_triangle
 
 
 def _noise(values: Array) -> Array:
-    """Values that are closer than this are equal but for rounding."""
+    """The tolerance within which two values count as equal."""
     return 16 * np.finfo(values.dtype).eps * np.abs(values).max(axis=-1, keepdims=True, initial=0.0)
 
 
@@ -47,7 +47,7 @@ def vanishing(s: Array, *dvectors: Array) -> Array:
 
 
 def require_invariance(torque: Array, *dvectors: Array) -> None:
-    """`torque` is the slope along the rotations that leave the decomposition valid."""
+    """Refuse a result with a slope, `torque`, along the rotations that leave the decomposition valid."""
     size = max(np.linalg.norm(each) for each in dvectors)
     if np.any(np.abs(torque) > np.finfo(torque.dtype).eps ** 0.5 * size):
         raise NotImplementedError("the result depends on the arbitrary phase or basis of a decomposition's vectors")
@@ -80,7 +80,7 @@ def _gaps(values: Array) -> Array:
 
 
 def as_far_as_used(vectors: Array, dvalues: Array = None, dvectors: Array = None, dothers: Array = None) -> Array:
-    """The vectors, for an adjoint. In a higher derivative, those that it multiplies by zero need not be determined."""
+    """The vectors, for use in an adjoint. Those that it multiplies by zero may have no derivative themselves."""
     return vectors.copy("K")
 
 
@@ -115,7 +115,7 @@ def _is_repeated(tied: Array) -> Array:
 
 
 def _phase_rate(entries: Array, dentries: Array) -> Array:
-    """The turn that keeps these entries of the vectors real. Beside a zero the phase jumps, and none will do."""
+    """The rate of phase rotation that keeps these entries of the vectors real. At a zero entry there is none."""
     is_small = np.abs(entries) < np.finfo(entries.dtype).eps ** (1 / 3)
     return -1j * np.imag(_divided(dentries, entries, is_small))
 
@@ -203,7 +203,7 @@ def svdvals_tangent(s: Array, x: Array) -> None:
 
 
 def leading_columns(q: Array, dq: Array, count: int) -> tuple[Array, Array]:
-    """The first columns of a unitary matrix, and their adjoint with that of the others, which follow them, added."""
+    """The first columns of a unitary matrix, and their adjoint. That includes the other columns' dependence on them."""
     if q.shape[-1] == count:
         return q, dq
     first, rest, drest = q[..., :count], q[..., count:], dq[..., count:]
@@ -235,7 +235,7 @@ def svd_adjoint(factors: Any, dfactors: Any) -> Array:
 
 
 def change_of_svd(factors: Any, da: Array) -> tuple[Array, Array, Array]:
-    """LAPACK makes real the first row of the smaller of the two factors."""
+    """The tangent of the SVD, in LAPACK's phase convention: the first row of the smaller factor is real."""
     u, s, v = factors[0], factors[1], dagger(factors[2])
     if da.shape[-2] < da.shape[-1]:
         dv, ds, du = _change_of_tall_svd(v, s, u, dagger(da))

@@ -36,7 +36,7 @@ def reduction_layout(shape: tuple[int, ...], axis: Axis, keepdims: bool) -> tupl
 
 
 def reduction_dtype(ufunc: Any, dtype: Any) -> Any:
-    """That in which the ufunc reduces: `hypot`, for one, has no loop for integers."""
+    """The dtype in which the ufunc reduces. `hypot`, for example, has no loop for integers."""
     return ufunc.resolve_dtypes((None, dtype, None), reduction=True)[-1]
 
 

@@ -75,7 +75,7 @@ def deep(x: Any, memo: Any = None) -> Any:
 
 
 def _deep(x: Any, memo: dict[int, Any]) -> Any:
-    """A mutable copy is entered in the memo before it is filled, for it may contain itself."""
+    """Deep-copy a value. A mutable copy enters the memo before it is filled, since it may contain itself."""
     result: Any
     if isinstance(x, np.ndarray):
         return np.copy(x, subok=True) if x.dtype.kind != "O" else copy_of_constant(x)

@@ -1,6 +1,6 @@
-"""Functions that look at values, or at the clock, and hand none of them back.
+"""Functions that inspect values or read the clock, and return none of their arguments.
 
-The engine follows the text and files that they make, and refuses a number that is read back from those.
+The engine tracks the text and files that they make, and refuses a number that is read back from those.
 """
 
 import io

@@ -1,4 +1,4 @@
-"""The numeric builtins, and the functions of `math` that have no twin in NumPy."""
+"""The numeric builtins, and the functions of `math` that NumPy lacks."""
 
 import math
 from collections.abc import Iterable, Sequence

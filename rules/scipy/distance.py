@@ -128,7 +128,7 @@ def _total(terms: Array, w: Array) -> Array:
 
 
 def _along_last_axis(u: Array, v: Array, metric: str, p: Array = 2.0, w: Array = None, V: Array = None) -> Array:
-    """`V` is the variances, or the inverse covariance, of the metrics that need one."""
+    """The distance along the last axis. `V` is the variances or inverse covariance, if the metric needs one."""
     if metric == "sqeuclidean":
         return _total(_absolute_power(u - v, 2), w)
     if metric == "euclidean":
@@ -170,7 +170,7 @@ def _absolute_power(x: Array, p: Array) -> Array:
 
 
 def clip_rounding(x: Array) -> Array:
-    """Only rounding takes a cosine distance out of its range, so this does not change its slope."""
+    """Clip a cosine distance to its range. Only rounding takes one outside, so the slope stays 1."""
     return np.clip(x, 0.0, 2.0)
 
 

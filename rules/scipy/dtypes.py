@@ -9,7 +9,7 @@ from .. import adjoint
 
 
 def dtype_of_call(function: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
-    """Making the call also raises SciPy's own errors for bad input."""
+    """The result's dtype, found by making the call. That also raises SciPy's own errors for bad input."""
     return np.result_type(function(*args, **kwargs))
 
 

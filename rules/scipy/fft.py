@@ -109,7 +109,7 @@ def _resized(array: Array, length: int, axis: int) -> Array:
 
 
 def _trigonometric(transform: Transform, over_all: Transform, ends: tuple[tuple[int, ...], ...]) -> None:
-    """`ends[type]` are the entries of the input that count half, unless the transform is made orthogonal."""
+    """Register a cosine or sine transform. Unless it is orthogonal, the input entries `ends[type]` count half."""
 
     @adjoint(transform, linear=True, rank=lambda x: x)
     def real_transform(

@@ -34,7 +34,7 @@ def fixed_by(x: Array, f: Any, args: tuple[Any, ...]) -> Array:
 
 
 def separate_roots(x: Array, equation: Equation, f: Any, args: tuple[Any, ...], tolerances: Any) -> Array:
-    """For one equation, or an array of them with an unknown each."""
+    """Attach the derivative to the root of one equation, or of an array of equations with one unknown each."""
     slopes = checked_slopes(x, equation, f, args, tolerances)
     return _chord_steps(x, equation, f, args, lambda change: change / slopes)
 
@@ -98,12 +98,12 @@ adjoint(checked_inverse, constant=True, effects=True, dtype=np.float64, rank=2)
 
 
 def _of_unknown(equation: Equation, f: Any, args: tuple[Any, ...]) -> Callable[[Array], Array]:
-    """A callback that is made anew for each call is compiled once if it is closed over, but not as an argument."""
+    """The residual as a function of the unknown. A new callback compiles again as an argument, but not in a closure."""
     return lambda x: equation(x, f, args)
 
 
 def _nearer(x: Array, newton_step: Array, residual: Array, tolerances: Any) -> Array:
-    """A solver's own verdict will not do: it also reports success at a jump, and at a minimum of the residual."""
+    """Take a Newton step, and refuse a long one: solvers also report success at a jump or a minimum."""
     allowed = (_slack(residual) + 10.0 * max(_numbers_in(tolerances), default=0.0)) * (1.0 + np.max(np.abs(x)))
     if not np.all(np.abs(newton_step) <= allowed):
         unsupported("the solver has not converged to a root; check its bracket or guess, and its limit on steps")
@@ -111,7 +111,7 @@ def _nearer(x: Array, newton_step: Array, residual: Array, tolerances: Any) -> A
 
 
 def _require_steady(ratio: Array) -> None:
-    """Beside a multiple root the slope is small but not zero. One Newton step then takes off at least half of it."""
+    """Refuse a multiple root. Near one the slope is small but not zero, and a Newton step at least halves it."""
     if not np.all(np.abs(ratio - 1.0) < 0.1):
         unsupported(_SINGULAR)
 
@@ -121,7 +121,7 @@ def _slack(values: Array) -> float:
 
 
 def _numbers_in(tolerances: Any) -> Iterator[float]:
-    """Each is a number, None, or a solver's options."""
+    """The finite tolerances. Each item is a number, None, or a solver's options."""
     for each in tolerances:
         if isinstance(each, dict):
             yield from _numbers_in(value for name, value in each.items() if name.endswith("tol"))

@@ -12,7 +12,7 @@ from .dtypes import dtype_of_call
 
 
 def _samples_and_steps(y: Array, x: Array, dx: Array, axis: int) -> tuple[Array, Array]:
-    """Both with the axis of integration last."""
+    """The samples and the steps between them, both with the axis of integration last."""
     samples = np.moveaxis(np.asarray(y), axis, -1)
     if x is None:
         return samples, dx if np.ndim(dx) == 0 else np.moveaxis(np.asarray(dx), axis if np.ndim(dx) > 1 else 0, -1)

@@ -267,7 +267,7 @@ def unitary_factor_tangent(u: Array, a: Array) -> None:
 
 
 def _change_of_unitary_factor(u: Array, a: Array, da: Array) -> Array:
-    """This map is its own transpose."""
+    """The tangent of `unitary_factor`. The map is its own transpose, so it is the adjoint too."""
     require_full_rank(a, "the unitary factor of a matrix of deficient rank has no derivative")
     stretch, overlap = dagger(u) @ a, dagger(u) @ da
     turn = scipy.linalg.solve_sylvester(stretch, stretch, overlap - dagger(overlap))

@@ -16,7 +16,7 @@ from .linalg_solvers import checked, refuse_stacks
 
 
 def balancing_scale(a: Array, direction: Array) -> Array:
-    """Dividing by this makes `direction` too small to change how a matrix function treats `a`."""
+    """A divisor that makes `direction` too small to change the algorithm that a matrix function picks for `a`."""
     size, limit = (np.abs(each).max(axis=(-2, -1), keepdims=True, initial=0.0) for each in (direction, a))
     return np.where(size > 0, size, 1) / np.where(limit > 0, np.clip(limit, 1e-8, 1), 1)
 

@@ -31,7 +31,7 @@ def erfi(y: Array, z: Array) -> None:
 
 
 def _erfcx_slope(z: Array, value: Array) -> Array:
-    """Far out, the two terms of the exact formula cancel, so the asymptotic series takes over."""
+    """The slope of `erfcx`. For large `x` the exact formula cancels, so the asymptotic series is used."""
     far = (np.abs(z) > 30.0) & (np.real(z) >= 0)
     u = 0.5 * (1.0 / np.where(far, z, 1.0)) ** 2
     series = u * (1.0 - 3.0 * u * (1.0 - 5.0 * u * (1.0 - 7.0 * u * (1.0 - 9.0 * u * (1.0 - 11.0 * u)))))

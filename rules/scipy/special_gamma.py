@@ -25,7 +25,7 @@ def gammaln(y: Array, x: Array) -> None:
 
 
 def _rgamma_slope(z: Array, value: Array) -> Array:
-    """At the zeros 0, -1, -2, ... digamma is infinite, and the reflection formula gives the slope."""
+    """The slope of `rgamma`. At its zeros 0, -1, -2, ... digamma is infinite, so the reflection formula is used."""
     zero = (z == np.round(np.real(z))) & (np.real(z) <= 0)
     mirror = np.where(zero, 1.0 - z, 1.0)
     reflected = special.gamma(mirror) * (np.cos(np.pi * z) - special.psi(mirror) * np.sin(np.pi * z) / np.pi)

@@ -32,7 +32,7 @@ def _cauchy_ppf(q: Array) -> Array:
 
 
 def _log_normal_mass(a: Array, b: Array) -> Array:
-    """Of the interval from a to b, mirrored to where the tail is accurate."""
+    """The log of the normal probability of [a, b], mirrored to the side where the tail is accurate."""
     low, high = np.where(a > 0, -b, a), np.where(a > 0, -a, b)
     unbounded, top = low == -np.inf, log_ndtr(high)
     gap = np.where(unbounded, -np.inf, log_ndtr(np.where(unbounded, 0.0, low)) - top)

@@ -22,7 +22,10 @@ def discrete(
     cdf: Formula | None = None,
     sf: Formula | None = None,
 ) -> None:
-    """`parameters` has the distribution's signature and returns (loc, *shapes). Formulas take a count, then shapes."""
+    """Register the methods of a discrete distribution.
+
+    `parameters` has the distribution's signature and returns (loc, *shapes). Formulas take a count, then shapes.
+    """
 
     def prepare(k: Array, args: Any, kwds: Any) -> tuple[Array, list[Array]]:
         given = [np.asarray(each, np.float64) for each in parameters(*args, **kwds)]

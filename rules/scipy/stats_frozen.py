@@ -72,7 +72,7 @@ class Frozen:
 
 
 def public_twin(distribution: Any) -> Any:
-    """Freezing copies the distribution, and the rules belong to the original."""
+    """The distribution in `scipy.stats` that this one was copied from by freezing. The rules belong to it."""
     twin: Any = getattr(stats, str(distribution.name), None)
     same = type(twin) is type(distribution) and (twin.a, twin.b) == (distribution.a, distribution.b)
     return twin if same else distribution
@@ -92,7 +92,7 @@ def freezes(distribution: Any) -> None:
 
 
 def _forward(frozen_class: type, *names: str) -> None:
-    """For a distribution that SciPy froze, with constant parameters."""
+    """Register these methods for a distribution that SciPy froze, with constant parameters."""
 
     def register(name: str, method: Any) -> None:
         @adjoint(getattr(frozen_class, name), composite=True)
@@ -108,7 +108,7 @@ _forward(type(stats.norm()), "logpdf", "pdf", "cdf", "logcdf", "sf", "logsf", "p
 
 @dataclass(frozen=True)
 class FrozenNormal:
-    """The same for the multivariate normal."""
+    """Stands in for a frozen multivariate normal whose parameters are being differentiated."""
 
     mean: Array
     cov: Array

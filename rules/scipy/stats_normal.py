@@ -16,7 +16,7 @@ LOG_TWO_PI = math.log(2.0 * math.pi)
 
 
 def _finite(z: Array) -> Array:
-    """For a product with a density, which vanishes faster than z grows."""
+    """`z` with infinities removed, for a product with a density, which vanishes faster than `z` grows."""
     return np.where(np.isinf(z), 0.0, z)
 
 

@@ -103,7 +103,7 @@ def variation(
 
 
 def _beside(weights: Array, a: Array, dtype: Any) -> Array:
-    """The data of a weighted mean."""
+    """The data of a weighted mean, in the precision that it has in common with the weights."""
     return np.asarray(a, dtype) if weights is None else as_precise_as(np.asarray(a, dtype), weights)
 
 
