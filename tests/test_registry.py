@@ -3,12 +3,12 @@
 import importlib
 import importlib.metadata
 import importlib.util
+import sys
 
 from forms import FORMS
 from samples import ALL
 
 from tangentish.objects.callables import display_name
-from tangentish.taped import interpreter
 from tangentish.templates import registry
 
 for entry in importlib.metadata.entry_points(group="tangentish.rules"):
@@ -32,9 +32,9 @@ def test_every_rule_has_a_sample(monkeypatch):
             used.add(rule.template)
         return rule
 
-    monkeypatch.setattr(interpreter, "rule_for", rule_for)
-    monkeypatch.setattr(interpreter.attributes, "rule_for", rule_for)
-    monkeypatch.setattr(interpreter.protocols, "rule_for", rule_for)
+    for name, module in list(sys.modules.items()):
+        if name.startswith(("tangentish.taped.", "tangentish.semantics.")) and hasattr(module, "rule_for"):
+            monkeypatch.setattr(module, "rule_for", rule_for)
     for sample in ALL:
         FORMS["taped"](sample.function, *sample.draw(0))
     # CuPy's transfers have their tests with the stand-in.
