@@ -1,14 +1,14 @@
-"""What CuPy has and NumPy has not: transfers, and random draws on the GPU. Its other functions use NumPy's rules."""
+"""Rules for what only CuPy has: transfers, and random draws on the GPU. Its other functions use NumPy's rules."""
 
 from typing import Any
 
 import cupy
 import numpy as np
 
-from tangentish import adjoint, d
-from tangentish.objects.arrays import may_have_any
-from tangentish.runtime.transfers import device_array
+from tangentish import d
+from tangentish.extend import device_array, may_have_any
 
+from . import adjoint
 from .annotations import Array
 
 

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from tangentish import adjoint, d
-from tangentish.runtime import unbroadcast
-from tangentish.runtime.structures import is_inexact
+from tangentish import d
+from tangentish.extend import is_inexact, unbroadcast
 
+from .. import adjoint
 from ..annotations import Array
 from .precision import as_floats
 
@@ -141,7 +141,7 @@ def meshgrid(*xi: Array, copy: bool = True, sparse: bool = False, indexing: str 
 
 @adjoint(np.indices, composite=True)
 def indices(dimensions: Any, dtype: Any = int, sparse: bool = False) -> Any:
-    """Always a constant. Spelt out, it has a known rank."""
+    """`np.indices`. The result is always constant; the composition only gives it a known rank."""
     grids = np.meshgrid(*[np.arange(length, dtype=dtype) for length in dimensions], sparse=sparse, indexing="ij")
     return grids if sparse else np.array(grids, dtype)
 

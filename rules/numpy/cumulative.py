@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
-from tangentish import adjoint, d, tangent
-from tangentish.objects.arrays import DeviceArray
-from tangentish.runtime import drop_discarded
+from tangentish import d
+from tangentish.extend import DeviceArray, drop_discarded
 
+from .. import adjoint, tangent
 from ..annotations import Array, Axis
 from .along_axis import flat_or_same_rank
 
@@ -56,7 +56,7 @@ adjoint(reduced_last, constant=True, results=3)
 
 
 def _as_cast(a: Array, result: Array) -> Array:
-    """Given a real `dtype`, NumPy drops the imaginary parts before it multiplies."""
+    """The operand as NumPy multiplies it: a real `dtype` drops the imaginary parts."""
     return np.real(a) if np.iscomplexobj(a) and not np.iscomplexobj(result) else a
 
 

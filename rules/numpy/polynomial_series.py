@@ -10,8 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.polynomial import chebyshev, hermite, hermite_e, laguerre, legendre, polynomial, polyutils
 
-from tangentish import adjoint
-
+from .. import adjoint
 from ..annotations import Array
 from .polynomials import default_rcond, fit_columns, without_leading_zeros
 
@@ -196,7 +195,7 @@ for _basis, (_module, _) in _BASES.items():
 
 @adjoint(polyutils.trimseq, composite=True, view="sometimes")
 def trimseq(seq: Array) -> Array:
-    """Arithmetic on series is differentiated from its source. Here, that would lose a zero coefficient's slope."""
+    """Trim trailing zeros without losing their slopes. Arithmetic on series is differentiated from its source."""
     if len(seq) == 0 or seq[-1] != 0:
         return seq
     return without_leading_zeros(np.asarray(seq)[::-1], 0.0)[::-1]

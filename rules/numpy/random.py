@@ -12,8 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.random import Generator, RandomState
 
-from tangentish import adjoint
-
+from .. import adjoint
 from ..annotations import Array
 
 
@@ -22,7 +21,7 @@ def methods(name: str) -> list[Any]:
 
 
 def _sized(*operations: Any, rank: Any = None) -> Callable[[Any], Any]:
-    """`rank` is that of a draw without a `size`."""
+    """Register a composition for a draw. `rank` is that of a draw without a `size`."""
     return adjoint(*operations, composite=True, effects=True, dtype=np.float64, shape="size", rank=rank)
 
 

@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
-from tangentish import adjoint, d
-from tangentish.runtime import drop_discarded, snapshot, unbroadcast
-from tangentish.runtime.structures import is_inexact
+from tangentish import d
+from tangentish.extend import drop_discarded, is_inexact, snapshot, unbroadcast
 
+from .. import adjoint
 from ..annotations import Array, Axis
 
 _LOGICAL = (np.logical_and, np.logical_or, np.logical_xor)
@@ -36,7 +36,7 @@ def reduction_layout(shape: tuple[int, ...], axis: Axis, keepdims: bool) -> tupl
 
 
 def reduction_dtype(ufunc: Any, dtype: Any) -> Any:
-    """That in which the ufunc reduces: `hypot`, for one, has no loop for integers."""
+    """The dtype in which the ufunc reduces. `hypot`, for example, has no loop for integers."""
     return ufunc.resolve_dtypes((None, dtype, None), reduction=True)[-1]
 
 

@@ -5,8 +5,7 @@ from typing import Any
 import numpy as np
 from scipy import special, stats
 
-from tangentish import adjoint
-
+from .. import adjoint
 from ..annotations import Array, Axis
 from ..numpy.precision import as_floats, as_precise_as
 from ..numpy.sums import reduced_count
@@ -104,7 +103,7 @@ def variation(
 
 
 def _beside(weights: Array, a: Array, dtype: Any) -> Array:
-    """The data of a weighted mean."""
+    """The data of a weighted mean, in the precision that it has in common with the weights."""
     return np.asarray(a, dtype) if weights is None else as_precise_as(np.asarray(a, dtype), weights)
 
 

@@ -1,11 +1,10 @@
-"""Turn a `tangent` template into a function of the tangents that are not zero."""
+"""Turn a `tangent` template into a function of the active operands' tangents."""
 
 from dataclasses import dataclass
 from typing import Any
 
 import gast
 
-from ..objects import callables
 from ..syntax import source, trees
 from ..syntax.trees import Node
 from .functions import DerivativesAsVariables, as_function, derivative_name, names_in, returning, update
@@ -14,9 +13,9 @@ from .rule import Rule
 
 @dataclass(frozen=True)
 class Term:
-    """Part of a result's tangent: `function(*tangents of the operands, *inputs)` returns it in a tuple of one.
+    """One term of a result's tangent: `function(*tangents of the operands, *inputs)` returns it in a 1-tuple.
 
-    Without a function, it is the operation itself, given those tangents in place of the operands.
+    If `function` is None, the term is the operation itself, with those tangents in place of the operands.
     """
 
     operands: tuple[str, ...]
@@ -28,7 +27,7 @@ def from_template(rule: Rule, operands: tuple[str, ...], guarded: bool = False) 
     tree, own = source.definition(rule.tangent), rule.tangent_names
     idle = {derivative_name(own[name]): own[name] for name in rule.signature.parameters if name not in operands}
     body = DerivativesAsVariables().visit(trees.clone(tree)).body
-    if callables.is_ours(rule.tangent):
+    if rule.trusted_tangent:
         body = [_WithoutZeroTerms(set(idle)).visit(statement) for statement in body]
     zeros = [trees.assign(trees.store(zero), trees.call(trees.load("<zero>"), trees.load(idle[zero]))) for zero in idle]
     result, tangents = derivative_name(own[rule.result]), [derivative_name(own[name]) for name in operands]
@@ -40,7 +39,7 @@ def from_template(rule: Rule, operands: tuple[str, ...], guarded: bool = False) 
 
 
 class _WithoutZeroTerms(gast.NodeTransformer):  # type: ignore[misc]
-    """A sum may get a smaller shape by losing a term, which only the built-in templates are known to allow for."""
+    """Drop the zero terms of sums. That can shrink a sum's shape, so it is done only to trusted templates."""
 
     def __init__(self, zeros: set[str]) -> None:
         self.zeros = zeros
