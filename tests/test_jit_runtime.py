@@ -6,6 +6,7 @@ import stat
 import numpy as np
 import pytest
 
+from tangentish import tuning
 from tangentish.backends.native.runtime import cache, cos, exp, expm1, log, log1p, numba_kernel, sin, tanh
 
 FUNCTIONS = np.exp, np.expm1, np.log, np.log1p, np.tanh, np.sin, np.cos
@@ -91,7 +92,7 @@ def test_a_folder_that_cannot_be_made_costs_only_the_caching(folder):
 
 
 def test_the_oldest_files_make_way(folder, monkeypatch):
-    monkeypatch.setattr(cache, "MAX_FILES", 4)
+    monkeypatch.setattr(tuning, "MAX_CACHE_FILES", 4)
     for age in range(5):
         cache.write(str(age), b"code")
         os.utime(folder / str(age), (age, age))

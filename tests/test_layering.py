@@ -7,7 +7,7 @@ import tangentish
 
 # Each may import those after it.
 LAYERS = """__main__ export interop api driver backends taped autodiff optimize
-            analysis frontend ir semantics templates syntax runtime objects limits errors"""
+            analysis frontend ir semantics templates syntax runtime objects limits tuning errors"""
 ROOT = pathlib.Path(tangentish.__file__).parent
 
 

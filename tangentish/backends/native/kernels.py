@@ -19,7 +19,8 @@ from ..python.constants import Constants, Subroutine
 from ..python.faster_calls import use_faster_calls
 from ..python.module import define_function
 from .loops import code, layouts
-from .loops.code import Apply, Assign, Expression, Use, one_or_tuple
+from .loops import opcodes as ops
+from .loops.code import Assign, Expression
 from .loops.integers import Variable
 from .loops.values import Handle, Stack, Uncompilable
 from .lower import boundary, callbacks
@@ -30,7 +31,7 @@ from .optimize.fusion import fuse
 from .optimize.polling import add_polls
 from .optimize.storage import place_arrays
 from .optimize.threads import SharedPass, share_passes
-from .printing import RUNTIME, Printer
+from .printing import Printer
 from .unit_axes import Units, of_item
 
 
@@ -107,7 +108,7 @@ class Kernel:
             declarations.append(boundary.give_back(w, w.values[var], self._may_copy(var), values, self.fresh))
         self.result = declarations[0] if len(declarations) == 1 else tuple(declarations)
         w.origin = Origin(w.origin.location)
-        w.add(Assign((), Apply("return {0}", (one_or_tuple(values),), acts=True), w.origin, ends_iteration=True))
+        w.add(Assign((), ops.RETURN(ops.one_or_tuple(values)), w.origin, ends_iteration=True))
 
     def _receive(self, var: Var) -> boundary.Parameter:
         w, aliases, units, hint = self.w, self.facts.aliases, self.facts.units, var.name or "value"
@@ -165,9 +166,8 @@ class Kernel:
         """The variables through which it writes the caller's memory, and those after which it may yet give up."""
         written, undone, may_fail = list[Variable](), list[Variable](), False
         for statement in reversed(self.body[:-1]):
-            may_fail |= any(map(code.acts, code.statements_in([statement])))
-            changed = (each.variable for each in code.accesses([statement]) if each.use in (Use.WRITE, Use.ADD))
-            outer = [each for each in changed if self._is_callers(each)]
+            may_fail |= any(map(code.has_effects, code.statements_in([statement])))
+            outer = [each for each in code.written_by(statement) if self._is_callers(each)]
             written += outer
             undone += outer if may_fail else []
         leaving = [each for each in (*self.fresh, *self.w.kept) if self._is_callers(each)]
@@ -207,7 +207,7 @@ class Kernel:
             "loops": self.has_loop,
         }
         keywords = [gast.keyword(key, constants.spell(value)) for key, value in options.items() if value]
-        function.decorator_list = [gast.Call(constants.from_module(RUNTIME, "numba_kernel"), [], keywords)]
+        function.decorator_list = [gast.Call(constants.from_module(ops.RUNTIME, "numba_kernel"), [], keywords)]
         return [function]
 
     def _pass_definition(
@@ -217,7 +217,7 @@ class Kernel:
         printer.groups = outer.groups
         function = trees.function(name, ["memory", *map(printer.name, shared.parameters)], [])
         function.body = printer.block(shared.body, ())
-        function.decorator_list = [constants.from_module(RUNTIME, "numba_pass")]
+        function.decorator_list = [constants.from_module(ops.RUNTIME, "numba_pass")]
         return [function]
 
 

@@ -1,12 +1,12 @@
-"""Write a compiled function as Python, with the user's names and each statement quoted above its code."""
+"""Print the loop IR as Python for Numba, with the user's names and each source statement quoted above its code."""
 
 import collections
+import functools
 import itertools
 import keyword
 import math
-import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import gast
@@ -16,21 +16,9 @@ from ...syntax import trees
 from ...syntax.trees import Node
 from ..python.constants import Constants, Subroutine
 from ..python.printer import comment
-from .loops.code import (
-    Apply,
-    Assign,
-    Branch,
-    Element,
-    Expression,
-    For,
-    Literal,
-    Statement,
-    Store,
-    While,
-    Whole,
-    expressions_of,
-    statements_in,
-)
+from .loops import code
+from .loops import opcodes as ops
+from .loops.code import Apply, Assign, Branch, Element, Expression, For, Function, Literal, Statement, Store
 from .loops.integers import Linear, Symbol, Variable
 from .loops.values import Stack
 from .lower.boundary import OrNone, declared
@@ -38,26 +26,24 @@ from .optimize.aliasing import Aliasing
 from .optimize.threads import SharedPass
 from .runtime.notation import CLASSES
 
-RUNTIME = "tangentish.backends.native.runtime"
-
-_WORD = re.compile(r"(?<![\w.'])[a-z]\w*(?=[(.])")  # a function or a module
-_BUILTINS = ("abs", "complex", "float", "len", "max", "min", "not", "range")
+_RESERVED = ("memory", "np", "math", "abs", "complex", "float", "len", "max", "min", "range")
 _COUNTERS = "ijklmpqr"
 
 
 class Printer:
+    """Prints one function. `inlined` has the expressions to print in the place of single-use scalars."""
+
     def __init__(
         self, body: list[Statement], inlined: dict[Variable, Expression], aliasing: Aliasing, constants: Constants
     ) -> None:
         self.inlined, self.aliasing, self.constants = inlined, aliasing, constants
-        everything = [*statements_in(body), *(Assign((), each, body[0].origin) for each in inlined.values())]
-        templates = {getattr(each, "template", "") for statement in everything for each in expressions_of(statement)}
-        words = sorted({word for template in templates for word in _WORD.findall(template)})
-        self.functions = {
-            word: constants.from_module(RUNTIME, word).id for word in words if word not in (*_BUILTINS, "np", "math")
-        }
-        self.taken = {"memory", "np", "math", *_BUILTINS, *self.functions.values()}
-        self.counters: set[str] = set()  # every name that a counter has had, for other counters to have again
+        parts = [
+            *code.parts_of(*inlined.values()),
+            *itertools.chain(*map(code.expressions_of, code.statements_in(body))),
+        ]
+        called = {each.name for each in code.functions_in(parts) if each.module == ops.RUNTIME}
+        self.taken = {*_RESERVED, *(constants.from_module(ops.RUNTIME, name).id for name in sorted(called))}
+        self.counters: set[str] = set()  # the names of loop counters, which only other counters may reuse
         self.names: dict[Variable, str] = {}
         self.groups: dict[object, int] = collections.defaultdict(itertools.count(1).__next__)
         self.packed: set[Variable] = set()
@@ -76,6 +62,7 @@ class Printer:
         return self.groups[self.aliasing.group(variable)]
 
     def notation(self, of: Any) -> str:
+        """A type, as `runtime/notation.py` reads it."""
         match of:
             case Variable(is_scalar=True):
                 return self.notation(of.dtype)
@@ -94,85 +81,102 @@ class Printer:
                 return ("{{{}}}" if stack.variable in self.packed else "[{}]").format(self.notation(stack))
         return "None" if of is None else "bool_" if of is np.bool_ else str(of.__name__)
 
-    def text(self, expression: Expression) -> str:
+    def node(self, expression: Expression, bound: Sequence[Node] = ()) -> Node:
+        """Inside a formula, `bound` has the nodes of its operands."""
         match expression:
             case Literal(value, dtype):
                 return self._literal(value, dtype)
             case Linear():
                 return self._linear(expression)
             case Element(variable) if variable in self.inlined:
-                return self.text(self.inlined[variable])
+                return self.node(self.inlined[variable])
             case Element(variable) if not variable.is_scalar:
-                return f"{self.name(variable)}[{', '.join(map(self.text, expression.kept_indices)) or '()'}]"
-            case Element(variable) | Whole(variable):
-                return self.name(variable)
-            case Apply(template, operands):
-                template = _WORD.sub(lambda word: self.functions.get(word[0], word[0]), template)
-                return template.format(*(f"({self.text(each)})" for each in operands))
-        return repr(self.notation(expression.of))
+                return self.node(ops.ITEM(code.Whole(variable), ops.one_or_tuple(expression.kept_indices)))
+            case Element(variable) | code.Whole(variable):
+                return trees.load(self.name(variable))
+            case code.Operand(place):
+                return bound[place]
+            case Apply(opcode, operands):
+                return self._spelt(opcode.spelling, [self.node(each, bound) for each in operands])
+        return trees.constant(self.notation(expression.of))
 
-    def _literal(self, value: Any, dtype: Any) -> str:
+    def _spelt(self, spelling: Any, operands: list[Node]) -> Node:
+        match spelling:
+            case Apply():
+                return self.node(spelling, operands)
+            case Function(module, name, takes_workspace):
+                function = trees.load(name) if module == "builtins" else self.constants.from_module(module, name)
+                return trees.call(function, *[trees.load("memory")] * takes_workspace, *operands)
+            case gast.operator():
+                return functools.reduce(lambda left, right: gast.BinOp(left, spelling, right), operands)
+            case gast.cmpop():
+                return gast.Compare(operands[0], [spelling] * len(operands[1:]), operands[1:])
+            case gast.unaryop():
+                return gast.UnaryOp(spelling, *operands)
+        return spelling(*operands)
+
+    def _literal(self, value: Any, dtype: Any = None) -> Node:
         if isinstance(value, SharedPass):
-            return self.passes[value]
+            return trees.load(self.passes[value])
         if isinstance(value, Subroutine):
-            return repr(self.constants.spell(value).id)
+            return trees.constant(self.constants.spell(value).id)
         if dtype is np.complex128:
-            parts = (self._literal(each, np.float64) for each in (complex(value).real, complex(value).imag))
-            return "complex({}, {})".format(*parts)
-        if dtype not in (np.float32, np.float64):
-            return repr(value)
-        text = (
-            repr(float(value))
-            if math.isfinite(value)
-            else repr(float(value)).replace("inf", "np.inf").replace("nan", "np.nan")
-        )
-        return f"np.float32({text})" if dtype is np.float32 else text
+            return trees.call(trees.load("complex"), *map(self._literal, (complex(value).real, complex(value).imag)))
+        if dtype is np.float32:
+            return self.node(ops.convert_to(dtype)(float(value)))
+        value = float(value) if dtype is np.float64 else value
+        if math.copysign(1, value) < 0 and not math.isnan(value):
+            return self.node(ops.NEG(-value))
+        return trees.constant(value) if math.isfinite(value) else self.constants.spell(value)
 
-    def _linear(self, linear: Linear) -> str:
+    def _linear(self, linear: Linear) -> Node:
+        """Counters come first, and subtracted terms last."""
         factors, constant = linear.terms
-        terms = [(factor, self.name(symbol)) for symbol, factor in sorted(factors.items(), key=_reading_order)]
-        parts = [(factor, name if abs(factor) == 1 else f"{abs(factor)} * {name}") for factor, name in terms]
-        parts += [(constant, str(abs(constant)))] if constant or not parts else []
-        parts.sort(key=lambda part: part[0] < 0)
-        return " ".join(f"{'-' if factor < 0 else '+'} {part}" for factor, part in parts).removeprefix("+ ")
+        symbols = sorted(factors, key=lambda each: (not each.span, each.order))
+        terms: list[tuple[int, Node]] = [(factors[each], trees.load(self.name(each))) for each in symbols]
+        terms += [(constant, None)] if constant or not terms else []
 
-    def node(self, text: str) -> Node:
-        tree = gast.parse(text).body[0]
-        for each in gast.walk(tree):
-            if isinstance(each, gast.Name) and each.id in ("np", "math"):
-                self.constants.from_module({"np": "numpy"}.get(each.id, each.id), "inf")
-        return tree
+        def term(factor: int, name: Node) -> Node:
+            if name and abs(factor) == 1:
+                return name if factor > 0 else gast.UnaryOp(gast.USub(), name)
+            return gast.BinOp(self._literal(factor), gast.Mult(), name) if name else self._literal(factor)
+
+        first, *rest = sorted(terms, key=lambda each: each[0] < 0)
+        total = term(*first)
+        for factor, name in rest:
+            total = gast.BinOp(total, gast.Sub() if factor < 0 else gast.Add(), term(abs(factor), name))
+        return total
 
     def block(self, body: list[Statement], quoted: tuple[str, ...], counters: tuple[str, ...] = ()) -> list[Node]:
-        """`quoted` is the comment already in force."""
+        """`quoted` is the source text that the last comment showed, and `counters` the names of the enclosing loops."""
         nodes: list[Node] = []
         for statement in body:
-            is_incidental = isinstance(statement, Assign) and (statement.is_check or statement.ends_iteration)
+            is_incidental = isinstance(statement, Assign) and (statement.is_guard or statement.ends_iteration)
             if (quote := statement.origin.quote) and quote != quoted and not is_incidental:
                 nodes += [comment("")] * bool(nodes) + list(map(comment, quoted := quote))
-            nodes += self._statement(statement, quoted, counters)
+            nodes.append(self._statement(statement, quoted, counters))
         return nodes or [gast.Pass()]
 
-    def _statement(self, statement: Statement, quoted: tuple[str, ...], counters: tuple[str, ...]) -> list[Node]:
+    def _statement(self, statement: Statement, quoted: tuple[str, ...], counters: tuple[str, ...]) -> Node:
         match statement:
             case Store(target, value, _, update):
-                return [self.node(f"{self.text(target)} {update}= {self.text(value)}")]
+                left, right = self.node(target), self.node(value)
+                return gast.AugAssign(left, update.spelling, right) if update else trees.assign(left, right)
+            case Assign((), value):
+                return node if isinstance(node := self.node(value), gast.stmt) else gast.Expr(node)
             case Assign(targets, value):
-                return [self.node(f"{', '.join(map(self.name, targets))}{' = ' * bool(targets)}{self.text(value)}")]
+                return trees.assign(self.node(ops.one_or_tuple(map(code.Whole, targets))), self.node(value))
             case For(counter, (start, stop, step), body):
                 bounds = [start, stop, step] if not step.same(1) else [stop] if start.same(0) else [start, stop]
-                header = f"range({', '.join(map(self.text, bounds))})"
-                name = self._counter(counter, counters)
-                node = self.node(f"for {name} in {header}: pass")
-                node.body = self.block(body, quoted, (*counters, name))
-            case While(test, body):
-                node = self.node(f"while {self.text(test)}: pass")
-                node.body = self.block(body, quoted, counters)
+                span, name = self.node(ops.RANGE(*bounds)), self._counter(counter, counters)
+                return gast.For(trees.store(name), span, self.block(body, quoted, (*counters, name)), [], None)
+            case code.While(test, body):
+                return gast.While(self.node(test), self.block(body, quoted, counters), [])
             case Branch(test, _, then, orelse, breaks):
-                node = self.node(f"if {'not ' * bool(orelse and not then)}({self.text(test)}): break")
+                node = gast.If(self.node(ops.NOT(test) if orelse and not then else test), [gast.Break()], [])
                 node.body = node.body if breaks else self.block(then or orelse, quoted, counters)
                 node.orelse = self.block(orelse, quoted, counters) if then and orelse else []
-        return [node]
+        return node
 
     def _counter(self, counter: Symbol, in_use: tuple[str, ...]) -> str:
         candidates = _numbered(counter.hint) if counter.hint else itertools.chain(_COUNTERS, _numbered("i"))
@@ -182,10 +186,6 @@ class Printer:
 
     def parameter(self, variable: Variable, declaration: Any) -> Node:
         return gast.Name(self.name(variable), gast.Param(), trees.constant(self.notation(declaration)), None)
-
-
-def _reading_order(term: tuple[Symbol, int]) -> Any:
-    return not term[0].span, term[0].order
 
 
 def _numbered(hint: str) -> Iterable[str]:

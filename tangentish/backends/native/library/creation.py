@@ -7,8 +7,9 @@ import numpy as np
 
 from .... import runtime
 from ....ir import dtypes
+from ..loops import opcodes as ops
 from ..loops import stacks
-from ..loops.code import Literal, chain
+from ..loops.code import Literal
 from ..loops.integers import LARGEST_FACTOR, ZERO, Linear
 from ..loops.values import (
     Array,
@@ -81,9 +82,9 @@ def _from_entries(w: Writer, stack: Stack) -> Array:
         if unsure := [each for each in mixed.mixed_in(entry) if len(dtypes.in_numpy(each.dtypes)) > 1]:
             leaves = (each for each in _leaves(entry) if isinstance(each, Scalar))
             tests = [mixed.has_class(each, mixed.with_dtype(each.dtypes, first.dtype)) for each in leaves]
-            w.store(has_dtype, chain(" | ", [has_dtype, *tests], np.bool_))
+            w.store(has_dtype, ops.OR(has_dtype, *tests, dtype=np.bool_))
     if unsure:  # the widest class that the entries may have decides the dtype only if one of them has it
-        w.require("{0}", has_dtype)
+        w.require(ops.IDENTITY, has_dtype)
     return result
 
 
@@ -100,7 +101,7 @@ lowers(np.ascontiguousarray)(lambda w, a: _asarray(w, a if as_array(w, a).shape 
 def _finite(w: Writer, a: Any) -> Array:
     if kind_of((array := as_array(w, a)).dtype) != "f":
         raise Uncompilable("a check of this dtype")
-    require_everywhere(w, "math.isfinite({0})", array)
+    require_everywhere(w, ops.IS_FINITE, array)
     return array
 
 
@@ -184,7 +185,7 @@ def _add_items(w: Writer, shadow: Any, adjoint: Any) -> None:
     if shadow is None or adjoint is None:
         return
     if isinstance(shadow, Array):
-        w.assign(shadow, _cast_like(w, adjoint, shadow.dtype), "+")
+        w.assign(shadow, _cast_like(w, adjoint, shadow.dtype), ops.ADD)
     elif isinstance(shadow, tuple | list) and isinstance(adjoint, tuple | list):
         for pair in zip(shadow, adjoint, strict=False):
             _add_items(w, *pair)

@@ -5,8 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from ..loops.code import Apply, affine, cast
+from ..loops import opcodes as ops
+from ..loops.code import Apply, Opcode, formula
 from ..loops.integers import Linear
+from ..loops.opcodes import WHERE, A, B, C, D
 from ..loops.values import Array, Scalar, Uncompilable, constant, integer
 from ..loops.writer import Writer
 from ..runtime.notation import LARGEST_INTEGER
@@ -22,30 +24,30 @@ def _offset(option: Any) -> int:
     return offset
 
 
-def _band(test: str, w: Writer, N: Any, M: Any = None, k: Any = 0, dtype: Any = None) -> Array:
+def _band(test: Opcode, w: Writer, N: Any, M: Any = None, k: Any = 0, dtype: Any = None) -> Array:
     for length in (shape := (integer(N), integer(N if M is None else M))):
         w.require_at_least_zero(length)
-    return w.tabulate(dtype_of(dtype), shape, lambda at: Apply(test, (at[0] + _offset(k), at[1]), np.bool_))
+    return w.tabulate(dtype_of(dtype), shape, lambda at: test(at[0] + _offset(k), at[1], dtype=np.bool_))
 
 
-eye = lowers(np.eye)(functools.partial(_band, "{0} == {1}"))
-lowers(np.tri)(functools.partial(_band, "{0} >= {1}"))
+eye = lowers(np.eye)(functools.partial(_band, ops.EQ))
+lowers(np.tri)(functools.partial(_band, ops.GE))
 lowers(np.identity)(lambda w, n, dtype=None: eye(w, n, dtype=dtype))
 
 
-def _triangle(test: str, w: Writer, m: Any, k: Any = 0) -> Array:
+def _triangle(test: Opcode, w: Writer, m: Any, k: Any = 0) -> Array:
     if len((array := as_array(w, m)).shape) < 2:
         raise Uncompilable("a triangle of a vector")
 
     def entry(at: Any) -> Apply:
-        operands = at[-2] + _offset(k), at[-1], array[at], cast(Scalar.of(False)[()], array.dtype)
-        return Apply(f"where({test}, {{2}}, {{3}})", operands, array.dtype)
+        operands = at[-2] + _offset(k), at[-1], array[at], ops.cast(Scalar.of(False)[()], array.dtype)
+        return formula(WHERE(test(A, B), C, D))(*operands, dtype=array.dtype)
 
     return w.tabulate(array.dtype, array.shape, entry)
 
 
-tril = lowers(np.tril)(functools.partial(_triangle, "{0} >= {1}"))
-lowers(np.triu)(functools.partial(_triangle, "{0} <= {1}"))
+tril = lowers(np.tril)(functools.partial(_triangle, ops.GE))
+lowers(np.triu)(functools.partial(_triangle, ops.LE))
 
 
 @lowers(np.diagonal, ".diagonal")
@@ -57,10 +59,10 @@ def diagonal(w: Writer, a: Any, offset: Any = 0) -> Array:
     w.require_at_least_zero(rows)
     w.require_at_least_zero(columns)
     if (excess := (rows - columns).constant) is None:
-        length = w.computed("min({0}, {1})", rows, columns, hint="length", least=0)
+        length = w.computed(ops.MIN, rows, columns, hint="length", least=0)
     else:
         length = columns if excess > 0 else rows
-    view: Array = a.view([length], lambda at: [affine(at[0], 1, Linear.of(start)) for start in (down, across)])
+    view: Array = a.view([length], lambda at: [ops.affine(at[0], 1, Linear.of(start)) for start in (down, across)])
     return view
 
 
@@ -90,8 +92,9 @@ def _halved(w: Writer, matrix: Array, lower: Any) -> Array:
     if len(matrix.shape) != 2 or matrix.dtype is not np.float64:
         raise FasterInNumPy
     w.equate(*matrix.shape)
-    template = f"where({{0}} {'>' if constant(lower) else '<'} {{1}}, {{2}}, where({{0}} == {{1}}, 0.5 * {{2}}, 0.0))"
-    return w.tabulate(matrix.dtype, matrix.shape, lambda at: Apply(template, (*at, matrix[at]), matrix.dtype))
+    is_inside = ops.GT if constant(lower) else ops.LT
+    entry = formula(WHERE(is_inside(A, B), C, WHERE(ops.EQ(A, B), ops.MUL(0.5, C), 0.0)))
+    return w.tabulate(matrix.dtype, matrix.shape, lambda at: entry(*at, matrix[at], dtype=matrix.dtype))
 
 
 def _symmetrised(w: Writer, matrix: Array) -> Array:

@@ -8,63 +8,75 @@ from typing import Any
 
 import numpy as np
 
+from .... import tuning
 from ....ir import dtypes
 from ....ir.dtypes import DTypes
 from ....ir.types import PYTHON_SCALARS
-from ..loops.code import Apply, Expression, Literal, cast
+from ..loops import opcodes as ops
+from ..loops.code import Expression, Literal, Opcode, formula
 from ..loops.integers import ONE, Linear
+from ..loops.opcodes import A, B, C, cast
 from ..loops.values import Array, Numeric, Scalar, Uncompilable, integer, kind_of, machine_type, tag_for
 from ..loops.writer import Writer
 from ..runtime.notation import LARGEST_INTEGER
 from . import mixed
 from .table import FasterInNumPy, lowers
 
-# For each ufunc, a template by the kinds of dtype that it is for: bool, int, float and complex.
-_TEMPLATES: dict[Any, dict[str, str]] = {
-    np.add: {"ifc": "{0} + {1}", "b": "{0} | {1}"},
-    np.subtract: {"ifc": "{0} - {1}"},
-    np.multiply: {"ifc": "{0} * {1}", "b": "{0} & {1}"},
-    np.divide: {"fc": "{0} / {1}"},
-    np.negative: {"ifc": "-{0}"},
-    np.positive: {"ifc": "{0}"},
-    np.conjugate: {"if": "{0}", "c": "{0}.conjugate()"},
-    np.absolute: {"ifc": "abs({0})"},
-    np.fabs: {"f": "abs({0})"},
-    np.square: {"f": "power({0}, 2)", "ic": "{0} * {0}"},
-    np.reciprocal: {"f": "power({0}, -1)"},
-    np.maximum: {"f": "larger({0}, {1})", "i": "max({0}, {1})"},
-    np.minimum: {"f": "smaller({0}, {1})", "i": "min({0}, {1})"},
-    np.sign: {"f": "sign({0})"},
-    np.logaddexp: {"f": "logaddexp({0}, {1})"},
-    np.bitwise_and: {"bi": "{0} & {1}"},
-    np.bitwise_or: {"bi": "{0} | {1}"},
-    np.bitwise_xor: {"bi": "{0} ^ {1}"},
-    np.invert: {"b": "not {0}", "i": "~{0}"},
-    # Numba gives 0 for the lowest integer divided by -1, which wraps in NumPy.
-    np.floor_divide: {"i": "where({1} == -1, -{0}, {0} // {1})", "f": "floor_divide({0}, {1})"},
-    np.remainder: {"i": "{0} % {1}", "f": "remainder({0}, {1})"},
-    **{getattr(np, name): {"f": f"{name}({{0}})"} for name in ("sqrt", "floor", "ceil", "trunc", "rint")},
-    np.exp: {"c": "np.exp({0})"},
+IS_NOT_NAN = formula(ops.EQ(A, A))
+_SQUARE = formula(ops.MUL(A, A))
+# Numba gives 0 for the lowest integer divided by -1, which wraps in NumPy.
+_WRAPPING_FLOOR_DIV = formula(ops.WHERE(ops.EQ(B, -1), ops.NEG(A), ops.FLOOR_DIV(A, B)))
+
+# The opcode of each ufunc, by the kinds of dtype that it serves: bool, int, float and complex.
+_ARITHMETIC: dict[Any, dict[str, Opcode]] = {
+    np.add: {"ifc": ops.ADD, "b": ops.OR},
+    np.subtract: {"ifc": ops.SUB},
+    np.multiply: {"ifc": ops.MUL, "b": ops.AND},
+    np.divide: {"fc": ops.DIV},
+    np.negative: {"ifc": ops.NEG},
+    np.positive: {"ifc": ops.IDENTITY},
+    np.conjugate: {"if": ops.IDENTITY, "c": ops.CONJUGATE},
+    np.absolute: {"ifc": ops.ABS},
+    np.fabs: {"f": ops.ABS},
+    np.square: {"f": formula(ops.POWER(A, 2)), "ic": _SQUARE},
+    np.reciprocal: {"f": formula(ops.POWER(A, -1))},
+    np.maximum: {"f": ops.LARGER, "i": ops.MAX},
+    np.minimum: {"f": ops.SMALLER, "i": ops.MIN},
+    np.logaddexp: {"f": ops.LOGADDEXP},
+    np.bitwise_and: {"bi": ops.AND},
+    np.bitwise_or: {"bi": ops.OR},
+    np.bitwise_xor: {"bi": ops.XOR},
+    np.invert: {"b": ops.NOT, "i": ops.INVERT},
+    np.floor_divide: {"i": _WRAPPING_FLOOR_DIV, "f": ops.FLOAT_FLOOR_DIV},
+    np.remainder: {"i": ops.MOD, "f": ops.FLOAT_MOD},
+    np.sqrt: {"f": ops.SQRT},
+    np.sign: {"f": ops.SIGN},
+    np.floor: {"f": ops.FLOOR},
+    np.ceil: {"f": ops.CEIL},
+    np.trunc: {"f": ops.TRUNC},
+    np.rint: {"f": ops.RINT},
+    np.exp: {"c": ops.COMPLEX_EXP},
 }
-_TESTS: dict[Any, dict[str, str]] = {
-    np.less: {"if": "{0} < {1}"},
-    np.less_equal: {"if": "{0} <= {1}"},
-    np.greater: {"if": "{0} > {1}"},
-    np.greater_equal: {"if": "{0} >= {1}"},
-    np.equal: {"bifc": "{0} == {1}"},
-    np.not_equal: {"bifc": "{0} != {1}"},
-    np.logical_and: {"b": "{0} & {1}"},
-    np.logical_or: {"b": "{0} | {1}"},
-    np.logical_not: {"b": "not {0}"},
-    **{getattr(np, name): {"f": f"math.{name}({{0}})"} for name in ("isnan", "isinf", "isfinite")},
+_TESTS: dict[Any, dict[str, Opcode]] = {
+    np.less: {"if": ops.LT},
+    np.less_equal: {"if": ops.LE},
+    np.greater: {"if": ops.GT},
+    np.greater_equal: {"if": ops.GE},
+    np.equal: {"bifc": ops.EQ},
+    np.not_equal: {"bifc": ops.NE},
+    np.logical_and: {"b": ops.AND},
+    np.logical_or: {"b": ops.OR},
+    np.logical_not: {"b": ops.NOT},
+    **{getattr(np, name): {"f": ops.MATH[name]} for name in ("isnan", "isinf", "isfinite")},
 }
-# The runtime has a form of these that vectorises. A single number goes to the C library, like the others.
-_VECTORISED = ("exp", "expm1", "log", "log1p", "tanh", "sin", "cos")
-_OTHERS = ("tan", "sinh", "cosh", "log2", "log10", "hypot", "copysign")
+# On arrays these use the runtime's forms, which vectorise. A single number goes to the C library.
+_VECTORISED = {np.exp: ops.EXP, np.expm1: ops.EXPM1, np.log: ops.LOG, np.log1p: ops.LOG1P}
+_VECTORISED |= {np.tanh: ops.TANH, np.sin: ops.SIN, np.cos: ops.COS}
+_SAME_NAME = (*_VECTORISED, np.tan, np.sinh, np.cosh, np.log2, np.log10, np.hypot, np.copysign)
 _INVERSES = ("sin", "cos", "tan", "tan2", "sinh", "cosh", "tanh")
-_IN_C = {getattr(np, name): name for name in (*_VECTORISED, *_OTHERS)}
-_IN_C |= {getattr(np, f"arc{name}"): f"a{name}" for name in _INVERSES} | {np.power: "pow"}
-_LARGEST_ANGLE = 1e9
+_IN_C = {each: ops.MATH[each.__name__] for each in _SAME_NAME} | {np.power: ops.MATH["pow"]}
+_IN_C |= {getattr(np, f"arc{name}"): ops.MATH[f"a{name}"] for name in _INVERSES}
+_IS_MODERATE_ANGLE = formula(ops.LT(ops.ABS(A), 1e9))  # beyond this the runtime's range reduction loses digits
 
 
 def numbers(*operands: Any) -> tuple[Numeric, ...]:
@@ -73,31 +85,27 @@ def numbers(*operands: Any) -> tuple[Numeric, ...]:
     return operands
 
 
-def combine(w: Writer, template: str, operands: Sequence[Numeric], result: DTypes, *given: Any) -> Numeric:
-    """Apply a template to each entry. The operands are cast to the `given` dtypes, or else to the result's."""
+def combine(w: Writer, opcode: Opcode, operands: Sequence[Numeric], result: DTypes, *given: Any) -> Numeric:
+    """Apply an opcode entry by entry, with broadcasting. Operands are cast to the `given` dtypes, or the result's."""
     shape, dtype = w.broadcast(*(each.shape for each in operands)), machine_type(result)
     given = given or (dtype,) * len(operands)
     is_narrow = kind_of(dtype) == "i" and dtype is not np.int64  # Numba computes in 64 bits
 
     def entry(at: Any) -> Expression:
-        values = tuple(cast(each[at], wanted) for each, wanted in zip(operands, given, strict=True))
-        return Apply(template, values, np.int64 if is_narrow else dtype)
+        values = (cast(each[at], wanted) for each, wanted in zip(operands, given, strict=True))
+        return opcode(*values, dtype=np.int64 if is_narrow else dtype)
 
     return w.tabulate(dtype, shape, entry) if shape else w.scalar(entry(()), result)
 
 
-def require_everywhere(w: Writer, template: str, value: Numeric) -> None:
+def require_everywhere(w: Writer, test: Opcode, value: Numeric) -> None:
     if not value.shape:
-        w.require(template, value[()])
+        w.require(test, value[()])
         return
     holds = w.temporary(Literal(True, np.bool_), "in_range")
     with w.each(value.shape) as at:
-        w.store(holds, Apply("{0} & {1}", (holds, Apply(template, (value[at],))), np.bool_))
-    w.require("{0}", holds)
-
-
-def _chosen(templates: dict[str, str], dtype: Any) -> str | None:
-    return next((template for kinds, template in templates.items() if kind_of(dtype) in kinds), None)
+        w.store(holds, ops.AND(holds, test(value[at]), dtype=np.bool_))
+    w.require(ops.IDENTITY, holds)
 
 
 def apply(function: Any, w: Writer, *operands: Any) -> Numeric:
@@ -115,39 +123,36 @@ def apply(function: Any, w: Writer, *operands: Any) -> Numeric:
     dtype = machine_type(dtypes.promote(each.dtypes for each in operands) if reads_operands else result)
     if kind_of(dtype) == "i" and dtype is not np.int64:  # NumPy raises if a Python integer does not fit
         for each in (each for each in operands if int in each.dtypes):
-            w.require(f"{np.iinfo(dtype).min} <= {{0}} <= {np.iinfo(dtype).max}", each[()])
+            w.require(ops.LE, np.iinfo(dtype).min, each[()], np.iinfo(dtype).max)
     if int in result and dtype is np.int64:  # the others are linear forms, which cannot overflow unnoticed
         for each in operands:
             w.require_small(cast(each[()], np.int64))
     if result & PYTHON_SCALARS and ufunc in (np.divide, np.floor_divide, np.remainder) and not operands[1].known:
-        w.require("{0} != 0", operands[1][()])
-    if template := _chosen((_TESTS | _TEMPLATES).get(ufunc, {}), dtype):
-        return combine(w, template, operands, result, *[dtype] * len(operands))
+        w.require(ops.NE, operands[1][()], 0)
+    for kinds, opcode in (_TESTS | _ARITHMETIC).get(ufunc, {}).items():
+        if kind_of(dtype) in kinds:
+            return combine(w, opcode, operands, result, *[dtype] * len(operands))
     return _transcendental(w, ufunc, result, operands)
 
 
 def _transcendental(w: Writer, ufunc: Any, result: DTypes, operands: Sequence[Numeric]) -> Numeric:
-    name, is_array = _IN_C.get(ufunc), any(each.shape for each in operands)
-    if not name or kind_of(machine_type(result)) != "f":
+    is_array = any(each.shape for each in operands)
+    if ufunc not in _IN_C or kind_of(machine_type(result)) != "f":
         raise Uncompilable("a function of this dtype")
-    if is_array and name in _VECTORISED:
-        if name in ("sin", "cos"):
-            require_everywhere(w, f"abs({{0}}) < {_LARGEST_ANGLE:.0e}", convert(w, *operands, *result))
-        return combine(w, f"{name}({{0}})", operands, result)
+    if is_array and ufunc in _VECTORISED:
+        if ufunc in (np.sin, np.cos):
+            require_everywhere(w, _IS_MODERATE_ANGLE, convert(w, *operands, *result))
+        return combine(w, _VECTORISED[ufunc], operands, result)
     if is_array and not w.in_loop:
         raise FasterInNumPy
-    return from_c(w, name, result, operands)
+    return _combine_as_python(w, _IN_C[ufunc], operands, result)
 
 
-def from_c(w: Writer, name: str, result: DTypes, operands: Sequence[Numeric]) -> Numeric:
-    value = combine(w, f"math.{name}({', '.join(['{0}', '{1}'][: len(operands)])})", operands, result)
-    return _as_in_python(w, value)
-
-
-def _as_in_python(w: Writer, value: Numeric) -> Numeric:
-    """Python raises, or turns to complex numbers, where NumPy gives an infinity or a NaN."""
+def _combine_as_python(w: Writer, opcode: Opcode, operands: Sequence[Numeric], result: DTypes) -> Numeric:
+    """`combine`, with a guard that a Python number is finite. Where NumPy's is not, Python raises or turns complex."""
+    value = combine(w, opcode, operands, result)
     if value.dtypes & PYTHON_SCALARS:
-        w.require("math.isfinite(abs({0}))" if kind_of(value.dtype) == "c" else "math.isfinite({0})", value[()])
+        w.require(formula(ops.IS_FINITE(ops.ABS(A))) if kind_of(value.dtype) == "c" else ops.IS_FINITE, value[()])
     return value
 
 
@@ -162,12 +167,12 @@ def _on_integers(w: Writer, ufunc: Any, result: DTypes, one: Linear, other: Line
         if one.constant is not None and other.constant:
             return Scalar(Linear.of(int(ufunc(one.constant, other.constant))), result)
         if not other.constant:
-            w.require("{0} != 0", other)
+            w.require(ops.NE, other, 0)
         is_natural = other.least >= 0 and (ufunc is np.remainder or one.least >= 0)
         if is_natural or int in result:
             w.keep_small(other if ufunc is np.remainder else one)
-        template = "{0} // {1}" if ufunc is np.floor_divide and other.least >= 0 else _TEMPLATES[ufunc]["i"]
-        return Scalar(w.computed(template, one, other, least=0 if is_natural else -math.inf), result)
+        opcode = ops.FLOOR_DIV if ufunc is np.floor_divide and other.least >= 0 else _ARITHMETIC[ufunc]["i"]
+        return Scalar(w.computed(opcode, one, other, least=0 if is_natural else -math.inf), result)
     if "i" in "".join(_TESTS.get(ufunc, ())) and (difference := (one - other).constant) is not None:
         return Scalar(Literal(bool(ufunc(difference, 0)), np.bool_), result)
     return None
@@ -176,52 +181,52 @@ def _on_integers(w: Writer, ufunc: Any, result: DTypes, one: Linear, other: Line
 def _power(w: Writer, is_ufunc: bool, result: DTypes, base: Numeric, exponent: Numeric) -> Numeric:
     known = exponent.known if isinstance(exponent, Scalar) else None
     if base.dtype is exponent.dtype is np.int64 and not base.shape and not exponent.shape:
-        if type(known) is int and 0 <= known < 8:
+        if type(known) is int and 0 <= known <= tuning.MAX_INTEGER_EXPONENT:
             return Scalar(functools.reduce(w.times, [integer(base)] * known, ONE), result - {float})
         return _integer_power(w, result, base, exponent)
     dtype = machine_type(result)
     if known == 2 and kind_of(dtype) == "c":
-        return _as_in_python(w, combine(w, "{0} * {0}", [base], result))
+        return _combine_as_python(w, _SQUARE, [base], result)
     if kind_of(dtype) != "f":
         raise Uncompilable("a power of this dtype")
     if int in result and not any(kind_of(each) == "f" for each in base.dtypes | exponent.dtypes):
         raise Uncompilable("a power of integers, which may be an integer or a float")
-    if known and abs(known) <= 16 and known == int(known):
-        return _as_in_python(w, combine(w, f"power({{0}}, {int(known)})", [base], result))
+    if known and abs(known) <= tuning.MAX_WHOLE_EXPONENT and known == int(known):
+        return _combine_as_python(w, formula(ops.POWER(A, int(known))), [base], result)
     # The ufunc takes the square root for a single exponent of 0.5. The operator on scalars does not.
     may_be_sqrt = (is_ufunc or isinstance(base, Array)) and not exponent.shape and known in (None, 0.5)
-    if known and abs(known) <= 8 and 2 * known == int(2 * known):
-        root = "sqrt({0})" if may_be_sqrt else "half_power({0})"
-        return _as_in_python(
-            w, combine(w, root if known == 0.5 else f"power({root}, {int(2 * known)})", [base], result)
-        )
+    if known and abs(known) <= tuning.MAX_HALF_EXPONENT and 2 * known == int(2 * known):
+        root = ops.SQRT if may_be_sqrt else ops.HALF_POWER
+        opcode = root if known == 0.5 else formula(ops.POWER(root(A), int(2 * known)))
+        return _combine_as_python(w, opcode, [base], result)
     value = _transcendental(w, np.power, result, (base, exponent))
-    return combine(w, "where({1} == 0.5, sqrt({0}), {2})", [base, exponent, value], result) if may_be_sqrt else value
+    root_if_half = formula(ops.WHERE(ops.EQ(B, 0.5), ops.SQRT(A), C))
+    return combine(w, root_if_half, [base, exponent, value], result) if may_be_sqrt else value
 
 
 def _integer_power(w: Writer, result: DTypes, base: Numeric, exponent: Numeric) -> Numeric:
     """A small one is exact in floating point. For a negative exponent Python gives a float, and NumPy raises."""
-    value = combine(w, "math.pow({0}, {1})", [base, exponent], frozenset({np.float64}))
+    value = combine(w, ops.MATH["pow"], [base, exponent], frozenset({np.float64}))
     for each in (value, exponent):
         w.require_small(each[()])
     if float not in result:
-        w.require("{0} >= 0", exponent[()])
+        w.require(ops.GE, exponent[()], 0)
         return w.scalar(value[()], result)
-    tag = Apply("where({0} >= 0, {1}, {2})", (exponent[()], tag_for(int), tag_for(float)), np.int64)
+    tag = formula(ops.WHERE(ops.GE(A, 0), B, C))(exponent[()], tag_for(int), tag_for(float), dtype=np.int64)
     return Scalar(value[()], result, tag=w.temporary(tag, f"{w.hint}_type"))
 
 
 def _from_math(name: str, w: Writer, *operands: Any) -> Numeric:
     if any(each.shape or kind_of(each.dtype) == "c" for each in numbers(*operands)):
         raise Uncompilable("a function of the math module on an array")
-    if name.startswith("is"):
-        return combine(w, f"math.{name}({{0}})", operands, frozenset({bool}), np.float64)
+    if name in ("isnan", "isinf", "isfinite"):
+        return combine(w, ops.MATH[name], operands, frozenset({bool}), np.float64)
     if len(operands) != (2 if name in ("hypot", "copysign", "atan2", "pow") else 1):
         raise Uncompilable("these arguments")
-    return from_c(w, name, frozenset({float}), operands)
+    return _combine_as_python(w, ops.MATH[name], operands, frozenset({float}))
 
 
-for _name in (*_IN_C.values(), "sqrt", "fabs", "erf", "erfc", "lgamma", "isnan", "isinf", "isfinite"):
+for _name in ops.MATH:
     lowers(getattr(math, _name))(functools.partial(_from_math, _name))
 
 
@@ -234,7 +239,8 @@ def convert(w: Writer, value: Numeric, dtype: Any) -> Numeric:
     if kind_of(value.dtype) == "c" and wanted is not np.bool_:
         raise Uncompilable("a cast that drops the imaginary part")
     if kind_of(wanted) == "i" and value.dtype is not np.bool_:
-        require_everywhere(w, f"abs(float({{0}})) < {min(np.iinfo(wanted).max, LARGEST_INTEGER)}", value)
+        limit = min(np.iinfo(wanted).max, LARGEST_INTEGER)
+        require_everywhere(w, formula(ops.LT(ops.ABS(ops.FLOAT(A)), limit)), value)
         if np.dtype(wanted).kind == "u":
             raise Uncompilable("a cast to an unsigned integer")
     return w.copy(value, wanted) if value.shape else w.scalar(value[()], result)
@@ -278,15 +284,15 @@ def truth(w: Writer, value: Any) -> Scalar:
 @lowers(operator.not_)
 def _not(w: Writer, value: Any) -> Numeric:
     test = truth(w, value)
-    return combine(w, "not {0}", [test], test.dtypes) if test.known is None else Scalar.of(not test.known)
+    return combine(w, ops.NOT, [test], test.dtypes) if test.known is None else Scalar.of(not test.known)
 
 
-def _whole_number(name: str, w: Writer, value: Any) -> Numeric:
-    return _conversion(int, w, combine(w, f"{name}({{0}})", [_conversion(float, w, value)], frozenset({float})))
+def _whole_number(rounding: Opcode, w: Writer, value: Any) -> Numeric:
+    return _conversion(int, w, combine(w, rounding, [_conversion(float, w, value)], frozenset({float})))
 
 
-for _function, _name in ((math.floor, "floor"), (math.ceil, "ceil"), (round, "rint")):
-    lowers(_function)(functools.partial(_whole_number, _name))
+for _function, _rounding in ((math.floor, ops.FLOOR), (math.ceil, ops.CEIL), (round, ops.RINT)):
+    lowers(_function)(functools.partial(_whole_number, _rounding))
 
 
 def _extreme(name: str, w: Writer, first: Any, second: Any) -> Numeric:
@@ -299,7 +305,7 @@ def _extreme(name: str, w: Writer, first: Any, second: Any) -> Numeric:
         if (difference := (one - other).constant) is not None:
             return Scalar(one if (difference > 0) == (name == "max") else other, result)
         least = (max if name == "max" else min)(one.least, other.least)
-        return Scalar(w.computed(f"{name}({{0}}, {{1}})", one, other, least=least), result)
+        return Scalar(w.computed(ops.MAX if name == "max" else ops.MIN, one, other, least=least), result)
     if any(kind_of(each) == "c" for each in result):
         raise Uncompilable(f"{name} of complex numbers")
     beats = operator.gt if name == "max" else operator.lt

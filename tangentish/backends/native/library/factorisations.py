@@ -7,7 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from ..loops.code import Apply, Literal, Use, Whole
+from ....tuning import MAX_FACTORISED_ROWS
+from ..loops import opcodes as ops
+from ..loops.code import Literal, Use, Whole, formula
 from ..loops.integers import ONE
 from ..loops.values import Array, Numeric, Scalar, constant
 from ..loops.writer import Writer
@@ -17,8 +19,6 @@ from .elementwise import apply
 from .products import matmul, operand
 from .shaping import with_shape
 from .table import FasterInNumPy, IfSmall, lowers
-
-_MAX_ROWS = 24
 
 
 def _if_small(lowering: Callable[..., Any]) -> Callable[..., IfSmall]:
@@ -32,7 +32,7 @@ def _if_small(lowering: Callable[..., Any]) -> Callable[..., IfSmall]:
         arrays = [each for each in given.values() if isinstance(each, Array)]
         if len(given["a"].shape) != 2 or any(each.dtype is not np.float64 or len(each.shape) > 2 for each in arrays):
             raise FasterInNumPy
-        return IfSmall(w.equate(*given["a"].shape), _MAX_ROWS, functools.partial(lowering, **given))
+        return IfSmall(w.equate(*given["a"].shape), MAX_FACTORISED_ROWS, functools.partial(lowering, **given))
 
     return choose
 
@@ -40,9 +40,9 @@ def _if_small(lowering: Callable[..., Any]) -> Callable[..., IfSmall]:
 def _factorised(w: Writer, a: Array) -> tuple[tuple[Whole, Whole], Numeric]:
     """The LU factors with their order of rows, and the determinant."""
     lu, rows = w.copy(a, hint="lu").variable, w.allocate(np.int64, a.shape[:1], "rows").variable
-    call = Apply("factorise({0}, {1})", (Whole(lu, Use.WRITE), Whole(rows, Use.WRITE)), np.float64, acts=True)
+    call = ops.FACTORISE(Whole(lu, Use.WRITE), Whole(rows, Use.WRITE), dtype=np.float64)
     determinant = w.temporary(call, "determinant")
-    w.require("not math.isnan({0})", determinant)
+    w.require(formula(ops.NOT(ops.MATH["isnan"](ops.A))), determinant)
     return (Whole(lu, Use.READ), Whole(rows, Use.READ)), Scalar(determinant, a.dtypes)
 
 
@@ -55,7 +55,7 @@ def _columns(w: Writer, a: Array, b: Array) -> Array:
 
 def _solve(w: Writer, a: Array, b: Array) -> Array:
     (factors, _), columns = _factorised(w, a), _columns(w, a, b)
-    w.do("solve_factorised({0}, {1}, {2})", *factors, Whole(columns.variable, Use.WRITE))
+    w.do(ops.SOLVE_FACTORISED, *factors, Whole(columns.variable, Use.WRITE))
     return with_shape(w, columns, b.shape)
 
 
@@ -65,7 +65,7 @@ def _inverse(w: Writer, a: Array) -> Array:
 
 def _determinant(w: Writer, a: Array) -> Numeric:
     determinant = _factorised(w, a)[1]
-    w.require("1e-250 < abs({0}) < 1e250", determinant[()])
+    w.require(formula(ops.LT(1e-250, ops.ABS(ops.A), 1e250)), determinant[()])
     return determinant
 
 
@@ -84,15 +84,15 @@ def _cofactors(w: Writer, a: Array, determinant: Any) -> Numeric:
 
 def _cholesky(w: Writer, a: Array, *, upper: Any = False) -> Array:
     root = tril(w, a.flipped if constant(upper) else a)
-    call = Apply("cholesky({0})", (Whole(root.variable, Use.WRITE),), np.bool_, acts=True)
-    w.require("{0}", w.temporary(call, "is_definite"))
+    call = ops.CHOLESKY(Whole(root.variable, Use.WRITE), dtype=np.bool_)
+    w.require(ops.IDENTITY, w.temporary(call, "is_definite"))
     return w.copy(root.flipped) if constant(upper) else root
 
 
 def _substitute(w: Writer, a: Array, b: Array, lower: Any, unit_diagonal: Any = False) -> Array:
     columns, options = _columns(w, a, b), (Literal(bool(constant(each)), np.bool_) for each in (lower, unit_diagonal))
     operands = operand(w, a), Whole(columns.variable, Use.WRITE), *options
-    w.require("{0}", w.temporary(Apply("substitute({0}, {1}, {2}, {3})", operands, np.bool_, acts=True), "is_regular"))
+    w.require(ops.IDENTITY, w.temporary(ops.SUBSTITUTE(*operands, dtype=np.bool_), "is_regular"))
     return with_shape(w, columns, b.shape)
 
 

@@ -10,9 +10,12 @@ from ....ir import dtypes
 from ....ir.dtypes import DTypes
 from ....ir.nodes import Attribute
 from ....ir.types import PYTHON_SCALARS
+from ..loops import opcodes as ops
+from ..loops.code import Opcode, formula
+from ..loops.opcodes import WHERE, A, B, C, D, E
 from ..loops.values import Numeric, Scalar, Uncompilable, constant, kind_of, machine_type
 from ..loops.writer import Writer
-from .elementwise import apply, combine, from_c, numbers, promoted, require_everywhere
+from .elementwise import IS_NOT_NAN, apply, combine, numbers, promoted, require_everywhere
 from .table import FasterInNumPy, lowers
 
 
@@ -24,41 +27,41 @@ def _floats(*operands: Any) -> DTypes:
 
 def where(w: Writer, condition: Any, x: Any, y: Any) -> Numeric:
     dtype = machine_type(result := promoted(x, y))
-    return combine(w, "where({0}, {1}, {2})", numbers(condition, x, y), result, np.bool_, dtype, dtype)
+    return combine(w, WHERE, numbers(condition, x, y), result, np.bool_, dtype, dtype)
 
 
 @lowers(runtime.drop_discarded)
 def _drop_discarded(w: Writer, contribution: Any, adjoint: Any) -> Numeric:
     if kind_of(machine_type(promoted(contribution, adjoint))) == "c":
-        require_everywhere(w, "{0} == {0}", contribution)
+        require_everywhere(w, IS_NOT_NAN, contribution)
     if kind_of(contribution.dtype) != "f" or kind_of(adjoint.dtype) == "c":
         return numbers(contribution)[0]
-    return combine(w, "unless_discarded({0}, {1})", [contribution, adjoint], contribution.dtypes)
+    return combine(w, ops.UNLESS_DISCARDED, [contribution, adjoint], contribution.dtypes)
 
 
 @lowers(runtime.fill_discarded)
 def _fill_discarded(w: Writer, value: Any, result: Any, adjoint: Any) -> Numeric:
-    require_everywhere(w, "{0} == {0}", value)
+    require_everywhere(w, IS_NOT_NAN, value)
     return numbers(value)[0]
 
 
 @lowers(runtime.share_of_larger)
 def _share_of_larger(w: Writer, adjoint: Any, mine: Any, other: Any) -> Numeric:
     dtype, compared = machine_type(result := _floats(adjoint, mine, other)), machine_type(promoted(mine, other))
-    template = "where({1} > {2}, {0}, where({1} == {2}, {0} * {3}, {4}))"
+    share = formula(WHERE(ops.GT(B, C), A, WHERE(ops.EQ(B, C), ops.MUL(A, D), E)))
     operands = [adjoint, mine, other, Scalar.of(0.5), Scalar.of(0.0)]
-    return combine(w, template, operands, result, dtype, compared, compared, dtype, dtype)
+    return combine(w, share, operands, result, dtype, compared, compared, dtype, dtype)
 
 
 @lowers("tangentish_rules.numpy.exponential:softmax_share")
 def _softmax_share(w: Writer, mine: Any, other: Any) -> Numeric:
-    template = "where({0} == {1}, {2}, sigmoid({0} - {1}))"
-    return combine(w, template, [mine, other, Scalar.of(0.5)], _floats(mine, other))
+    share = formula(WHERE(ops.EQ(A, B), C, ops.SIGMOID(ops.SUB(A, B))))
+    return combine(w, share, [mine, other, Scalar.of(0.5)], _floats(mine, other))
 
 
 @lowers("scipy.special:expit")
 def _expit(w: Writer, x: Any) -> Numeric:
-    return combine(w, "sigmoid({0})", [x], _floats(x))
+    return combine(w, ops.SIGMOID, [x], _floats(x))
 
 
 @lowers("scipy.special:gammaln", "scipy.special:erf", "scipy.special:erfc")
@@ -67,8 +70,8 @@ def _special(w: Writer, x: Any) -> Numeric:
         raise FasterInNumPy
     name = w.operation.function.__name__.replace("gammaln", "lgamma")
     if name == "lgamma":  # SciPy's differs from C's there
-        w.require("{0} != -np.inf and not 0 < abs({0}) < 1e-300", x[()])
-    return from_c(w, name, dtypes.in_numpy(_floats(x)), [x])
+        w.require(formula(ops.BOTH(ops.NE(A, -np.inf), ops.NOT(ops.LT(0, ops.ABS(A), 1e-300)))), x[()])
+    return combine(w, ops.MATH[name], [x], dtypes.in_numpy(_floats(x)))
 
 
 @lowers(np.clip, ".clip")
@@ -83,26 +86,28 @@ def _clip(w: Writer, a: Any, a_min: Any = None, a_max: Any = None) -> Numeric:
 def _round(w: Writer, a: Any, decimals: Any = 0) -> Numeric:
     if constant(decimals):
         raise Uncompilable("rounding to decimal places")
-    return combine(w, "rint({0})", [a], _floats(a))
+    return combine(w, ops.RINT, [a], _floats(a))
 
 
-def _part(name: str) -> Callable[[Writer, Any], Numeric]:
+def _part(part: Opcode) -> Callable[[Writer, Any], Numeric]:
     def lower(w: Writer, value: Any) -> Numeric:
         if bool in numbers(value)[0].dtypes:
             raise Uncompilable("a part of a Python bool, which is an integer")
         if kind_of(value.dtype) != "c":
-            return value if name == "real" else combine(w, "{1}", [value, Scalar.of(0)], value.dtypes)
+            return (
+                value if part is ops.REAL else combine(w, formula(ops.IDENTITY(B)), [value, Scalar.of(0)], value.dtypes)
+            )
         result = frozenset(float if each in PYTHON_SCALARS else np.float64 for each in value.dtypes)
-        return combine(w, f"{{0}}.{name}", [value], result, value.dtype)
+        return combine(w, part, [value], result, value.dtype)
 
     return lower
 
 
-real = lowers(np.real, Attribute("real"))(_part("real"))
-lowers(np.imag, Attribute("imag"))(_part("imag"))
+real = lowers(np.real, Attribute("real"))(_part(ops.REAL))
+lowers(np.imag, Attribute("imag"))(_part(ops.IMAG))
 
 
 @lowers(".conj", ".conjugate")
 def _conjugate(w: Writer, value: Any) -> Any:
     is_complex = kind_of(numbers(value)[0].dtype) == "c"
-    return combine(w, "{0}.conjugate()", [value], value.dtypes) if is_complex else real(w, value)
+    return combine(w, ops.CONJUGATE, [value], value.dtypes) if is_complex else real(w, value)

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from ..loops import opcodes as ops
 from ..loops.integers import ONE, ZERO
 from ..loops.values import Array, Scalar, Uncompilable, axis_of, integer, machine_type, only_axis
 from ..loops.writer import Writer
@@ -77,7 +78,7 @@ def _roll(w: Writer, a: Any, shift: Any, axis: Any = None) -> Array:
     length, by = array.shape[along], integer(shift)
     if by.constant is None:
         w.require_at_least_zero(length - 1)
-        moved = w.computed("{0} % {1}", by, length, hint="shift", least=0)
+        moved = w.computed(ops.MOD, by, length, hint="shift", least=0)
     else:
         w.require_at_least_zero(length - abs(by.constant))
         moved = by if by.constant >= 0 else length + by

@@ -14,7 +14,8 @@ from ....ir import dtypes
 from ....ir.dtypes import DTypes, in_numpy
 from ....ir.types import PYTHON_SCALARS
 from ..loops import layouts
-from ..loops.code import Apply, Branch, Element, Expression, Literal, chain
+from ..loops import opcodes as ops
+from ..loops.code import Branch, Element, Expression, Literal
 from ..loops.integers import Scope
 from ..loops.values import (
     Array,
@@ -40,8 +41,8 @@ def mixed_in(value: Any) -> list[Scalar]:
 
 def has_class(value: Scalar, classes: DTypes) -> Expression:
     tags = sorted((tag_for(each) for each in classes), key=lambda tag: tag.value)
-    tests: list[Expression] = [Apply("{0} == {1}", (value.actual, tag), np.bool_) for tag in tags]
-    return chain(" | ", tests, np.bool_) if tests else Literal(False, np.bool_)
+    tests = [ops.EQ(value.actual, tag, dtype=np.bool_) for tag in tags]
+    return ops.OR(*tests, dtype=np.bool_) if tests else Literal(False, np.bool_)
 
 
 def with_dtype(classes: DTypes, dtype: Any) -> DTypes:
@@ -52,7 +53,7 @@ def _narrowed(w: Writer, operands: Operands, value: Scalar, classes: DTypes) -> 
     """The operands, where that one is known to have one of these classes."""
     expression, wanted = value.expression, held_type(classes)
     if kind_of(value.dtype) == "c" and wanted is not value.dtype:
-        expression = Apply("{0}.real", (expression,), np.float64)
+        expression = ops.REAL(expression, dtype=np.float64)
     known = w.scalar(expression, frozenset({wanted})) if wanted is not value.dtype else value
     narrow = Scalar(known.expression, classes, tag=value.tag)
     return map_scalars(lambda each: narrow if each is value else each, operands)
@@ -70,7 +71,7 @@ def assuming(w: Writer, operands: Operands) -> Operands:
     """The operands, each checked to have its likeliest dtype. An array's dtype cannot depend on the path."""
     for value in dict.fromkeys(mixed_in(operands)):
         if (classes := with_dtype(value.dtypes, scalar_class(value.dtypes))) != value.dtypes:
-            w.require("{0}", has_class(value, classes))
+            w.require(ops.IDENTITY, has_class(value, classes))
             operands = _narrowed(w, operands, value, classes)
     return operands
 
@@ -112,9 +113,9 @@ def ufunc(w: Writer, function: Any, operands: Operands, lower: Callable[[Operand
     if len(result) == 1:
         return Scalar(value.expression, result)
     # An operator gives a Python number if all its operands are.
-    in_python = chain(" & ", [has_class(each, each.dtypes & PYTHON_SCALARS) for each in dict.fromkeys(mixed)])
+    in_python = ops.AND(*(has_class(each, each.dtypes & PYTHON_SCALARS) for each in dict.fromkeys(mixed)))
     tags = (tag_for(*each) for each in (result & PYTHON_SCALARS, result - PYTHON_SCALARS))
-    tag = w.temporary(Apply("where({0}, {1}, {2})", (in_python, *tags), np.int64), f"{w.hint}_type")
+    tag = w.temporary(ops.WHERE(in_python, *tags, dtype=np.int64), f"{w.hint}_type")
     return Scalar(value.expression, result, tag=tag)
 
 
@@ -132,6 +133,6 @@ def chosen(w: Writer, test: Scalar, one: Scalar, other: Scalar) -> Scalar:
     slots = list(layouts.slots_for(layout, w.hint))
     choices = (list(layouts.flatten(w, each, layout, may_copy=False)) for each in (one, other))
     for slot, *pair in zip(slots, *choices, strict=True):
-        w.store(Element(slot), Apply("where({0}, {1}, {2})", (test.expression, *pair), slot.dtype))
+        w.store(Element(slot), ops.WHERE(test.expression, *pair, dtype=slot.dtype))
     result: Scalar = layouts.opened(w, layout, iter(slots))
     return result

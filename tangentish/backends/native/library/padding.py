@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from ..loops import opcodes as ops
 from ..loops.integers import ZERO, Linear
 from ..loops.values import Array, Scalar, Uncompilable, constant, lengths
 from ..loops.writer import Writer
@@ -67,7 +68,7 @@ def _fold_borders(w: Writer, padded: Array, given: Any, mode: str) -> Array:
         return _interior(padded, widths)
     folded = w.copy(padded)
     for border, source in reversed(_borders(w, folded, widths, mode)):
-        w.assign(source, border, "+")
+        w.assign(source, border, ops.ADD)
     return w.copy(_interior(folded, widths))
 
 

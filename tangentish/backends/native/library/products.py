@@ -7,34 +7,28 @@ from typing import Any
 import numpy as np
 
 from .... import runtime
-from ..loops.code import Apply, Expression, Use, Whole, cast
+from ....tuning import MAX_UNROLLED_LENGTH
+from ..loops import opcodes as ops
+from ..loops.code import Expression, Use, Whole, formula
 from ..loops.integers import ONE, ZERO, Linear, all_same
 from ..loops.layouts import contiguous
-from ..loops.values import (
-    Array,
-    Numeric,
-    Scalar,
-    Uncompilable,
-    axes_of,
-    constant,
-    kind_of,
-    lengths,
-    machine_type,
-)
+from ..loops.opcodes import A, B, C, D
+from ..loops.values import Array, Numeric, Scalar, Uncompilable, axes_of, constant, kind_of, lengths, machine_type
 from ..loops.writer import Writer
 from .creation import as_array, expand
-from .elementwise import apply, combine, convert, numbers, promoted, require_everywhere
+from .elementwise import IS_NOT_NAN, apply, combine, convert, numbers, promoted, require_everywhere
 from .reductions import summed, total
 from .shaping import ravel, with_shape
 from .table import lowering_for, lowers
 
-_LARGEST_UNROLLED = 4
+_CROSS_TERM = formula(ops.SUB(ops.MUL(A, B), ops.MUL(C, D)))
+_PRODUCT_UNLESS_ZERO = formula(ops.WHERE(ops.OR(ops.EQ(A, 0), ops.EQ(B, 0)), C, ops.MUL(A, B)))
 
 
 def operand(w: Writer, array: Array) -> Expression:
     """An array to be read by the runtime, which takes a transposed one as it is."""
     if not array.is_contiguous and len(array.shape) > 1 and array.flipped.is_contiguous:
-        return Apply("transposed({0})", (Whole(contiguous(w, array.flipped), Use.READ),))
+        return ops.TRANSPOSED(Whole(contiguous(w, array.flipped), Use.READ))
     return Whole(contiguous(w, array), Use.READ)
 
 
@@ -64,12 +58,11 @@ def _product(w: Writer, a: Array, b: Array) -> Array:
     stack, (rows, inner), columns = w.broadcast(a.shape[:-2], b.shape[:-2]), a.shape[-2:], b.shape[-1]
     if inner.same(1):
         return as_array(w, apply(np.multiply, w, a, b))
-    if not stack and all(0 < (each.constant or 0) <= _LARGEST_UNROLLED for each in (rows, inner, columns)):
+    if not stack and all(0 < (each.constant or 0) <= MAX_UNROLLED_LENGTH for each in (rows, inner, columns)):
         return _summed_products(w, "ik", "kj", "ij", a, b)
     a, b = (_spread(w, each, stack) for each in (a, b))
     operands, product = (operand(w, a), operand(w, b)), w.allocate(a.dtype, (*stack, rows, columns))
-    # The inner length is an operand only so that a poll can count the multiplications.
-    w.do("multiply(memory, {0}, {1}, {3})", *operands, inner, Whole(product.variable, Use.WRITE))
+    w.do(ops.MATMUL, *operands, inner, Whole(product.variable, Use.WRITE))
     return product
 
 
@@ -181,18 +174,17 @@ def _cross(w: Writer, a: Any, b: Any) -> Array:
     result = w.allocate(machine_type(promoted(a, b)), (*stack, length))
     with w.each(stack) as at:
         for i, j, k in (map(Linear.of, order) for order in ((0, 1, 2), (1, 2, 0), (2, 0, 1))):
-            factors = tuple(cast(each, result.dtype) for each in (a[*at, j], b[*at, k], a[*at, k], b[*at, j]))
-            w.store(result[*at, i], Apply("{0} * {1} - {2} * {3}", factors, result.dtype))
+            factors = (ops.cast(each, result.dtype) for each in (a[*at, j], b[*at, k], a[*at, k], b[*at, j]))
+            w.store(result[*at, i], _CROSS_TERM(*factors, dtype=result.dtype))
     return result
 
 
 @lowers(runtime.guarded_product)
 def _guarded_product(w: Writer, product: Any, *args: Any, **options: Any) -> Numeric:
     if product == "mul":
-        zero = Scalar.of(0)
-        return combine(w, "where(({0} == 0) | ({1} == 0), {2}, {0} * {1})", [*args, zero], promoted(*args))
+        return combine(w, _PRODUCT_UNLESS_ZERO, [*args, Scalar.of(0)], promoted(*args))
     if not (lowering := lowering_for(getattr(operator, product) if isinstance(product, str) else product)):
         raise Uncompilable("this product")
     result: Numeric = lowering(w, *args, **options)
-    require_everywhere(w, "{0} == {0}", result)
+    require_everywhere(w, IS_NOT_NAN, result)
     return result

@@ -7,8 +7,10 @@ from typing import Any
 import numpy as np
 
 from .... import runtime
-from ..loops.code import Apply, Element, Expression, Literal, cast
+from ..loops import opcodes as ops
+from ..loops.code import Element, Expression, Literal, Opcode, formula
 from ..loops.integers import ONE, Linear
+from ..loops.opcodes import A, B, C, D
 from ..loops.values import (
     Array,
     Indices,
@@ -28,14 +30,16 @@ from .elementwise import apply, combine, convert, numbers, require_everywhere
 from .shaping import ravel, with_shape
 from .table import lowers
 
-# By the kind of dtype: the value to start from, and how to take in one more entry.
-Fold = dict[str, tuple[Any, str]]
-SUM: Fold = {"f": (0, "plus({0}, {1})"), "i": (0, "{0} + {1}"), "c": (0, "{0} + {1}")}
-_PRODUCT: Fold = dict.fromkeys("ifc", (1, "{0} * {1}"))
-_MAX: Fold = {"f": (-np.inf, "maximum({0}, {1})"), "i": (-(2**63), "max({0}, {1})")}
-_MIN: Fold = {"f": (np.inf, "minimum({0}, {1})"), "i": (2**63 - 1, "min({0}, {1})")}
-_ANY: Fold = {"b": (False, "{0} | {1}")}
-_ALL: Fold = {"b": (True, "{0} & {1}")}
+# A reduction, by the kind of dtype: its identity, and the opcode that takes in one more entry.
+Fold = dict[str, tuple[Any, Opcode]]
+SUM: Fold = {"f": (0, ops.REDUCE_ADD), "i": (0, ops.ADD), "c": (0, ops.ADD)}
+_PRODUCT: Fold = dict.fromkeys("ifc", (1, ops.MUL))
+_MAX: Fold = {"f": (-np.inf, ops.REDUCE_MAX), "i": (-(2**63), ops.MAX)}
+_MIN: Fold = {"f": (np.inf, ops.REDUCE_MIN), "i": (2**63 - 1, ops.MIN)}
+_ANY: Fold = {"b": (False, ops.OR)}
+_ALL: Fold = {"b": (True, ops.AND)}
+
+_IF_EXTREME = formula(ops.WHERE(ops.OR(ops.EQ(A, B), ops.NE(A, A)), *map(ops.convert_to(np.int64), (C, D))))
 
 
 def accumulated(dtype: Any) -> Any:
@@ -49,15 +53,15 @@ def reduce(
     """The result keeps the reduced axes, with length 1."""
     if kind_of(dtype) not in fold:
         raise Uncompilable("a reduction of this dtype")
-    start, template = fold[kind_of(dtype)]
+    start, opcode = fold[kind_of(dtype)]
     inner = max((axis + 1 for axis, length in enumerate(shape) if axis not in axes and not length.same(1)), default=0)
     in_place = any(axis < inner and not shape[axis].same(1) for axis in axes)
 
     def take_in(total: Element, value: Expression) -> None:
         if fold is SUM and total.indices:
-            w.store(total, value, "+")
+            w.store(total, value, ops.ADD)
         else:
-            w.store(total, Apply(template, (total, cast(value, dtype)), dtype))
+            w.store(total, opcode(total, ops.cast(value, dtype), dtype=dtype))
 
     kept = [ONE if axis in axes else length for axis, length in enumerate(shape)]
     result = w.tabulate(dtype, kept, lambda _: Literal(start, dtype)) if in_place else w.allocate(dtype, kept)
@@ -160,8 +164,7 @@ def _place_of(fold: Fold, w: Writer, a: Any, axis: Any = None) -> Numeric:
     along, extreme = only_axis(axis, array), _folded(fold, w, array, axis, keepdims=True)
 
     def place(at: Indices) -> Expression:
-        operands = array[at], extreme[at], at[along], array.shape[along]
-        return Apply("where(({0} == {1}) | ({0} != {0}), np.int64({2}), np.int64({3}))", operands, np.int64)
+        return _IF_EXTREME(array[at], extreme[at], at[along], array.shape[along], dtype=np.int64)
 
     return finished(w, reduce(w, _MIN, array.shape, {along}, place, np.int64), {along})
 
@@ -176,7 +179,7 @@ def _scanned(fold: Fold, w: Writer, a: Any, axis: Any = None) -> Array:
     before, length, after = array.shape[:along], array.shape[along], array.shape[along + 1 :]
     with w.each(before) as outer, w.loop("", ONE, length) as k, w.each(after) as inner:
         entries = result[*outer, k - 1, *inner], result[*outer, k, *inner]
-        w.store(entries[1], Apply(fold["i"][1], entries, result.dtype))
+        w.store(entries[1], fold["i"][1](*entries, dtype=result.dtype))
     return result
 
 
@@ -187,7 +190,7 @@ lowers(np.cumprod, ".cumprod")(functools.partial(_scanned, _PRODUCT))
 def _less_peak(w: Writer, x: Any, axis: Any) -> Numeric:
     if kind_of((array := as_array(w, x)).dtype) != "f":
         raise Uncompilable("softmax of this dtype")
-    require_everywhere(w, "math.isfinite({0})", peak := _folded(_MAX, w, array, axis, keepdims=True))
+    require_everywhere(w, ops.IS_FINITE, peak := _folded(_MAX, w, array, axis, keepdims=True))
     return apply(np.subtract, w, array, peak)
 
 
@@ -209,10 +212,10 @@ def _log_sum_exp(w: Writer, a: Any, axis: Any = None, keepdims: Any = False) -> 
     if kind_of((array := as_array(w, a)).dtype) != "f":
         raise Uncompilable("logsumexp of this dtype")
     peak, zero, one = _folded(_MAX, w, array, axis, keepdims=True), Scalar.of(0.0), Scalar.of(1.0)
-    terms = combine(w, "where({0} == {1}, {2}, exp({0} - {1}))", [array, peak, zero], array.dtypes)
+    terms = combine(w, formula(ops.WHERE(ops.EQ(A, B), C, ops.EXP(ops.SUB(A, B)))), [array, peak, zero], array.dtypes)
     ties = total(w, apply(np.equal, w, array, peak), axis, array.dtype, keepdims=True)
     operands = [peak, total(w, terms, axis, keepdims=True), ties, one]
-    result = combine(w, "{0} + log1p({1} + ({2} - {3}))", operands, array.dtypes)
+    result = combine(w, formula(ops.ADD(A, ops.LOG1P(ops.ADD(B, ops.SUB(C, D))))), operands, array.dtypes)
     return finished(w, as_array(w, result), axes_of(axis, len(array.shape)), keepdims)
 
 

@@ -3,13 +3,17 @@
 import operator
 from typing import Any
 
+from ..loops import opcodes as ops
 from ..loops import stacks
+from ..loops.code import formula
 from ..loops.integers import ONE, ZERO, Linear
 from ..loops.values import Array, Scalar, Span, Stack, Uncompilable, constant, integer
 from ..loops.writer import Writer
 from . import subscripts
 from .elementwise import small
 from .table import lowers
+
+_RANGE_LENGTH = formula(ops.LEN(ops.RANGE(ops.A, ops.B, ops.C)))
 
 
 @lowers(range)
@@ -18,7 +22,7 @@ def _range(w: Writer, start: Any, stop: Any = None, step: Any = None) -> Span:
         return Span(ZERO, small(w, start), ONE)
     span = Span(small(w, start), small(w, stop), ONE if step is None else small(w, step))
     if not span.step.constant:
-        w.require("{0} != 0", span.step)
+        w.require(ops.NE, span.step, 0)
     return span
 
 
@@ -33,7 +37,7 @@ def length(w: Writer, items: Any) -> Linear:
         case Span(start, stop, step) if step.constant:
             return w.count(start, stop, step.constant)
         case Span(start, stop, step):
-            return w.computed("len(range({0}, {1}, {2}))", start, stop, step, hint="count", least=0)
+            return w.computed(_RANGE_LENGTH, start, stop, step, hint="count", least=0)
     raise Uncompilable("the length of this value")
 
 

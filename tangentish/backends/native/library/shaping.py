@@ -9,6 +9,7 @@ import numpy as np
 
 from .... import runtime
 from ....ir.nodes import Attribute
+from ..loops import opcodes as ops
 from ..loops.integers import ONE, ZERO, Linear
 from ..loops.layouts import reshaped
 from ..loops.values import Array, Numeric, Scalar, Uncompilable, axes_of, axis_of, constant, integer, kind_of, lengths
@@ -101,7 +102,7 @@ def _reshape(w: Writer, a: Any, *shape: Any) -> Array:
     if len(given) < len(wanted):
         size, part = w.size(array.shape), functools.reduce(w.times, given, ONE)
         w.require_at_least_zero(part - 1)
-        rest = size if part.same(1) else w.computed("{0} // {1}", size, part, hint="length", least=0)
+        rest = size if part.same(1) else w.computed(ops.FLOOR_DIV, size, part, hint="length", least=0)
         wanted = tuple(rest if each.same(-1) else each for each in wanted)
     return with_shape(w, array, wanted)
 
@@ -123,7 +124,7 @@ def _squeeze(w: Writer, a: Any, axis: Any = None) -> Array:
         if k in gone:
             w.equate(length, ONE)
         elif axis is None:
-            w.require("{0} != 1", length)
+            w.require(ops.NE, length, 1)
     for k in sorted(gone, reverse=True):
         array = array.at(k, ZERO)
     return array

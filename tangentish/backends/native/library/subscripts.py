@@ -9,7 +9,8 @@ import numpy as np
 
 from .... import runtime
 from ....runtime.indexing import add_in_place, subtract_in_place
-from ..loops.code import Apply, Element, Expression, Literal, affine, cast
+from ..loops import opcodes as ops
+from ..loops.code import Element, Expression, Literal, Opcode, formula
 from ..loops.integers import LARGEST_FACTOR, ONE, ZERO, Linear
 from ..loops.values import Array, Indices, Numeric, Scalar, Span, Stack, Uncompilable, constant, integer, kind_of
 from ..loops.writer import Writer
@@ -20,6 +21,8 @@ from .formulas import where
 from .reductions import largest
 from .table import lowers
 
+_MUL_ADD = formula(ops.ADD(ops.MUL(ops.A, ops.B), ops.C))
+
 
 def _bound(w: Writer, given: Any, length: Linear, hint: str) -> Linear:
     """The start or stop of a slice that runs forwards. One that is a constant is taken to be in range."""
@@ -29,7 +32,7 @@ def _bound(w: Writer, given: Any, length: Linear, hint: str) -> Linear:
         return bound if bound.constant >= 0 else length + bound
     if bound.least >= 0 and (length - bound).least >= 0:
         return bound
-    return w.computed("clamped({0}, {1})", bound, length, hint=hint, least=0)
+    return w.computed(ops.CLAMPED, bound, length, hint=hint, least=0)
 
 
 def sliced(w: Writer, part: slice, length: Linear) -> tuple[Linear, int, Linear]:
@@ -62,7 +65,7 @@ def nonzero(w: Writer, mask: Array) -> list[Array]:
         at = tuple(nest.enter_context(w.loop("", ZERO, length)) for length in mask.shape)
         for each, index in zip(positions, at, strict=True):
             w.store(Element(each.variable, (count,)), index)
-        w.store(count, cast(mask[at], np.bool_), "+")
+        w.store(count, ops.cast(mask[at], np.bool_), ops.ADD)
     found = w.integer(count, "count", 0)
     return [Array(each.variable, (found,)) for each in positions]
 
@@ -98,11 +101,7 @@ def _is_basic(parts: Any) -> bool:
 def _checked(w: Writer, indices: Array, length: Linear) -> Array:
     if kind_of(indices.dtype) != "i":
         raise Uncompilable("an index array that is not of integers")
-
-    def entry(at: Indices) -> Expression:
-        return Apply("checked({0}, {1})", (indices[at], length), np.int64, acts=True)
-
-    return w.tabulate(np.int64, indices.shape, entry, "index")
+    return w.tabulate(np.int64, indices.shape, lambda at: ops.CHECKED(indices[at], length, dtype=np.int64), "index")
 
 
 def subscript(w: Writer, array: Array, index: Any) -> Array:
@@ -134,7 +133,7 @@ def subscript(w: Writer, array: Array, index: Any) -> Array:
 
 
 def _along(axis: int, start: Linear, step: int) -> Callable[[Indices, Indices], Any]:
-    return lambda own, _: affine(own[axis], step, start)
+    return lambda own, _: ops.affine(own[axis], step, start)
 
 
 def _through(positions: Numeric) -> Callable[[Indices, Indices], Any]:
@@ -158,14 +157,14 @@ def _storable(w: Writer, target: Any, value: Any) -> Numeric:
     return w.copy(value, hint="copy") if isinstance(value, Array) and w.operands_overlap else value
 
 
-def write(w: Writer, target: Any, index: Any, value: Any, update: str = "") -> None:
+def write(w: Writer, target: Any, index: Any, value: Any, update: Opcode | None = None) -> None:
     """An update counts every repeat of an index."""
     value = _storable(w, target, value)
     if _is_mask(index) and len(index.shape) == len(target.shape) and not value.shape and not w.operands_overlap:
         with w.each(tuple(map(w.equate, target.shape, index.shape))) as at:
-            stored = cast(value[()], target.dtype)
-            new = Apply(f"{{0}} {update} {{1}}", (target[at], stored)) if update else stored
-            w.store(target[at], Apply("where({0}, {1}, {2})", (index[at], new, target[at]), target.dtype))
+            stored = ops.cast(value[()], target.dtype)
+            new = update(target[at], stored) if update else stored
+            w.store(target[at], ops.WHERE(index[at], new, target[at], dtype=target.dtype))
         return
     selected = subscript(w, target, index)
     if len(value.shape) > len(selected.shape) and (update or not selected.shape):
@@ -177,12 +176,12 @@ def write(w: Writer, target: Any, index: Any, value: Any, update: str = "") -> N
 
 @lowers(runtime.scatter_add, np.add.at)
 def _scatter_add(w: Writer, target: Any, index: Any, values: Any) -> None:
-    write(w, target, index, values, "+")
+    write(w, target, index, values, ops.ADD)
 
 
 def update(w: Writer, function: Any, target: Any, index: Any, values: Any) -> None:
     """`target[index] = function(target[index], values)`."""
-    sign = {operator.add: "+", operator.sub: "-"}.get(function)
+    sign = {operator.add: ops.ADD, operator.sub: ops.SUB}.get(function)
     if sign and _is_basic(_items(index)):
         write(w, target, index, values, sign)
     else:
@@ -227,11 +226,11 @@ def _bin_totals(w: Writer, x: Any, weights: Any, minlength: Any) -> Array:
     if not len(bins.shape) == len(terms.shape) == 1 or kind_of(bins.dtype) != "i" or kind_of(terms.dtype) == "c":
         raise Uncompilable("bincount of these arguments")
     w.equate(bins.shape[0], terms.shape[0])
-    elementwise.require_everywhere(w, "{0} >= 0", bins)
+    elementwise.require_everywhere(w, formula(ops.GE(ops.A, 0)), bins)
     w.require_at_least_zero(fewest := elementwise.small(w, minlength))
     needed = elementwise.small(w, largest(w, as_array(w, elementwise.convert(w, bins, np.int64)))) + 1
-    totals = full(w, Scalar.of(w.computed("max({0}, {1})", fewest, needed, hint="length", least=0)), Scalar.of(0.0))
-    write(w, totals, bins, terms, "+")
+    totals = full(w, Scalar.of(w.computed(ops.MAX, fewest, needed, hint="length", least=0)), Scalar.of(0.0))
+    write(w, totals, bins, terms, ops.ADD)
     return totals
 
 
@@ -251,7 +250,7 @@ def _last_writes(w: Writer, shape: Any, index: Any) -> Numeric:
     def number(at: Indices) -> Expression:
         flat: Expression = Literal(0, np.int64)
         for each, length in zip(at, writers.shape, strict=True):
-            flat = Apply("{0} * {1} + {2}", (flat, length, each), np.int64)
+            flat = _MUL_ADD(flat, length, each, dtype=np.int64)
         return flat
 
     order = w.tabulate(np.int64, writers.shape, number, "order")

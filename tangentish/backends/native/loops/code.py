@@ -1,13 +1,13 @@
-"""The body of a compiled function: loops over scalars, which read and write arrays an entry at a time."""
+"""The loop IR: the body of a kernel, as loops over scalars that read and write arrays an entry at a time."""
 
 from __future__ import annotations
 
 import enum
+import functools
+import operator
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeAlias, TypeGuard
-
-import numpy as np
 
 from ....ir.nodes import Origin
 from .integers import Linear, Scope, Symbol, Variable
@@ -49,19 +49,60 @@ class Whole:
     dtype: Any = None
 
 
+class Effect(enum.Flag):
+    """An expression with any effect is never inlined or removed."""
+
+    NONE = 0
+    GUARD = enum.auto()  # it may bail out to NumPy, and changes nothing
+    STATE = enum.auto()  # it allocates, changes or depends on memory, calls Python or returns, and may bail out too
+
+
+class Function(NamedTuple):
+    module: str
+    name: str
+    takes_workspace: bool = False  # as a first argument, before the operands
+
+
+@dataclass(frozen=True, eq=False)
+class Opcode:
+    """An operation of the loop IR. `opcodes.py` declares them, and passes compare them by identity.
+
+    Only the printer reads the `spelling`. It is a gast operator, a `Function`, the body of a `formula`, or a callable
+    that makes a gast node from those of the operands.
+    """
+
+    spelling: Any
+    cost: int = 1  # in the operations of `tuning.py`
+    effects: Effect = Effect.NONE
+
+    def __call__(self, *operands: Expression | float, dtype: Any = None) -> Apply:
+        return Apply(self, tuple(Literal(each) if isinstance(each, int | float) else each for each in operands), dtype)
+
+
 @dataclass(frozen=True, eq=False)
 class Apply:
-    """`template` has a `{0}`, `{1}` ... for each operand. If it `acts`, it is never moved or dropped."""
+    opcode: Opcode
+    operands: tuple[Expression, ...]
+    dtype: Any
 
-    template: str
-    operands: tuple[Expression, ...] = ()
+
+@dataclass(frozen=True, eq=False)
+class Operand:
+    """A placeholder in the body of a formula."""
+
+    place: int
     dtype: Any = None
-    acts: bool = False
 
 
-def is_call(expression: Any, function: str) -> TypeGuard[Apply]:
-    """Of this function of the runtime."""
-    return isinstance(expression, Apply) and expression.template.partition("(")[0] == function
+def formula(body: Apply) -> Opcode:
+    """A composite opcode, with the cost of its dearest part. Passes see each operand once, however often it is used."""
+    opcodes = [each.opcode for each in parts_of(body) if isinstance(each, Apply)]
+    effects = functools.reduce(operator.or_, (each.effects for each in opcodes))
+    return Opcode(body, max(each.cost for each in opcodes), effects)
+
+
+def applies(expression: Any, *opcodes: Opcode) -> TypeGuard[Apply]:
+    return isinstance(expression, Apply) and expression.opcode in opcodes
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,38 +113,29 @@ class Declaration:
     dtype: Any = None
 
 
-Expression: TypeAlias = Literal | Linear | Element | Whole | Apply | Declaration
+Expression: TypeAlias = Literal | Linear | Element | Whole | Apply | Operand | Declaration
 
 
-def tuple_of(items: Iterable[Expression]) -> Apply:
-    operands = tuple(items)
-    return Apply("(" + "".join(f"{{{k}}}, " for k in range(len(operands))) + ")", operands)
+def parts_of(*expressions: Expression) -> Iterator[Expression]:
+    """The expressions with all their operands and indices. The body of a formula is not entered."""
+    pending = list(expressions)
+    while pending:
+        yield (expression := pending.pop())
+        pending += getattr(expression, "operands", None) or getattr(expression, "kept_indices", ())
 
 
-def chain(operator: str, operands: list[Expression], dtype: Any = None) -> Expression:
-    return Apply(operator.join(f"{{{k}}}" for k in range(len(operands))), tuple(operands), dtype)
+def cost_of(parts: Iterable[Expression]) -> int:
+    """The sum of the costs of these nodes, without their operands."""
+    return sum(each.opcode.cost for each in parts if isinstance(each, Apply))
 
 
-def one_or_tuple(items: list[Expression]) -> Expression:
-    return items[0] if len(items) == 1 else tuple_of(items)
-
-
-def affine(index: Expression, step: int, start: Linear) -> Expression:
-    """`start + step * index`, where the index may be an entry of an array."""
-    if isinstance(index, Linear):
-        return index * step + start
-    scaled = index if step == 1 else Apply(f"{step} * {{0}}", (index,), np.int64)
-    return scaled if start.same(0) else Apply("{0} + {1}", (scaled, start), np.int64)
-
-
-def cast(expression: Expression, dtype: Any) -> Expression:
-    if expression.dtype is dtype:
-        return expression
-    known = expression.constant if isinstance(expression, Linear) else getattr(expression, "value", None)
-    if known is not None and np.can_cast(expression.dtype, dtype, "same_kind"):
-        with np.errstate(over="ignore"):
-            return Literal(known if np.dtype(dtype).kind == "f" else np.array(known).astype(dtype).item(), dtype)
-    return Apply("{0} != 0" if dtype is np.bool_ else f"np.{dtype.__name__}({{0}})", (expression,), dtype)
+def functions_in(parts: Iterable[Expression]) -> Iterator[Function]:
+    """The functions that these nodes call, also inside formulas."""
+    for spelling in (each.opcode.spelling for each in parts if isinstance(each, Apply)):
+        if isinstance(spelling, Function):
+            yield spelling
+        elif isinstance(spelling, Apply):
+            yield from functions_in(parts_of(spelling))
 
 
 @dataclass(eq=False)
@@ -111,7 +143,7 @@ class Store:
     target: Element
     value: Expression
     origin: Origin
-    update: str = ""  # "+" or "-"
+    update: Opcode | None = None  # `ADD` or `SUB`, for an augmented assignment
 
 
 @dataclass(eq=False)
@@ -124,8 +156,8 @@ class Assign:
     ends_iteration: bool = False
 
     @property
-    def is_check(self) -> bool:
-        return is_call(self.value, "require")
+    def is_guard(self) -> bool:
+        return isinstance(self.value, Apply) and self.value.opcode.effects is Effect.GUARD
 
 
 @dataclass(eq=False)
@@ -185,23 +217,27 @@ def all_bodies(body: list[Statement]) -> list[list[Statement]]:
 
 
 def expressions_of(statement: Statement) -> Iterator[Expression]:
-    """All that the statement itself evaluates, and every part of that."""
+    """Every node that the statement evaluates, outside its nested bodies."""
     match statement:
         case Store(target, value):
-            pending = [*target.kept_indices, value]
+            return parts_of(*target.kept_indices, value)
         case Assign(_, value) | While(value) | Branch(value):
-            pending = [value]
+            return parts_of(value)
         case For(_, bounds):
-            pending = list(bounds)
-        case Allocate(variable):
-            pending = [*variable.kept_shape]
-    while pending:
-        yield (expression := pending.pop())
-        pending += getattr(expression, "operands", None) or getattr(expression, "kept_indices", ())
+            return parts_of(*bounds)
+    return parts_of(*statement.variable.kept_shape)
 
 
-def acts(statement: Statement) -> bool:
-    return any(isinstance(each, Apply) and each.acts for each in expressions_of(statement))
+def has_effects(statement: Statement) -> bool:
+    return any(isinstance(each, Apply) and each.opcode.effects for each in expressions_of(statement))
+
+
+def breaks(statement: Statement) -> bool:
+    return isinstance(statement, Branch) and statement.breaks
+
+
+def ends_iteration(statement: Statement) -> bool:
+    return breaks(statement) or (isinstance(statement, Assign) and statement.ends_iteration)
 
 
 class Access(NamedTuple):
@@ -226,3 +262,7 @@ def own_accesses(statement: Statement) -> Iterator[Access]:
 
 def accesses(body: list[Statement]) -> Iterator[Access]:
     return (access for statement in statements_in(body) for access in own_accesses(statement))
+
+
+def written_by(statement: Statement) -> list[Variable]:
+    return [each.variable for each in accesses([statement]) if each.use in (Use.WRITE, Use.ADD)]

@@ -9,7 +9,8 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from ....ir.dtypes import DTypes
-from .code import Apply, Assign, Element, Expression, Literal, Whole, cast, tuple_of
+from . import opcodes as ops
+from .code import Assign, Element, Expression, Literal, Whole, formula
 from .integers import ZERO, Linear, Scope, Symbol, Tag, Variable
 from .values import Array, Maybe, Scalar, Span, Stack, Uncompilable, held_type, kind_of, plain_classes, scalar_class
 from .writer import Flow, Writer
@@ -170,8 +171,7 @@ def contiguous(w: Writer, array: Array, may_copy: bool = True) -> Variable:
 def reshaped(w: Writer, array: Array, shape: tuple[Linear, ...]) -> Array:
     """Of a contiguous array."""
     variable = Variable(f"{array.variable.hint}_part", array.dtype, shape)
-    operands = Whole(array.variable), tuple_of(array.start), tuple_of(shape)
-    w.add(Assign((variable,), Apply("part({0}, {1}, {2})", operands), w.origin))
+    w.add(Assign((variable,), ops.PART(Whole(array.variable), ops.TUPLE(*array.start), ops.TUPLE(*shape)), w.origin))
     w.flows.append(Flow(array.variable, variable))
     return Array.of(variable)
 
@@ -181,7 +181,7 @@ def flatten(w: Writer, value: Any, layout: Layout, may_copy: bool, in_full: bool
     match layout:
         case Number(dtypes, known):
             if in_full or not known:
-                yield cast(value.expression, held := held_type(dtypes))
+                yield ops.cast(value.expression, held := held_type(dtypes))
                 if value.dtype is np.int64 and held is not np.int64 and np.int64 in value.dtypes:
                     w.require_small(value.expression)  # a float has only so many digits
                 elif value.dtype is np.int64 and int in dtypes:
@@ -219,7 +219,7 @@ def fill(w: Writer, slots: list[Variable], values: list[Expression], around: Sco
         w.store(Element(slot), tag)
     if pairs := [pair for pair in pairs if not isinstance(pair[0], Tag)]:
         targets, given = zip(*pairs, strict=True)
-        w.add(Assign(targets, given[0] if len(given) == 1 else tuple_of(given), w.origin, ends_iteration=bool(around)))
+        w.add(Assign(targets, ops.one_or_tuple(given), w.origin, ends_iteration=bool(around)))
 
 
 def opened(w: Writer, layout: Layout, slots: Iterator[Variable], in_full: bool = False) -> Any:
@@ -269,4 +269,5 @@ def _check(w: Writer, layout: Layout, value: Any) -> None:
 def length_of(w: Writer, array: Variable, axis: int) -> Linear:
     rank = len(array.shape or ())
     name = "length" if rank == 1 else ("rows", "columns")[axis] if rank == 2 else f"length{axis}"
-    return w.integer(Apply(f"{{0}}.shape[{axis}]", (Whole(array),), np.int64), f"{array.hint}_{name}", 0)
+    length = formula(ops.ITEM(ops.SHAPE(ops.A), axis))
+    return w.integer(length(Whole(array), dtype=np.int64), f"{array.hint}_{name}", 0)

@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 
 from . import layouts
-from .code import Apply, Assign, Declaration, Expression, Use, Whole, one_or_tuple
+from . import opcodes as ops
+from .code import Apply, Assign, Declaration, Expression, Use, Whole
 from .integers import Linear, Variable
 from .values import Stack, Uncompilable
 from .writer import Flow, Writer
@@ -13,13 +14,12 @@ from .writer import Flow, Writer
 
 def create(w: Writer, key: Any, is_shared: bool) -> Stack:
     stack = Stack(Variable(w.hint, None), key, w.scope.depth, is_shared=is_shared)
-    w.add(Assign((stack.variable,), Apply("new_list(memory, {0})", (Declaration(stack),), acts=True), w.origin))
+    w.add(Assign((stack.variable,), ops.NEW_LIST(Declaration(stack)), w.origin))
     return stack
 
 
 def length(w: Writer, stack: Stack) -> Linear:
-    count = Apply("len({0})", (Whole(stack.variable, Use.READ),), np.int64)
-    return w.integer(count, f"{stack.variable.hint}_length", 0)
+    return w.integer(ops.LEN(Whole(stack.variable, Use.READ), dtype=np.int64), f"{stack.variable.hint}_length", 0)
 
 
 def _entry(w: Writer, stack: Stack, value: Any) -> Expression:
@@ -39,15 +39,15 @@ def _entry(w: Writer, stack: Stack, value: Any) -> Expression:
     pairs = zip(values, stack.slots, strict=True)
     w.flows += [Flow(value.variable, slot) for value, slot in pairs if isinstance(value, Whole)]
     w.kept.update(stack.slots)
-    return one_or_tuple(values)
+    return ops.one_or_tuple(values)
 
 
 def push(w: Writer, stack: Stack, value: Any) -> None:
-    w.do("push(memory, {0}, {1})", Whole(stack.variable, Use.WRITE), _entry(w, stack, value))
+    w.do(ops.PUSH, Whole(stack.variable, Use.WRITE), _entry(w, stack, value))
 
 
 def store(w: Writer, stack: Stack, position: Linear, value: Any) -> None:
-    w.do("{0}[{1}] = {2}", Whole(stack.variable, Use.WRITE), position, _entry(w, stack, value))
+    w.do(ops.SET_ENTRY, Whole(stack.variable, Use.WRITE), position, _entry(w, stack, value))
 
 
 def _opened(w: Writer, stack: Stack, entry: Apply, hints: list[str]) -> Any:
@@ -64,11 +64,11 @@ def _opened(w: Writer, stack: Stack, entry: Apply, hints: list[str]) -> Any:
 
 
 def load(w: Writer, stack: Stack, position: Linear) -> Any:
-    return _opened(w, stack, Apply("{0}[{1}]", (Whole(stack.variable, Use.READ), position), acts=True), [])
+    return _opened(w, stack, ops.GET_ENTRY(Whole(stack.variable, Use.READ), position), [])
 
 
 def pop(w: Writer, stack: Stack, hints: list[str]) -> Any:
     """`hints` names the items of an entry that is unpacked."""
     if stack.is_given and not stack.is_used_up:
         raise Uncompilable("a change to a list that was made outside the compiled code")
-    return _opened(w, stack, Apply("pop({0})", (Whole(stack.variable, Use.WRITE),), acts=True), hints)
+    return _opened(w, stack, ops.POP(Whole(stack.variable, Use.WRITE)), hints)

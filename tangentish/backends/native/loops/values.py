@@ -15,8 +15,9 @@ from ....ir.dtypes import DTypes, in_numpy
 from ....ir.types import PYTHON_SCALARS
 from ..runtime import notation
 from ..runtime.notation import CLASSES, LARGEST_INTEGER
-from .code import Element, Expression, Literal, affine
+from .code import Element, Expression, Literal
 from .integers import ZERO, Linear, Symbol, Variable, all_same
+from .opcodes import affine
 
 _NATIVE = frozenset(CLASSES) - PYTHON_SCALARS
 _BY_WIDTH = "bifc"

@@ -17,9 +17,16 @@ import numpy as np
 from ....ir.dtypes import DTypes
 from ....ir.nodes import Op, Origin, Var
 from ..runtime.notation import LARGEST_INTEGER
-from .code import Allocate, Apply, Assign, Element, Expression, For, Literal, Statement, Store, bodies_of, cast
+from . import opcodes as ops
+from .code import Allocate, Assign, Element, Expression, For, Literal, Opcode, Statement, Store, bodies_of, formula
 from .integers import LARGEST_FACTOR, ONE, ZERO, Linear, Scope, Symbol, Variable
+from .opcodes import A, B, cast
 from .values import Array, Indices, Numeric, Scalar, Uncompilable, machine_type
+
+_SMALL = 1e12  # a round number below `LARGEST_INTEGER`
+_IS_SMALL = formula(ops.LT(ops.ABS(ops.FLOAT(A)), _SMALL))
+_REQUIRE_SMALL_PRODUCT = formula(ops.REQUIRE(ops.LT(ops.ABS(ops.MUL(ops.FLOAT(A), B)), _SMALL)))
+_REQUIRE_EQ, _REQUIRE_GE = (formula(ops.REQUIRE(test(A, B))) for test in (ops.EQ, ops.GE))
 
 
 class Flow(NamedTuple):
@@ -65,10 +72,10 @@ class Writer:
     def add(self, statement: Statement) -> None:
         self.scope.statements.append(statement)
 
-    def do(self, template: str, *operands: Expression) -> None:
-        self.add(Assign((), Apply(template, operands, acts=True), self.origin))
+    def do(self, opcode: Opcode, *operands: Expression) -> None:
+        self.add(Assign((), opcode(*operands), self.origin))
 
-    def store(self, target: Element, value: Expression, update: str = "") -> None:
+    def store(self, target: Element, value: Expression, update: Opcode | None = None) -> None:
         self.add(Store(target, cast(value, target.dtype), self.origin, update))
 
     @contextlib.contextmanager
@@ -112,22 +119,22 @@ class Writer:
         self.store(Element(symbol), expression)
         return self.symbol(symbol, least)
 
-    def computed(self, template: str, *operands: Linear, hint: str = "", least: float = -math.inf) -> Linear:
+    def computed(self, opcode: Opcode, *operands: Linear, hint: str = "", least: float = -math.inf) -> Linear:
         """A formula that cannot fail. It is evaluated once, outside the loops that it does not depend on."""
-        chain, key = self.scope.chain, (template, least >= 0, *(each.key for each in operands))
+        chain, key = self.scope.chain, (opcode, least >= 0, *(each.key for each in operands))
         if known := next((scope.known[key] for scope in chain if key in scope.known), None):
             return known
         depth = max(each.depth for each in operands)
         # What is later assumed about it must not leak out of a branch that only some iterations take.
         branches = [k for k, scope in enumerate(chain) if depth and not scope.is_loop]
         with self.inside(scope := chain[max([depth, *branches])]):
-            scope.known[key] = self.integer(Apply(template, operands, np.int64), hint, least)
+            scope.known[key] = self.integer(opcode(*operands, dtype=np.int64), hint, least)
         return scope.known[key]
 
     def at_least_zero(self, value: Linear, hint: str = "length") -> Linear:
         if value.constant is not None or value.least >= 0:
             return ZERO if value.least < 0 else value
-        return self.computed("max({0}, 0)", value, hint=hint, least=0)
+        return self.computed(ops.MAX, value, ZERO, hint=hint, least=0)
 
     def count(self, start: Linear, stop: Linear, step: int) -> Linear:
         """The length of a range."""
@@ -136,9 +143,9 @@ class Writer:
     def in_steps(self, distance: Linear, step: int) -> Linear:
         if distance.constant is not None:
             return Linear.of(-(-distance.constant // step))
-        return (
-            distance if step == 1 else self.computed(f"{{0}} // {step}", distance + (step - 1), hint="count", least=0)
-        )
+        if step == 1:
+            return distance
+        return self.computed(ops.FLOOR_DIV, distance + (step - 1), Linear.of(step), hint="count", least=0)
 
     def times(self, one: Linear, other: Linear) -> Linear:
         for factor, rest in ((one.constant, other), (other.constant, one)):
@@ -147,11 +154,10 @@ class Writer:
                 if abs(constant) < LARGEST_INTEGER and all(abs(each) < LARGEST_FACTOR for each in factors.values()):
                     return rest * factor
         least = 0 if min(one.least, other.least) >= 0 else -math.inf
-        product = self.computed("{0} * {1}", one, other, hint="product", least=least)
+        product = self.computed(ops.MUL, one, other, hint="product", least=least)
         ((symbol, _),) = product.given
         if symbol not in self.bounded and symbol.checks is not None:
-            check = Apply(f"require(abs(float({{0}}) * {{1}}) < {LARGEST_INTEGER:.0e})", (one, other), acts=True)
-            symbol.checks.append(Assign((), check, self.origin))
+            symbol.checks.append(Assign((), _REQUIRE_SMALL_PRODUCT(one, other), self.origin))
             self.bounded.add(symbol)
         return product
 
@@ -161,16 +167,16 @@ class Writer:
             if size.constant is not None and length.constant is not None or size.same(1) or length.same(1):
                 size = self.times(size, length)
             else:
-                size = self.computed("{0} * {1}", size, length, hint="size", least=0)
+                size = self.computed(ops.MUL, size, length, hint="size", least=0)
         return size
 
     # Checks
 
-    def require(self, template: str, *operands: Expression) -> None:
-        self.do("require({0})", Apply(template, operands))
+    def require(self, test: Opcode, *operands: Expression | float) -> None:
+        self.do(ops.REQUIRE, test(*operands))
 
     def require_small(self, value: Expression) -> None:
-        self.require(f"abs(float({{0}})) < {LARGEST_INTEGER:.0e}", value)
+        self.require(_IS_SMALL, value)
 
     def keep_small(self, value: Expression) -> None:
         """For a sum of small symbols that is about to define another. A few steps up or down need no check."""
@@ -184,11 +190,10 @@ class Writer:
         symbol = difference.latest
         if symbol and symbol.checks is not None and abs(factor := difference.symbols[symbol]) == 1:
             rest = Linear.of(symbol) - difference * factor
-            check = Apply("require({0} == {1})", (Element(symbol), rest), acts=True)
-            symbol.checks.append(Assign((), check, self.origin))
+            symbol.checks.append(Assign((), _REQUIRE_EQ(Element(symbol), rest), self.origin))
             symbol.equals = rest
         elif difference.constant != 0:
-            self.require("{0} == {1}", one, other)
+            self.require(ops.EQ, one, other)
         return one
 
     def require_at_least_zero(self, margin: Linear) -> None:
@@ -212,7 +217,7 @@ class Writer:
         if index.least < 0 and (index * -1).least <= 0:
             key = "checked", index.key, length.key
             known = next((scope.known[key] for scope in self.scope.chain if key in scope.known), None)
-            checked = Apply("checked({0}, {1})", (index, length), np.int64, acts=True)
+            checked = ops.CHECKED(index, length, dtype=np.int64)
             return known or self.scope.known.setdefault(key, self.integer(checked, "index", 0))
         position = index if index.least >= 0 else index + length
         self.require_at_least_zero(length - 1 - position if index.least >= 0 else position)
@@ -277,7 +282,7 @@ class Writer:
                 self.equate(mine, theirs)
         return value
 
-    def assign(self, target: Array, value: Numeric, update: str = "") -> None:
+    def assign(self, target: Array, value: Numeric, update: Opcode | None = None) -> None:
         """The two must not overlap."""
         value = self.fit(target.shape, value)
         with self.each(target.shape) as at:
@@ -298,6 +303,5 @@ def _with_checks(body: list[Any]) -> list[Statement]:
             if each.margin.least < 0 and constant < checked.get(symbols, math.inf):
                 checked[symbols] = constant
                 larger = Linear(tuple(term for term in each.margin.symbols.items() if term[1] > 0), max(constant, 0))
-                check = Apply("require({0} >= {1})", (larger, larger - each.margin), acts=True)
-                done.append(Assign((), check, each.origin))
+                done.append(Assign((), _REQUIRE_GE(larger, larger - each.margin), each.origin))
     return done

@@ -15,10 +15,11 @@ from ...python.constants import Subroutine
 from ...python.module import define_function
 from ..library.products import operand
 from ..loops import layouts
-from ..loops.code import Apply, Assign, Declaration, Expression, Literal, Whole, tuple_of
+from ..loops import opcodes as ops
+from ..loops.code import Assign, Declaration, Expression, Literal, Whole
 from ..loops.values import Array, Handle, Scalar, Uncompilable, scalar_class
 from ..loops.writer import Writer
-from ..runtime import with_class
+from ..runtime.notation import with_class
 from .boundary import declared, layout_for
 
 GENERATOR = Opaque(np.random.Generator)
@@ -85,16 +86,12 @@ def call_numpy(w: Writer, op: Op, args: list[Any], kwargs: dict[str, Any], shape
     call.kwargs = {name: parameter(value) for name, value in kwargs.items()}
     result = Aggregate(tuple, call.targets) if op.unpacks else call.target
     program = Program(list(passed), Block([*body, call]), Block([], [result]))
-    function = Literal(
-        Subroutine(
-            f"call_{getattr(op.function, 'name', None) or getattr(op.function, '__name__', 'numpy')}",
-            functools.partial(define_function, program),
-        )
-    )
+    name = getattr(op.function, "name", None) or getattr(op.function, "__name__", "numpy")
+    function = Literal(Subroutine(f"call_{name}", functools.partial(define_function, program)))
     layout = layouts.Group(tuple, tuple(results)) if op.unpacks else results[0]
     slots = list(layouts.slots_for(layout, w.hint, in_full=True))
-    operands = function, tuple_of(passed.values()), Declaration(declared(layout, iter(slots)))
-    w.add(Assign(tuple(slots), Apply("in_numpy(memory, {0}, {1}, {2})", operands, acts=True), w.origin))
+    operands = function, ops.TUPLE(*passed.values()), Declaration(declared(layout, iter(slots)))
+    w.add(Assign(tuple(slots), ops.IN_NUMPY(*operands), w.origin))
     return _lasting(w, op, layouts.opened_as_given(w, layout, slots), [*args, *kwargs.values()])
 
 

@@ -9,25 +9,15 @@ import numpy as np
 
 from ....analysis.aliases import AliasAnalysis
 from ....ir import calls, dtypes
-from ....ir.nodes import (
-    Aggregate,
-    Attribute,
-    Const,
-    Form,
-    Op,
-    Origin,
-    Statement,
-    Value,
-    Var,
-    variables_in,
-)
+from ....ir.nodes import Aggregate, Attribute, Const, Form, Op, Origin, Statement, Value, Var, variables_in
 from ....ir.types import is_reference
 from ....objects import callables
 from ....semantics.operators import OUT_OF_PLACE
 from ..library import elementwise, mixed, sequences, shaping, subscripts
 from ..library.table import FasterInNumPy, IfSmall, lowering_for
 from ..loops import layouts
-from ..loops.code import Apply, Branch
+from ..loops import opcodes as ops
+from ..loops.code import Branch
 from ..loops.integers import Scope
 from ..loops.values import Array, Maybe, Scalar, Uncompilable
 from ..loops.writer import Writer
@@ -68,7 +58,7 @@ class Operations(Writer):
             return type(value)(map(self.present, value))
         if not isinstance(value, Maybe):
             return value
-        self.require("{0}", value.is_present)
+        self.require(ops.IDENTITY, value.is_present)
         return layouts.opened(self, value.layout, iter(value.slots))
 
     def apply(self, op: Op) -> tuple[Any, ...]:
@@ -161,7 +151,7 @@ class Operations(Writer):
             for arm, value in zip(arms, values, strict=True):
                 with self.inside(arm):
                     self.assign(results[-1], value)
-        test = Apply(f"{{0}} <= {choice.most}", (choice.size,), np.bool_)
+        test = ops.LE(choice.size, choice.most, dtype=np.bool_)
         self.add(Branch(test, self.origin, arms[0].statements, arms[1].statements))
         merged = [each if each.shape else self.scalar(each[()], each.dtypes) for each in results]
         return tuple(merged) if isinstance(found[0], tuple) else merged[0]
@@ -182,7 +172,7 @@ class Operations(Writer):
         other = operands[operands[0] is None]
         if not isinstance(other, Maybe):
             return Scalar.of((other is None) == expected)
-        return self.scalar(Apply("not {0}" if expected else "{0}", (other.is_present,), np.bool_), frozenset({bool}))
+        return self.scalar((ops.NOT if expected else ops.IDENTITY)(other.is_present, dtype=np.bool_), frozenset({bool}))
 
 
 def _in_place(function: Any, w: Writer, array: Array, value: Any) -> Array:

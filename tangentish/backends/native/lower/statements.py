@@ -11,7 +11,8 @@ from ....ir import walk
 from ....ir.nodes import Block, Const, Form, If, Loop, Method, Op, Region, Statement, Var
 from ..library import elementwise, mixed, sequences
 from ..loops import layouts
-from ..loops.code import Branch, Element, Expression, While, cast
+from ..loops import opcodes as ops
+from ..loops.code import Branch, Element, Expression, While
 from ..loops.integers import Linear, Scope
 from ..loops.values import Array, Scalar, Span, Uncompilable, machine_type
 from .operations import Operations
@@ -58,7 +59,7 @@ class Lowering(Operations):
             raise Uncompilable("code that always raises")
         if len(possible) == 1:
             if test.known is None:
-                self.require("{0}" if possible[0] else "not {0}", test.expression)
+                self.require(ops.IDENTITY if possible[0] else ops.NOT, test.expression)
             return self.block(arms[possible[0]])
         scopes, results = (Scope(self.scope), Scope(self.scope)), []
         for scope, arm in zip(scopes, arms.values(), strict=True):
@@ -136,7 +137,7 @@ class Lowering(Operations):
             if not isinstance(carried[place], layouts.Number):
                 raise Uncompilable("a condition that is not a number")
             test = slots[len(self._slots(carried[:place], loop.params[:place]))]
-            self.add(While(cast(Element(test), np.bool_), body, loop.origin))
+            self.add(While(ops.cast(Element(test), np.bool_), body, loop.origin))
         return self._opened(carried, slots)
 
     def _iteration(self, loop: Loop, carried: list[Any], slots: list[Any]) -> None:

@@ -3,31 +3,18 @@
 import collections
 from collections.abc import Iterator
 
-from ..loops.code import (
-    Access,
-    Assign,
-    Branch,
-    For,
-    Statement,
-    Store,
-    Use,
-    While,
-    accesses,
-    acts,
-    bodies_of,
-    own_accesses,
-)
+from ....tuning import MAX_SINK_DISTANCE
+from ..loops import code
+from ..loops.code import Access, Assign, For, Statement, Store, Use, While
 from ..loops.integers import Linear, Symbol, Variable
 from .aliasing import Aliasing
-
-_FURTHEST = 200  # statements, so that fusing stays linear
 
 
 class _Placed:
     def __init__(self, statement: Statement, aliasing: Aliasing) -> None:
         self.statement, self.aliasing = statement, aliasing
         self.accesses: collections.defaultdict[object, list[Access]] = collections.defaultdict(list)
-        for access in accesses([statement]):
+        for access in code.accesses([statement]):
             if access.use is not Use.PASS and not (isinstance(access.variable, Symbol) and access.use is Use.READ):
                 self.accesses[aliasing.group(access.variable)].append(access)
 
@@ -44,12 +31,10 @@ class _Placed:
                         yield mine, theirs
 
     def must_precede(self, later: "_Placed") -> bool:
-        match later.statement:
-            case Assign(ends_iteration=True) | Branch(breaks=True):
-                return True
-            case While() | For(is_pass=False) if isinstance(self.statement, Assign):  # the check may keep it finite
-                return True
-        return any(self.conflicts(later))
+        is_users_loop = isinstance(later.statement, For | While) and not later.is_pass
+        if is_users_loop and isinstance(self.statement, Assign):  # a guard may be what keeps the loop finite
+            return True
+        return code.ends_iteration(later.statement) or any(self.conflicts(later))
 
     def absorb(self, earlier: "_Placed") -> None:
         mine, theirs = self.statement, earlier.statement
@@ -73,7 +58,7 @@ def fuse(body: list[Statement], aliasing: Aliasing, outer: frozenset[Symbol] = f
             placed.insert(0, new)
     body[:] = [each.statement for each in placed]
     for statement in body:
-        for inner in bodies_of(statement):
+        for inner in code.bodies_of(statement):
             fuse(inner, aliasing, outer | {statement.counter} if isinstance(statement, For) else outer)
 
 
@@ -84,7 +69,7 @@ def _expressions(statements: list[_Placed], outer: frozenset[Symbol]) -> list[_P
     for place, new in enumerate(statements):
         written = {access.variable for each in new.accesses.values() for access in each if access.use is not Use.READ}
         if new.is_pass and all(new.aliasing.is_private(each) and users[each] <= 2 for each in written):
-            following = statements[place + 1 : place + _FURTHEST]
+            following = statements[place + 1 : place + MAX_SINK_DISTANCE]
             host = next(iter(following[len(_passed(new, following)) :]), None)
             if host and not written.isdisjoint(host.accesses) and _can_fuse(new, host, outer):
                 users.subtract(new.accesses.keys() & host.accesses.keys())
@@ -95,7 +80,7 @@ def _expressions(statements: list[_Placed], outer: frozenset[Symbol]) -> list[_P
 
 
 def _passed(new: _Placed, placed: list[_Placed]) -> list[_Placed]:
-    stop = next((k for k, each in enumerate(placed[:_FURTHEST]) if new.must_precede(each)), _FURTHEST)
+    stop = next((k for k, each in enumerate(placed[:MAX_SINK_DISTANCE]) if new.must_precede(each)), MAX_SINK_DISTANCE)
     return placed[: min(stop, len(placed))]
 
 
@@ -105,16 +90,13 @@ def _followers(body: list[Statement]) -> set[Statement]:
     found: set[Statement] = set()
     for statement in body:
         if isinstance(statement, For) and statement.is_pass:
-            late.update(each.variable for each in accesses([statement]) if each.use in (Use.WRITE, Use.ADD))
-        elif any(each.variable in late and each.use is not Use.PASS for each in own_accesses(statement)):
-            if (
-                isinstance(statement, Store)
-                and not isinstance(statement.target.variable, Symbol)
-                and not acts(statement)
-            ):
-                late.add(statement.target.variable)
-                found.add(statement)
-            elif isinstance(statement, Assign) and statement.is_check:
+            late.update(code.written_by(statement))
+        elif any(each.variable in late and each.use is not Use.PASS for each in code.own_accesses(statement)):
+            if isinstance(statement, Store) and not isinstance(statement.target.variable, Symbol):
+                if not code.has_effects(statement):
+                    late.add(statement.target.variable)
+                    found.add(statement)
+            elif isinstance(statement, Assign) and statement.is_guard:
                 found.add(statement)
     return found
 

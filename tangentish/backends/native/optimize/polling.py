@@ -13,34 +13,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .... import tuning
 from ....ir.nodes import Origin
-from ..loops.code import (
-    Apply,
-    Assign,
-    Branch,
-    Element,
-    Expression,
-    For,
-    Literal,
-    Statement,
-    Store,
-    Use,
-    While,
-    Whole,
-    accesses,
-    bodies_of,
-    chain,
-    expressions_of,
-    is_call,
-    statements_in,
-)
+from ..loops import code
+from ..loops import opcodes as ops
+from ..loops.code import Apply, Assign, Branch, Element, Expression, For, Statement, Store, Use, While
 from ..loops.integers import Linear, Symbol, Variable
-from .costs import weight_of
-
-_BLOCK = 4096  # iterations
-_LIGHT_PASS, _LIGHT_LOOP = 256, 32  # operations in an iteration. A pass is vectorised, and the user's loop may not be.
-_MAX_IN_A_ROW = 64  # operations for each entry, after which a poll stands between two nests
-_BRIEF = 1 << 16  # operations that need no poll among them
 
 _Key = frozenset[object]
 
@@ -76,11 +54,10 @@ class _Work:
             unknown = [each for each in nest.lengths if each.constant is None]
             key = frozenset(collections.Counter(each.key for each in unknown).items())
             weights[key] += nest.weight * math.prod(max(each.constant or 1, 1) for each in nest.lengths)
-            lengths[key] = [each if each.least >= 0 else Apply("max({0}, 0)", (each,), np.int64) for each in unknown]
+            lengths[key] = [each if each.least >= 0 else ops.MAX(each, 0) for each in unknown]
         kept = [key for key in weights if not any(key < other for other in weights)]
-        terms = [chain(" * ", [Literal(weights[key], np.int64), *lengths[key]]) for key in kept]
-        amount = chain(" + ", terms + [Literal(self.fixed, np.int64)] * bool(self.fixed))
-        return Assign((), Apply("poll(memory, {0})", (amount,), acts=True), Origin(origin.location))
+        terms = [ops.MUL(weights[key], *lengths[key]) for key in kept]
+        return Assign((), ops.POLL(ops.ADD(*terms, *[self.fixed] * bool(self.fixed))), Origin(origin.location))
 
 
 def add_polls(body: list[Statement], inlined: dict[Variable, Expression]) -> None:
@@ -97,13 +74,13 @@ class _Polls:
         done: list[Statement] = []
         work = _Work()
         for statement in body:
-            work.fixed += weight_of(self._parts(statement)) + 1
+            work.fixed += code.cost_of(self._parts(statement)) + 1
             done.append(self._loop(statement, work) if isinstance(statement, For | While) else statement)
             if isinstance(statement, Branch):
-                work.fixed += max(self._arm(arm, statement.origin) for arm in bodies_of(statement))
-            elif isinstance(statement, Assign) and is_call(statement.value, "multiply"):
+                work.fixed += max(self._arm(arm, statement.origin) for arm in code.bodies_of(statement))
+            elif isinstance(statement, Assign) and code.applies(statement.value, ops.MATMUL):
                 work.nests.append(_multiplications(statement.value))
-            if work.weight >= _MAX_IN_A_ROW:
+            if work.weight >= tuning.MAX_COST_BETWEEN_POLLS:
                 done.append(work.as_poll(statement.origin))
                 work = _Work()
         body[:] = done
@@ -119,30 +96,32 @@ class _Polls:
     def _loop(self, loop: For | While, around: _Work) -> Statement:
         iteration = self.visit(loop.body)
         iteration.fixed += 1
-        if isinstance(loop, For) and (step := loop.bounds[2].constant) and not _calls(loop.body, "poll"):
+        if isinstance(loop, For) and (step := loop.bounds[2].constant) and not _calls(loop.body, ops.POLL):
             start, stop, _ = loop.bounds
             distance = stop - start if step > 0 else start - stop
-            if distance.constant is not None and not iteration.nests and distance.constant * iteration.fixed < _BRIEF:
-                around.fixed += max(distance.constant, 0) * iteration.fixed
-                return loop
-            if not any(getattr(each, "breaks", False) for each in loop.body):
-                is_taped = _calls(loop.body, "push", "pop")
+            if (count := distance.constant) is not None and not iteration.nests:
+                if count * iteration.fixed < tuning.BRIEF_LOOP:
+                    around.fixed += max(count, 0) * iteration.fixed
+                    return loop
+            if not any(map(code.breaks, loop.body)):
+                is_taped = _calls(loop.body, ops.PUSH, ops.POP)
                 if not is_taped and (nests := self._as_nests(loop, distance, iteration)):
                     around.nests += nests
                     return loop
                 # A loop with a tape is never vectorised, so its blocks pay only if it is light and starts once.
-                if not iteration.nests and (not is_taped or (iteration.fixed < _LIGHT_LOOP and loop in self.outermost)):
+                blocks_pay = not is_taped or (iteration.fixed < tuning.LIGHT_LOOP and loop in self.outermost)
+                if blocks_pay and not iteration.nests:
                     return _in_blocks(loop, step, iteration.fixed)
         # The lengths that the poll reads are replaced by the next iteration's where this one ends.
-        end = next((k for k, each in enumerate(loop.body) if _ends_iteration(each)), len(loop.body))
+        end = next((k for k, each in enumerate(loop.body) if code.ends_iteration(each)), len(loop.body))
         loop.body.insert(end, iteration.as_poll(loop.origin))
         return loop
 
     def _as_nests(self, loop: For, count: Linear, iteration: _Work) -> list[_Nest]:
         """Its work, if that is light, constant, and has no more iterations than some array has entries."""
-        if iteration.fixed + iteration.weight >= (_LIGHT_PASS if loop.is_pass else _LIGHT_LOOP):
+        if iteration.fixed + iteration.weight >= (tuning.LIGHT_NEST if loop.is_pass else tuning.LIGHT_LOOP):
             return []
-        changed = {loop.counter, *(each.variable for each in accesses(loop.body) if each.use is not Use.READ)}
+        changed = {loop.counter, *(each.variable for each in code.accesses(loop.body) if each.use is not Use.READ)}
         if any(not changed.isdisjoint(length.symbols) for each in iteration.nests for length in each.lengths):
             return []
         inner = iteration.nests or [_Nest(iteration.fixed, (), list(self._indices(loop.body)))]
@@ -152,7 +131,7 @@ class _Polls:
         return [*nests, nests[0]._replace(weight=iteration.fixed, lengths=(count,))] if iteration.nests else nests
 
     def _parts(self, statement: Statement) -> Iterator[Expression]:
-        for each in expressions_of(statement):
+        for each in code.expressions_of(statement):
             if isinstance(each, Element) and each.variable in self.inlined:
                 yield from self._parts(Assign((), self.inlined[each.variable], statement.origin))
             else:
@@ -164,7 +143,7 @@ class _Polls:
             for each in (*self._parts(statement), getattr(statement, "target", None)):
                 if isinstance(each, Element):
                     yield each.kept_indices
-                elif is_call(each, "checked"):
+                elif code.applies(each, ops.CHECKED):
                     yield [each.operands[0]]
 
 
@@ -172,27 +151,22 @@ def _moves_with(index: Expression, loop: For) -> bool:
     return isinstance(index, Linear) and loop.counter in index.symbols
 
 
-def _calls(body: list[Statement], *functions: str) -> bool:
-    calls = (each.value for each in statements_in(body) if isinstance(each, Assign))
-    return any(is_call(call, name) for call in calls for name in functions)
-
-
-def _ends_iteration(statement: Statement) -> bool:
-    return getattr(statement, "ends_iteration", False) or getattr(statement, "breaks", False)
+def _calls(body: list[Statement], *opcodes: code.Opcode) -> bool:
+    return any(isinstance(each, Assign) and code.applies(each.value, *opcodes) for each in code.statements_in(body))
 
 
 def _in_blocks(loop: For, step: int, weight: int) -> For:
     (start, stop, _), origin = loop.bounds, Origin(loop.origin.location)
     first, last = Symbol("block", np.int64), Symbol("block_end", np.int64)
     begin, end = Linear.of(first), Linear.of(last)
-    bound = Apply(f"{'min' if step > 0 else 'max'}({{0}}, {{1}})", (begin + _BLOCK * step, stop), np.int64)
+    bound = (ops.MIN if step > 0 else ops.MAX)(begin + tuning.POLL_BLOCK * step, stop, dtype=np.int64)
     inner = dataclasses.replace(loop, bounds=(begin, end, Linear.of(step)))
     work = _Work(nests=[_Nest(weight, (end - begin if step > 0 else begin - end,), [])])
     body: list[Statement] = [Store(Element(last), bound, origin), inner, work.as_poll(origin)]
-    return For(first, (start, stop, Linear.of(_BLOCK * step)), body, loop.origin)
+    return For(first, (start, stop, Linear.of(tuning.POLL_BLOCK * step)), body, loop.origin)
 
 
 def _multiplications(call: Apply) -> _Nest:
     *_, inner, product = call.operands
-    assert isinstance(inner, Linear) and isinstance(product, Whole)
+    assert isinstance(inner, Linear) and isinstance(product, code.Whole)
     return _Nest(1, (inner, *product.variable.kept_shape), [])

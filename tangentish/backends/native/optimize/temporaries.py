@@ -3,31 +3,12 @@
 import collections
 from collections.abc import Iterable
 
-from ..loops.code import (
-    Allocate,
-    Apply,
-    Assign,
-    Branch,
-    Element,
-    Expression,
-    For,
-    Statement,
-    Store,
-    Use,
-    While,
-    accesses,
-    acts,
-    all_bodies,
-    bodies_of,
-    expressions_of,
-    is_call,
-    own_accesses,
-    statements_in,
-)
+from ....tuning import MAX_OPCODES_IN_LINE
+from ..loops import code
+from ..loops import opcodes as ops
+from ..loops.code import Allocate, Apply, Assign, Branch, Element, Expression, For, Statement, Store, Use, While
 from ..loops.integers import Linear, Variable
 from .aliasing import Aliasing
-
-_LONGEST = 12  # operations in one line
 
 
 def _written(statement: Statement) -> tuple[Variable, ...]:
@@ -42,20 +23,20 @@ def remove_unread(body: list[Statement], aliasing: Aliasing) -> None:
     writers: collections.defaultdict[Variable, list[Statement]] = collections.defaultdict(list)
     parents: dict[Statement, Statement] = {}
     pending: list[Statement] = []
-    for statement in statements_in(body):
-        parents.update((each, statement) for inner in bodies_of(statement) for each in inner)
+    for statement in code.statements_in(body):
+        parents.update((each, statement) for inner in code.bodies_of(statement) for each in inner)
         for variable in _written(statement):
             writers[variable].append(statement)
         is_seen = isinstance(statement, Store) and not aliasing.is_private(statement.target.variable)
-        if is_seen or acts(statement) or isinstance(statement, While) or getattr(statement, "breaks", False):
+        if is_seen or code.has_effects(statement) or isinstance(statement, While) or code.breaks(statement):
             pending.append(statement)
     live: set[Statement] = set()
     while pending:
         if (statement := pending.pop()) not in live:
             live.add(statement)
             pending += [parents[statement]] if statement in parents else []
-            pending += [each for access in own_accesses(statement) for each in writers.pop(access.variable, ())]
-    for each_body in all_bodies(body):
+            pending += [each for access in code.own_accesses(statement) for each in writers.pop(access.variable, ())]
+    for each_body in code.all_bodies(body):
         each_body[:] = [statement for statement in each_body if statement in live]
 
 
@@ -68,13 +49,13 @@ def contract(body: list[Statement], aliasing: Aliasing) -> None:
         for statement in statements:
             if isinstance(statement, Allocate) and aliasing.is_private(statement.variable):
                 depths[statement.variable] = len(around)
-            for access in own_accesses(statement):
+            for access in code.own_accesses(statement):
                 uses[access.variable].append((around, access.indices))
-            for inner in bodies_of(statement):
+            for inner in code.bodies_of(statement):
                 visit(inner, (*around, statement))
 
     visit(body, ())
-    written = {each.target.variable for each in statements_in(body) if isinstance(each, Store)}
+    written = {each.target.variable for each in code.statements_in(body) if isinstance(each, Store)}
     for variable, depth in depths.items():
         paths, indices = [path[depth:] for path, _ in uses[variable]], [each for _, each in uses[variable]]
         if None in indices or variable.shape is None or variable not in written:  # as one without entries is not
@@ -89,7 +70,7 @@ def contract(body: list[Statement], aliasing: Aliasing) -> None:
             variable.dropped.add(axes[0])
         if len(variable.dropped) == len(variable.shape):
             variable.shape = None
-    for each_body in all_bodies(body):
+    for each_body in code.all_bodies(body):
         each_body[:] = [each for each in each_body if not (isinstance(each, Allocate) and each.variable.is_scalar)]
 
 
@@ -99,27 +80,28 @@ def _all_are(indices: Iterable[Expression], loop: For) -> bool:
 
 def inline(body: list[Statement], aliasing: Aliasing) -> dict[Variable, Expression]:
     """Remove the scalars that are read once, and give the expression to write in the place of each."""
-    counts = collections.Counter((access.variable, access.use is Use.READ) for access in accesses(body))
+    counts = collections.Counter((access.variable, access.use is Use.READ) for access in code.accesses(body))
     inlined: dict[Variable, Expression] = {}
-    for each_body in all_bodies(body):
+    for each_body in code.all_bodies(body):
         waiting: dict[Variable, tuple[Store, set[Variable], int]] = {}  # with what it reads, and its size
         gone = set()
         for statement in each_body:
-            parts = list(expressions_of(statement)) if isinstance(statement, Store | Assign | Branch) else []
-            reads = {each.variable for each in own_accesses(statement) if each.use is Use.READ}
+            parts = list(code.expressions_of(statement)) if isinstance(statement, Store | Assign | Branch) else []
+            reads = {each.variable for each in code.own_accesses(statement) if each.use is Use.READ}
             size = sum(isinstance(each, Apply) for each in parts)
             for variable in [each.variable for each in parts if isinstance(each, Element)]:
                 store, inner, inner_size = waiting.pop(variable, (None, set(), 0))
-                if store and size + inner_size <= _LONGEST and (store.origin == statement.origin or inner_size < 2):
+                fits = size + inner_size <= MAX_OPCODES_IN_LINE
+                if store and fits and (store.origin == statement.origin or inner_size < 2):
                     inlined[variable], size = store.value, size + inner_size
                     reads |= inner
                     gone.add(store)
-            changed = {each.variable for each in accesses([statement]) if each.use in (Use.WRITE, Use.ADD)}
-            changed.update(each for inner in statements_in([statement]) for each in getattr(inner, "targets", ()))
+            changed = set(code.written_by(statement))
+            changed.update(each for inner in code.statements_in([statement]) for each in getattr(inner, "targets", ()))
             for variable, (_, inner, _) in list(waiting.items()):
                 if any(aliasing.may_share(one, other) for one in changed for other in inner):
                     del waiting[variable]
-            if isinstance(statement, Store) and not statement.update and not acts(statement):
+            if isinstance(statement, Store) and not statement.update and not code.has_effects(statement):
                 variable = statement.target.variable
                 is_single = counts[variable, True] == counts[variable, False] == 1
                 if variable.is_scalar and is_single and (not variable.is_named or not size):
@@ -130,16 +112,16 @@ def inline(body: list[Statement], aliasing: Aliasing) -> dict[Variable, Expressi
 
 def skip_last_products(body: list[Statement], aliasing: Aliasing) -> None:
     """A matrix product that only the next iteration reads is not needed on the last, as for the input of a network."""
-    uses = collections.Counter[object](each.variable for each in accesses(body))
+    uses = collections.Counter[object](each.variable for each in code.accesses(body))
     for loop in [each for each in body if isinstance(each, For) and abs(each.bounds[2].constant or 0) == 1]:
-        inside = collections.Counter[object](each.variable for each in accesses([loop]))
+        inside = collections.Counter[object](each.variable for each in code.accesses([loop]))
         for place, statement in enumerate(loop.body):
             call = statement.value if isinstance(statement, Assign) else None
-            if not is_call(call, "multiply"):
+            if not code.applies(call, ops.MATMUL):
                 continue
             product, *carried = aliasing.reach(call.operands[-1].variable)  # type: ignore[union-attr]
             # It is written and handed on. The variable that carries it is set before the loop, and not read after.
             if uses[product] == 2 and len(carried) == 1 and uses[carried[0]] == inside[carried[0]] + 1:
                 if all(flow.around for flow in aliasing.onward[product]):
-                    is_needed = Apply("{0} != {1}", (Linear.of(loop.counter), loop.bounds[1] - loop.bounds[2]))
+                    is_needed = ops.NE(Linear.of(loop.counter), loop.bounds[1] - loop.bounds[2])
                     loop.body[place] = Branch(is_needed, statement.origin, [statement])

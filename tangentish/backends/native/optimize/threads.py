@@ -6,33 +6,16 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ..loops.code import (
-    Access,
-    Allocate,
-    Apply,
-    Assign,
-    Element,
-    Expression,
-    For,
-    Literal,
-    Statement,
-    Store,
-    Use,
-    Whole,
-    accesses,
-    chain,
-    expressions_of,
-    is_call,
-    statements_in,
-    tuple_of,
-)
+from ....tuning import MIN_PARALLEL_COST
+from ..loops import code
+from ..loops import opcodes as ops
+from ..loops.code import Access, Allocate, Apply, Assign, Element, For, Literal, Opcode, Statement, Store, Use, Whole
 from ..loops.integers import ONE, ZERO, Linear, Symbol, Variable
 from ..loops.values import Array
 from ..loops.writer import Writer
 from .aliasing import Aliasing
-from .costs import weight_of
 
-_MIN_WEIGHT = 12  # a lighter pass waits for memory, and more threads would only wait with it
+_SHARE_START = code.formula(ops.FLOOR_DIV(ops.MUL(ops.A, ops.B), ops.C))
 
 
 @dataclasses.dataclass(eq=False)
@@ -43,18 +26,18 @@ class SharedPass:
 
 def share_passes(body: list[Statement], aliasing: Aliasing) -> list[SharedPass]:
     """After a matrix product, BLAS's own threads keep the cores busy, so a function that has one gets no others."""
-    if any(isinstance(each, Assign) and is_call(each.value, "multiply") for each in body):
+    if any(isinstance(each, Assign) and code.applies(each.value, ops.MATMUL) for each in body):
         return []
     shared, loops = [], [each for each in body if isinstance(each, For) and each.is_pass]
     nests = [lengths for loop in loops for _, lengths in _work(loop, ())]
     minor = {each.key for outer, *inner in nests for each in inner if not each.same(outer)}  # dwarfed by another pass
     for loop in loops:
         is_long = loop.bounds[1].constant is None and loop.bounds[1].key not in minor
-        if is_long and sum(weight for weight, _ in _work(loop, ())) >= _MIN_WEIGHT:
-            outside = {each.variable for each in accesses([other for other in body if other is not loop])}
-            outside.update(each.variable for each in accesses([loop]) if not aliasing.is_private(each.variable))
+        if is_long and sum(weight for weight, _ in _work(loop, ())) >= MIN_PARALLEL_COST:
+            outside = {each.variable for each in code.accesses([other for other in body if other is not loop])}
+            outside.update(each.variable for each in code.accesses([loop]) if not aliasing.is_private(each.variable))
             inside = collections.defaultdict[Variable, list[Access]](list)
-            for access in accesses([loop]):
+            for access in code.accesses([loop]):
                 inside[access.variable].append(access)
             if (totals := _totals(loop, inside, outside, aliasing)) is not None:
                 shared.append(_outline(body, loop, outside, totals))
@@ -67,15 +50,15 @@ def _work(statement: Statement, lengths: tuple[Linear, ...]) -> Iterator[tuple[i
         for each in statement.body:
             yield from _work(each, (*lengths, statement.bounds[1]))
     else:
-        yield weight_of(expressions_of(statement)), lengths
+        yield code.cost_of(code.expressions_of(statement)), lengths
 
 
 def _totals(
     loop: For, inside: dict[Variable, list[Access]], outside: set[Variable], aliasing: Aliasing
-) -> dict[Variable, str] | None:
+) -> dict[Variable, Opcode] | None:
     """The loop's reductions, each with the template that joins two parts. None if it has other dependences."""
-    totals: dict[Variable, str] = {}
-    stores = [each for each in statements_in([loop]) if isinstance(each, Store)]
+    totals: dict[Variable, Opcode] = {}
+    stores = [each for each in code.statements_in([loop]) if isinstance(each, Store)]
     for store in stores:
         variable = store.target.variable
         if any(other is not variable and aliasing.may_share(variable, other) for other in inside):
@@ -83,9 +66,9 @@ def _totals(
         if variable not in outside or _is_divided(inside[variable], loop):
             continue
         if isinstance(store.value, Apply) and _folds(store) and len(inside[variable]) == 2:
-            totals[variable] = store.value.template
+            totals[variable] = store.value.opcode
         elif variable.shape and all(each.use is Use.ADD and not _moves_with(each, loop) for each in inside[variable]):
-            totals[variable] = "{0} + {1}"
+            totals[variable] = ops.ADD
         else:
             return None
     return totals
@@ -113,19 +96,18 @@ def _moves_with(access: Access, loop: For) -> bool:
     return any(not isinstance(each, Linear) or loop.counter in each.symbols for each in access.indices or ())
 
 
-def _estimate(loop: For) -> Expression:
+def _estimate(loop: For) -> Apply:
     weights: dict[object, tuple[int, tuple[Linear, ...]]] = {}
     for weight, lengths in _work(loop, ()):
         key = tuple(each.key for each in lengths)
         weights[key] = weights.get(key, (0, lengths))[0] + weight, lengths
-    terms = [chain(" * ", [Literal(weight, np.float64), *lengths]) for weight, lengths in weights.values()]
-    return chain(" + ", terms)
+    return ops.ADD(*(ops.MUL(float(weight), *lengths) for weight, lengths in weights.values()))
 
 
-def _outline(body: list[Statement], loop: For, outside: set[Variable], totals: dict[Variable, str]) -> SharedPass:
+def _outline(body: list[Statement], loop: For, outside: set[Variable], totals: dict[Variable, Opcode]) -> SharedPass:
     """Each share has a row of its own for each total, and temporaries of its own."""
-    w, touched = Writer(loop.origin, {}), list(accesses([loop]))
-    shares = w.integer(Apply("count_shares({0})", (_estimate(loop),), np.int64), "shares")
+    w, touched = Writer(loop.origin, {}), list(code.accesses([loop]))
+    shares = w.integer(ops.COUNT_SHARES(_estimate(loop), dtype=np.int64), "shares")
     parts = {each: w.allocate(each.dtype, (shares, *each.kept_shape), f"{each.hint}_parts") for each in totals}
     local = {each.variable for each in touched} - outside
     own: list[Statement] = [each for each in body if isinstance(each, Allocate) and each.variable in local]
@@ -136,11 +118,11 @@ def _outline(body: list[Statement], loop: For, outside: set[Variable], totals: d
         Element(each) if each.is_scalar else Whole(each, Use.WRITE if each in written else Use.READ)
         for each in function.parameters[1:]
     )
-    w.do("in_threads(memory, {0}, {1}, {2})", Literal(function), shares, tuple_of(operands))
+    w.do(ops.IN_THREADS, Literal(function), shares, ops.TUPLE(*operands))
     for total, rows in parts.items():
         with w.loop("share", ZERO, shares) as share, w.each(total.shape or ()) as at:
             entry = Element(total, at)
-            w.store(entry, Apply(totals[total], (entry, rows[share, *entry.kept_indices]), total.dtype))
+            w.store(entry, totals[total](entry, rows[share, *entry.kept_indices], dtype=total.dtype))
     place = body.index(loop)
     body[:] = [each for each in (*body[:place], *w.finish(), *body[place + 1 :]) if each not in own]
     return function
@@ -152,13 +134,12 @@ def _share_of(loop: For, own: list[Statement], shares: Linear, parts: dict[Varia
     w.scope.statements += own
     for total, rows in parts.items():
         if not total.is_scalar:
-            first = tuple_of([share, *[ZERO] * len(total.kept_shape)])
-            row = Apply("part({0}, {1}, {2})", (Whole(rows.variable), first, tuple_of(total.kept_shape)))
-            w.add(Assign((total,), row, loop.origin))
+            first = ops.TUPLE(share, *[ZERO] * len(total.kept_shape))
+            w.add(Assign((total,), ops.PART(Whole(rows.variable), first, ops.TUPLE(*total.kept_shape)), loop.origin))
             with w.each(total.shape or ()) as at:
                 w.store(Element(total, at), Literal(0, total.dtype))
     start, stop = (
-        w.integer(Apply("{0} * {1} // {2}", (loop.bounds[1], each, shares), np.int64), hint)
+        w.integer(_SHARE_START(loop.bounds[1], each, shares, dtype=np.int64), hint)
         for each, hint in ((share, "start"), (share + 1, "stop"))
     )
     w.add(dataclasses.replace(loop, bounds=(start, stop, ONE)))
@@ -168,9 +149,9 @@ def _share_of(loop: For, own: list[Statement], shares: Linear, parts: dict[Varia
     body = w.finish()
 
     made: set[Variable] = {number, *(each.variable for each in own if isinstance(each, Allocate))}
-    for each in statements_in(body):
+    for each in code.statements_in(body):
         made.update([each.counter] if isinstance(each, For) else getattr(each, "targets", ()))
         if isinstance(each, Store) and each.target.variable.is_scalar and each.target.variable not in parts:
             made.add(each.target.variable)
-    free = dict.fromkeys(each.variable for each in accesses(body) if each.variable not in made)
+    free = dict.fromkeys(each.variable for each in code.accesses(body) if each.variable not in made)
     return SharedPass([number, *free], body)

@@ -6,6 +6,7 @@ import itertools
 
 import numpy as np
 
+from .... import tuning
 from ....analysis.aliases import AliasAnalysis
 from ....errors import Location, Note
 from ....ir import calls, walk
@@ -18,11 +19,6 @@ from ..lower import callbacks
 from ..unit_axes import Units
 from . import obstacles
 from .tapes import localise, tapes_of
-
-# Without a loop, a region has to fuse this many passes to repay its call; more if that call is itself in a loop.
-MIN_PASSES, MIN_PASSES_IN_LOOP = 3, 12
-# Numba takes a second or two for each hundred operations.
-MAX_OPERATIONS = 1000
 
 
 class Partitioner:
@@ -113,9 +109,9 @@ class Partitioner:
         size = 0
         for statement in itertools.takewhile(lambda each: each not in self.left, pending):
             size += sum(1 for _ in walk.statements(Block([statement])))
-            if size > MAX_OPERATIONS:
+            if size > tuning.MAX_KERNEL_OPERATIONS:
                 if not run:
-                    self.left[statement] = statement.origin, f"over {MAX_OPERATIONS} operations"
+                    self.left[statement] = statement.origin, f"over {tuning.MAX_KERNEL_OPERATIONS} operations"
                 break
             run.append(statement)
         for _ in run:
@@ -144,7 +140,7 @@ class Partitioner:
         region, after = self._region(run, in_loop)
         kernel = Kernel(region, self.facts)
         self.called += kernel.w.called
-        if not kernel.has_loop and kernel.passes < (MIN_PASSES_IN_LOOP if in_loop else MIN_PASSES):
+        if not kernel.has_loop and kernel.passes < (tuning.MIN_NESTS_IN_LOOP if in_loop else tuning.MIN_NESTS):
             return run
         kernel.optimise()
         if not kernel.has_loop and in_loop and kernel.undone:

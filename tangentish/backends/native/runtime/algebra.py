@@ -7,13 +7,14 @@ from typing import Any
 import numba
 from numba.core import types
 
+from .... import tuning
 from .blas import IS_LINKED, product_in_blas
 from .compiler import OPTIONS
 from .memory import in_numpy
 from .views import View, count_matrices, intrinsic, matrix_at
 
-# Multiplications in one product: until BLAS repays its call, and until the way through Python costs nothing.
-_MAX_IN_LOOPS, _MAX_IN_BLAS = (100, 1 << 22) if IS_LINKED else (2500, 2500)
+_MAX_IN_LOOPS = tuning.MAX_PRODUCT_IN_LOOPS if IS_LINKED else tuning.MAX_PRODUCT_WITHOUT_BLAS
+_MAX_IN_BLAS = tuning.MAX_PRODUCT_IN_BLAS if IS_LINKED else _MAX_IN_LOOPS
 
 
 def _shared(function: Callable[..., Any]) -> Any:

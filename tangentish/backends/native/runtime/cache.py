@@ -8,7 +8,7 @@ import stat
 import sys
 import tempfile
 
-MAX_FILES = 2000
+from .... import tuning
 
 _DIGEST = hashlib.sha256().digest_size
 
@@ -52,6 +52,6 @@ def write(key: str, payload: bytes) -> None:
         with open(descriptor, "wb") as file:
             file.write(_digest(key, payload) + payload)
         os.replace(draft, folder() / key)
-        if len(files := list(folder().iterdir())) > MAX_FILES:
-            for oldest in sorted(files, key=os.path.getmtime)[: MAX_FILES // 4]:
+        if len(files := list(folder().iterdir())) > tuning.MAX_CACHE_FILES:
+            for oldest in sorted(files, key=os.path.getmtime)[: tuning.MAX_CACHE_FILES // 4]:
                 oldest.unlink()

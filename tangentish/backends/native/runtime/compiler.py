@@ -19,6 +19,7 @@ from numba.core.compiler_machinery import PassManager, register_pass
 from numba.core.registry import cpu_target
 from numba.core.runtime import rtsys
 
+from .... import tuning
 from . import blas, cache
 
 OPTIONS = {"error_model": "numpy", "boundscheck": False, "no_cfunc_wrapper": True}
@@ -58,7 +59,8 @@ def _versions() -> str:
     sources = [each.read_bytes() for each in sorted(pathlib.Path(__file__).parent.glob("*.py"))]
     machine = cpu_target.target_context.codegen().magic_tuple(), int(numba.config.OPT), numba.config.NUMBA_NUM_THREADS
     libraries = np.__version__, blas.IS_LINKED, numba.__version__, llvmlite.__version__
-    return hashlib.sha256(repr((sys.version, libraries, machine, sources)).encode()).hexdigest()
+    tuned = {name: value for name, value in vars(tuning).items() if name.isupper()}
+    return hashlib.sha256(repr((sys.version, libraries, machine, sources, tuned)).encode()).hexdigest()
 
 
 def _key(function: Any) -> str:

@@ -10,9 +10,10 @@ import numba
 import numpy as np
 
 from . import notation, workspace
+from .algebra import multiply
 from .compiler import compile_function
 from .lists import Stack
-from .memory import MEMORY, OBJECT
+from .memory import MEMORY, OBJECT, in_numpy
 from .passing import Options, Packed, Passage
 from .views import type_of
 
@@ -49,7 +50,8 @@ class Kernel:
             self.compiled = compile_function(self.function, [MEMORY, *map(_type_of, self.parameters)])
         except numba.NumbaError:
             return _refuse
-        calls_numpy = any(name.startswith(("in_numpy", "multiply")) for name in self.function.__code__.co_names)
+        called = map(self.namespace.get, self.function.__code__.co_names)
+        calls_numpy = any(each is in_numpy or each is multiply for each in called)
         run: Callable[..., Any] = self.compiled.entry_point
         return np.errstate(all="ignore")(run) if calls_numpy else run
 

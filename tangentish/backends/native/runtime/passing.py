@@ -7,11 +7,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ....tuning import LARGE_ARGUMENT
 from . import notation
 from .notation import Array, Declared, Generator, List, Mixed, Number, Optional, Record, with_class
 from .workspace import Unfit, Workspace, address, check_small, value_and_tag
-
-_LARGE = 1 << 14
 
 
 class Packed:
@@ -111,7 +110,7 @@ class Passage:
             raise Unfit("an array that it writes is read-only or not C-contiguous")
         if array.flags.c_contiguous and array.flags.aligned:
             return array
-        if not self.options.loops and array.size > _LARGE:
+        if not self.options.loops and array.size > LARGE_ARGUMENT:
             raise Unfit("a large array is not C-contiguous")
         return array.copy()
 
@@ -133,7 +132,7 @@ class Passage:
     def _remember(self, array: Any) -> None:
         """An adjoint is often still all zeros, and seeing that costs less than a copy."""
         if id(array) not in self.originals and array.flags.writeable:
-            is_blank = array.size > _LARGE and not array.reshape(-1).view(np.uint8).max()
+            is_blank = array.size > LARGE_ARGUMENT and not array.reshape(-1).view(np.uint8).max()
             self.originals[id(array)] = array, 0 if is_blank else array.copy()
 
     def undo(self) -> None:

@@ -9,14 +9,12 @@ from typing import Any
 from llvmlite import ir
 from numba.core import cgutils, types
 
+from ....tuning import NANOSECONDS_PER_SIGNAL_CHECK, OPERATIONS_PER_CLOCK_READ
 from .guards import leave_unless
 from .memory import internal_function, read, write
 from .threads import is_cancelled
 from .views import WORD, call_c, intrinsic
 from .workspace import Header
-
-OPERATIONS_BETWEEN_POLLS = 1 << 20  # from a twentieth of a millisecond to a few dozen
-_NANOSECONDS_BETWEEN_CHECKS = 100_000_000  # a busy thread keeps the GIL for a twentieth of this
 
 
 @intrinsic
@@ -29,7 +27,7 @@ def poll(typing: Any, memory: Any, operations: Any) -> Any:
         with builder.if_then(builder.icmp_signed("<", left, WORD(0)), likely=False):
             may_go_on = internal_function(context, builder.module, "check_signals", _check_signals, args[0].type)
             leave_unless(context, builder, builder.call(may_go_on, [args[0]]), python_raised=True)
-            builder.store(WORD(OPERATIONS_BETWEEN_POLLS), budget)
+            builder.store(WORD(OPERATIONS_PER_CLOCK_READ), budget)
         return context.get_dummy_value()
 
     return types.none(memory, types.int64), generate
@@ -40,7 +38,7 @@ def _budget(builder: Any) -> Any:
     if not hasattr(builder.function, "budget"):
         with builder.goto_entry_block():
             builder.function.budget = builder.alloca(WORD)
-            builder.store(WORD(OPERATIONS_BETWEEN_POLLS), builder.function.budget)
+            builder.store(WORD(OPERATIONS_PER_CLOCK_READ), builder.function.budget)
     return builder.function.budget
 
 
@@ -53,7 +51,7 @@ def _check_signals(context: Any, builder: Any, memory: Any) -> Any:
     now = _now(builder)
     with builder.if_then(builder.icmp_signed("<", now, read(builder, memory, Header.NEXT_CHECK))):
         builder.ret(cgutils.true_bit)
-    write(builder, memory, Header.NEXT_CHECK, builder.add(now, WORD(_NANOSECONDS_BETWEEN_CHECKS)))
+    write(builder, memory, Header.NEXT_CHECK, builder.add(now, WORD(NANOSECONDS_PER_SIGNAL_CHECK)))
     python = context.get_python_api(builder)
     state = python.gil_ensure()
     status = call_c(builder, "PyErr_CheckSignals", cgutils.int32_t)

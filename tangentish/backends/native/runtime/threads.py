@@ -6,13 +6,11 @@ import numba
 from llvmlite import ir
 from numba.core import cgutils, types
 
+from ....tuning import WORK_PER_THREAD
 from .guards import leave_unless
 from .memory import ask, read
 from .views import WORD, intrinsic
 from .workspace import SHARE_FAILED, Header
-
-# Operations. Waking a thread costs about a tenth of the time that these take.
-WORK_FOR_A_THREAD = 1_500_000
 
 _DONE, _GAVE_UP, _RAISED = map(cgutils.int32_t, range(3))  # how a share ends
 
@@ -21,7 +19,7 @@ _DONE, _GAVE_UP, _RAISED = map(cgutils.int32_t, range(3))  # how a share ends
 def count_shares(typing: Any, work: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         most = WORD(numba.config.NUMBA_NUM_THREADS)
-        wanted = builder.fptosi(builder.fdiv(args[0], args[0].type(WORK_FOR_A_THREAD)), WORD)
+        wanted = builder.fptosi(builder.fdiv(args[0], args[0].type(WORK_PER_THREAD)), WORD)
         wanted = builder.select(builder.icmp_signed("<", wanted, WORD(1)), WORD(1), wanted)
         return builder.select(builder.icmp_signed(">", wanted, most), most, wanted)
 

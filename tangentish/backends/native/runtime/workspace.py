@@ -11,13 +11,11 @@ from typing import Any
 
 import numpy as np
 
+from .... import tuning
 from . import notation
 from .pool import POOL
 
-# Fresh pages cost more than the arithmetic that fills them, so one workspace up to this size waits for the next call.
-MAX_BYTES_KEPT = 64 << 20
 ALIGNMENT = 32
-_FIRST_BYTES, _LARGEST_STEP = 1 << 12, 1 << 23
 
 SHARE_FAILED = "a check failed in a pass that threads share"
 
@@ -50,7 +48,7 @@ class Header:
 
 
 class Workspace:
-    def __init__(self, size: int = _FIRST_BYTES) -> None:
+    def __init__(self, size: int = tuning.FIRST_CHUNK_BYTES) -> None:
         self.header = (ctypes.c_int64 * 7)(0, 0, id(self), threading.main_thread().ident or 0)
         self.handle = ctypes.addressof(self.header)
         self.header[Header.TEAM] = self.handle + Header.WORKERS * ctypes.sizeof(ctypes.c_int64)
@@ -63,7 +61,7 @@ class Workspace:
         self.start = self.header[Header.FREE]
 
     def grow(self, size: int) -> None:
-        size = max(size + ALIGNMENT, min(sum(map(len, self.chunks)), _LARGEST_STEP))
+        size = max(size + ALIGNMENT, min(sum(map(len, self.chunks)), tuning.MAX_CHUNK_BYTES))
         self.chunks.append(chunk := np.empty(size, np.uint8))
         self.header[Header.FREE] = -(-address(chunk) // ALIGNMENT) * ALIGNMENT
         self.header[Header.END] = address(chunk) + size
@@ -169,7 +167,7 @@ def release(workspace: Workspace) -> None:
     if workspace.is_lent or _idle or workspace.header[Header.WORKERS]:
         return
     if len(workspace.chunks) > 1:
-        if (size := sum(map(len, workspace.chunks))) > MAX_BYTES_KEPT:
+        if (size := sum(map(len, workspace.chunks))) > tuning.MAX_IDLE_WORKSPACE_BYTES:
             return
         workspace = Workspace(size)
     workspace.header[Header.FREE], workspace.functions = workspace.start, {}

@@ -1,0 +1,60 @@
+"""The thresholds, weights and block sizes that trade one cost against another. They affect only speed and rounding.
+
+An *operation* is the unit of estimated work: about one scalar addition. All these values are part of the key of the
+native backend's disk cache, because machine code depends on some of them.
+"""
+
+# Native backend: what is compiled
+
+MIN_NESTS = 3  # loop nests that code without a loop must have, to repay the call of a kernel
+MIN_NESTS_IN_LOOP = 12  # the same for a kernel that a Python loop calls on each iteration
+MAX_KERNEL_OPERATIONS = 1000  # Numba takes a second or two for each hundred
+
+# Native backend: the cost of an opcode, in operations. Any other costs 1.
+
+COST_OF_ELEMENTARY = 8  # a division, a square root or one of the runtime's vectorised functions
+COST_OF_LIBM = 40  # a call of the C library, which handles one number at a time
+COST_OF_FACTORISATION = 1000  # of a small matrix, or a solve with its factors
+
+# Native backend: powers with a constant exponent. Each multiplication adds rounding error, so larger ones call `pow`.
+
+MAX_WHOLE_EXPONENT = 16
+MAX_HALF_EXPONENT = 8  # these are powers of a square root, and so need twice the multiplications
+MAX_INTEGER_EXPONENT = 7  # of an integer base, where each multiplication has an overflow guard
+
+# Native backend: linear algebra
+
+MAX_UNROLLED_LENGTH = 4  # a product with constant lengths up to this is a loop nest, which can fuse and unroll
+MAX_FACTORISED_ROWS = 24  # from here on LAPACK repays the call through Python
+MAX_PRODUCT_IN_LOOPS = 100  # multiplications; from here on BLAS repays a direct call
+MAX_PRODUCT_IN_BLAS = 1 << 22  # from here on the call through NumPy costs nothing in comparison
+MAX_PRODUCT_WITHOUT_BLAS = 2500  # where BLAS cannot be called directly, from here on NumPy beats the loops
+
+# Native backend: fusion and temporaries
+
+MAX_SINK_DISTANCE = 200  # statements that a loop nest may move past, so that fusion takes linear time
+MAX_OPCODES_IN_LINE = 12  # single-use scalars are inlined up to this, so that the source stays readable
+MAX_ENTRIES_ON_STACK = 64  # of an array of constant size, which LLVM may then keep in registers
+
+# Native backend: threads
+
+MIN_PARALLEL_COST = 12  # operations in an iteration. A lighter nest is bound by memory, so threads would not help
+WORK_PER_THREAD = 1_500_000  # operations. Waking a thread costs about a tenth of the time that these take
+
+# Native backend: polling for signals
+
+LIGHT_NEST = 256  # operations in an iteration, below which a nest over one array needs no poll inside
+LIGHT_LOOP = 32  # the same for a loop of the user's, which may not be vectorised
+BRIEF_LOOP = 1 << 16  # operations in all, below which a loop of constant length needs no poll inside
+MAX_COST_BETWEEN_POLLS = 64  # operations for each entry in a row of nests, after which a poll goes between two
+POLL_BLOCK = 4096  # iterations between two polls of a strip-mined loop, enough for vectorising to pay
+OPERATIONS_PER_CLOCK_READ = 1 << 20  # from a twentieth of a millisecond to a few dozen
+NANOSECONDS_PER_SIGNAL_CHECK = 100_000_000  # a check waits for the GIL, which a busy thread keeps for 5 ms
+
+# Native backend: memory and disk
+
+FIRST_CHUNK_BYTES = 1 << 12  # of a workspace, so that a small kernel allocates little
+MAX_CHUNK_BYTES = 1 << 23  # a workspace doubles until its steps are this large, which bounds the unused part
+MAX_IDLE_WORKSPACE_BYTES = 64 << 20  # it is kept between calls, as fresh pages cost more than the arithmetic in them
+LARGE_ARGUMENT = 1 << 14  # entries, from which copying an argument costs enough to be avoided
+MAX_CACHE_FILES = 2000  # bounds the disk cache; past it the oldest quarter is removed
