@@ -7,15 +7,21 @@ from unittest import mock
 import numpy as np
 
 import tangentish
-from tangentish.backends.native.runtime.passing import Passage
+from tangentish.backends.native.runtime.kernel import CompiledKernel
+from tangentish.backends.native.runtime.marshalling import Marshaller
 from tangentish.runtime.structures import leaves
 
 
 @contextlib.contextmanager
 def giving_up():
     """Its `called` says whether a compiled function has handed a call to NumPy."""
-    with mock.patch.object(Passage, "undo", autospec=True, side_effect=Passage.undo) as undo:
+    with mock.patch.object(Marshaller, "undo", autospec=True, side_effect=Marshaller.undo) as undo:
         yield undo
+
+
+def running_kernels():
+    """Its `called` says whether any compiled function has been called."""
+    return mock.patch.object(CompiledKernel, "__call__", autospec=True, side_effect=CompiledKernel.__call__)
 
 
 def assert_alike(got, want, is_single=False):

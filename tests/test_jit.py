@@ -63,7 +63,7 @@ def springs(position, left, right, rest):
     return np.sum((length - rest) ** 2)
 
 
-def test_gathers_and_scatters_fuse_into_one_pass():
+def test_gathers_and_scatters_fuse_into_one_loop_nest():
     args = MATRIX, np.array([0, 1, 1, -1]), np.array([2, 0, 3, 0]), np.arange(4.0)
     check_compiled(springs, *args)
     assert source(value_and_grad(springs, jit=True), *args).count("in range(left_length)") == 1
@@ -274,7 +274,7 @@ def test_random_draws_happen_once_even_if_numpy_takes_over():
     assert used.random() == expected.random()
 
 
-def test_threads_share_a_long_pass_and_its_totals():
+def test_threads_share_a_long_loop_nest_and_its_totals():
     def f(centre, points):
         return np.sum(np.exp(-np.sum((points - centre) ** 2, axis=1)) * np.sin(points[:, 0]))
 

@@ -1,4 +1,4 @@
-"""The elementary functions of compiled code against NumPy's, and the disk cache."""
+"""The runtime of compiled code: its functions, against the opcodes and NumPy, and the disk cache."""
 
 import os
 import stat
@@ -7,9 +7,22 @@ import numpy as np
 import pytest
 
 from tangentish import tuning
-from tangentish.backends.native.runtime import cache, cos, exp, expm1, log, log1p, numba_kernel, sin, tanh
+from tangentish.backends.native import runtime
+from tangentish.backends.native.loops import code, opcodes
+from tangentish.backends.native.runtime import cache, compiler, cos, exp, expm1, log, log1p, numba_kernel, sin, tanh
 
 FUNCTIONS = np.exp, np.expm1, np.log, np.log1p, np.tanh, np.sin, np.cos
+
+
+def test_the_runtime_has_every_function_that_an_opcode_calls():
+    applied = [each() for each in vars(opcodes).values() if isinstance(each, code.Opcode)]
+    names = {each.name for each in code.functions_in(applied) if each.module == opcodes.RUNTIME}
+    assert {"exp", "multiply"} <= names <= set(vars(runtime))
+
+
+def test_a_formula_has_the_cost_and_effects_of_its_parts():
+    guard = code.formula(opcodes.REQUIRE(opcodes.LT(opcodes.EXP(opcodes.A), 1.0)))
+    assert (guard.cost, guard.effects) == (opcodes.EXP.cost, code.Effect.GUARD)
 
 
 def tabulate(memory, x, y):
@@ -89,6 +102,12 @@ def test_a_folder_that_cannot_be_made_costs_only_the_caching(folder):
     folder.parent.write_text("a file is in the way")
     cache.write("key", b"code")
     assert cache.read("key") is None
+
+
+def test_the_key_covers_the_tuning_constants(monkeypatch):
+    before = compiler._versions.__wrapped__()
+    monkeypatch.setattr(tuning, "WORK_PER_THREAD", 1)
+    assert compiler._versions.__wrapped__() != before
 
 
 def test_the_oldest_files_make_way(folder, monkeypatch):

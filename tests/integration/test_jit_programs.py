@@ -6,7 +6,7 @@ import re
 
 import numpy as np
 import pytest
-from jit_checks import assert_alike, check_compiled, compare
+from jit_checks import assert_alike, check_compiled, compare, running_kernels
 from programs import CASES, control_flow, language, life_and_earth, mutation, physical_sciences  # noqa: F401
 from random_programs import checks
 from scipy.special import expit, gammaln, logsumexp
@@ -31,10 +31,25 @@ def test_benchmark_workloads_run_as_compiled_code(name):
     assert tangentish.source(tangentish.value_and_grad(function, jit=True), *args).count("@numba_kernel") == 1
 
 
-@pytest.mark.parametrize("name", [name for name in CASES if re.match("control_flow|mutation", name)][::3])
+# Every other written program must have a kernel, and no kernel may fall back to NumPy.
+FALLS_BACK = {"control_flow.array_shrinks_to_one_entry": "a length becomes 1 at run time, and then has to broadcast"}
+HAS_NO_KERNEL = {
+    "control_flow.list_rebuilt_from_itself": "its loop carries a list from one iteration to the next",
+    "control_flow.boolean_operators_pick_values": "it has no loop, and too few array operations to repay a kernel",
+    "control_flow.constant_on_the_path_taken": "it has no loop, and too few array operations to repay a kernel",
+    "mutation.broadcast_view_sees_a_write": "it runs in the taped form",
+}
+WRITTEN = [name for name in CASES if re.match("control_flow|mutation", name)][::3]
+
+
+@pytest.mark.parametrize("name", dict.fromkeys([*WRITTEN, *FALLS_BACK, *HAS_NO_KERNEL]))
 def test_written_programs(name):
     function, args = CASES[name].function, CASES[name].args
-    compare(function, *args, argnums=tuple(k for k, each in enumerate(args) if any(map(is_inexact, leaves(each)))))
+    argnums = tuple(k for k, each in enumerate(args) if any(map(is_inexact, leaves(each))))
+    with running_kernels() as calls:
+        stays_compiled = compare(function, *args, argnums=argnums)
+    assert stays_compiled == (name not in FALLS_BACK)
+    assert calls.called == (name not in HAS_NO_KERNEL)
 
 
 @pytest.mark.parametrize(

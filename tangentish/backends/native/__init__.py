@@ -1,4 +1,4 @@
-"""`jit=True` on the CPU: regions of the program become Numba functions."""
+"""`jit=True` on the CPU. Each *partition*, a run of statements that can be compiled, becomes a Numba *kernel*."""
 
 import importlib
 from collections.abc import Iterator
@@ -12,7 +12,7 @@ from ...optimize.user_operations import inline_user_operations
 from ..python.backend import PythonBackend
 from ..python.module import Module
 from . import forking
-from .unit_axes import Units, unit_axes
+from .unit_axes import UnitAxes, unit_axes
 
 __all__ = ["NativeBackend", "given_up", "unit_axes"]
 
@@ -30,13 +30,11 @@ class NativeBackend(PythonBackend):
 
 
 def _compile_partitions(program: Program, entry: Entry) -> list[Note]:
-    """Replace what Numba can take by calls of compiled subroutines, and say what is left."""
+    """Replace each partition by a call of its kernel. Returns notes on the code that is left to NumPy."""
     with forking.importing:
         try:
             importlib.import_module("numba")
-            from .partition.regions import (
-                Partitioner,  # so that the default form does not wait for this package to load
-            )
+            from .partition.partitioner import Partitioner  # here, so that the default form never loads it
         except (ImportError, AttributeError) as error:  # another release may lack the internals that are used
             problem = f"{entry.origin.location}: jit=True needs Numba {NUMBA_RELEASE} ({error})"
             remedy = f"Install it with `pip install numba~={NUMBA_RELEASE}.0`, or through the extra tangentish[jit]."
@@ -44,13 +42,13 @@ def _compile_partitions(program: Program, entry: Entry) -> list[Note]:
 
     given = [(var, each.unit_axes) for var, each in zip(program.parameters, entry.arguments, strict=False)]
     given += [(var, unit_axes(each.value)) for var, each in entry.captures.variables.items()]
-    regions = Partitioner(program, Units(program, given))
-    regions.compile()
-    return regions.notes()
+    partitioner = Partitioner(program, UnitAxes(program, given))
+    partitioner.compile()
+    return partitioner.notes()
 
 
 def given_up(function: Any, module: Module) -> Iterator[Note]:
-    """A note for each of the module's compiled functions that left its latest call to NumPy."""
+    """A note for each of the module's kernels that bailed out to NumPy in its latest call."""
     for line, reason in sorted(function.__globals__.get("__given_up__", {}).values()):
         location = module.origins[max(first for first in module.origins if first <= line)].location
         yield Note(location, f"the compiled code from here on gave up in its latest call, because {reason}")

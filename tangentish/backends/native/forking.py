@@ -4,12 +4,12 @@ The child has only the thread that forked, so it could neither finish that work 
 """
 
 import contextlib
-import logging  # noqa: F401  Numba logs, so the hook that takes logging's lock must run after ours, and be older.
+import logging  # noqa: F401  Numba logs, so a fork must take logging's lock last. The oldest hook runs last.
 import os
 import sys
 import threading
 
-importing = threading.RLock()  # held by whoever may be the first to import Numba
+importing = threading.RLock()  # held while Numba may be imported for the first time
 
 _held: list[contextlib.ExitStack] = []
 

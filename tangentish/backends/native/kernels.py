@@ -1,4 +1,8 @@
-"""From the statements of a region to a compiled function, with the NumPy function that stands in for it."""
+"""Build a kernel. The input is a partition; the output is a Numba function and the NumPy fallback for its bailouts.
+
+Steps: lower to the loop IR, again while an attempt revises its assumptions; remove dead code; fuse loop nests; contract
+temporaries; outline parallel nests; inline scalars; place arrays; add polls; print.
+"""
 
 import functools
 from dataclasses import dataclass, field
@@ -30,25 +34,27 @@ from .optimize.aliasing import Aliasing
 from .optimize.fusion import fuse
 from .optimize.polling import add_polls
 from .optimize.storage import place_arrays
-from .optimize.threads import SharedPass, share_passes
+from .optimize.threads import ParallelNest, parallelise
 from .printing import Printer
-from .unit_axes import Units, of_item
+from .unit_axes import UnitAxes, of_item
 
 
 @dataclass
-class Facts:
-    """What holds for the whole program."""
+class ProgramInfo:
+    """The results of whole-program analyses, which all kernels share."""
 
     aliases: AliasAnalysis
-    units: Units
-    tapes: dict[Var, layouts.Layout | None]  # with the layout of the entries, if there is one
-    views_matter: bool  # memory may be shared in ways that only show at run time
-    packed: set[Var] = field(default_factory=set)  # the tapes that go straight from one compiled function to another
-    own_tapes: set[Var] = field(default_factory=set)  # those made anew for each run of the loop that empties them
+    units: UnitAxes
+    tapes: dict[Var, layouts.Layout | None]  # with the layout of their entries, if that is known
+    views_matter: bool  # the program depends on NumPy's memory layout, so any arrays may alias
+    packed: set[Var] = field(default_factory=set)  # tapes that go from kernel to kernel without being unpacked
+    own_tapes: set[Var] = field(default_factory=set)  # tapes made anew for each run of the loop that empties them
 
 
 @dataclass
 class Partition:
+    """The statements of one kernel, by sweep, with the variables that cross its boundary."""
+
     forward: list[Statement]
     reverse: list[Statement]
     inputs: list[Var]
@@ -61,59 +67,59 @@ class Partition:
 
 
 class Obstacle(Exception):
-    """A statement of the region that cannot be compiled, and where in it the cause is."""
+    """A top-level statement of a partition cannot be compiled. `origin` is where in it the cause lies."""
 
     def __init__(self, statement: Statement, origin: Origin, reason: str) -> None:
         self.statement, self.origin, self.reason = statement, origin, reason
 
 
-class Kernel:
-    """Raises Obstacle."""
+class KernelBuilder:
+    """Lowers a partition on construction, or raises `Obstacle`. Call `optimise` and then `subroutine`."""
 
-    def __init__(self, region: Partition, facts: Facts) -> None:
-        self.region, self.facts = region, facts
-        lessons: dict[object, object] = {}
+    def __init__(self, partition: Partition, info: ProgramInfo) -> None:
+        self.partition, self.info = partition, info
+        assumptions: dict[object, object] = {}
         while True:
-            self.w = Lowering(region.statements[0].origin, lessons, facts.aliases, facts.units)
+            self.w = Lowering(partition.statements[0].origin, assumptions, info.aliases, info.units)
             try:
                 self._lower()
             except Uncompilable as cause:
-                if not self.w.has_learnt:
+                if not self.w.must_retry:
                     raise Obstacle(self.blamed, self.w.origin, str(cause)) from None
-            if not self.w.has_learnt:
+            if not self.w.must_retry:
                 break
         self.body = self.w.finish()
         self.aliasing = Aliasing(self.body, self.w.flows, self.w.sources)
-        temporaries.remove_unread(self.body, self.aliasing)
-        self.passes = sum(isinstance(each, code.For) for each in self.body)
-        self.has_loop = any(isinstance(each, Loop) for each in walk.statements(Block(region.statements)))
+        temporaries.remove_unused(self.body, self.aliasing)
+        self.nest_count = sum(isinstance(each, code.For) for each in self.body)
+        self.has_loop = any(isinstance(each, Loop) for each in walk.statements(Block(partition.statements)))
 
     def _lower(self) -> None:
-        w, region, aliases = self.w, self.region, self.facts.aliases
-        w.tapes = set(self.facts.tapes)
-        w.shared = {each for var in region.outputs for each in aliases.class_of(var).with_descendants()}
+        w, partition, aliases = self.w, self.partition, self.info.aliases
+        w.tapes = set(self.info.tapes)
+        w.shared = {each for var in partition.outputs for each in aliases.class_of(var).with_descendants()}
         self.parameters = []
-        for var in region.inputs:
-            self.blamed = next(each for each in region.statements if var in walk.free_variables(Block([each])))
+        for var in partition.inputs:
+            self.blamed = next(each for each in partition.statements if var in walk.free_variables(Block([each])))
             w.origin = Origin(_first_use(self.blamed, var).location)
             self.parameters.append(self._receive(var))
-        for self.blamed in region.statements:
+        for self.blamed in partition.statements:
             w.statement(self.blamed)
         values: list[Expression] = []
         self.fresh: set[Variable] = set()
         declarations = []
-        for var in region.outputs:
-            self.blamed = next(each for each in region.statements if var in walk.defined_by(each))
+        for var in partition.outputs:
+            self.blamed = next(each for each in partition.statements if var in walk.defined_by(each))
             w.origin = self.blamed.origin
-            declarations.append(boundary.give_back(w, w.values[var], self._may_copy(var), values, self.fresh))
+            declarations.append(boundary.add_result(w, w.values[var], self._may_copy(var), values, self.fresh))
         self.result = declarations[0] if len(declarations) == 1 else tuple(declarations)
         w.origin = Origin(w.origin.location)
         w.add(Assign((), ops.RETURN(ops.one_or_tuple(values)), w.origin, ends_iteration=True))
 
     def _receive(self, var: Var) -> boundary.Parameter:
-        w, aliases, units, hint = self.w, self.facts.aliases, self.facts.units, var.name or "value"
+        w, aliases, units, hint = self.w, self.info.aliases, self.info.units, var.name or "value"
         sources: set[object] = set(aliases.class_of(var).with_descendants()) if is_reference(var.type) else set()
-        if self.facts.views_matter:
+        if self.info.views_matter:
             sources = {"any memory"}
         if var.type == callbacks.GENERATOR:
             w.values[var] = Handle(Variable(hint, None))
@@ -125,45 +131,45 @@ class Kernel:
             parameter, w.values[var] = boundary.receive(w, hint, layout, sources)
             return parameter
         items = aliases.class_of(var).with_descendants() - {aliases.class_of(var)}
-        entry = self.facts.tapes.get(var) or boundary.entry_for(var.type, any(each.last_written >= 0 for each in items))
+        entry = self.info.tapes.get(var) or boundary.entry_for(var.type, any(each.last_written >= 0 for each in items))
         entry = boundary.with_units(entry, of_item(units.patterns.get(var)))
         parameter, stack = boundary.receive_list(w, hint, entry, sources)
-        w.values[var], stack.is_used_up = (
-            stack,
-            var in (self.facts.own_tapes if self.region.in_loop else self.facts.tapes),
-        )
+        stack.may_pop = var in (self.info.own_tapes if self.partition.in_loop else self.info.tapes)
+        w.values[var] = stack
         return parameter
 
     def _may_copy(self, var: Var) -> bool:
-        """Whether nobody could tell a copy from the result itself."""
-        aliases, region = self.facts.aliases, self.region
-        if not is_reference(var.type) or not aliases.changes_after(var, region.statements[-1]):
+        """Whether a copy may be returned in the place of this output: no later write is seen through an alias."""
+        aliases, partition = self.info.aliases, self.partition
+        if not is_reference(var.type) or not aliases.changes_after(var, partition.statements[-1]):
             return True
         mine = aliases.class_of(var).with_descendants()
-        others = (each for each in (*region.inputs, *region.outputs) if each is not var and is_reference(each.type))
+        others = (
+            each for each in (*partition.inputs, *partition.outputs) if each is not var and is_reference(each.type)
+        )
         return len(mine) == 1 and all(mine.isdisjoint(aliases.class_of(each).with_descendants()) for each in others)
 
     def entries(self) -> dict[Var, layouts.Layout]:
-        """The layouts of the lists that it returns."""
-        stacks = ((var, self.w.values[var]) for var in self.region.outputs)
+        """The layout of the entries of each list that the kernel returns."""
+        stacks = ((var, self.w.values[var]) for var in self.partition.outputs)
         return {var: layouts.portable(stack.entry) for var, stack in stacks if isinstance(stack, Stack)}
 
     def optimise(self) -> None:
         fuse(self.body, self.aliasing)
         temporaries.contract(self.body, self.aliasing)
         temporaries.skip_last_products(self.body, self.aliasing)
-        self.shared = share_passes(self.body, self.aliasing)
+        self.parallel = parallelise(self.body, self.aliasing)
         self.aliasing.add_sites(self.body)
-        bodies = self.body, *(each.body for each in self.shared)
+        bodies = self.body, *(each.body for each in self.parallel)
         self.inlined = [temporaries.inline(body, self.aliasing) for body in bodies]
         for body in bodies:
             place_arrays(body, self.aliasing, self.w.kept, self.fresh)
         self.written, self.undone = self._written_inputs()
         for body, inlined in zip(bodies, self.inlined, strict=True):
-            add_polls(body, inlined)  # last, because a poll is no reason to give up and has nothing undone
+            add_polls(body, inlined)  # last: a poll never bails out, so it must not count as needing an undo
 
     def _written_inputs(self) -> tuple[list[Variable], list[Variable]]:
-        """The variables through which it writes the caller's memory, and those after which it may yet give up."""
+        """The variables through which the caller's memory is written, and those of them that a bailout must restore."""
         written, undone, may_fail = list[Variable](), list[Variable](), False
         for statement in reversed(self.body[:-1]):
             may_fail |= any(map(code.has_effects, code.statements_in([statement])))
@@ -171,8 +177,8 @@ class Kernel:
             written += outer
             undone += outer if may_fail else []
         leaving = [each for each in (*self.fresh, *self.w.kept) if self._is_callers(each)]
-        last = self.region.statements[-1]
-        if any(is_reference(var.type) and self.facts.aliases.changes_after(var, last) for var in self.region.outputs):
+        last = self.partition.statements[-1]
+        if any(is_reference(var.type) and self.info.aliases.changes_after(var, last) for var in self.partition.outputs):
             written += leaving
         return written, undone
 
@@ -180,9 +186,9 @@ class Kernel:
         return any(not isinstance(root, Variable) for root in self.aliasing.roots[variable])
 
     def subroutine(self, name: str) -> Subroutine:
-        region = self.region
-        result = region.outputs[0] if len(region.outputs) == 1 else tuple_of(region.outputs)
-        program = Program(list(region.inputs), Block(region.forward), Block(region.reverse, [result]))
+        partition = self.partition
+        result = partition.outputs[0] if len(partition.outputs) == 1 else tuple_of(partition.outputs)
+        program = Program(list(partition.inputs), Block(partition.forward), Block(partition.reverse, [result]))
         remove_dead_code(program)
         use_faster_calls(program)
         reuse_buffers(program)
@@ -191,11 +197,11 @@ class Kernel:
 
     def _definitions(self, name: str, constants: Constants, otherwise: Subroutine) -> list[Node]:
         printer = Printer(self.body, self.inlined[0], self.aliasing, constants)
-        for number, (each, inlined) in enumerate(zip(self.shared, self.inlined[1:], strict=True), 1):
-            define = functools.partial(self._pass_definition, each, inlined, printer)
-            printer.passes[each] = constants.spell(Subroutine(f"{name}_pass_{number}", define)).id
-        printer.taken.update(printer.passes.values())
-        printer.packed = {self.w.values[var].variable for var in self.region.outputs if var in self.facts.packed}
+        for number, (each, inlined) in enumerate(zip(self.parallel, self.inlined[1:], strict=True), 1):
+            define = functools.partial(self._nest_definition, each, inlined, printer)
+            printer.nests[each] = constants.spell(Subroutine(f"{name}_nest_{number}", define)).id
+        printer.taken.update(printer.nests.values())
+        printer.packed = {self.w.values[var].variable for var in self.partition.outputs if var in self.info.packed}
         parameters = [trees.parameter("memory"), *(printer.parameter(*each) for each in self.parameters)]
         function = trees.function(name, gast.arguments(parameters, [], None, [], [], None, []), [])
         function.body = printer.block(self.body, ())
@@ -210,14 +216,14 @@ class Kernel:
         function.decorator_list = [gast.Call(constants.from_module(ops.RUNTIME, "numba_kernel"), [], keywords)]
         return [function]
 
-    def _pass_definition(
-        self, shared: SharedPass, inlined: Any, outer: Printer, name: str, constants: Constants
+    def _nest_definition(
+        self, nest: ParallelNest, inlined: Any, outer: Printer, name: str, constants: Constants
     ) -> list[Node]:
-        printer = Printer(shared.body, inlined, self.aliasing, constants)
+        printer = Printer(nest.body, inlined, self.aliasing, constants)
         printer.groups = outer.groups
-        function = trees.function(name, ["memory", *map(printer.name, shared.parameters)], [])
-        function.body = printer.block(shared.body, ())
-        function.decorator_list = [constants.from_module(ops.RUNTIME, "numba_pass")]
+        function = trees.function(name, ["memory", *map(printer.name, nest.parameters)], [])
+        function.body = printer.block(nest.body, ())
+        function.decorator_list = [constants.from_module(ops.RUNTIME, "numba_nest")]
         return [function]
 
 

@@ -23,7 +23,7 @@ from .loops.integers import Linear, Symbol, Variable
 from .loops.values import Stack
 from .lower.boundary import OrNone, declared
 from .optimize.aliasing import Aliasing
-from .optimize.threads import SharedPass
+from .optimize.threads import ParallelNest
 from .runtime.notation import CLASSES
 
 _RESERVED = ("memory", "np", "math", "abs", "complex", "float", "len", "max", "min", "range")
@@ -37,17 +37,15 @@ class Printer:
         self, body: list[Statement], inlined: dict[Variable, Expression], aliasing: Aliasing, constants: Constants
     ) -> None:
         self.inlined, self.aliasing, self.constants = inlined, aliasing, constants
-        parts = [
-            *code.parts_of(*inlined.values()),
-            *itertools.chain(*map(code.expressions_of, code.statements_in(body))),
-        ]
+        parts = [each for statement in code.statements_in(body) for each in code.expressions_of(statement)]
+        parts += code.parts_of(*inlined.values())
         called = {each.name for each in code.functions_in(parts) if each.module == ops.RUNTIME}
         self.taken = {*_RESERVED, *(constants.from_module(ops.RUNTIME, name).id for name in sorted(called))}
         self.counters: set[str] = set()  # the names of loop counters, which only other counters may reuse
         self.names: dict[Variable, str] = {}
         self.groups: dict[object, int] = collections.defaultdict(itertools.count(1).__next__)
         self.packed: set[Variable] = set()
-        self.passes: dict[SharedPass, str] = {}
+        self.nests: dict[ParallelNest, str] = {}
 
     def name(self, variable: Variable) -> str:
         if variable not in self.names:
@@ -116,8 +114,8 @@ class Printer:
         return spelling(*operands)
 
     def _literal(self, value: Any, dtype: Any = None) -> Node:
-        if isinstance(value, SharedPass):
-            return trees.load(self.passes[value])
+        if isinstance(value, ParallelNest):
+            return trees.load(self.nests[value])
         if isinstance(value, Subroutine):
             return trees.constant(self.constants.spell(value).id)
         if dtype is np.complex128:

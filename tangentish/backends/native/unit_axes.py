@@ -1,4 +1,4 @@
-"""Which lengths are 1. Compiled code is never specialised on a length, but has to know the ones that broadcast."""
+"""Find the axes of length 1. Kernels are specialised on no other length, but must know which axes broadcast."""
 
 import operator
 from collections.abc import Hashable, Iterable
@@ -12,7 +12,7 @@ from ...ir.nodes import Attribute, Const, Op, Program, Value, Var
 from ...ir.types import ContainerType, Numeric, Opaque, TupleOf
 from ...runtime.structures import children
 
-# None if there is no such axis; the axes of an array, as a frozenset; or a pair of key and pattern for each item.
+# The unit axes of a value: None if it has none, a frozenset for an array, or (key, pattern) pairs for a container.
 Pattern: TypeAlias = Any
 
 
@@ -25,15 +25,15 @@ def unit_axes(value: Any, depth: int = 4) -> Pattern:
 
 
 def of_item(pattern: Pattern, key: Hashable = ...) -> Pattern:
-    """That of one item or, without a key that it has, what all the items have in common."""
+    """The pattern of one item. For an unknown key, it is the pattern that all the items share, if they do."""
     items = dict(pattern) if isinstance(pattern, tuple) else {}
     if key in items:
         return items[key]
     return next(iter(items.values())) if len(set(items.values())) == 1 else None
 
 
-class Units:
-    """Compiled code checks whatever it is told, so these need only be likely."""
+class UnitAxes:
+    """The symbolic lengths that are 1, propagated from the arguments. Kernels guard them, so they may be guesses."""
 
     def __init__(self, program: Program, given: Iterable[tuple[Var, Pattern]]) -> None:
         self.patterns: dict[Value, Pattern] = {}
@@ -65,7 +65,7 @@ class Units:
             self._note(op.target, of_item(pattern, index.value if isinstance(index, Const) else ...))
 
     def shape(self, value: Value) -> Any:
-        """The value's symbolic shape or, if it is a length or a shape, the one that it measures."""
+        """The value's symbolic shape, with its unit axes marked. A length or a shape gives the one that it measures."""
         measured = getattr(value, "measures", None)
         shape = value.shape if measured is None else measured
         if isinstance(shape, tuple):

@@ -1,4 +1,4 @@
-"""Each operation as a nest of loops into a new array. To add one, write a function under `@lowers`."""
+"""The lowerings: each emits an operation as a view or a loop nest. docs/jit.md shows how to add one."""
 
 from . import (  # noqa: F401
     creation,

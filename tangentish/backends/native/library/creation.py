@@ -1,4 +1,4 @@
-"""New arrays: filled, counted out, copied, or made of lists."""
+"""Array creation: filled arrays, ranges, copies, and conversions of lists."""
 
 import functools
 from typing import Any
@@ -21,6 +21,7 @@ from ..loops.values import (
     constant,
     integer,
     kind_of,
+    leaves,
     lengths,
     machine_type,
 )
@@ -33,10 +34,6 @@ from .table import lowers
 
 def dtype_of(option: Any, default: Any = np.float64) -> Any:
     return default if option is None else machine_type(frozenset({np.dtype(constant(option)).type}))
-
-
-def _leaves(value: Any) -> list[Numeric]:
-    return [leaf for item in value for leaf in _leaves(item)] if isinstance(value, list | tuple) else [*numbers(value)]
 
 
 def nested_shape(w: Writer, value: Any) -> tuple[Linear, ...]:
@@ -63,7 +60,7 @@ def as_array(w: Writer, value: Any) -> Array:
         return as_array(w, _arange(w, *map(Scalar.of, (value.start, value.stop, value.step))))
     if isinstance(value, Stack):
         return _from_entries(w, value)
-    found = [dtypes.in_numpy(frozenset({leaf.dtype})) for leaf in _leaves(value)] or [frozenset({np.float64})]
+    found = [dtypes.in_numpy(frozenset({leaf.dtype})) for leaf in numbers(*leaves(value))] or [frozenset({np.float64})]
     result = w.allocate(machine_type(dtypes.promote(found)), nested_shape(w, value))
     _fill(w, result, value)
     return result
@@ -80,10 +77,10 @@ def _from_entries(w: Writer, stack: Stack) -> Array:
             w.equate(mine, theirs)
         _fill(w, result.at(0, place), entry)
         if unsure := [each for each in mixed.mixed_in(entry) if len(dtypes.in_numpy(each.dtypes)) > 1]:
-            leaves = (each for each in _leaves(entry) if isinstance(each, Scalar))
-            tests = [mixed.has_class(each, mixed.with_dtype(each.dtypes, first.dtype)) for each in leaves]
+            scalars = (each for each in leaves(entry) if isinstance(each, Scalar))
+            tests = [mixed.has_class(each, mixed.with_dtype(each.dtypes, first.dtype)) for each in scalars]
             w.store(has_dtype, ops.OR(has_dtype, *tests, dtype=np.bool_))
-    if unsure:  # the widest class that the entries may have decides the dtype only if one of them has it
+    if unsure:  # the result has the widest possible dtype only if some entry does
         w.require(ops.IDENTITY, has_dtype)
     return result
 

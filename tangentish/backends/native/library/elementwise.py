@@ -1,4 +1,4 @@
-"""Arithmetic and the other functions of single entries, with NumPy's promotion and Python's errors."""
+"""Ufuncs, operators and scalar functions, with NumPy's promotion and Python's errors."""
 
 import functools
 import math
@@ -109,6 +109,7 @@ def require_everywhere(w: Writer, test: Opcode, value: Numeric) -> None:
 
 
 def apply(function: Any, w: Writer, *operands: Any) -> Numeric:
+    """Lower a ufunc, or the operator that stands for one."""
     ufunc = dtypes.as_ufunc(function)
     assert ufunc
     if len(numbers(*operands)) != ufunc.nin:
@@ -124,7 +125,7 @@ def apply(function: Any, w: Writer, *operands: Any) -> Numeric:
     if kind_of(dtype) == "i" and dtype is not np.int64:  # NumPy raises if a Python integer does not fit
         for each in (each for each in operands if int in each.dtypes):
             w.require(ops.LE, np.iinfo(dtype).min, each[()], np.iinfo(dtype).max)
-    if int in result and dtype is np.int64:  # the others are linear forms, which cannot overflow unnoticed
+    if int in result and dtype is np.int64:  # Python's integers never wrap, so guard against overflow
         for each in operands:
             w.require_small(cast(each[()], np.int64))
     if result & PYTHON_SCALARS and ufunc in (np.divide, np.floor_divide, np.remainder) and not operands[1].known:
@@ -205,7 +206,7 @@ def _power(w: Writer, is_ufunc: bool, result: DTypes, base: Numeric, exponent: N
 
 
 def _integer_power(w: Writer, result: DTypes, base: Numeric, exponent: Numeric) -> Numeric:
-    """A small one is exact in floating point. For a negative exponent Python gives a float, and NumPy raises."""
+    """A power of integers, in floats, which is exact while small. A negative exponent is an error in NumPy only."""
     value = combine(w, ops.MATH["pow"], [base, exponent], frozenset({np.float64}))
     for each in (value, exponent):
         w.require_small(each[()])
@@ -231,7 +232,7 @@ for _name in ops.MATH:
 
 
 def convert(w: Writer, value: Numeric, dtype: Any) -> Numeric:
-    """As `astype` does, except that the same dtype gives the value itself."""
+    """Convert as `astype` does, but without a copy if the dtype is the same."""
     result = frozenset({dtype if dtype in tuple(PYTHON_SCALARS) else np.dtype(dtype).type})
     wanted = machine_type(result)
     if value.dtype is wanted:
@@ -259,14 +260,14 @@ for _cls in (bool, int, float, np.float64, np.float32, np.int64):
 
 
 def index(w: Writer, value: Any) -> Linear:
-    """An integer of any width."""
+    """An integer of any width, as a linear form."""
     if isinstance(value, Scalar) and kind_of(value.dtype) == "i" and value.dtype is not np.int64:
         return w.integer(cast(value.expression, np.int64))
     return integer(value)
 
 
 def small(w: Writer, value: Any) -> Linear:
-    """An integer that bounds may be drawn from."""
+    """An integer as a linear form, guarded to be small so that arithmetic on it cannot overflow."""
     found = index(w, value)
     for symbol in found.symbols if np.int64 in value.dtypes else ():
         if symbol.least < 0 and not symbol.span:
@@ -296,7 +297,7 @@ for _function, _rounding in ((math.floor, ops.FLOOR), (math.ceil, ops.CEIL), (ro
 
 
 def _extreme(name: str, w: Writer, first: Any, second: Any) -> Numeric:
-    """Python's own, which keeps the first unless the second beats it."""
+    """Python's `min` or `max`, which returns the first operand on a tie or a NaN."""
     if not isinstance(first, Scalar) or not isinstance(second, Scalar):
         raise Uncompilable(f"{name} of what is not a number")
     result = first.dtypes | second.dtypes

@@ -22,7 +22,7 @@ from .table import FasterInNumPy, IfSmall, lowers
 
 
 def _if_small(lowering: Callable[..., Any]) -> Callable[..., IfSmall]:
-    """Its operand `a` is a square matrix."""
+    """Restrict a lowering to loops in which its operand `a` is a small square matrix of float64."""
 
     def choose(w: Writer, *args: Any, **options: Any) -> IfSmall:
         if not w.in_loop:
@@ -101,7 +101,7 @@ def _solve_with_root(w: Writer, matrix: Array, a: Array, b: Array) -> Array:
 
 
 def _cholesky_adjoint(w: Writer, a: Array, b: Array) -> Numeric:
-    """From the factor and its adjoint."""
+    """The adjoint of a matrix, from its Cholesky factor `a` and that factor's adjoint `b`."""
     middle = mirror_triangle(w, as_array(w, matmul(w, a.flipped, tril(w, b))))
     both = _substitute(w, a.flipped, _substitute(w, a.flipped, middle, False).flipped, False)
     return apply(np.multiply, w, Scalar.of(0.5), fold_triangle(w, both))

@@ -1,4 +1,4 @@
-"""Functions of single entries that are not ufuncs: choices, special functions, and the runtime's own helpers."""
+"""Elementwise functions outside the table of ufuncs: selection, special functions, and the runtime's own helpers."""
 
 from collections.abc import Callable
 from typing import Any
@@ -19,7 +19,8 @@ from .elementwise import IS_NOT_NAN, apply, combine, numbers, promoted, require_
 from .table import FasterInNumPy, lowers
 
 
-def _floats(*operands: Any) -> DTypes:
+def floats(*operands: Any) -> DTypes:
+    """The promoted dtype of the operands, which must be a real float."""
     if kind_of(machine_type(result := promoted(*operands))) != "f":
         raise Uncompilable("a function of this dtype")
     return result
@@ -47,7 +48,7 @@ def _fill_discarded(w: Writer, value: Any, result: Any, adjoint: Any) -> Numeric
 
 @lowers(runtime.share_of_larger)
 def _share_of_larger(w: Writer, adjoint: Any, mine: Any, other: Any) -> Numeric:
-    dtype, compared = machine_type(result := _floats(adjoint, mine, other)), machine_type(promoted(mine, other))
+    dtype, compared = machine_type(result := floats(adjoint, mine, other)), machine_type(promoted(mine, other))
     share = formula(WHERE(ops.GT(B, C), A, WHERE(ops.EQ(B, C), ops.MUL(A, D), E)))
     operands = [adjoint, mine, other, Scalar.of(0.5), Scalar.of(0.0)]
     return combine(w, share, operands, result, dtype, compared, compared, dtype, dtype)
@@ -56,12 +57,12 @@ def _share_of_larger(w: Writer, adjoint: Any, mine: Any, other: Any) -> Numeric:
 @lowers("tangentish_rules.numpy.exponential:softmax_share")
 def _softmax_share(w: Writer, mine: Any, other: Any) -> Numeric:
     share = formula(WHERE(ops.EQ(A, B), C, ops.SIGMOID(ops.SUB(A, B))))
-    return combine(w, share, [mine, other, Scalar.of(0.5)], _floats(mine, other))
+    return combine(w, share, [mine, other, Scalar.of(0.5)], floats(mine, other))
 
 
 @lowers("scipy.special:expit")
 def _expit(w: Writer, x: Any) -> Numeric:
-    return combine(w, ops.SIGMOID, [x], _floats(x))
+    return combine(w, ops.SIGMOID, [x], floats(x))
 
 
 @lowers("scipy.special:gammaln", "scipy.special:erf", "scipy.special:erfc")
@@ -69,14 +70,14 @@ def _special(w: Writer, x: Any) -> Numeric:
     if numbers(x)[0].shape:
         raise FasterInNumPy
     name = w.operation.function.__name__.replace("gammaln", "lgamma")
-    if name == "lgamma":  # SciPy's differs from C's there
+    if name == "lgamma":  # SciPy differs from C at minus infinity and next to 0
         w.require(formula(ops.BOTH(ops.NE(A, -np.inf), ops.NOT(ops.LT(0, ops.ABS(A), 1e-300)))), x[()])
-    return combine(w, ops.MATH[name], [x], dtypes.in_numpy(_floats(x)))
+    return combine(w, ops.MATH[name], [x], dtypes.in_numpy(floats(x)))
 
 
 @lowers(np.clip, ".clip")
 def _clip(w: Writer, a: Any, a_min: Any = None, a_max: Any = None) -> Numeric:
-    """Between two numbers, NumPy leaves a zero of either sign as it is. The extremes take their second on a tie."""
+    """With scalar bounds NumPy keeps the sign of a zero, so `a` goes second: that operand wins a tie."""
     order = -1 if all(isinstance(each, Scalar) for each in (a_min, a_max)) else 1
     above = apply(np.positive, w, a) if a_min is None else apply(np.maximum, w, *(a, a_min)[::order])
     return above if a_max is None else apply(np.minimum, w, *(above, a_max)[::order])
@@ -86,7 +87,7 @@ def _clip(w: Writer, a: Any, a_min: Any = None, a_max: Any = None) -> Numeric:
 def _round(w: Writer, a: Any, decimals: Any = 0) -> Numeric:
     if constant(decimals):
         raise Uncompilable("rounding to decimal places")
-    return combine(w, ops.RINT, [a], _floats(a))
+    return combine(w, ops.RINT, [a], floats(a))
 
 
 def _part(part: Opcode) -> Callable[[Writer, Any], Numeric]:
@@ -94,9 +95,8 @@ def _part(part: Opcode) -> Callable[[Writer, Any], Numeric]:
         if bool in numbers(value)[0].dtypes:
             raise Uncompilable("a part of a Python bool, which is an integer")
         if kind_of(value.dtype) != "c":
-            return (
-                value if part is ops.REAL else combine(w, formula(ops.IDENTITY(B)), [value, Scalar.of(0)], value.dtypes)
-            )
+            second = formula(ops.IDENTITY(B))
+            return value if part is ops.REAL else combine(w, second, [value, Scalar.of(0)], value.dtypes)
         result = frozenset(float if each in PYTHON_SCALARS else np.float64 for each in value.dtypes)
         return combine(w, part, [value], result, value.dtype)
 

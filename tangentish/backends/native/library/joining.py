@@ -1,4 +1,4 @@
-"""Arrays that are put together from pieces, or from the pieces of one array."""
+"""Joining, rolling and repeating arrays."""
 
 import functools
 from typing import Any

@@ -13,30 +13,18 @@ import numpy as np
 from ....ir import dtypes
 from ....ir.dtypes import DTypes, in_numpy
 from ....ir.types import PYTHON_SCALARS
-from ..loops import layouts
+from ..loops import layouts, values
 from ..loops import opcodes as ops
 from ..loops.code import Branch, Element, Expression, Literal
 from ..loops.integers import Scope
-from ..loops.values import (
-    Array,
-    Scalar,
-    Uncompilable,
-    held_type,
-    kind_of,
-    map_scalars,
-    plain_classes,
-    scalar_class,
-    tag_for,
-)
+from ..loops.values import Array, Scalar, Uncompilable, held_type, kind_of, map_scalars, scalar_class, tag_for
 from ..loops.writer import Writer
 
 Operands = Sequence[Any]
 
 
 def mixed_in(value: Any) -> list[Scalar]:
-    found: list[Scalar] = []
-    map_scalars(found.append, value)
-    return [each for each in found if len(each.dtypes) > 1]
+    return [each for each in values.leaves(value) if isinstance(each, Scalar) and len(each.dtypes) > 1]
 
 
 def has_class(value: Scalar, classes: DTypes) -> Expression:
@@ -50,7 +38,7 @@ def with_dtype(classes: DTypes, dtype: Any) -> DTypes:
 
 
 def _narrowed(w: Writer, operands: Operands, value: Scalar, classes: DTypes) -> Any:
-    """The operands, where that one is known to have one of these classes."""
+    """The operands, with `value` narrowed to these classes."""
     expression, wanted = value.expression, held_type(classes)
     if kind_of(value.dtype) == "c" and wanted is not value.dtype:
         expression = ops.REAL(expression, dtype=np.float64)
@@ -60,7 +48,7 @@ def _narrowed(w: Writer, operands: Operands, value: Scalar, classes: DTypes) -> 
 
 
 def once(operands: Operands, lower: Callable[[Operands], Any]) -> Any:
-    """For an operation to which the classes make no difference. An operand that it returns keeps its own."""
+    """Lower an operation once, ignoring the tags. An operand that it returns unchanged keeps its tag."""
     plain = {each: each.plain for each in mixed_in(operands)}
     original = {new: old for old, new in plain.items()}
     result = lower(map_scalars(lambda each: plain.get(each, each), operands))
@@ -68,7 +56,7 @@ def once(operands: Operands, lower: Callable[[Operands], Any]) -> Any:
 
 
 def assuming(w: Writer, operands: Operands) -> Operands:
-    """The operands, each checked to have its likeliest dtype. An array's dtype cannot depend on the path."""
+    """The operands, each guarded to have its likeliest dtype. An array's dtype cannot depend on the path."""
     for value in dict.fromkeys(mixed_in(operands)):
         if (classes := with_dtype(value.dtypes, scalar_class(value.dtypes))) != value.dtypes:
             w.require(ops.IDENTITY, has_class(value, classes))
@@ -77,7 +65,7 @@ def assuming(w: Writer, operands: Operands) -> Operands:
 
 
 def split(w: Writer, operands: Operands, lower: Callable[[Operands], Any]) -> Any:
-    """Lower an operation with a scalar result in two branches, which each know more of one operand's class."""
+    """Lower an operation with a scalar result in both arms of a branch on one operand's class."""
     value = max(mixed_in(operands), key=lambda each: len(in_numpy(each.dtypes)))
     likeliest = scalar_class(value.dtypes)
     first = with_dtype(value.dtypes, likeliest) if len(in_numpy(value.dtypes)) > 1 else frozenset({likeliest})
@@ -93,7 +81,7 @@ def split(w: Writer, operands: Operands, lower: Callable[[Operands], Any]) -> An
         with w.inside(arm):
             layouts.fill(w, slots, list(layouts.flatten(w, result, layout, may_copy=False)))
     w.add(Branch(has_class(value, first), w.origin, arms[0].statements, arms[1].statements))
-    return layouts.opened(w, layout, iter(slots))
+    return layouts.unflatten(w, layout, iter(slots))
 
 
 def ufunc(w: Writer, function: Any, operands: Operands, lower: Callable[[Operands], Any]) -> Any:
@@ -102,7 +90,7 @@ def ufunc(w: Writer, function: Any, operands: Operands, lower: Callable[[Operand
         return once(operands, lower)
     given = [each.dtypes for each in operands]
     result = dtypes.of_ufunc(function, *given)
-    plain = [plain_classes(each) if len(each) > 1 else each for each in given]
+    plain = [values.plain_classes(each) if len(each) > 1 else each for each in given]
     if len(set(_computed_in(function, given, plain))) > 1:
         if any(isinstance(each, Array) for each in operands):
             return once(assuming(w, operands), lower)
@@ -134,5 +122,5 @@ def chosen(w: Writer, test: Scalar, one: Scalar, other: Scalar) -> Scalar:
     choices = (list(layouts.flatten(w, each, layout, may_copy=False)) for each in (one, other))
     for slot, *pair in zip(slots, *choices, strict=True):
         w.store(Element(slot), ops.WHERE(test.expression, *pair, dtype=slot.dtype))
-    result: Scalar = layouts.opened(w, layout, iter(slots))
+    result: Scalar = layouts.unflatten(w, layout, iter(slots))
     return result

@@ -1,4 +1,4 @@
-"""`np.pad`, as its rule takes it apart."""
+"""The helpers into which the rule of `np.pad` expands."""
 
 from typing import Any
 
@@ -72,7 +72,7 @@ def _fold_borders(w: Writer, padded: Array, given: Any, mode: str) -> Array:
     return w.copy(_interior(folded, widths))
 
 
-def _stretched(items: Any, count: int) -> list[Any]:
+def _broadcast(items: Any, count: int) -> list[Any]:
     if not isinstance(items, tuple | list) or len(items) not in (1, count):
         raise Uncompilable("these widths")
     return list(items) * (count if len(items) == 1 else 1)
@@ -81,7 +81,7 @@ def _stretched(items: Any, count: int) -> list[Any]:
 @lowers("tangentish_rules.numpy.padding:pad_widths")
 def _pad_widths(w: Writer, pad_width: Any, rank: Any) -> tuple[Any, ...]:
     rows = pad_width if len(nested_shape(w, pad_width)) == 2 else [pad_width]
-    pairs = [_stretched([row] if isinstance(row, Scalar) else row, 2) for row in _stretched(rows, constant(rank))]
+    pairs = [_broadcast([row] if isinstance(row, Scalar) else row, 2) for row in _broadcast(rows, constant(rank))]
     return tuple((Scalar.of(before), Scalar.of(after)) for before, after in _widths(w, pairs))
 
 

@@ -1,4 +1,4 @@
-"""Products of vectors, matrices and tensors. Those of matrices go to the runtime, which chooses by their size."""
+"""Products of vectors, matrices and tensors. The runtime picks loops or BLAS for matrices, by their size."""
 
 import operator
 import string
@@ -26,7 +26,7 @@ _PRODUCT_UNLESS_ZERO = formula(ops.WHERE(ops.OR(ops.EQ(A, 0), ops.EQ(B, 0)), C, 
 
 
 def operand(w: Writer, array: Array) -> Expression:
-    """An array to be read by the runtime, which takes a transposed one as it is."""
+    """An array as a read-only operand of the runtime. A strided view is copied, unless it is just transposed."""
     if not array.is_contiguous and len(array.shape) > 1 and array.flipped.is_contiguous:
         return ops.TRANSPOSED(Whole(contiguous(w, array.flipped), Use.READ))
     return Whole(contiguous(w, array), Use.READ)
@@ -54,7 +54,7 @@ def matmul(w: Writer, x1: Any, x2: Any) -> Numeric:
 
 
 def _product(w: Writer, a: Array, b: Array) -> Array:
-    """Of two matrices or stacks, with one dtype."""
+    """The product of two matrices, or stacks of them, that have the same dtype."""
     stack, (rows, inner), columns = w.broadcast(a.shape[:-2], b.shape[:-2]), a.shape[-2:], b.shape[-1]
     if inner.same(1):
         return as_array(w, apply(np.multiply, w, a, b))
@@ -67,7 +67,7 @@ def _product(w: Writer, a: Array, b: Array) -> Array:
 
 
 def _spread(w: Writer, array: Array, stack: tuple[Linear, ...]) -> Array:
-    """With one matrix, or else with one for each place in the stack."""
+    """Broadcast a factor to the whole stack, unless it is a single matrix, which the runtime repeats itself."""
     own = array.shape[:-2]
     if all(each.same(1) for each in own) or all_same(own, stack):
         return array
@@ -75,13 +75,13 @@ def _spread(w: Writer, array: Array, stack: tuple[Linear, ...]) -> Array:
 
 
 def _arranged(w: Writer, array: Array, own: str, labels: str) -> Array:
-    """With its axes in the order of the labels, and one of length 1 for each that it does not have."""
+    """A view with its axes in the order of `labels`, and a unit axis for each label that is not its `own`."""
     shape = tuple(array.shape[own.index(each)] if each in own else ONE for each in labels)
     return array.view(shape, lambda at: [at[labels.index(each)] for each in own])
 
 
 def _summed_products(w: Writer, left: str, right: str, output: str, a: Array, b: Array) -> Array:
-    """As one nest of passes, which runs through the larger of its arrays in order."""
+    """A contraction as one loop nest, ordered to run through the array of highest rank contiguously."""
     labels = "".join(dict.fromkeys(max(output, left, right, key=len) + left + right))
     if len(labels) > max(map(len, (left, right, output))):
         labels = "".join(dict.fromkeys(output + left + right))
@@ -96,7 +96,7 @@ def _summed_products(w: Writer, left: str, right: str, output: str, a: Array, b:
 
 @lowers("tangentish_rules.numpy.einsum:contract")
 def _contract(w: Writer, subscripts: str, a: Any, b: Any) -> Numeric:
-    """Each label is in two or three of the terms, and once in each."""
+    """An `einsum` of two operands. Each label is in two or three of the terms, and at most once in each."""
     left, right, output = subscripts.replace("->", ",").split(",")
     a, b = _factors(w, a, b)
     both = [each for each in left if each in right]

@@ -1,4 +1,4 @@
-"""Sums, extremes and the like, each as one nest of passes."""
+"""Reductions and scans, each as one loop nest."""
 
 import functools
 from collections.abc import Callable, Collection, Sequence
@@ -50,7 +50,7 @@ def accumulated(dtype: Any) -> Any:
 def reduce(
     w: Writer, fold: Fold, shape: Sequence[Linear], axes: Collection[int], term: Callable[[Indices], Any], dtype: Any
 ) -> Array:
-    """The result keeps the reduced axes, with length 1."""
+    """Reduce `term(indices)` over some axes of a shape. The result keeps those axes, with length 1."""
     if kind_of(dtype) not in fold:
         raise Uncompilable("a reduction of this dtype")
     start, opcode = fold[kind_of(dtype)]
@@ -83,7 +83,7 @@ def finished(w: Writer, result: Array, axes: Collection[int], keepdims: Any = Fa
 
 
 def summed(w: Writer, array: Array, axes: Collection[int], dtype: Any) -> Array:
-    """A long sum of float32 would lose digits that NumPy's pairwise one keeps."""
+    """Sum over axes. float32 is summed in float64, to keep the digits that NumPy's pairwise sum keeps."""
     wide = np.float64 if dtype is np.float32 else dtype
     return as_array(w, convert(w, reduce(w, SUM, array.shape, axes, array.__getitem__, wide), dtype))
 
@@ -158,8 +158,8 @@ def largest(w: Writer, array: Array) -> Numeric:
     return _folded(_MAX, w, array)
 
 
-def _place_of(fold: Fold, w: Writer, a: Any, axis: Any = None) -> Numeric:
-    """The first place that has the extreme, or a NaN."""
+def _index_of(fold: Fold, w: Writer, a: Any, axis: Any = None) -> Numeric:
+    """`argmax` or `argmin`: the first index that holds the extreme or a NaN."""
     array = ravel(w, a) if axis is None else as_array(w, a)
     along, extreme = only_axis(axis, array), _folded(fold, w, array, axis, keepdims=True)
 
@@ -169,8 +169,8 @@ def _place_of(fold: Fold, w: Writer, a: Any, axis: Any = None) -> Numeric:
     return finished(w, reduce(w, _MIN, array.shape, {along}, place, np.int64), {along})
 
 
-lowers(np.argmax, ".argmax")(functools.partial(_place_of, _MAX))
-lowers(np.argmin, ".argmin")(functools.partial(_place_of, _MIN))
+lowers(np.argmax, ".argmax")(functools.partial(_index_of, _MAX))
+lowers(np.argmin, ".argmin")(functools.partial(_index_of, _MIN))
 
 
 def _scanned(fold: Fold, w: Writer, a: Any, axis: Any = None) -> Array:

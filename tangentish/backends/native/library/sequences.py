@@ -1,4 +1,4 @@
-"""What works on any sequence: a tuple, a list, a range or an array."""
+"""Operations on any sequence: a tuple, a list, a range or an array."""
 
 import operator
 from typing import Any
@@ -102,10 +102,10 @@ def _pop(w: Writer, items: Any) -> Any:
 
 @lowers(list, tuple)
 def _copy(w: Writer, items: Any) -> Any:
-    """A given list is a copy already. The pullback pops from that."""
+    """`list` or `tuple`. A pullback copies its tape to pop from it, but a kernel's parameter is a copy already."""
     if isinstance(items, Stack) and items.is_given and w.operation.function is list:
-        items.is_used_up = w.operation.target in w.tapes and not w.in_loop
-        if items.is_used_up:
+        items.may_pop = w.operation.target in w.tapes and not w.in_loop
+        if items.may_pop:
             return items
     if isinstance(items, tuple | list) and w.operation.function is tuple:
         return tuple(items)

@@ -1,4 +1,4 @@
-"""Views that rearrange an array, and questions about its shape."""
+"""Views that rearrange an array, and queries of its shape."""
 
 import functools
 import math
@@ -78,7 +78,7 @@ def _moveaxis(w: Writer, a: Any, source: Any, destination: Any) -> Array:
 
 
 def with_shape(w: Writer, array: Array, shape: tuple[Linear, ...]) -> Array:
-    """No region is compiled in which it matters whether this copies."""
+    """Reshape, by a view or a copy. A program that could tell which is not compiled: see `views_matter`."""
     old, new = ([axis for axis, length in enumerate(each) if not length.same(1)] for each in (array.shape, shape))
     if len(old) == len(new) and (
         len(new) < 2 or all(array.shape[a].same(shape[b]) for a, b in zip(old, new, strict=True))
@@ -164,7 +164,7 @@ def _broadcast_to(w: Writer, array: Any, shape: Any) -> Array:
 
 
 def same_tuples(w: Writer, one: tuple[Any, ...], other: tuple[Any, ...]) -> Numeric:
-    """Of integers, such as two shapes."""
+    """Whether two tuples of integers, such as shapes, are equal."""
     if len(one) != len(other):
         return Scalar.of(False)
     result: Numeric = Scalar.of(True)

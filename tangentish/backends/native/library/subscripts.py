@@ -1,4 +1,4 @@
-"""Reading and writing through subscripts. A basic one is a change of indices, and costs nothing."""
+"""Reading and writing through subscripts. Basic indexing only remaps indices, and costs nothing."""
 
 import contextlib
 import operator
@@ -25,7 +25,7 @@ _MUL_ADD = formula(ops.ADD(ops.MUL(ops.A, ops.B), ops.C))
 
 
 def _bound(w: Writer, given: Any, length: Linear, hint: str) -> Linear:
-    """The start or stop of a slice that runs forwards. One that is a constant is taken to be in range."""
+    """The start or stop of a slice that runs forwards. A constant is guarded to be in range, not clamped."""
     bound = elementwise.index(w, given)
     if bound.constant is not None:
         w.require_at_least_zero(length - abs(bound.constant))
@@ -105,7 +105,7 @@ def _checked(w: Writer, indices: Array, length: Linear) -> Array:
 
 
 def subscript(w: Writer, array: Array, index: Any) -> Array:
-    """The entries that an index selects. Unless it is basic, the result is for immediate use."""
+    """The entries that an index selects. With index arrays this is no real view, so use it at once."""
     parts = _parts(w, array, index)
     gathered = w.broadcast(*(each.shape for each in parts if isinstance(each, Array)))
     places = [k for k, each in enumerate(parts) if isinstance(each, Array | Scalar)] if gathered else [0]
@@ -158,7 +158,7 @@ def _storable(w: Writer, target: Any, value: Any) -> Numeric:
 
 
 def write(w: Writer, target: Any, index: Any, value: Any, update: Opcode | None = None) -> None:
-    """An update counts every repeat of an index."""
+    """`target[index] = value`. An `update` is applied for every repeat of an index, as by `np.add.at`."""
     value = _storable(w, target, value)
     if _is_mask(index) and len(index.shape) == len(target.shape) and not value.shape and not w.operands_overlap:
         with w.each(tuple(map(w.equate, target.shape, index.shape))) as at:

@@ -1,4 +1,4 @@
-"""Which operations have a lowering of their own. Any other pure one is called through NumPy."""
+"""The registry of lowerings. A pure operation without one is called through NumPy."""
 
 import functools
 import sys
@@ -17,12 +17,12 @@ awaited: dict[str, Callable[..., Any]] = {}  # by the names of functions whose m
 
 
 class FasterInNumPy(Uncompilable):
-    """It is left to NumPy by choice, so there is nothing to explain."""
+    """A lowering declines because a callback is faster. `explain` does not report it."""
 
 
 @dataclass(frozen=True)
 class IfSmall:
-    """What a lowering returns if its loops are to run up to some size, and NumPy from there on."""
+    """A lowering's result that chooses at run time: `lower()` while `size <= most`, and a callback otherwise."""
 
     size: Linear
     most: int
@@ -30,7 +30,7 @@ class IfSmall:
 
 
 def lowers(*operations: Any) -> Callable[[F], F]:
-    """A method is given as ".name", and a function that the compiler must not import as "module:name"."""
+    """Register a lowering. Give a method as ".name", and a function that must not be imported as "module:name"."""
 
     def register(lowering: F) -> F:
         for each in operations:

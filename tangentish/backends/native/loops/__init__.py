@@ -1,1 +1,1 @@
-"""The code of a compiled function, the values that it stands for, and how to write it."""
+"""The loop IR, its builder, and the values that stand for the program's while it is lowered."""

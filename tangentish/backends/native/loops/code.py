@@ -14,7 +14,9 @@ from .integers import Linear, Scope, Symbol, Variable
 
 
 class Use(enum.Enum):
-    PASS = enum.auto()  # only its address and shape
+    """How a statement accesses a variable."""
+
+    ADDRESS = enum.auto()  # it reads the address and shape, and no entries
     READ = enum.auto()
     WRITE = enum.auto()
     ADD = enum.auto()
@@ -44,8 +46,10 @@ class Element:
 
 @dataclass(frozen=True, eq=False)
 class Whole:
+    """An array or a list as one operand."""
+
     variable: Variable
-    use: Use = Use.PASS
+    use: Use = Use.ADDRESS
     dtype: Any = None
 
 
@@ -107,7 +111,7 @@ def applies(expression: Any, *opcodes: Opcode) -> TypeGuard[Apply]:
 
 @dataclass(frozen=True, eq=False)
 class Declaration:
-    """A type in the runtime's notation: None, a scalar's classes, a variable like which it is, or a tuple of these."""
+    """A type, printed in the runtime's notation. `of` is None, a set of classes, a variable, a list or a tuple."""
 
     of: Any
     dtype: Any = None
@@ -148,7 +152,7 @@ class Store:
 
 @dataclass(eq=False)
 class Assign:
-    """Binds whole variables, or none. Nothing moves past the one that `ends_iteration`."""
+    """Binds whole variables or, without targets, only evaluates. No statement moves past one that `ends_iteration`."""
 
     targets: tuple[Variable, ...]
     value: Expression
@@ -169,13 +173,13 @@ class Allocate:
 
 @dataclass(eq=False)
 class For:
-    """A pass is a loop that the compiler made for an operation on arrays. It counts from 0."""
+    """A counted loop. If it `is_nest`, it is one level of the loop nest of an array operation, and counts from 0."""
 
     counter: Symbol
     bounds: tuple[Linear, Linear, Linear]
     body: list[Statement]
     origin: Origin
-    is_pass: bool = False
+    is_nest: bool = False
 
 
 @dataclass(eq=False)
@@ -187,7 +191,7 @@ class While:
 
 @dataclass(eq=False)
 class Branch:
-    """With `breaks`, the test only ends the loop around it."""
+    """An `if` statement or, with `breaks`, just `if test: break`."""
 
     test: Expression
     origin: Origin
@@ -257,7 +261,7 @@ def own_accesses(statement: Statement) -> Iterator[Access]:
     if isinstance(statement, Store):
         yield Access(statement.target.variable, statement.target.indices, Use.ADD if statement.update else Use.WRITE)
     elif isinstance(statement, Assign):
-        yield from (Access(each, None, Use.WRITE if each.is_scalar else Use.PASS) for each in statement.targets)
+        yield from (Access(each, None, Use.WRITE if each.is_scalar else Use.ADDRESS) for each in statement.targets)
 
 
 def accesses(body: list[Statement]) -> Iterator[Access]:

@@ -1,4 +1,4 @@
-"""Variables, and the linear forms in which lengths and indices are written so that they can be compared."""
+"""Variables, scopes and linear forms. Lengths and indices are linear forms, so that passes can compare them."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ class Variable:
     dtype: Any
     shape: tuple[Linear, ...] | None = None
     is_named: bool = False  # by the user, so it keeps a line of its own
-    dropped: set[int] = field(default_factory=set)  # the axes along which only the current entry is kept
+    dropped: set[int] = field(default_factory=set)  # the contracted axes, along which only one entry is kept
 
     @property
     def kept_shape(self) -> list[Linear]:
@@ -32,7 +32,7 @@ class Variable:
 
 
 class Tag(Variable):
-    """Says which class a scalar has, where that depends on the path taken."""
+    """Holds the class of a mixed scalar at run time."""
 
 
 @dataclass(eq=False)
@@ -41,9 +41,11 @@ class Scope:
 
     parent: Scope | None = None
     is_loop: bool = False
-    counter: Symbol | None = None  # if the body runs for every integer in its span
+    counter: Symbol | None = None  # set if the body runs for every integer in the counter's span
     statements: list[Any] = field(default_factory=list)
-    known: dict[Any, Linear] = field(default_factory=dict)  # the integers that were computed here, by their formula
+    known: dict[Any, Linear] = field(
+        default_factory=dict
+    )  # for CSE: the integers computed here, by opcode and operands
 
     @property
     def depth(self) -> int:
@@ -51,7 +53,7 @@ class Scope:
 
     @property
     def chain(self) -> list[Scope]:
-        """From the function's body inwards."""
+        """This scope and those around it, outermost first."""
         return [*(self.parent.chain if self.parent else ()), self]
 
 
@@ -60,15 +62,15 @@ class Symbol(Variable):
     """An integer that keeps its value to the end of its scope."""
 
     scope: Scope = field(default_factory=Scope)
-    least: float = -math.inf
+    least: float = -math.inf  # a lower bound
     span: tuple[Linear, Linear] | None = None  # the lowest and highest values of a counter
-    equals: Linear | None = None  # what stands for it everywhere, as a check beside its definition guarantees
-    checks: list[Any] | None = None  # the statements just after its definition; a counter has none
+    equals: Linear | None = None  # replaces it everywhere; a guard at its definition ensures that they are equal
+    guards: list[Any] | None = None  # the guards just after its definition; None for a counter
     serial: int = 0
 
     @property
     def order(self) -> tuple[int, int]:
-        """Of two symbols that are both in reach, the one that is defined later has the larger."""
+        """A sort key that puts the symbols in scope in the order of their definitions."""
         return self.scope.depth, self.serial
 
 
@@ -135,6 +137,7 @@ class Linear:
         return (self - other).constant == 0
 
     def at_lowest(self, counter: Symbol) -> Linear:
+        """The minimum over the counter's span."""
         assert counter.span
         factor = self.symbols.get(counter, 0)
         return self + (counter.span[factor < 0] - Linear.of(counter)) * factor

@@ -1,4 +1,7 @@
-"""How a value is kept in variables when it goes round a loop, leaves a branch, enters a list or leaves the function."""
+"""Layouts: how a value is flattened into variables, its *slots*, to cross a loop, a branch, a list or a call.
+
+An integer or a length that the layout knows as a linear form needs no slot.
+"""
 
 from __future__ import annotations
 
@@ -15,8 +18,8 @@ from .integers import ZERO, Linear, Scope, Symbol, Tag, Variable
 from .values import Array, Maybe, Scalar, Span, Stack, Uncompilable, held_type, kind_of, plain_classes, scalar_class
 from .writer import Flow, Writer
 
-# In what one attempt at lowering tells the next: an integer that stays the same, whatever it is called this time.
-STEADY = Linear()
+# Marks an invariant integer in a layout that is kept for the next attempt at lowering, which has other symbols.
+INVARIANT = Linear()
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,7 +60,7 @@ def _parts(value: Any) -> tuple[Any, ...]:
 
 
 def layout_of(value: Any, depth: int) -> Layout:
-    """It knows the integers that are defined no deeper than `depth`; at -1, only the constants."""
+    """The value's layout, which knows the integers defined no deeper than `depth`. At -1 it knows only constants."""
 
     def known(of: Any) -> Linear | None:
         return of if isinstance(of, Linear) and (of.constant is not None or of.depth <= depth) else None
@@ -79,10 +82,11 @@ def layout_of(value: Any, depth: int) -> Layout:
 def _common(one: Linear | None, other: Linear | None) -> Linear | None:
     if one is None or other is None:
         return None
-    return other if one is STEADY else one if other is STEADY or one.same(other) else None
+    return other if one is INVARIANT else one if other is INVARIANT or one.same(other) else None
 
 
 def join(one: Layout, other: Layout) -> Layout:
+    """The least layout that holds the values of both."""
     match one, other:
         case Number(), Number():
             return Number(one.dtypes | other.dtypes, _common(one.known, other.known))
@@ -111,36 +115,36 @@ def _mapped(layout: Layout, change: Any) -> Layout:
 
 
 def portable(layout: Layout) -> Layout:
-    """What another function may know of it."""
+    """The layout as another kernel sees it, in which only constants stay known."""
     return _mapped(layout, lambda known: None if known.constant is None else Linear.of(known.constant))
 
 
-def lesson(layout: Layout) -> Layout:
-    """The layout without this attempt's symbols."""
-    return _mapped(layout, lambda known: STEADY)
+def without_symbols(layout: Layout) -> Layout:
+    """The layout to keep for the next attempt at lowering."""
+    return _mapped(layout, lambda known: INVARIANT)
 
 
 def untagged(layout: Layout) -> Layout:
-    """For a tape. The reverse sweep needs the values of mixed numbers, and not their classes."""
+    """The layout without tags, for a tape: the reverse sweep needs only the values of mixed scalars."""
     if isinstance(layout, Number):
         return replace(layout, dtypes=frozenset({scalar_class(plain_classes(layout.dtypes))}))
     return replace(layout, items=tuple(map(untagged, layout.items))) if isinstance(layout, Group) else layout
 
 
-def outline(layout: Layout) -> Any:
-    """Equal for two layouts that have the same variables and know the same things."""
+def structure_key(layout: Layout) -> Any:
+    """A key that is equal for layouts that have the same slots and know the same integers."""
     match layout:
         case Number(dtypes, known):
             return dtypes, known is None
         case Buffer(dtype, shape):
             return dtype, [each is None for each in shape]
         case Group(_, items):
-            return list(map(outline, items))
-    return (outline(layout.inner),) if isinstance(layout, Optional) else None
+            return list(map(structure_key, items))
+    return (structure_key(layout.inner),) if isinstance(layout, Optional) else None
 
 
 def slots_for(layout: Layout, hint: str, in_full: bool = False) -> Iterator[Variable]:
-    """With `in_full`, there is one for each integer that is known as well, so that Python can read it."""
+    """New variables to hold the layout. With `in_full`, known integers get one too, so that Python can read them."""
     match layout:
         case Number(dtypes, known):
             if in_full or not known:
@@ -158,7 +162,7 @@ def slots_for(layout: Layout, hint: str, in_full: bool = False) -> Iterator[Vari
 
 
 def contiguous(w: Writer, array: Array, may_copy: bool = True) -> Variable:
-    """A variable that is just this array."""
+    """A variable that holds exactly this array. A strided view is copied."""
     if array.is_whole:
         return array.variable
     if array.is_contiguous:
@@ -169,7 +173,7 @@ def contiguous(w: Writer, array: Array, may_copy: bool = True) -> Variable:
 
 
 def reshaped(w: Writer, array: Array, shape: tuple[Linear, ...]) -> Array:
-    """Of a contiguous array."""
+    """A view of a contiguous array with another shape."""
     variable = Variable(f"{array.variable.hint}_part", array.dtype, shape)
     w.add(Assign((variable,), ops.PART(Whole(array.variable), ops.TUPLE(*array.start), ops.TUPLE(*shape)), w.origin))
     w.flows.append(Flow(array.variable, variable))
@@ -177,7 +181,7 @@ def reshaped(w: Writer, array: Array, shape: tuple[Linear, ...]) -> Array:
 
 
 def flatten(w: Writer, value: Any, layout: Layout, may_copy: bool, in_full: bool = False) -> Iterator[Expression]:
-    """What goes into each of the layout's slots."""
+    """The expression for each of the layout's slots."""
     match layout:
         case Number(dtypes, known):
             if in_full or not known:
@@ -198,7 +202,7 @@ def flatten(w: Writer, value: Any, layout: Layout, may_copy: bool, in_full: bool
             yield from (_blank(w, slot) for slot in slots_for(inner, "nothing"))
         case Optional(inner) if isinstance(value, Maybe):
             yield value.is_present
-            yield from flatten(w, opened(w, value.layout, iter(value.slots)), inner, may_copy)
+            yield from flatten(w, unflatten(w, value.layout, iter(value.slots)), inner, may_copy)
         case Optional(inner):
             yield Literal(True, np.bool_)
             yield from flatten(w, value, inner, may_copy)
@@ -211,6 +215,7 @@ def _blank(w: Writer, slot: Variable) -> Expression:
 
 
 def fill(w: Writer, slots: list[Variable], values: list[Expression], around: Scope | None = None) -> None:
+    """Assign all the slots at once. `around` is the loop to whose next iteration they are carried, if any."""
     pairs = [pair for pair in zip(slots, values, strict=True) if getattr(pair[1], "variable", None) is not pair[0]]
     w.flows += [Flow(value.variable, slot, around) for slot, value in pairs if isinstance(value, Whole)]
     # Most tags are never read. Each has a statement of its own, which can then be removed.
@@ -222,8 +227,8 @@ def fill(w: Writer, slots: list[Variable], values: list[Expression], around: Sco
         w.add(Assign(targets, ops.one_or_tuple(given), w.origin, ends_iteration=bool(around)))
 
 
-def opened(w: Writer, layout: Layout, slots: Iterator[Variable], in_full: bool = False) -> Any:
-    """The value that the slots now hold."""
+def unflatten(w: Writer, layout: Layout, slots: Iterator[Variable], in_full: bool = False) -> Any:
+    """The value that the slots hold: the inverse of `flatten`."""
     match layout:
         case Number(dtypes, known):
             slot = next(slots) if in_full or not known else None
@@ -232,14 +237,14 @@ def opened(w: Writer, layout: Layout, slots: Iterator[Variable], in_full: bool =
                 return Scalar(known or ZERO, dtypes, tag=tag)
             if not isinstance(slot, Symbol):
                 return Scalar(Element(slot), dtypes, tag=tag)
-            value = w.symbol(slot) if slot.checks is None else w.integer(Element(slot), slot.hint)
+            value = w.symbol(slot) if slot.guards is None else w.integer(Element(slot), slot.hint)
             return Scalar(value, dtypes, tag=tag)
         case Buffer(_, shape):
             slot = next(slots)
             slot.shape = tuple(known or length_of(w, slot, axis) for axis, known in enumerate(shape))
             return Array.of(slot)
         case Group(cls, items):
-            parts = [opened(w, item, slots, in_full) for item in items]
+            parts = [unflatten(w, item, slots, in_full) for item in items]
             if cls is Span:
                 return Span(*(each.expression for each in parts))
             return slice(*parts) if cls is slice else cls(parts)
@@ -248,9 +253,9 @@ def opened(w: Writer, layout: Layout, slots: Iterator[Variable], in_full: bool =
     return layout.value
 
 
-def opened_as_given(w: Writer, layout: Layout, slots: list[Variable]) -> Any:
-    """For a value from Python, of which what is known has to be checked."""
-    value = opened(w, _mapped(layout, lambda known: None), iter(slots))
+def unflatten_guarded(w: Writer, layout: Layout, slots: list[Variable]) -> Any:
+    """`unflatten` for a value from Python, with a guard for each integer that the layout knows."""
+    value = unflatten(w, _mapped(layout, lambda known: None), iter(slots))
     _check(w, layout, value)
     return value
 

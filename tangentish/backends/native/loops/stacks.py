@@ -1,4 +1,4 @@
-"""Tapes, and lists that change. An entry holds an array by its address, as a Python list does."""
+"""Lower operations on tapes and mutable lists. An entry holds an array by reference, as in a Python list."""
 
 from typing import Any
 
@@ -23,15 +23,16 @@ def length(w: Writer, stack: Stack) -> Linear:
 
 
 def _entry(w: Writer, stack: Stack, value: Any) -> Expression:
+    """Flatten a value into an entry. If that widens the list's layout, lowering has to start again."""
     if stack.is_given:
         raise Uncompilable("a change to a list that was made outside the compiled code")
     layout = layouts.layout_of(value, stack.depth)
-    if earlier := stack.entry or w.lessons.get(stack.key):
+    if earlier := stack.entry or w.assumptions.get(stack.key):
         layout = layouts.join(earlier, layout)
     if stack.key in w.tapes and not stack.key.is_named:
         layout = layouts.untagged(layout)
-    if stack.entry and layouts.outline(layout) != layouts.outline(stack.entry):
-        w.learn(stack.key, layouts.lesson(layout))
+    if stack.entry and layouts.structure_key(layout) != layouts.structure_key(stack.entry):
+        w.revise(stack.key, layouts.without_symbols(layout))
         stack.entry = None
     if not stack.entry:
         stack.entry, stack.slots = layout, list(layouts.slots_for(layout, "entry", stack.is_shared))
@@ -50,7 +51,7 @@ def store(w: Writer, stack: Stack, position: Linear, value: Any) -> None:
     w.do(ops.SET_ENTRY, Whole(stack.variable, Use.WRITE), position, _entry(w, stack, value))
 
 
-def _opened(w: Writer, stack: Stack, entry: Apply, hints: list[str]) -> Any:
+def _unflattened(w: Writer, stack: Stack, entry: Apply, hints: list[str]) -> Any:
     layout, in_full = stack.entry, stack.is_shared
     if not layout:
         raise Uncompilable("an item of a list that nothing has been put into yet")
@@ -59,16 +60,16 @@ def _opened(w: Writer, stack: Stack, entry: Apply, hints: list[str]) -> Any:
     w.add(Assign(tuple(slots), entry, w.origin))
     w.flows += [Flow(*pair) for pair in zip(stack.slots, slots, strict=True)]
     if stack.is_given:
-        return layouts.opened_as_given(w, layout, slots)
-    return layouts.opened(w, layout, iter(slots), in_full)
+        return layouts.unflatten_guarded(w, layout, slots)
+    return layouts.unflatten(w, layout, iter(slots), in_full)
 
 
 def load(w: Writer, stack: Stack, position: Linear) -> Any:
-    return _opened(w, stack, ops.GET_ENTRY(Whole(stack.variable, Use.READ), position), [])
+    return _unflattened(w, stack, ops.GET_ENTRY(Whole(stack.variable, Use.READ), position), [])
 
 
 def pop(w: Writer, stack: Stack, hints: list[str]) -> Any:
-    """`hints` names the items of an entry that is unpacked."""
-    if stack.is_given and not stack.is_used_up:
+    """Pop an entry. If it is a tuple that is unpacked, `hints` names its items."""
+    if stack.is_given and not stack.may_pop:
         raise Uncompilable("a change to a list that was made outside the compiled code")
-    return _opened(w, stack, ops.POP(Whole(stack.variable, Use.WRITE)), hints)
+    return _unflattened(w, stack, ops.POP(Whole(stack.variable, Use.WRITE)), hints)

@@ -1,6 +1,6 @@
-"""What the program's values are while a region is lowered.
+"""The values that stand for the program's while a partition is lowered, and helpers that read options from them.
 
-A tuple, an unchanging list, a slice, a dtype and None stand for themselves, with these classes among their items.
+A tuple, an unchanging list, a slice, a dtype and None stand for themselves, and may contain instances of these classes.
 """
 
 from __future__ import annotations
@@ -26,7 +26,7 @@ Indices = tuple[Any, ...]
 
 
 class Uncompilable(Exception):
-    """The text says what cannot be compiled, as a phrase."""
+    """An operation cannot be lowered. The message is a noun phrase, which `explain` puts after "because of"."""
 
 
 def kind_of(dtype: Any) -> str:
@@ -34,7 +34,7 @@ def kind_of(dtype: Any) -> str:
 
 
 def machine_type(dtypes: DTypes) -> Any:
-    """The one dtype that can hold a scalar of any of these. Python's numbers adapt, as they do in arithmetic."""
+    """The dtype in which to compute a result of any of these classes. Python's are weak, as in NumPy's promotion."""
     widest = max(map(kind_of, dtypes), key=_BY_WIDTH.index)
     candidates = frozenset(each for each in dtypes if kind_of(each) == widest)
     found = candidates - PYTHON_SCALARS or in_numpy(candidates)
@@ -52,12 +52,12 @@ def held_type(dtypes: DTypes) -> Any:
 
 
 def scalar_class(dtypes: DTypes) -> Any:
-    """The likeliest of a scalar's classes. A variable tends to start narrow, and as a Python number."""
+    """The likeliest of a scalar's classes: the widest, since a variable tends to be narrow only at its start."""
     return max(dtypes, key=lambda each: (_BY_WIDTH.index(kind_of(each)), each in _NATIVE, CLASSES.index(each)))
 
 
 def plain_classes(dtypes: DTypes) -> DTypes:
-    """Python's class, NumPy's or both for the dtype that holds all of these."""
+    """The classes of the held dtype that stand for these: Python's, NumPy's or both."""
     held = held_type(dtypes)
     in_python = frozenset({type(held(0).item())} if dtypes & PYTHON_SCALARS else ())
     return in_python | (dtypes & {held}) or frozenset({held})
@@ -69,7 +69,7 @@ def tag_for(cls: type) -> Literal:
 
 @dataclass(frozen=True, eq=False)
 class Scalar:
-    """Its expression is a literal, a variable or, for any other 64-bit integer, a linear form.
+    """A number. Its expression is a linear form for a 64-bit integer, and otherwise a literal or a variable.
 
     It is *mixed* if it has several `dtypes`. Then it is held in a dtype that is exact for all of them, and its `tag`
     says at run time which it has.
@@ -102,7 +102,7 @@ class Scalar:
 
     @property
     def plain(self) -> Scalar:
-        """As a lowering takes it: with classes that all have the dtype in which it is held."""
+        """The scalar without its tag, and with only the classes of the dtype in which it is held."""
         return Scalar(self.expression, plain_classes(self.dtypes))
 
     @property
@@ -117,7 +117,7 @@ class Scalar:
 
 @dataclass(frozen=True, eq=False)
 class Array:
-    """A view of a variable, which `locate` maps this array's indices into."""
+    """A view of an array variable. `locate` maps the view's indices to the variable's."""
 
     variable: Variable
     shape: tuple[Linear, ...]
@@ -136,7 +136,7 @@ class Array:
         return frozenset({self.dtype})
 
     def __getitem__(self, indices: Indices) -> Element:
-        """The indices may be those of a larger array that this one is broadcast to."""
+        """One entry. The indices may be those of a larger shape that the array is broadcast to."""
         own = zip(indices[len(indices) - len(self.shape) :], self.shape, strict=True)
         return Element(self.variable, self.locate(tuple(ZERO if length.same(1) else each for each, length in own)))
 
@@ -220,12 +220,12 @@ class Stack:
 
     variable: Variable
     key: Any  # the same in every attempt at lowering
-    depth: int  # what is defined no deeper than this is in reach wherever the list is
-    entry: Any = None  # the layout of its entries, once there has been one
-    slots: list[Variable] = field(default_factory=list)  # that stand for those of every entry
-    is_shared: bool = False  # with Python, so that its entries leave nothing out
-    is_given: bool = False
-    is_used_up: bool = False  # it is given, and nothing reads it afterwards
+    depth: int  # of its scope; symbols defined no deeper are in scope wherever the list is
+    entry: Any = None  # the layout of its entries, from the first push on
+    slots: list[Variable] = field(default_factory=list)  # stand for every entry's slots in the alias analysis
+    is_shared: bool = False  # with Python, so its entries have their slots in full
+    is_given: bool = False  # as a parameter
+    may_pop: bool = False  # it is a parameter that is dead after the call, so it may be popped
 
 
 def map_scalars(function: Callable[[Scalar], Any], value: Any) -> Any:
@@ -237,6 +237,12 @@ def map_scalars(function: Callable[[Scalar], Any], value: Any) -> Any:
     return function(value) if isinstance(value, Scalar) else value
 
 
+def leaves(value: Any) -> list[Any]:
+    """The items of nested tuples, lists and slices."""
+    items = (value.start, value.stop, value.step) if isinstance(value, slice) else value
+    return [leaf for item in items for leaf in leaves(item)] if isinstance(items, tuple | list) else [value]
+
+
 def integer(value: Any) -> Linear:
     if isinstance(value, Scalar) and isinstance(value.expression, Linear):
         return value.expression
@@ -244,7 +250,7 @@ def integer(value: Any) -> Linear:
 
 
 def constant(value: Any) -> Any:
-    """An option as the Python object that it is."""
+    """The Python value of an option, which must be a compile-time constant."""
     if isinstance(value, tuple | list):
         return tuple(map(constant, value))
     if isinstance(value, Scalar) and value.known is not None:
@@ -266,7 +272,7 @@ def axis_of(option: Any, rank: int) -> int:
 
 
 def only_axis(option: Any, array: Array) -> int:
-    """For an operation that flattens its array unless it is given an axis."""
+    """The axis of an operation that by default flattens its array. Only a vector may do without one."""
     return axis_of(0 if option is None and len(array.shape) == 1 else option, len(array.shape))
 
 

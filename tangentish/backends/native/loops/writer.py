@@ -1,6 +1,6 @@
-"""Write the statements of a compiled function, and check its assumptions as early as they can be checked.
+"""The builder of the loop IR. It emits statements, and hoists the guard of each assumption as far as it can.
 
-A failed check hands the whole call to NumPy, so one that fails needlessly costs time and never the answer.
+A failed guard bails out, which hands the whole call to NumPy. So a needless failure costs time, never the answer.
 
 A symbol is *small* if it is below about `LARGEST_INTEGER`, so that no linear form in it overflows. Python's integers
 are, and so is any symbol with a lower bound or a span. NumPy's `int64` may be anything, and wraps as it does there.
@@ -30,37 +30,37 @@ _REQUIRE_EQ, _REQUIRE_GE = (formula(ops.REQUIRE(test(A, B))) for test in (ops.EQ
 
 
 class Flow(NamedTuple):
-    """`target` may come to refer to the memory of `source`, perhaps only on the next iteration `around` a loop."""
+    """An alias edge: `target` may refer to the memory of `source`. If it is loop-carried, `around` is that loop."""
 
     source: object
     target: object
     around: Scope | None = None
 
 
-class _Check(NamedTuple):
-    """That `margin >= 0`. Symbols found equal later may yet prove it."""
+class _Guard(NamedTuple):
+    """A pending guard that `margin >= 0`. It is dropped if equalities found later prove it."""
 
     margin: Linear
     origin: Origin
 
 
 class Writer:
-    operation: Op  # the one in hand, which the next four describe
+    operation: Op  # the one being lowered, which the next four attributes describe
     hint, is_named = "value", False
     operands_overlap = operands_change = False
 
-    def __init__(self, origin: Origin, lessons: dict[Any, Any]) -> None:
+    def __init__(self, origin: Origin, assumptions: dict[Any, Any]) -> None:
         self.scope, self.origin = Scope(), origin
-        self.lessons, self.has_learnt = lessons, False  # the layouts that earlier attempts found necessary
+        self.assumptions, self.must_retry = assumptions, False  # the layouts that earlier attempts found necessary
         self.flows: list[Flow] = []
         self.sources: set[object] = set()  # the memory that comes from outside
-        self.kept: set[Variable] = set()  # what flows into these must last until the call ends
+        self.kept: set[Variable] = set()  # list slots; an array that flows into one must last until the call ends
         self.tapes: set[Var] = set()
         self.bounded: set[Symbol] = set()  # the products that are checked for overflow
         self.serials = itertools.count(1)
 
-    def learn(self, key: Any, layout: Any) -> None:
-        self.lessons[key], self.has_learnt = layout, True
+    def revise(self, key: Any, layout: Any) -> None:
+        self.assumptions[key], self.must_retry = layout, True
 
     def is_allocated_here(self, array: Variable) -> bool:
         return any(isinstance(each, Allocate) and each.variable is array for each in self.scope.statements)
@@ -85,11 +85,11 @@ class Writer:
         self.scope = outer
 
     def finish(self) -> list[Statement]:
-        """The body, with the checks in their places."""
+        """The finished body, with the pending guards emitted."""
         pending = [self.scope.statements]
         while pending:
             body = pending.pop()
-            body[:] = _with_checks(body)
+            body[:] = _with_guards(body)
             pending += [inner for statement in body for inner in bodies_of(statement)]
         return self.scope.statements
 
@@ -107,9 +107,9 @@ class Writer:
         return Scalar(self.integer(expression) if expression.dtype is np.int64 else self.temporary(expression), dtypes)
 
     def symbol(self, symbol: Symbol, least: float = -math.inf) -> Linear:
-        """Declare one that has just been assigned."""
-        symbol.scope, symbol.serial, symbol.least, symbol.checks = self.scope, next(self.serials), least, []
-        self.scope.statements.append(symbol.checks)
+        """Declare a symbol that has just been assigned."""
+        symbol.scope, symbol.serial, symbol.least, symbol.guards = self.scope, next(self.serials), least, []
+        self.scope.statements.append(symbol.guards)
         return Linear.of(symbol)
 
     def integer(self, expression: Expression, hint: str = "", least: float = -math.inf) -> Linear:
@@ -120,9 +120,9 @@ class Writer:
         return self.symbol(symbol, least)
 
     def computed(self, opcode: Opcode, *operands: Linear, hint: str = "", least: float = -math.inf) -> Linear:
-        """A formula that cannot fail. It is evaluated once, outside the loops that it does not depend on."""
+        """An integer from an opcode without effects, with CSE and hoisted out of the loops that it is invariant in."""
         chain, key = self.scope.chain, (opcode, least >= 0, *(each.key for each in operands))
-        if known := next((scope.known[key] for scope in chain if key in scope.known), None):
+        if known := self._available(key):
             return known
         depth = max(each.depth for each in operands)
         # What is later assumed about it must not leak out of a branch that only some iterations take.
@@ -130,6 +130,9 @@ class Writer:
         with self.inside(scope := chain[max([depth, *branches])]):
             scope.known[key] = self.integer(opcode(*operands, dtype=np.int64), hint, least)
         return scope.known[key]
+
+    def _available(self, key: Any) -> Linear | None:
+        return next((scope.known[key] for scope in self.scope.chain if key in scope.known), None)
 
     def at_least_zero(self, value: Linear, hint: str = "length") -> Linear:
         if value.constant is not None or value.least >= 0:
@@ -156,8 +159,8 @@ class Writer:
         least = 0 if min(one.least, other.least) >= 0 else -math.inf
         product = self.computed(ops.MUL, one, other, hint="product", least=least)
         ((symbol, _),) = product.given
-        if symbol not in self.bounded and symbol.checks is not None:
-            symbol.checks.append(Assign((), _REQUIRE_SMALL_PRODUCT(one, other), self.origin))
+        if symbol not in self.bounded and symbol.guards is not None:
+            symbol.guards.append(Assign((), _REQUIRE_SMALL_PRODUCT(one, other), self.origin))
             self.bounded.add(symbol)
         return product
 
@@ -170,7 +173,7 @@ class Writer:
                 size = self.computed(ops.MUL, size, length, hint="size", least=0)
         return size
 
-    # Checks
+    # Guards
 
     def require(self, test: Opcode, *operands: Expression | float) -> None:
         self.do(ops.REQUIRE, test(*operands))
@@ -179,7 +182,7 @@ class Writer:
         self.require(_IS_SMALL, value)
 
     def keep_small(self, value: Expression) -> None:
-        """For a sum of small symbols that is about to define another. A few steps up or down need no check."""
+        """Guard that a sum of small symbols is small, before it defines another. A short step needs no guard."""
         factors, constant = value.terms if isinstance(value, Linear) else (None, 0)
         if factors is None or sum(map(abs, factors.values())) > 1 or (factors and abs(constant) > 16):
             self.require_small(value)
@@ -188,15 +191,16 @@ class Writer:
         """Assume that two lengths are equal, from where the later of them is defined."""
         difference = one - other
         symbol = difference.latest
-        if symbol and symbol.checks is not None and abs(factor := difference.symbols[symbol]) == 1:
+        if symbol and symbol.guards is not None and abs(factor := difference.symbols[symbol]) == 1:
             rest = Linear.of(symbol) - difference * factor
-            symbol.checks.append(Assign((), _REQUIRE_EQ(Element(symbol), rest), self.origin))
+            symbol.guards.append(Assign((), _REQUIRE_EQ(Element(symbol), rest), self.origin))
             symbol.equals = rest
         elif difference.constant != 0:
             self.require(ops.EQ, one, other)
         return one
 
     def require_at_least_zero(self, margin: Linear) -> None:
+        """Guard that `margin >= 0`. Its worst case is tested outside a loop where that is equivalent."""
         if margin.least >= 0:
             return
         scope = self.scope
@@ -207,24 +211,23 @@ class Writer:
                 break
             margin, scope = wider, scope.parent
         symbol = margin.latest
-        if symbol and symbol.scope is scope and symbol.checks is not None:
-            symbol.checks.append(_Check(margin, self.origin))
+        if symbol and symbol.scope is scope and symbol.guards is not None:
+            symbol.guards.append(_Guard(margin, self.origin))
         else:
-            scope.statements.append(_Check(margin, self.origin))
+            scope.statements.append(_Guard(margin, self.origin))
 
     def position(self, index: Linear, length: Linear) -> Linear:
-        """An index, checked and counted from the start."""
+        """The index, bounds-checked and made non-negative."""
         if index.least < 0 and (index * -1).least <= 0:
             key = "checked", index.key, length.key
-            known = next((scope.known[key] for scope in self.scope.chain if key in scope.known), None)
             checked = ops.CHECKED(index, length, dtype=np.int64)
-            return known or self.scope.known.setdefault(key, self.integer(checked, "index", 0))
+            return self._available(key) or self.scope.known.setdefault(key, self.integer(checked, "index", 0))
         position = index if index.least >= 0 else index + length
         self.require_at_least_zero(length - 1 - position if index.least >= 0 else position)
         return position
 
     def broadcast(self, *shapes: Sequence[Linear]) -> tuple[Linear, ...]:
-        """Only a length that is known to be 1 stretches. Any others are taken to be equal."""
+        """The broadcast shape. Only a length that is known to be 1 stretches; the others are guarded to be equal."""
         result = [ONE] * max(map(len, shapes), default=0)
         for shape in shapes:
             for axis, length in enumerate(shape, len(result) - len(shape)):
@@ -240,24 +243,25 @@ class Writer:
         return Array.of(variable)
 
     @contextlib.contextmanager
-    def loop(self, hint: str, start: Linear, stop: Linear, step: Linear = ONE, **how: bool) -> Iterator[Linear]:
-        """It `may_break`, or `is_pass`."""
+    def loop(
+        self, hint: str, start: Linear, stop: Linear, step: Linear = ONE, may_break: bool = False, is_nest: bool = False
+    ) -> Iterator[Linear]:
         scope = Scope(self.scope, is_loop=True)
         counter = Symbol(hint, np.int64, scope=scope)
         if step.constant:
             counter.span = (start, stop - 1) if step.constant > 0 else (stop + 1, start)
-            scope.counter = counter if abs(step.constant) == 1 and not how.get("may_break") else None
+            scope.counter = counter if abs(step.constant) == 1 and not may_break else None
         origin = self.origin
         with self.inside(scope) as body:
             yield Linear.of(counter)
-        self.add(For(counter, (start, stop, step), body, origin, how.get("is_pass", False)))
+        self.add(For(counter, (start, stop, step), body, origin, is_nest))
 
     @contextlib.contextmanager
     def each(self, shape: Sequence[Linear]) -> Iterator[Indices]:
-        """A nest of passes over every index of this shape."""
+        """A loop nest over every index of this shape."""
         with contextlib.ExitStack() as nest:
             yield tuple(
-                ZERO if length.same(1) else nest.enter_context(self.loop("", ZERO, length, is_pass=True))
+                ZERO if length.same(1) else nest.enter_context(self.loop("", ZERO, length, is_nest=True))
                 for length in shape
             )
 
@@ -283,20 +287,20 @@ class Writer:
         return value
 
     def assign(self, target: Array, value: Numeric, update: Opcode | None = None) -> None:
-        """The two must not overlap."""
+        """`target[...] = value`, or an augmented assignment. The two must not overlap."""
         value = self.fit(target.shape, value)
         with self.each(target.shape) as at:
             self.store(target[at], value[at], update)
 
 
-def _with_checks(body: list[Any]) -> list[Statement]:
-    """Of neighbouring checks that differ by a constant, only the strictest stays."""
+def _with_guards(body: list[Any]) -> list[Statement]:
+    """Emit a body's pending guards, except those that a stricter one implies."""
     done: list[Statement] = []
     checked: dict[Any, int] = {}
     for entry in body:
         group = entry if isinstance(entry, list) else [entry]
-        for each in sorted(group, key=lambda each: each.margin.terms[1] if isinstance(each, _Check) else -math.inf):
-            if not isinstance(each, _Check):
+        for each in sorted(group, key=lambda each: each.margin.terms[1] if isinstance(each, _Guard) else -math.inf):
+            if not isinstance(each, _Guard):
                 done.append(each)
                 continue
             symbols, constant = each.margin.key

@@ -1,1 +1,1 @@
-"""From the statements of a region to loops over scalars."""
+"""Lowering: from the statements of a partition to the loop IR."""

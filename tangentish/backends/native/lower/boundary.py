@@ -1,4 +1,4 @@
-"""The parameters and results of a compiled function."""
+"""The parameters and results of a kernel."""
 
 import dataclasses
 from collections.abc import Iterator
@@ -26,7 +26,7 @@ def _known(length: Any) -> Linear | None:
 
 
 def layout_for(of: Type, shape: Any = None) -> Layout:
-    """`shape` is that of an array, or the one that an integer or a tuple measures. In doubt, this guesses."""
+    """The likeliest layout for a type. `shape` is an array's symbolic shape, or the one that the value measures."""
     if of.optional:
         return layouts.join(Fixed(None), layout_for(dataclasses.replace(of, optional=False), shape))
     parts = shape if isinstance(shape, tuple) else ()
@@ -54,7 +54,7 @@ class OrNone:
 
 
 def declared(layout: Layout, slots: Iterator[Variable]) -> Any:
-    """What a `Declaration` needs, for slots that leave nothing out."""
+    """The layout's type, for a `Declaration`. The slots must have been made `in_full`."""
     match layout:
         case Number(dtypes):
             for _ in layouts.slots_for(layout, "", in_full=True):
@@ -78,13 +78,13 @@ class Parameter(NamedTuple):
 
 
 def receive(w: Writer, hint: str, layout: Layout, aliases: set[object]) -> tuple[Parameter, Any]:
-    """A parameter, and its value. Its arrays are in that `memory`."""
+    """Declare a parameter and unflatten its value. Its arrays belong to the alias classes in `aliases`."""
     slots = list(layouts.slots_for(layout, hint, in_full=True))
     variable = slots[0] if len(slots) == 1 else Variable(hint, None)
     if len(slots) > 1:
         w.add(Assign(tuple(slots), Whole(variable), w.origin))
     _come_from(w, slots, aliases)
-    return Parameter(variable, declared(layout, iter(slots))), layouts.opened_as_given(w, layout, slots)
+    return Parameter(variable, declared(layout, iter(slots))), layouts.unflatten_guarded(w, layout, slots)
 
 
 def receive_list(w: Writer, hint: str, entry: Layout, aliases: set[object]) -> tuple[Parameter, Stack]:
@@ -96,7 +96,7 @@ def receive_list(w: Writer, hint: str, entry: Layout, aliases: set[object]) -> t
 
 
 def entry_for(of: ContainerType, items_are_written: bool) -> Layout:
-    """A list of shadows has the type of the list that it shadows. Its numbers are 0-d arrays, which get written."""
+    """The layout of a list's entries. A shadow list has its primal's type, but holds 0-d arrays for numbers."""
     if of.cls not in (list, tuple) or not of.cell.find().entries:
         raise Uncompilable(f"a {of.cls.__name__}")
     layout = layout_for(of.cell.load(ANY_KEY))
@@ -123,13 +123,13 @@ def _come_from(w: Writer, slots: list[Variable], aliases: set[object]) -> None:
     w.flows += [Flow(source, slot) for slot in arrays for source in aliases]
 
 
-def give_back(w: Writer, value: Any, may_copy: bool, results: list[Expression], fresh: set[Variable]) -> Any:
-    """Add a value to the `results`, and give its declaration. The `fresh` arrays are NumPy's from the start."""
+def add_result(w: Writer, value: Any, may_copy: bool, results: list[Expression], fresh: set[Variable]) -> Any:
+    """Add a value to `results` and return its declaration. Its arrays join `fresh`, to be allocated by NumPy."""
     match value:
         case None:
             return None
         case tuple():
-            return tuple([give_back(w, each, may_copy, results, fresh) for each in value])
+            return tuple([add_result(w, each, may_copy, results, fresh) for each in value])
         case Scalar():
             results += [value.expression, value.actual] if len(value.dtypes) > 1 else [value.expression]
             return value.dtypes

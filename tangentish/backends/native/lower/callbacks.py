@@ -1,4 +1,4 @@
-"""A pure operation with no lowering of its own is called through NumPy, from inside the compiled function."""
+"""Lower a pure operation that has no lowering of its own to a callback from the kernel into NumPy."""
 
 import dataclasses
 import functools
@@ -26,7 +26,7 @@ GENERATOR = Opaque(np.random.Generator)
 
 
 def name_of(op: Op) -> str:
-    """As the user would know it. The helpers that rules are written with mean nothing to them."""
+    """The operation's name for a message. Internal helpers are not named, as the user never wrote them."""
     function = op.function
     if isinstance(function, Method | Attribute):
         return function.name
@@ -39,7 +39,7 @@ def name_of(op: Op) -> str:
 
 
 def can_call(op: Op) -> bool:
-    """A random draw counts, because its generator can be put back if the compiled function gives up."""
+    """Whether a callback is safe: the operation is pure, or a random draw, whose generator a bailout restores."""
     is_draw = isinstance(op.function, Method) and op.args[0].type == GENERATOR and not op.written
     return bool(op.rule and not op.rule.is_checked and (op.is_pure or is_draw) and op.targets and not op.move)
 
@@ -92,20 +92,20 @@ def call_numpy(w: Writer, op: Op, args: list[Any], kwargs: dict[str, Any], shape
     slots = list(layouts.slots_for(layout, w.hint, in_full=True))
     operands = function, ops.TUPLE(*passed.values()), Declaration(declared(layout, iter(slots)))
     w.add(Assign(tuple(slots), ops.IN_NUMPY(*operands), w.origin))
-    return _lasting(w, op, layouts.opened_as_given(w, layout, slots), [*args, *kwargs.values()])
+    return _stable_result(w, op, layouts.unflatten_guarded(w, layout, slots), [*args, *kwargs.values()])
 
 
 def _likeliest(of: Type, args: list[Any]) -> Type:
-    """Of several dtypes that a result may have, that of the first operand if it is one of them."""
+    """Narrow a result's type to the first operand's dtype, if that is one of several that it may have."""
     if isinstance(of, Numeric) and args and isinstance(args[0], Array) and args[0].dtypes < of.dtypes:
         return dataclasses.replace(of, dtypes=args[0].dtypes)
     return of
 
 
-def _lasting(w: Writer, op: Op, value: Any, operands: list[Any]) -> Any:
-    """The next iteration's result takes the place of this one."""
+def _stable_result(w: Writer, op: Op, value: Any, operands: list[Any]) -> Any:
+    """Guard a callback's result shape. In a loop, also copy the result, because the next iteration frees it."""
     if isinstance(value, tuple):
-        return tuple(_lasting(w, op, each, []) for each in value)
+        return tuple(_stable_result(w, op, each, []) for each in value)
     if not isinstance(value, Array):
         return value
     w.sources.add(value.variable)

@@ -21,7 +21,7 @@ from ..loops.code import Branch
 from ..loops.integers import Scope
 from ..loops.values import Array, Maybe, Scalar, Uncompilable
 from ..loops.writer import Writer
-from ..unit_axes import Units
+from ..unit_axes import UnitAxes
 from . import callbacks
 
 _LOOKS_AT_NONE = (operator.is_, operator.is_not, Form.NAME)
@@ -32,14 +32,14 @@ _COPIED_VIEWS = (np.broadcast_to, np.real, np.imag, Attribute("real"), Attribute
 
 
 class Operations(Writer):
-    def __init__(self, origin: Origin, lessons: dict[Any, Any], aliases: AliasAnalysis, units: Units) -> None:
-        super().__init__(origin, lessons)
+    def __init__(self, origin: Origin, assumptions: dict[Any, Any], aliases: AliasAnalysis, units: UnitAxes) -> None:
+        super().__init__(origin, assumptions)
         self.aliases, self.units = aliases, units
         self.values: dict[Var, Any] = {}
         self.definitions: dict[Var, Statement] = {}
-        self.outcomes: dict[Statement | None, list[bool]] = {}  # that each branch can have, and so its mirror too
-        self.shared: set[Any] = set()  # the families of what the function returns
-        self.called: list[Op] = []  # through NumPy, for want of a lowering
+        self.outcomes: dict[Statement | None, list[bool]] = {}  # the arms that each `If`, and so its adjoint, can take
+        self.shared: set[Any] = set()  # the alias classes of the kernel's results
+        self.called: list[Op] = []  # the callbacks that `explain` reports
 
     def value(self, value: Value) -> Any:
         if isinstance(value, Var):
@@ -54,12 +54,13 @@ class Operations(Writer):
         return value.cls(items)
 
     def present(self, value: Any) -> Any:
+        """The value, with each optional part guarded not to be None."""
         if isinstance(value, tuple | list):
             return type(value)(map(self.present, value))
         if not isinstance(value, Maybe):
             return value
         self.require(ops.IDENTITY, value.is_present)
-        return layouts.opened(self, value.layout, iter(value.slots))
+        return layouts.unflatten(self, value.layout, iter(value.slots))
 
     def apply(self, op: Op) -> tuple[Any, ...]:
         self.operation = op
@@ -130,7 +131,9 @@ class Operations(Writer):
             return mixed.ufunc(self, function, operands, lower)
         if function in _SUBSCRIPTS and any({bool, np.bool_} & each.dtypes for each in mixed.mixed_in(operands[1])):
             raise Uncompilable("an index that may be a boolean")
-        if function in _SUBSCRIPTS or callables.package_of(function) == "tangentish":  # as adjoints may have any class
+        if (
+            function in _SUBSCRIPTS or callables.package_of(function) == "tangentish"
+        ):  # an adjoint's class is immaterial
             return mixed.once(operands, lower)
         found = frozenset[type]().union(*(getattr(var.type, "dtypes", ()) for var in op.targets))
         if len(found) > 1 and not op.unpacks and calls.is_scalar(op.target):
@@ -157,7 +160,7 @@ class Operations(Writer):
         return tuple(merged) if isinstance(found[0], tuple) else merged[0]
 
     def _as_declared(self, value: Any, var: Var) -> Any:
-        """A 0-d array can be written into, and a scalar cannot."""
+        """Convert between a scalar and a 0-d array to match the variable's type, since only the array is writable."""
         if self.operation.move:
             return value
         if isinstance(value, Scalar) and calls.is_array(var):

@@ -1,7 +1,10 @@
-"""Lower statements, branches and loops. What a loop carries is learnt by lowering it again until nothing changes."""
+"""Lower control flow. The input is typed IR; the output is the loop IR, with carried and merged values in slots.
+
+A loop first assumes that each carried value keeps its initial layout. If an iteration widens one, the assumption is
+revised and the partition is lowered again, until a fixed point.
+"""
 
 import operator
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -14,7 +17,7 @@ from ..loops import layouts
 from ..loops import opcodes as ops
 from ..loops.code import Branch, Element, Expression, While
 from ..loops.integers import Linear, Scope
-from ..loops.values import Array, Scalar, Span, Uncompilable, machine_type
+from ..loops.values import Array, Scalar, Span, Uncompilable, leaves, machine_type
 from .operations import Operations
 
 _SUMS = (operator.add, operator.sub, operator.iadd, operator.isub)
@@ -51,7 +54,7 @@ class Lowering(Operations):
 
     def _branches(self, statement: If) -> list[Any]:
         test, depth = self._test(self.value(statement.test)), self.scope.depth
-        expected = [False] if statement in self.lessons else self.outcomes.get(statement.mirrors, [True, False])
+        expected = [False] if statement in self.assumptions else self.outcomes.get(statement.mirrors, [True, False])
         arms = {True: statement.then, False: statement.orelse}
         possible = [each for each in expected if test.known in (None, each) and not always_raises(arms[each])]
         self.outcomes[statement] = possible
@@ -71,7 +74,7 @@ class Lowering(Operations):
             joined = [layouts.join(*(layouts.layout_of(each, depth) for each in pair)) for pair in pairs]
         except Uncompilable:
             if self._tests_lengths(statement.test):  # as `np.cross` asks for 2-vectors: assume the general case
-                self.learn(statement, None)
+                self.revise(statement, None)
             raise
         slots = self._slots(joined, statement.targets)
         for scope, values in zip(scopes, results, strict=True):
@@ -80,7 +83,7 @@ class Lowering(Operations):
                     self, slots, self._flattened(values, joined, statement.targets, statement, ends_scope=True)
                 )
         self.add(Branch(test.expression, statement.origin, scopes[0].statements, scopes[1].statements))
-        return self._opened(joined, slots)
+        return self._unflattened(joined, slots)
 
     def _tests_lengths(self, value: Any) -> bool:
         if not isinstance(value, Var) or value.measures is not None:
@@ -94,15 +97,15 @@ class Lowering(Operations):
         pairs = zip(layout, variables, strict=True)
         return [slot for each, var in pairs for slot in layouts.slots_for(each, var.name or "value")]
 
-    def _opened(self, layout: list[Any], slots: list[Any]) -> list[Any]:
+    def _unflattened(self, layout: list[Any], slots: list[Any]) -> list[Any]:
         remaining = iter(slots)
-        return [layouts.opened(self, each, remaining) for each in layout]
+        return [layouts.unflatten(self, each, remaining) for each in layout]
 
     def _flattened(
         self, values: list[Any], layout: list[Any], variables: Any, moment: Statement, ends_scope: bool
     ) -> list[Expression]:
-        """A strided view is copied, unless a later write could tell: through another view, if one is still in reach."""
-        arrays = [each.variable for each in _arrays_in(values)] if ends_scope else []
+        """The expressions for the slots. A strided view is copied, so it must have no live alias or no later write."""
+        arrays = [each.variable for each in leaves(values) if isinstance(each, Array)] if ends_scope else []
         flat: list[Expression] = []
         for value, each, var in zip(values, layout, variables, strict=True):
             is_alone = isinstance(value, Array) and arrays.count(value.variable) == 1 and self._is_private(value)
@@ -118,11 +121,11 @@ class Lowering(Operations):
             starts_as_number = param.type.rank is None and isinstance(loop.inits[place], Const)
             addition = _only_addition(loop, param) if starts_as_number and loop.item else None
             if addition and isinstance(init, Scalar):
-                init = inits[place] = self._stretched(loop, param, init, addition)
+                init = inits[place] = self._broadcast(loop, param, init, addition)
             layout = (
                 layouts.Number(init.dtypes) if isinstance(init, Scalar) else layouts.layout_of(init, self.scope.depth)
             )
-            carried.append(layouts.join(self.lessons[param], layout) if param in self.lessons else layout)
+            carried.append(layouts.join(self.assumptions[param], layout) if param in self.assumptions else layout)
         slots = self._slots(carried, loop.params)
         layouts.fill(self, slots, self._flattened(inits, carried, loop.params, loop, ends_scope=False))
         if loop.iterable and loop.item:
@@ -138,11 +141,11 @@ class Lowering(Operations):
                 raise Uncompilable("a condition that is not a number")
             test = slots[len(self._slots(carried[:place], loop.params[:place]))]
             self.add(While(ops.cast(Element(test), np.bool_), body, loop.origin))
-        return self._opened(carried, slots)
+        return self._unflattened(carried, slots)
 
     def _iteration(self, loop: Loop, carried: list[Any], slots: list[Any]) -> None:
         outside = self.scope.depth - 1
-        self.values.update(zip(loop.params, self._opened(carried, slots), strict=True))
+        self.values.update(zip(loop.params, self._unflattened(carried, slots), strict=True))
         results = self.block(loop.body)
         self.origin, self.hint, self.is_named = loop.origin, "is_done", True
         stop = loop.stop and self.temporary(self._test(self.value(loop.stop)).expression)
@@ -153,8 +156,8 @@ class Lowering(Operations):
                     if before and after.depth <= outside and _may_be_equal(before, after):
                         self.equate(before, after)
             wider = layouts.join(layout, layouts.layout_of(result, outside))
-            if layouts.outline(wider) != layouts.outline(layout):
-                self.learn(param, layouts.lesson(wider))
+            if layouts.structure_key(wider) != layouts.structure_key(layout):
+                self.revise(param, layouts.without_symbols(wider))
                 is_settled = False
         if is_settled:
             handed_on = self._flattened(results, carried, loop.params, loop, ends_scope=True)
@@ -167,8 +170,8 @@ class Lowering(Operations):
             raise Uncompilable("a loop over what is not a range, an array or a list")
         return span
 
-    def _stretched(self, loop: Loop, param: Var, init: Scalar, addition: Op) -> Any:
-        """A sum of arrays that starts as a number starts as an array here. A discarded iteration gives its shape."""
+    def _broadcast(self, loop: Loop, param: Var, init: Scalar, addition: Op) -> Any:
+        """Broadcast the scalar start of a sum of arrays. A trial iteration, which is dropped, gives the shape."""
         span, inside = self._span(loop), loop.body.statements
         assert loop.item
         self.values.update(zip(loop.params, map(self.value, loop.inits), strict=True))
@@ -186,20 +189,13 @@ class Lowering(Operations):
         return self.tabulate(machine_type(elementwise.promoted(init, term)), term.shape, init.__getitem__)
 
 
-def _arrays_in(value: Any) -> Iterator[Array]:
-    if isinstance(value, Array):
-        yield value
-    for item in value if isinstance(value, tuple | list) else ():
-        yield from _arrays_in(item)
-
-
 def _may_be_equal(before: Linear, after: Linear) -> bool:
-    """Unless the length plainly grows or shrinks, or starts as one that broadcasts."""
+    """Whether to assume a carried length invariant: not if it provably grows or shrinks, or starts as 1."""
     return not before.same(1) and max((after - before).least, (before - after).least) < 0
 
 
 def _only_addition(loop: Loop, param: Var) -> Op | None:
-    """The sum that is the one use of a carried value, apart from the shape that goes on the tape."""
+    """The addition that is a carried value's only use, if there is one. Saving its shape on a tape does not count."""
 
     def users(var: Var) -> list[Any]:
         return [each for each in walk.statements(loop.body) if var in walk.inputs(each)]

@@ -1,1 +1,1 @@
-"""Merge the loops, shrink their temporaries, share them among threads, and place what is left."""
+"""Passes over the loop IR. `kernels.py` runs them."""

@@ -1,4 +1,4 @@
-"""Which array variables of a compiled function may refer to the same memory."""
+"""Alias analysis of a kernel's arrays, from its allocation sites and the alias edges that lowering recorded."""
 
 import collections
 import functools
@@ -29,12 +29,13 @@ class Aliasing:
         self.sites.update((each.variable, each) for each in statements_in(body) if isinstance(each, Allocate))
 
     def group(self, variable: object) -> object:
-        """The same for any two variables between which memory flows."""
+        """The representative of the variable's alias class, which joins both ends of every edge."""
         while variable in self._leaders:
             variable = self._leaders[variable]
         return variable
 
     def reach(self, start: object, not_around: Collection[Scope] = ()) -> dict[object, None]:
+        """The variables that may refer to the memory of `start`, without being carried round the given loops."""
         found, pending = {start: None}, [start]
         while pending:
             for flow in self.onward.get(pending.pop(), ()):
@@ -44,11 +45,11 @@ class Aliasing:
         return found
 
     def is_private(self, variable: Variable) -> bool:
-        """Whether no other variable ever refers to it."""
+        """Whether the variable has no alias."""
         return variable.is_scalar or (variable in self.sites and variable not in self.onward)
 
     def may_share(self, one: Variable, other: Variable) -> bool:
-        """An array that each iteration allocates never reuses memory that an earlier iteration still needs."""
+        """Whether the two may alias. An array allocated in a loop never aliases a live one of an earlier iteration."""
         if one is other:
             return True
         if one in self.sites or other in self.sites:

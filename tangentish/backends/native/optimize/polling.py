@@ -1,8 +1,11 @@
-"""Add calls of `poll`, so that no compiled function works for long without letting signal handlers run.
+"""Insert polls, so that signal handlers can run. The input is a finished body; the output has calls of `poll` in it.
 
-Each call is told roughly how many operations it stands for. A light nest of loops that steps through one array takes
-about as long as a call of NumPy, so it runs without a pause, as that would. Other loops poll on each iteration or, if
-that would slow them down, after each block of iterations.
+Each poll is told roughly how many operations were done since the last. From the innermost loops outwards:
+
+1. A light nest that steps through one array takes about as long as a call of NumPy, and like that call is not
+   interrupted. Its work is counted by the next poll outside it.
+2. A loop that a poll in each iteration would slow down is strip-mined, and polls after each block.
+3. Any other loop polls in each iteration.
 """
 
 import collections
@@ -48,7 +51,7 @@ class _Work:
         return sum(each.weight for each in self.nests)
 
     def as_poll(self, origin: Origin) -> Assign:
-        """Nests over the same lengths make one term. One over only some of another's lengths is left out."""
+        """A poll for this work. Nests over the same lengths make one term, and terms of lower order are left out."""
         weights, lengths = collections.Counter[_Key](), dict[_Key, list[Expression]]()
         for nest in self.nests:
             unknown = [each for each in nest.lengths if each.constant is None]
@@ -61,7 +64,7 @@ class _Work:
 
 
 def add_polls(body: list[Statement], inlined: dict[Variable, Expression]) -> None:
-    """`inlined` has the expressions that stand for variables."""
+    """Insert polls in place. `inlined` has the expressions that replace single-use scalars."""
     _Polls(set(body), inlined).visit(body)
 
 
@@ -70,7 +73,7 @@ class _Polls:
         self.outermost, self.inlined = outermost, inlined
 
     def visit(self, body: list[Statement]) -> _Work:
-        """Gives the work that no poll has counted."""
+        """Insert the polls of a body, and return the work that none of them counts."""
         done: list[Statement] = []
         work = _Work()
         for statement in body:
@@ -87,7 +90,7 @@ class _Polls:
         return work
 
     def _arm(self, body: list[Statement], origin: Origin) -> int:
-        """Gives the operations that are left to count outside the branch."""
+        """Insert the polls of one arm of a branch, and return the operations left to count outside it."""
         if not (work := self.visit(body)).nests:
             return work.fixed
         body.append(work.as_poll(origin))
@@ -111,15 +114,15 @@ class _Polls:
                 # A loop with a tape is never vectorised, so its blocks pay only if it is light and starts once.
                 blocks_pay = not is_taped or (iteration.fixed < tuning.LIGHT_LOOP and loop in self.outermost)
                 if blocks_pay and not iteration.nests:
-                    return _in_blocks(loop, step, iteration.fixed)
+                    return _strip_mined(loop, step, iteration.fixed)
         # The lengths that the poll reads are replaced by the next iteration's where this one ends.
         end = next((k for k, each in enumerate(loop.body) if code.ends_iteration(each)), len(loop.body))
         loop.body.insert(end, iteration.as_poll(loop.origin))
         return loop
 
     def _as_nests(self, loop: For, count: Linear, iteration: _Work) -> list[_Nest]:
-        """Its work, if that is light, constant, and has no more iterations than some array has entries."""
-        if iteration.fixed + iteration.weight >= (tuning.LIGHT_NEST if loop.is_pass else tuning.LIGHT_LOOP):
+        """The loop's work, if it needs no poll inside: it is light, uniform, and bounded by the size of some array."""
+        if iteration.fixed + iteration.weight >= (tuning.LIGHT_NEST if loop.is_nest else tuning.LIGHT_LOOP):
             return []
         changed = {loop.counter, *(each.variable for each in code.accesses(loop.body) if each.use is not Use.READ)}
         if any(not changed.isdisjoint(length.symbols) for each in iteration.nests for length in each.lengths):
@@ -138,7 +141,7 @@ class _Polls:
                 yield each
 
     def _indices(self, body: list[Statement]) -> Iterator[list[Expression]]:
-        """Of the entries that each iteration reaches."""
+        """The indices of each entry that the body accesses or bounds-checks."""
         for statement in body:
             for each in (*self._parts(statement), getattr(statement, "target", None)):
                 if isinstance(each, Element):
@@ -155,7 +158,7 @@ def _calls(body: list[Statement], *opcodes: code.Opcode) -> bool:
     return any(isinstance(each, Assign) and code.applies(each.value, *opcodes) for each in code.statements_in(body))
 
 
-def _in_blocks(loop: For, step: int, weight: int) -> For:
+def _strip_mined(loop: For, step: int, weight: int) -> For:
     (start, stop, _), origin = loop.bounds, Origin(loop.origin.location)
     first, last = Symbol("block", np.int64), Symbol("block_end", np.int64)
     begin, end = Linear.of(first), Linear.of(last)

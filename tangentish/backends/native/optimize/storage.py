@@ -1,4 +1,8 @@
-"""Decide where each array lives, so that an iteration round a loop allocates nothing but what a tape keeps."""
+"""Buffer placement. Each `Allocate` of the input becomes a runtime call, so that loops allocate only what tapes keep.
+
+A result becomes a NumPy array, and a small private array goes on the stack. Any other comes from the workspace: before
+the loops if it can be hoisted, or else from a *room*, a set of buffers that one statement reuses on each iteration.
+"""
 
 import math
 from collections.abc import Collection
@@ -15,7 +19,7 @@ from .aliasing import Aliasing
 def place_arrays(
     body: list[Statement], aliasing: Aliasing, kept: Collection[Variable], results: Collection[Variable]
 ) -> None:
-    """What flows into the `kept` variables lasts to the end of the call, and the `results` beyond it."""
+    """Arrays that flow into the `kept` variables must last to the end of the call, and the `results` beyond it."""
 
     def placed(site: Allocate, before_loops: list[Statement]) -> Statement | None:
         variable, unquoted = site.variable, Origin(site.origin.location)
@@ -50,7 +54,7 @@ def place_arrays(
 
 
 def _reservations(loop: Statement) -> list[Statement]:
-    """A list that gets an entry on each of a known number of iterations need not grow step by step."""
+    """Statements that reserve capacity in each list that the loop pushes to a known number of times."""
     if not isinstance(loop, For) or not loop.bounds[2].same(1) or any(map(code.breaks, loop.body)):
         return []
     made_inside = {variable for each in code.statements_in(loop.body) for variable in getattr(each, "targets", ())}

@@ -1,4 +1,4 @@
-"""Get rid of temporaries: those that nothing reads, the axes that a fused loop does not need, and single-use names."""
+"""Passes that remove temporaries from a body in place: dead code elimination, array contraction and inlining."""
 
 import collections
 from collections.abc import Iterable
@@ -19,7 +19,8 @@ def _written(statement: Statement) -> tuple[Variable, ...]:
     return statement.targets if isinstance(statement, Assign) else ()
 
 
-def remove_unread(body: list[Statement], aliasing: Aliasing) -> None:
+def remove_unused(body: list[Statement], aliasing: Aliasing) -> None:
+    """Mark and sweep, from the effects, the `while` loops, the breaks and the stores that an alias could see."""
     writers: collections.defaultdict[Variable, list[Statement]] = collections.defaultdict(list)
     parents: dict[Statement, Statement] = {}
     pending: list[Statement] = []
@@ -41,7 +42,7 @@ def remove_unread(body: list[Statement], aliasing: Aliasing) -> None:
 
 
 def contract(body: list[Statement], aliasing: Aliasing) -> None:
-    """An array that one pass both fills and uses needs only the entries of the current iteration."""
+    """Array contraction: drop each axis along which one nest both fills and uses a private array, entry by entry."""
     uses: collections.defaultdict[Variable, list[tuple[tuple[Statement, ...], object]]] = collections.defaultdict(list)
     depths: dict[Variable, int] = {}
 
@@ -58,11 +59,11 @@ def contract(body: list[Statement], aliasing: Aliasing) -> None:
     written = {each.target.variable for each in code.statements_in(body) if isinstance(each, Store)}
     for variable, depth in depths.items():
         paths, indices = [path[depth:] for path, _ in uses[variable]], [each for _, each in uses[variable]]
-        if None in indices or variable.shape is None or variable not in written:  # as one without entries is not
+        if None in indices or variable.shape is None or variable not in written:  # an empty array is never written
             continue
         variable.dropped = {axis for axis, length in enumerate(variable.shape) if length.same(1)}
         for loop, *others in zip(*paths, strict=False):
-            if not (isinstance(loop, For) and loop.is_pass) or any(each is not loop for each in others):
+            if not (isinstance(loop, For) and loop.is_nest) or any(each is not loop for each in others):
                 break
             axes = [axis for axis, along in enumerate(zip(*indices, strict=True)) if _all_are(along, loop)]
             if not axes:
@@ -79,7 +80,7 @@ def _all_are(indices: Iterable[Expression], loop: For) -> bool:
 
 
 def inline(body: list[Statement], aliasing: Aliasing) -> dict[Variable, Expression]:
-    """Remove the scalars that are read once, and give the expression to write in the place of each."""
+    """Remove the stores of single-use scalars, and return the expression to print in the place of each."""
     counts = collections.Counter((access.variable, access.use is Use.READ) for access in code.accesses(body))
     inlined: dict[Variable, Expression] = {}
     for each_body in code.all_bodies(body):
@@ -111,7 +112,7 @@ def inline(body: list[Statement], aliasing: Aliasing) -> dict[Variable, Expressi
 
 
 def skip_last_products(body: list[Statement], aliasing: Aliasing) -> None:
-    """A matrix product that only the next iteration reads is not needed on the last, as for the input of a network."""
+    """On a loop's last iteration, skip a matrix product that only the next would read, as in backpropagation."""
     uses = collections.Counter[object](each.variable for each in code.accesses(body))
     for loop in [each for each in body if isinstance(each, For) and abs(each.bounds[2].constant or 0) == 1]:
         inside = collections.Counter[object](each.variable for each in code.accesses([loop]))
@@ -120,7 +121,7 @@ def skip_last_products(body: list[Statement], aliasing: Aliasing) -> None:
             if not code.applies(call, ops.MATMUL):
                 continue
             product, *carried = aliasing.reach(call.operands[-1].variable)  # type: ignore[union-attr]
-            # It is written and handed on. The variable that carries it is set before the loop, and not read after.
+            # The product is only written and carried, and its carrier is not read after the loop.
             if uses[product] == 2 and len(carried) == 1 and uses[carried[0]] == inside[carried[0]] + 1:
                 if all(flow.around for flow in aliasing.onward[product]):
                     is_needed = ops.NE(Linear.of(loop.counter), loop.bounds[1] - loop.bounds[2])

@@ -1,4 +1,8 @@
-"""Make a function of each heavy pass whose iterations are independent, so that threads can share them."""
+"""Parallelisation. The input is a fused body; the output has its long, costly top-level nests outlined as functions.
+
+Steps, for each nest: check that its iterations are independent apart from reductions; outline a function that runs one
+*share*, a contiguous range of them; call that in threads; and combine the shares' partial reductions.
+"""
 
 import collections
 import dataclasses
@@ -19,18 +23,18 @@ _SHARE_START = code.formula(ops.FLOOR_DIV(ops.MUL(ops.A, ops.B), ops.C))
 
 
 @dataclasses.dataclass(eq=False)
-class SharedPass:
+class ParallelNest:
     parameters: list[Variable]
     body: list[Statement]
 
 
-def share_passes(body: list[Statement], aliasing: Aliasing) -> list[SharedPass]:
-    """After a matrix product, BLAS's own threads keep the cores busy, so a function that has one gets no others."""
+def parallelise(body: list[Statement], aliasing: Aliasing) -> list[ParallelNest]:
+    """Outline the parallel nests. A kernel with a matrix product gets none, as BLAS's threads keep the cores busy."""
     if any(isinstance(each, Assign) and code.applies(each.value, ops.MATMUL) for each in body):
         return []
-    shared, loops = [], [each for each in body if isinstance(each, For) and each.is_pass]
+    shared, loops = [], [each for each in body if isinstance(each, For) and each.is_nest]
     nests = [lengths for loop in loops for _, lengths in _work(loop, ())]
-    minor = {each.key for outer, *inner in nests for each in inner if not each.same(outer)}  # dwarfed by another pass
+    minor = {each.key for outer, *inner in nests for each in inner if not each.same(outer)}  # inner lengths of a nest
     for loop in loops:
         is_long = loop.bounds[1].constant is None and loop.bounds[1].key not in minor
         if is_long and sum(weight for weight, _ in _work(loop, ())) >= MIN_PARALLEL_COST:
@@ -56,14 +60,14 @@ def _work(statement: Statement, lengths: tuple[Linear, ...]) -> Iterator[tuple[i
 def _totals(
     loop: For, inside: dict[Variable, list[Access]], outside: set[Variable], aliasing: Aliasing
 ) -> dict[Variable, Opcode] | None:
-    """The loop's reductions, each with the template that joins two parts. None if it has other dependences."""
+    """The loop's reductions, each with the opcode that combines two parts. None if it has other dependences."""
     totals: dict[Variable, Opcode] = {}
     stores = [each for each in code.statements_in([loop]) if isinstance(each, Store)]
     for store in stores:
         variable = store.target.variable
         if any(other is not variable and aliasing.may_share(variable, other) for other in inside):
             return None
-        if variable not in outside or _is_divided(inside[variable], loop):
+        if variable not in outside or _is_disjoint(inside[variable], loop):
             continue
         if isinstance(store.value, Apply) and _folds(store) and len(inside[variable]) == 2:
             totals[variable] = store.value.opcode
@@ -80,8 +84,8 @@ def _folds(store: Store) -> bool:
     return total.is_scalar and len(operands) == 2 and getattr(operands[0], "variable", None) is total
 
 
-def _is_divided(uses: list[Access], loop: For) -> bool:
-    """Whether each iteration has its own place along some axis."""
+def _is_disjoint(uses: list[Access], loop: For) -> bool:
+    """Whether the iterations access disjoint slices along some axis."""
     counter = Linear.of(loop.counter)
     indices = [list(each.indices or ()) for each in uses]
     for first, *others in zip(*indices, strict=False):
@@ -92,7 +96,7 @@ def _is_divided(uses: list[Access], loop: For) -> bool:
 
 
 def _moves_with(access: Access, loop: For) -> bool:
-    """Whether it may reach more entries than one iteration does, so that a copy for each thread could be costly."""
+    """Whether the accessed entry may vary with the iteration. A private copy of such an array could be large."""
     return any(not isinstance(each, Linear) or loop.counter in each.symbols for each in access.indices or ())
 
 
@@ -104,8 +108,8 @@ def _estimate(loop: For) -> Apply:
     return ops.ADD(*(ops.MUL(float(weight), *lengths) for weight, lengths in weights.values()))
 
 
-def _outline(body: list[Statement], loop: For, outside: set[Variable], totals: dict[Variable, Opcode]) -> SharedPass:
-    """Each share has a row of its own for each total, and temporaries of its own."""
+def _outline(body: list[Statement], loop: For, outside: set[Variable], totals: dict[Variable, Opcode]) -> ParallelNest:
+    """Replace the nest by a call in threads. Each share gets its own temporaries, and a row for each reduction."""
     w, touched = Writer(loop.origin, {}), list(code.accesses([loop]))
     shares = w.integer(ops.COUNT_SHARES(_estimate(loop), dtype=np.int64), "shares")
     parts = {each: w.allocate(each.dtype, (shares, *each.kept_shape), f"{each.hint}_parts") for each in totals}
@@ -128,7 +132,7 @@ def _outline(body: list[Statement], loop: For, outside: set[Variable], totals: d
     return function
 
 
-def _share_of(loop: For, own: list[Statement], shares: Linear, parts: dict[Variable, Array]) -> SharedPass:
+def _share_of(loop: For, own: list[Statement], shares: Linear, parts: dict[Variable, Array]) -> ParallelNest:
     w, number = Writer(loop.origin, {}), Symbol("share", np.int64)
     share = w.symbol(number)
     w.scope.statements += own
@@ -154,4 +158,4 @@ def _share_of(loop: For, own: list[Statement], shares: Linear, parts: dict[Varia
         if isinstance(each, Store) and each.target.variable.is_scalar and each.target.variable not in parts:
             made.add(each.target.variable)
     free = dict.fromkeys(each.variable for each in code.accesses(body) if each.variable not in made)
-    return SharedPass([number, *free], body)
+    return ParallelNest([number, *free], body)

@@ -1,4 +1,4 @@
-"""What rules a statement out before any attempt to lower it, and which loads can be taken out of a region."""
+"""Tests that need no lowering: which statements cannot be compiled, and which loads can be hoisted out of a kernel."""
 
 import operator
 from typing import Any
@@ -34,24 +34,20 @@ def views_matter(program: Program, aliases: AliasAnalysis) -> bool:
 
 
 def is_fixed_load(op: Op) -> bool:
-    """Whether it takes from a record, a dict or a tuple an item that is certainly there."""
+    """Whether the operation loads an item that is certainly present in an object, a dict or a tuple."""
     if not op.args or not isinstance(container := op.args[0], Var) or container.measures is not None or op.written:
         return False
     of = container.type
-    if (
-        not isinstance(of, ContainerType | TupleOf)
-        or of.optional
-        or not all(isinstance(v, Const) for v in op.operands[1:])
-    ):
+    has_constant_key = all(isinstance(each, Const) for each in op.operands[1:])
+    if not isinstance(of, ContainerType | TupleOf) or of.optional or not has_constant_key:
         return False
     if not op.move:  # as when an argument is taken apart
         return op.rule is calls.PLAIN and (op.function is operator.getitem or isinstance(op.function, Attribute))
     if not op.move.loads or isinstance(of, TupleOf):
         return op.move.loads and (op.unpacks or op.move.key is not ANY_KEY)
     cell = of.cell.find()
-    return (
-        op.move.key is not ANY_KEY and op.move.key in cell.entries and of.cls not in (list, tuple) and not cell.is_mixed
-    )
+    has_key = op.move.key is not ANY_KEY and op.move.key in cell.entries
+    return has_key and of.cls not in (list, tuple) and not cell.is_mixed
 
 
 def silences(region: With, made: dict[Any, Op]) -> bool:

@@ -1,4 +1,4 @@
-"""Find the lists that are only filled and then emptied, which compiled functions can pass on in their own format."""
+"""Find the tapes: lists that are only filled and then emptied, which kernels can hand on without unpacking them."""
 
 import collections
 import contextlib
@@ -15,17 +15,17 @@ from ..loops import layouts
 from ..loops.layouts import Layout
 from ..loops.values import Uncompilable
 from ..lower.boundary import layout_for
-from ..unit_axes import Units
+from ..unit_axes import UnitAxes
 
 
-def _layout(units: Units, value: Value) -> Layout:
+def _layout(units: UnitAxes, value: Value) -> Layout:
     if isinstance(value, Aggregate) and value.cls is tuple:
         return layouts.Group(tuple, tuple(_layout(units, item) for item in value.items))
     return layout_for(value.type, units.shape(value))
 
 
-def tapes_of(program: Program, units: Units) -> dict[Var, Layout | None]:
-    """Each with the layout of its entries, if the types say what that is."""
+def tapes_of(program: Program, units: UnitAxes) -> dict[Var, Layout | None]:
+    """The program's tapes, each with the layout of its entries if the types determine it."""
     users: collections.defaultdict[Var, list[Statement]] = collections.defaultdict(list)
     for statement in walk.statements(*program.blocks):
         for var in walk.inputs(statement):
@@ -51,7 +51,7 @@ def tapes_of(program: Program, units: Units) -> dict[Var, Layout | None]:
 def localise(
     loop: Loop, block: Block, program: Program, tapes: Collection[Var], aliases: AliasAnalysis
 ) -> list[tuple[Var, Var, Var]]:
-    """Give each run of a loop tapes of its own, which are single entries of the old ones.
+    """Give each run of an inner loop its own tapes, and push each of them on the outer tape as one entry.
 
     For each, returns the old tape, the new one, and the name of the new one in the reverse sweep.
     """

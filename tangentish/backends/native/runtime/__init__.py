@@ -1,7 +1,9 @@
-"""What compiled functions call. It needs Numba and nothing of the compiler."""
+"""What kernels import and call. It needs Numba and `tuning.py`, and nothing of the compiler."""
+
+# ruff: noqa: F401
 
 from .algebra import cholesky, factorise, multiply, solve_factorised, substitute
-from .compiler import numba_pass
+from .compiler import numba_nest
 from .elementary import (
     ceil,
     cos,
@@ -38,58 +40,3 @@ from .notation import with_class
 from .signals import poll
 from .threads import count_shares, in_threads
 from .views import part, transposed
-
-__all__ = [
-    "ceil",
-    "checked",
-    "cholesky",
-    "clamped",
-    "cos",
-    "count_shares",
-    "empty",
-    "exp",
-    "expm1",
-    "factorise",
-    "floor",
-    "floor_divide",
-    "half_power",
-    "in_numpy",
-    "in_threads",
-    "larger",
-    "log",
-    "log1p",
-    "logaddexp",
-    "maximum",
-    "minimum",
-    "multiply",
-    "new_list",
-    "new_result",
-    "new_room",
-    "numba_kernel",
-    "numba_pass",
-    "part",
-    "plus",
-    "poll",
-    "pop",
-    "power",
-    "push",
-    "remainder",
-    "require",
-    "reserve",
-    "reuse",
-    "rint",
-    "sigmoid",
-    "sign",
-    "sin",
-    "small",
-    "smaller",
-    "solve_factorised",
-    "sqrt",
-    "substitute",
-    "tanh",
-    "transposed",
-    "trunc",
-    "unless_discarded",
-    "where",
-    "with_class",
-]

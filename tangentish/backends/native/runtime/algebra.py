@@ -18,7 +18,7 @@ _MAX_IN_BLAS = tuning.MAX_PRODUCT_IN_BLAS if IS_LINKED else _MAX_IN_LOOPS
 
 
 def _shared(function: Callable[..., Any]) -> Any:
-    """Compile a function once for arrays of any group."""
+    """Compile a function once for arrays of any alias group, as an intrinsic."""
     compiled = numba.njit(**OPTIONS, no_cpython_wrapper=True)(function)
 
     def typer(typing: Any, operands: Any) -> Any:
@@ -36,7 +36,7 @@ def _shared(function: Callable[..., Any]) -> Any:
 
 @_shared
 def factorise(lu: Any, rows: Any) -> Any:
-    """Overwrite a matrix with its LU factors, and `rows` with the swaps made. Gives the determinant, or NaN."""
+    """Overwrite a matrix with its LU factors, and `rows` with the swaps made. Returns the determinant, or NaN."""
     size, determinant = lu.shape[0], 1.0
     for k in range(size):
         best = k
@@ -49,9 +49,9 @@ def factorise(lu: Any, rows: Any) -> Any:
             for j in range(size):
                 lu[k, j], lu[best, j] = lu[best, j], lu[k, j]
         pivot = lu[k, k]
-        if not 1e-30 < abs(pivot) < 1e30:  # what is singular or out of scale is LAPACK's to judge
+        if not 1e-30 < abs(pivot) < 1e30:  # leave a singular or badly scaled matrix to LAPACK
             return math.nan
-        determinant = determinant * pivot if abs(determinant) > 1e-270 else 0.0  # never by way of a subnormal
+        determinant = determinant * pivot if abs(determinant) > 1e-270 else 0.0  # a subnormal would lose digits
         for i in range(k + 1, size):
             lu[i, k] /= pivot
             for j in range(k + 1, size):
@@ -101,7 +101,7 @@ def cholesky(a: Any) -> bool:
 
 @_shared
 def multiply(memory: Any, a: Any, b: Any, product: Any) -> None:
-    """Of matrices, or of stacks. An operand has one matrix, or as many as the product."""
+    """Write `a @ b` into `product`. Each operand is one matrix, or a stack as long as the product's."""
     rows, inner, columns = a.shape[-2], a.shape[-1], b.shape[-1]
     work = rows * inner * columns
     if work > _MAX_IN_BLAS:

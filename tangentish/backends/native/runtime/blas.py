@@ -17,7 +17,7 @@ _SPELLINGS = "scipy_cblas_{}64_", "cblas_{}$NEWLAPACK$ILP64"
 
 
 def _link(spelling: str) -> bool:
-    """Compiled code looks the functions up when it is loaded."""
+    """Register BLAS's addresses under fixed symbols, which cached code resolves on loading. False on failure."""
     try:
         library = ctypes.CDLL(np._core._multiarray_umath.__file__)  # type: ignore[attr-defined]
         for name in (letter + kind for letter in _LETTERS.values() for kind in ("gemm", "gemv")):
@@ -33,11 +33,11 @@ IS_LINKED = any(map(_link, _SPELLINGS))
 
 @intrinsic
 def product_in_blas(typing: Any, a: Any, b: Any, product: Any) -> Any:
-    """Of matrices, none of them empty."""
+    """Write `a @ b` into `product` with gemm or gemv. No matrix may be empty."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        if not IS_LINKED:  # and then it is never reached
-            return context.get_dummy_value()
+        if not IS_LINKED:  # then `multiply` never gets here
+            return
         left, right, result = (entries_of(context, builder, *each) for each in zip((a, b, product), args, strict=True))
         (rows, inner), (_, columns) = shape_of(builder, a, args[0]), shape_of(builder, b, args[1])
         a_shape = (inner, rows) if a.flipped else (rows, inner)  # as it lies in memory
@@ -62,6 +62,5 @@ def product_in_blas(typing: Any, a: Any, b: Any, product: Any) -> Any:
                 with in_general:
                     factors = left, a_shape[1], right, b_shape[1]
                     call("gemm", a_how, b_how, rows, columns, inner, one, *factors, zero, result, columns)
-        return context.get_dummy_value()
 
     return types.none(a, b, product), generate

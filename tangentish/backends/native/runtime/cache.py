@@ -1,4 +1,4 @@
-"""Compiled functions on disk. Loading one runs its code, so only files that nobody else could have written are read."""
+"""The disk cache of kernels. Loading one runs its code, so only files that nobody else could have written are read."""
 
 import contextlib
 import hashlib
@@ -20,7 +20,7 @@ def folder() -> pathlib.Path:
 
 
 def _is_private(status: os.stat_result) -> bool:
-    """On Windows these fields say nothing. There, what is under the user's AppData is private by its access list."""
+    """Whether only this user can write the file. Windows has no such mode bits, so there it must be under AppData."""
     if not hasattr(os, "geteuid"):
         return folder().resolve().is_relative_to(pathlib.Path(os.path.expanduser("~/AppData")).resolve())
     return status.st_uid == os.geteuid() and not status.st_mode & (stat.S_IWGRP | stat.S_IWOTH)
@@ -42,7 +42,7 @@ def read(key: str) -> bytes | None:
 
 
 def write(key: str, payload: bytes) -> None:
-    """A file appears whole or not at all, so processes may race. Failing costs only the caching."""
+    """Store a file atomically, so that processes may race. A failure is ignored."""
     with contextlib.suppress(OSError):
         for each in (folder().parent, folder()):
             each.mkdir(0o700, parents=True, exist_ok=True)

@@ -28,7 +28,7 @@ LOCKS = global_compiler_lock, llvmlite.binding.ffi.lib._lock  # in the order in 
 
 class _Lower(lowering.Lower):  # type: ignore[misc]
     def lower_inst(self, inst: Any) -> None:
-        """A check that fails tells which line it is on."""
+        """Record the source line, which a guard reports if it fails."""
         self.builder.reason = f"`{linecache.getline(inst.loc.filename, inst.loc.line).strip()}` failed"
         super().lower_inst(inst)
 
@@ -55,7 +55,7 @@ class _Pipeline(compiler.CompilerBase):  # type: ignore[misc]
 
 @functools.cache
 def _versions() -> str:
-    """Everything but its own text that a compiled function depends on."""
+    """A digest of everything that a kernel's machine code depends on, apart from its own code and types."""
     sources = [each.read_bytes() for each in sorted(pathlib.Path(__file__).parent.glob("*.py"))]
     machine = cpu_target.target_context.codegen().magic_tuple(), int(numba.config.OPT), numba.config.NUMBA_NUM_THREADS
     libraries = np.__version__, blas.IS_LINKED, numba.__version__, llvmlite.__version__
@@ -65,26 +65,26 @@ def _versions() -> str:
 
 def _key(function: Any) -> str:
     code = function.__code__
-    passes = [getattr(function.__globals__.get(name), "__qualname__", "") for name in code.co_names]
+    nests = [getattr(function.__globals__.get(name), "__qualname__", "") for name in code.co_names]
     text = code.co_code, code.co_consts, code.co_names, code.co_varnames
-    return hashlib.sha256(repr((_versions(), text, passes)).encode()).hexdigest()
+    return hashlib.sha256(repr((_versions(), text, nests)).encode()).hexdigest()
 
 
 def _dispatcher(function: Any, key: str, **options: bool) -> Any:
-    """Under this module's name, which a later process can import, and with a symbol that no other code has."""
+    """A Numba dispatcher with a unique symbol, and with this module's name so that a later process can load it."""
     renamed = types.FunctionType(function.__code__, {**function.__globals__, "__name__": __name__})
     renamed.__qualname__ = f"{function.__name__}_{key}"
     return numba.njit(**OPTIONS, **options, pipeline_class=_Pipeline)(renamed)
 
 
-def numba_pass(function: Any) -> Any:
-    """One share of a pass. It is compiled, and cached, as part of the function that runs it."""
+def numba_nest(function: Any) -> Any:
+    """Decorate an outlined parallel nest. It is compiled and cached as part of the kernel that runs it."""
     with global_compiler_lock:  # Numba sets itself up on first use
         return _dispatcher(function, _key(function), no_cpython_wrapper=True)
 
 
 def compile_function(function: Any, signature: Sequence[Any]) -> Any:
-    """Its `entry_point` is to be called with arguments of exactly these types."""
+    """Compile or load a kernel. The result's `entry_point` must be called with arguments of exactly these types."""
     with global_compiler_lock:
         key, context = hashlib.sha256(f"{_key(function)} {signature}".encode()).hexdigest(), cpu_target.target_context
         if stored := cache.read(key):

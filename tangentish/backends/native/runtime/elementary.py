@@ -45,6 +45,7 @@ class Real:
         return self.builder.fcmp_ordered(comparison, self.value, self.like(other).value)
 
     def unless(self, condition: Any, other: Any) -> "Real":
+        """`other if condition else self`, without a branch."""
         return self.like(self.builder.select(condition, self.like(other).value, self.value))
 
     def call(self, name: str, *others: Any) -> "Real":
@@ -65,7 +66,7 @@ class Real:
         return self.like(self.builder.bitcast(bits, self.value.type))
 
     def series(self, coefficients: Sequence[float]) -> "Real":
-        """Even and odd powers apart, which halves the chain of dependent steps."""
+        """A polynomial by Horner's rule, with even and odd powers apart to halve the chain of dependent steps."""
         square, halves = self * self, []
         for *rest, last in (coefficients[::2], coefficients[1::2]):
             total = self.like(last)
@@ -80,7 +81,7 @@ class Real:
         return float(1.5 * 2.0**self.info.nmant)
 
     def power_of_two(self) -> "Real":
-        """Of the nearest whole number."""
+        """`2 ** round(self)`."""
         biased = self + (self.shifter + self.info.maxexp - 1)
         return self.from_bits(self.builder.shl(biased.bits, self.integer(self.info.nmant)))
 
@@ -208,7 +209,7 @@ def _logaddexp(x: Real, y: Real) -> Real:
 
 
 def _divmod(x: Real, y: Real) -> tuple[Real, Real]:
-    """From the exact remainder, as Python and NumPy do. `1.0 / 0.1` rounds up to 10, but `1.0 // 0.1` is 9."""
+    """`divmod` from the exact remainder, as in Python and NumPy: `1.0 / 0.1` rounds to 10, but `1.0 // 0.1` is 9."""
     builder, zero = x.builder, x.like(0)
     rest = x.like(builder.frem(x.value, y.value))  # with the sign of `x`
     has_wrong_sign = builder.and_(rest.test("!=", 0), builder.xor(rest.test("<", 0), y.test("<", 0)))
@@ -221,7 +222,7 @@ def _divmod(x: Real, y: Real) -> tuple[Real, Real]:
 
 
 def _extreme(name: str, comparison: str) -> Callable[[Real, Real], Real]:
-    """Between 0.0 and -0.0 NumPy picks as the processor does: the second on x86, and elsewhere by the sign."""
+    """`np.maximum` or `np.minimum`. Of 0.0 and -0.0 they pick the second on x86, and elsewhere go by the sign."""
 
     def second_on_a_tie(x: Real, y: Real) -> Real:
         return y.unless(x.builder.or_(x.test(comparison, y), x.builder.fcmp_unordered("uno", x.value, x.value)), x)
@@ -238,15 +239,14 @@ def _drop_discarded(contribution: Real, adjoint: Real) -> Real:
 logaddexp, unless_discarded = _of_two(_logaddexp), _of_two(_drop_discarded)
 floor_divide, remainder = _of_two(lambda x, y: _divmod(x, y)[0]), _of_two(lambda x, y: _divmod(x, y)[1])
 larger, smaller = _of_two(_extreme("maximum", ">")), _of_two(_extreme("minimum", "<"))
-# For reductions, which these let LLVM compute in several lanes.
+# For reductions. LLVM can vectorise these, and may reassociate `plus` but no other arithmetic.
 maximum, minimum = _of_two(lambda x, y: x.call("maximum", y)), _of_two(lambda x, y: x.call("minimum", y))
-# Only the order of a sum's terms may change, which lets it be computed in several lanes.
 plus = _of_two(lambda total, term: total.like(total.builder.fadd(total.value, term.value, flags=["reassoc"])))
 
 
 @intrinsic
 def power(typing: Any, x: Any, exponent: Any) -> Any:
-    """By repeated squaring, for a literal exponent."""
+    """`x ** exponent` by repeated squaring, for a literal integer other than 0."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         base = result = Real(builder, args[0])

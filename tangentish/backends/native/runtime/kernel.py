@@ -1,4 +1,4 @@
-"""A compiled function, with the NumPy code that runs in its place whenever it gives up."""
+"""A kernel at run time: compiled on its first call, with a NumPy fallback that runs whenever it bails out."""
 
 import inspect
 import sys
@@ -12,9 +12,9 @@ import numpy as np
 from . import notation, workspace
 from .algebra import multiply
 from .compiler import compile_function
-from .lists import Stack
+from .lists import StackType
+from .marshalling import Marshaller, Options, Packed
 from .memory import MEMORY, OBJECT, in_numpy
-from .passing import Options, Packed, Passage
 from .views import type_of
 
 _CALLED = ("tangentish", "tangentish_rules", "numpy", "scipy")
@@ -22,15 +22,15 @@ _CALLED = ("tangentish", "tangentish_rules", "numpy", "scipy")
 
 def _type_of(parameter: notation.Declared) -> Any:
     if isinstance(parameter, notation.List):
-        return Stack(parameter.entry)
+        return StackType(parameter.entry)
     return OBJECT if isinstance(parameter, notation.Generator) else type_of(parameter)
 
 
 def _refuse(*args: Any) -> NoReturn:
-    raise workspace.Unfit("Numba could not compile it")
+    raise workspace.Bailout("Numba could not compile it")
 
 
-class Kernel:
+class CompiledKernel:
     def __init__(
         self, function: Any, otherwise: Callable[..., Any], writes: Iterable[int], undoes: Iterable[int], loops: bool
     ) -> None:
@@ -39,11 +39,12 @@ class Kernel:
         annotations = inspect.get_annotations(function)
         self.result = notation.parse(annotations.pop("return"))
         self.parameters = [notation.parse(each) for each in annotations.values()]
-        self.lends = any(getattr(leaf, "stays_packed", False) for leaf in notation.leaves(self.result))
+        self.leaves = list(notation.leaves(self.result))
+        self.lends = any(getattr(leaf, "stays_packed", False) for leaf in self.leaves)  # its workspace, to a result
         self.run: Callable[..., Any] | None = None
-        self.compiled: Any = None  # which owns the machine code
-        # For `explain`: the module's kernels that gave up in their latest call, each with its caller's line and why.
-        self.given_up: dict[Kernel, tuple[int, str]] = self.namespace.setdefault("__given_up__", {})
+        self.compiled: Any = None  # keeps the machine code alive
+        # For `explain`: the module's kernels that bailed out in their latest call, each with its caller's line and why.
+        self.given_up: dict[CompiledKernel, tuple[int, str]] = self.namespace.setdefault("__given_up__", {})
 
     def _compile(self) -> Callable[..., Any]:
         try:
@@ -59,17 +60,17 @@ class Kernel:
         if self.run is None:
             self.run = self._compile()
         memory = workspace.Workspace() if self.lends else workspace.acquire()
-        passage, memory.functions = Passage(memory, self.options), self.namespace
+        marshaller, memory.functions = Marshaller(memory, self.options), self.namespace
         self.given_up.pop(self, None)
         try:
-            results = self.run(memory.handle, *map(passage.give, self.parameters, args))
+            results = self.run(memory.handle, *map(marshaller.give, self.parameters, args))
         except Exception as cause:
             if self._is_from_outside(cause):
                 raise
-            passage.undo()  # NumPy now gives the answer, or raises the error that is due
-            reason = str(cause) if isinstance(cause, workspace.Unfit) else f"it met {cause!r}"
+            marshaller.undo()  # NumPy now gives the answer, or raises the error that is due
+            reason = str(cause) if isinstance(cause, workspace.Bailout) else f"it met {cause!r}"
         else:
-            return passage.take(self.result, iter(results if type(results) is tuple else (results,)))
+            return marshaller.take(self.result, self.leaves, results if type(results) is tuple else (results,))
         finally:
             workspace.release(memory)
         results = self.otherwise(*[each.unpacked() if isinstance(each, Packed) else each for each in args])
@@ -77,7 +78,7 @@ class Kernel:
         return results
 
     def _is_from_outside(self, cause: Exception) -> bool:
-        """Compiled code calls only NumPy, SciPy and the built-in rules. Any other frame is a signal handler's."""
+        """Whether a signal handler raised it. Any frame outside NumPy, SciPy and our own code is a handler's."""
         namespaces = (frame.f_globals for frame, _ in traceback.walk_tb(cause.__traceback__))
         others = (each for each in namespaces if each and each is not self.namespace)  # Numba's own frames have none
         return any(str(each.get("__name__")).partition(".")[0] not in _CALLED for each in others)
@@ -88,8 +89,8 @@ def numba_kernel(
 ) -> Callable[[Any], Any]:
     """Compile a function on its first call.
 
-    It `writes` into the arguments of some groups. Where it may give up after that, it `undoes` the writes first.
+    `writes` has the alias groups of the arguments that it writes, and `undoes` those that a bailout must restore.
     """
     return lambda function: (
-        otherwise if numba.config.DISABLE_JIT else Kernel(function, otherwise, writes, undoes, loops)
+        otherwise if numba.config.DISABLE_JIT else CompiledKernel(function, otherwise, writes, undoes, loops)
     )

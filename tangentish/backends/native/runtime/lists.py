@@ -1,4 +1,4 @@
-"""Tapes and lists in compiled code: the address of the entries, their count, and how many there is room for."""
+"""Tapes and lists in compiled code: the address of the entries, their count, and the capacity."""
 
 import operator
 from typing import Any
@@ -7,40 +7,39 @@ from numba.core import cgutils, types
 from numba.core.imputils import lower_builtin
 
 from . import notation
-from .guards import leave_unless
+from .guards import bail_out_unless
 from .memory import Words, allocate, read, write
 from .views import WORD, declare, intrinsic, tagged, type_of
 
 _ENTRIES, _COUNT, _CAPACITY = range(3)
 
 
-class Stack(Words):
+class StackType(Words):
     def __init__(self, entry: notation.Declared) -> None:
         self.entry = type_of(entry)
         super().__init__(f"stack({self.entry})")
 
 
-def _size(context: Any, of: Stack) -> Any:
+def _size(context: Any, of: StackType) -> Any:
     return WORD(context.get_abi_sizeof(context.get_data_type(of.entry)))
 
 
-def _entry(context: Any, builder: Any, of: Stack, stack: Any, index: Any) -> Any:
+def _entry(context: Any, builder: Any, of: StackType, stack: Any, index: Any) -> Any:
     first = builder.inttoptr(read(builder, stack, _ENTRIES, "lists"), context.get_data_type(of.entry).as_pointer())
     return builder.gep(first, [index], inbounds=True)
 
 
-def _load(context: Any, builder: Any, of: Stack, stack: Any, index: Any) -> Any:
+def _load(context: Any, builder: Any, of: StackType, stack: Any, index: Any) -> Any:
     stored = tagged(builder, builder.load(_entry(context, builder, of, stack, index)), "entries")
     return context.data_model_manager[of.entry].from_data(builder, stored)
 
 
-def _store(context: Any, builder: Any, of: Stack, stack: Any, index: Any, entry: Any) -> Any:
+def _store(context: Any, builder: Any, of: StackType, stack: Any, index: Any, entry: Any) -> Any:
     stored = context.data_model_manager[of.entry].as_data(builder, entry)
     tagged(builder, builder.store(stored, _entry(context, builder, of, stack, index)), "entries")
-    return context.get_dummy_value()
 
 
-def _make_room(context: Any, builder: Any, of: Stack, memory: Any, stack: Any, more: Any) -> None:
+def _make_room(context: Any, builder: Any, of: StackType, memory: Any, stack: Any, more: Any) -> None:
     count = read(builder, stack, _COUNT, "lists")
     is_full = builder.icmp_signed(">", builder.add(count, more), read(builder, stack, _CAPACITY, "lists"))
     with builder.if_then(is_full, likely=False):
@@ -60,7 +59,7 @@ def new_list(typing: Any, memory: Any, declared: Any) -> Any:
             write(builder, stack, place, WORD(0), "lists")
         return stack
 
-    return Stack(notation.parse(declared.literal_value))(memory, declared), generate
+    return StackType(notation.parse(declared.literal_value))(memory, declared), generate
 
 
 @intrinsic
@@ -69,7 +68,6 @@ def reserve(typing: Any, memory: Any, stack: Any, count: Any) -> Any:
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         _make_room(context, builder, stack, *args)
-        return context.get_dummy_value()
 
     return types.none(memory, stack, types.int64), generate
 
@@ -89,20 +87,22 @@ def push(typing: Any, memory: Any, stack: Any, entry: Any) -> Any:
 def pop(typing: Any, stack: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         last = builder.sub(read(builder, args[0], _COUNT, "lists"), WORD(1))
-        leave_unless(context, builder, builder.icmp_signed(">=", last, WORD(0)))
+        bail_out_unless(context, builder, builder.icmp_signed(">=", last, WORD(0)))
         write(builder, args[0], _COUNT, last, "lists")
         return _load(context, builder, stack, args[0], last)
 
     return stack.entry(stack), generate
 
 
-declare(len, lambda a: types.int64(a) if isinstance(a, Stack) else None)
-declare(operator.getitem, lambda a, index: a.entry(a, types.int64) if isinstance(a, Stack) else None)
-declare(operator.setitem, lambda a, index, entry: types.none(a, types.int64, a.entry) if isinstance(a, Stack) else None)
-lower_builtin(len, Stack)(lambda context, builder, signature, args: read(builder, args[0], _COUNT, "lists"))
-lower_builtin(operator.getitem, Stack, types.Integer)(
+declare(len, lambda a: types.int64(a) if isinstance(a, StackType) else None)
+declare(operator.getitem, lambda a, index: a.entry(a, types.int64) if isinstance(a, StackType) else None)
+declare(
+    operator.setitem, lambda a, index, entry: types.none(a, types.int64, a.entry) if isinstance(a, StackType) else None
+)
+lower_builtin(len, StackType)(lambda context, builder, signature, args: read(builder, args[0], _COUNT, "lists"))
+lower_builtin(operator.getitem, StackType, types.Integer)(
     lambda context, builder, signature, args: _load(context, builder, signature.args[0], *args)
 )
-lower_builtin(operator.setitem, Stack, types.Integer, types.Any)(
+lower_builtin(operator.setitem, StackType, types.Integer, types.Any)(
     lambda context, builder, signature, args: _store(context, builder, signature.args[0], *args)
 )

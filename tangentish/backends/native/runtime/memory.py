@@ -1,4 +1,4 @@
-"""Where a compiled function gets its arrays, and how it calls back into NumPy."""
+"""Where a kernel gets its arrays, and how it calls back into NumPy."""
 
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -9,7 +9,7 @@ from numba.extending import NativeValue, box, models, register_model, unbox
 from numba.np.numpy_support import as_dtype
 
 from . import notation
-from .guards import leave_unless
+from .guards import bail_out_unless
 from .views import WORD, View, data_of, integers, intrinsic, make_view, tagged, type_of
 from .workspace import ALIGNMENT, Header
 
@@ -50,7 +50,7 @@ def write(builder: Any, words: Any, place: int, value: Any, group: str | None = 
 
 
 def ask(context: Any, builder: Any, memory: Any, method: str, box_args: Callable[[Any], Sequence[Any]], of: Any) -> Any:
-    """Call a method of the workspace, which keeps its result alive. Gives that, and whether there was no exception."""
+    """Call a method of the workspace, which keeps its result alive. Returns the result and a success flag."""
     python = context.get_python_api(builder)
     state = python.gil_ensure()
     args = box_args(python)
@@ -75,7 +75,7 @@ def allocate(context: Any, builder: Any, memory: Any, size: Any) -> Any:
     free = builder.sub(read(builder, memory, Header.END), read(builder, memory, Header.FREE))
     with builder.if_then(builder.icmp_signed(">", size, free), likely=False):
         grow = internal_function(context, builder.module, "grow_workspace", _grow, memory.type, WORD)
-        leave_unless(context, builder, builder.call(grow, [memory, size]), python_raised=True)
+        bail_out_unless(context, builder, builder.call(grow, [memory, size]), python_raised=True)
     start = read(builder, memory, Header.FREE)
     write(builder, memory, Header.FREE, builder.add(start, size), "memory")
     return start
@@ -86,7 +86,7 @@ def _grow(context: Any, builder: Any, memory: Any, size: Any) -> Any:
 
 
 def internal_function(context: Any, module: Any, name: str, write_body: Callable[..., Any], *parameters: Any) -> Any:
-    """For rare work, which is written once and kept out of the loops. It returns whether it succeeded."""
+    """An LLVM function for a cold path, emitted once in each module. It returns whether it succeeded."""
     function = cgutils.get_or_insert_function(module, ir.FunctionType(ir.IntType(1), parameters), name)
     if function.is_declaration:
         function.linkage = "internal"
@@ -101,7 +101,7 @@ def _bytes(context: Any, builder: Any, of: View, lengths: list[Any]) -> Any:
     size, roughly = WORD(as_dtype(of.dtype).itemsize), ir.DoubleType()(1)
     for length in lengths:
         size, roughly = builder.mul(size, length), builder.fmul(roughly, builder.uitofp(length, roughly.type))
-    leave_unless(context, builder, builder.fcmp_ordered("<", roughly, roughly.type(_MAX_BYTES)))
+    bail_out_unless(context, builder, builder.fcmp_ordered("<", roughly, roughly.type(_MAX_BYTES)))
     return size
 
 
@@ -146,7 +146,7 @@ def new_result(typing: Any, memory: Any, declared: Any, shape: Any) -> Any:
             return [_text(python, as_dtype(of.dtype).char), *map(python.long_from_longlong, lengths)]
 
         array, succeeded = ask(context, builder, args[0], "result", box_args, of)
-        leave_unless(context, builder, succeeded, python_raised=True)
+        bail_out_unless(context, builder, succeeded, python_raised=True)
         return array
 
     return of(memory, declared, shape), generate
@@ -154,7 +154,7 @@ def new_result(typing: Any, memory: Any, declared: Any, shape: Any) -> Any:
 
 @intrinsic
 def new_room(typing: Any) -> Any:
-    """Memory that one statement uses again on each iteration: the address of its slots, and the size of each."""
+    """A *room*: buffers that one statement reuses on each iteration. It holds their address and the size of each."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         room = cgutils.alloca_once(builder, WORD, size=2)
@@ -167,7 +167,7 @@ def new_room(typing: Any) -> Any:
 
 @intrinsic
 def reuse(typing: Any, memory: Any, room: Any, declared: Any, shape: Any, busy: Any) -> Any:
-    """An array in a slot of the room that none of the `busy` arrays is in."""
+    """An array in a buffer of the room that none of the `busy` arrays occupies."""
     of = _declared(declared)
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
@@ -202,7 +202,7 @@ def in_numpy(typing: Any, memory: Any, name: Any, operands: Any, declared: Any) 
             return [_text(python, declared.literal_value), _text(python, name.literal_value), *values]
 
         value, succeeded = ask(context, builder, args[0], "call", box_args, of)
-        leave_unless(context, builder, succeeded, python_raised=True)
+        bail_out_unless(context, builder, succeeded, python_raised=True)
         return value
 
     return of(memory, name, operands, declared), generate

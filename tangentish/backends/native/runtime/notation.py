@@ -1,7 +1,7 @@
-"""The notation in which compiled functions declare their types.
+"""The notation in which kernels declare their types.
 
-`float64[:, :] @ 3` is a C-ordered matrix in group 3. Arrays of different groups never share memory that is written.
-`(int, float | None)` is a tuple, `[float64]` a list, and `{float64}` one for compiled functions only. `int | float`
+`float64[:, :] @ 3` is a C-ordered matrix in alias group 3. Arrays of different groups share no written memory.
+`(int, float | None)` is a tuple, `[float64]` a list, and `{float64}` one that only kernels read. `int | float`
 is a number of either class. Compiled code sees its value and a tag, which is the place of its class in `CLASSES`.
 """
 
@@ -39,7 +39,7 @@ def held_type(classes: frozenset[type]) -> Any:
 
 
 def with_class(value: Any, tag: int) -> Any:
-    """A mixed number, from what compiled code holds of it."""
+    """Rebuild a mixed number from its held value and its tag."""
     cls = CLASSES[tag]
     return cls(value if issubclass(cls, complex) else value.real)
 
@@ -64,7 +64,7 @@ class List(NamedTuple):
 
 
 class Generator(NamedTuple):
-    """Of random numbers."""
+    """A NumPy random generator."""
 
 
 Declared: TypeAlias = Number | Mixed | Array | Record | Optional | List | Generator | None
@@ -102,7 +102,7 @@ def _declared(node: ast.expr) -> Declared:
 
 
 def leaves(declared: Declared) -> Iterator[Any]:
-    """Compiled code sees a tuple as the flat sequence of these."""
+    """The flat sequence of types that compiled code sees for a declared one."""
     if isinstance(declared, Record):
         for item in declared.items:
             yield from leaves(item)

@@ -1,6 +1,6 @@
 """The worker threads.
 
-`concurrent.futures` takes its locks in Python code, where an exception from a signal handler can leave one held.
+`concurrent.futures` is not used: it takes locks in Python code, where a signal handler's exception can leave one held.
 """
 
 import os

@@ -1,6 +1,6 @@
-"""Let Python run its signal handlers while a compiled function works.
+"""Let Python run its signal handlers while a kernel works.
 
-Each step is rarer than the one before: count operations in a register, read the clock, take the GIL.
+A poll counts operations in a register. Now and then it reads the clock, and more rarely still it takes the GIL.
 """
 
 import sys
@@ -10,7 +10,7 @@ from llvmlite import ir
 from numba.core import cgutils, types
 
 from ....tuning import NANOSECONDS_PER_SIGNAL_CHECK, OPERATIONS_PER_CLOCK_READ
-from .guards import leave_unless
+from .guards import bail_out_unless
 from .memory import internal_function, read, write
 from .threads import is_cancelled
 from .views import WORD, call_c, intrinsic
@@ -26,9 +26,8 @@ def poll(typing: Any, memory: Any, operations: Any) -> Any:
         builder.store(left := builder.sub(builder.load(budget), args[1]), budget)
         with builder.if_then(builder.icmp_signed("<", left, WORD(0)), likely=False):
             may_go_on = internal_function(context, builder.module, "check_signals", _check_signals, args[0].type)
-            leave_unless(context, builder, builder.call(may_go_on, [args[0]]), python_raised=True)
+            bail_out_unless(context, builder, builder.call(may_go_on, [args[0]]), python_raised=True)
             builder.store(WORD(OPERATIONS_PER_CLOCK_READ), budget)
-        return context.get_dummy_value()
 
     return types.none(memory, types.int64), generate
 
@@ -43,7 +42,7 @@ def _budget(builder: Any) -> Any:
 
 
 def _check_signals(context: Any, builder: Any, memory: Any) -> Any:
-    """Handlers run only in the main thread, so no other takes the GIL."""
+    """Emit a poll's slow path. The main thread runs the handlers; any other only tests for cancellation."""
     thread = call_c(builder, "PyThread_get_thread_ident", context.get_value_type(types.ulong))
     main = builder.trunc(read(builder, memory, Header.MAIN_THREAD), thread.type)
     with builder.if_then(builder.icmp_unsigned("!=", thread, main)):

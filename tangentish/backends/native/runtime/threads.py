@@ -1,4 +1,4 @@
-"""Share the iterations of a long pass among threads."""
+"""Share the iterations of a parallel loop nest among threads."""
 
 from typing import Any
 
@@ -7,7 +7,7 @@ from llvmlite import ir
 from numba.core import cgutils, types
 
 from ....tuning import WORK_PER_THREAD
-from .guards import leave_unless
+from .guards import bail_out_unless
 from .memory import ask, read
 from .views import WORD, intrinsic
 from .workspace import SHARE_FAILED, Header
@@ -54,10 +54,9 @@ def in_threads(typing: Any, memory: Any, function: Any, shares: Any, operands: A
         found = builder.load(outcome)
         with builder.if_then(cgutils.is_not_null(builder, found), likely=False):
             _cancel(builder, own_memory)
-        leave_unless(context, builder, builder.icmp_signed("!=", found, _RAISED), python_raised=True)
+        bail_out_unless(context, builder, builder.icmp_signed("!=", found, _RAISED), python_raised=True)
         builder.reason = SHARE_FAILED
-        leave_unless(context, builder, cgutils.is_null(builder, found))
-        return context.get_dummy_value()
+        bail_out_unless(context, builder, cgutils.is_null(builder, found))
 
     return types.none(memory, function, types.int64, operands), generate
 
@@ -82,7 +81,7 @@ def _one_share(context: Any, module: Any, compiled: Any, signature: Any, operand
 
 
 def _in_worker(one_share: Any) -> Any:
-    """The same for another thread, which is counted while it runs and does not start if the work is cancelled."""
+    """Wrap a share for a worker thread, which is counted while it runs and does not start once cancelled."""
     function, builder = _new_function(one_share.module, "share_in_worker", one_share.args[1].type)
     workers, outcome = _workers(builder, function.args[0]), cgutils.alloca_once_value(builder, _GAVE_UP)
     before = builder.atomic_rmw("add", workers, WORD(2), "seq_cst")
@@ -102,7 +101,7 @@ def is_cancelled(builder: Any, memory: Any) -> Any:
 
 
 def _cancel(builder: Any, memory: Any) -> None:
-    """Wait until each worker has come to its next poll. They read this thread's stack, so no signal may cut in."""
+    """Cancel the workers and spin until each has stopped. They read our stack, so no signal may interrupt."""
     workers, wait, done = _workers(builder, memory), *map(builder.append_basic_block, ("wait", "cancelled"))
     builder.atomic_rmw("or", workers, WORD(1), "seq_cst")
     builder.branch(wait)

@@ -1,6 +1,6 @@
 """Arrays as Numba sees them: a pointer and a shape, with no reference count, strides or checks to compile.
 
-Whoever writes the code has checked every index. An array's group tells LLVM which accesses are independent.
+Lowering has guarded every index. An array's alias group tells LLVM which accesses are independent.
 """
 
 import functools
@@ -25,7 +25,7 @@ intrinsic: Callable[[Callable[..., Any]], Any] = numba.extending.intrinsic(prefe
 
 
 class View(types.Type):  # type: ignore[misc]
-    """If it is `flipped`, its memory is in C order once the last two axes are swapped."""
+    """The type of a C-ordered array. If it is `flipped`, its last two axes are swapped."""
 
     def __init__(self, dtype: Any, rank: int, group: int | None = None, flipped: bool = False) -> None:
         self.dtype, self.rank, self.group, self.flipped = dtype, rank, group, flipped
@@ -85,6 +85,7 @@ def integers(context: Any, builder: Any, of: Any, value: Any) -> list[Any]:
 
 
 def tagged(builder: Any, access: Any, group: object) -> Any:
+    """Mark a load or a store with its alias group, as TBAA metadata."""
     if group is not None:
         add = builder.module.add_metadata
         kind = add([f"group {group}", add(["tangentish"]), WORD(0)])
@@ -123,7 +124,6 @@ def _store(context: Any, builder: Any, signature: Any, args: Any) -> Any:
     of, indices = signature.args[0], integers(context, builder, signature.args[1], args[1])
     stored = context.data_model_manager[of.dtype].as_data(builder, args[2])
     tagged(builder, builder.store(stored, pointer_to(context, builder, of, args[0], indices)), of.group)
-    return context.get_dummy_value()
 
 
 for _index in (types.Integer, types.BaseTuple):
@@ -165,7 +165,7 @@ def count_matrices(typing: Any, stack: Any) -> Any:
 
 @intrinsic
 def matrix_at(typing: Any, stack: Any, index: Any) -> Any:
-    """Of all the matrices in an array, counted in C order."""
+    """One matrix of a stack, by its flat index in C order."""
     result = View(stack.dtype, 2, stack.group, stack.flipped)
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
@@ -182,7 +182,7 @@ def call_c(builder: Any, name: str, result: Any, *args: Any) -> Any:
 
 
 def _unbox(of: View, array: Any, c: Any) -> Any:
-    """The caller has checked its dtype, rank and order, and keeps it alive."""
+    """View a NumPy array. The caller has checked its dtype, rank and order, and keeps it alive."""
     fields = c.context.make_array(types.Array(of.dtype, of.rank, "C"))(c.context, c.builder)
     where = c.builder.bitcast(fields._getpointer(), cgutils.voidptr_t)
     call_c(c.builder, "numba_adapt_ndarray", cgutils.int32_t, array, where)
@@ -191,7 +191,7 @@ def _unbox(of: View, array: Any, c: Any) -> Any:
 
 
 def _box(of: View, view: Any, c: Any) -> Any:
-    """Its owner, or else an array that borrows its memory."""
+    """The NumPy array for a view: its owner, or else a new one that borrows its memory."""
     builder, dtype = c.builder, as_dtype(of.dtype)
     owner = builder.extract_value(view, 2)
     boxed = cgutils.alloca_once_value(builder, owner)

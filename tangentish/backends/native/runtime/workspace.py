@@ -1,4 +1,4 @@
-"""The memory of one call of a compiled function, and what that function asks of Python while it runs."""
+"""The arena allocator for one call of a kernel, and the Python methods that the kernel calls while it runs."""
 
 import contextlib
 import ctypes
@@ -17,18 +17,18 @@ from .pool import POOL
 
 ALIGNMENT = 32
 
-SHARE_FAILED = "a check failed in a pass that threads share"
+SHARE_FAILED = "a check failed in a loop nest that threads share"
 
 _Share = ctypes.CFUNCTYPE(ctypes.c_int32, ctypes.c_void_p, ctypes.c_void_p, ctypes.c_int64)
 
 
-class Unfit(Exception):
-    """The call breaks an assumption of the compiled function, and NumPy has to run it. The text says which."""
+class Bailout(Exception):
+    """The call breaks an assumption of the kernel, and NumPy has to run it. The text says which."""
 
     @staticmethod
-    def because(value: Any) -> "Unfit":
+    def because(value: Any) -> "Bailout":
         kind = f"{value.dtype} array of rank {value.ndim}" if type(value) is np.ndarray else type(value).__name__
-        return Unfit(f"it was not compiled for the {kind} that it met")
+        return Bailout(f"it was not compiled for the {kind} that it met")
 
 
 def address(array: Any) -> int:
@@ -36,10 +36,10 @@ def address(array: Any) -> int:
 
 
 class Header:
-    """The places of the words that compiled code knows of a workspace."""
+    """The offsets of the words of a workspace that compiled code accesses."""
 
     FREE = 0  # the next free address
-    END = 1  # of the chunk that this is in
+    END = 1  # the end of the current chunk
     OBJECT = 2  # the workspace itself
     MAIN_THREAD = 3
     NEXT_CHECK = 4  # the time from which signal handlers are run again
@@ -74,13 +74,13 @@ class Workspace:
         return array
 
     def call(self, declared: str, name: str, *args: Any) -> Any:
-        """Run a step in NumPy. Its result lasts until the same step runs again."""
+        """Run a callback. Its result is kept alive until the same callback runs again."""
         function = np.matmul if name == "matmul" else self.functions[name]
         leaves = self.held[name] = _conform(function(*args), notation.parse(declared), args)
         return leaves[0] if len(leaves) == 1 else leaves
 
     def start_shares(self, function: int, arguments: int, shares: int) -> None:
-        """Hand all but the first share of a pass to other threads, each with memory of its own."""
+        """Hand all but the first share of a loop nest to other threads, each with memory of its own."""
 
         def run(share: int) -> None:
             try:
@@ -97,7 +97,7 @@ class Workspace:
             # Not every signal ends a wait: it may go to another thread, and on Windows none does.
             with contextlib.suppress(queue.Empty):
                 if self.failures.get(timeout=0.1):
-                    raise Unfit(SHARE_FAILED)
+                    raise Bailout(SHARE_FAILED)
                 shares -= 1
 
     def array_at(self, start: int, shape: tuple[int, ...], dtype: Any, owners: list[tuple[int, Any]]) -> Any:
@@ -118,7 +118,7 @@ class Workspace:
 
 def value_and_tag(value: Any, declared: notation.Mixed) -> tuple[Any, int]:
     if (cls := type(value)) not in declared.classes:
-        raise Unfit.because(value)
+        raise Bailout.because(value)
     if cls is int or (cls is np.int64 and declared.held is not cls):
         check_small(value)
     return declared.held(value), notation.CLASSES.index(cls)
@@ -126,7 +126,7 @@ def value_and_tag(value: Any, declared: notation.Mixed) -> tuple[Any, int]:
 
 def check_small(value: Any) -> None:
     if not -notation.LARGEST_INTEGER < value < notation.LARGEST_INTEGER:
-        raise Unfit("an integer is too large")
+        raise Bailout("an integer is too large")
 
 
 def _conform(value: Any, declared: notation.Declared, args: tuple[Any, ...]) -> tuple[Any, ...]:
@@ -138,14 +138,14 @@ def _conform(value: Any, declared: notation.Declared, args: tuple[Any, ...]) -> 
     if isinstance(declared, notation.Number):
         array = np.asarray(value)
         if array.dtype != declared.dtype or array.ndim:
-            raise Unfit.because(value)
+            raise Bailout.because(value)
         if declared.cls is int:
             check_small(value)
         return (array.item(),)
     if not isinstance(declared, notation.Array):
         return ()
     if type(value) is not np.ndarray or value.dtype != declared.dtype or value.ndim != declared.rank:
-        raise Unfit.because(value)
+        raise Bailout.because(value)
     flags = value.flags
     return (value if flags.carray and flags.owndata and id(value) not in map(id, args) else value.copy(),)
 

@@ -1,4 +1,4 @@
-"""Hand values to a compiled function and take its results back."""
+"""Convert a kernel's arguments and results, and keep the undo log for its bailouts."""
 
 import ctypes
 import functools
@@ -10,11 +10,11 @@ import numpy as np
 from ....tuning import LARGE_ARGUMENT
 from . import notation
 from .notation import Array, Declared, Generator, List, Mixed, Number, Optional, Record, with_class
-from .workspace import Unfit, Workspace, address, check_small, value_and_tag
+from .workspace import Bailout, Workspace, address, check_small, value_and_tag
 
 
 class Packed:
-    """A list in a compiled function's own format, on its way to another."""
+    """A list in the kernels' own format, on its way from one to another."""
 
     def __init__(self, entry: Declared, handle: int, workspace: Workspace) -> None:
         self.entry, self.workspace = entry, workspace
@@ -62,7 +62,7 @@ class Options(NamedTuple):
     loops: bool
 
 
-class Passage:
+class Marshaller:
     """The arguments of one call, and what is needed to undo it."""
 
     __slots__ = ("options", "originals", "workspace")
@@ -74,7 +74,7 @@ class Passage:
     def give(self, declared: Declared, value: Any) -> Any:
         if type(declared) is Array:
             if type(value) is not np.ndarray or value.dtype != declared.dtype or value.ndim != declared.rank:
-                raise Unfit.because(value)
+                raise Bailout.because(value)
             if not value.flags.carray:
                 value = self._reordered(value, declared)
             if declared.group in self.options.undone:
@@ -101,17 +101,17 @@ class Passage:
         if isinstance(declared, Mixed):
             return [*value_and_tag(value, declared)]
         if declared is None and value is not None:
-            raise Unfit.because(value)
+            raise Bailout.because(value)
         return [] if declared is None else [self.give(declared, value)]
 
     def _reordered(self, array: Any, declared: Array) -> Any:
-        """Without a loop to repay it, copying a large array costs more than is gained."""
+        """The array in C order. A large one is copied only for a kernel that has a loop to repay that."""
         if declared.group in self.options.written:
-            raise Unfit("an array that it writes is read-only or not C-contiguous")
+            raise Bailout("an array that it writes is read-only or not C-contiguous")
         if array.flags.c_contiguous and array.flags.aligned:
             return array
         if not self.options.loops and array.size > LARGE_ARGUMENT:
-            raise Unfit("a large array is not C-contiguous")
+            raise Bailout("a large array is not C-contiguous")
         return array.copy()
 
     def _packed(self, entry: Declared, items: Any) -> tuple[int, ...]:
@@ -130,7 +130,7 @@ class Passage:
         return address(self.workspace.hold(np.array(rows, _layout(entry)))), len(rows), len(rows)
 
     def _remember(self, array: Any) -> None:
-        """An adjoint is often still all zeros, and seeing that costs less than a copy."""
+        """Add an array to the undo log. An adjoint is often still all zeros, and testing for that beats a copy."""
         if id(array) not in self.originals and array.flags.writeable:
             is_blank = array.size > LARGE_ARGUMENT and not array.reshape(-1).view(np.uint8).max()
             self.originals[id(array)] = array, 0 if is_blank else array.copy()
@@ -142,27 +142,20 @@ class Passage:
             else:
                 changed.state = original
 
-    def take(self, declared: Declared, results: Iterator[Any]) -> Any:
+    def take(self, declared: Declared, leaves: list[Any], results: tuple[Any, ...]) -> Any:
+        return _assembled(declared, map(self._taken, leaves, results))
+
+    def _taken(self, leaf: Number | Array | List, result: Any) -> Any:
         workspace = self.workspace
-        if type(declared) is Array:
-            array = next(results)
-            if array.flags.owndata or array.base is not None:
-                return array
-            return workspace.array_at(address(array), array.shape, array.dtype, workspace.owners())
-        if type(declared) is Number:
-            return declared.cls(next(results))
-        if type(declared) is Mixed:
-            return with_class(next(results), next(results))
-        if type(declared) is Record:
-            return tuple([self.take(item, results) for item in declared.items])
-        if type(declared) is Optional:
-            is_present, value = next(results), self.take(declared.inner, results)
-            return value if is_present else None
-        if type(declared) is List:
-            packed = Packed(declared.entry, next(results), workspace)
-            workspace.is_lent |= declared.stays_packed
-            return packed if declared.stays_packed else packed.unpacked()
-        return None
+        if isinstance(leaf, Number):
+            return leaf.cls(result)
+        if isinstance(leaf, List):
+            workspace.is_lent |= leaf.stays_packed
+            packed = Packed(leaf.entry, result, workspace)
+            return packed if leaf.stays_packed else packed.unpacked()
+        if result.flags.owndata or result.base is not None:
+            return result
+        return workspace.array_at(address(result), result.shape, result.dtype, workspace.owners())
 
 
 def _blank(leaf: Number | Array) -> Any:
@@ -170,12 +163,12 @@ def _blank(leaf: Number | Array) -> Any:
 
 
 def _number(value: Any, declared: Number) -> Any:
-    """A tape is declared with the widest of its entries' classes."""
+    """Widen a number to its declared class, as is needed for a tape, which is declared with its widest entry's."""
     if type(value) is int:
         check_small(value)
     if (
         not isinstance(value, int | float | complex | np.generic)
         or np.result_type(value, declared.dtype) != declared.dtype
     ):
-        raise Unfit.because(value)
+        raise Bailout.because(value)
     return declared.cls(value)

@@ -1,4 +1,9 @@
-"""Find the longest runs of statements that can be compiled, and put a call in the place of each."""
+"""Partitioning. The input is a program with its tapes placed; the output has kernel calls in place of partitions.
+
+Steps, for each block: rule out the statements with an evident obstacle; take the longest run of the others; hoist its
+loads from unchanging containers; and build its kernel. If lowering meets an obstacle, rule that statement out and try
+again. The blocks inside a statement that is ruled out are partitioned in turn.
+"""
 
 import collections
 import dataclasses
@@ -14,25 +19,25 @@ from ....ir.nodes import Block, Form, If, Loop, Move, Op, Origin, Program, State
 from ....ir.types import ANY_KEY, UNKNOWN, Opaque
 from ....objects import callables
 from ...python.constants import Subroutine
-from ..kernels import Facts, Kernel, Obstacle, Partition
+from ..kernels import KernelBuilder, Obstacle, Partition, ProgramInfo
 from ..lower import callbacks
-from ..unit_axes import Units
+from ..unit_axes import UnitAxes
 from . import obstacles
 from .tapes import localise, tapes_of
 
 
 class Partitioner:
-    def __init__(self, program: Program, units: Units) -> None:
+    def __init__(self, program: Program, units: UnitAxes) -> None:
         self.program, aliases = program, AliasAnalysis(program)
         self.made = walk.definitions(*program.blocks)
-        self.facts = Facts(aliases, units, tapes_of(program, units), obstacles.views_matter(program, aliases))
+        self.info = ProgramInfo(aliases, units, tapes_of(program, units), obstacles.views_matter(program, aliases))
         self.uses = _uses(*program.blocks)
         self.conditional = _defined_in_branches(program, self.uses)
-        self.left: dict[Statement, tuple[Origin, str]] = {}  # to NumPy, with where and what the obstacle is
+        self.left: dict[Statement, tuple[Origin, str]] = {}  # left to NumPy, with the obstacle's place and reason
         self.called: list[Op] = []
-        self.kernels: list[Kernel] = []
+        self.kernels: list[KernelBuilder] = []
         self.names: collections.Counter[str] = collections.Counter()
-        self.handed_to: dict[Var, Var] = {}  # for the tape of one run of an inner loop, its name where it is emptied
+        self.handed_to: dict[Var, Var] = {}  # each localised tape's variable in the reverse sweep
         self.reversed = set(walk.statements(program.reverse))
 
     def compile(self) -> None:
@@ -44,10 +49,10 @@ class Partitioner:
             done = self._statements(program.forward.statements + program.reverse.statements, in_loop=False)
             first = next((k for k, each in enumerate(done) if each in self.reversed), len(done))
             program.forward.statements, program.reverse.statements = done[:first], done[first:]
-        given = collections.Counter(var for kernel in self.kernels for var in kernel.region.inputs)
+        given = collections.Counter(var for kernel in self.kernels for var in kernel.partition.inputs)
         uses = _uses(*program.blocks)
-        self.facts.packed.update(
-            var for var in self.facts.tapes if given[each := self.handed_to.get(var, var)] == uses[each]
+        self.info.packed.update(
+            var for var in self.info.tapes if given[each := self.handed_to.get(var, var)] == uses[each]
         )
 
     def _statements(self, statements: list[Statement], in_loop: bool) -> list[Statement]:
@@ -63,7 +68,7 @@ class Partitioner:
                         self._localise_tapes(block)
                     block.statements = self._statements(block.statements, in_loop or isinstance(statement, Loop))
                 continue
-            done += (loads := self._take_out_loads(run))
+            done += (loads := self._hoist_loads(run))
             if run and run[0] not in self.reversed:
                 self.reversed.difference_update(loads)
             try:
@@ -75,19 +80,21 @@ class Partitioner:
 
     def _localise_tapes(self, block: Block) -> None:
         for loop in [each for each in block.statements if isinstance(each, Loop)]:
-            if not obstacles.first_obstacle(loop, self.made, self.facts.views_matter):
-                for outer, filled, emptied in localise(loop, block, self.program, self.facts.tapes, self.facts.aliases):
+            if not obstacles.first_obstacle(loop, self.made, self.info.views_matter):
+                for outer, filled, emptied in localise(loop, block, self.program, self.info.tapes, self.info.aliases):
                     self.handed_to[filled] = emptied
-                    self.facts.tapes[filled] = self.facts.tapes[emptied] = self.facts.tapes.pop(outer)
-                    self.facts.own_tapes.add(emptied)
+                    self.info.tapes[filled] = self.info.tapes[emptied] = self.info.tapes.pop(outer)
+                    self.info.own_tapes.add(emptied)
                     self.uses[filled] = self.uses[emptied] = self.uses[outer]
 
     def _rule_out(self, statements: list[Statement]) -> None:
         for statement in statements:
-            found = obstacles.first_obstacle(statement, self.made, self.facts.views_matter)
+            found = obstacles.first_obstacle(statement, self.made, self.info.views_matter)
             if isinstance(statement, Loop) and any(map(self._starts_tape, walk.operations(statement.body))):
-                found = found or (statement.origin, "")  # a checkpoint, which is there to free memory on each iteration
-            if any(isinstance(each, If) and self._is_lopsided(each) for each in walk.in_scope([statement])):
+                found = found or (statement.origin, "")  # a checkpoint must free memory on each iteration
+            if any(
+                isinstance(each, If) and self._uses_conditional_variables(each) for each in walk.in_scope([statement])
+            ):
                 found = found or (statement.origin, "")
             if found:
                 self.left[statement] = found
@@ -95,10 +102,10 @@ class Partitioner:
                 self.left.update(dict.fromkeys(walk.in_scope(statement.body.statements), found))
 
     def _starts_tape(self, op: Op) -> bool:
-        return op.function is Form.NAME and op.target in self.facts.tapes
+        return op.function is Form.NAME and op.target in self.info.tapes
 
-    def _is_lopsided(self, branches: If) -> bool:
-        """Whether its branches define or read a variable that exists only if some branch was taken."""
+    def _uses_conditional_variables(self, branches: If) -> bool:
+        """Whether the arms define or read a variable that is defined on only some paths."""
         arms = walk.blocks_of(branches)
         defined = (var for each in walk.statements(*arms) for var in walk.bound_by(each))
         return not self.conditional.isdisjoint([*defined, *(var for arm in arms for var in walk.free_variables(arm))])
@@ -118,9 +125,9 @@ class Partitioner:
             pending.popleft()
         return run
 
-    def _take_out_loads(self, run: list[Statement]) -> list[Statement]:
-        """Those from containers that stay as they are. A compiled function is given the items."""
-        aliases, block, loads = self.facts.aliases, Block(run), list[Statement]()
+    def _hoist_loads(self, run: list[Statement]) -> list[Statement]:
+        """Remove and return the loads from containers that the run does not change. The kernel gets the items."""
+        aliases, block, loads = self.info.aliases, Block(run), list[Statement]()
         defined = {var for each in walk.statements(block) for var in walk.bound_by(each)}
         written = {alias_class for each in run for alias_class in aliases.written_classes(each)}
         for op in walk.operations(block):
@@ -137,19 +144,19 @@ class Partitioner:
         inside = walk.statements(Block(run))
         if not any(isinstance(each, Loop) or any(map(calls.is_array, each.operands)) for each in inside):
             return run
-        region, after = self._region(run, in_loop)
-        kernel = Kernel(region, self.facts)
+        partition, after = self._partition(run, in_loop)
+        kernel = KernelBuilder(partition, self.info)
         self.called += kernel.w.called
-        if not kernel.has_loop and kernel.passes < (tuning.MIN_NESTS_IN_LOOP if in_loop else tuning.MIN_NESTS):
+        if not kernel.has_loop and kernel.nest_count < (tuning.MIN_NESTS_IN_LOOP if in_loop else tuning.MIN_NESTS):
             return run
         kernel.optimise()
         if not kernel.has_loop and in_loop and kernel.undone:
             return run
         self.kernels.append(kernel)
         for var, entry in kernel.entries().items():
-            if var in self.facts.tapes:
-                self.facts.tapes[var] = self.facts.tapes[self.handed_to.get(var, var)] = entry
-        call = _call(kernel.subroutine(self._name("loops" if kernel.has_loop else "fused")), region)
+            if var in self.info.tapes:
+                self.info.tapes[var] = self.info.tapes[self.handed_to.get(var, var)] = entry
+        call = _call(kernel.subroutine(self._name("loops" if kernel.has_loop else "fused")), partition)
         self.reversed.update(call if run[0] in self.reversed else ())
         return [*call, *after]
 
@@ -157,12 +164,12 @@ class Partitioner:
         self.names[kind] += 1
         return kind if self.names[kind] == 1 else f"{kind}_{self.names[kind]}"
 
-    def _region(self, run: list[Statement], in_loop: bool) -> tuple[Partition, list[Statement]]:
-        """Views, ranges and error states do not cross its boundary: they are made again on the other side."""
+    def _partition(self, run: list[Statement], in_loop: bool) -> tuple[Partition, list[Statement]]:
+        """The partition, and statements to follow it. Views, ranges and error states are rematerialised, not passed."""
         inside, after, outputs = _uses(Block(run)), list[Statement](), list[Var]()
         for statement in reversed(list(walk.in_scope(run))):
             needed = [var for var in statement.targets if self.uses[var] > inside[var]]
-            if needed and isinstance(statement, Op) and _is_remade(statement):
+            if needed and isinstance(statement, Op) and _is_rematerialised(statement):
                 after.insert(0, dataclasses.replace(statement, keep=False))
                 inside.subtract(walk.inputs(statement))
             else:
@@ -170,7 +177,9 @@ class Partitioner:
         pulled: list[Statement] = []
         while True:
             inputs = walk.free_variables(Block(pulled + run))
-            if not (remade := {op for op in map(self.made.get, inputs) if _is_remade(op) and op not in self.left}):
+            if not (
+                remade := {op for op in map(self.made.get, inputs) if _is_rematerialised(op) and op not in self.left}
+            ):
                 break
             pulled = [each for each in self.made.values() if each in remade or each in pulled]
         is_joined = run[0] not in self.reversed
@@ -188,13 +197,12 @@ class Partitioner:
             if reason and isinstance(statement, Op) and not _is_bookkeeping(statement):
                 found.setdefault(origin.location, f"this line is not compiled, because of {reason}")
         for op in self.called:
-            found.setdefault(
-                op.origin.location, f"{callbacks.name_of(op)} is not compiled, and is called through NumPy"
-            )
+            name = callbacks.name_of(op)
+            found.setdefault(op.origin.location, f"{name} is not compiled, and is called through NumPy")
         return [Note(*each) for each in sorted(found.items())]
 
 
-def _is_remade(op: Statement | None) -> bool:
+def _is_rematerialised(op: Statement | None) -> bool:
     if not isinstance(op, Op) or op.function is Form.NAME:
         return False
     is_view_or_range = calls.is_trivial(op) and (calls.view_kind(op) == "always" or op.target.type == Opaque(range))
@@ -207,7 +215,7 @@ def _is_bookkeeping(op: Op) -> bool:
 
 
 def _defined_in_branches(program: Program, uses: collections.Counter[Var]) -> set[Var]:
-    """And read elsewhere, as by the branch of the reverse sweep that undoes that one."""
+    """The variables that are defined in an arm of a branch and read outside it, as by the branch's adjoint."""
     found: set[Var] = set()
     for branches in walk.statements(*program.blocks):
         if isinstance(branches, If):
@@ -223,10 +231,10 @@ def _uses(*blocks: Block) -> collections.Counter[Var]:
     return uses
 
 
-def _call(function: Subroutine, region: Partition) -> list[Statement]:
-    """To later passes, it is code that is not understood, and its results may share memory with its arguments."""
-    origin, result = dataclasses.replace(region.forward[0].origin, quote=()), Var.of(UNKNOWN, "results")
-    call = Op(function, tuple(region.inputs), origin, targets=(result,), keep=True, has_unknown_effects=True)
-    outputs, move = tuple(region.outputs), Move(ANY_KEY, loads=True)
+def _call(function: Subroutine, partition: Partition) -> list[Statement]:
+    """The call of a kernel. To later passes it has unknown effects, and its results may alias its arguments."""
+    origin, result = dataclasses.replace(partition.forward[0].origin, quote=()), Var.of(UNKNOWN, "results")
+    call = Op(function, tuple(partition.inputs), origin, targets=(result,), keep=True, has_unknown_effects=True)
+    outputs, move = tuple(partition.outputs), Move(ANY_KEY, loads=True)
     unpack = Op(Form.UNPACK, (result,), origin, targets=outputs, unpacks=len(outputs) > 1, move=move)
     return [call, unpack] if outputs else [call]
