@@ -1,6 +1,5 @@
 """The registry of lowerings. A pure operation without one is called through NumPy."""
 
-import functools
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -45,10 +44,7 @@ def lowers(*operations: Any) -> Callable[[F], F]:
 
 def lowering_for(function: Any) -> Callable[..., Any] | None:
     for name in list(awaited):
-        module, _, path = name.partition(":")
-        found = functools.reduce(
-            lambda owner, part: getattr(owner, part, None), path.split("."), sys.modules.get(module)
-        )
-        if found:
+        module, _, attribute = name.partition(":")
+        if found := getattr(sys.modules.get(module), attribute, None):
             _lowerings[found] = awaited.pop(name)
     return _lowerings.get(function) if function.__hash__ else None

@@ -60,7 +60,7 @@ def _parts(value: Any) -> tuple[Any, ...]:
 
 
 def layout_of(value: Any, depth: int) -> Layout:
-    """The value's layout, which knows the integers defined no deeper than `depth`. At -1 it knows only constants."""
+    """The value's layout, which knows the integers defined no deeper than `depth`."""
 
     def known(of: Any) -> Linear | None:
         return of if isinstance(of, Linear) and (of.constant is not None or of.depth <= depth) else None

@@ -40,7 +40,7 @@ class CompiledKernel:
         self.result = notation.parse(annotations.pop("return"))
         self.parameters = [notation.parse(each) for each in annotations.values()]
         self.leaves = list(notation.leaves(self.result))
-        self.lends = any(getattr(leaf, "stays_packed", False) for leaf in self.leaves)  # its workspace, to a result
+        self.lends = any(getattr(leaf, "stays_packed", False) for leaf in self.leaves)  # a result keeps the workspace
         self.run: Callable[..., Any] | None = None
         self.compiled: Any = None  # keeps the machine code alive
         # For `explain`: the module's kernels that bailed out in their latest call, each with its caller's line and why.
