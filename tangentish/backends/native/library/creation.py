@@ -1,4 +1,4 @@
-"""New arrays: filled, counted out, copied, or made of lists."""
+"""Array creation: filled arrays, ranges, copies, and conversions of lists."""
 
 import functools
 from typing import Any
@@ -7,8 +7,9 @@ import numpy as np
 
 from .... import runtime
 from ....ir import dtypes
+from ..loops import opcodes as ops
 from ..loops import stacks
-from ..loops.code import Literal, chain
+from ..loops.code import Literal
 from ..loops.integers import LARGEST_FACTOR, ZERO, Linear
 from ..loops.values import (
     Array,
@@ -20,6 +21,7 @@ from ..loops.values import (
     constant,
     integer,
     kind_of,
+    leaves,
     lengths,
     machine_type,
 )
@@ -32,10 +34,6 @@ from .table import lowers
 
 def dtype_of(option: Any, default: Any = np.float64) -> Any:
     return default if option is None else machine_type(frozenset({np.dtype(constant(option)).type}))
-
-
-def _leaves(value: Any) -> list[Numeric]:
-    return [leaf for item in value for leaf in _leaves(item)] if isinstance(value, list | tuple) else [*numbers(value)]
 
 
 def nested_shape(w: Writer, value: Any) -> tuple[Linear, ...]:
@@ -62,7 +60,7 @@ def as_array(w: Writer, value: Any) -> Array:
         return as_array(w, _arange(w, *map(Scalar.of, (value.start, value.stop, value.step))))
     if isinstance(value, Stack):
         return _from_entries(w, value)
-    found = [dtypes.in_numpy(frozenset({leaf.dtype})) for leaf in _leaves(value)] or [frozenset({np.float64})]
+    found = [dtypes.in_numpy(frozenset({leaf.dtype})) for leaf in numbers(*leaves(value))] or [frozenset({np.float64})]
     result = w.allocate(machine_type(dtypes.promote(found)), nested_shape(w, value))
     _fill(w, result, value)
     return result
@@ -79,11 +77,11 @@ def _from_entries(w: Writer, stack: Stack) -> Array:
             w.equate(mine, theirs)
         _fill(w, result.at(0, place), entry)
         if unsure := [each for each in mixed.mixed_in(entry) if len(dtypes.in_numpy(each.dtypes)) > 1]:
-            leaves = (each for each in _leaves(entry) if isinstance(each, Scalar))
-            tests = [mixed.has_class(each, mixed.with_dtype(each.dtypes, first.dtype)) for each in leaves]
-            w.store(has_dtype, chain(" | ", [has_dtype, *tests], np.bool_))
-    if unsure:  # the widest class that the entries may have decides the dtype only if one of them has it
-        w.require("{0}", has_dtype)
+            scalars = (each for each in leaves(entry) if isinstance(each, Scalar))
+            tests = [mixed.has_class(each, mixed.with_dtype(each.dtypes, first.dtype)) for each in scalars]
+            w.store(has_dtype, ops.OR(has_dtype, *tests, dtype=np.bool_))
+    if unsure:  # the result has the widest possible dtype only if some entry does
+        w.require(ops.IDENTITY, has_dtype)
     return result
 
 
@@ -100,7 +98,7 @@ lowers(np.ascontiguousarray)(lambda w, a: _asarray(w, a if as_array(w, a).shape 
 def _finite(w: Writer, a: Any) -> Array:
     if kind_of((array := as_array(w, a)).dtype) != "f":
         raise Uncompilable("a check of this dtype")
-    require_everywhere(w, "math.isfinite({0})", array)
+    require_everywhere(w, ops.IS_FINITE, array)
     return array
 
 
@@ -184,7 +182,7 @@ def _add_items(w: Writer, shadow: Any, adjoint: Any) -> None:
     if shadow is None or adjoint is None:
         return
     if isinstance(shadow, Array):
-        w.assign(shadow, _cast_like(w, adjoint, shadow.dtype), "+")
+        w.assign(shadow, _cast_like(w, adjoint, shadow.dtype), ops.ADD)
     elif isinstance(shadow, tuple | list) and isinstance(adjoint, tuple | list):
         for pair in zip(shadow, adjoint, strict=False):
             _add_items(w, *pair)

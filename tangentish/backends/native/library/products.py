@@ -1,4 +1,4 @@
-"""Products of vectors, matrices and tensors. Those of matrices go to the runtime, which chooses by their size."""
+"""Products of vectors, matrices and tensors. The runtime picks loops or BLAS for matrices, by their size."""
 
 import operator
 import string
@@ -7,34 +7,28 @@ from typing import Any
 import numpy as np
 
 from .... import runtime
-from ..loops.code import Apply, Expression, Use, Whole, cast
+from ....tuning import MAX_UNROLLED_LENGTH
+from ..loops import opcodes as ops
+from ..loops.code import Expression, Use, Whole, formula
 from ..loops.integers import ONE, ZERO, Linear, all_same
 from ..loops.layouts import contiguous
-from ..loops.values import (
-    Array,
-    Numeric,
-    Scalar,
-    Uncompilable,
-    axes_of,
-    constant,
-    kind_of,
-    lengths,
-    machine_type,
-)
+from ..loops.opcodes import A, B, C, D
+from ..loops.values import Array, Numeric, Scalar, Uncompilable, axes_of, constant, kind_of, lengths, machine_type
 from ..loops.writer import Writer
 from .creation import as_array, expand
-from .elementwise import apply, combine, convert, numbers, promoted, require_everywhere
+from .elementwise import IS_NOT_NAN, apply, combine, convert, numbers, promoted, require_everywhere
 from .reductions import summed, total
 from .shaping import ravel, with_shape
 from .table import lowering_for, lowers
 
-_LARGEST_UNROLLED = 4
+_CROSS_TERM = formula(ops.SUB(ops.MUL(A, B), ops.MUL(C, D)))
+_PRODUCT_UNLESS_ZERO = formula(ops.WHERE(ops.OR(ops.EQ(A, 0), ops.EQ(B, 0)), C, ops.MUL(A, B)))
 
 
 def operand(w: Writer, array: Array) -> Expression:
-    """An array to be read by the runtime, which takes a transposed one as it is."""
+    """An array as a read-only operand of the runtime. A strided view is copied, unless it is just transposed."""
     if not array.is_contiguous and len(array.shape) > 1 and array.flipped.is_contiguous:
-        return Apply("transposed({0})", (Whole(contiguous(w, array.flipped), Use.READ),))
+        return ops.TRANSPOSED(Whole(contiguous(w, array.flipped), Use.READ))
     return Whole(contiguous(w, array), Use.READ)
 
 
@@ -60,21 +54,20 @@ def matmul(w: Writer, x1: Any, x2: Any) -> Numeric:
 
 
 def _product(w: Writer, a: Array, b: Array) -> Array:
-    """Of two matrices or stacks, with one dtype."""
+    """The product of two matrices, or stacks of them, that have the same dtype."""
     stack, (rows, inner), columns = w.broadcast(a.shape[:-2], b.shape[:-2]), a.shape[-2:], b.shape[-1]
     if inner.same(1):
         return as_array(w, apply(np.multiply, w, a, b))
-    if not stack and all(0 < (each.constant or 0) <= _LARGEST_UNROLLED for each in (rows, inner, columns)):
+    if not stack and all(0 < (each.constant or 0) <= MAX_UNROLLED_LENGTH for each in (rows, inner, columns)):
         return _summed_products(w, "ik", "kj", "ij", a, b)
     a, b = (_spread(w, each, stack) for each in (a, b))
     operands, product = (operand(w, a), operand(w, b)), w.allocate(a.dtype, (*stack, rows, columns))
-    # The inner length is an operand only so that a poll can count the multiplications.
-    w.do("multiply(memory, {0}, {1}, {3})", *operands, inner, Whole(product.variable, Use.WRITE))
+    w.do(ops.MATMUL, *operands, inner, Whole(product.variable, Use.WRITE))
     return product
 
 
 def _spread(w: Writer, array: Array, stack: tuple[Linear, ...]) -> Array:
-    """With one matrix, or else with one for each place in the stack."""
+    """Broadcast a factor to the whole stack, unless it is a single matrix, which the runtime repeats itself."""
     own = array.shape[:-2]
     if all(each.same(1) for each in own) or all_same(own, stack):
         return array
@@ -82,13 +75,13 @@ def _spread(w: Writer, array: Array, stack: tuple[Linear, ...]) -> Array:
 
 
 def _arranged(w: Writer, array: Array, own: str, labels: str) -> Array:
-    """With its axes in the order of the labels, and one of length 1 for each that it does not have."""
+    """A view with its axes in the order of `labels`, and a unit axis for each label that is not its `own`."""
     shape = tuple(array.shape[own.index(each)] if each in own else ONE for each in labels)
     return array.view(shape, lambda at: [at[labels.index(each)] for each in own])
 
 
 def _summed_products(w: Writer, left: str, right: str, output: str, a: Array, b: Array) -> Array:
-    """As one nest of passes, which runs through the larger of its arrays in order."""
+    """A contraction as one loop nest, ordered to run through the array of highest rank contiguously."""
     labels = "".join(dict.fromkeys(max(output, left, right, key=len) + left + right))
     if len(labels) > max(map(len, (left, right, output))):
         labels = "".join(dict.fromkeys(output + left + right))
@@ -103,7 +96,7 @@ def _summed_products(w: Writer, left: str, right: str, output: str, a: Array, b:
 
 @lowers("tangentish_rules.numpy.einsum:contract")
 def _contract(w: Writer, subscripts: str, a: Any, b: Any) -> Numeric:
-    """Each label is in two or three of the terms, and once in each."""
+    """An `einsum` of two operands. Each label is in two or three of the terms, and at most once in each."""
     left, right, output = subscripts.replace("->", ",").split(",")
     a, b = _factors(w, a, b)
     both = [each for each in left if each in right]
@@ -181,18 +174,17 @@ def _cross(w: Writer, a: Any, b: Any) -> Array:
     result = w.allocate(machine_type(promoted(a, b)), (*stack, length))
     with w.each(stack) as at:
         for i, j, k in (map(Linear.of, order) for order in ((0, 1, 2), (1, 2, 0), (2, 0, 1))):
-            factors = tuple(cast(each, result.dtype) for each in (a[*at, j], b[*at, k], a[*at, k], b[*at, j]))
-            w.store(result[*at, i], Apply("{0} * {1} - {2} * {3}", factors, result.dtype))
+            factors = (ops.cast(each, result.dtype) for each in (a[*at, j], b[*at, k], a[*at, k], b[*at, j]))
+            w.store(result[*at, i], _CROSS_TERM(*factors, dtype=result.dtype))
     return result
 
 
 @lowers(runtime.guarded_product)
 def _guarded_product(w: Writer, product: Any, *args: Any, **options: Any) -> Numeric:
     if product == "mul":
-        zero = Scalar.of(0)
-        return combine(w, "where(({0} == 0) | ({1} == 0), {2}, {0} * {1})", [*args, zero], promoted(*args))
+        return combine(w, _PRODUCT_UNLESS_ZERO, [*args, Scalar.of(0)], promoted(*args))
     if not (lowering := lowering_for(getattr(operator, product) if isinstance(product, str) else product)):
         raise Uncompilable("this product")
     result: Numeric = lowering(w, *args, **options)
-    require_everywhere(w, "{0} == {0}", result)
+    require_everywhere(w, IS_NOT_NAN, result)
     return result

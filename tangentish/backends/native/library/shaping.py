@@ -1,4 +1,4 @@
-"""Views that rearrange an array, and questions about its shape."""
+"""Views that rearrange an array, and queries of its shape."""
 
 import functools
 import math
@@ -9,6 +9,7 @@ import numpy as np
 
 from .... import runtime
 from ....ir.nodes import Attribute
+from ..loops import opcodes as ops
 from ..loops.integers import ONE, ZERO, Linear
 from ..loops.layouts import reshaped
 from ..loops.values import Array, Numeric, Scalar, Uncompilable, axes_of, axis_of, constant, integer, kind_of, lengths
@@ -77,7 +78,7 @@ def _moveaxis(w: Writer, a: Any, source: Any, destination: Any) -> Array:
 
 
 def with_shape(w: Writer, array: Array, shape: tuple[Linear, ...]) -> Array:
-    """No region is compiled in which it matters whether this copies."""
+    """Reshape, by a view or a copy. A program that could tell which is not compiled: see `views_matter`."""
     old, new = ([axis for axis, length in enumerate(each) if not length.same(1)] for each in (array.shape, shape))
     if len(old) == len(new) and (
         len(new) < 2 or all(array.shape[a].same(shape[b]) for a, b in zip(old, new, strict=True))
@@ -101,7 +102,7 @@ def _reshape(w: Writer, a: Any, *shape: Any) -> Array:
     if len(given) < len(wanted):
         size, part = w.size(array.shape), functools.reduce(w.times, given, ONE)
         w.require_at_least_zero(part - 1)
-        rest = size if part.same(1) else w.computed("{0} // {1}", size, part, hint="length", least=0)
+        rest = size if part.same(1) else w.computed(ops.FLOOR_DIV, size, part, hint="length", least=0)
         wanted = tuple(rest if each.same(-1) else each for each in wanted)
     return with_shape(w, array, wanted)
 
@@ -123,7 +124,7 @@ def _squeeze(w: Writer, a: Any, axis: Any = None) -> Array:
         if k in gone:
             w.equate(length, ONE)
         elif axis is None:
-            w.require("{0} != 1", length)
+            w.require(ops.NE, length, 1)
     for k in sorted(gone, reverse=True):
         array = array.at(k, ZERO)
     return array
@@ -163,7 +164,7 @@ def _broadcast_to(w: Writer, array: Any, shape: Any) -> Array:
 
 
 def same_tuples(w: Writer, one: tuple[Any, ...], other: tuple[Any, ...]) -> Numeric:
-    """Of integers, such as two shapes."""
+    """Whether two tuples of integers, such as shapes, are equal."""
     if len(one) != len(other):
         return Scalar.of(False)
     result: Numeric = Scalar.of(True)

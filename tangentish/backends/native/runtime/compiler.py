@@ -19,6 +19,7 @@ from numba.core.compiler_machinery import PassManager, register_pass
 from numba.core.registry import cpu_target
 from numba.core.runtime import rtsys
 
+from .... import tuning
 from . import blas, cache
 
 OPTIONS = {"error_model": "numpy", "boundscheck": False, "no_cfunc_wrapper": True}
@@ -27,7 +28,7 @@ LOCKS = global_compiler_lock, llvmlite.binding.ffi.lib._lock  # in the order in 
 
 class _Lower(lowering.Lower):  # type: ignore[misc]
     def lower_inst(self, inst: Any) -> None:
-        """A check that fails tells which line it is on."""
+        """Record the source line, which a guard reports if it fails."""
         self.builder.reason = f"`{linecache.getline(inst.loc.filename, inst.loc.line).strip()}` failed"
         super().lower_inst(inst)
 
@@ -54,35 +55,36 @@ class _Pipeline(compiler.CompilerBase):  # type: ignore[misc]
 
 @functools.cache
 def _versions() -> str:
-    """Everything but its own text that a compiled function depends on."""
+    """A digest of everything that a kernel's machine code depends on, apart from its own code and types."""
     sources = [each.read_bytes() for each in sorted(pathlib.Path(__file__).parent.glob("*.py"))]
     machine = cpu_target.target_context.codegen().magic_tuple(), int(numba.config.OPT), numba.config.NUMBA_NUM_THREADS
     libraries = np.__version__, blas.IS_LINKED, numba.__version__, llvmlite.__version__
-    return hashlib.sha256(repr((sys.version, libraries, machine, sources)).encode()).hexdigest()
+    tuned = {name: value for name, value in vars(tuning).items() if name.isupper()}
+    return hashlib.sha256(repr((sys.version, libraries, machine, sources, tuned)).encode()).hexdigest()
 
 
 def _key(function: Any) -> str:
     code = function.__code__
-    passes = [getattr(function.__globals__.get(name), "__qualname__", "") for name in code.co_names]
+    nests = [getattr(function.__globals__.get(name), "__qualname__", "") for name in code.co_names]
     text = code.co_code, code.co_consts, code.co_names, code.co_varnames
-    return hashlib.sha256(repr((_versions(), text, passes)).encode()).hexdigest()
+    return hashlib.sha256(repr((_versions(), text, nests)).encode()).hexdigest()
 
 
 def _dispatcher(function: Any, key: str, **options: bool) -> Any:
-    """Under this module's name, which a later process can import, and with a symbol that no other code has."""
+    """A Numba dispatcher with a unique symbol, and with this module's name so that a later process can load it."""
     renamed = types.FunctionType(function.__code__, {**function.__globals__, "__name__": __name__})
     renamed.__qualname__ = f"{function.__name__}_{key}"
     return numba.njit(**OPTIONS, **options, pipeline_class=_Pipeline)(renamed)
 
 
-def numba_pass(function: Any) -> Any:
-    """One share of a pass. It is compiled, and cached, as part of the function that runs it."""
+def numba_nest(function: Any) -> Any:
+    """Decorate an outlined parallel nest. It is compiled and cached as part of the kernel that runs it."""
     with global_compiler_lock:  # Numba sets itself up on first use
         return _dispatcher(function, _key(function), no_cpython_wrapper=True)
 
 
 def compile_function(function: Any, signature: Sequence[Any]) -> Any:
-    """Its `entry_point` is to be called with arguments of exactly these types."""
+    """Compile or load a kernel. The result's `entry_point` must be called with arguments of exactly these types."""
     with global_compiler_lock:
         key, context = hashlib.sha256(f"{_key(function)} {signature}".encode()).hexdigest(), cpu_target.target_context
         if stored := cache.read(key):

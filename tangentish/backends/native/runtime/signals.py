@@ -1,6 +1,6 @@
-"""Let Python run its signal handlers while a compiled function works.
+"""Let Python run its signal handlers while a kernel works.
 
-Each step is rarer than the one before: count operations in a register, read the clock, take the GIL.
+A poll counts operations in a register. Now and then it reads the clock, and more rarely still it takes the GIL.
 """
 
 import sys
@@ -9,14 +9,12 @@ from typing import Any
 from llvmlite import ir
 from numba.core import cgutils, types
 
-from .guards import leave_unless
+from ....tuning import NANOSECONDS_PER_SIGNAL_CHECK, OPERATIONS_PER_CLOCK_READ
+from .guards import bail_out_unless
 from .memory import internal_function, read, write
 from .threads import is_cancelled
 from .views import WORD, call_c, intrinsic
 from .workspace import Header
-
-OPERATIONS_BETWEEN_POLLS = 1 << 20  # from a twentieth of a millisecond to a few dozen
-_NANOSECONDS_BETWEEN_CHECKS = 100_000_000  # a busy thread keeps the GIL for a twentieth of this
 
 
 @intrinsic
@@ -28,9 +26,8 @@ def poll(typing: Any, memory: Any, operations: Any) -> Any:
         builder.store(left := builder.sub(builder.load(budget), args[1]), budget)
         with builder.if_then(builder.icmp_signed("<", left, WORD(0)), likely=False):
             may_go_on = internal_function(context, builder.module, "check_signals", _check_signals, args[0].type)
-            leave_unless(context, builder, builder.call(may_go_on, [args[0]]), python_raised=True)
-            builder.store(WORD(OPERATIONS_BETWEEN_POLLS), budget)
-        return context.get_dummy_value()
+            bail_out_unless(context, builder, builder.call(may_go_on, [args[0]]), python_raised=True)
+            builder.store(WORD(OPERATIONS_PER_CLOCK_READ), budget)
 
     return types.none(memory, types.int64), generate
 
@@ -40,12 +37,12 @@ def _budget(builder: Any) -> Any:
     if not hasattr(builder.function, "budget"):
         with builder.goto_entry_block():
             builder.function.budget = builder.alloca(WORD)
-            builder.store(WORD(OPERATIONS_BETWEEN_POLLS), builder.function.budget)
+            builder.store(WORD(OPERATIONS_PER_CLOCK_READ), builder.function.budget)
     return builder.function.budget
 
 
 def _check_signals(context: Any, builder: Any, memory: Any) -> Any:
-    """Handlers run only in the main thread, so no other takes the GIL."""
+    """Emit a poll's slow path. The main thread runs the handlers; any other only tests for cancellation."""
     thread = call_c(builder, "PyThread_get_thread_ident", context.get_value_type(types.ulong))
     main = builder.trunc(read(builder, memory, Header.MAIN_THREAD), thread.type)
     with builder.if_then(builder.icmp_unsigned("!=", thread, main)):
@@ -53,7 +50,7 @@ def _check_signals(context: Any, builder: Any, memory: Any) -> Any:
     now = _now(builder)
     with builder.if_then(builder.icmp_signed("<", now, read(builder, memory, Header.NEXT_CHECK))):
         builder.ret(cgutils.true_bit)
-    write(builder, memory, Header.NEXT_CHECK, builder.add(now, WORD(_NANOSECONDS_BETWEEN_CHECKS)))
+    write(builder, memory, Header.NEXT_CHECK, builder.add(now, WORD(NANOSECONDS_PER_SIGNAL_CHECK)))
     python = context.get_python_api(builder)
     state = python.gil_ensure()
     status = call_c(builder, "PyErr_CheckSignals", cgutils.int32_t)

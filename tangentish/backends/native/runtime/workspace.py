@@ -1,4 +1,4 @@
-"""The memory of one call of a compiled function, and what that function asks of Python while it runs."""
+"""The arena allocator for one call of a kernel, and the Python methods that the kernel calls while it runs."""
 
 import contextlib
 import ctypes
@@ -11,26 +11,24 @@ from typing import Any
 
 import numpy as np
 
+from .... import tuning
 from . import notation
 from .pool import POOL
 
-# Fresh pages cost more than the arithmetic that fills them, so one workspace up to this size waits for the next call.
-MAX_BYTES_KEPT = 64 << 20
 ALIGNMENT = 32
-_FIRST_BYTES, _LARGEST_STEP = 1 << 12, 1 << 23
 
-SHARE_FAILED = "a check failed in a pass that threads share"
+SHARE_FAILED = "a check failed in a loop nest that threads share"
 
 _Share = ctypes.CFUNCTYPE(ctypes.c_int32, ctypes.c_void_p, ctypes.c_void_p, ctypes.c_int64)
 
 
-class Unfit(Exception):
-    """The call breaks an assumption of the compiled function, and NumPy has to run it. The text says which."""
+class Bailout(Exception):
+    """The call breaks an assumption of the kernel, and NumPy has to run it. The text says which."""
 
     @staticmethod
-    def because(value: Any) -> "Unfit":
+    def because(value: Any) -> "Bailout":
         kind = f"{value.dtype} array of rank {value.ndim}" if type(value) is np.ndarray else type(value).__name__
-        return Unfit(f"it was not compiled for the {kind} that it met")
+        return Bailout(f"it was not compiled for the {kind} that it met")
 
 
 def address(array: Any) -> int:
@@ -38,10 +36,10 @@ def address(array: Any) -> int:
 
 
 class Header:
-    """The places of the words that compiled code knows of a workspace."""
+    """The offsets of the words of a workspace that compiled code accesses."""
 
     FREE = 0  # the next free address
-    END = 1  # of the chunk that this is in
+    END = 1  # the end of the current chunk
     OBJECT = 2  # the workspace itself
     MAIN_THREAD = 3
     NEXT_CHECK = 4  # the time from which signal handlers are run again
@@ -50,7 +48,7 @@ class Header:
 
 
 class Workspace:
-    def __init__(self, size: int = _FIRST_BYTES) -> None:
+    def __init__(self, size: int = tuning.FIRST_CHUNK_BYTES) -> None:
         self.header = (ctypes.c_int64 * 7)(0, 0, id(self), threading.main_thread().ident or 0)
         self.handle = ctypes.addressof(self.header)
         self.header[Header.TEAM] = self.handle + Header.WORKERS * ctypes.sizeof(ctypes.c_int64)
@@ -63,7 +61,7 @@ class Workspace:
         self.start = self.header[Header.FREE]
 
     def grow(self, size: int) -> None:
-        size = max(size + ALIGNMENT, min(sum(map(len, self.chunks)), _LARGEST_STEP))
+        size = max(size + ALIGNMENT, min(sum(map(len, self.chunks)), tuning.MAX_CHUNK_BYTES))
         self.chunks.append(chunk := np.empty(size, np.uint8))
         self.header[Header.FREE] = -(-address(chunk) // ALIGNMENT) * ALIGNMENT
         self.header[Header.END] = address(chunk) + size
@@ -76,13 +74,13 @@ class Workspace:
         return array
 
     def call(self, declared: str, name: str, *args: Any) -> Any:
-        """Run a step in NumPy. Its result lasts until the same step runs again."""
+        """Run a callback. Its result is kept alive until the same callback runs again."""
         function = np.matmul if name == "matmul" else self.functions[name]
         leaves = self.held[name] = _conform(function(*args), notation.parse(declared), args)
         return leaves[0] if len(leaves) == 1 else leaves
 
     def start_shares(self, function: int, arguments: int, shares: int) -> None:
-        """Hand all but the first share of a pass to other threads, each with memory of its own."""
+        """Hand all but the first share of a loop nest to other threads, each with memory of its own."""
 
         def run(share: int) -> None:
             try:
@@ -99,7 +97,7 @@ class Workspace:
             # Not every signal ends a wait: it may go to another thread, and on Windows none does.
             with contextlib.suppress(queue.Empty):
                 if self.failures.get(timeout=0.1):
-                    raise Unfit(SHARE_FAILED)
+                    raise Bailout(SHARE_FAILED)
                 shares -= 1
 
     def array_at(self, start: int, shape: tuple[int, ...], dtype: Any, owners: list[tuple[int, Any]]) -> Any:
@@ -120,7 +118,7 @@ class Workspace:
 
 def value_and_tag(value: Any, declared: notation.Mixed) -> tuple[Any, int]:
     if (cls := type(value)) not in declared.classes:
-        raise Unfit.because(value)
+        raise Bailout.because(value)
     if cls is int or (cls is np.int64 and declared.held is not cls):
         check_small(value)
     return declared.held(value), notation.CLASSES.index(cls)
@@ -128,7 +126,7 @@ def value_and_tag(value: Any, declared: notation.Mixed) -> tuple[Any, int]:
 
 def check_small(value: Any) -> None:
     if not -notation.LARGEST_INTEGER < value < notation.LARGEST_INTEGER:
-        raise Unfit("an integer is too large")
+        raise Bailout("an integer is too large")
 
 
 def _conform(value: Any, declared: notation.Declared, args: tuple[Any, ...]) -> tuple[Any, ...]:
@@ -140,14 +138,14 @@ def _conform(value: Any, declared: notation.Declared, args: tuple[Any, ...]) -> 
     if isinstance(declared, notation.Number):
         array = np.asarray(value)
         if array.dtype != declared.dtype or array.ndim:
-            raise Unfit.because(value)
+            raise Bailout.because(value)
         if declared.cls is int:
             check_small(value)
         return (array.item(),)
     if not isinstance(declared, notation.Array):
         return ()
     if type(value) is not np.ndarray or value.dtype != declared.dtype or value.ndim != declared.rank:
-        raise Unfit.because(value)
+        raise Bailout.because(value)
     flags = value.flags
     return (value if flags.carray and flags.owndata and id(value) not in map(id, args) else value.copy(),)
 
@@ -169,7 +167,7 @@ def release(workspace: Workspace) -> None:
     if workspace.is_lent or _idle or workspace.header[Header.WORKERS]:
         return
     if len(workspace.chunks) > 1:
-        if (size := sum(map(len, workspace.chunks))) > MAX_BYTES_KEPT:
+        if (size := sum(map(len, workspace.chunks))) > tuning.MAX_IDLE_WORKSPACE_BYTES:
             return
         workspace = Workspace(size)
     workspace.header[Header.FREE], workspace.functions = workspace.start, {}
