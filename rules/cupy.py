@@ -6,8 +6,8 @@ import cupy
 import numpy as np
 
 from tangentish import adjoint, d
+from tangentish.backends.cuda.runtime.uploads import device_array
 from tangentish.objects.arrays import may_have_any
-from tangentish.runtime.transfers import device_array
 
 from .annotations import Array
 

@@ -9,7 +9,7 @@ import standin
 from checker import assert_same, is_single, random_like
 
 from tangentish.api.derivative import Derivative
-from tangentish.backends import cuda
+from tangentish.backends.selection import running
 from tangentish.driver import cache
 from tangentish.driver.request import Request, caller
 from tangentish.runtime.structures import leaves, map_leaves
@@ -56,7 +56,7 @@ def count(call, *args):
 
 
 def taped(function, *primals):
-    with cuda.running(primals, caller()) as run:
+    with running(primals, caller()) as run:
         return Derivative(function, Request(None)).call_within(run, primals, {})
 
 

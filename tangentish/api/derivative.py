@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ..backends import cuda
+from ..backends.selection import running
 from ..driver.cache import Specialisation, specialisations
 from ..driver.request import Request, check_arguments, resolve, with_defaults
 from ..driver.static_calls import call_static
@@ -58,7 +58,7 @@ class Derivative(Wrapper):
             )
         self._latest = variant, inputs is not None
         if inputs is None or is_watched.get():
-            with cuda.running((args, kwargs), variant.call.location) as run:
+            with running((args, kwargs), variant.call.location) as run:
                 static = None if is_watched.get() else call_static
                 return on_tape(self._function, request, variant.call, run, args, kwargs, static)
         try:

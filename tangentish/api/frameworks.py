@@ -1,7 +1,8 @@
-"""PyTorch's and JAX's arrays as NumPy or CuPy arrays, and back. Whoever holds one has imported its framework."""
+"""PyTorch's and JAX's arrays as NumPy or device arrays, and back. Neither is imported before the program does."""
 
 import abc
 import functools
+import importlib
 import sys
 from collections.abc import Callable, Sequence
 from typing import Any, ParamSpec, TypeVar
@@ -9,11 +10,12 @@ from typing import Any, ParamSpec, TypeVar
 import numpy as np
 
 from ..errors import Unsupported
+from ..objects.devices import LIBRARIES
 
 P = ParamSpec("P")
 R = TypeVar("R")
 
-CPU, CUDA, PINNED = 1, 2, 3  # DLPack's kinds of device
+CPU, PINNED = 1, 3  # DLPack's device types for host memory
 
 
 def _is_instance(value: object, module: str, name: str) -> bool:
@@ -21,12 +23,10 @@ def _is_instance(value: object, module: str, name: str) -> bool:
 
 
 def through_dlpack(exporter: Any) -> Any:
-    """A NumPy or CuPy array over the exporter's memory."""
+    """An array over the exporter's memory: NumPy's on the host, and the first device library's elsewhere."""
     if exporter.__dlpack_device__()[0] in (CPU, PINNED):
         return np.from_dlpack(exporter)
-    import cupy
-
-    return cupy.from_dlpack(exporter)
+    return importlib.import_module(LIBRARIES[0].packages[0]).from_dlpack(exporter)
 
 
 class Framework(abc.ABC):
@@ -34,11 +34,11 @@ class Framework(abc.ABC):
 
     @abc.abstractmethod
     def view(self, array: Any) -> Any:
-        """The same values as a NumPy or CuPy array, in the same memory if that can be."""
+        """The same values as a NumPy or device array, sharing memory where possible."""
 
     @abc.abstractmethod
     def adopt(self, array: Any, device: Any) -> Any:
-        """A NumPy or CuPy array as one of this framework's, which may take over its memory."""
+        """Convert a NumPy or device array to this framework's type. The result may take over its memory."""
 
     def lend(self, array: Any) -> Any:
         """A view to compute with: read-only, and a scalar if it has no axes."""

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ..backends import cuda
+from ..backends.selection import running
 from ..driver.request import Request, caller, resolve, where_defined, with_defaults
 from ..errors import refusal
 from ..frontend import prelude
@@ -75,7 +75,7 @@ class Jacobian(Wrapper):
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         if foreign.has_foreign_arrays(args, kwargs):
             return foreign.call_with_foreign_arrays(self, args, kwargs, self._reverse._usage)
-        with cuda.running((args, kwargs), where_defined(self._function)):
+        with running((args, kwargs), where_defined(self._function)):
             return self.call_within(operator.call, args, kwargs)
 
     def call_within(self, run: Run, args: Arguments, kwargs: Keywords) -> Any:

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from ..backends import cuda
+from ..backends.selection import running
 from ..driver.request import Call, Request, refusing_depth
 from ..errors import refusal
 from ..runtime import check_scalar
@@ -35,7 +35,7 @@ def on_tape(
         return _gradient(recording, request, call)
 
     def sweep(cotangent: Any) -> tuple[Any, ...]:
-        with cuda.running(recording.inputs, call.location):
+        with running(recording.inputs, call.location):
             return tuple(recording.pull_back(cotangent).values())
 
     return recording.value, Pullback(sweep, recording.value, run)

@@ -1,8 +1,13 @@
-"""What the pipeline asks of a backend."""
+"""What the pipeline and the taped form ask of a backend."""
 
-from ..errors import Note
+import contextlib
+import operator
+from typing import Any
+
+from ..errors import Location, Note
 from ..frontend.entry import Entry, Lowered
 from ..ir.nodes import Program
+from ..taped.table import Run
 
 
 class Backend:
@@ -13,6 +18,11 @@ class Backend:
 
     def __init__(self, entry: Entry, optimize: bool = True, jit: bool = False) -> None:
         self.entry, self.optimize, self.jit = entry, optimize, jit
+
+    @staticmethod
+    def running(arguments: Any, location: Location) -> contextlib.AbstractContextManager[Run]:
+        """Select the arguments' device, and give the function through which a tape executes each operation."""
+        return contextlib.nullcontext(operator.call)
 
     def deliver_results(self, lowered: Lowered) -> None:
         """Runs once the derivatives have been written, and before any optimisation."""

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from ..runtime import finish_gradient
-from ..runtime.shadows import shares_memory
+from ..runtime.memory import shares_memory
 from ..runtime.structures import leaves
 from ..runtime.tangents import with_zeros
 from .cache import Specialisation, specialisations

@@ -13,13 +13,16 @@ import sys
 from collections.abc import Hashable, Iterable, Iterator, Mapping
 
 from ..objects import callables
+from ..objects.devices import LIBRARIES
 
 # The parts of this package that need nothing of the compiler.
 _COPYABLE = (
     "tangentish_rules",
     "tangentish.runtime",
     "tangentish.objects.arrays",
+    "tangentish.objects.devices",
     "tangentish.objects.registry",
+    *(type(each).__module__ for each in LIBRARIES),
     "tangentish.errors",
     f"{__package__}.checks",
     f"{__package__}.drivers",
@@ -121,6 +124,7 @@ class Bundle:
         """The name under which the bundle has what `from module import name` gives."""
         if module == "builtins":
             return name
+        self._take_device_library(module)
         if not callables.is_ours_by_name(module):
             alias = self.claim(wanted or name, (module, name))
             self.members.add((module, name, alias))
@@ -139,7 +143,15 @@ class Bundle:
         self.modules |= {(module, None)} if alias == package else {(package, alias)}
         if alias != package and module != package:
             self.modules.add((module, self.claim("_" + module.replace(".", "_"), module)))
+        self._take_device_library(module)
         return alias
+
+    def _take_device_library(self, module: str) -> None:
+        """The copied helpers recognise a library's arrays only if the statement that registers it is copied too."""
+        for library in LIBRARIES:
+            home = type(library).__module__
+            if module.partition(".")[0] in library.packages or module.startswith(home):
+                self.resolve(_text_of(home), "LIBRARY", "LIBRARY")
 
     def resolve(self, text: Text, name: str, wanted: str) -> str:
         """The name under which the bundle has a global of the text."""

@@ -5,7 +5,6 @@ None of it is assumed to last. Code is compiled in and checked before every call
 
 import builtins
 import functools
-import importlib
 import operator
 import sys
 import types
@@ -21,8 +20,8 @@ from ..ir.types import Progress, SingletonType
 from ..objects import callables
 from ..objects.arrays import DeviceArray
 from ..objects.callables import MISSING
+from ..objects.devices import DeviceLibrary, defining_library, library_named
 from ..objects.registry import is_python_class
-from ..runtime.cupy_mapping import is_cupys, numpy_counterpart
 from ..templates.registry import rule_for
 from .signatures import TypeSignature, describe, devices_in, is_record, type_of
 from .transforms import Transformed
@@ -79,7 +78,7 @@ class Captures:
     def __init__(self, progress: Progress, arguments: Iterable[TypeSignature] = ()) -> None:
         self.progress = progress
         self.devices = {number for each in arguments for number in devices_in(each)}  # the GPUs that have inputs
-        self.from_cupy: list[Any] = []  # the functions that were read from CuPy, under NumPy's names
+        self.device_functions: list[Any] = []  # those read from a device library, translated to NumPy's
         self.references: dict[Hashable, Reference] = {}
         self.values: dict[Reference, Any] = {}
         self.variables: dict[Var, Reference] = {}  # the data, each passed in as a parameter
@@ -134,12 +133,9 @@ class Captures:
         if type(value) in (str, bool) or (fixed and _is_literal(value)):
             reference.summarise = _literally
             return calls.constant(value)
-        if callable(value) and is_cupys(value):
+        if (library := callable(value) and defining_library(value)) or rule_for(value):
             reference.summarise = (lambda value: (value,)) if callables.unbind(value) else id
-            return self._of_cupy(value)
-        if rule_for(value):
-            reference.summarise = (lambda value: (value,)) if callables.unbind(value) else id
-            return Const(value)
+            return self._as_numpy(value, library) if library else Const(value)
         if type(value) is types.FunctionType:
             reference.summarise = _code_of
             return Const(value, reference)
@@ -165,17 +161,14 @@ class Captures:
         self.devices |= devices_in(describe(value))
         return variable
 
-    def _of_cupy(self, value: Any) -> Any:
-        """A function of CuPy's stands for NumPy's of that name, and which library is in use is known by now."""
-        name = getattr(value, "__name__", "")
-        if name == "get_array_module":
-            libraries = ("numpy", "cupy") if callables.package_of(value) == "cupy" else ("scipy", "cupyx.scipy")
-            return Partial(Const(_given), (Const(importlib.import_module(libraries[bool(self.devices)])),), {})
+    def _as_numpy(self, value: Any, library: DeviceLibrary) -> Any:
+        """Read a device library's function or class as NumPy's. Whether the arrays are on a device is known by now."""
+        if module := library.selected_module(value, bool(self.devices)):
+            return Partial(Const(_given), (Const(module),), {})
         if isinstance(value, type) and issubclass(value, DeviceArray):
             return Const(np.ndarray if self.devices else value)
-        if name != "asnumpy":
-            self.from_cupy.append(numpy_counterpart(value))
-        return Const(numpy_counterpart(value))
+        self.device_functions.append(function := library.as_numpy(value))
+        return Const(function)
 
     def _partial(self, reference: Reference) -> Partial:
         def part(group: str, key: Any, name: str) -> Any:
@@ -233,9 +226,10 @@ class Captures:
             self.guard_binding(owner, name)
             self.member(type(owner), name)
         path = (owner.__name__, "") if isinstance(owner, types.ModuleType) else self.path_of(owner)
-        if path and not _is_literal(value) and (is_cupys(value) or not path[0].startswith("cupy")):
+        library, is_array = defining_library(value), isinstance(value, DeviceArray)
+        if path and not _is_literal(value) and (library or not library_named(path[0])):
             self.paths.setdefault(id(value), (value, path[0], f"{path[1]}.{name}".lstrip(".")))
-        return self._of_cupy(value) if is_cupys(value) and not isinstance(value, DeviceArray) else calls.constant(value)
+        return self._as_numpy(value, library) if library and not is_array else calls.constant(value)
 
     def path_of(self, value: object) -> tuple[str, str] | None:
         """A module, and the dotted name of the value in it."""

@@ -26,7 +26,7 @@ from ..ir.types import (
     scalar,
 )
 from ..objects import callables, classes
-from ..objects.arrays import DeviceArray
+from ..objects.devices import library_of_class
 from ..objects.registry import RECORD, parts_of, per_class, schema_of
 from ..runtime.checks import is_number_class
 
@@ -50,8 +50,8 @@ def describe(value: Any, depth: int = 0, seen: "_Seen | None" = None) -> TypeSig
         return cls
     if _is_looked_into(cls):
         return (seen or _Seen()).describe(value, depth)
-    if isinstance(value, DeviceArray):
-        return np.ndarray, value.dtype, value.ndim, value.device.id
+    if library := library_of_class(cls):
+        return np.ndarray, value.dtype, value.ndim, library.device_number(value)
     return SingletonType(value) if value is None or callable(value) or isinstance(value, types.ModuleType) else cls
 
 

@@ -8,7 +8,7 @@ from ..api.foreign import AtCaller
 from ..api.frameworks import JAX, TORCH, framework_of, is_traced, outside_dynamo, through_dlpack
 from ..errors import Unsupported
 from ..objects.arrays import ARRAY
-from ..runtime.shadows import overlaps_itself
+from ..runtime.memory import overlaps_itself
 
 _KINDS = {"b": 0, "u": 1, "i": 1, "f": 2, "c": 3}  # each can hold those before it
 

@@ -10,7 +10,7 @@ from typing import Any
 
 from ..api.tangents import jvp
 from ..runtime.structures import Path, leaf_at, map_leaves
-from .operation import Arrays, Operation, Slot, Wanted, put_together
+from .operation import Arrays, Operation, Placeholder, Wanted, put_together
 
 
 class _Derived(Operation):
@@ -36,9 +36,9 @@ class Pulled(_Derived):
         chosen, outputs = original.chosen(wanted), len(original.specs or ())
         self.pulled = wanted
         self.paths = [(chosen.index(original.places[each][0]), *original.places[each][1:]) for each in wanted]
-        cotangent = put_together(original.result, [Slot(count + outputs + k) for k in range(outputs)])
+        cotangent = put_together(original.result, [Placeholder(count + outputs + k) for k in range(outputs)])
         super().__init__(original, count, functools.partial(_pull, original.derivative(wanted), self.paths), cotangent)
-        self.result = [Slot(k) for k in range(len(wanted))]
+        self.result = [Placeholder(k) for k in range(len(wanted))]
 
     def run(self, arrays: Arrays) -> list[Any]:
         original = self.original
@@ -55,9 +55,9 @@ class Pushed(_Derived):
 
     def __init__(self, original: Operation, wanted: Wanted, count: int) -> None:
         paths, specs, chosen = original.output_paths(), original.specs or (), original.chosen(wanted)
-        seeds = {place: Slot(count + len(specs) + k) for k, place in enumerate(wanted)}
+        seeds = {place: Placeholder(count + len(specs) + k) for k, place in enumerate(wanted)}
         tangents = tuple(
-            map_leaves(lambda leaf: seeds.get(leaf) if isinstance(leaf, Slot) else None, frame)
+            map_leaves(lambda leaf: seeds.get(leaf) if isinstance(leaf, Placeholder) else None, frame)
             if key in chosen
             else None
             for key, frame in original.arguments.items()

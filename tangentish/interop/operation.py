@@ -23,7 +23,7 @@ class Spec:
     dtype: np.dtype[Any]
 
 
-class Slot(int):
+class Placeholder(int):
     """Stands in a container for the array at this place in the list."""
 
 
@@ -35,13 +35,13 @@ def take_apart(value: Any, is_taken: Callable[[Any], object]) -> tuple[Any, list
         if not is_taken(leaf):
             return leaf
         taken.append(leaf)
-        return Slot(len(taken) - 1)
+        return Placeholder(len(taken) - 1)
 
     return map_leaves(take, value), taken
 
 
 def put_together(frame: Any, arrays: Arrays) -> Any:
-    return map_leaves(lambda leaf: arrays[leaf] if isinstance(leaf, Slot) else leaf, frame)
+    return map_leaves(lambda leaf: arrays[leaf] if isinstance(leaf, Placeholder) else leaf, frame)
 
 
 class Operation:
@@ -49,7 +49,7 @@ class Operation:
 
     def __init__(self, function: Any, arguments: dict[int | str, Any], frames: dict[int | str, Any]) -> None:
         self.function, self.arguments, self.frames = function, arguments, frames
-        self.places = {int(leaf): path for path, leaf in leaves_by_path(frames) if isinstance(leaf, Slot)}
+        self.places = {int(leaf): path for path, leaf in leaves_by_path(frames) if isinstance(leaf, Placeholder)}
         self.location = where_defined(function)
         self.result: Any = None  # with slots for the outputs
         self.specs: list[Spec] | None = None  # of the outputs, from the first run on
@@ -93,7 +93,7 @@ class Operation:
         return [key for key in self.arguments if key in holding]
 
     def output_paths(self) -> list[Path]:
-        return [path for path, leaf in leaves_by_path(self.result) if isinstance(leaf, Slot)]
+        return [path for path, leaf in leaves_by_path(self.result) if isinstance(leaf, Placeholder)]
 
     def derivative(self, wanted: Wanted) -> Derivative:
         chosen = self.chosen(wanted)

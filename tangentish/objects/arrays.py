@@ -1,31 +1,25 @@
-"""What counts as an array: NumPy's, or CuPy's on a GPU. CuPy is never imported before the program has imported it."""
+"""What counts as an array: NumPy's, or that of a device library (`devices.py`)."""
 
-import sys
 import weakref
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .registry import per_class
-
-
-@per_class
-def _is_cupy_array(cls: Any) -> bool:
-    return any((base.__module__, base.__name__) == ("cupy", "ndarray") for base in cls.__mro__)
+from .devices import library_of_class
 
 
 class _ByName(type):
     """Goes by the real class, since asking an object for its `__class__` may run its code."""
 
     def __instancecheck__(cls, value: object) -> bool:
-        return _is_cupy_array(type(value))
+        return library_of_class(type(value)) is not None
 
     def __subclasscheck__(cls, other: type) -> bool:
-        return _is_cupy_array(other)
+        return library_of_class(other) is not None
 
 
 class DeviceArray(metaclass=_ByName):
-    """Stands for `cupy.ndarray` in `isinstance`."""
+    """Matches any device library's array in `isinstance` and `issubclass`."""
 
     if TYPE_CHECKING:
 
@@ -38,13 +32,12 @@ ARRAY: Any = (np.ndarray, DeviceArray)
 _ON_HOST = (np.ndarray, np.generic, bool)
 
 
-def cupy() -> Any:
-    return sys.modules["cupy"]
-
-
-def library_of(*values: object) -> Any:
+def array_module(*values: object) -> Any:
     """The module that makes arrays where these values are."""
-    return cupy() if any(isinstance(value, DeviceArray) for value in values) else np
+    for value in values:
+        if library := library_of_class(type(value)):
+            return library.module
+    return np
 
 
 _boxes: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()

@@ -7,17 +7,9 @@ from .custom_calls import call_checked, check_separate, unshared
 from .discarding import drop_discarded, fill_discarded, guarded_product, share_of_larger
 from .indexing import is_basic_index, last_writes, scatter_add
 from .markers import derivative_order
-from .object_snapshot import recall, remember
-from .shadows import (
-    add_items,
-    buffers_in,
-    clear,
-    copy_with_strides,
-    shadow_like,
-    shadow_of_view,
-    shares_memory,
-    snapshot,
-)
+from .memory import copy_with_strides, shares_memory
+from .shadows import add_items, buffers_in, clear, shadow_like, shadow_of_view
+from .snapshots import recall, remember, snapshot
 from .structures import copy_of, finish_gradient, with_fields
 from .tangents import detached, finish_tangent, fit_tangent, laid_out_like, stop_gradient, tangent_like, zero_tangent
 

@@ -6,7 +6,8 @@ from typing import Any
 
 from ..objects.arrays import ARRAY
 from ..objects.registry import schema_of
-from .shadows import allocation, copy_with_strides, root_of, shadow_of_view
+from .memory import allocation, copy_with_strides, root_of
+from .shadows import shadow_of_view
 
 
 def copy_together(values: Any) -> Any:

@@ -1,6 +1,7 @@
 """Refusals that only a value can trigger."""
 
 import re
+import types
 from typing import Any, NoReturn
 
 import numpy as np
@@ -8,7 +9,7 @@ import numpy as np
 from ..errors import Location, refusal
 from ..objects.arrays import DeviceArray
 from ..objects.registry import is_python_class, per_class
-from .transfers import has_device_array, to_device
+from .transfers import library_in
 
 NUMBERS = (float, int, complex, np.number, np.bool_)
 ARRAYS = (np.ndarray, np.memmap)
@@ -41,9 +42,10 @@ def is_discrete(result: Any) -> bool:
     """Whether a result is of a kind that has no slope: text, truth values or integers, alone or in arrays."""
     if isinstance(result, list | tuple):
         return all(map(is_discrete, result))
+    if result is None or result is NotImplemented or isinstance(result, int | str | np.dtype | type | types.ModuleType):
+        return True
     dtype = getattr(result, "dtype", None) or getattr(getattr(result, "values", None), "dtype", None)
-    is_plain = result is None or result is NotImplemented or isinstance(result, int | str | np.dtype | type)
-    return is_plain or getattr(dtype, "kind", "f") in "biuU"
+    return getattr(dtype, "kind", "f") in "biuU"
 
 
 def check_discrete(result: Any, operands: tuple[Any, ...], file: str, line: int) -> Any:
@@ -57,7 +59,7 @@ def check_discrete(result: Any, operands: tuple[Any, ...], file: str, line: int)
 def check_numeric(value: Any, file: str, line: int) -> Any:
     """A value of a type unknown at compile time, as an operand beside a differentiated one."""
     if isinstance(value, list | tuple | range):
-        value = to_device(value) if has_device_array(value) else np.asarray(value)
+        value = library.upload(value) if (library := library_in(value)) else np.asarray(value)
     if not is_numeric(value):
         raise refusal(
             Location(file, line),

@@ -7,7 +7,7 @@ import numpy as np
 
 from ..errors import Unsupported
 from ..objects.arrays import ARRAY
-from .shadows import share_entries, shares_memory
+from .memory import has_same_entries, share_entries, shares_memory
 from .structures import leaves, map_leaves
 from .tangents import laid_out_like
 
@@ -31,10 +31,6 @@ def call_checked(operation: Callable[..., Any], watched: Any, /, *args: Any, **k
             'Declare writes="name" in the rule, or let the operation work on a copy.',
         )
     return result
-
-
-def has_same_entries(array: Any, copy: Any) -> bool:
-    return array.shape == copy.shape and not np.any((array != copy) & ((array == array) | (copy == copy)))
 
 
 def unshared(result: Any) -> Any:

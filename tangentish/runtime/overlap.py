@@ -9,7 +9,7 @@ import numpy as np
 
 from ..objects.arrays import ARRAY
 from ..objects.registry import schema_of
-from .shadows import address, extent, root_of, share_entries
+from .memory import address, extent, root_of, share_entries
 
 _FEW_VIEWS = 8  # of one allocation: comparing these in pairs beats marking their entries
 

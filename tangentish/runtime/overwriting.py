@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..errors import Location, refusal
-from .shadows import address, copy_with_strides
+from .memory import address, copy_with_strides
 from .structures import is_inexact, leaves
 from .transfers import has_device_array
 

@@ -8,10 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from ..objects.arrays import ARRAY, DeviceArray, cupy
+from ..objects.arrays import ARRAY
+from ..objects.devices import library_of_class
 from ..objects.registry import RECORD, Parts, fields_of, is_structure, part_at, schema_of
 from .broadcasting import cast_like, expand
-from .transfers import beside, device_array
+from .transfers import beside
 
 Path = tuple[Any, ...]  # the keys that lead to a leaf
 
@@ -100,30 +101,13 @@ def finish_gradient(argument: Any, adjoint: Any) -> Any:
     return map_leaves(_finish_leaf, argument, adjoint)
 
 
-def delivered(derivative: Any, value: Any) -> Any:
-    """The derivative with each leaf on the device of the value's."""
-
-    def deliver(leaf: Any, like: Any) -> Any:
-        if isinstance(like, DeviceArray):
-            return device_array(leaf)
-        return _finish_leaf(like, leaf) if isinstance(leaf, DeviceArray) else leaf
-
-    return map_leaves(deliver, derivative, value)
-
-
 def _finish_leaf(leaf: Any, adjoint: Any) -> Any:
     if not is_inexact(leaf):
         return None
     adjoint = 0.0 if adjoint is None else adjoint
-    if not isinstance(leaf, _LEAVES) and isinstance(leaf, DeviceArray):
-        return _finish_on_device(leaf, adjoint)
+    if not isinstance(leaf, _LEAVES) and (library := library_of_class(type(leaf))):
+        return library.filled_like(leaf, adjoint)
     adjoint = cast_like(beside(adjoint, leaf), np.result_type(leaf))
     if isinstance(leaf, np.ndarray):
         return np.array(expand(adjoint, leaf.shape))
     return type(leaf)(adjoint)
-
-
-def _finish_on_device(leaf: Any, adjoint: Any) -> Any:
-    with leaf.device:
-        adjoint = device_array(adjoint)
-        return cupy().full(leaf.shape, adjoint if leaf.dtype.kind == "c" else adjoint.real, leaf.dtype)

@@ -5,18 +5,18 @@ from typing import Any
 import numpy as np
 
 from ..errors import Location, refusal
-from ..objects.arrays import ARRAY, DeviceArray, library_of
+from ..objects.arrays import ARRAY, DeviceArray, array_module
 from ..objects.registry import RECORD, as_plain, part_at, parts_of, schema_of
 from .broadcasting import adjoint_dtype, cast_like, expand
 from .checks import is_numeric
-from .shadows import overlaps_itself, zeros_with_strides
+from .memory import overlaps_itself, zeros_with_strides
 from .structures import children, finish_gradient, is_inexact, map_leaves
 from .transfers import beside
 
 
 def laid_out_like(tangent: Any, value: Any) -> Any:
     """A copy of the tangent, of which `reshape` and the like give a view exactly when they do of the value."""
-    library, dtype = library_of(tangent, value), adjoint_dtype(value)
+    library, dtype = array_module(tangent, value), adjoint_dtype(value)
     if library is np and not isinstance(value, np.ndarray):
         return cast_like(tangent, dtype)[()]
     if isinstance(value, ARRAY) and is_inexact(value) and not overlaps_itself(value):

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..errors import Unsupported
-from ..objects.arrays import ARRAY
+from ..objects.arrays import ARRAY, DeviceArray
 from ..objects.callables import MISSING, class_attribute
 from ..objects.registry import fields_of
 from ..runtime.checks import NUMBERS
@@ -50,9 +50,8 @@ def look_up(tape: TapeContext, owner: Any, name: str) -> Any:
     """`object.__getattribute__`, or that of a class, a module or `super()`."""
     cls = type(owner)
     member = class_attribute(cls, name)
-    if isinstance(owner, (ARRAY, NUMBERS)) and not (
-        cls is not np.ndarray and _is_computed(member) and not _on_gpu(owner)
-    ):
+    is_number = isinstance(owner, (np.ndarray, NUMBERS)) and (cls is np.ndarray or not _is_computed(member))
+    if is_number or isinstance(owner, DeviceArray):
         return _of_number(tape, owner, name)
     if cls is super:
         return _of_super(tape, owner, name)
@@ -62,10 +61,6 @@ def look_up(tape: TapeContext, owner: Any, name: str) -> Any:
     if getter := method_of(own, "__get__"):
         return tape.call(getter, own, None, owner)
     return tape.escapes.attribute_read(owner, _compiled(cls, getattr, "__getattribute__", "__getattr__")(owner, name))
-
-
-def _on_gpu(owner: Any) -> bool:
-    return isinstance(owner, ARRAY) and not isinstance(owner, np.ndarray)
 
 
 def _of_number(tape: TapeContext, owner: Any, name: str) -> Any:

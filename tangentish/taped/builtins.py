@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from ..errors import Unsupported
-from ..objects.arrays import DeviceArray, is_array
+from ..objects.arrays import is_array
+from ..objects.devices import library_of_class
 from ..objects.registry import is_python_class
-from ..runtime.device import with_positions
 from ..runtime.markers import insert_grad_of
 from ..semantics import operators
 from ..semantics.calls import Callee, reads_locals
@@ -76,8 +76,8 @@ def _operator(tape: TapeContext, function: Any, args: tuple[Any, ...], kwargs: d
         if is_array(args[0]):
             return operations.update_in_place(tape, function, *args)
         return tape.dispatch(operators.OUT_OF_PLACE[function], args, kwargs)
-    if function in (operator.getitem, operator.setitem) and isinstance(args[0], DeviceArray):
-        return operations.apply(tape, function, rule_for(function), with_positions(*args), kwargs)  # type: ignore[arg-type]
+    if function in (operator.getitem, operator.setitem) and (library := library_of_class(type(args[0]))):
+        return operations.apply(tape, function, rule_for(function), library.subscript_operands(*args), kwargs)  # type: ignore[arg-type]
     return ORDINARY
 
 

@@ -11,7 +11,7 @@ import numpy as np
 from ..errors import Location, TangentishError, Unsupported
 from ..objects import callables
 from ..objects.arrays import ARRAY
-from ..runtime.shadows import root_of, share_entries
+from ..runtime.memory import root_of, share_entries
 from .anomalies import Moment
 from .caches import Caches
 from .escapes import Escapes

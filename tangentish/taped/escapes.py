@@ -24,7 +24,7 @@ from ..errors import Unsupported
 from ..objects import callables, classes
 from ..objects.arrays import ARRAY
 from ..objects.registry import is_python_class, schema_of
-from ..runtime.custom_calls import has_same_entries
+from ..runtime.memory import has_same_entries
 from ..runtime.structures import is_inexact
 from ..syntax.footprints import assigned_by, footprint
 from ..syntax.reachability import in_program, names_in, variables_of

@@ -32,7 +32,7 @@ class ForwardTape(Tape):
         overwrites = not rule.linear and (rule.writes or any(name.startswith("overwrite") for name in arguments))
         before = {name: self.run(snapshot, value) for name, value in arguments.items()} if overwrites else arguments
         result, is_view = self.execute(application, moment)
-        if not is_view and (rule.writes or self.places(result)):
+        if not is_view and (rule.writes or self.refs(result)):
             self.overwritten = moment if application.function is with_scratch else self.overwritten
             self.follow(application, before, result, moment)
         return result
@@ -40,7 +40,7 @@ class ForwardTape(Tape):
     def follow(self, application: Application, before: dict[str, Any], result: Any, moment: Moment) -> None:
         """Give an active result its tangent. `before` has the arguments as the operation found them."""
         rule, arguments = application.rule, application.arguments
-        active = frozenset(name for name in rule.operands if self.places(arguments.get(name)))
+        active = frozenset(name for name in rule.operands if self.refs(arguments.get(name)))
         dtype = self.dtype_of(application)
         is_complex = dtype.kind == "c" or any(map(np.iscomplexobj, leaves(result)))
         known = application.named(result) | before
@@ -71,11 +71,11 @@ class ForwardTape(Tape):
             return (
                 type(value)(map(self.tangent_of, value)) if type(value) is tuple else list(map(self.tangent_of, value))
             )
-        if not (place := self.table.place(value)):
+        if not (ref := self.table.ref(value)):
             if not is_numeric(value):  # None, say, or a range in a list of arrays
                 return np.zeros(np.shape(value)) if np.ndim(value) else value
             return zero_tangent(value)[()]
-        found = place.buffer() if isinstance(value, ARRAY) else place.read()
+        found = ref.buffer() if isinstance(value, ARRAY) else ref.read()
         return zero_tangent(value)[()] if found is None else found
 
     def _credit(self, rule: Rule, result: Any, tangent: Any, moment: Moment) -> None:
@@ -84,16 +84,16 @@ class ForwardTape(Tape):
         if isinstance(result, list | tuple):
             for position, part in enumerate(result):
                 self._credit(rule, part, self.run(operator.getitem, tangent, position), moment)
-        elif place := self.table.place(result):
+        elif ref := self.table.ref(result):
             if not rule.elementwise:
                 check_shape(tangent, np.shape(result), rule.describe_tangent(), *moment.location)
             is_boxed = isinstance(tangent, ARRAY) and not isinstance(result, ARRAY)
-            place.add(self.run(operator.getitem, tangent, ()) if is_boxed else tangent, self.run)
+            ref.add(self.run(operator.getitem, tangent, ()) if is_boxed else tangent, self.run)
 
     def seed(self, value: Any, tangent: Any) -> None:
         def plant(leaf: Any, part: Any) -> None:
-            if part is not None and (place := self.table.place(leaf)):
-                place.add(part, self.run)
+            if part is not None and (ref := self.table.ref(leaf)):
+                ref.add(part, self.run)
 
         map_leaves(plant, value, tangent)
 

@@ -17,9 +17,9 @@ from ..ir.calls import PLAIN
 from ..limits import MAX_CALLS, deep_stack
 from ..objects import callables
 from ..objects.arrays import ARRAY
+from ..objects.devices import numpy_counterpart
 from ..runtime import derivative_order, snapshot
 from ..runtime.checks import NUMBERS
-from ..runtime.cupy_mapping import numpy_counterpart
 from ..runtime.markers import insert_grad_of
 from ..runtime.structures import is_inexact, leaves, leaves_by_path
 from ..runtime.transfers import NoDeviceForm

@@ -55,7 +55,7 @@ class Kinks:
 
     def _follow_roots(self, application: Application, again: Again, result: Any, moment: Moment) -> Any:
         rule, arguments = application.rule, application.arguments
-        moving = [name for name in rule.differentiable_operands if self.sizes.places(arguments.get(name))]
+        moving = [name for name in rule.differentiable_operands if self.sizes.refs(arguments.get(name))]
         power = kinks.degree(application.function, rule, moving, [None, *arguments.values()][-1])
         order = self.order
         if power > 1 and order == 2 and not self._has_root(arguments, moving):
@@ -144,8 +144,8 @@ def _push(
 ) -> None:
     """`before` has copies of whatever may have changed since the operation ran."""
     rule, arguments = application.rule, application.arguments
-    is_view = bool(rule.view and follower.places(result))
-    if not is_view and any(follower.places(arguments.get(name)) for name in rule.differentiable_operands):
+    is_view = bool(rule.view and follower.refs(result))
+    if not is_view and any(follower.refs(arguments.get(name)) for name in rule.differentiable_operands):
         _activate(follower.table, arguments[rule.writes] if rule.writes else result)
         repeated = dataclasses.replace(application, call_with=lambda given: again(follower.run, {**before, **given}))
         follower.follow(repeated, before, result, moment)

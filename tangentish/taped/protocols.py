@@ -11,7 +11,7 @@ import numpy as np
 from ..errors import Unsupported
 from ..ir.dtypes import as_ufunc
 from ..objects import callables, classes
-from ..objects.arrays import ARRAY
+from ..objects.arrays import ARRAY, DeviceArray
 from ..objects.callables import MISSING, class_attribute
 from ..objects.registry import is_python_class
 from ..runtime.checks import NUMBERS, is_number_class, is_numeric, kind_of
@@ -141,7 +141,7 @@ def query(tape: TapeContext, function: Function, args: tuple[Any, ...]) -> Any:
 
     def users_method(owner: object, name: str) -> Any:
         method = method_of(owner, name)
-        if type(method) is not types.FunctionType or classes.is_generated(method):
+        if type(method) is not types.FunctionType or classes.is_generated(method) or isinstance(owner, DeviceArray):
             return None
         is_mixin = method.__globals__ is vars(np.lib.mixins)  # which hands on to the user's `__array_ufunc__`
         return method if is_mixin or not callables.is_library(method) else None

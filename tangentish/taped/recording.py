@@ -6,15 +6,15 @@ from typing import Any
 from ..errors import Location, Unsupported
 from ..objects.arrays import ARRAY, boxed
 from ..runtime import copy_of, copy_with_strides, finish_gradient, finish_tangent, snapshot
+from ..runtime.memory import root_of
 from ..runtime.overlap import shared_views
 from ..runtime.overwriting import check_no_scratch
-from ..runtime.shadows import root_of
 from ..runtime.structures import children, is_inexact, map_leaves
 from .anomalies import Watch, is_watched
 from .context import StaticCall
 from .forward import ForwardTape
 from .interpreter import Interpreter
-from .table import Place, Run
+from .table import AdjointRef, Run
 from .tape import Tape
 
 _SHARED = Unsupported(
@@ -82,11 +82,11 @@ class Recording:
 
     def pull_back(self, cotangent: Any) -> dict[Any, Any]:
         table = self.interpreter.table
-        seeds: list[tuple[Place, Any]] = []
+        seeds: list[tuple[AdjointRef, Any]] = []
 
         def plant(leaf: Any, seed: Any) -> None:
-            if seed is not None and (place := table.place(leaf)):
-                seeds.append((place, seed))
+            if seed is not None and (ref := table.ref(leaf)):
+                seeds.append((ref, seed))
 
         map_leaves(plant, self.outputs, cotangent)
         self.interpreter.tape.sweep(seeds)

@@ -10,9 +10,10 @@ from typing import Any
 
 import numpy as np
 
-from ..objects.arrays import ARRAY, library_of
+from ..objects.arrays import ARRAY, array_module
 from ..runtime.broadcasting import cast_like
-from ..runtime.shadows import allocation, overlaps_itself, root_of, shadow_of_view, zeros_with_strides
+from ..runtime.memory import allocation, overlaps_itself, root_of, zeros_with_strides
+from ..runtime.shadows import shadow_of_view
 from ..runtime.structures import is_inexact
 from ..syntax.reachability import reachable
 
@@ -29,7 +30,7 @@ class AdjointSlot:
 
 
 @dataclass(frozen=True, slots=True)
-class Place:
+class AdjointRef:
     """A scalar, or the part of an allocation that an array covers."""
 
     slot: AdjointSlot
@@ -80,7 +81,7 @@ def _as_line(view: Any) -> tuple[Any, Any]:
     cells = sum(grid * step for grid, step in zip(np.indices(view.shape), steps, strict=True))
     cells = cells - np.min(cells, initial=0)
     length = int(np.max(cells, initial=0)) + 1
-    return library_of(view).lib.stride_tricks.as_strided(forwards, (length,), (view.itemsize,)), cells
+    return array_module(view).lib.stride_tricks.as_strided(forwards, (length,), (view.itemsize,)), cells
 
 
 class Table:
@@ -93,9 +94,9 @@ class Table:
             return self.slots.get(id(root_of(value))) if is_inexact(value) else None
         return self.slots.get(id(value))
 
-    def place(self, value: Any) -> Place | None:
+    def ref(self, value: Any) -> AdjointRef | None:
         slot = self.slot(value)
-        return Place(slot, value) if slot else None
+        return AdjointRef(slot, value) if slot else None
 
     def activate(self, value: Any) -> None:
         if id(storage := storage_of(value)) not in self.slots:

@@ -14,8 +14,8 @@ from ..objects.callables import display_name
 from ..runtime import check_shape, copy_of, finish_gradient, finish_tangent, shares_memory, snapshot, unbroadcast
 from ..runtime.broadcasting import cast_like
 from ..runtime.checks import is_numeric, kind_of
-from ..runtime.object_snapshot import Remembered, has_changed, recall, remember
-from ..runtime.shadows import overlaps_itself, root_of
+from ..runtime.memory import overlaps_itself, root_of
+from ..runtime.snapshots import Remembered, has_changed, recall, remember
 from ..runtime.structures import is_inexact, leaves, map_leaves
 from ..runtime.transfers import to_host
 from ..syntax.footprints import Footprint, footprint
@@ -24,10 +24,10 @@ from ..templates.pullback import Pullback, pullback
 from ..templates.registry import rule_for
 from ..templates.rule import Rule, changed_since
 from .anomalies import Moment, Watch
-from .table import Place, Run, Table
+from .table import AdjointRef, Run, Table
 
-# A place, None for a constant, or a list of these for a sequence.
-Places = Place | list[Any] | None
+# A reference, None for a constant, or a list of these for a sequence.
+AdjointRefs = AdjointRef | list[Any] | None
 
 # A constant this large is compared with its last snapshot before it is copied again.
 _WORTH_SHARING = 1024
@@ -58,8 +58,8 @@ class OperationEntry:
     application: Application
     pullback: Pullback
     inputs: list[Any]
-    operands: Mapping[str, Places]
-    result: Places
+    operands: Mapping[str, AdjointRefs]
+    result: AdjointRefs
     value: Any  # the result itself, of which only the shape is read
     moment: Moment
     found: Mapping[str, Remembered]  # what a user's template had in its globals and closure
@@ -97,18 +97,18 @@ class Tape:
             self.footprints[key] = footprint([function, *arguments])
         return self.footprints[key]
 
-    def places(self, value: Any) -> Places:
+    def refs(self, value: Any) -> AdjointRefs:
         if isinstance(value, list | tuple):
-            places = [self.places(item) for item in value]
-            return places if any(places) else None
-        return self.table.place(value)
+            refs = [self.refs(item) for item in value]
+            return refs if any(refs) else None
+        return self.table.ref(value)
 
     def record(self, application: Application, moment: Moment) -> Any:
         """Execute an operation, and remember how to reverse it."""
         rule, arguments = application.rule, application.arguments
         if rule.writes:
             self.table.activate(arguments[rule.writes])
-        operands = {name: places for name in rule.operands if (places := self.places(arguments.get(name)))}
+        operands = {name: refs for name in rule.operands if (refs := self.refs(arguments.get(name)))}
         dtype = self.dtype_of(application)
         function = pullback(rule, frozenset(operands), True, dtype.kind == "c")
         objects = _objects_read(application, function) if rule.has_users_formula else ()
@@ -127,10 +127,10 @@ class Tape:
             function = pullback(rule, frozenset(operands), True, True)
         if rule.result in function.inputs:
             values[rule.result] = self.keep(result, rule.result, function, dtype)
-        places = operands[rule.writes] if rule.writes else self.places(result)
-        if places:
+        refs = operands[rule.writes] if rule.writes else self.refs(result)
+        if refs:
             inputs = [self.promoted(application, name, values[name], result) for name in function.inputs]
-            self.entries.append(OperationEntry(application, function, inputs, operands, places, result, moment, found))
+            self.entries.append(OperationEntry(application, function, inputs, operands, refs, result, moment, found))
         return result
 
     def execute(self, application: Application, moment: Moment) -> tuple[Any, bool]:
@@ -224,15 +224,13 @@ class Tape:
 
     def have_same_slopes(self, pairs: Sequence[Sequence[Any]], inputs: Any) -> bool:
         """Whether the two values of each pair have the same derivative in the inputs."""
-        weights = [np.random.default_rng(place).uniform(1, 2, np.shape(pair[0])) for place, pair in enumerate(pairs)]
+        weights = [np.random.default_rng(seed).uniform(1, 2, np.shape(pair[0])) for seed, pair in enumerate(pairs)]
         one, other = (self.slopes(list(side), weights, inputs) for side in zip(*pairs, strict=True))
         scale = max((float(np.max(np.abs(each), initial=0)) for each in one), default=0.0)
         return all(np.allclose(*pair, 0, 1e-5 * scale, equal_nan=True) for pair in zip(one, other, strict=True))
 
     def slopes(self, values: list[Any], weights: list[Any], inputs: Any) -> list[Any]:
-        seeds = [
-            (place, weight) for each, weight in zip(values, weights, strict=True) if (place := self.table.place(each))
-        ]
+        seeds = [(ref, weight) for each, weight in zip(values, weights, strict=True) if (ref := self.table.ref(each))]
         self.sweep(seeds, with_insertions=False)
         return [
             to_host(each)
@@ -240,12 +238,12 @@ class Tape:
             if each is not None
         ]
 
-    def sweep(self, seeds: list[tuple[Place, Any]], with_insertions: bool = True) -> None:
+    def sweep(self, seeds: list[tuple[AdjointRef, Any]], with_insertions: bool = True) -> None:
         for slot in self.table.slots.values():
             slot.adjoint = None
         with np.errstate(all="ignore"):
-            for place, seed in seeds:
-                place.add(seed, self.run)
+            for ref, seed in seeds:
+                ref.add(seed, self.run)
             for entry in reversed(self.entries):
                 if isinstance(entry, OperationEntry):
                     self.reverse(entry)
@@ -256,10 +254,10 @@ class Tape:
 
     def reverse_inserted(self, entry: InsertedEntry) -> None:
         def replace(leaf: Any, gradient: Any) -> None:
-            if place := self.table.place(leaf):
+            if ref := self.table.ref(leaf):
                 check_shape(gradient, np.shape(leaf), "the gradient that insert_grad_of leaves", *entry.moment.location)
-                place.clear(self.run)
-                place.add(self.run(finish_gradient, leaf, gradient), self.run)
+                ref.clear(self.run)
+                ref.add(self.run(finish_gradient, leaf, gradient), self.run)
 
         gradient = self.run(finish_tangent, entry.subject, map_leaves(self.adjoint_of, entry.subject))
         map_leaves(replace, entry.subject, self.run(entry.body, gradient))
@@ -268,12 +266,12 @@ class Tape:
         cotangent = map_leaves(self.adjoint_of, entry.result)
         if any(part is not None for part in leaves(cotangent)):
             for operand, part in zip(leaves(entry.operands), leaves(entry.pullback(cotangent)), strict=True):
-                if place := self.table.place(operand):
-                    place.add(part, self.run)
+                if ref := self.table.ref(operand):
+                    ref.add(part, self.run)
 
     def adjoint_of(self, value: Any) -> Any:
-        place = self.table.place(value)
-        return place and place.read()
+        ref = self.table.ref(value)
+        return ref and ref.read()
 
     def reverse(self, entry: OperationEntry) -> None:
         seed = _seed(entry)
@@ -284,9 +282,7 @@ class Tape:
                 raise changed_since(name).at(entry.moment.location)
         function, run = entry.pullback, self.run
         targets: list[Any] = [entry.operands[name] for name in function.accumulators]
-        buffers = [
-            place.buffer() if place.is_addressable else np.zeros_like(place.value, order="C") for place in targets
-        ]
+        buffers = [ref.buffer() if ref.is_addressable else np.zeros_like(ref.value, order="C") for ref in targets]
         try:
             inputs = [recall(each) if type(each) is Remembered else each for each in entry.inputs]
             contributions = run(function.function, seed, *inputs, *buffers)
@@ -295,20 +291,20 @@ class Tape:
         if self.watch:  # the built-in rules that accumulate only move entries, and a buffer may be large
             own = () if entry.application.rule.trusted else buffers
             self.watch.check((contributions, own), entry.application.name, entry.moment)
-        for place, buffer in zip(targets, buffers, strict=True):
-            if not place.is_addressable:
-                place.add(run(operator.getitem, buffer, ()), run)
+        for ref, buffer in zip(targets, buffers, strict=True):
+            if not ref.is_addressable:
+                ref.add(run(operator.getitem, buffer, ()), run)
         for name, contribution in zip(function.outputs, contributions, strict=True):
             self.distribute(entry, name, entry.operands[name], contribution)
 
-    def distribute(self, entry: OperationEntry, name: str, places: Places, contribution: Any) -> None:
-        if places is None or contribution is None:
+    def distribute(self, entry: OperationEntry, name: str, refs: AdjointRefs, contribution: Any) -> None:
+        if refs is None or contribution is None:
             return
-        if isinstance(places, list):
-            for position, place in enumerate(places):
-                self.distribute(entry, name, place, place and self.run(operator.getitem, contribution, position))
+        if isinstance(refs, list):
+            for position, ref in enumerate(refs):
+                self.distribute(entry, name, ref, ref and self.run(operator.getitem, contribution, position))
             return
-        rule, shape, found = entry.application.rule, np.shape(places.value), np.shape(contribution)
+        rule, shape, found = entry.application.rule, np.shape(refs.value), np.shape(contribution)
         if rule.elementwise:
             full = np.broadcast_shapes(found, np.shape(entry.value))
             contribution = contribution if found == full else self.run(np.broadcast_to, contribution, full)
@@ -317,7 +313,7 @@ class Tape:
                 contribution = self.run(unbroadcast, contribution, shape)
         elif not rule.reduction:
             check_shape(contribution, shape, rule.describe_output(name), *entry.moment.location)
-        places.add(contribution, self.run)
+        refs.add(contribution, self.run)
 
 
 def _objects_read(application: Application, function: Pullback) -> list[str]:
@@ -327,9 +323,9 @@ def _objects_read(application: Application, function: Pullback) -> list[str]:
 
 def _seed(entry: OperationEntry) -> Any:
     """The adjoint of an entry's result; None if nothing depends on it."""
-    if isinstance(entry.result, Place):
+    if isinstance(entry.result, AdjointRef):
         return entry.result.read()
-    parts = [place and place.read() for place in entry.result or ()]
+    parts = [ref and ref.read() for ref in entry.result or ()]
     if all(part is None for part in parts):
         return None
     return tuple(np.zeros_like(like) if part is None else part for part, like in zip(parts, entry.value, strict=True))

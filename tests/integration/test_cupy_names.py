@@ -9,7 +9,8 @@ import standin
 from standin import arrays, extras, functions, record
 from standin.nvrtc import compile_kernels
 
-from tangentish.runtime.cupy_mapping import cupy_counterpart, numpy_counterpart
+from tangentish.backends.cuda.runtime.counterparts import cupy_counterpart
+from tangentish.objects.devices import numpy_counterpart
 
 
 @pytest.fixture

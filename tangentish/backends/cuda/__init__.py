@@ -2,9 +2,8 @@
 
 import contextlib
 import dataclasses
-import operator
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 from ...errors import Location, Note
@@ -14,21 +13,21 @@ from ...ir import calls, walk
 from ...ir.builder import Builder
 from ...ir.nodes import Aggregate, Block, Const, Op, Program, Value, Var, With
 from ...ir.types import INTERNAL
-from ...objects.arrays import cupy
 from ...optimize.copy_propagation import propagate_copies
 from ...optimize.dead_code import remove_dead_code
 from ...optimize.licm import hoist
-from ...runtime.structures import delivered
+from ...taped.table import Run
 from ..interface import Backend
-from .dispatch import Device, TwoDevices, on_device
+from .dispatch import Dispatcher, TwoDevices, on_device
 from .fusion import fuse
 from .masks import resolve_masks
-from .placement import Placement
-from .places import is_sparse
+from .placement import Placement, cupy_functions
+from .residency import is_sparse
 from .rewriting import Rewriter
+from .runtime.uploads import cupy, delivered
 from .scalars import copy_elements, copy_results, mark_arrays, retype_scalars, tested_for_arrays
 
-__all__ = ["CudaBackend", "on_device", "running"]
+__all__ = ["CudaBackend", "on_device"]
 
 
 class CudaBackend(Backend):
@@ -37,7 +36,19 @@ class CudaBackend(Backend):
 
     @staticmethod
     def is_needed(entry: Entry) -> bool:
-        return bool(entry.captures.devices or entry.captures.from_cupy)
+        return bool(entry.captures.devices or cupy_functions(entry))
+
+    @staticmethod
+    def is_imported() -> bool:
+        return "cupy" in sys.modules
+
+    @staticmethod
+    @contextlib.contextmanager
+    def running(arguments: Any, location: Location) -> Iterator[Run]:
+        numbers = devices_in(describe(arguments))
+        _require_one_device(dict.fromkeys(numbers, "an argument"), location)
+        with cupy().cuda.Device(*numbers) if numbers else contextlib.nullcontext():
+            yield Dispatcher(*numbers).call
 
     def deliver_results(self, lowered: Lowered) -> None:
         _deliver_derivatives(lowered, self.entry)
@@ -97,18 +108,6 @@ def _hoist_host_values(program: Program, placement: Placement) -> bool:
         return bool(is_data) and not placement.may_be_on_device(*op.operands)
 
     return hoist(program, is_host_value, is_wanted=lambda op: True)
-
-
-@contextlib.contextmanager
-def running(arguments: Any, location: Location) -> Iterator[Callable[..., Any]]:
-    """For the taped form: makes the arguments' device the current one, and gives the function that runs operations."""
-    if "cupy" not in sys.modules:
-        yield operator.call
-        return
-    numbers = devices_in(describe(arguments))
-    _require_one_device(dict.fromkeys(numbers, "an argument"), location)
-    with cupy().cuda.Device(*numbers) if numbers else contextlib.nullcontext():
-        yield Device(*numbers).call
 
 
 def _inputs_by_device(entry: Entry) -> dict[int, str]:

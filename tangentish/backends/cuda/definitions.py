@@ -14,8 +14,9 @@ import numpy as np
 
 from ...objects.arrays import is_array
 from ...objects.callables import display_name
-from ...runtime.shadows import layout_of, view_at
-from ...runtime.transfers import NoDeviceForm, assemble, to_host
+from ...runtime.memory import layout_of, view_at
+from ...runtime.transfers import to_host
+from .runtime.uploads import assemble, no_device_form
 
 _DEFINITIONS: dict[str, Callable[..., Any]] = {}  # by dotted name, so that SciPy need not be imported
 
@@ -116,7 +117,7 @@ def _reduce(ufunc: Any, a: Any, axis: Any = 0, dtype: Any = None, *, keepdims: b
     if ufunc in _REDUCTIONS:
         return _REDUCTIONS[ufunc](a, axis, keepdims=keepdims, **options)
     if options:
-        raise NoDeviceForm(f"numpy.{ufunc.__name__}.reduce")
+        raise no_device_form(f"numpy.{ufunc.__name__}.reduce")
     axes = tuple(range(a.ndim)) if axis is None else axis if isinstance(axis, tuple) else (axis,)
     for each in axes:
         a = np.take(_accumulate(ufunc, a, each), slice(-1, None).indices(a.shape[each])[:1], each)
@@ -127,7 +128,7 @@ def _accumulate(ufunc: Any, a: Any, axis: int = 0, dtype: Any = None) -> Any:
     if ufunc is np.add or ufunc is np.multiply:
         return (np.cumsum if ufunc is np.add else np.cumprod)(a, axis, dtype)
     if ufunc not in _ASSOCIATIVE:
-        raise NoDeviceForm(f"numpy.{ufunc.__name__}.accumulate")
+        raise no_device_form(f"numpy.{ufunc.__name__}.accumulate")
     result, reach = np.moveaxis(np.array(a, dtype or ufunc(a, a).dtype), axis, 0), 1
     while reach < len(result):  # each round doubles the stretch that an entry covers
         result[reach:] = ufunc(result[:-reach], result[reach:])
@@ -278,7 +279,7 @@ def _take(a: Any, indices: Any, axis: Any = None, out: Any = None, mode: str = "
 @_defines("numpy.histogram_bin_edges")
 def _bin_edges(a: Any, bins: Any = 10, range: Any = None, weights: Any = None) -> Any:
     if isinstance(bins, str):
-        raise NoDeviceForm("numpy.histogram_bin_edges")
+        raise no_device_form("numpy.histogram_bin_edges")
     return np.histogram(a, bins, range)[1]
 
 
@@ -303,7 +304,7 @@ def _windows(x: Any, window_shape: Any, axis: Any = None, **options: Any) -> Any
 def _distances(XA: Any, XB: Any, metric: Any = "euclidean") -> Any:
     gaps = np.abs(np.asarray(XA, float)[:, None] - np.asarray(XB, float))
     if metric not in ("euclidean", "sqeuclidean"):
-        raise NoDeviceForm(f"the metric {metric}")
+        raise no_device_form(f"the metric {metric}")
     return np.sum(gaps * gaps, -1) ** (0.5 if metric == "euclidean" else 1)
 
 

@@ -9,8 +9,9 @@ import numpy as np
 from ... import runtime
 from ...ir.nodes import Attribute, Method
 from ...objects import arrays
-from ...runtime import checks, device, device_discarding, indexing, shadows, structures, transfers
+from ...runtime import checks, indexing, memory, structures, transfers
 from ...semantics import operators
+from .runtime import discarding, helpers, uploads
 
 
 class Role(enum.Enum):
@@ -76,7 +77,7 @@ QUERIES = (
     *(len, type, id, hasattr, callable, isinstance, operator.is_, operator.is_not),
     *(np.isscalar, np.shape, np.ndim, np.size, np.iscomplexobj, np.isrealobj),
     *map(Attribute, ("shape", "ndim", "size", "dtype", "strides", "flags", "itemsize", "nbytes", "device")),
-    *(runtime.adjoint_dtype, runtime.shares_memory, shadows.overlaps_itself, structures.is_inexact, checks.is_numeric),
+    *(runtime.adjoint_dtype, runtime.shares_memory, memory.overlaps_itself, structures.is_inexact, checks.is_numeric),
     *(arrays.may_have_any, arrays.is_array),
 )
 DTYPE_QUERIES = (np.result_type, np.can_cast, np.common_type)  # NumPy's do not take both kinds of array at once
@@ -90,21 +91,21 @@ OPERATORS += (operator.lt, operator.le, operator.gt, operator.ge, operator.eq, o
 
 # What runs in place of a function, and what it wants of the first arguments.
 SUBSTITUTES: dict[Any, tuple[Any, tuple[Role, ...]]] = {
-    operator.getitem: (device.load, (ARRAY, INDEX)),
-    operator.setitem: (device.store, (ARRAY, INDEX, OPERAND)),
-    indexing.add_in_place: (device.add_in_place, (ARRAY, INDEX, OPERAND)),
-    indexing.subtract_in_place: (device.subtract_in_place, (ARRAY, INDEX, OPERAND)),
-    runtime.scatter_add: (device.scatter_add, (ARRAY, INDEX, OPERAND)),
-    np.add.at: (device.scatter_add, (ARRAY, INDEX, OPERAND)),
-    runtime.last_writes: (device.last_writes, (HOST, INDEX)),
-    runtime.is_basic_index: (device.is_basic_index, (AS_IS,)),
-    runtime.unbroadcast: (device.unbroadcast, (ARRAY, HOST)),
-    runtime.expand: (device.expand, (OPERAND, HOST)),
-    runtime.cast_like: (device.cast_like, (ARRAY, HOST)),
-    runtime.drop_discarded: (device_discarding.drop_discarded, (ARRAY, OPERAND)),
-    runtime.share_of_larger: (device_discarding.share_of_larger, (OPERAND, OPERAND, OPERAND)),
-    runtime.shadow_like: (device.shadow_like, (AS_IS,)),
-    np.array: (transfers.assemble, (AS_IS, HOST)),
+    operator.getitem: (helpers.load, (ARRAY, INDEX)),
+    operator.setitem: (helpers.store, (ARRAY, INDEX, OPERAND)),
+    indexing.add_in_place: (helpers.add_in_place, (ARRAY, INDEX, OPERAND)),
+    indexing.subtract_in_place: (helpers.subtract_in_place, (ARRAY, INDEX, OPERAND)),
+    runtime.scatter_add: (helpers.scatter_add, (ARRAY, INDEX, OPERAND)),
+    np.add.at: (helpers.scatter_add, (ARRAY, INDEX, OPERAND)),
+    runtime.last_writes: (helpers.last_writes, (HOST, INDEX)),
+    runtime.is_basic_index: (helpers.is_basic_index, (AS_IS,)),
+    runtime.unbroadcast: (helpers.unbroadcast, (ARRAY, HOST)),
+    runtime.expand: (helpers.expand, (OPERAND, HOST)),
+    runtime.cast_like: (helpers.cast_like, (ARRAY, HOST)),
+    runtime.drop_discarded: (discarding.drop_discarded, (ARRAY, OPERAND)),
+    runtime.share_of_larger: (discarding.share_of_larger, (OPERAND, OPERAND, OPERAND)),
+    runtime.shadow_like: (helpers.shadow_like, (AS_IS,)),
+    np.array: (uploads.assemble, (AS_IS, HOST)),
 }
 # These helpers take arrays from either library as they are.
 LIKE_THEIR_FIRST = (
@@ -112,11 +113,11 @@ LIKE_THEIR_FIRST = (
     *(runtime.check_numeric, runtime.check_scalar, runtime.check_shape),
     *(runtime.zero_tangent, runtime.finish_tangent, runtime.detached),
 )
-LIKE_THEIR_SECOND = (runtime.fit_tangent, structures.delivered)
+LIKE_THEIR_SECOND = (runtime.fit_tangent, uploads.delivered)
 LIKE_EITHER = (runtime.laid_out_like, runtime.tangent_like)
 NEUTRAL = (
     *(*LIKE_THEIR_FIRST, *LIKE_THEIR_SECOND, *LIKE_EITHER),
     *(runtime.rebuild, runtime.shadow_of_view, runtime.add_items, runtime.buffers_in, runtime.clear),
-    *(transfers.to_device, transfers.device_array, transfers.to_host, transfers.assemble, device.true_positions),
-    *(shadows.layout_of, shadows.view_at, shadows.address),
+    *(uploads.to_device, uploads.device_array, transfers.to_host, uploads.assemble, helpers.true_positions),
+    *(memory.layout_of, memory.view_at, memory.address),
 )

@@ -18,10 +18,9 @@ from ...ir.inference import MAKE_BOXES
 from ...ir.nodes import Attribute, Method
 from ...objects import callables
 from ...objects.arrays import DeviceArray, boxed, is_array
-from ...runtime import device_discarding, transfers
-from ...runtime.cupy_mapping import is_cupys, numpy_counterpart
-from ...runtime.shadows import root_of
-from ...runtime.transfers import NoDeviceForm, has_device_array, to_host
+from ...objects.devices import defining_library, numpy_counterpart
+from ...runtime.memory import root_of
+from ...runtime.transfers import has_device_array, to_host
 from ...semantics import operators, options
 from ...taped.hooks import Hooks
 from ...taped.instrument import instrument
@@ -30,14 +29,15 @@ from ...templates.rule import Rule
 from . import differences
 from .definitions import definition_of
 from .differences import Role
+from .runtime import discarding, uploads
 from .spelling import Spelling, package_behind, respell
 
 CONVERSIONS: dict[Role, Callable[[Any], Any]] = {
     Role.HOST: to_host,
-    Role.OPERAND: transfers.to_device,
-    Role.ARRAY: transfers.device_array,
-    Role.ARRAYS: transfers.device_arrays,
-    Role.INDEX: transfers.device_index,
+    Role.OPERAND: uploads.to_device,
+    Role.ARRAY: uploads.device_array,
+    Role.ARRAYS: uploads.device_arrays,
+    Role.INDEX: uploads.device_index,
 }
 _SUBSCRIPTS = (operator.getitem, operator.setitem, operator.delitem)
 _UNCHANGED = (*differences.QUERIES, *differences.NEUTRAL, *differences.READERS)
@@ -52,15 +52,15 @@ class TwoDevices(Unsupported):
 
 def on_device(function: Any) -> Callable[..., Any]:
     """The function, for arguments on the GPU, on the host or on both."""
-    return lambda *args, **kwargs: Device().call(function, *args, **kwargs)
+    return lambda *args, **kwargs: Dispatcher().call(function, *args, **kwargs)
 
 
-class Device(Hooks):
+class Dispatcher(Hooks):
     """Lasts for one call of a derivative. Once it knows of a GPU, new buffers are made there."""
 
     def __init__(self, number: int | None = None) -> None:
         self.number = number
-        self.uploads: dict[Any, Any] = {}
+        self.sent: dict[Any, Any] = {}
         self.relocated: dict[int, Any] = {}  # by id, the memory on the GPU that a plain call would have on the host
         self.expanding: list[Any] = []  # the functions whose definitions are running
 
@@ -73,14 +73,14 @@ class Device(Hooks):
             function, args = getattr(np.ndarray, function.__name__, bound[0]), (bound[1], *args)
         elif bound and rule_for(bound[0]) and not rule_for(function):
             function, args = bound[0], (bound[1], *args)
-        was_cupys = is_cupys(function) and not isinstance(function, type)
+        was_cupys = bool(defining_library(function)) and not isinstance(function, type)
         function = numpy_counterpart(function)
         is_buffer = self.number is not None and function in differences.MAKE_BUFFERS
         if not (was_cupys or is_buffer or has_device_array((args, *kwargs.values()))):
             return function(*args, **kwargs)
         arrays = _device_arrays((*args, *kwargs.values()))
         is_relocated = not was_cupys and all(id(root_of(each)) in self.relocated for each in arrays)
-        if is_relocated and function is transfers.device_array and arrays:  # a plain call's upload is a copy
+        if is_relocated and function is uploads.device_array and arrays:  # a plain call's upload is a copy
             return arrays[0].copy()
         for number in (each.device.id for each in arrays):
             if self.number not in (None, number):
@@ -97,12 +97,12 @@ class Device(Hooks):
         if function in (np.isscalar, type) and isinstance(args[0], DeviceArray) and not is_array(args[0]):
             return True if function is np.isscalar else args[0].dtype.type
         if function in (np.shape, np.ndim, np.size, np.iscomplexobj):
-            return function(transfers.to_device(args[0]), *args[1:], **kwargs)
+            return function(uploads.to_device(args[0]), *args[1:], **kwargs)
         if function is getattr or function in _UNCHANGED:
             return function(*args, **kwargs)
         if function is runtime.guarded_product and callable(args[0]):
             multiply = "matmul" if args[0] is np.matmul else functools.partial(self.call, args[0])
-            return device_discarding.guarded_product(multiply, *map(self._uploaded, args[1:]), **kwargs)
+            return discarding.guarded_product(multiply, *map(self._uploaded, args[1:]), **kwargs)
         is_operator = function in operators.SPECIAL_METHODS or function in operators.COMPARISONS.values()
         if is_operator and not _is_arithmetic(function, args):
             keys = [to_host(args[1])] if function in _SUBSCRIPTS and isinstance(args[0], list | tuple | range) else []
@@ -130,9 +130,9 @@ class Device(Hooks):
         """Arrays from the host that are equal are sent once."""
         if not isinstance(value, np.ndarray):
             return value
-        if (key := (value.shape, value.dtype, value.tobytes())) not in self.uploads:
-            self.uploads[key] = transfers.to_device(value)
-        return self.uploads[key]
+        if (key := (value.shape, value.dtype, value.tobytes())) not in self.sent:
+            self.sent[key] = uploads.to_device(value)
+        return self.sent[key]
 
     def _without_counterpart(self, function: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
         rule = rule_for(function)
@@ -148,12 +148,12 @@ class Device(Hooks):
         definition = definition_of(function) or (rule.template if rule and rule.composite else None)
         if definition and function not in self.expanding:
             return self._expand(function, definition, args, kwargs)
-        if is_cupys(function) or (rule and not rule.numpy_like):
+        if defining_library(function) or (rule and not rule.numpy_like):
             return function(*map(self._uploaded, args), **kwargs)
         if _is_for_the_host(function, rule):
             return _on_host(function, args, kwargs)
         if package_behind(function) in ("numpy", "scipy"):
-            raise NoDeviceForm(callables.display_name(function))
+            raise uploads.no_device_form(callables.display_name(function))
         return function(*args, **kwargs)
 
     def _expand(self, function: Any, definition: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:

@@ -20,7 +20,7 @@ from ...ir.types import UNKNOWN
 from ...objects.callables import display_name
 from ..python.constants import Subroutine
 from .accumulations import add_out_of_place
-from .kernels import Formula, Kernel, formula, write_kernel
+from .kernels import Formula, KernelSource, formula, write_kernel
 from .placement import Placement
 
 _LONGEST = 200  # operations in one kernel, which keeps its parameters within CUDA's limit
@@ -57,7 +57,7 @@ class _Fuser:
             self.users[var].add(None)
         self.pending: dict[Var, Op] = {}
         self.done: list[Statement] = []
-        self.kernels: dict[Kernel, Subroutine] = {}
+        self.kernels: dict[KernelSource, Subroutine] = {}
 
     def block(self, block: Block, may_carry_on: bool = False) -> None:
         """If it `may_carry_on`, what is still put off at the end may join the next block's kernels."""

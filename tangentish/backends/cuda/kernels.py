@@ -11,10 +11,10 @@ import numpy as np
 from ...ir import dtypes, shapes
 from ...ir.nodes import Const, Op, Value, Var
 from ...ir.types import PYTHON_SCALARS, Numeric
-from ...runtime.device_discarding import DROP_DISCARDED, SHARE_OF_LARGER
 from ...syntax import trees
 from ...syntax.trees import Node
 from ..python.constants import Constants
+from .runtime.discarding import DROP_DISCARDED, SHARE_OF_LARGER
 
 _C_TYPES = {"float32": "float", "float64": "double", "bool": "bool", "int32": "int", "int64": "long long"}
 _SAME_NAME = (
@@ -121,7 +121,7 @@ class _Lines(str):
 
 
 @dataclass(frozen=True)
-class Kernel:
+class KernelSource:
     inputs: str
     outputs: str
     body: tuple[str, ...]
@@ -132,7 +132,7 @@ class Kernel:
         return [trees.assign(trees.store(name), trees.call(constants.from_module("cupy", "ElementwiseKernel"), *texts))]
 
 
-def write_kernel(steps: Sequence[tuple[Var, Formula]], outputs: Sequence[Var]) -> tuple[Kernel, list[Value]]:
+def write_kernel(steps: Sequence[tuple[Var, Formula]], outputs: Sequence[Var]) -> tuple[KernelSource, list[Value]]:
     """The kernel, and its arguments."""
     names: dict[Value, str] = {}
     inputs: dict[Value, str] = {}
@@ -155,4 +155,4 @@ def write_kernel(steps: Sequence[tuple[Var, Formula]], outputs: Sequence[Var]) -
         declaration = "" if target in outputs else f"const {_C_TYPES[each.dtype]} "
         body.append(f"{declaration}{name_of(target)} = {expression};")
     declared = ", ".join(f"{_dtype(var)} {names[var]}" for var in outputs)
-    return Kernel(", ".join(inputs.values()), declared, tuple(body)), list(inputs)
+    return KernelSource(", ".join(inputs.values()), declared, tuple(body)), list(inputs)

@@ -14,7 +14,7 @@ from ...ir.builder import Builder
 from ...ir.nodes import Aggregate, Attribute, Block, If, Loop, Op, Program, Region, Value, Var, key_of, variables_in
 from ...ir.types import INT, Numeric, TupleOf, Type
 from ...runtime import indexing
-from ...runtime.device import true_positions
+from .runtime.helpers import true_positions
 
 _SUBSCRIPTS: tuple[Any, ...] = (operator.getitem, operator.setitem, indexing.add_in_place, indexing.subtract_in_place)
 _SUBSCRIPTS += (runtime.scatter_add, runtime.last_writes, np.add.at)

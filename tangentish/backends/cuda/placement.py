@@ -20,12 +20,11 @@ from ...ir import calls, walk
 from ...ir.nodes import Aggregate, Attribute, Form, Loop, Method, Op, Program, Statement, Value, Var, variables_in
 from ...ir.types import ContainerType, Opaque, TupleOf, is_foreign
 from ...objects import callables
-from ...runtime import transfers
-from ...runtime.cupy_mapping import is_cupys
-from ...runtime.structures import delivered
+from ...objects.devices import defining_library
 from . import differences
 from .differences import Role
-from .places import ANYWHERE, NOWHERE, Place, either_kind, is_sparse, of_input, possible
+from .residency import ANYWHERE, NOWHERE, Residency, either_kind, is_sparse, of_input, possible
+from .runtime import uploads
 from .spelling import Spelling, package_behind, respell
 
 
@@ -36,12 +35,17 @@ class Route(enum.Enum):
     DYNAMIC = enum.auto()  # `on_device` decides when it runs
 
 
+def cupy_functions(entry: Entry) -> list[Any]:
+    """The functions that the program names through CuPy and that compute on the GPU, translated to NumPy's."""
+    return [each for each in entry.captures.device_functions if getattr(each, "__name__", "") != "asnumpy"]
+
+
 class Placement:
     def __init__(self, program: Program, entry: Entry) -> None:
         self.program, self.aliases = program, AliasAnalysis(program)
-        self.from_cupy = entry.captures.from_cupy
-        self.places: collections.defaultdict[Var, Place] = collections.defaultdict(lambda: NOWHERE)
-        self.held: collections.defaultdict[AliasClass, Place] = collections.defaultdict(lambda: NOWHERE)
+        self.from_cupy = cupy_functions(entry)
+        self.places: collections.defaultdict[Var, Residency] = collections.defaultdict(lambda: NOWHERE)
+        self.held: collections.defaultdict[AliasClass, Residency] = collections.defaultdict(lambda: NOWHERE)
         self.moved: set[Op] = set()  # their results are to be on the GPU, though their operands are not
         self.written: set[AliasClass] = set()  # the memory that must be on the GPU, since values from there are in it
         self.seen: dict[Op, object] = {}  # all that its results depend on, when it was last looked at
@@ -52,24 +56,24 @@ class Placement:
         described = [*entry.arguments, *(each for each in entry.arguments if each.is_differentiated)]
         self.inputs |= {var: of_input(each.description) for var, each in zip(given, described, strict=False)}
         # `cupy.asarray` copies an array from the host and no other, which a write can tell. So those must not move.
-        sent = (op.target for op in walk.operations(*program.blocks) if op.function is transfers.device_array)
+        sent = (op.target for op in walk.operations(*program.blocks) if op.function is uploads.device_array)
         self.pinned = {self.aliases.class_of(var) for var in sent if self.aliases.is_written(var)}
         # What may be on the GPU comes first, since it decides what runs there. What may be on the host follows.
-        self.asked = Place.DEVICE
+        self.asked = Residency.DEVICE
         self._spread()
         while self._move_creations():
             self._spread()
         self.asked = ANYWHERE
         self._spread()
 
-    def of(self, value: Value) -> Place:
+    def of(self, value: Value) -> Residency:
         if isinstance(value, Aggregate):
             place = NOWHERE
             for item in value.items:
                 place |= self.of(item)
             return place
         if not isinstance(value, Var):
-            return Place.HOST & possible(value.type)
+            return Residency.HOST & possible(value.type)
         place = self.places[value]
         if not calls.numeric(value) and possible(value.type):
             for alias_class in self.aliases.class_of(value).with_descendants():
@@ -77,11 +81,11 @@ class Placement:
         return place
 
     def may_be_on_device(self, *values: Value) -> bool:
-        return any(self.of(each) & Place.DEVICE for each in values)
+        return any(self.of(each) & Residency.DEVICE for each in values)
 
     def is_surely_on_device(self, value: Value) -> bool:
         return bool(
-            calls.numeric(value) and not value.type.optional and self.of(value) and not self.of(value) & Place.HOST
+            calls.numeric(value) and not value.type.optional and self.of(value) and not self.of(value) & Residency.HOST
         )
 
     def is_uploaded_for(self, chosen: Var, value: Value) -> bool:
@@ -100,7 +104,7 @@ class Placement:
                 return Route.DEVICE
             return (
                 Route.DYNAMIC
-                if is_cupys(function) and op.operands and op.rule and not op.rule.effects
+                if defining_library(function) and op.operands and op.rule and not op.rule.effects
                 else Route.UNCHANGED
             )
         if function in (isinstance, np.isscalar, type) or (
@@ -120,7 +124,7 @@ class Placement:
                 return Route.DYNAMIC if isinstance(first.type, Opaque) else Route.UNCHANGED
         if function in differences.OPERATORS and not all(map(_is_array_like, op.args)):
             return Route.DYNAMIC
-        if any(self.of(each) & Place.HOST_ARRAY for each in op.writes):
+        if any(self.of(each) & Residency.HOST_ARRAY for each in op.writes):
             return Route.DYNAMIC
         if self.spelling(op):
             return Route.DEVICE
@@ -153,7 +157,7 @@ class Placement:
             for var, place in self.inputs.items():
                 self._define(var, place)
             if cotangent := self.program.cotangent:
-                others = NOWHERE if calls.numeric(cotangent) else Place.HOST
+                others = NOWHERE if calls.numeric(cotangent) else Residency.HOST
                 self._define(cotangent, self.of(self.program.forward.results[0]) | others)
             loads = collections.defaultdict(list)
             for alias_class, var in self.aliases.loaded:
@@ -161,12 +165,12 @@ class Placement:
             for statement in self.statements:
                 for var, place in self._results(statement):
                     for alias_class in loads.get(var, ()):
-                        place |= self.held[alias_class] | (Place.HOST_SCALAR if calls.numeric(var) else NOWHERE)
+                        place |= self.held[alias_class] | (Residency.HOST_SCALAR if calls.numeric(var) else NOWHERE)
                     self._define(var, place)
             for var, alias_class in self.aliases.stored:
                 self._hold(alias_class.find(), self.places[var])
 
-    def _results(self, statement: Statement) -> Iterator[tuple[Var, Place]]:
+    def _results(self, statement: Statement) -> Iterator[tuple[Var, Residency]]:
         if isinstance(statement, Op):
             state = *map(self.of, statement.operands), statement in self.moved, len(self.written), self.asked
             if self.seen.get(statement) == state and not statement.move:
@@ -176,46 +180,46 @@ class Placement:
             yield from ((var, self._result(statement, var)) for var in statement.targets)
             return
         if isinstance(statement, Loop) and statement.item and statement.iterable:
-            yield statement.item, either_kind(self.of(statement.iterable)) | Place.HOST
+            yield statement.item, either_kind(self.of(statement.iterable)) | Residency.HOST
         for chosen, value in walk.joins(statement):
             place = self.of(value)
-            yield chosen, place & ~Place.HOST_ARRAY if self.is_uploaded_for(chosen, value) else place
+            yield chosen, place & ~Residency.HOST_ARRAY if self.is_uploaded_for(chosen, value) else place
 
-    def _result(self, op: Op, target: Var) -> Place:
+    def _result(self, op: Op, target: Var) -> Residency:
         function, route, given = op.function, self.route(op), NOWHERE
         for each in op.operands:
             given |= self.of(each)
         if op.move:
             return NOWHERE
-        if not given & Place.DEVICE and not op.rule and is_cupys(function):
+        if not given & Residency.DEVICE and not op.rule and defining_library(function):
             return ANYWHERE
         is_answer = function in _ANSWER_ON_HOST or route is Route.HOST
         if is_answer or getattr(function, "__name__", "") == "asnumpy":
-            return Place.HOST
-        if function in (transfers.to_device, transfers.device_array) or (op.rule and is_cupys(function)):
-            return Place.DEVICE | (given & Place.HOST_SCALAR if function is transfers.to_device else NOWHERE)
+            return Residency.HOST
+        if function in (uploads.to_device, uploads.device_array) or (op.rule and defining_library(function)):
+            return Residency.DEVICE | (given & Residency.HOST_SCALAR if function is uploads.to_device else NOWHERE)
         if function in differences.LIKE_THEIR_SECOND:
             return either_kind(self.of(op.args[1])) if calls.numeric(target) else self.of(op.args[1])
         if function in differences.LIKE_EITHER and any(map(self.is_surely_on_device, op.args)):
-            return Place.DEVICE
-        if not given & Place.DEVICE:
+            return Residency.DEVICE
+        if not given & Residency.DEVICE:
             is_moved = op in self.moved or self._must_be_on_device(op, target)
-            return Place.DEVICE if is_moved else Place.HOST
+            return Residency.DEVICE if is_moved else Residency.HOST
         if route is Route.DEVICE:
             only_scalars = function in differences.OPERATORS and all(
-                self.of(each) & Place.HOST_SCALAR for each in op.args
+                self.of(each) & Residency.HOST_SCALAR for each in op.args
             )
             is_flag = function is runtime.last_writes
-            return Place.DEVICE | (Place.HOST_SCALAR if only_scalars or is_flag else NOWHERE)
+            return Residency.DEVICE | (Residency.HOST_SCALAR if only_scalars or is_flag else NOWHERE)
         if route is Route.DYNAMIC and self._is_elementwise_on_device(op):
-            return Place.DEVICE
+            return Residency.DEVICE
         if route is Route.DYNAMIC or not op.rule:
             return ANYWHERE
         if function is runtime.shadow_of_view:
             return either_kind(self.of(op.args[0]))
         first = self.of(op.args[0]) if function in _LIKE_FIRST or isinstance(function, Form | Attribute) else given
         if calls.numeric(target) and op.args and not calls.numeric(op.args[0]):  # it comes out of a container
-            return first | Place.HOST_SCALAR | (Place.DEVICE_SCALAR if is_foreign(op.args[0].type) else NOWHERE)
+            return first | Residency.HOST_SCALAR | (Residency.DEVICE_SCALAR if is_foreign(op.args[0].type) else NOWHERE)
         return either_kind(first) if calls.numeric(target) else first
 
     def _is_elementwise_on_device(self, op: Op) -> bool:
@@ -224,7 +228,7 @@ class Placement:
         )
 
     def _must_be_on_device(self, op: Op, target: Var) -> bool:
-        if calls.is_scalar(target) or not possible(target.type) & Place.DEVICE or isinstance(op.function, Form):
+        if calls.is_scalar(target) or not possible(target.type) & Residency.DEVICE or isinstance(op.function, Form):
             return False
         if op.function is runtime.shadow_like or (op.function in self.from_cupy and op.rule):
             self.moved.add(op)
@@ -249,7 +253,7 @@ class Placement:
             elif not calls.numeric(var) and not op.move and not op.rule and possible(var.type):
                 self._define(var, ANYWHERE, deeply=True)
 
-    def _define(self, var: Var, place: Place, deeply: bool = False) -> None:
+    def _define(self, var: Var, place: Residency, deeply: bool = False) -> None:
         place &= possible(var.type) & self.asked
         if place & ~self.places[var]:
             self.places[var] |= place
@@ -257,11 +261,11 @@ class Placement:
         if isinstance(var.type, ContainerType | TupleOf) or deeply:
             for alias_class in self.aliases.class_of(var).with_descendants():
                 self._hold(alias_class, place)
-        elif place & Place.DEVICE_ARRAY and calls.numeric(var) and self.aliases.is_written(var):
+        elif place & Residency.DEVICE_ARRAY and calls.numeric(var) and self.aliases.is_written(var):
             self.changed |= self.aliases.class_of(var) not in self.written
             self.written.add(self.aliases.class_of(var))
 
-    def _hold(self, alias_class: AliasClass, place: Place) -> None:
+    def _hold(self, alias_class: AliasClass, place: Residency) -> None:
         self.changed |= bool(place & ~self.held[alias_class])
         self.held[alias_class] |= place
 
@@ -294,10 +298,10 @@ class Placement:
                     use([value], role is not Role.HOST)
             elif op.move:
                 use(op.operands, self.may_be_on_device(*op.operands[:1], *op.targets))
-            elif op.function is delivered:
+            elif op.function is uploads.delivered:
                 use(op.args[:1], self.may_be_on_device(op.args[1]))
             elif not calls.is_measure(op):
-                use(op.operands, route is Route.DYNAMIC or op.function in (transfers.to_device, transfers.device_array))
+                use(op.operands, route is Route.DYNAMIC or op.function in (uploads.to_device, uploads.device_array))
         return len(self.moved) > count
 
 

@@ -31,16 +31,15 @@ from ...ir.nodes import (
 )
 from ...ir.types import ANY_KEY, BOOL, INT, INTERNAL, UNKNOWN, ContainerType, Numeric, Opaque, Type
 from ...objects import callables
-from ...objects.arrays import cupy
 from ...runtime import indexing, transfers
-from ...runtime.structures import delivered
 from ...syntax import trees
 from ...syntax.trees import Node
 from ..python.constants import Constants, Subroutine
 from .differences import Role
 from .dispatch import CONVERSIONS, on_device
 from .placement import Placement, Route
-from .places import Place, is_sparse
+from .residency import Residency, is_sparse
+from .runtime import uploads
 from .spelling import Spelling
 
 _UPDATES = (indexing.add_in_place, indexing.subtract_in_place)
@@ -129,11 +128,11 @@ class Rewriter:
             op.args = (next(filter(None, known), op.args[0]),)
         elif op.move and op.function in (operator.getitem, operator.setitem, operator.delitem, Method("pop")):
             op.args = (op.args[0], *(self._as(each, Role.HOST) for each in op.args[1:2]), *op.args[2:])
-        elif op.function is transfers.device_array and placement.is_surely_on_device(op.args[0]):
+        elif op.function is uploads.device_array and placement.is_surely_on_device(op.args[0]):
             op.function = Form.NAME
-        elif op.function is delivered:
+        elif op.function is uploads.delivered:
             places = placement.of(op.args[0]) | placement.of(op.args[1])
-            if not places & Place.HOST or not places & Place.DEVICE:
+            if not places & Residency.HOST or not places & Residency.DEVICE:
                 op.function, op.args = Form.NAME, op.args[:1]
         if (
             op in placement.moved
@@ -145,14 +144,14 @@ class Rewriter:
 
     def _uploading(self, op: Op) -> list[Op]:
         """It runs on the host, and its results are wanted on the GPU alone."""
-        uploads = []
+        sends = []
         for place, target in enumerate(op.targets):
             if calls.numeric(target):
                 result = Var(target.type, target.shape)
                 op.targets = (*op.targets[:place], result, *op.targets[place + 1 :])
-                function = transfers.to_device if calls.is_array(target) else transfers.device_array
-                uploads.append(Op(function, (result,), op.origin, targets=(target,), rule=calls.PLAIN))
-        return [op, *uploads]
+                function = uploads.to_device if calls.is_array(target) else uploads.device_array
+                sends.append(Op(function, (result,), op.origin, targets=(target,), rule=calls.PLAIN))
+        return [op, *sends]
 
     def _respell(self, op: Op, spelling: Spelling) -> None:
         function, written = op.function, op.writes
@@ -172,7 +171,7 @@ class Rewriter:
         if not calls.is_scalar(value):
             return value
         copy = Var(value.type, ())
-        self.placement.places[copy] = Place.DEVICE_SCALAR
+        self.placement.places[copy] = Residency.DEVICE_SCALAR
         self.frames[-1].done.append(
             Op(Method("copy"), (value,), self.frames[-1].current.origin, {}, (copy,), rule=calls.PLAIN)
         )
@@ -211,15 +210,15 @@ class Rewriter:
     def _needs(self, value: Value, role: Role) -> bool:
         place = self.placement.of(value)
         if role is Role.AS_IS or role is Role.HOST:
-            return role is Role.HOST and bool(place & Place.DEVICE)
+            return role is Role.HOST and bool(place & Residency.DEVICE)
         if calls.numeric(value):
-            is_doubtful = not place or bool(place & Place.HOST_ARRAY)  # nowhere yet, as in a list that stays empty
-            return is_doubtful or (role in (Role.ARRAY, Role.ARRAYS) and bool(place & Place.HOST_SCALAR))
+            is_doubtful = not place or bool(place & Residency.HOST_ARRAY)  # nowhere yet, as in a list that stays empty
+            return is_doubtful or (role in (Role.ARRAY, Role.ARRAYS) and bool(place & Residency.HOST_SCALAR))
         if isinstance(value, Const):
             return False
         if role is Role.INDEX and getattr(value.type, "cls", None) is tuple:
-            return bool(place & (Place.HOST_ARRAY | Place.DEVICE_SCALAR))
-        if role is Role.ARRAYS and isinstance(value, Var) and not place & Place.HOST:
+            return bool(place & (Residency.HOST_ARRAY | Residency.DEVICE_SCALAR))
+        if role is Role.ARRAYS and isinstance(value, Var) and not place & Residency.HOST:
             return False
         return not (isinstance(value.type, Opaque) and value.type.is_inert and value.type.cls not in (range, slice))
 
@@ -239,16 +238,18 @@ class Rewriter:
             return self._converted(value, function, value.type)
         is_host_array = calls.is_array(value) and not value.type.optional and not self._may_be_there(value)
         if is_host_array and not (role is Role.INDEX and value.type.only(np.bool_)):
-            function = cupy().asarray
+            function = uploads.cupy().asarray
             self.captures.paths[id(function)] = function, "cupy", "asarray"
         is_array = role in (Role.OPERAND, Role.ARRAY) and not is_sparse(getattr(value.type, "cls", None))
         like = (as_array(value) if is_array else None) or value
         of = like.type if isinstance(like.type, Numeric) or not isinstance(value, Aggregate) else UNKNOWN
         result = self._converted(value, function, of, like.shape)
         remains = (
-            self.placement.of(value) & Place.HOST_SCALAR if role is Role.OPERAND and calls.numeric(value) else Place(0)
+            self.placement.of(value) & Residency.HOST_SCALAR
+            if role is Role.OPERAND and calls.numeric(value)
+            else Residency(0)
         )
-        self.placement.places[result] = Place.DEVICE | remains
+        self.placement.places[result] = Residency.DEVICE | remains
         return result
 
     def _converted(self, value: Value, function: Callable[..., Any], of: Type, shape: Any = None) -> Var:
@@ -260,7 +261,7 @@ class Rewriter:
         result = Var.of(of, getattr(value, "name", ""), shape)
         args: tuple[Value, ...] = (value,)
         if in_loop and function not in (bool, transfers.to_host) and self._may_come_again(value):
-            function, args = transfers.upload_once, (value, self._sent())
+            function, args = uploads.upload_once, (value, self._sent())
         rule = calls.MAY_ALIAS if self._may_be_there(value) and function is not bool else calls.PLAIN
         frame.done.append(Op(function, args, self.frames[-1].current.origin, targets=(result,), rule=rule))
         frame.defined.add(result)

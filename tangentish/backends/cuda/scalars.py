@@ -17,7 +17,7 @@ from ...ir.types import Numeric
 from ...objects.arrays import boxed
 from ...runtime.transfers import to_host
 from .placement import Placement
-from .places import Place
+from .residency import Residency
 
 
 def copy_elements(program: Program, placement: Placement) -> None:
@@ -59,7 +59,7 @@ def copy_results(program: Program, placement: Placement, origin: Origin) -> None
     def copy(value: Value) -> Value:
         if isinstance(value, Aggregate):
             return value.map(copy)
-        if not isinstance(value, Var) or not placement.of(value) & Place.DEVICE_SCALAR:
+        if not isinstance(value, Var) or not placement.of(value) & Residency.DEVICE_SCALAR:
             return value
         placement.places[kept := value.clone()] = placement.of(value)
         if calls.numeric(value):

@@ -14,11 +14,11 @@ from ... import runtime
 from ...ir import calls
 from ...ir.nodes import Aggregate, Attribute, Const, Method, Var
 from ...objects import callables
-from ...objects.arrays import cupy
-from ...runtime import device_discarding
-from ...runtime.cupy_mapping import Counterpart, cupy_counterpart
 from . import differences
 from .differences import ARRAY, AS_IS, HOST, INDEX, OPERAND, Role
+from .runtime import discarding
+from .runtime.counterparts import Counterpart, cupy_counterpart
+from .runtime.uploads import cupy
 
 _Parameter = inspect.Parameter
 
@@ -43,7 +43,7 @@ def respell(function: Any, args: Sequence[Any], kwargs: Mapping[str, Any], any_r
         return _method(function, args, kwargs)
     if function is runtime.guarded_product and isinstance(_literal(args[0]), str):
         factors = [(each, OPERAND) for each in args[1:]]
-        return Spelling(device_discarding.guarded_product, [(args[0], AS_IS), *factors], {})
+        return Spelling(discarding.guarded_product, [(args[0], AS_IS), *factors], {})
     if function in differences.SUBSTITUTES:
         substitute, roles = differences.SUBSTITUTES[function]
         named = {name: (each, HOST) for name, each in kwargs.items() if name not in differences.IMMATERIAL}

@@ -13,13 +13,18 @@ import numpy as np
 
 from ...ir.nodes import Definition
 from ...objects import callables
+from ...objects.devices import LIBRARIES
 from ...syntax import trees
 from ...syntax.trees import Node
 
 PathFinder = Callable[[object], tuple[str, str] | None]
 
-_ALIASES = {"numpy": "np", "cupy": "cp"}
+_QUALIFIED = ("numba", "math", "operator", "sys")  # like those with an alias, these are imported whole
 _FAMOUS = {math.pi: "pi", math.e: "e", math.inf: "inf"}
+
+
+def _alias(package: str) -> str | None:
+    return {"numpy": "np", **{each.packages[0]: each.alias for each in LIBRARIES}}.get(package)
 
 
 def _is_module_namespace(namespace: dict[str, Any]) -> bool:
@@ -90,11 +95,8 @@ class Constants:
         first, *rest = dotted.split(".")
         if module == "builtins":
             self.names[first] = module, first
-        elif module.partition(".")[0] in ("numpy", "cupy", "numba", "math", "operator", "sys"):
-            first, *rest = f"{module}.{dotted}".split(".")
-            self.modules.add(first)
-            first = _ALIASES.get(first, first)
-            self.names[first] = first
+        elif (package := module.partition(".")[0]) in _QUALIFIED or _alias(package):
+            first, rest = self._import(package), f"{module}.{dotted}".split(".")[1:]
         else:
             first = self.imported.setdefault((module, first), self._claim(first, (module, first)))
         node = trees.load(first)
@@ -104,12 +106,13 @@ class Constants:
 
     def _module(self, name: str) -> Node:
         package, _, last = name.rpartition(".")
-        if package:
-            return self.from_module(package, last)
-        self.modules.add(name)
-        alias = _ALIASES.get(name, name)
-        self.names[alias] = alias
-        return trees.load(alias)
+        return self.from_module(package, last) if package else trees.load(self._import(name))
+
+    def _import(self, package: str) -> str:
+        self.modules.add(package)
+        name = _alias(package) or package
+        self.names[name] = name
+        return name
 
     def _claim(self, name: str, owner: object) -> str:
         name = name if name.isidentifier() else "function"
@@ -120,7 +123,7 @@ class Constants:
         return name
 
     def imports(self) -> list[Node]:
-        statements = [gast.Import([gast.alias(name, _ALIASES.get(name))]) for name in sorted(self.modules)]
+        statements = [gast.Import([gast.alias(name, _alias(name))]) for name in sorted(self.modules)]
         for module in sorted(
             {module for module, _ in self.imported}, key=lambda each: (callables.is_ours_by_name(each), each)
         ):

@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..objects.arrays import DeviceArray
+from ....objects.arrays import DeviceArray
+from ....objects.devices import defining_library
 
 _NAMESPACES = {
     **{
@@ -27,11 +28,6 @@ class Counterpart(NamedTuple):
     name: str
 
 
-def is_cupys(value: object) -> bool:
-    owners = (value, type(value), getattr(value, "__objclass__", None), type(getattr(value, "__self__", None)))
-    return any(str(getattr(each, "__module__", "")).partition(".")[0] in ("cupy", "cupyx") for each in owners)
-
-
 @functools.cache
 def _names(owner: Any) -> dict[int, list[str]]:
     """The names of the functions in a module, or of the methods and attributes of a class, by their ids."""
@@ -45,17 +41,15 @@ def _names(owner: Any) -> dict[int, list[str]]:
     return found
 
 
-def numpy_counterpart(value: Any) -> Any:
+def from_cupy(value: Any) -> Any:
     """What a function or method of CuPy's is in NumPy or SciPy. Anything else is returned as it is."""
-    if "cupy" not in sys.modules:
-        return value
     for cls in ("ndarray", "flatiter"):
         for name in _names(getattr(sys.modules["cupy"], cls)).get(id(value), ()):
             return getattr(getattr(np, cls), name, value)
-    if not is_cupys(value):
+    if not defining_library(value):
         return value
     if isinstance(value, types.MethodType | types.BuiltinMethodType) and not isinstance(value.__self__, DeviceArray):
-        if isinstance(ufunc := numpy_counterpart(value.__self__), np.ufunc):
+        if isinstance(ufunc := from_cupy(value.__self__), np.ufunc):
             return getattr(ufunc, value.__name__)
     for host, device in _NAMESPACES.items():
         for name in _names(sys.modules[device]).get(id(value), ()) if device in sys.modules else ():

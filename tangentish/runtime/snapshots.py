@@ -1,6 +1,7 @@
-"""An object that a user's template reads, as it was when the operation ran.
+"""Snapshots: values as they were when an operation ran, kept for the reverse sweep.
 
-It cannot simply be copied, since it may own a handle or be compared by identity. Only the parts that change are.
+`snapshot` copies arrays and sequences. An object that a user's template reads may own a handle or be compared by
+identity, so `remember` records its state, and `recall` rebuilds only the parts that have changed since.
 """
 
 import functools
@@ -13,8 +14,18 @@ import numpy as np
 from ..objects.arrays import ARRAY, DeviceArray
 from ..objects.registry import CONTAINERS, parts_of, schema_of
 from .checks import unsupported
-from .custom_calls import has_same_entries
-from .shadows import snapshot
+from .memory import has_same_entries
+
+
+def snapshot(value: Any) -> Any:
+    """The value as it is now, safe from later writes."""
+    if isinstance(value, ARRAY):
+        return value.copy("K")
+    if isinstance(value, list):
+        return [snapshot(item) for item in value]
+    if isinstance(value, tuple):
+        return tuple([snapshot(item) for item in value])
+    return value.copy() if hasattr(value, "tocsr") else value  # a sparse matrix
 
 
 class Remembered(NamedTuple):

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from ..objects.arrays import DeviceArray, cupy
-from .broadcasting import broadcast_shape
-from .transfers import device_array
+from ....objects.arrays import DeviceArray
+from ....runtime.broadcasting import broadcast_shape
+from .uploads import cupy, device_array
 
 _REAL = ("float32", "float64")
 

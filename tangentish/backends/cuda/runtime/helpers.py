@@ -5,10 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from ..objects.arrays import ARRAY, DeviceArray, cupy
-from . import shadows
-from .broadcasting import Shape
-from .transfers import to_host
+from ....objects.arrays import ARRAY, DeviceArray
+from ....runtime.broadcasting import Shape
+from ....runtime.shadows import shadow_like as shadow_in
+from ....runtime.transfers import to_host
+from .uploads import cupy
 
 # Broadcasting
 
@@ -32,7 +33,7 @@ def cast_like(adjoint: Any, dtype: Any) -> Any:
 
 
 def shadow_like(value: Any) -> Any:
-    return shadows.shadow_like(value, library=cupy())
+    return shadow_in(value, library=cupy())
 
 
 # Subscripts

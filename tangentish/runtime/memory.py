@@ -1,0 +1,99 @@
+"""Addresses, allocations and strides of arrays, on the host or on a device."""
+
+import types
+from typing import Any
+
+import numpy as np
+
+from ..objects.arrays import ARRAY, array_module
+from ..objects.devices import library_of_class
+
+
+def address(array: Any) -> int:
+    if isinstance(array, np.ndarray):
+        return int(array.__array_interface__["data"][0])
+    return int(library_of_class(type(array)).data_pointer(array))
+
+
+def extent(array: Any) -> tuple[int, int]:
+    """In bytes from the first entry: where the memory under the array begins, and where it ends."""
+    reaches = [stride * (length - 1) for stride, length in zip(array.strides, array.shape, strict=True)]
+    return sum(min(reach, 0) for reach in reaches), sum(max(reach, 0) for reach in reaches) + array.itemsize
+
+
+def root_of(array: Any) -> Any:
+    """What all the views of an allocation have in common: the outermost array, or on a GPU the memory itself."""
+    if not isinstance(array, np.ndarray):
+        return library_of_class(type(array)).memory_block(array)[0]
+    root, owner = array, array.base
+    while owner is not None:
+        if isinstance(owner, np.ndarray):
+            root = owner
+        owner = owner.obj if isinstance(owner, memoryview) else getattr(owner, "base", None)
+    return root
+
+
+def allocation(array: Any) -> Any:
+    """An array that covers all the memory of which this one is a view."""
+    if isinstance(array, np.ndarray):
+        return root_of(array)
+    _, start, size = (library := library_of_class(type(array))).memory_block(array)
+    return library.strided_view(array, start - address(array), (size // array.itemsize,), array.dtype, None)
+
+
+def view_at(array: Any, offset: int, like: Any) -> Any:
+    """A view of the array's allocation from this many bytes on, with the dtype, shape and strides of another."""
+    if not isinstance(array, np.ndarray):
+        return library_of_class(type(array)).strided_view(array, offset, like.shape, like.dtype, like.strides)
+    memory = root_of(array)
+    return np.ndarray(
+        like.shape, like.dtype, memory.ravel("K"), address(array) - address(memory) + offset, like.strides
+    )
+
+
+def shares_memory(one: Any, other: Any) -> bool:
+    return isinstance(one, ARRAY) and isinstance(other, ARRAY) and root_of(one) is root_of(other)
+
+
+def share_entries(one: Any, other: Any) -> bool:
+    """Whether two views of one allocation have an entry in common. Their layouts tell, without a look at the GPU."""
+    one, other = (each if isinstance(each, np.ndarray) else layout_of(each) for each in (one, other))
+    return bool(np.shares_memory(one, other))
+
+
+def layout_of(array: Any) -> Any:
+    """A NumPy array with the address and strides of a device array. Its entries must never be read."""
+    interface = {"shape": array.shape, "strides": array.strides, "typestr": array.dtype.str, "version": 3}
+    return np.asarray(types.SimpleNamespace(__array_interface__={**interface, "data": (address(array) or 1, True)}))
+
+
+def zeros_with_strides(array: Any, library: Any = None) -> Any:
+    library = library or (np if isinstance(array, np.ndarray) else array_module(array))
+    if array.flags.forc:
+        return library.zeros(array.shape, array.dtype, "C" if array.flags.c_contiguous else "F")
+    low, high = extent(array)
+    return view_at(library.zeros(-((low - high) // array.itemsize), array.dtype), -low, array)
+
+
+def copy_with_strides(array: Any) -> Any:
+    """A copy on which `reshape` and `ravel` give a view exactly when they do on the original."""
+    if array.flags.forc or overlaps_itself(array):
+        return np.array(array) if isinstance(array, np.ndarray) else array.copy("K")
+    copy = zeros_with_strides(array)
+    copy[...] = array
+    return copy
+
+
+def overlaps_itself(array: Any) -> bool:
+    """Whether two entries may have one address, as in a broadcast or a sliding window."""
+    reach = array.itemsize
+    for stride, length in sorted(zip(map(abs, array.strides), array.shape, strict=True)):
+        if length > 1:
+            if stride < reach:
+                return True
+            reach += stride * (length - 1)
+    return False
+
+
+def has_same_entries(array: Any, copy: Any) -> bool:
+    return array.shape == copy.shape and not np.any((array != copy) & ((array == array) | (copy == copy)))
