@@ -9,6 +9,7 @@ import numpy as np
 
 from ..driver.request import Request, resolve
 from ..objects.arrays import ARRAY
+from ..objects.registry import RECORD, schema_of
 from ..runtime.structures import Path, children, is_inexact, leaf_at, leaves, leaves_by_path, map_leaves
 from ..runtime.transfers import beside, has_device_array, to_host
 from .foreign import call_with_foreign_arrays, has_foreign_arrays
@@ -47,7 +48,7 @@ def _float_leaves(tree: Any, path: Path, name: str) -> Iterator[tuple[Path, str,
     if is_inexact(tree):
         yield path, name, tree
     for key, item in (children(tree) or {}).items():
-        step = f"[{key!r}]" if isinstance(tree, list | tuple | dict) else f".{key}"
+        step = f".{key}" if schema_of(type(tree)) is RECORD else f"[{key!r}]"
         yield from _float_leaves(item, (*path, key), name + step)
 
 

@@ -77,10 +77,10 @@ def rebuild(cls: Any, /, **fields: Any) -> Any:
 
 
 def _container(base: Any, parts: Callable[[Any], Parts], fill: Any, plain: type) -> Schema:
-    """The schema of a built-in container and its subclasses, whose attributes may be other names for their items."""
+    """The schema of a compiled container and its subclasses, whose attributes may be other names for their items."""
 
     def build(like: Any, items: Parts) -> Any:
-        new = base.__new__(type(like)) if fill else base.__new__(type(like), items.values())
+        new = base.__new__(type(like), *([] if fill else [items if plain is dict else items.values()]))
         if base is collections.deque:
             base.__init__(new, (), like.maxlen)
         if fill:
@@ -98,19 +98,24 @@ def _container(base: Any, parts: Callable[[Any], Parts], fill: Any, plain: type)
 
 
 def _sequence(base: Any) -> Schema:
-    fill = None if base is tuple else lambda new, items: base.extend(new, items.values())
+    """For a class that is like `list` if it has `extend`, and otherwise like `tuple`."""
+    fill = (lambda new, items: base.extend(new, items.values())) if hasattr(base, "extend") else None
     return _container(base, lambda value: dict(enumerate(base.__iter__(value))), fill, list if fill else tuple)
 
 
 def _mapping(base: Any) -> Schema:
+    """For a class that is like `dict`. Without `__setitem__`, its `__new__` must take a dict."""
+
     def fill(new: Any, items: Parts) -> None:
         for key, item in items.items():
             base.__setitem__(new, key, item)
 
-    return _container(base, lambda value: dict(base.items(value)), fill, dict)
+    return _container(base, lambda value: dict(base.items(value)), fill if hasattr(base, "__setitem__") else None, dict)
 
 
-CONTAINERS = {
+# To support another compiled container, add a line. Its constructor, its operators and those of its methods that
+# share a name with one of `list`, `dict` or `deque` must only move items. Other methods need a rule.
+CONTAINERS: dict[Any, Schema] = {
     list: _sequence(list),
     tuple: _sequence(tuple),
     collections.deque: _sequence(collections.deque),
@@ -130,6 +135,12 @@ def schema_of(cls: Any) -> Schema | None:
     if cls is object or leads_everywhere:
         return None
     return RECORD if all(map(_adds_only_attributes, cls.__mro__)) else None
+
+
+@per_class
+def is_extension_container(cls: Any) -> bool:
+    """Whether it is a registered container from outside Python, whose items the garbage collector may not see."""
+    return any(base in CONTAINERS and base.__module__ not in ("builtins", "collections") for base in cls.__mro__)
 
 
 def _adds_only_attributes(base: Any) -> bool:

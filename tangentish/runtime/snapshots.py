@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..objects.arrays import ARRAY, DeviceArray
-from ..objects.registry import CONTAINERS, parts_of, schema_of
+from ..objects.registry import Parts, parts_of, schema_of
 from .checks import unsupported
 from .memory import has_same_entries
 
@@ -60,7 +60,7 @@ def recall(remembered: Remembered) -> Any:
         if id(each) not in stale or id(each) in blanks:
             return blanks.get(id(each), each)
         state = states[id(each)][1]
-        return state if isinstance(each, ARRAY) else _made(each, list(map(as_it_was, state.values())))
+        return state if isinstance(each, ARRAY) else _made(each, {key: as_it_was(part) for key, part in state.items()})
 
     for key, blank in blanks.items():
         _fill(blank, {name: as_it_was(part) for name, part in states[key][1].items()})
@@ -118,14 +118,16 @@ def _fill(blank: Any, parts: dict[Any, Any]) -> None:
         blank.cell_contents = parts["cell_contents"]
 
 
-def _made(like: Any, parts: list[Any]) -> Any:
+def _made(like: Any, parts: Parts) -> Any:
+    """An immutable object like the given one, with other parts."""
+    if schema := schema_of(type(like)):
+        return schema.build(like, parts)
     match like:
         case types.FunctionType():
-            function = types.FunctionType(like.__code__, like.__globals__, None, like.__defaults__, tuple(parts))
+            closure = tuple(parts.values())
+            function = types.FunctionType(like.__code__, like.__globals__, None, like.__defaults__, closure)
             function.__kwdefaults__ = like.__kwdefaults__
             return function
         case types.MethodType():
-            return types.MethodType(*parts)
-        case functools.partial():
-            return functools.partial(parts[0], *parts[1], **parts[2])
-    return CONTAINERS[tuple].build(like, dict(enumerate(parts)))
+            return types.MethodType(*parts.values())
+    return functools.partial(parts[0], *parts[1], **parts[2])

@@ -59,7 +59,8 @@ def check_structure(value: Any, given: Any, may_be_scalar: bool) -> None:
         parts = [part_at(given, key) for key in items]
     except (LookupError, AttributeError, TypeError):
         parts = None
-    if parts is None or (isinstance(value, list | tuple) and len(given) != len(value)):
+    is_sequence = (schema := schema_of(type(value))) and schema.plain in (list, tuple)
+    if parts is None or (is_sequence and len(given) != len(value)):
         raise ValueError(f"a direction has the wrong items for a {type(value).__name__} with {list(items)[:8]}")
     for item, part in zip(items.values(), parts, strict=True):
         check_structure(item, part, may_be_scalar)

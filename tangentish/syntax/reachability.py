@@ -11,7 +11,7 @@ import numpy as np
 
 from ..objects import callables
 from ..objects.arrays import DeviceArray
-from ..objects.registry import fields_of
+from ..objects.registry import fields_of, is_extension_container, parts_of
 from . import bytecode
 
 _ATOMS = frozenset(
@@ -61,6 +61,8 @@ def _referents(value: Any) -> Iterable[object]:
         return [weakref.ref.__call__(value)]
     if cls in weakref.ProxyTypes:
         return [referent_of(value)]
+    if is_extension_container(cls):
+        return [*(parts := parts_of(value) or {}), *parts.values(), *gc.get_referents(value)]
     return () if issubclass(cls, DeviceArray) or _is_namespace(value) else gc.get_referents(value)
 
 

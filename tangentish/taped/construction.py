@@ -15,13 +15,14 @@ def construct(tape: TapeContext, cls: Any, /, *args: Any, **kwargs: Any) -> Any:
     new, initialise = cls.__new__, class_attribute(cls, "__init__")
     if classes.is_named_tuple(cls):
         return cls(*args, **kwargs)
-    if isinstance(new, types.FunctionType) or issubclass(cls, tuple | frozenset):
+    schema = schema_of(cls)
+    if isinstance(new, types.FunctionType) or issubclass(cls, frozenset) or (schema and not schema.fill):
         instance = tape.call(new, cls, *args, **kwargs)
     elif issubclass(cls, BaseException):
         instance = new(cls, *args)
     elif new is object.__new__ and initialise is object.__init__:
         return cls(*args, **kwargs)
-    elif schema_of(cls) or new is object.__new__ or issubclass(cls, set):
+    elif schema or new is object.__new__ or issubclass(cls, set):
         instance = new(cls)
     else:
         return tape.call_library(cls, args, kwargs)

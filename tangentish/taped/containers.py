@@ -5,6 +5,7 @@ They run as they are, once their iterables, callbacks and mappings have been rou
 
 import bisect
 import collections
+import collections.abc
 import functools
 import heapq
 import itertools
@@ -13,24 +14,37 @@ import types
 import weakref
 from typing import Any
 
+from ..objects import registry
 from ..objects.arrays import ARRAY
 from ..objects.callables import MISSING, class_attribute
 from .context import TapeContext
 
-CONTAINERS = (list, tuple, dict, set, frozenset, collections.deque, range)
+CONTAINERS = (*registry.CONTAINERS, set, frozenset, range)
+SEQUENCES = tuple(cls for cls, schema in registry.CONTAINERS.items() if schema.plain is not dict)
+_MAPPINGS = tuple(cls for cls in registry.CONTAINERS if cls not in SEQUENCES)
+_VIEWS = {"keys": collections.abc.KeysView, "values": collections.abc.ValuesView, "items": collections.abc.ItemsView}
+_STANDARD_METHODS = {*dir(list), *dir(collections.deque), *dir(collections.OrderedDict)}
 
 _FIRST, _SECOND, _ALL, _REST, _NONE = slice(1), slice(1, 2), slice(None), slice(1, None), slice(0)
 
+
+def _fillers(classes: tuple[Any, ...]) -> dict[Any, slice]:
+    """The constructors and the methods that take many items, each with the position of that argument."""
+    names = ("__init__", "__iadd__", "__ior__", "extend", "extendleft", "update")
+    methods = [vars(cls)[name] for cls in classes for name in names if name in vars(cls)]
+    methods += [cls.__new__ for cls in classes if not registry.CONTAINERS[cls].fill]
+    return dict.fromkeys(classes, _FIRST) | dict.fromkeys(methods, _SECOND)
+
+
 # The positions of the arguments that each iterates over. The elements of an array must come from the tape.
 _ITERATES: dict[Any, slice] = {
-    **dict.fromkeys((list, tuple, set, frozenset, enumerate, sorted, iter, collections.deque, dict.fromkeys), _FIRST),
+    **_fillers(SEQUENCES),
+    **dict.fromkeys((set, frozenset, enumerate, sorted, iter, dict.fromkeys), _FIRST),
     **dict.fromkeys((itertools.islice, itertools.cycle, itertools.tee, itertools.pairwise, itertools.groupby), _FIRST),
     **dict.fromkeys((itertools.permutations, itertools.combinations, itertools.combinations_with_replacement), _FIRST),
     **dict.fromkeys((zip, itertools.chain, itertools.product, itertools.zip_longest, itertools.compress), _ALL),
     **dict.fromkeys((map, filter, itertools.takewhile, itertools.dropwhile, itertools.filterfalse), _REST),
-    **dict.fromkeys((list.__init__, list.extend, list.__iadd__, tuple.__new__, functools.reduce), _SECOND),
-    **dict.fromkeys((set.__init__, frozenset.__new__), _SECOND),
-    **{getattr(collections.deque, name): _SECOND for name in ("__init__", "__iadd__", "extend", "extendleft")},
+    **dict.fromkeys((set.__init__, frozenset.__new__, functools.reduce), _SECOND),
     **{
         method: _REST
         for cls in (set, frozenset)
@@ -48,49 +62,20 @@ _CALLS_BACK: dict[Any, slice] = {
 
 # The position of the argument that each takes for a mapping or for pairs.
 _TAKES_PAIRS: dict[Any, slice] = {
-    **dict.fromkeys((dict, collections.OrderedDict, types.SimpleNamespace), _FIRST),
-    **{
-        getattr(cls, name): _SECOND
-        for cls in (dict, collections.OrderedDict)
-        for name in ("__init__", "__ior__", "update")
-    },
+    **_fillers(_MAPPINGS),
+    types.SimpleNamespace: _FIRST,
     collections.defaultdict: _SECOND,
     collections.defaultdict.__init__: slice(2, 3),
 }
 
 # These neither compare nor hash what they move, so they run none of its code.
-_BLIND = frozenset(
-    [
-        "append",
-        "appendleft",
-        "extend",
-        "extendleft",
-        "insert",
-        "clear",
-        "copy",
-        "reverse",
-        "rotate",
-        "keys",
-        "values",
-        "items",
-        "__init__",
-        "__new__",
-        "list",
-        "tuple",
-        "deque",
-        "zip",
-        "enumerate",
-        "iter",
-        "reversed",
-        "slice",
-        "partial",
-        "super",
-    ]
-)
+_BLIND = {"append", "appendleft", "extend", "extendleft", "insert", "clear", "copy", "reverse", "rotate", *_VIEWS}
+_BLIND |= {"__init__", "__new__", "zip", "enumerate", "iter", "reversed", "slice", "partial", "super"}
 
 _MOVERS = {
     *(slice, super, vars, object.__new__, object.__init__, min, max, reversed),
-    *(list.__new__, dict.__new__, set.__new__, BaseException.__new__, Exception.__new__),
+    *(cls.__new__ for cls in registry.CONTAINERS),
+    *(set.__new__, BaseException.__new__, Exception.__new__),
     *(functools.partial, functools.update_wrapper, functools.wraps, property, staticmethod, classmethod),
     *(types.MethodType, types.MappingProxyType, itertools.repeat, weakref.ref, weakref.proxy),
     *(heapq.heappush, heapq.heappop, heapq.heapify, heapq.heapreplace, heapq.heappushpop),
@@ -104,12 +89,15 @@ _MOVER_TYPES = (type, types.BuiltinFunctionType, types.FunctionType, types.Wrapp
 def only_moves(function: Any) -> bool:
     if isinstance(function, _MOVER_TYPES) and function in _MOVERS:
         return True
-    is_method = isinstance(function, types.MethodDescriptorType | types.WrapperDescriptorType)
-    return is_method and issubclass(function.__objclass__, _OWNERS)
+    if not isinstance(function, types.MethodDescriptorType | types.WrapperDescriptorType):
+        return False
+    if registry.is_extension_container(function.__objclass__):
+        return function.__name__ in _STANDARD_METHODS
+    return issubclass(function.__objclass__, _OWNERS)
 
 
 def holds_items(value: Any) -> bool:
-    """Whether it is one of Python's own containers, views or iterators, or derives from one."""
+    """Whether it is a registered container, one of Python's own containers, views or iterators, or a subclass."""
     cls = type(value)
     is_standard = cls.__module__ in ("builtins", "itertools", "collections", "_collections")
     is_collection = hasattr(cls, "__iter__") and not issubclass(cls, str | bytes | bytearray | memoryview)
@@ -120,6 +108,13 @@ def move(tape: TapeContext, function: Any, args: list[Any], kwargs: dict[str, An
     name = function.__name__
     if function is reversed and isinstance(args[0], ARRAY):
         return tape.iterate(tape.call(operator.getitem, args[0], slice(None, None, -1)))
+    is_extension = bool(args) and registry.is_extension_container(type(args[0]))
+    if is_extension and name in _VIEWS:  # its own views and iterators may hide the items from `reachable`
+        return _VIEWS[name](args[0])
+    if is_extension and name == "__iter__":
+        return iterator_over(args[0])
+    if is_extension and name in ("reversed", "__reversed__"):
+        return reversed(list(args[0]))
     if function is reversed and not holds_items(args[0]) and not isinstance(args[0], str | bytes):
         return (tape.call(operator.getitem, args[0], k) for k in reversed(range(tape.call(len, args[0]))))
     if function is iter and len(args) == 2:
@@ -137,7 +132,7 @@ def move(tape: TapeContext, function: Any, args: list[Any], kwargs: dict[str, An
         kwargs["iterable"] = tape.iterate(kwargs["iterable"])
     if "key" in kwargs and (function in _MOVERS or name == "sort") and function not in _HOLD_KEYWORDS:
         kwargs["key"] = tape.callback(kwargs["key"])
-    if name in _BLIND:
+    if name in _BLIND or function in SEQUENCES:
         return function(*args, **kwargs)
     if function in (sorted, min, max, set, frozenset):  # they use up their iterable anyway, and it must be looked at
         args[iterated] = map(list, args[iterated])
@@ -146,6 +141,11 @@ def move(tape: TapeContext, function: Any, args: list[Any], kwargs: dict[str, An
 
 
 _HOLD_KEYWORDS = {functools.partial, operator.methodcaller, *_TAKES_PAIRS}
+
+
+def iterator_over(container: Any) -> Any:
+    """An iterator through which `reachable` finds the container."""
+    yield from container
 
 
 def _as_pairs(tape: TapeContext, source: Any) -> Any:
@@ -165,9 +165,9 @@ def operate(tape: TapeContext, function: Any, args: tuple[Any, ...]) -> Any:
         return _subscript(tape, function, function.__name__, list(args))
     if function in (len, next):  # whoever runs our operations would look through the whole container for arrays
         return function(*args)
-    if function.__name__ == "iadd" and isinstance(args[0], list | collections.deque):
+    if function.__name__ == "iadd" and isinstance(args[0], SEQUENCES) and hasattr(args[0], "__iadd__"):
         return function(args[0], tape.iterate(args[1]))
-    if function.__name__ == "ior" and isinstance(args[0], dict):
+    if function.__name__ == "ior" and isinstance(args[0], _MAPPINGS):
         return function(args[0], _as_pairs(tape, args[1]))
     return tape.run(function, *args)
 

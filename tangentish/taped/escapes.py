@@ -23,7 +23,7 @@ import numpy as np
 from ..errors import Unsupported
 from ..objects import callables, classes
 from ..objects.arrays import ARRAY
-from ..objects.registry import is_python_class, schema_of
+from ..objects.registry import CONTAINERS, is_python_class, schema_of
 from ..runtime.memory import has_same_entries
 from ..runtime.structures import is_inexact
 from ..syntax.footprints import assigned_by, footprint
@@ -32,7 +32,7 @@ from .table import Table, storage_of
 
 _CLOCK_LAG = 0.02  # seconds by which a file's time may trail the clock
 _DIGIT = re.compile(r"\d")
-_PLAIN = (list, tuple, set, frozenset, collections.deque)
+_COLLECTIONS = (*CONTAINERS, set, frozenset)
 _UNWATCHED = contextlib.nullcontext()
 
 
@@ -255,7 +255,7 @@ def _items_in(values: Iterable[Any]) -> Iterator[Any]:
     """The values, looking into built-in containers and into the variables of the user's functions."""
     pending, seen = list(values), set()
     while pending:
-        if not isinstance(value := pending.pop(), (*_PLAIN, dict)):
+        if not isinstance(value := pending.pop(), _COLLECTIONS):
             yield value
             if type(value) is types.FunctionType and callables.is_users_own(value):
                 yield from (each for _, each in variables_of(value))
@@ -265,7 +265,8 @@ def _items_in(values: Iterable[Any]) -> Iterator[Any]:
                 yield from (each for each in in_program([value]) if isinstance(each, str | bytes | io.IOBase))
         elif id(value) not in seen:
             seen.add(id(value))
-            pending += dict.items(value) if isinstance(value, dict) else value
+            schema = schema_of(type(value))
+            pending += [*(parts := schema.parts(value)), *parts.values()] if schema and schema.plain is dict else value
 
 
 def _samples(values: Iterable[Any], depth: int = 4) -> Iterator[Any]:

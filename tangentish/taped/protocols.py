@@ -1,6 +1,5 @@
 """Operators, conversions and iteration on objects, followed by hand so that their special methods run on the tape."""
 
-import collections
 import operator
 import types
 from collections.abc import Callable, Iterator
@@ -13,7 +12,7 @@ from ..ir.dtypes import as_ufunc
 from ..objects import callables, classes
 from ..objects.arrays import ARRAY, DeviceArray
 from ..objects.callables import MISSING, class_attribute
-from ..objects.registry import is_python_class
+from ..objects.registry import is_extension_container, is_python_class
 from ..runtime.checks import NUMBERS, is_number_class, is_numeric, kind_of
 from ..semantics.operators import OUT_OF_PLACE, QUERY_METHODS, SPECIAL_METHODS, Function
 from ..templates.registry import rule_for
@@ -187,7 +186,7 @@ def iterate(tape: TapeContext, source: Any) -> Any:
             f"{kind_of(source)} that can reach differentiated values is iterated over, and its code is not followed",
             "Make it inside the function, or loop over a list or a plain array.",
         )
-    return tape.escapes.items_of(source)
+    return containers.iterator_over(source) if is_extension_container(type(source)) else tape.escapes.items_of(source)
 
 
 def _only_hands_on(source: Any) -> bool:
@@ -217,7 +216,7 @@ def as_array_like(tape: TapeContext, value: Any) -> Any:
     if type(value) in (list, tuple):
         items = [as_array_like(tape, item) for item in value]
         return value if all(map(operator.is_, items, value)) else type(value)(items)
-    if not (is_python_class(type(value)) or type(value) is collections.deque) or isinstance(value, ARRAY):
+    if not (is_python_class(type(value)) or type(value) in containers.SEQUENCES) or isinstance(value, ARRAY):
         return value
     if isinstance(value, NUMBERS):
         return as_builtin(value)
