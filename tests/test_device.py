@@ -1,5 +1,7 @@
 """Derivatives on the stand-in for CuPy. tests/integration has the rule samples, whole programs and kernels."""
 
+import pathlib
+import re
 import subprocess
 import sys
 
@@ -10,6 +12,9 @@ from devices import assert_pullback_agrees, count, counted, down, taped, up  # n
 
 import tangentish
 from tangentish import TangentishError, grad
+from tangentish.export.plan import Plan
+from tangentish.export.writing import export
+from tangentish.frontend.signatures import describe
 
 pytestmark = pytest.mark.usefixtures("counted")
 
@@ -81,3 +86,25 @@ def test_arguments_on_two_devices_are_refused(counted):  # noqa: F811
 def test_importing_does_not_import_cupy():
     check = "import sys, tangentish; tangentish.grad(abs)(1.0); sys.exit('cupy' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", check]).returncode == 0
+
+
+def test_only_the_backend_and_interop_know_cupy():
+    root = pathlib.Path(tangentish.__file__).parent
+    others = (path for path in root.rglob("*.py") if not {"cuda", "interop"} & set(path.relative_to(root).parts))
+    assert not [path for path in others if "cupy" in path.read_text(encoding="utf-8")]
+
+
+def test_a_comparison_of_two_arrays_on_the_tape():
+    assert_pullback_agrees(taped, lambda x: np.where(x != x[::-1], x * x, 0.0), (X,))
+
+
+def test_an_exported_module_that_uses_cupy_stands_alone(counted):  # noqa: F811
+    def loss(x):
+        y = counted.sin(counted.asarray(x))
+        return counted.sum(y[y > 0])
+
+    written = export(Plan(loss, __name__, "loss"), {"x": describe(X)}, "")
+    assert not re.search(r"^(from|import) tangentish", written.text, re.MULTILINE), written.notes
+    namespace = {"__name__": __name__}
+    exec(written.text, namespace)
+    assert_same(namespace[written.function](X), np.cos(X) * (np.sin(X) > 0), 1e-12)

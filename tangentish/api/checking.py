@@ -16,7 +16,7 @@ from .foreign import call_with_foreign_arrays, has_foreign_arrays
 from .gradients import grad, vjp
 from .makers import Function
 
-MAX_ENTRIES = 200  # of one array; past that, a random direction stands for the rest
+MAX_ENTRIES = 200  # checked singly in one array; a random direction covers the rest
 _STEPS = (1e-4, 1e-6, 1e-2, 1e-8)  # no one step suits every function, so an entry passes if any does
 
 
@@ -99,7 +99,7 @@ class _Leaf:
         return best
 
     def _difference(self, direction: Any, step: float) -> tuple[float, float]:
-        """The slope, and how much of it may be rounding."""
+        """The finite difference along a direction, and a bound on its rounding error."""
         leaf = to_host(leaf_at(self.args, self.path))
         step *= float(np.max(np.abs(leaf), initial=0.0, where=direction != 0)) or 1.0
         with np.errstate(all="ignore"):

@@ -36,7 +36,7 @@ def _require_native_arrays(args: Arguments, kwargs: Keywords) -> None:
 
 
 class Derivative(Wrapper):
-    """In forward mode it takes a tangent after the function's positional arguments, with the gradient's structure."""
+    """A differentiated function. In forward mode its last positional argument is the tangent."""
 
     _transform: Request
 
@@ -76,7 +76,7 @@ class Derivative(Wrapper):
         return self._carefully(args, kwargs)
 
     def _carefully(self, args: Arguments, kwargs: Keywords) -> Any:
-        """Start again without shortcuts. They are taken only where the function has no effects."""
+        """Run again without shortcuts. That is safe, since shortcuts are taken only in functions without effects."""
         careful = self._careful()
         with without_warnings():  # the first run has given them
             result = careful(*args, **kwargs)
@@ -91,7 +91,7 @@ class Derivative(Wrapper):
 
     def _usage(self, args: Arguments, kwargs: Keywords) -> foreign.Usage:
         variant, inputs, _ = self._select(args[:-1] if self._transform.is_forward else args, kwargs)
-        is_known = inputs is not None and not (self._transform.is_forward and kwargs)  # the tangent shifts those
+        is_known = inputs is not None and not (self._transform.is_forward and kwargs)  # the tangent shifts the keywords
         return foreign.Usage(variant.call.wrt, variant.written if is_known else None)
 
     def _push(self, variant: Specialisation, inputs: list[Any], tangent: Any) -> Any:
@@ -134,11 +134,11 @@ class HessianProduct(Derivative):
 
 
 def without_warnings() -> np.errstate:
-    """Silence NumPy's floating-point warnings. What is to raise still does."""
+    """Silence NumPy's floating-point warnings, but not the conditions that are set to raise."""
     return np.errstate(**{kind: "ignore" for kind, action in np.geterr().items() if action == "warn"})  # type: ignore[arg-type]
 
 
 def restore(function: Any, argnums: Any, argnames: Any, with_value: bool, has_aux: bool, rest: Any = ()) -> Derivative:
-    """Pickles name this function, so it keeps its place and its parameters, and `Request` the names of its fields."""
+    """Rebuild a pickled derivative. Its module, its parameters and the field names of `Request` must not change."""
     request = Request(argnums, argnames, with_value, has_aux, **dict(rest))
     return (HessianProduct if request.is_forward and not with_value else Derivative)(function, request)

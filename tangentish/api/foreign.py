@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..driver.request import caller
-from ..errors import Unsupported
+from ..errors import Location, Unsupported
 from ..objects.arrays import ARRAY
-from ..runtime.structures import children, leaves, map_leaves
+from ..runtime.structures import descendants, leaves, map_leaves
 from ..taped.interpreter import Nested
 from .frameworks import Framework, framework_of, outside_dynamo
 
@@ -28,28 +28,20 @@ Survey = Callable[[tuple[Any, ...], dict[str, Any]], Usage]
 def has_foreign_arrays(args: tuple[Any, ...], kwargs: dict[str, Any]) -> bool:
     if "torch" not in sys.modules and "jax" not in sys.modules:
         return False
-    pending, seen = [*args, *kwargs.values()], set()
-    while pending:
-        value = pending.pop()
-        if framework_of(value):
-            return True
-        if id(value) not in seen and (items := children(value)):  # an argument may hold itself
-            seen.add(id(value))
-            pending += items.values()
-    return False
+    return any(map(framework_of, descendants([*args, *kwargs.values()])))
 
 
 @outside_dynamo
 def call_with_foreign_arrays(
     derivative: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any], survey: Survey | None = None
 ) -> Any:
-    """The callable gets a copy of each foreign array, unless `survey` shows that it only reads it."""
+    """Convert the arguments, call, and convert back. An array is copied unless `survey` shows no write to it."""
     given = [*args, *kwargs.values()]
 
     def as_call(values: list[Any]) -> tuple[tuple[Any, ...], dict[str, Any]]:
         return tuple(values[: len(args)]), dict(zip(kwargs, values[len(args) :], strict=True))
 
-    with AtCaller():
+    with Locating():
         lent = [_converted(each, lend) for each in given]
         differentiated, written = survey(*as_call(lent)) if survey else Usage(range(len(given)), None)
         model = _model([each for position, each in enumerate(given) if position in differentiated])
@@ -60,15 +52,18 @@ def call_with_foreign_arrays(
     return _like(model, derivative(*positional, **keywords), lent)
 
 
-class AtCaller:
-    """Turns a refusal into an error at the user's call."""
+class Locating:
+    """Report an `Unsupported` at the given location, or else at the user's call."""
+
+    def __init__(self, location: Location | None = None) -> None:
+        self.location = location
 
     def __enter__(self) -> None:
         pass
 
     def __exit__(self, kind: object, problem: object, traceback: object) -> None:
         if isinstance(problem, Unsupported):
-            raise problem.at(caller()) from None
+            raise problem.at(self.location or caller()) from None
 
 
 def lend(array: Any) -> Any:
@@ -78,7 +73,7 @@ def lend(array: Any) -> Any:
 
 
 def _converted(value: Any, convert: Callable[[Any], Any]) -> Any:
-    """An argument with no foreign array stays itself, so that the caller sees what the function does to it."""
+    """Convert the foreign arrays in a value. One that has none keeps its identity, so the caller sees writes to it."""
     if not has_foreign_arrays((value,), {}):
         return value
     return map_leaves(lambda leaf: convert(leaf) if framework_of(leaf) else leaf, value)
@@ -90,7 +85,7 @@ class _Model(NamedTuple):
 
 
 def _model(differentiated: list[Any]) -> _Model | None:
-    """What the results are to be like."""
+    """The framework and device for the results: those of the differentiated arguments."""
     models = {_Model(framework, leaf.device) for leaf in leaves(differentiated) if (framework := framework_of(leaf))}
     if len(models) > 1:
         kinds = sorted(f"a {framework.noun} on {device}" for framework, device in models)
@@ -106,13 +101,11 @@ def _like(model: _Model | None, result: Any, lent: Any) -> Any:
             return functools.partial(_pull_back, model, leaf)
         if not isinstance(leaf, (ARRAY, np.generic)) or leaf.dtype.kind not in "fciub":
             return leaf
-        if isinstance(leaf, np.generic):
-            return model.framework.adopt(np.asarray(leaf), model.device) if model else leaf
-        if _may_be_lent(leaf, lent):
-            leaf = leaf.copy()
-        return model.framework.adopt(leaf, model.device) if model else leaf
+        is_scalar = isinstance(leaf, np.generic)
+        leaf = leaf.copy() if not is_scalar and _may_be_lent(leaf, lent) else leaf
+        return model.framework.adopt(np.asarray(leaf) if is_scalar else leaf, model.device) if model else leaf
 
-    with AtCaller():
+    with Locating():
         return map_leaves(convert, result)
 
 
@@ -124,6 +117,6 @@ def _may_be_lent(array: Any, lent: Any) -> bool:
 
 @outside_dynamo
 def _pull_back(model: _Model | None, pullback: Any, cotangent: Any) -> Any:
-    with AtCaller():
+    with Locating():
         lent = _converted(cotangent, lend)
     return _like(model, pullback(lent), lent)

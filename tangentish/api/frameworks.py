@@ -41,7 +41,7 @@ class Framework(abc.ABC):
         """Convert a NumPy or device array to this framework's type. The result may take over its memory."""
 
     def lend(self, array: Any) -> Any:
-        """A view to compute with: read-only, and a scalar if it has no axes."""
+        """A read-only view to compute with. On the host, an array of rank 0 becomes a scalar."""
         try:
             view = self.view(array)
         except (BufferError, RuntimeError, TypeError, ValueError) as error:
@@ -67,11 +67,11 @@ class _Torch(Framework):
                 "a tensor has no memory of its own inside a transform of torch.func",
                 "Wrap the function in tangentish.interop.to_torch, and let PyTorch ask for the derivative.",
             )
-        # DLPack knows nothing of a conjugation or negation that is still to be done.
+        # DLPack cannot express a lazy conjugation or negation.
         return through_dlpack(array.detach().resolve_conj().resolve_neg())
 
     def check_untraced(self, tensors: Sequence[Any]) -> None:
-        """PyTorch cannot follow values through DLPack, so whatever records or batches its operations is refused."""
+        """Refuse a call under a tracer or legacy batching, since PyTorch cannot follow values through DLPack."""
         import torch
 
         if tracer := _torch_tracer(tensors):
@@ -140,7 +140,7 @@ class _Jax(Framework):
     def adopt(self, array: Any, device: Any) -> Any:
         import jax
 
-        array = self.narrow(array)  # a copy, since JAX takes it that its memory never changes
+        array = self.narrow(array)  # a copy, since JAX assumes that its memory never changes
         return jax.device_put(array if isinstance(array, np.ndarray) else jax.dlpack.from_dlpack(array), device)
 
     def narrow(self, array: Any) -> Any:

@@ -96,7 +96,7 @@ class Jacobian(Wrapper):
 
     def _inputs(self, args: Arguments, kwargs: Keywords) -> Arguments:
         function, request = self._function, self._reverse._transform
-        if len(request.chosen) == 1 and request.chosen[0] in range(len(args)):  # nearly always, and quickly
+        if len(request.chosen) == 1 and request.chosen[0] in range(len(args)):  # the usual case
             return (args[operator.index(request.chosen[0])],)  # type: ignore[arg-type]
         kwargs = kwargs | with_defaults(function, request, args, kwargs)
         return tuple([*args, *kwargs.values()][position] for position in resolve(function, request, args, kwargs).wrt)
@@ -105,13 +105,13 @@ class Jacobian(Wrapper):
         return self._forward if self._columns(self._inputs(args, kwargs), args, kwargs) else self._reverse
 
     def _columns(self, inputs: Arguments, args: Arguments, kwargs: Keywords) -> tuple[Any, Iterator[Any]] | None:
-        """The value and the columns, if forward mode is the one to use. Only the first is computed so far."""
+        """The value and an iterator over the columns, or None if reverse mode is the better choice."""
         if self._transform.mode == "reverse" or not count_reals(inputs):
             return None
         variant, static_inputs, _ = self._forward._select(args, kwargs)
         if static_inputs is None or not variant.effects.is_repeatable:  # it would run the function again and again
             return None
-        quietly = without_warnings()  # a unit vector's zeros meet every pole that the function has discarded
+        quietly = without_warnings()  # a unit vector's zeros multiply the infinite slopes of discarded entries
         runs = (quietly(self._forward)(*args, seed, **kwargs) for seed in unit_vectors(inputs))
         value, first = next(runs)
         if self._transform.mode == "auto" and count_reals(value) < count_reals(inputs):
@@ -123,5 +123,5 @@ class Jacobian(Wrapper):
 
 
 def restore(function: Any, argnums: Any, mode: str, jit: bool) -> Jacobian:
-    """Pickles name this function, so it keeps its place and its parameters."""
+    """Rebuild a pickled Jacobian. Its module and its parameters must not change."""
     return Jacobian(function, _Options(argnums, mode, jit))

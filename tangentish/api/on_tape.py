@@ -21,7 +21,7 @@ def on_tape(
     kwargs: dict[str, Any],
     static: StaticCall | None = None,
 ) -> Any:
-    """`run` executes each operation, and `static` takes the callees that can run in the static form."""
+    """Differentiate one call on a tape. `run` executes each operation, and `static` runs callees in the static form."""
     tangents = None
     if request.is_forward:
         args, tangent = args[:-1], args[-1]

@@ -11,9 +11,9 @@ from ..taped.table import Run
 
 
 class Backend:
-    """Each hook rewrites the program in place. This base class leaves it plain, fit to be differentiated again."""
+    """Each hook rewrites the program in place. This base class changes nothing, as an inner derivative requires."""
 
-    may_restart = True  # a call may look at its result, and start again if that has a NaN
+    may_restart = True  # a call may test its result for NaNs, and run again with guards
     may_call_helpers = True  # a helper may be compiled on its own
 
     def __init__(self, entry: Entry, optimize: bool = True, jit: bool = False) -> None:
@@ -25,12 +25,12 @@ class Backend:
         return contextlib.nullcontext(operator.call)
 
     def deliver_results(self, lowered: Lowered) -> None:
-        """Runs once the derivatives have been written, and before any optimisation."""
+        """Move results to where the caller expects them. This runs after differentiation, before any optimisation."""
 
     def before_saving(self, program: Program) -> list[Note]:
-        """Runs before the tapes are placed, so whatever it adds can be saved. Notes are for `explain`."""
+        """Rewrite before the tapes are placed, so that new values can be saved. The notes are for `explain`."""
         return []
 
     def after_saving(self, program: Program) -> list[Note]:
-        """Runs on the finished program."""
+        """Rewrite the finished program."""
         return []

@@ -1,4 +1,4 @@
-"""Gather what a module's code refers to: our helpers are copied in, with all they need, and the rest is imported."""
+"""Bundle what an exported module refers to: copy in this package's helpers, transitively, and import the rest."""
 
 import ast
 import builtins
@@ -77,7 +77,7 @@ def _global_names(statement: ast.stmt) -> set[str]:
 
 
 def _bound_by(statement: ast.stmt) -> Iterator[str]:
-    """Filling a table counts as binding its name, so that the table is not copied without its entries."""
+    """The names that a statement binds. Filling a table counts, so that a table is not copied without its entries."""
     match statement:
         case ast.FunctionDef() | ast.ClassDef():
             yield statement.name
@@ -112,7 +112,7 @@ class Bundle:
         self.begun: set[ast.stmt] = set()
 
     def claim(self, wanted: str, owner: Hashable) -> str:
-        """The owner's name in the module, which is as near the wanted one as is free."""
+        """Reserve a name for the owner in the exported module, adding underscores to `wanted` until it is free."""
         if owner not in self.names:
             name, taken = wanted, {*self.names.values(), *dir(builtins)}
             while name in taken or (name != wanted and name in self.variables):
@@ -121,7 +121,7 @@ class Bundle:
         return self.names[owner]
 
     def take(self, module: str, name: str, wanted: str | None = None) -> str:
-        """The name under which the bundle has what `from module import name` gives."""
+        """Import or copy what `from module import name` gives, and return its name in the bundle."""
         if module == "builtins":
             return name
         self._take_device_library(module)
@@ -129,8 +129,8 @@ class Bundle:
             alias = self.claim(wanted or name, (module, name))
             self.members.add((module, name, alias))
             return alias
-        if module == "tangentish":  # a public name, which may be the runtime's
-            module = getattr(getattr(sys.modules[module], name), "__module__", module)
+        if not module.startswith(_COPYABLE):  # it may only re-export a name of the runtime
+            module = getattr(getattr(sys.modules.get(module), name, None), "__module__", module)
         if not module.startswith(_COPYABLE) or name not in _text_of(module).bindings:
             raise NotStandalone(f"its code calls {module}.{name}")
         return self.resolve(_text_of(module), name, wanted or name)
@@ -154,7 +154,7 @@ class Bundle:
                 self.resolve(_text_of(home), "LIBRARY", "LIBRARY")
 
     def resolve(self, text: Text, name: str, wanted: str) -> str:
-        """The name under which the bundle has a global of the text."""
+        """Import or copy a global of the text, and return its name in the bundle."""
         statement, *others = text.bindings[name]
         if isinstance(statement, ast.Import):
             aliases = [alias for each in (statement, *others) if isinstance(each, ast.Import) for alias in each.names]

@@ -1,6 +1,6 @@
-"""What a function reads from outside itself: globals, closure cells, defaults, attributes of modules and classes.
+"""Track what a function reads from outside itself: globals, closure cells, defaults, attributes of modules and classes.
 
-None of it is assumed to last. Code is compiled in and checked before every call; data becomes a parameter.
+Any of these may change between calls. Code is compiled in, under a guard; data becomes an extra parameter.
 """
 
 import builtins
@@ -30,7 +30,7 @@ from .values import Partial
 
 @dataclass(eq=False)
 class Reference:
-    """A way to find a value again: `read(the parent's value)`."""
+    """A path to a captured value, which guards follow again on each call: `read(the parent's value)`."""
 
     parent: "Reference | None"
     read: Callable[[Any], Any]
@@ -40,7 +40,7 @@ class Reference:
     module: str | None = None  # where the generated module can import it from
 
     def pin(self) -> None:
-        """The generated code holds on to this very object, so no other will do."""
+        """Guard by identity, because the generated code holds this very object."""
         self.summarise = id  # the reference keeps it alive
 
 
@@ -83,16 +83,16 @@ class Captures:
         self.values: dict[Reference, Any] = {}
         self.variables: dict[Var, Reference] = {}  # the data, each passed in as a parameter
         self.paths: dict[int, tuple[object, str, str]] = {}  # how the user reached each library object, by its id
-        # What modules and classes had under a name, or that they had nothing: a way to look again, the name, the value.
+        # Guards on attributes of modules and classes: a lookup function, the name, and the value found or `MISSING`.
         self.bindings: dict[tuple[int, str], tuple[Callable[[str, Any], Any], str, Any]] = {}
 
     def enter(self, function: Any, arguments: Sequence[Any]) -> Any:
-        """The differentiated callable. References without a parent are given it and the arguments of each call."""
+        """Capture the differentiated callable. On each call, a reference with no parent reads (callable, arguments)."""
         self.references[None, "call"] = Reference(None, lambda call: call, (function, arguments), "", len)
         return self.follow(self.references[None, "call"], "function", operator.itemgetter(0), "self")
 
     def read_argument(self, position: int, name: str) -> Any:
-        """A callable that is an argument."""
+        """Capture an argument that is a callable."""
         return self.follow(self.references[None, "call"], position, lambda call: call[1][position], name)
 
     def guard_binding(self, owner: Any, name: str) -> None:
@@ -100,13 +100,13 @@ class Captures:
         self.bindings[id(owner), name] = namespace.get, name, namespace.get(name, MISSING)
 
     def bases_of(self, cls: type) -> tuple[type, ...]:
-        """Its method resolution order, which an assignment to `__bases__` changes."""
+        """The class's method resolution order, guarded against an assignment to `__bases__`."""
         if is_python_class(cls):
             self.bindings[id(cls), "__mro__"] = functools.partial(getattr, cls), "__mro__", cls.__mro__
         return cls.__mro__
 
     def defining_class(self, bases: Iterable[type], name: str) -> type | None:
-        """The first of the classes that has the attribute. That the earlier ones lack it is guarded."""
+        """The first of the classes that defines the attribute, with guards that the earlier ones do not."""
         for base in bases:
             if is_python_class(base) and hasattr(type(vars(base).get(name, property())), "__get__"):
                 self.guard_binding(base, name)  # plain data is read anew on each call
@@ -121,7 +121,7 @@ class Captures:
     def follow(
         self, parent: Reference | None, key: Hashable, read: Callable[[Any], Any], name: str, fixed: bool = False
     ) -> Any:
-        """The value that `read` finds. A `fixed` number is compiled in, as strings and flags always are."""
+        """Capture the value that `read` finds. A `fixed` number is compiled in, as strings and flags always are."""
         if (parent, key) not in self.references:
             reference = Reference(parent, read, read(parent and parent.value), name)
             self.references[parent, key] = reference
@@ -156,7 +156,7 @@ class Captures:
             return Const(value)
         known = self.progress.changes
         variable = Var.of(type_of(describe(value), self.progress), reference.name)
-        self.progress.changes = known  # nothing has gone by an earlier guess about it
+        self.progress.changes = known  # a new variable invalidates no earlier inference
         self.variables[variable] = reference
         self.devices |= devices_in(describe(value))
         return variable
@@ -210,7 +210,7 @@ class Captures:
         return self.follow(self._of_function(function), ("default", name), read, name, fixed=True)
 
     def read_class_attribute(self, cls: type, name: str, part: str | None = None) -> Any:
-        """As stored in the class body; `part` picks the function out of a property or the like."""
+        """Capture an attribute as the class body stored it. `part` picks the function out of a property or the like."""
 
         def read(_: object) -> Any:
             found = callables.class_attribute(cls, name)

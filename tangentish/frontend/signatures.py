@@ -1,6 +1,6 @@
-"""Describe a value by all that a derivative is specialised on: kinds, dtypes, ranks and container structure.
+"""Type signatures: all that a derivative is specialised on, namely kinds, dtypes, ranks and container structure.
 
-Descriptions are made afresh for every call, so they are plain tuples that are quick to build and compare.
+They are computed on every call, so they are plain tuples that are quick to build and compare.
 """
 
 import dataclasses
@@ -36,7 +36,7 @@ TypeSignature: TypeAlias = Any
 
 MAX_ITEMS = 16  # longer tuples, and lists of mixed items, are described by their items' types and not item by item
 MAX_KEYS = 128
-MAX_SHARED = 32  # containers within one that is described each time that it is met
+MAX_SHARED = 32  # a recurring container with more than this many inside it is described only once
 MAX_DEPTH = 8
 
 _CALLEES = frozenset({types.FunctionType, types.MethodType, functools.partial})
@@ -56,7 +56,7 @@ def describe(value: Any, depth: int = 0, seen: "_Seen | None" = None) -> TypeSig
 
 
 class _Seen:
-    """The containers met so far. One that holds itself, or a large one that is met again, is not looked into."""
+    """The containers described so far. A cycle, or a large container that recurs, is described by its class alone."""
 
     def __init__(self) -> None:
         self.count = 0
@@ -99,7 +99,7 @@ def is_plain_named_tuple(cls: Any) -> bool:
 
 @per_class
 def is_record(cls: Any) -> bool:
-    """Whether it is the user's class, and an instance is nothing but its attributes and so can be made or copied."""
+    """Whether it is a user's class whose instances are only their attributes, and so can be built or copied."""
     if cls is types.SimpleNamespace:
         return True
     bases = (base for base in cls.__mro__ if base is not object and base.__module__ not in ("abc", "typing"))
@@ -109,7 +109,7 @@ def is_record(cls: Any) -> bool:
 
 @dataclasses.dataclass(frozen=True)
 class Callee:
-    """An argument that is a function, a method or a partial one. Guards follow it, so a fresh closure will do."""
+    """The signature of a callable passed as an argument. A new closure of the same code matches it."""
 
     kind: type
     code: types.CodeType | None
@@ -137,7 +137,7 @@ def leaves_of(description: TypeSignature) -> Iterator[TypeSignature]:
 
 
 def devices_in(description: TypeSignature) -> set[int]:
-    """The numbers of the GPUs that hold its arrays."""
+    """The numbers of the devices that hold the described arrays."""
     return {leaf[3] for leaf in leaves_of(description) if isinstance(leaf, tuple) and len(leaf) == 4}
 
 

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from ..api.foreign import AtCaller
+from ..api.foreign import Locating
 from ..api.frameworks import JAX, TORCH, framework_of, is_traced, outside_dynamo, through_dlpack
 from ..errors import Unsupported
 from ..objects.arrays import ARRAY
@@ -16,7 +16,7 @@ _KINDS = {"b": 0, "u": 1, "i": 1, "f": 2, "c": 3}  # each can hold those before 
 @outside_dynamo
 def copy_tensor(destination: Any, source: Any) -> None:
     """`destination[...] = source` for arrays of one shape, whatever their libraries, devices and layouts."""
-    with AtCaller():
+    with Locating():
         if framework_of(destination) is TORCH:
             _into_tensor(destination, source)
         else:
@@ -54,7 +54,7 @@ def _may_overlap(first: Any, second: Any) -> bool:
 
 
 def _values(source: Any, to_host: bool) -> Any:
-    """The source as a NumPy or CuPy array, to be read only."""
+    """A view or copy of the source as a NumPy or CuPy array, which must not be written to."""
     framework = framework_of(source)
     if framework is TORCH:
         source = source.detach().cpu() if to_host or not source.is_cuda else source
@@ -92,7 +92,7 @@ def _writable(destination: Any) -> Any:
         raise Unsupported("the destination is a JAX array, which is immutable", "Make a new one: jnp.asarray(source).")
     for view in (_view, np.asarray):  # older versions of DLPack give only read-only memory
         target = view(destination)
-        # An array that is made anew at each asking is not the destination's own memory.
+        # If each conversion gives new memory, the array is a copy and not the destination itself.
         is_own = target is destination or not target.size or np.may_share_memory(target, view(destination))
         if is_own and target.dtype.kind in _KINDS and getattr(target.flags, "writeable", True):
             return target

@@ -1,7 +1,7 @@
-"""The derivative of an operation is an operation too, so a framework can differentiate that in turn.
+"""The derivative of an operation as another operation, which a framework can differentiate in turn.
 
-Its arrays are the original's, then the original's outputs, then the seeds: cotangents or tangents. The outputs are
-there only to check a second run against.
+Its inputs are the original's inputs, the original's outputs, and the seeds: cotangents or tangents. The outputs serve
+only to check a second run.
 """
 
 import functools
@@ -10,7 +10,7 @@ from typing import Any
 
 from ..api.tangents import jvp
 from ..runtime.structures import Path, leaf_at, map_leaves
-from .operation import Arrays, Operation, Placeholder, Wanted, put_together
+from .operation import Arrays, Operation, Placeholder, Wanted, unflatten
 
 
 class _Derived(Operation):
@@ -18,10 +18,12 @@ class _Derived(Operation):
 
     def __init__(self, original: Operation, count: int, function: Callable[..., Any], seeds: Any) -> None:
         keys = list(original.arguments)
-        frames: dict[int | str, Any] = {keys.index(key) + 1: frame for key, frame in original.frames.items()}
+        skeletons: dict[int | str, Any] = {
+            keys.index(key) + 1: skeleton for key, skeleton in original.skeletons.items()
+        }
         names = tuple(key for key in keys if isinstance(key, str))
         arguments: dict[int | str, Any] = dict(enumerate([seeds, *original.arguments.values()]))
-        super().__init__(functools.partial(function, names), arguments, {0: seeds, **frames})
+        super().__init__(functools.partial(function, names), arguments, {0: seeds, **skeletons})
         self.original, self.location = original, original.location
         self.inputs, self.earlier = slice(count), slice(count, count + len(original.specs or ()))
 
@@ -30,13 +32,13 @@ class _Derived(Operation):
 
 
 class Pulled(_Derived):
-    """From the cotangents of all the outputs to the gradients of the wanted arrays."""
+    """The VJP: from the cotangents of all the outputs to the gradients of the wanted arrays."""
 
     def __init__(self, original: Operation, wanted: Wanted, count: int) -> None:
         chosen, outputs = original.chosen(wanted), len(original.specs or ())
         self.pulled = wanted
-        self.paths = [(chosen.index(original.places[each][0]), *original.places[each][1:]) for each in wanted]
-        cotangent = put_together(original.result, [Placeholder(count + outputs + k) for k in range(outputs)])
+        self.paths = [(chosen.index(original.input_paths[each][0]), *original.input_paths[each][1:]) for each in wanted]
+        cotangent = unflatten(original.result, [Placeholder(count + outputs + k) for k in range(outputs)])
         super().__init__(original, count, functools.partial(_pull, original.derivative(wanted), self.paths), cotangent)
         self.result = [Placeholder(k) for k in range(len(wanted))]
 
@@ -46,21 +48,21 @@ class Pulled(_Derived):
             original = original.fresh()
             original.check_repeat(original.record(arrays[self.inputs], self.pulled), arrays[self.earlier])
         assert original.recorded
-        gradients = original.recorded[1](put_together(self.frames[0], arrays))
+        gradients = original.recorded[1](unflatten(self.skeletons[0], arrays))
         return self.outputs([leaf_at(gradients, path) for path in self.paths], arrays)
 
 
 class Pushed(_Derived):
-    """From the tangents of the wanted arrays to the outputs again, followed by the tangents of the inexact ones."""
+    """The JVP: from the tangents of the wanted arrays to the outputs, followed by the tangents of the inexact ones."""
 
     def __init__(self, original: Operation, wanted: Wanted, count: int) -> None:
         paths, specs, chosen = original.output_paths(), original.specs or (), original.chosen(wanted)
         seeds = {place: Placeholder(count + len(specs) + k) for k, place in enumerate(wanted)}
         tangents = tuple(
-            map_leaves(lambda leaf: seeds.get(leaf) if isinstance(leaf, Placeholder) else None, frame)
+            map_leaves(lambda leaf: seeds.get(leaf) if isinstance(leaf, Placeholder) else None, skeleton)
             if key in chosen
             else None
-            for key, frame in original.arguments.items()
+            for key, skeleton in original.arguments.items()
         )
         inexact = [path for path, spec in zip(paths, specs, strict=True) if spec.dtype.kind in "fc"]
         super().__init__(original, count, functools.partial(_push, original.function, paths, inexact), tangents)
@@ -86,6 +88,6 @@ def _pull(derivative: Any, paths: list[Path], names: tuple[str, ...], cotangent:
 
 
 def _call(function: Any, names: tuple[str, ...], *values: Any) -> Any:
-    """The last of the values are passed by those names."""
+    """Call the function, passing the last of the values as keywords with these names."""
     count = len(values) - len(names)
     return function(*values[:count], **dict(zip(names, values[count:], strict=True)))

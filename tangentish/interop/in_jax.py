@@ -13,11 +13,11 @@ from ..api.frameworks import JAX, is_traced
 from ..errors import Unsupported, refusal
 from ..runtime.checks import is_numeric
 from .derived import Pulled
-from .operation import Arrays, Operation, Spec, Wanted, put_together
+from .operation import Arrays, Operation, Spec, Wanted, unflatten
 
 MAX_FORMS = 64
 
-Forms = dict[str, tuple[Any, list[Spec] | None]]  # the results of earlier calls, by the form of the arguments
+Forms = dict[str, tuple[Any, list[Spec] | None]]  # each earlier result's skeleton and shapes, by the arguments'
 
 
 def wrap(function: Any) -> Callable[..., Any]:
@@ -35,7 +35,7 @@ def _call(function: Any, forms: Forms, args: Sequence[Any], kwargs: dict[str, An
     forms[form] = operation.result, operation.specs
     for oldest in list(forms)[:-MAX_FORMS]:
         forms.pop(oldest, None)
-    return put_together(operation.result, outputs)
+    return unflatten(operation.result, outputs)
 
 
 def _is_operand(leaf: object) -> bool:
@@ -74,12 +74,12 @@ def _backward(operation: Operation, wanted: Wanted, arrays: Arrays, outputs: Arr
     pulled.specs = [Spec(arrays[each].shape, arrays[each].dtype) for each in wanted]
     seeds = [_seed(cotangent, output) for cotangent, output in zip(cotangents, outputs, strict=True)]
     gradients = _differentiable(pulled)(*arrays, *jax.lax.stop_gradient(outputs), *seeds)
-    by_place = dict(zip(wanted, map(jnp.conj, gradients), strict=True))
-    return tuple(map(by_place.get, range(len(arrays))))
+    by_position = dict(zip(wanted, map(jnp.conj, gradients), strict=True))
+    return tuple(map(by_position.get, range(len(arrays))))
 
 
 def _seed(cotangent: Any, output: Any) -> Any:
-    """JAX's complex cotangents are the conjugates of ours."""
+    """Convert a JAX cotangent. For complex values, JAX's convention is the conjugate of ours."""
     is_zero = isinstance(cotangent, jax.custom_derivatives.SymbolicZero) or output.dtype.kind not in "fc"
     return jnp.zeros_like(output) if is_zero else jnp.conj(cotangent)
 
@@ -100,7 +100,7 @@ def _on_host(array: Any) -> Any:
 
 
 def _find_shapes(operation: Operation, arrays: Arrays, known: tuple[Any, list[Spec] | None] | None) -> None:
-    """JAX must have the result's shapes before there are any values, so run the function on made-up ones."""
+    """Find the result's shapes by running the function on made-up values, since a trace has no real ones."""
     for integer in (1, 0):  # a count or an index
         try:
             with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):

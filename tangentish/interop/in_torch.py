@@ -1,16 +1,16 @@
 """An operation as a node of PyTorch's graph."""
 
-import contextlib
 import functools
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
 
+from ..api.foreign import Locating
 from ..api.frameworks import TORCH, outside_dynamo
 from ..errors import Unsupported
 from .derived import Pulled, Pushed
-from .operation import Operation, put_together
+from .operation import Operation, unflatten
 
 
 def wrap(function: Any) -> Callable[..., Any]:
@@ -23,24 +23,15 @@ def _call(function: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
     if len(devices := {str(each.device) for each in tensors if each.ndim}) > 1:
         raise Unsupported(f"the tensors are on {' and '.join(sorted(devices))}", "Move them to one device.")
     outputs = _apply(operation, tensors)
-    return put_together(operation.result, outputs)
+    return unflatten(operation.result, outputs)
 
 
 @outside_dynamo
 def _apply(operation: Operation, tensors: Sequence[Any]) -> Any:
-    with _located(operation):
+    with Locating(operation.location):  # in `backward` or under a tracer, no call of the user's is on the stack
         TORCH.check_untraced(tensors)  # here, because tracers pause inside `forward`
     wanted = operation.wanted(each.requires_grad and torch.is_grad_enabled() for each in tensors)
     return NumPyFunction.apply(functools.partial(operation.start, wanted=wanted), operation, *tensors)
-
-
-@contextlib.contextmanager
-def _located(operation: Operation) -> Iterator[None]:
-    """A refusal points at the function: in `backward` or under a tracer there is no call of the user's."""
-    try:
-        yield
-    except Unsupported as problem:
-        raise problem.at(operation.location) from None
 
 
 def _is_inexact(tensor: Any) -> bool:
@@ -51,7 +42,7 @@ class NumPyFunction(torch.autograd.Function):  # type: ignore[misc]
     @staticmethod
     def forward(start: Any, operation: Operation, *tensors: Any) -> tuple[Any, ...]:
         device = next((each.device for each in tensors if each.is_cuda), "cpu")
-        with _located(operation):
+        with Locating(operation.location):
             return tuple(TORCH.adopt(each, device) for each in start([TORCH.lend(each) for each in tensors]))
 
     @staticmethod
@@ -72,14 +63,14 @@ class NumPyFunction(torch.autograd.Function):  # type: ignore[misc]
         ]
         wanted = ctx.operation.wanted(ctx.needs_input_grad[2:])
         gradients = _apply(Pulled(ctx.operation, wanted, count), [*saved, *seeds])
-        by_place = {place: each.to(saved[place].device) for place, each in zip(wanted, gradients, strict=True)}
-        return None, None, *map(by_place.get, range(count))
+        by_position = {k: each.to(saved[k].device) for k, each in zip(wanted, gradients, strict=True)}
+        return None, None, *map(by_position.get, range(count))
 
     @staticmethod
     def jvp(ctx: Any, _start: None, _operation: None, *tangents: Any) -> tuple[Any, ...]:
         saved, outputs = ctx.saved_tensors, ctx.saved_tensors[ctx.count :]
         wanted = ctx.operation.wanted(each is not None for each in tangents)
-        pushed = _apply(Pushed(ctx.operation, wanted, ctx.count), [*saved, *(tangents[place] for place in wanted)])
+        pushed = _apply(Pushed(ctx.operation, wanted, ctx.count), [*saved, *(tangents[k] for k in wanted)])
         found = iter(pushed[len(outputs) :])
         return tuple(next(found).to(each.dtype) if _is_inexact(each) else None for each in outputs)
 

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import Any
 
 from ..api import pickling
-from ..api.foreign import AtCaller
+from ..api.foreign import Locating
 from ..api.makers import require_function
 
 
@@ -22,7 +22,7 @@ def to_jax(f: Callable[..., Any]) -> Callable[..., Any]:
 
 
 class Layer:
-    """Pickles name this class, so it keeps its place and its parameters."""
+    """What `to_torch` and `to_jax` return. Pickles name this class, so its module and parameters must not change."""
 
     def __init__(self, function: Callable[..., Any], framework: str) -> None:
         require_function(function, f"to_{framework}")
@@ -31,7 +31,7 @@ class Layer:
         self._call = importlib.import_module(f".in_{framework}", __package__).wrap(function)
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
-        with AtCaller():
+        with Locating():
             return self._call(args, kwargs)
 
     def __get__(self, instance: object, owner: type | None = None) -> Any:

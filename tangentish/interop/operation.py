@@ -14,7 +14,7 @@ from ..objects.arrays import ARRAY
 from ..runtime.structures import Path, leaves, leaves_by_path, map_leaves
 
 Arrays = Sequence[Any]
-Wanted = tuple[int, ...]  # the places, among the arrays, of those that are differentiated
+Wanted = tuple[int, ...]  # the positions of the differentiated arrays
 
 
 @dataclass(frozen=True)
@@ -24,11 +24,11 @@ class Spec:
 
 
 class Placeholder(int):
-    """Stands in a container for the array at this place in the list."""
+    """Stands in a structure for the array at this position in the flat list."""
 
 
-def take_apart(value: Any, is_taken: Callable[[Any], object]) -> tuple[Any, list[Any]]:
-    """The value with a slot for each leaf that is taken, and those leaves."""
+def flatten(value: Any, is_taken: Callable[[Any], object]) -> tuple[Any, list[Any]]:
+    """The value's skeleton, with a placeholder for each leaf that is taken, and the list of those leaves."""
     taken: list[Any] = []
 
     def take(leaf: Any) -> Any:
@@ -40,18 +40,20 @@ def take_apart(value: Any, is_taken: Callable[[Any], object]) -> tuple[Any, list
     return map_leaves(take, value), taken
 
 
-def put_together(frame: Any, arrays: Arrays) -> Any:
-    return map_leaves(lambda leaf: arrays[leaf] if isinstance(leaf, Placeholder) else leaf, frame)
+def unflatten(skeleton: Any, arrays: Arrays) -> Any:
+    return map_leaves(lambda leaf: arrays[leaf] if isinstance(leaf, Placeholder) else leaf, skeleton)
 
 
 class Operation:
-    """`frames` has the arguments that hold arrays, by position or keyword, and `arguments` has them all."""
+    """One call. `arguments` has every argument by position or keyword, and `skeletons` has those that hold arrays."""
 
-    def __init__(self, function: Any, arguments: dict[int | str, Any], frames: dict[int | str, Any]) -> None:
-        self.function, self.arguments, self.frames = function, arguments, frames
-        self.places = {int(leaf): path for path, leaf in leaves_by_path(frames) if isinstance(leaf, Placeholder)}
+    def __init__(self, function: Any, arguments: dict[int | str, Any], skeletons: dict[int | str, Any]) -> None:
+        self.function, self.arguments, self.skeletons = function, arguments, skeletons
+        self.input_paths = {
+            int(leaf): path for path, leaf in leaves_by_path(skeletons) if isinstance(leaf, Placeholder)
+        }
         self.location = where_defined(function)
-        self.result: Any = None  # with slots for the outputs
+        self.result: Any = None  # the skeleton of the result
         self.specs: list[Spec] | None = None  # of the outputs, from the first run on
         self.recorded: tuple[Wanted, Callable[[Any], Any]] | None = None
 
@@ -60,16 +62,16 @@ class Operation:
         function: Any, args: Sequence[Any], kwargs: dict[str, Any], is_taken: Callable[[Any], object]
     ) -> tuple["Operation", list[Any]]:
         given: dict[Any, Any] = {**dict(enumerate(args)), **kwargs}
-        frames, arrays = take_apart(
+        skeletons, arrays = flatten(
             {k: each for k, each in given.items() if any(map(is_taken, leaves(each)))}, is_taken
         )
-        return Operation(function, given | frames, frames), arrays
+        return Operation(function, given | skeletons, skeletons), arrays
 
     def run(self, arrays: Arrays) -> list[Any]:
         return self.outputs(self.call(self.function, arrays), arrays)
 
     def start(self, arrays: Arrays, wanted: Wanted) -> list[Any]:
-        """The run that the framework asks for."""
+        """Run for the framework's forward pass, recording if any derivative is wanted."""
         return self.record(arrays, wanted) if wanted else self.run(arrays)
 
     def record(self, arrays: Arrays, wanted: Wanted) -> list[Any]:
@@ -79,7 +81,7 @@ class Operation:
         return self.outputs(value, arrays)
 
     def wanted(self, flags: Iterable[bool]) -> Wanted:
-        return tuple(place for place, flag in enumerate(flags) if flag and place in self.places)
+        return tuple(k for k, flag in enumerate(flags) if flag and k in self.input_paths)
 
     def fresh(self) -> Self:
         """The same operation, for other arrays of the same shapes."""
@@ -89,7 +91,7 @@ class Operation:
 
     def chosen(self, wanted: Wanted) -> list[int | str]:
         """The arguments that hold the wanted arrays, the positional ones first."""
-        holding = {self.places[each][0] for each in wanted}
+        holding = {self.input_paths[each][0] for each in wanted}
         return [key for key in self.arguments if key in holding]
 
     def output_paths(self) -> list[Path]:
@@ -104,12 +106,12 @@ class Operation:
 
     def call(self, function: Any, arrays: Arrays) -> Any:
         own = [each.copy(order="K") if isinstance(each, ARRAY) else each for each in arrays]  # it may write into them
-        arguments = self.arguments | put_together(self.frames, own)
+        arguments = self.arguments | unflatten(self.skeletons, own)
         args = [value for key, value in arguments.items() if isinstance(key, int)]
         return function(*args, **{key: value for key, value in arguments.items() if isinstance(key, str)})
 
     def outputs(self, value: Any, arrays: Arrays) -> list[Any]:
-        result, found = take_apart(value, lambda leaf: not isinstance(leaf, str | None))
+        result, found = flatten(value, lambda leaf: not isinstance(leaf, str | None))
         outputs = [self._output(each, arrays) for each in found]
         if self.specs is None:
             self.result, self.specs = result, [Spec(each.shape, each.dtype) for each in outputs]
@@ -124,7 +126,7 @@ class Operation:
         return [each.astype(spec.dtype, order="C") for each, spec in zip(outputs, self.specs, strict=True)]
 
     def _output(self, leaf: Any, arrays: Arrays) -> Any:
-        """It has no more precision than the arguments, so that a float32 network stays one."""
+        """Convert a result to an array no wider than the arguments, so that a float32 network stays in float32."""
         output = leaf if isinstance(leaf, ARRAY) or not np.isscalar(leaf) else np.asarray(leaf)
         if not isinstance(output, ARRAY) or output.dtype.kind not in "fciub":
             raise refusal(
@@ -139,7 +141,7 @@ class Operation:
         return output.astype(widest) if widest.itemsize < output.dtype.itemsize else output
 
     def check_repeat(self, outputs: Arrays, earlier: Arrays) -> None:
-        """A derivative that is taken from a second run must belong to the first."""
+        """Refuse a second run whose outputs differ from the first's, since it is not of the same function."""
         if not all(map(_agrees, outputs, earlier)):
             raise refusal(
                 self.location,
@@ -153,7 +155,7 @@ def _fits(output: Any, spec: Spec) -> bool:
 
 
 def _agrees(output: Any, earlier: Any) -> bool:
-    """To within rounding, since two forms of a derivative may order their arithmetic differently."""
+    """Compare to within rounding, since two forms of a derivative may order their arithmetic differently."""
     if earlier.dtype.kind not in "fc":
         return bool((output == earlier).all())
     tolerance = np.finfo(earlier.dtype).eps ** (2 / 3)

@@ -1,1 +1,1 @@
-"""What Python objects hold and mean, found without running their code. Both forms and the runtime go by this."""
+"""The object model: what Python objects hold and mean, found without running their code."""

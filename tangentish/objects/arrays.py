@@ -9,7 +9,7 @@ from .devices import library_of_class
 
 
 class _ByName(type):
-    """Goes by the real class, since asking an object for its `__class__` may run its code."""
+    """Tests `type(value)`, since reading an object's `__class__` may run its code."""
 
     def __instancecheck__(cls, value: object) -> bool:
         return library_of_class(type(value)) is not None
@@ -33,7 +33,7 @@ _ON_HOST = (np.ndarray, np.generic, bool)
 
 
 def array_module(*values: object) -> Any:
-    """The module that makes arrays where these values are."""
+    """The module that creates arrays where these values are: a device library's if any is on a device, else NumPy."""
     for value in values:
         if library := library_of_class(type(value)):
             return library.module
@@ -44,7 +44,7 @@ _boxes: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
 
 
 def boxed(value: Any) -> Any:
-    """Note that NumPy would have an array here even if its rank is 0. On a GPU nothing else tells it from a scalar."""
+    """Mark a device value of rank 0 as an array. Device libraries represent scalars in the same way."""
     if isinstance(value, DeviceArray) and not np.ndim(value):
         _boxes[id(value)] = value
     return value
@@ -58,5 +58,5 @@ def is_array(value: Any) -> bool:
 
 
 def may_have_any(mask: Any) -> bool:
-    """For skipping a repair that no entry needs. On a GPU, making the repair costs less than waiting to find out."""
+    """Whether a mask may have a true entry. On a device this is always true, since finding out would synchronise."""
     return not isinstance(mask, _ON_HOST) or bool(np.count_nonzero(mask))

@@ -20,7 +20,7 @@ _BUILTIN_METHODS = (types.BuiltinMethodType, types.MethodWrapperType)
 _BUILTIN_MEMBERS = (types.MethodDescriptorType, types.WrapperDescriptorType)
 
 MISSING: Any = object()
-GENERATED = "<derivative>"  # the name of every module that we write
+GENERATED = "<derivative>"  # the `__name__` of every generated module
 
 
 def package_of(thing: object) -> str:
@@ -57,7 +57,7 @@ def is_users_own(thing: types.FunctionType | types.ModuleType | type) -> bool:
 
 
 def is_users(namespace: dict[str, Any], entry_file: str) -> bool:
-    """Whether a module is one that errors should point into, given the file of the differentiated function."""
+    """Whether errors should point into the module with these globals. `entry_file` has the differentiated function."""
     file = namespace.get("__file__") or ""
     return not is_ours_by_name(namespace.get("__name__")) and (file == entry_file or not _is_installed(file))
 
@@ -84,7 +84,7 @@ def underlying_function(function: Any) -> types.FunctionType | None:
 
 
 def has_stores(code: types.CodeType) -> bool:
-    """Whether it assigns to anything but its own variables."""
+    """Whether the code assigns to anything but its own local variables."""
     stores = ("STORE_ATTR", "STORE_SUBSCR", "STORE_SLICE", "STORE_GLOBAL", "STORE_DEREF")
     return any(each.opname in stores for each in dis.get_instructions(code))
 
@@ -97,7 +97,7 @@ def in_cell(position: int, function: Any) -> Any:
 
 
 class ByIdentity:
-    """Stands for a callable that cannot be hashed, such as a function of ctypes."""
+    """A hashable wrapper for an unhashable callable, such as a ctypes function."""
 
     def __init__(self, function: Any) -> None:
         self.function, self.__name__ = function, getattr(function, "__name__", type(function).__name__)
@@ -129,7 +129,7 @@ def class_attribute(cls: type, name: str) -> Any:
 
 
 def unbind(function: Any) -> tuple[Any, Any] | None:
-    """A bound method as the function in its class, and its instance."""
+    """Split a bound method into the function in its class and its instance. None for anything else."""
     if isinstance(function, types.MethodType):
         return function.__func__, function.__self__
     if isinstance(function, _BUILTIN_METHODS) and not isinstance(function.__self__, types.ModuleType | type | None):
@@ -138,7 +138,7 @@ def unbind(function: Any) -> tuple[Any, Any] | None:
 
 
 def _builtin_behind(method: Any) -> Any:
-    """One that was reached through `super()` is not what the instance's own class has under that name."""
+    """The descriptor of a bound built-in method. It may come from a base class, if `super()` bound it."""
     found = getattr(type(method.__self__), method.__name__)
     if not isinstance(found, types.FunctionType):
         return found

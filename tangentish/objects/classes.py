@@ -40,9 +40,9 @@ def is_numpy_operand(cls: type) -> bool:
 
 
 def reflects_first(left: type, right: type, name: str, member: Callable[[type, str], Any] = class_attribute) -> bool:
-    """Whether the right operand's method of this name goes before the left one's.
+    """Whether Python tries the right operand's reflected method first.
 
-    Its class must derive from the other and, except in a comparison, must override the method.
+    The right class must derive from the left one and, except in a comparison, must override the method.
     """
     if left is right or not issubclass(right, left):
         return False
@@ -50,7 +50,7 @@ def reflects_first(left: type, right: type, name: str, member: Callable[[type, s
 
 
 def is_generated(function: object) -> bool:
-    """Told by its names, since its file name does not survive cloudpickle."""
+    """Whether `dataclass` or `namedtuple` wrote the function. Names tell, as cloudpickle loses the file name."""
     return isinstance(function, types.FunctionType) and (
         function.__code__.co_qualname.startswith("__create_fn__.")
         or str(function.__globals__.get("__name__")).startswith("namedtuple_")

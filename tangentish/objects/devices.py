@@ -4,14 +4,13 @@ A library is recognised by name, and is not touched until the program has import
 attributes and implement `__array_function__`.
 """
 
-import abc
 import sys
-from typing import Any
+from typing import Any, Protocol
 
 from .registry import per_class
 
 
-class DeviceLibrary(abc.ABC):
+class DeviceLibrary(Protocol):
     packages: tuple[str, ...]  # the first mirrors NumPy's namespace, and defines `ndarray`
     alias: str  # for that package, in generated code
 
@@ -19,40 +18,30 @@ class DeviceLibrary(abc.ABC):
     def module(self) -> Any:
         return sys.modules[self.packages[0]]
 
-    @abc.abstractmethod
     def device_number(self, array: Any) -> int: ...
 
-    @abc.abstractmethod
     def data_pointer(self, array: Any) -> int: ...
 
-    @abc.abstractmethod
     def memory_block(self, array: Any) -> tuple[object, int, int]:
         """The object that owns the array's allocation, and the address and size of that allocation."""
 
-    @abc.abstractmethod
     def strided_view(self, array: Any, offset: int, shape: Any, dtype: Any, strides: Any) -> Any:
         """A view of the array's allocation that starts `offset` bytes from its first entry."""
 
-    @abc.abstractmethod
     def upload(self, value: Any) -> Any:
         """Move an array or a sequence to the device. A scalar may stay on the host."""
 
-    @abc.abstractmethod
     def download(self, array: Any) -> Any: ...
 
-    @abc.abstractmethod
     def filled_like(self, array: Any, entries: Any) -> Any:
         """A new array with this one's device, shape and dtype, into which `entries` are broadcast."""
 
-    @abc.abstractmethod
     def subscript_operands(self, array: Any, index: Any, *values: Any) -> tuple[Any, ...]:
         """The operands of a subscript, in a form that the reverse sweep can reuse without synchronising."""
 
-    @abc.abstractmethod
     def as_numpy(self, function: Any) -> Any:
         """NumPy's or SciPy's equivalent of one of the library's functions. Anything else is returned unchanged."""
 
-    @abc.abstractmethod
     def selected_module(self, function: Any, is_on_device: bool) -> Any:
         """The result of a function that picks a module by where its arguments are. None for other functions."""
 

@@ -22,7 +22,7 @@ class Schema(NamedTuple):
 
     parts: Callable[[Any], Parts]  # by position, key or attribute name
     build: Callable[[Any, Parts], Any]  # an instance like the given one, with these parts
-    fill: Callable[[Any, Parts], None] | None  # adds parts to one that was built empty; None if it is immutable
+    fill: Callable[[Any, Parts], None] | None  # adds parts to an empty instance; None if it is immutable
     plain: type  # the built-in container that holds its parts' derivatives
 
 
@@ -127,12 +127,12 @@ RECORD = Schema(fields_of, lambda like, fields: rebuild(type(like), **fields), _
 
 @per_class
 def schema_of(cls: Any) -> Schema | None:
-    """None for numbers, arrays, code, and objects with state that only compiled code can see."""
+    """The schema of a class. None for numbers, arrays, code, and objects whose state only compiled code can see."""
     for base in cls.__mro__:
         if base in CONTAINERS:
             return CONTAINERS[base]
-    leads_everywhere = issubclass(cls, logging.Logger) or str(cls.__module__).partition(".")[0] == "tangentish"
-    if cls is object or leads_everywhere:
+    reaches_global_state = issubclass(cls, logging.Logger) or str(cls.__module__).partition(".")[0] == "tangentish"
+    if cls is object or reaches_global_state:
         return None
     return RECORD if all(map(_adds_only_attributes, cls.__mro__)) else None
 
@@ -156,13 +156,13 @@ def parts_of(value: Any) -> Parts | None:
 
 @per_class
 def is_structure(cls: Any) -> bool:
-    """Whether a gradient can have this class."""
+    """Whether a gradient can have this class: a registered container or a dataclass."""
     schema = schema_of(cls)
     return schema is not None and (schema is not RECORD or dataclasses.is_dataclass(cls))
 
 
 def part_at(value: Any, key: Any) -> Any:
-    """One part of a value, or of what stands for it among the derivatives."""
+    """The item or attribute with this key, in a value or in its derivative."""
     return getattr(value, key) if schema_of(type(value)) is RECORD else value[key]
 
 

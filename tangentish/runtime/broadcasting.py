@@ -32,7 +32,7 @@ def unbroadcast(adjoint: Any, shape: Shape) -> Any:
 
 
 def expand(adjoint: Any, shape: Shape) -> Any:
-    """The adjoint at its full shape. One that is the same along an axis is kept small until this is needed."""
+    """Broadcast an adjoint to its full shape. An adjoint that is constant along an axis stays small until this call."""
     if getattr(adjoint, "shape", ()) == shape:
         return adjoint
     return np.full(shape, adjoint)
@@ -50,13 +50,13 @@ def broadcast_shape(one: Shape, other: Shape) -> Shape:
 
 
 def cast_like(adjoint: Any, dtype: Any) -> Any:
-    """The adjoint in a value's dtype. That of a real value has no imaginary part."""
+    """Convert an adjoint to a value's dtype, dropping the imaginary part if that is real."""
     if hasattr(adjoint, "dtype") and adjoint.dtype == dtype:
         return adjoint
     return np.array(adjoint if np.dtype(dtype).kind == "c" else np.real(adjoint), dtype)[()]
 
 
 def adjoint_dtype(value: Any) -> Any:
-    """The value's dtype, or float64 for what is an integer or None this time."""
+    """The value's dtype, or float64 if the value is an integer or None in this call."""
     dtype = value.dtype if hasattr(value, "dtype") else np.asarray(value).dtype
     return dtype if dtype.kind in "fc" else np.dtype(np.float64)

@@ -1,4 +1,4 @@
-"""What a checkpoint needs in order to run a second time."""
+"""Copy a checkpoint's inputs, so that it can run a second time."""
 
 import collections
 from collections.abc import Callable
@@ -11,7 +11,7 @@ from .shadows import shadow_of_view
 
 
 def copy_together(values: Any) -> Any:
-    """Copies that share containers and memory with each other just as the originals do."""
+    """Copy the values, keeping the aliasing among their containers and their memory."""
     views: collections.Counter[int] = collections.Counter()
     copy_containers(values, lambda array: views.update([id(root_of(array))]))
     memories: dict[int, Any] = {}
@@ -27,6 +27,7 @@ def copy_together(values: Any) -> Any:
 
 
 def copy_containers(values: Any, copy_array: Callable[[Any], Any] = lambda array: array) -> Any:
+    """Copy every container and object, keeping sharing and cycles, and apply `copy_array` to each array."""
     copies: dict[int, Any] = {}
 
     def copied(value: Any) -> Any:
@@ -48,6 +49,6 @@ def copy_containers(values: Any, copy_array: Callable[[Any], Any] = lambda array
 
 
 def hand_over(buffers: list[Any], earlier: list[Any]) -> None:
-    """What comes after a checkpoint has added to the first run's shadows. The second run's must start from there."""
+    """Start the second run's shadows from the first run's, to which the code after the checkpoint has added."""
     for buffer, first in zip(buffers, earlier, strict=True):
         buffer[...] = first

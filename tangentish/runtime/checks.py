@@ -1,4 +1,4 @@
-"""Refusals that only a value can trigger."""
+"""Run-time checks, for what the types cannot decide at compile time."""
 
 import re
 import types
@@ -29,7 +29,7 @@ def is_numeric(value: object) -> bool:
 
 @per_class
 def is_number_class(cls: Any) -> bool:
-    """A subclass counts unless it gives an operator or a conversion a meaning of its own."""
+    """Whether it is a class of numbers. A subclass counts unless it overrides an operator or a conversion."""
     own = (name for base in cls.__mro__ if is_python_class(base) and base.__module__ != "enum" for name in vars(base))
     return issubclass(cls, NUMBERS) and not any(map(_ARITHMETIC.fullmatch, own))
 
@@ -49,7 +49,7 @@ def is_discrete(result: Any) -> bool:
 
 
 def check_discrete(result: Any, operands: tuple[Any, ...], file: str, line: int) -> Any:
-    """The result of a comparison, a rounding or the like, whose operands' types were unknown at compile time."""
+    """Check the result of a comparison, a rounding or the like, whose operand types were unknown when compiling."""
     if not is_discrete(result):
         for operand in operands:
             check_numeric(operand, file, line)
@@ -57,7 +57,7 @@ def check_discrete(result: Any, operands: tuple[Any, ...], file: str, line: int)
 
 
 def check_numeric(value: Any, file: str, line: int) -> Any:
-    """A value of a type unknown at compile time, as an operand beside a differentiated one."""
+    """Check that an operand of unknown type is numeric, converting a sequence to an array."""
     if isinstance(value, list | tuple | range):
         value = library.upload(value) if (library := library_in(value)) else np.asarray(value)
     if not is_numeric(value):
@@ -72,7 +72,7 @@ def check_numeric(value: Any, file: str, line: int) -> Any:
 
 
 def check_scalar(value: Any, file: str, line: int) -> Any:
-    """The result of a function whose gradient is asked for."""
+    """Check that a function whose gradient is asked for has returned a real scalar."""
     if not is_numeric(value):
         kind = "None" if value is None else f"a {type(value).__name__}"
         remedy = "Return one real number. To return other things beside it, return a pair and pass has_aux=True."
@@ -87,12 +87,12 @@ def check_scalar(value: Any, file: str, line: int) -> Any:
 
 
 def unsupported(cause: str) -> NoReturn:
-    """A case that a rule does not handle. Whoever runs the generated code knows the user's line."""
+    """Refuse a case that a rule does not handle. The caller of the generated code adds the user's line."""
     raise NotImplementedError(cause)
 
 
 def check_shape(contribution: Any, shape: tuple[int, ...], what: str, file: str, line: int) -> Any:
-    """What a template gives for one operand. A scalar stands for that value everywhere."""
+    """Check the shape of a template's contribution to one operand. A scalar is broadcast, so it passes."""
     if np.shape(contribution) not in (shape, ()):
         raise refusal(
             Location(file, line),

@@ -1,4 +1,4 @@
-"""Checks around an operation with a user's rule, which does to memory only what the rule declares."""
+"""Check that an operation with a user's rule writes and aliases only what the rule declares."""
 
 from collections.abc import Callable, Iterable
 from typing import Any
@@ -13,7 +13,7 @@ from .tangents import laid_out_like
 
 
 class BrokenRule(Unsupported, NotImplementedError):
-    """Both forms know how to point at the user's line for this."""
+    """An operation or a template contradicts its rule. Both forms catch these base classes and add the user's line."""
 
 
 def call_checked(operation: Callable[..., Any], watched: Any, /, *args: Any, **kwargs: Any) -> Any:
@@ -34,7 +34,7 @@ def call_checked(operation: Callable[..., Any], watched: Any, /, *args: Any, **k
 
 
 def unshared(result: Any) -> Any:
-    """A copy of what the operation returned, which may be its argument or a buffer that it will use again."""
+    """Copy an operation's result, which may alias an argument or a buffer that the operation reuses."""
     return map_leaves(lambda leaf: leaf.copy("K") if isinstance(leaf, ARRAY) else leaf, result)
 
 
@@ -46,7 +46,7 @@ def aliased_by(result: Any, arguments: Any) -> list[Any]:
 
 
 def check_separate(result: Any, arguments: Any) -> None:
-    """One of the two is about to be written to, and the copy that `unshared` makes would hide that from the other."""
+    """Refuse a result that aliases an argument. One of them is written later, and `unshared` would hide that write."""
     if aliased_by(result, arguments):
         raise undeclared_view()
 
@@ -66,7 +66,7 @@ def generic_tangent(value: Any, scale: float) -> Any:
 
 
 def require_linear(value: Any, predicted: Any, rescaled: Any, slopes: Any) -> None:
-    """Three numbers that are equal for a linear template: its value, that from its slopes, and that at another seed."""
+    """Check that a template is linear: its value must equal that predicted by its slopes, and a rescaled seed's."""
     size = sum(float(np.sum(np.abs(each))) for each in leaves(slopes) if each is not None)
     if max(abs(float(value - predicted)), abs(float(value - rescaled))) > 1e-4 * size:
         raise BrokenRule(

@@ -15,9 +15,9 @@ def has_nan(result: Any) -> bool:
 
 
 def drop_discarded(contribution: Any, adjoint: Any) -> Any:
-    """Zero the NaNs that arose from a zero in `adjoint`.
+    """Zero the NaNs of a contribution where `adjoint` is zero.
 
-    Zeroing every such entry, NaN or not, would be simpler, and would lose second derivatives there.
+    Zeroing every such entry, NaN or not, would be simpler, but would lose second derivatives there.
     """
     undefined = contribution != contribution
     if undefined is False or undefined is np.False_ or not np.count_nonzero(undefined):
@@ -50,9 +50,9 @@ def guarded_product(product: str | Callable[..., Any], *args: Any, **options: An
 
 
 def fill_discarded(value: Any, result: Any, adjoint: Any) -> Any:
-    """An input of a template with numbers in place of its NaNs, provided that each NaN of the result was discarded.
+    """Replace the NaNs in a template's input by numbers, if every NaN of the result has a zero adjoint.
 
-    The entries that were kept do not depend on those numbers, and a zero times a number is zero.
+    The entries that the program keeps do not depend on those numbers, and a zero times a number is zero.
     """
     if not may_have_any(missing := value != value):
         return value

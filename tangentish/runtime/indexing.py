@@ -48,7 +48,7 @@ def _add_rows(target: Any, rows: Any, values: Any) -> None:
 
 
 def last_writes(shape: tuple[int, ...], index: Any) -> Any:
-    """For `a[index] = values`: which of the values stay, when an index is repeated."""
+    """For `a[index] = values`: a mask of the values that survive, where an index is repeated."""
     if is_basic_index(index) or (isinstance(index, np.ndarray) and index.dtype.kind == "b"):
         return True
     writer = np.empty(shape, np.intp)  # only the indexed entries are ever touched

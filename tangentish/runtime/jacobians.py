@@ -16,7 +16,7 @@ def count_reals(tree: Any) -> int:
 
 
 def unit_vectors(tree: Any) -> Iterator[Any]:
-    """One tree of zeros, with a one in each place in turn. A complex entry takes a 1 and then a 1j."""
+    """The standard basis of a structure, in one reused buffer. A complex entry takes a 1 and then a 1j."""
     seed = map_leaves(lambda leaf: np.zeros_like(leaf, order="C") if is_inexact(leaf) else None, tree)
     for entries in (leaf.reshape(-1) for leaf in leaves(seed) if leaf is not None):
         for position in range(len(entries)):
@@ -29,7 +29,10 @@ def unit_vectors(tree: Any) -> Iterator[Any]:
 def assemble(
     value: Any, point: Any, answers: Iterable[Any], is_by_rows: bool, run: Callable[..., Any] = operator.call
 ) -> Any:
-    """With the value's containers around the point's. Each answer is to a unit vector of one of the two."""
+    """Build the Jacobian, with the value's containers around the point's.
+
+    `answers` has the pullback of each unit vector of the value if `is_by_rows`, else the tangent for each of the point.
+    """
     lines = [list(leaves(answer)) for answer in answers]
     starts = [0, *itertools.accumulate(map(count_reals, leaves(value if is_by_rows else point)))]
 

@@ -1,4 +1,4 @@
-"""What a derivative of a derivative calls at a kink. `templates/kinks.py` has the method."""
+"""Run-time support for higher derivatives at kinks. `templates/kinks.py` describes the method."""
 
 from typing import Any
 
@@ -15,7 +15,7 @@ class AtKink(ArithmeticError):
 
 
 def probe_for(value: Any, seed: int) -> Any:
-    """A direction with the value's structure that lies along no kink. It is the same on every call."""
+    """A generic direction with the value's structure, which lies along no kink. It is the same on every call."""
     generator = np.random.default_rng(seed)
 
     def draw(leaf: Any) -> Any:

@@ -1,4 +1,4 @@
-"""Calls that mean something only to a derivative, and do no harm without one."""
+"""Markers: calls that instruct a derivative, and do nothing in a plain call."""
 
 import sys
 import types

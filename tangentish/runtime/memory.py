@@ -16,13 +16,13 @@ def address(array: Any) -> int:
 
 
 def extent(array: Any) -> tuple[int, int]:
-    """In bytes from the first entry: where the memory under the array begins, and where it ends."""
+    """The byte offsets, from the first entry, at which the array's memory begins and ends."""
     reaches = [stride * (length - 1) for stride, length in zip(array.strides, array.shape, strict=True)]
     return sum(min(reach, 0) for reach in reaches), sum(max(reach, 0) for reach in reaches) + array.itemsize
 
 
 def root_of(array: Any) -> Any:
-    """What all the views of an allocation have in common: the outermost array, or on a GPU the memory itself."""
+    """The object that identifies the array's allocation: the outermost base array, or a device's memory block."""
     if not isinstance(array, np.ndarray):
         return library_of_class(type(array)).memory_block(array)[0]
     root, owner = array, array.base
@@ -34,7 +34,7 @@ def root_of(array: Any) -> Any:
 
 
 def allocation(array: Any) -> Any:
-    """An array that covers all the memory of which this one is a view."""
+    """An array that covers the whole allocation of which this one is a view."""
     if isinstance(array, np.ndarray):
         return root_of(array)
     _, start, size = (library := library_of_class(type(array))).memory_block(array)
@@ -42,7 +42,7 @@ def allocation(array: Any) -> Any:
 
 
 def view_at(array: Any, offset: int, like: Any) -> Any:
-    """A view of the array's allocation from this many bytes on, with the dtype, shape and strides of another."""
+    """A view of the array's allocation, `offset` bytes from its first entry, with the layout and dtype of `like`."""
     if not isinstance(array, np.ndarray):
         return library_of_class(type(array)).strided_view(array, offset, like.shape, like.dtype, like.strides)
     memory = root_of(array)
@@ -56,7 +56,7 @@ def shares_memory(one: Any, other: Any) -> bool:
 
 
 def share_entries(one: Any, other: Any) -> bool:
-    """Whether two views of one allocation have an entry in common. Their layouts tell, without a look at the GPU."""
+    """Whether two views of one allocation have an entry in common. Only their layouts are read."""
     one, other = (each if isinstance(each, np.ndarray) else layout_of(each) for each in (one, other))
     return bool(np.shares_memory(one, other))
 

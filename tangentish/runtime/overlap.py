@@ -1,4 +1,4 @@
-"""Whether inputs that the compiled code takes for separate memory really are."""
+"""Check that inputs which the compiled code assumes to be separate do not alias."""
 
 import collections
 import math
@@ -17,7 +17,7 @@ _FEW_VIEWS = 8  # of one allocation: comparing these in pairs beats marking thei
 def overlaps(
     inputs: Iterable[Any], written: Container[int], arrays_in: Callable[[Any], Iterable[Any]] = lambda _: ()
 ) -> bool:
-    """Whether anything in a written input is also reached in another way.
+    """Whether any array or mutable container in a written input is also reachable by another path.
 
     `arrays_in` finds the arrays inside an object that has no schema.
     """
@@ -40,7 +40,7 @@ def overlaps(
 
 
 def shared_views(views: list[tuple[Any, bool]]) -> Iterator[bool]:
-    """For each view of one allocation that is flagged, whether it has an entry in common with any other view."""
+    """For each flagged view of one allocation, whether it has an entry in common with any other view."""
     flagged = [place for place, (_, flag) in enumerate(views) if flag]
     arrays = [array for array, _ in views]
     if len(flagged) <= _FEW_VIEWS:

@@ -1,4 +1,4 @@
-"""What a call with `overwrite_a=True` or the like does to its operands, found by making it on copies of them."""
+"""Find what a call with `overwrite_a=True` or the like does to its operands, by running it on copies."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from ..errors import Location, refusal
-from .memory import address, copy_with_strides
-from .structures import is_inexact, leaves
+from .discarding import has_nan
+from .memory import address, copy_with_strides, has_same_entries
 from .transfers import has_device_array
 
 Key = int | str  # the position or the keyword of an argument
@@ -18,7 +18,7 @@ SCRATCH_IS_READ = "the result depends on what a call with an overwrite option le
 
 @dataclass
 class Overwrite:
-    """The fate of one operand. A result is known by its position among the results, and lies in the first entries."""
+    """What the call did to one operand. A stored result, known by its position, fills the operand's leading corner."""
 
     stored: set[int] = field(default_factory=set)  # the results that it now holds
     shared: set[int] = field(default_factory=set)  # those that are views of it
@@ -27,10 +27,10 @@ class Overwrite:
 
 
 def try_overwriting(
-    function: Callable[..., Any], places: tuple[tuple[Key, Key], ...], /, *args: Any, **kwargs: Any
+    function: Callable[..., Any], option_keys: tuple[tuple[Key, Key], ...], /, *args: Any, **kwargs: Any
 ) -> dict[Key, Overwrite]:
-    """The fate of each operand. `places` has those of the options and their operands. A GPU overwrites nothing."""
-    found = {key: Overwrite() for _, key in places}
+    """Each operand's `Overwrite`. `option_keys` pairs options with operands. A device overwrites nothing."""
+    found = {key: Overwrite() for _, key in option_keys}
     if has_device_array((args, *kwargs.values())):
         return found
     given: dict[Any, Any] = {**dict(enumerate(args)), **kwargs}
@@ -48,7 +48,7 @@ def _compared(before: Any, after: Any, parts: tuple[Any, ...], may_reorder: bool
     found = Overwrite()
     if may_reorder:
         old, new = np.argsort(before, None, "stable"), np.argsort(after, None, "stable")
-        if _are_equal(before.ravel()[old], after.ravel()[new]):
+        if has_same_entries(before.ravel()[old], after.ravel()[new]):
             found.order = old[np.argsort(new)].reshape(before.shape)
             return found
     for position, part in enumerate(parts):
@@ -56,19 +56,17 @@ def _compared(before: Any, after: Any, parts: tuple[Any, ...], may_reorder: bool
             corner = (*map(slice, part.shape), ...)
             if address(part) == address(after) and _steps(part) == _steps(after[corner]):
                 found.shared.add(position)
-            if position in found.shared or (_are_equal(after[corner], part) and not _are_equal(before[corner], part)):
+            if position in found.shared or (
+                has_same_entries(after[corner], part) and not has_same_entries(before[corner], part)
+            ):
                 found.stored.add(position)
                 after[corner] = before[corner]
-    found.scratch = None if _are_equal(before, after) else after
+    found.scratch = None if has_same_entries(before, after) else after
     return found
 
 
 def _steps(array: Any) -> list[tuple[int, int]]:
     return [(length, stride) for length, stride in zip(array.shape, array.strides, strict=True) if length != 1]
-
-
-def _are_equal(one: Any, other: Any) -> bool:
-    return np.array_equal(one, other, equal_nan=True)
 
 
 def is_stored(found: dict[Key, Overwrite], key: Key, position: int) -> bool:
@@ -92,15 +90,11 @@ def new_order(found: dict[Key, Overwrite], key: Key, operand: Any) -> Any:
 
 
 def with_scratch(found: dict[Key, Overwrite], key: Key, operand: Any, result: Any) -> Any:
-    """The operand as the call left it. The new entries have no derivative, and may depend on all that `result` does."""
+    """The operand as the call left it. Its new entries have no derivative, and may depend on all inputs of `result`."""
     return found[key].scratch.copy()
 
 
 def check_no_scratch(tangent: Any, file: str, line: int) -> None:
-    """Forward mode cannot know what will be read. It gives scratch a tangent of NaN, and looks for that at the end."""
-    if any(is_inexact(each) and (each != each).any() for each in map(_as_array, leaves(tangent))):
+    """Refuse a tangent that depends on scratch entries. Forward mode gives those a tangent of NaN."""
+    if has_nan(tangent):
         raise refusal(Location(file, line), f"the derivative is NaN, as it is if {SCRATCH_IS_READ}", "Drop the option.")
-
-
-def _as_array(leaf: Any) -> Any:
-    return leaf if hasattr(leaf, "dtype") else np.asarray(leaf)

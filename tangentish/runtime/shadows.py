@@ -15,11 +15,11 @@ __all__ = ["add_items", "address", "buffers_in", "clear", "overlaps_itself", "sh
 
 
 def shadow_like(value: Any, depth: int = 8, library: Any = np) -> Any:
-    """Zeros for every float in the value. A scalar gets a 0-d array, which can be added to in place."""
+    """A zero shadow for every number in the value. A scalar gets a 0-d array, which can be added to in place."""
     if is_inexact(value):
         is_array = isinstance(value, ARRAY)
         return zeros_with_strides(value, library) if is_array else library.zeros((), np.result_type(value))
-    if isinstance(value, (int, np.integer, ARRAY)):  # its place may hold a float at another time
+    if isinstance(value, (int, np.integer, ARRAY)):  # the same variable or item may hold a float later
         return library.zeros(np.shape(value))
     if (schema := schema_of(type(value))) and (depth > 0 or schema is not RECORD):
         return as_plain(

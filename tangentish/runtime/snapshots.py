@@ -30,10 +30,11 @@ def snapshot(value: Any) -> Any:
 
 class Remembered(NamedTuple):
     value: Any
-    states: dict[int, tuple[Any, Any]]  # by id, each thing within it, with its parts by key or, for an array, a copy
+    states: dict[int, tuple[Any, Any]]  # by id: each object inside, with its parts or, for an array, a copy
 
 
 def remember(value: Any, copy_array: Callable[[Any], Any] = snapshot) -> Remembered:
+    """Record the state of everything that the value holds."""
     states: dict[int, tuple[Any, Any]] = {}
     pending = [value]
     while pending:
@@ -48,12 +49,13 @@ def remember(value: Any, copy_array: Callable[[Any], Any] = snapshot) -> Remembe
 
 
 def recall(remembered: Remembered) -> Any:
+    """The value as it was when remembered. Objects that have not changed since keep their identity."""
     value, states = remembered
     stale = {key for key, (each, state) in states.items() if _has_changed(each, state)}
     held = {key: set(map(id, state.values())) for key, (_, state) in states.items() if isinstance(state, dict)}
     while holders := {key for key in held.keys() - stale if held[key] & stale}:
         stale |= holders
-    # What can be filled in later is made first, since its parts may lead back to it.
+    # Mutable objects are created empty first, since their parts may refer back to them.
     blanks = {key: blank for key in stale if (blank := _blank(states[key][0])) is not None}
 
     def as_it_was(each: Any) -> Any:
@@ -68,7 +70,7 @@ def recall(remembered: Remembered) -> Any:
 
 
 def _parts(value: Any) -> dict[Any, Any] | None:
-    """None for what cannot change, or cannot be looked into."""
+    """The parts of a container, an object or a callable. None if it has none that can be read."""
     match value:
         case types.FunctionType():
             return dict(enumerate(value.__closure__ or ()))
@@ -82,9 +84,9 @@ def _parts(value: Any) -> dict[Any, Any] | None:
 
 
 def has_changed(remembered: Remembered, holder: Any) -> bool:
-    """Whether a new container differs from the remembered one, or anything in it has changed.
+    """Whether `holder` differs from the remembered container, or anything inside it has changed.
 
-    Arrays on a GPU are left out, since comparing them would wait for it.
+    Device arrays are skipped, since comparing them would synchronise.
     """
     pairs = ((holder if each is remembered.value else each, state) for each, state in remembered.states.values())
     return any(_has_changed(each, state) for each, state in pairs if not isinstance(each, DeviceArray))

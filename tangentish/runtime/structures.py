@@ -1,4 +1,4 @@
-"""Nested tuples, lists, dicts and dataclasses of numbers."""
+"""Walk and map over structures: nested registered containers and dataclasses."""
 
 import collections
 import dataclasses
@@ -55,6 +55,16 @@ def leaves_by_path(value: Any, path: Path = ()) -> Iterator[tuple[Path, Any]]:
         yield from leaves_by_path(item, (*path, key))
 
 
+def descendants(value: Any) -> Iterator[Any]:
+    """The value and everything in it, at any depth. Unlike `leaves`, this allows a structure that holds itself."""
+    parts, entered = [value], set()
+    for part in parts:
+        yield part
+        if id(part) not in entered and (items := children(part)):
+            entered.add(id(part))
+            parts += items.values()
+
+
 def with_fields(items: Iterable[Any], fields: tuple[str, ...]) -> Any:
     """A named tuple, such as `eigh` returns."""
     return _named_tuple(fields)(*items)
@@ -66,7 +76,7 @@ def _named_tuple(fields: tuple[str, ...]) -> Any:
 
 
 def map_leaves(function: Callable[..., Any], value: Any, *others: Any) -> Any:
-    """A container like `value` of `function(leaf, *the others' leaves at that place)`."""
+    """A structure like `value` in which each leaf is `function(leaf, *the corresponding leaves of the others)`."""
     items = children(value)
     if items is None:
         return function(value, *others)
@@ -77,7 +87,7 @@ def map_leaves(function: Callable[..., Any], value: Any, *others: Any) -> Any:
 
 
 def _other_fields(instance: Any) -> Parts:
-    """All but what a `cached_property` left, which must follow the new fields."""
+    """An instance's attributes without its cached properties, which must be recomputed from the new fields."""
     cls = type(instance)
     fields = fields_of(instance).items()
     return {name: each for name, each in fields if not isinstance(getattr(cls, name, None), functools.cached_property)}
@@ -97,7 +107,7 @@ def copy_of(value: Any, copy_leaf: Callable[[Any], Any] = lambda leaf: leaf) -> 
 
 
 def finish_gradient(argument: Any, adjoint: Any) -> Any:
-    """The gradient as the caller gets it: fresh memory, and the argument's types throughout."""
+    """Convert an adjoint to the gradient that the caller gets: fresh memory, and the argument's types throughout."""
     return map_leaves(_finish_leaf, argument, adjoint)
 
 

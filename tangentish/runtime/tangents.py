@@ -1,4 +1,4 @@
-"""Tangents have the structure of their values, and where those are written to, their layout as well."""
+"""Create, check and convert tangents. A tangent has its value's structure and, if that is written to, its layout."""
 
 from typing import Any
 
@@ -15,7 +15,7 @@ from .transfers import beside
 
 
 def laid_out_like(tangent: Any, value: Any) -> Any:
-    """A copy of the tangent, of which `reshape` and the like give a view exactly when they do of the value."""
+    """Copy a tangent into the value's layout, so that `reshape` gives a view of both or of neither."""
     library, dtype = array_module(tangent, value), adjoint_dtype(value)
     if library is np and not isinstance(value, np.ndarray):
         return cast_like(tangent, dtype)[()]
@@ -28,7 +28,7 @@ def laid_out_like(tangent: Any, value: Any) -> Any:
 
 
 def tangent_like(value: Any, given: Any = None, depth: int = 8) -> Any:
-    """A tangent in plain containers and memory of its own: what is given, and zero where nothing is."""
+    """A tangent in built-in containers and fresh memory, with the entries that are given and zeros elsewhere."""
     if is_numeric(value):
         return laid_out_like(given if given is not None and is_inexact(value) else 0.0, value)
     if not (schema := schema_of(type(value))) or (depth <= 0 and schema is RECORD):
@@ -39,7 +39,7 @@ def tangent_like(value: Any, given: Any = None, depth: int = 8) -> Any:
 
 
 def zero_tangent(value: Any) -> Any:
-    """For an operand or a result of a rule."""
+    """A zero tangent for an operand or a result of a rule."""
     if isinstance(value, list | tuple):
         return tuple([zero_tangent(item) for item in value])
     if value is None:
@@ -48,7 +48,7 @@ def zero_tangent(value: Any) -> Any:
 
 
 def check_structure(value: Any, given: Any, may_be_scalar: bool) -> None:
-    """Raise ValueError unless a tangent or cotangent has its value's containers and shapes. None is zeros."""
+    """Raise ValueError unless a tangent or cotangent has its value's containers and shapes. None is zero."""
     if given is None:
         return
     if (items := children(value)) is None:
@@ -67,7 +67,7 @@ def check_structure(value: Any, given: Any, may_be_scalar: bool) -> None:
 
 
 def fit_tangent(tangent: Any, value: Any, file: str, line: int) -> Any:
-    """What the caller gave as the tangent or cotangent of one number or array, in its shape and dtype."""
+    """Convert a caller's tangent or cotangent for one number or array to that value's shape and dtype."""
     if getattr(tangent, "shape", None) == np.shape(value) and tangent.dtype == getattr(value, "dtype", None):
         if type(tangent) is type(value):
             return tangent
@@ -84,7 +84,7 @@ def fit_tangent(tangent: Any, value: Any, file: str, line: int) -> Any:
 
 
 def with_zeros(value: Any, cotangent: Any) -> Any:
-    """The cotangent with a zero for each result that is an integer this time, and might have been a float."""
+    """Fill a cotangent with a zero for each result that is an integer in this call, but might be a float."""
 
     def fill(leaf: Any, part: Any) -> Any:
         return np.zeros(np.shape(leaf))[()] if part is None and is_numeric(leaf) else part
@@ -93,7 +93,7 @@ def with_zeros(value: Any, cotangent: Any) -> Any:
 
 
 def finish_tangent(value: Any, tangent: Any) -> Any:
-    """As the caller gets it. A lone integer may be a float at another point, so it gets a zero and not None."""
+    """Convert a tangent to what the caller gets. A lone integer may be a float at another point, so it gets a zero."""
     if is_numeric(value) and not is_inexact(value):
         return np.zeros_like(value, float)[()]
     return finish_gradient(value, tangent)
@@ -105,7 +105,7 @@ def stop_gradient(x: Any) -> Any:
 
 
 def detached(leaf: Any) -> Any:
-    """Activity goes by identity in the taped form, so even a scalar must be a new object."""
+    """A copy of one leaf. The taped form tracks activity by identity, so even a scalar must be a new object."""
     if isinstance(leaf, ARRAY):
         return leaf.copy("K")
     return -(-leaf) if is_inexact(leaf) else leaf  # noqa: B002

@@ -21,7 +21,7 @@ _LRU_CACHE = type(functools.cache(len))
 
 
 def reachable(values: Iterable[object], enters: Callable[[Any], bool] | None = None) -> Iterator[Any]:
-    """The values, what they hold, and so on. The user's functions and classes hold what their code names."""
+    """The values and all that they refer to, transitively. A user's function or class refers to what its code names."""
     pending, seen = list(values), set()
     while pending:
         yield (value := pending.pop())
@@ -31,7 +31,7 @@ def reachable(values: Iterable[object], enters: Callable[[Any], bool] | None = N
 
 
 def in_program(values: Iterable[object]) -> Iterator[Any]:
-    """The same, short of this package's own objects, through which a tape and all on it would be reached."""
+    """As `reachable`, without entering this package's own objects, which lead to the tape and all its values."""
     return reachable(values, lambda value: not callables.is_ours(type(value)) or _is_wrapper(value))
 
 
@@ -78,7 +78,7 @@ def _is_namespace(value: object) -> bool:
 
 
 def variables_of(function: types.FunctionType) -> Iterator[tuple[str, Any]]:
-    """By name: its closure, its attributes and, if it is the user's, the globals that it names."""
+    """A function's closure variables, attributes and, if it is the user's, the globals that it names."""
     cells = enumerate(function.__code__.co_freevars)
     found = [*((name, callables.in_cell(place, function)) for place, name in cells), *vars(function).items()]
     names, seen = names_in(function.__code__), set()

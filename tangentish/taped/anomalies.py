@@ -28,11 +28,11 @@ def detect_anomaly() -> Iterator[None]:
 
 
 class Moment(NamedTuple):
-    """When an operation ran: at which line and, if that is being watched, on which iteration of each loop around it."""
+    """When an operation ran: its line and, under `detect_anomaly`, the iteration of each enclosing loop."""
 
     location: Location
     iterations: tuple[str, ...] = ()
-    spoilt_at: "Moment | None" = None  # the first operation so far whose own result was not finite
+    first_nonfinite: "Moment | None" = None  # the first operation so far whose own result was not finite
 
     def __str__(self) -> str:
         return ", ".join([str(self.location), *self.iterations])
@@ -41,11 +41,11 @@ class Moment(NamedTuple):
 class Watch:
     def __init__(self) -> None:
         self.iterations: dict[object, str] = {}
-        self.spoilt_at: Moment | None = None
+        self.first_nonfinite: Moment | None = None
         self.anomaly: TangentishError | None = None
 
     def counted(self, items: Iterable[Any] | None, line: int, name: str | None) -> Iterator[Any]:
-        """The items of a `for`, or a True for each iteration of a `while`."""
+        """Count a loop's iterations while yielding the items of a `for`, or True for each iteration of a `while`."""
         loop = object()
         try:
             for count, item in enumerate(itertools.repeat(True) if items is None else items):
@@ -56,10 +56,10 @@ class Watch:
             self.iterations.pop(loop, None)
 
     def moment(self, location: Location) -> Moment:
-        return Moment(location, tuple(self.iterations.values())[::-1], self.spoilt_at)
+        return Moment(location, tuple(self.iterations.values())[::-1], self.first_nonfinite)
 
     def note_result(self, result: Any, moment: Moment) -> None:
-        self.spoilt_at = self.spoilt_at or (moment if _fault_in(result) else None)
+        self.first_nonfinite = self.first_nonfinite or (moment if _fault_in(result) else None)
 
     def check(self, derivative: Any, operation: str, moment: Moment) -> None:
         self.suspect(derivative, operation, moment)
@@ -70,12 +70,14 @@ class Watch:
             raise self.anomaly
 
     def suspect(self, derivative: Any, operation: str, moment: Moment) -> None:
-        """A tangent is computed before it is known whether the program keeps the entry, so the result decides."""
+        """Note the first derivative that is not finite. The program may yet discard it, so `check_result` decides."""
         if not self.anomaly and (fault := _fault_in(derivative)):
             cause = ", ".join([f"the derivative of {operation} is {fault} here", *moment.iterations])
             remedy = "Keep the operand away from this point, or discard the entry with np.where or a mask."
             earlier = (
-                f"\nThe function's own values were not finite from {moment.spoilt_at}." if moment.spoilt_at else ""
+                f"\nThe function's own values were not finite from {moment.first_nonfinite}."
+                if moment.first_nonfinite
+                else ""
             )
             self.anomaly = refusal(moment.location, cause, remedy + earlier)
 

@@ -1,4 +1,4 @@
-"""Python's attribute protocol, followed by hand so that properties and descriptors run on the tape."""
+"""Python's attribute protocol, reimplemented so that properties and descriptors run on the tape."""
 
 import operator
 import types
@@ -133,7 +133,7 @@ def delete(tape: TapeContext, owner: Any, name: str) -> None:
 
 
 def _compiled(cls: type, builtin: Any, *names: str) -> Any:
-    """The builtin as it would act on an instance if the class had none of these methods in Python."""
+    """The built-in implementation of an attribute method, bypassing any override that the class has in Python."""
     if not any(isinstance(class_attribute(cls, name), types.FunctionType) for name in names):
         return builtin
     return next(each for base in cls.__mro__ if type(each := vars(base).get(names[0])) is types.WrapperDescriptorType)

@@ -1,4 +1,4 @@
-"""Python's built-in functions and methods, where they mean more on the tape than a rule says."""
+"""Python's built-in functions and methods that need more on the tape than a rule."""
 
 import operator
 import types
@@ -18,11 +18,11 @@ from ..templates.registry import rule_for
 from . import attributes, construction, containers, operations, protocols
 from .context import TapeContext
 
-ORDINARY: Any = object()  # in place of a result: the call needs nothing from here
+ORDINARY: Any = object()  # returned when the call needs no special handling
 
 _DESCRIPTORS = (types.WrapperDescriptorType, types.MethodDescriptorType)
 
-# What stands behind attribute syntax and calls of classes, and is followed by hand.
+# The built-ins behind attribute syntax and class calls, each with its version for the tape.
 _PROTOCOLS: dict[Any, Callable[..., Any]] = {
     getattr: attributes.get,
     hasattr: attributes.has,

@@ -1,8 +1,8 @@
-"""Keep a result that the program remembered from standing in for its computation.
+"""Detect the program's own caches, whose stored results have no derivative, and force a miss.
 
-A cache shows as a match between an active value and state that outlives the call and that the function itself
-assigns. Beside that point the match fails, so the derivative is that of the path that computes, and the tape takes
-that path. A match with something stored in this very call stands, if the two sides have the same derivative.
+A cache hit is a match between an active value and state that outlives the call and that the function assigns. At nearby
+points the match fails, so the derivative is that of the path that computes, and the tape takes that path. A match with
+a value stored in the same call is kept if both sides have the same derivative.
 """
 
 import functools
@@ -27,12 +27,12 @@ from .escapes import Escapes
 from .table import storage_of
 from .tape import Tape
 
-_STEP = 1e-4  # how far "beside" is, relative to 1 + |x|: past the default tolerances of `allclose`
+_STEP = 1e-4  # the perturbation, relative to 1 + |x|; it exceeds the default tolerances of `allclose`
 _UNEQUAL = (operator.ne, np.not_equal)
 
 
 class _Holding(NamedTuple):
-    """One way in which the state outside the call holds a value."""
+    """One reference to a value from the state that outlives the call."""
 
     holder: Any  # an object, a class, a function with its globals, or a dict
     name: str
@@ -41,10 +41,10 @@ class _Holding(NamedTuple):
 
 
 class _Gap(NamedTuple):
-    """A zero that is the difference from a remembered value, with what it would be on either side of the point."""
+    """A zero difference from a cached value, with the values that it takes when perturbed to either side."""
 
     zero: Any
-    beside: list[Any]
+    perturbed: list[Any]
     holding: _Holding
 
 
@@ -57,7 +57,7 @@ class Caches:
         frame: Callable[[], Any],
         location: Callable[[], Location],
     ) -> None:
-        """`roots` lead to all the state that outlives the call, and `frame` gives the user's innermost one."""
+        """`roots` reach all the state that outlives the call, and `frame` gives the user's innermost frame."""
         self.tape, self.table, self.escapes, self.roots, self.frame = tape, tape.table, escapes, roots, frame
         self._location = location
         self.entered: dict[types.CodeType, types.FunctionType] = {}
@@ -80,7 +80,7 @@ class Caches:
             self.keys.setdefault(id(table), (table, {}))[1].setdefault(key, key)
 
     def note_constant(self, function: Any, args: Sequence[Any], kwargs: Mapping[str, Any], result: Any) -> None:
-        """After an operation whose result is not active."""
+        """Track cache keys made by an operation whose result is not active: conversions and fine roundings."""
         is_read = bool(args) and getattr(function, "__name__", "") in CONVERSIONS
         if is_read:
             self.last_read = result, args[0]
@@ -94,17 +94,17 @@ class Caches:
             self.rounded[id(each)] = each, sources
 
     def note_result(self, function: Any, args: Sequence[Any], kwargs: Mapping[str, Any], result: Any) -> None:
-        """After an operation whose result is active."""
+        """Track a zero difference from a cached value, made by an operation whose result is active."""
         gap = next((self.gaps[id(each)] for each in args if id(each) in self.gaps), None) if self.gaps else None
         if not (gap or function in SUBTRACTIONS) or isinstance(result, DeviceArray) or not is_inexact(result):
             return
         if not np.any(result) and (holding := gap.holding if gap else self._remembered(args)):
-            self.gaps[id(result)] = _Gap(result, self._beside(function, args, kwargs), holding)
+            self.gaps[id(result)] = _Gap(result, self._perturbed(function, args, kwargs), holding)
 
     # Matches
 
     def decide(self, function: Any, args: Sequence[Any], kwargs: Mapping[str, Any], result: Any) -> Any:
-        """The result of a comparison or the like as it is beside this point, if one side is remembered."""
+        """The result of a comparison or the like. If one side is cached, it is the result at nearby points."""
         if not self.gaps and function not in MATCHES:
             return result
         holding = next((self.gaps[id(each)].holding for each in args if id(each) in self.gaps), None)
@@ -116,13 +116,13 @@ class Caches:
             self._match_in_this_call(*args[:2]) if not holding and len(args) > 1 else None
         if not holding or not isinstance(result, int | np.integer | np.bool_ | np.ndarray) or is_inexact(result):
             return result
-        above, below = self._beside(function, args, kwargs)
+        above, below = self._perturbed(function, args, kwargs)
         if not np.any(changes := (above == below) & (above != result)):
             return result
         return self._miss(holding, np.where(changes, above, result) if np.ndim(result) else above)
 
     def before_lookup(self, table: Any, key: Any, stores: bool = False) -> None:
-        """Drop an entry that an earlier call left under an active key. An integer is a count, and stays."""
+        """Drop an entry that an earlier call stored under an active key. An integer entry is a count, and stays."""
         if self._varies(key) and dict.__contains__(table, key):
             if type(dict.__getitem__(table, key)) is not int and (holding := self._stale_entry(table, key)):
                 del table[key]
@@ -136,16 +136,16 @@ class Caches:
 
     def _varies(self, value: Any) -> bool:
         if type(value) in (int, str, bytes):
-            return id(value) in self.escapes.images or id(value) in self.rounded
+            return id(value) in self.escapes.tainted or id(value) in self.rounded
         return any(map(self._is_varying_leaf, leaves(value)))
 
     def _is_varying_leaf(self, leaf: Any) -> bool:
-        return self.table.is_active(leaf) or id(leaf) in self.escapes.images or id(leaf) in self.rounded
+        return self.table.is_active(leaf) or id(leaf) in self.escapes.tainted or id(leaf) in self.rounded
 
-    def _beside(self, function: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> list[Any]:
+    def _perturbed(self, function: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> list[Any]:
         def moved(side: int, leaf: Any) -> Any:
             if id(leaf) in self.gaps:
-                return self.gaps[id(leaf)].beside[side]
+                return self.gaps[id(leaf)].perturbed[side]
             if not self._is_varying_leaf(leaf) or (any(id(each) in self.gaps for each in args)):
                 return leaf
             return leaf + (_STEP, -_STEP)[side] * (1 + abs(leaf)) if is_inexact(leaf) else object()
@@ -156,7 +156,7 @@ class Caches:
     # What an earlier call left
 
     def _remembered(self, operands: Sequence[Any]) -> _Holding | None:
-        """Where one operand is kept between calls, if the other varies."""
+        """Where one of two operands is stored between calls, if the other one varies."""
         fixed = [each for each in operands if not self._varies(each)]
         if len(fixed) != 1 or len(operands) != 2 or id(fixed[0]) in self.stored:
             return None
@@ -168,7 +168,7 @@ class Caches:
         return self._assigned([table]) if self._varies(key) and not self._hit_in_this_call(table, key) else None
 
     def _assigned(self, values: Iterable[Any]) -> _Holding | None:
-        """A place outside the call that holds one of the values, under a name that the function may assign."""
+        """A reference from outside the call to one of the values, under a name that the function may assign."""
         values = (each for each in values if not (type(each) is int and -5 <= each <= 256))  # Python shares those
         holdings = [each for value in values for each in self._state.get(id(storage_of(value)), ())]
         if not holdings:
@@ -187,7 +187,7 @@ class Caches:
 
     @functools.cached_property
     def _state(self) -> dict[int, list[_Holding]]:
-        """By id, everything that the roots lead to. It is built at the first match, when little has changed."""
+        """Everything that the roots reach, by id. It is built at the first match, when little has changed."""
         state: dict[int, list[_Holding]] = {}
         named = ((holder, *pair) for holder in in_program(self.roots) for pair in _named_parts(holder))
         for holder, name, container in (*((each, "", each) for each in self.roots), *named):
@@ -220,13 +220,13 @@ class Caches:
                 self.coinciding.append((self.tape.copy_now(first), self.tape.copy_now(second), self._location()))
 
     def _sources(self, leaf: Any) -> list[Any]:
-        image = self.escapes.images.get(id(leaf)) or self.rounded.get(id(leaf))
-        return image[1] if image else [leaf] if is_inexact(leaf) else []
+        taint = self.escapes.tainted.get(id(leaf)) or self.rounded.get(id(leaf))
+        return taint[1] if taint else [leaf] if is_inexact(leaf) else []
 
     # The end of the call
 
     def verify(self, inputs: Any) -> TangentishError | None:
-        """A refusal, if what was taken for a cache was none, or if a cache mixed up two values."""
+        """A refusal if a forced miss stored nothing, or if a hit confused values with different derivatives."""
         for holding, location in self.missed:
             if not any(map(self._is_varying_leaf, in_program([holding.holder]))):
                 return refusal(

@@ -1,4 +1,4 @@
-"""Calling a class, followed by hand so that its constructor runs on the tape."""
+"""Calls of classes, reimplemented so that constructors run on the tape."""
 
 import dataclasses
 import types
@@ -32,7 +32,7 @@ def construct(tape: TapeContext, cls: Any, /, *args: Any, **kwargs: Any) -> Any:
 
 
 def initialise_dataclass(tape: TapeContext, initialise: Any, instance: Any, /, *args: Any, **kwargs: Any) -> None:
-    """The `__init__` that `dataclass` wrote, which has no source."""
+    """Do what a dataclass's generated `__init__` does, since it has no source to instrument."""
     cls: Any = next(base for base in type(instance).__mro__ if vars(base).get("__init__") is initialise)
     given, fields, passed_on = classes.dataclass_arguments(cls, args, kwargs)
     assign = object.__setattr__ if cls.__dataclass_params__.frozen else setattr

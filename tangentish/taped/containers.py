@@ -1,6 +1,6 @@
-"""The parts of Python that only move objects about. They need no adjoints, since activity follows the objects.
+"""Containers and the built-ins that only move objects. They need no adjoints, since activity follows object identity.
 
-They run as they are, once their iterables, callbacks and mappings have been routed through the tape.
+They run unchanged, once their iterables, callbacks and mappings have been routed through the tape.
 """
 
 import bisect
@@ -134,7 +134,13 @@ def move(tape: TapeContext, function: Any, args: list[Any], kwargs: dict[str, An
         kwargs["key"] = tape.callback(kwargs["key"])
     if name in _BLIND or function in SEQUENCES:
         return function(*args, **kwargs)
-    if function in (sorted, min, max, set, frozenset):  # they use up their iterable anyway, and it must be looked at
+    if function in (
+        sorted,
+        min,
+        max,
+        set,
+        frozenset,
+    ):  # they consume the iterable anyway, and `watching` needs its items
         args[iterated] = map(list, args[iterated])
     with tape.escapes.watching(args):
         return function(*args, **kwargs)
@@ -160,10 +166,10 @@ def _until_sentinel(tape: TapeContext, function: Any, sentinel: Any) -> Any:
 
 
 def operate(tape: TapeContext, function: Any, args: tuple[Any, ...]) -> Any:
-    """An operator with its built-in meaning, on a container."""
+    """Apply an operator with its built-in meaning to a container."""
     if function in (operator.getitem, operator.setitem):
         return _subscript(tape, function, function.__name__, list(args))
-    if function in (len, next):  # whoever runs our operations would look through the whole container for arrays
+    if function in (len, next):  # `tape.run` would search the whole container for device arrays
         return function(*args)
     if function.__name__ == "iadd" and isinstance(args[0], SEQUENCES) and hasattr(args[0], "__iadd__"):
         return function(args[0], tape.iterate(args[1]))

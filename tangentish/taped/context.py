@@ -1,4 +1,4 @@
-"""The state of one call on a tape, and what the parts of the interpreter may ask of each other."""
+"""The state of one taped call, and the interface that the interpreter's modules share."""
 
 import abc
 import sys
@@ -20,8 +20,8 @@ from .instrument import rewritten
 from .kinks import Kinks
 from .tape import Tape
 
-# Given a function, its arguments, the positions of the active ones, a test for activity and perhaps tangents:
-# a value, and a pullback or a tangent. None if the function has no static form that could be one entry.
+# Runs a callee in the static form. Takes the function, its arguments, the active positions, a test for activity and
+# any tangents. Returns the value with a pullback or a tangent, or None if the callee cannot be one tape entry.
 StaticCall = Callable[[Any, tuple[Any, ...], tuple[int, ...], Callable[[list[Any]], bool], Any], tuple[Any, Any] | None]
 
 
@@ -33,7 +33,7 @@ class TapeContext(Hooks):
         outer = getattr(tape.run, "__self__", None)
         self.order: int = outer.order + 1 if isinstance(outer, TapeContext) else 1
         self.kinks: Kinks | None = None
-        self.depth = 0  # of the calls that it is following
+        self.depth = 0  # of nested instrumented calls
         self.escapes = Escapes(tape.table)
         self.caches = Caches(tape, self.escapes, roots, self.user_frame, self.location)
         self.memos: dict[Hashable, tuple[Any, Any]] = {}  # in place of `lru_cache`: the arguments and the result

@@ -1,4 +1,4 @@
-"""An operation with a user's rule is checked, not trusted."""
+"""Check operations that have a user's rule, in the taped form."""
 
 import contextlib
 import functools
@@ -16,7 +16,7 @@ from .context import TapeContext
 
 
 def require_constant_state(tape: TapeContext, function: Any, rule: Rule) -> None:
-    """No derivative can flow through what the operation or its template finds in globals and closures."""
+    """Refuse an operation or a template that reads an active value from its globals or its closure."""
     name = display_name(function)
     for reader, code in ((f"the template of {name}", rule.template), (name, function)):
         for variable, value in tape.tape.footprint(code).state():
@@ -26,7 +26,7 @@ def require_constant_state(tape: TapeContext, function: Any, rule: Rule) -> None
 
 
 def checked(tape: TapeContext, function: Any, rule: Rule, plainly: Callable[..., Any]) -> Callable[..., Any]:
-    """`plainly`, with its undeclared writes refused, its stores noted, and its result in memory of its own."""
+    """Wrap `plainly` to refuse undeclared writes, note what it stores, and copy its result to fresh memory."""
 
     def call(*args: Any, **kwargs: Any) -> Any:
         given = (*args, *kwargs.values())

@@ -1,7 +1,7 @@
-"""Follow what active values leave behind where the tape cannot see, and refuse it when it comes back as a number.
+"""Taint tracking: refuse a number that comes back from an active value by a route that the tape cannot see.
 
-An *image* is text, bytes, a hash, a stream or a library's object that was made from active values. An *untracked*
-number is one that code stored while it ran off the tape and could reach active values.
+A *tainted* value is text, bytes, a hash, a stream or a library's object that was made from active values. An
+*untracked* number is one that uninstrumented code stored while it could reach active values.
 """
 
 import collections
@@ -46,40 +46,40 @@ def _read_back() -> Unsupported:
 class Escapes:
     def __init__(self, table: Table) -> None:
         self.table = table
-        self.images: dict[int, tuple[Any, list[Any]]] = {}  # by id, each with the active values that it was made from
+        self.tainted: dict[int, tuple[Any, list[Any]]] = {}  # by id, each with the active values that it was made from
         self.untracked: dict[int, Any] = {}  # scalars and allocations, by id
-        self.written_at: float | None = None  # when an image may first have gone into a file
+        self.written_at: float | None = None  # when tainted data may first have gone into a file
         self.storing: dict[type, bool] = {}
-        # By package, the library's own state that this call has had hold of, and so may have made active.
+        # By package, readers of the library state that this call has touched, and so may have made active.
         self.library_state: collections.defaultdict[str, dict[Any, Callable[[], Any]]] = collections.defaultdict(dict)
 
-    # Images
+    # Taint
 
     def made_from(self, function: Any, given: Sequence[Any], result: Any, may_write: bool) -> None:
-        """Note what an observer, such as `str` or `np.save`, made of the active values that it was given."""
+        """Taint what an observer, such as `str` or `np.save`, has made of active values."""
         is_key = function is hash and type(result) is int
         if is_key or may_write or isinstance(result, str | bytes):
             sources = [each for each in in_program(given) if self.table.is_active(each)] + self.sources_of(given)
             if is_key:
-                self.images[id(result)] = result, sources
+                self.tainted[id(result)] = result, sources
             self._mark(result, sources)
             self._mark_receivers(function, given, sources) if may_write else None
 
     def sources_of(self, given: Iterable[Any]) -> list[Any]:
-        """The active values behind the images among these values."""
+        """The active values from which the tainted ones among these were made."""
         found = (
-            (self.images[id(each)][1] for each in _items_in(given) if id(each) in self.images) if self.images else ()
+            (self.tainted[id(each)][1] for each in _items_in(given) if id(each) in self.tainted) if self.tainted else ()
         )
         return list({id(source): source for sources in found for source in sources}.values())
 
     def run(self, function: Any, given: Sequence[Any], call: Callable[[], Any]) -> Any:
-        """Make a call that reaches nothing active, but may be given images or untracked numbers."""
-        if not (self.images or self.written_at or self.untracked):
+        """Make a call that reaches nothing active, but may be given tainted values or untracked numbers."""
+        if not (self.tainted or self.written_at or self.untracked):
             return call()
         self.require_tracked(given)
-        images = [each for each in _items_in(given) if id(each) in self.images]
-        reads_data = self._reads_written_file(function, given) or any(map(_is_data, images))
-        if not images and not reads_data:
+        tainted = [each for each in _items_in(given) if id(each) in self.tainted]
+        reads_data = self._reads_written_file(function, given) or any(map(_is_data, tainted))
+        if not tainted and not reads_data:
             return call()
         known = {id(each): each for each in in_program(given) if _is_real(each)} if reads_data else {}
         result = call()
@@ -90,45 +90,45 @@ class Escapes:
         sources = self.sources_of(given)
         self._mark(result, sources, any_text=reads_data)
         if function is hash or callables.package_of(function) == "zlib":
-            self.images[id(result)] = result, sources
-        if any(isinstance(each, str | bytes) for each in images):
+            self.tainted[id(result)] = result, sources
+        if any(isinstance(each, str | bytes) for each in tainted):
             self._mark_receivers(function, given, sources)
         return result
 
     def require_numbers(self, operands: Sequence[Any]) -> None:
-        """The operands of an operation with a derivative."""
+        """Refuse tainted text and untracked numbers as operands of a differentiated operation."""
         if self.untracked:
             self.require_tracked(operands)
-        if self.images and any(
-            id(each) in self.images and isinstance(each, str | bytes) for each in _items_in(operands)
+        if self.tainted and any(
+            id(each) in self.tainted and isinstance(each, str | bytes) for each in _items_in(operands)
         ):
             raise _read_back()
 
     def items_of(self, source: Any) -> Any:
-        if id(source) not in self.images:
+        if id(source) not in self.tainted:
             return source
-        return (self._handed_out(source, item) for item in source)
+        return (self._extracted(source, item) for item in source)
 
-    def _handed_out(self, owner: Any, value: Any) -> Any:
+    def _extracted(self, owner: Any, value: Any) -> Any:
         if _is_data(owner) and any(map(_is_real, _items_in([value]))):
             raise _read_back()
-        self._mark(value, self.images[id(owner)][1])
+        self._mark(value, self.tainted[id(owner)][1])
         return value
 
     def _mark(self, value: Any, sources: list[Any], any_text: bool = False) -> None:
         for each in _items_in([value]):
             if isinstance(each, str):
-                is_image = bool(_DIGIT.search(each))
+                is_tainted = bool(_DIGIT.search(each))
             elif isinstance(each, np.ndarray):
-                is_image = each.dtype.kind in "SUO" or (any_text and each.dtype == np.uint8)
+                is_tainted = each.dtype.kind in "SUO" or (any_text and each.dtype == np.uint8)
             else:
                 is_shared = each is None or callable(each) or isinstance(each, numbers.Number | np.generic | np.dtype)
-                is_image = not is_shared and not (type(each) is bytes and len(each) < 2)
-            if is_image:
-                self.images[id(each)] = each, sources
+                is_tainted = not is_shared and not (type(each) is bytes and len(each) < 2)
+            if is_tainted:
+                self.tainted[id(each)] = each, sources
 
     def _mark_receivers(self, function: Any, given: Sequence[Any], sources: list[Any]) -> None:
-        """The call may have put its text into a stream, into the object whose method it is, or into any file."""
+        """Taint where the call may have put its text: a stream, the object whose method it is, or any file."""
         package = callables.package_of(getattr(function, "__objclass__", function))
         if package == "logging":
             given = _streams_of_log(given[0] if given else None)
@@ -143,7 +143,7 @@ class Escapes:
             self.written_at = self.written_at or time.time() - _CLOCK_LAG
 
     def _reads_written_file(self, function: Any, given: Sequence[Any]) -> bool:
-        """Another program may have turned one file into another, so any file that has changed since counts."""
+        """Whether the call may read a tainted file. Another program may convert files, so any changed file counts."""
         if not self.written_at:
             return False
         if callables.package_of(function) == "subprocess" or function is os.popen:
@@ -156,7 +156,7 @@ class Escapes:
     # Numbers that code stores off the tape
 
     def may_store(self, values: Iterable[Any]) -> bool:
-        """Whether comparing, hashing or printing the values may run Python code that keeps something."""
+        """Whether comparing, hashing or printing the values may run Python code that stores something."""
         for each in _samples(values):
             if (cls := type(each)) not in self.storing:
                 self.storing[cls] = classes.has_own_methods(cls) and bool(footprint([each], is_observed=True).assigns)
@@ -165,7 +165,7 @@ class Escapes:
         return False
 
     def watching(self, values: Sequence[Any]) -> contextlib.AbstractContextManager[None]:
-        """Around compiled code that may compare, hash or print the values."""
+        """A context that notes stores, for compiled code that may compare, hash or print the values."""
         return self.noting_stores(values) if self.may_store(values) else _UNWATCHED
 
     @contextlib.contextmanager
@@ -194,8 +194,8 @@ class Escapes:
     def attribute_read(self, owner: Any, value: Any) -> Any:
         if isinstance(owner, type | types.ModuleType) and _is_state(value):
             self.attribute_stored(owner, value)
-        if id(owner) in self.images and not callable(value):
-            return self._handed_out(owner, value)
+        if id(owner) in self.tainted and not callable(value):
+            return self._extracted(owner, value)
         return value
 
     def attribute_stored(self, owner: Any, value: Any) -> None:
@@ -216,7 +216,7 @@ class Escapes:
 
 
 def _streams_of_log(logger: Any) -> list[Any]:
-    """Where a logger's messages go, but for the console."""
+    """The streams that a logger writes to, apart from the console."""
     logger = logger.logger if isinstance(logger, logging.LoggerAdapter) else logger
     logger, streams = logger if isinstance(logger, logging.Logger) else logging.root, []
     while logger:
@@ -238,9 +238,9 @@ def _is_real(value: Any) -> bool:
     return is_inexact(value) or (issubclass(type(value), numbers.Number) and not isinstance(value, numbers.Integral))
 
 
-def _is_data(image: Any) -> bool:
-    """Whether an image is there to be read from, and not just a label."""
-    return isinstance(image, bytes | io.IOBase) or any(hasattr(type(image), name) for name in ("read", "keys"))
+def _is_data(value: Any) -> bool:
+    """Whether a tainted value is a source of data, and not just a label."""
+    return isinstance(value, bytes | io.IOBase) or any(hasattr(type(value), name) for name in ("read", "keys"))
 
 
 def _changed_since(path: Any, moment: float) -> bool:
@@ -270,7 +270,7 @@ def _items_in(values: Iterable[Any]) -> Iterator[Any]:
 
 
 def _samples(values: Iterable[Any], depth: int = 4) -> Iterator[Any]:
-    """Instances of classes written in Python, from the ends of each container, so that a heap is not searched."""
+    """Sample instances of Python classes from the ends of each container, so that a long one is not searched."""
     for value in values:
         if is_python_class(type(value)):
             yield value

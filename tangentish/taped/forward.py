@@ -21,7 +21,7 @@ from .tape import Application, Tape
 
 
 class ForwardTape(Tape):
-    """A slot's `adjoint` holds its tangent."""
+    """A tape whose slots hold tangents, in their `adjoint` field."""
 
     overwritten: Moment | None = None  # when an array was last left with scratch in it
 
@@ -38,7 +38,7 @@ class ForwardTape(Tape):
         return result
 
     def follow(self, application: Application, before: dict[str, Any], result: Any, moment: Moment) -> None:
-        """Give an active result its tangent. `before` has the arguments as the operation found them."""
+        """Compute the tangent of an active result. `before` has the arguments as they were before the operation."""
         rule, arguments = application.rule, application.arguments
         active = frozenset(name for name in rule.operands if self.refs(arguments.get(name)))
         dtype = self.dtype_of(application)
@@ -68,9 +68,7 @@ class ForwardTape(Tape):
 
     def tangent_of(self, value: Any) -> Any:
         if isinstance(value, list | tuple):
-            return (
-                type(value)(map(self.tangent_of, value)) if type(value) is tuple else list(map(self.tangent_of, value))
-            )
+            return (tuple if type(value) is tuple else list)(map(self.tangent_of, value))
         if not (ref := self.table.ref(value)):
             if not is_numeric(value):  # None, say, or a range in a list of arrays
                 return np.zeros(np.shape(value)) if np.ndim(value) else value
@@ -91,11 +89,11 @@ class ForwardTape(Tape):
             ref.add(self.run(operator.getitem, tangent, ()) if is_boxed else tangent, self.run)
 
     def seed(self, value: Any, tangent: Any) -> None:
-        def plant(leaf: Any, part: Any) -> None:
+        def seed_leaf(leaf: Any, part: Any) -> None:
             if part is not None and (ref := self.table.ref(leaf)):
                 ref.add(part, self.run)
 
-        map_leaves(plant, value, tangent)
+        map_leaves(seed_leaf, value, tangent)
 
     def call_static(self, run: Callable[[Any], Any], operands: tuple[Any, ...]) -> Any:
         if ran := run(map_leaves(self.adjoint_of, copy_of(operands))):
@@ -107,4 +105,4 @@ class ForwardTape(Tape):
         return [to_host(self.tangent_of(each)) for each in values]
 
     def insert(self, subject: Any, body: Callable[[Any], Any], moment: Moment) -> None:
-        """The body belongs to a reverse sweep, and there is none."""
+        """Ignore `insert_grad_of`, since there is no reverse sweep."""

@@ -1,4 +1,4 @@
-"""What instrumented code calls in place of Python's syntax. Each hook comes down to `call`."""
+"""The hooks that instrumented code calls in place of Python's syntax. Each reduces to `call`."""
 
 import abc
 import functools
@@ -40,7 +40,7 @@ class Hooks(abc.ABC):
         return bool(self.call(bool, value) if is_python_class(type(value)) else value)
 
     def keeps(self, value: Any) -> bool:
-        """The truth of an operand of `and` or `or`, which may also be their result."""
+        """Test an operand of `and` or `or`, and store it in `tested`, since it may also be the result."""
         truth, self.tested = self.truth(value), value
         return truth
 
@@ -72,7 +72,7 @@ class Hooks(abc.ABC):
         return self.call(dict, pairs)
 
     def mapping(self, source: Any) -> Any:
-        """What follows `**`."""
+        """Read the operand of `**` through the hooks."""
         if isinstance(source, dict) or not hasattr(type(source), "keys"):
             return source
         keys = self.iterate(self.call(self.attribute(source, "keys")))
@@ -85,7 +85,7 @@ class Hooks(abc.ABC):
 
 
 class Target:
-    """Stands before the subscript or attribute that is assigned to or deleted."""
+    """A proxy for the owner in `owner[key] = value`, `owner.name = value` and `del`, which calls the hooks."""
 
     def __init__(self, hooks: Hooks, owner: object) -> None:
         vars(self).update(call=hooks.call, owner=owner)

@@ -1,4 +1,4 @@
-"""`with insert_grad_of(x) as dx:` becomes a function of `dx`, which the tape calls on its way back."""
+"""Turn the body of `with insert_grad_of(x) as dx:` into a function of `dx`, which the reverse sweep calls."""
 
 import types
 from collections.abc import Callable
@@ -13,7 +13,7 @@ from ..syntax.trees import Node
 
 
 def is_insertion(statement: Node, namespace: dict[str, Any]) -> bool:
-    """A name that cannot be looked up, as after an import inside the function, goes by its spelling."""
+    """Whether a `with` uses `insert_grad_of`. A name that is not global, as after a local import, goes by spelling."""
     match statement.items:
         case [gast.withitem(context_expr=gast.Call(func=callee, args=[_], keywords=[]))]:
             spelling = getattr(callee, "attr", None) or getattr(callee, "id", None)
@@ -50,7 +50,7 @@ def _assigned(nodes: list[Node]) -> set[str]:
 
 
 def frozen(body: types.FunctionType, tree: Node, shared: tuple[str, ...], keep: Callable[[Any], Any]) -> Any:
-    """The body as it is to run later, with the function's variables as they are now. The `shared` ones stay live."""
+    """Bind the body to the current values of the function's variables. The `shared` variables stay live."""
     cells = []
     for name, cell in zip(body.__code__.co_freevars, body.__closure__ or (), strict=True):
         is_live = name in shared or cell == types.CellType()

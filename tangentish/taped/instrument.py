@@ -1,4 +1,8 @@
-"""Rewrite a function so that each of its operations goes through the tape."""
+"""Instrumentation: rewrite a function so that each of its operations goes through the tape.
+
+Input: a function with source. Output: code with the same control flow and line numbers, in which operators, calls,
+attributes, subscripts and iteration are calls of `Hooks`. It reads the hooks from one extra closure cell.
+"""
 
 import types
 import weakref
@@ -13,8 +17,8 @@ from ..syntax import bytecode, source, trees
 from ..syntax.trees import Node
 from . import insertions, patterns
 
-# The rewritten code objects. A frame that runs one of them knows the line in the original.
-# With each, for its `insert_grad_of` statements, the body's tree and the variables that the function does not own.
+# The instrumented code objects, which keep the original's line numbers. Each maps to its `insert_grad_of`
+# statements: the body's tree, and the function's free variables.
 rewritten: weakref.WeakKeyDictionary[types.CodeType, list[tuple[Node, tuple[str, ...]]]] = weakref.WeakKeyDictionary()
 _cache: weakref.WeakKeyDictionary[types.CodeType, dict[tuple[str, bool], "Instrumented"]] = weakref.WeakKeyDictionary()
 _generators: weakref.WeakSet[types.CodeType] = weakref.WeakSet()
@@ -59,7 +63,7 @@ _MEMBERSHIP = {gast.In: "in", gast.NotIn: "not in"}
 
 
 class _Rewriter(gast.NodeTransformer):  # type: ignore[misc]
-    """Nested functions stay as they are: each is rewritten when the tape calls it."""
+    """Rewrites one function's body. A nested function is left alone until the tape calls it."""
 
     def __init__(self, function: Node, namespace: dict[str, Any], counts_iterations: bool) -> None:
         self.function, self.namespace, self.counts_iterations = function, namespace, counts_iterations
@@ -84,7 +88,7 @@ class _Rewriter(gast.NodeTransformer):  # type: ignore[misc]
         return self.ask(like, "operate", trees.constant(function.__name__), *operands)
 
     def index(self, node: Node) -> Node:
-        """A subscript as an ordinary expression."""
+        """A subscript's index as an ordinary expression."""
         if any(isinstance(each, gast.Slice) for each in (node, *getattr(node, "elts", ()))):
             return gast.Subscript(self.field("index"), node, gast.Load())
         return node
@@ -115,7 +119,7 @@ class _Rewriter(gast.NodeTransformer):  # type: ignore[misc]
         return trees.placed(result, node)
 
     def test(self, node: Node) -> Node:
-        """An expression of which only the truth matters."""
+        """Rewrite a condition: an expression of which only the truth value is used."""
         match node:
             case gast.BoolOp():
                 node.values = list(map(self.test, node.values))

@@ -1,4 +1,4 @@
-"""The `tape` of an instrumented function: it decides how each call runs."""
+"""The hooks behind an instrumented function's `tape`. They classify each call and choose how it runs."""
 
 import abc
 import contextlib
@@ -34,21 +34,24 @@ from .table import Run
 
 
 class Nested(abc.ABC):
-    """A derivative. Called on a tape, it runs on a tape of its own whose operations go through the first."""
+    """A derivative that may be called on a tape.
 
-    is_one_entry = False  # it is to run in the static form if it can
+    It records on a tape of its own, whose operations run on the outer one.
+    """
+
+    is_one_entry = False  # whether to try the static form first
 
     @abc.abstractmethod
     def call_within(self, run: Run, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any: ...
 
 
-# The same for the functions that make derivatives: what to call in their place, with the tape's `call` first.
+# For each function that makes a derivative, its replacement on a tape, which takes the tape's `call` first.
 NESTED_FORMS: dict[object, Callable[..., Any]] = {}
 
 
 class Interpreter(TapeContext):
     def follow_kinks(self, inputs: Any) -> None:
-        """From here on, if this is a derivative inside another, and no part of that one's correction."""
+        """Start correcting curvature at kinks, if this is an inner derivative and not part of a correction."""
         outer = getattr(self.run, "__self__", None)
         if isinstance(outer, Interpreter) and (outer.order == 1 or (outer.kinks and not outer.kinks.is_paused)):
             self.kinks = Kinks(self, self.tape, self.order, outer.kinks.probe.run if outer.kinks else outer.run, inputs)
@@ -147,7 +150,7 @@ class Interpreter(TapeContext):
         return self.dispatch(method, (owner, *args), kwargs)
 
     def call_object(self, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        """A class, an instance with `__call__`, or a compiled function."""
+        """Call a class, an instance with `__call__`, or a compiled function."""
         if isinstance(function, Nested):
             result = self.call_static(function, args) if function.is_one_entry and not kwargs else None
             return function.call_within(self.call, args, kwargs) if result is None else result
@@ -165,18 +168,18 @@ class Interpreter(TapeContext):
         return self.call_library(function, args, kwargs)
 
     def observe(self, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        """A method of text, or a test of membership: it looks at its arguments, and computes no number from them."""
+        """Run a string method or a membership test, which reads its arguments and computes no number from them."""
         if not self.table.holds((args, kwargs)):
             result = self.run_unfollowed(function, args, kwargs)
             return self.caches.decide(function, args, kwargs, result) if function is operator.contains else result
         return operations.observe(self, function, args, kwargs, PLAIN, functools.partial(self.run, function))
 
     def run_unfollowed(self, function: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
-        """A call that can reach nothing active."""
+        """Run a call that can reach nothing active, without instrumenting it."""
         return self.escapes.run(function, (*args, *kwargs.values()), lambda: self.run(function, *args, **kwargs))
 
     def call_memoised(self, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        """An `lru_cache` would answer by value. For active arguments, a cache of this call answers by identity."""
+        """Call an `lru_cache` function on active arguments, through a per-call cache that goes by identity."""
         parts = leaves_by_path((args, kwargs))
         key = function, *((path, (id(leaf),) if self.table.is_active(leaf) else leaf) for path, leaf in parts)
         if key not in self.memos:
@@ -202,7 +205,7 @@ class Interpreter(TapeContext):
             self.depth -= 1
 
     def call_static(self, function: Any, args: tuple[Any, ...]) -> Any:
-        """Run a helper in the static form, as one entry on the tape. None if that cannot be."""
+        """Run a helper in the static form, as one entry on the tape. Returns None if it does not qualify."""
         if not self.static or self.table.holds((function,)):  # through its closure, its defaults or its globals
             return None
         wrt = tuple(position for position, each in enumerate(args) if self.table.holds((each,)))
@@ -217,7 +220,7 @@ class Interpreter(TapeContext):
         return self.tape.call_static(run, tuple(args[position] for position in wrt))
 
     def call_library(self, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        """Code with no rule runs as it is if it can reach nothing active. Otherwise its source is needed."""
+        """Call a library's function that has no rule: unchanged if it reaches nothing active, else by its source."""
         is_python = isinstance(function, types.FunctionType)
         if not self.table.holds((function, args, kwargs)) and not (is_python and self.escapes.is_in_library(function)):
             return self.run_unfollowed(function, args, kwargs)
@@ -239,5 +242,5 @@ _LRU_CACHE, _SORT_KEY = type(functools.cache(len)), type(functools.cmp_to_key(op
 
 
 def _lacks_device_form(error: BaseException | None) -> bool:
-    """Then a rule for the library's function would be no remedy."""
+    """Whether the error comes from a missing device implementation, which a new rule would not remedy."""
     return error is not None and (isinstance(error, NoDeviceForm) or _lacks_device_form(error.__context__))

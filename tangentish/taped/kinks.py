@@ -22,12 +22,15 @@ from .hooks import Hooks
 from .table import Run, Table
 from .tape import Application, Tape
 
-# Makes the call that was just recorded, through a given function, and with some of its arguments replaced.
+# Repeats the recorded call through a given executor, with some arguments replaced.
 Again = Callable[[Run, Mapping[str, Any]], Any]
 
 
 class Kinks:
-    """The probe is a constant, so it runs `plainly`. The factors of the roots are part of the recorded function."""
+    """Propagates a probe direction and the roots' factors.
+
+    The probe is constant, so it runs `plainly`, off the tape.
+    """
 
     def __init__(self, hooks: Hooks, tape: Tape, order: int, plainly: Run, inputs: Any) -> None:
         self.hooks, self.call, self.tape, self.order = hooks, hooks.call, tape, order
@@ -36,10 +39,10 @@ class Kinks:
         self.unprobed: list[Callable[[], None]] = []  # few functions meet a kink, so the probe waits for one
         self.is_paused = False
         for seed, leaf in enumerate(leaves(inputs)):
-            _plant(self.probe, leaf, probe_for(leaf, seed))
+            _seed(self.probe, leaf, probe_for(leaf, seed))
 
     def follow(self, application: Application, again: Again, result: Any, moment: Moment) -> Any:
-        """The result of an operation that has just been recorded, corrected if need be."""
+        """Propagate through an operation that has just been recorded, and return its result with any correction."""
         if self.is_paused:
             return result
         rule, named = application.rule, application.named(result)
@@ -109,7 +112,7 @@ class Kinks:
         root = kinks.like(result, zero_tangent(result))
         with self._paused():
             for follower, tangent in ((self.probe, stop_gradient(size)), (self.sizes, size), (self.rests, rest)):
-                _plant(follower, root, tangent)
+                _seed(follower, root, tangent)
         if not kinks.is_tie(rule):
             self.past_products.activate(root)
         return self.call(kinks.like, result, self.hooks.operate("add", without, root))
@@ -134,7 +137,7 @@ def _activate(table: Table, value: Any) -> None:
         table.activate(leaf)
 
 
-def _plant(follower: ForwardTape, value: Any, tangent: Any) -> None:
+def _seed(follower: ForwardTape, value: Any, tangent: Any) -> None:
     _activate(follower.table, value)
     follower.seed(value, tangent)
 
@@ -142,7 +145,7 @@ def _plant(follower: ForwardTape, value: Any, tangent: Any) -> None:
 def _push(
     follower: ForwardTape, application: Application, again: Again, result: Any, moment: Moment, before: dict[str, Any]
 ) -> None:
-    """`before` has copies of whatever may have changed since the operation ran."""
+    """Push one follower's tangents through an operation. `before` has copies of what may have changed since it ran."""
     rule, arguments = application.rule, application.arguments
     is_view = bool(rule.view and follower.refs(result))
     if not is_view and any(follower.refs(arguments.get(name)) for name in rule.differentiable_operands):

@@ -33,7 +33,10 @@ def apply(
     kwargs: dict[str, Any],
     plainly: Callable[..., Any] | None = None,
 ) -> Any:
-    """`plainly` runs the operation where `function`, being an attribute's descriptor, cannot."""
+    """Run and record an operation by its rule.
+
+    `plainly` runs it where `function`, an attribute's descriptor, cannot.
+    """
     plainly = plainly or (lambda *args, **kwargs: tape.run(function, *args, **kwargs))
     positional, named, engine = options.split_options(function, rule, args, kwargs)
     out = engine.pop("out", None)
@@ -117,7 +120,7 @@ def observe(
     rule: Rule,
     plainly: Callable[..., Any],
 ) -> Any:
-    """Run an operation that looks at active values, and whose result has no slope if its operands are numbers."""
+    """Run a constant operation on active values, such as a comparison, and check that its result has no slope."""
     given = (*args, *kwargs.values())
     if function is print and tape.escapes.may_store(args):
         args = [tape.call(str, each) for each in args]
@@ -169,7 +172,7 @@ def _dispatch_in_numpy(tape: TapeContext, function: Any, args: Sequence[Any], kw
 
 
 def _unpacks_objects(function: Any, rule: Rule) -> bool:
-    """Whether the function makes arrays of its arguments. A composition's own calls of NumPy see to that."""
+    """Whether the function converts its arguments to arrays. In a composite rule, the inner NumPy calls do that."""
     is_numpys = isinstance(getattr(function, "__self__", function), np.ufunc) or rule.has_formula
     return is_numpys or (rule.constant and not rule.effects and callables.package_of(function) == "numpy")
 
@@ -186,7 +189,7 @@ def _compose(tape: TapeContext, rule: Rule, args: list[Any], kwargs: dict[str, A
 def _laid_out(
     tape: TapeContext, compose: Callable[[], Any], function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]
 ) -> Any:
-    """A composition's results, with each new matrix in the layout that the operation itself gives it."""
+    """Run a composite rule, and give each new matrix in its result the layout that the operation itself would."""
     given = list(leaves((args, kwargs)))
     if any(isinstance(each, DeviceArray) or (callable(each) and _is_users(each)) for each in given):
         return compose()
@@ -212,7 +215,7 @@ def _is_users(function: Any) -> bool:
 
 
 def _checked(tape: TapeContext, rule: Rule, name: str, value: Any) -> Any:
-    """An argument as the template is to see it."""
+    """Check an argument, and convert it to what the template expects."""
     if name not in rule.operands:
         if tape.table.holds((value,)):
             raise Unsupported(f"it has no derivative in its argument {name}", "Pass a constant there.")

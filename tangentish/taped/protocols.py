@@ -1,4 +1,4 @@
-"""Operators, conversions and iteration on objects, followed by hand so that their special methods run on the tape."""
+"""Operators, conversions and iteration on objects, reimplemented so that special methods run on the tape."""
 
 import operator
 import types
@@ -53,7 +53,7 @@ def is_arithmetic(function: Function, args: tuple[Any, ...]) -> bool:
 
 
 def _is_number_or_array(value: object) -> bool:
-    """An array of a library's subclass counts, so that its rule can refuse it by name."""
+    """Whether it is a number or an array. A library's array subclass counts, so that a rule can refuse it by name."""
     cls = type(value)
     if cls is np.ndarray or is_number_class(cls):
         return True
@@ -61,7 +61,7 @@ def _is_number_or_array(value: object) -> bool:
 
 
 def operate(tape: TapeContext, function: Function, args: tuple[Any, ...]) -> Any:
-    """An operator on something other than numbers."""
+    """Apply an operator to operands that are not all numbers."""
     first, *rest = args
     if function is next and rest:
         try:
@@ -84,7 +84,7 @@ def operate(tape: TapeContext, function: Function, args: tuple[Any, ...]) -> Any
 
 
 def without_methods(tape: TapeContext, function: Function, args: tuple[Any, ...]) -> Any:
-    """What is left once no method written in Python has taken the operator: Python's or NumPy's own meaning."""
+    """Apply an operator that no Python method has handled, with Python's or NumPy's own meaning."""
     first = args[0]
     if isinstance(first, str | bytes) or (isinstance(first, NUMBERS) and isinstance(args[-1], str | bytes | None)):
         return tape.observe(function, args, {})
@@ -123,7 +123,7 @@ def _ufunc_behind(function: Function) -> np.ufunc | None:
 
 
 def _by_methods(tape: TapeContext, names: tuple[str, ...], args: tuple[Any, ...], find: Any) -> Any:
-    """The operands' methods in Python's order."""
+    """Try the operands' special methods in Python's order."""
     name, *reflected = names
     attempts = [(find(args[0], name), args)]
     if reflected and (type(args[1]) is not type(args[0]) or not reflected[0].startswith("__r")):
@@ -136,7 +136,7 @@ def _by_methods(tape: TapeContext, names: tuple[str, ...], args: tuple[Any, ...]
 
 
 def query(tape: TapeContext, function: Function, args: tuple[Any, ...]) -> Any:
-    """A comparison, a rounding or the like, by the user's own method. `NotImplemented` if there is none."""
+    """Run a comparison, a rounding or the like through the user's own method. `NotImplemented` if there is none."""
 
     def users_method(owner: object, name: str) -> Any:
         method = method_of(owner, name)
@@ -166,7 +166,7 @@ def query(tape: TapeContext, function: Function, args: tuple[Any, ...]) -> Any:
 
 
 def iterate(tape: TapeContext, source: Any) -> Any:
-    """An iterable with the items of `source`, each of which the tape has seen made."""
+    """An iterable over `source` whose items are produced on the tape."""
     if type(source) in _SEQUENCES:
         return source
     if (is_numeric(source) and np.ndim(source)) or isinstance(source, np.flatiter):
@@ -181,7 +181,7 @@ def iterate(tape: TapeContext, source: Any) -> Any:
         return _until(IndexError, lambda position: tape.call(operator.getitem, source, position))
     if method := method_of(source, "__next__"):
         return _until(StopIteration, lambda _: tape.call(method, source))
-    if not _only_hands_on(source) and hasattr(type(source), "__iter__") and tape.table.holds((source,)):
+    if not _only_forwards(source) and hasattr(type(source), "__iter__") and tape.table.holds((source,)):
         raise Unsupported(
             f"{kind_of(source)} that can reach differentiated values is iterated over, and its code is not followed",
             "Make it inside the function, or loop over a list or a plain array.",
@@ -189,8 +189,8 @@ def iterate(tape: TapeContext, source: Any) -> Any:
     return containers.iterator_over(source) if is_extension_container(type(source)) else tape.escapes.items_of(source)
 
 
-def _only_hands_on(source: Any) -> bool:
-    """Whether the items of an iterable are objects that it was given, or come from code that runs on a tape."""
+def _only_forwards(source: Any) -> bool:
+    """Whether an iterable only yields objects that it was given, or that instrumented code produces."""
     if type(source) is types.GeneratorType:
         frame = source.gi_frame
         return (
@@ -212,7 +212,7 @@ def _until(end: type[Exception], item: Callable[[int], Any]) -> Iterator[Any]:
 
 
 def as_array_like(tape: TapeContext, value: Any) -> Any:
-    """An object that NumPy would unpack, as an array or a list whose entries the tape has seen. Others stay."""
+    """Convert an object that NumPy would unpack to an array or a list, on the tape. Others are returned unchanged."""
     if type(value) in (list, tuple):
         items = [as_array_like(tape, item) for item in value]
         return value if all(map(operator.is_, items, value)) else type(value)(items)

@@ -1,4 +1,4 @@
-"""Run a function on a tape, and pull cotangents back through what was recorded, or follow tangents through it."""
+"""Run a function on a tape, and then pull cotangents back through it or read its tangents."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -9,7 +9,7 @@ from ..runtime import copy_of, copy_with_strides, finish_gradient, finish_tangen
 from ..runtime.memory import root_of
 from ..runtime.overlap import shared_views
 from ..runtime.overwriting import check_no_scratch
-from ..runtime.structures import children, is_inexact, map_leaves
+from ..runtime.structures import descendants, is_inexact, map_leaves
 from .anomalies import Watch, is_watched
 from .context import StaticCall
 from .forward import ForwardTape
@@ -23,7 +23,10 @@ _SHARED = Unsupported(
 
 
 class Recording:
-    """`wrt` holds the positions and keywords of the differentiated arguments. Forward mode has `tangents` for them."""
+    """One taped call.
+
+    `wrt` has the differentiated positions and keywords, and in forward mode `tangents` has theirs.
+    """
 
     def __init__(
         self,
@@ -60,7 +63,7 @@ class Recording:
             raise refusal
 
     def admit(self, leaf: Any) -> Any:
-        """An active copy of a float or an array of them."""
+        """Make an active copy of a float or an array of floats."""
         if not is_inexact(leaf):
             return boxed(snapshot(leaf)) if isinstance(leaf, ARRAY) else leaf
         if not isinstance(leaf, ARRAY):
@@ -84,11 +87,11 @@ class Recording:
         table = self.interpreter.table
         seeds: list[tuple[AdjointRef, Any]] = []
 
-        def plant(leaf: Any, seed: Any) -> None:
+        def seed_leaf(leaf: Any, seed: Any) -> None:
             if seed is not None and (ref := table.ref(leaf)):
                 seeds.append((ref, seed))
 
-        map_leaves(plant, self.outputs, cotangent)
+        map_leaves(seed_leaf, self.outputs, cotangent)
         self.interpreter.tape.sweep(seeds)
         adjoints = map_leaves(self.interpreter.tape.adjoint_of, self.inputs)
         return self.run(finish_gradient, self.inputs, adjoints)  # type: ignore[no-any-return]
@@ -98,7 +101,7 @@ def _shared_arrays(differentiated: list[Any], constants: list[Any]) -> set[int]:
     """The ids of the differentiated arrays that have an entry in common with another array among the arguments."""
     views: dict[int, list[tuple[Any, bool]]] = {}
     for values, is_differentiated in ((differentiated, True), (constants, False)):
-        for array in (boxed(part) for part in _parts_of(values) if isinstance(part, ARRAY)):
+        for array in (boxed(part) for part in descendants(values) if isinstance(part, ARRAY)):
             views.setdefault(id(root_of(array)), []).append((array, is_differentiated))
     return {
         id(array)
@@ -106,13 +109,3 @@ def _shared_arrays(differentiated: list[Any], constants: list[Any]) -> set[int]:
         for (array, _), is_shared in zip([each for each in group if each[1]], shared_views(group), strict=True)
         if is_shared
     }
-
-
-def _parts_of(value: Any) -> list[Any]:
-    """Everything in it, at any depth. A constant may hold itself."""
-    parts, entered = [value], set()
-    for part in parts:
-        if id(part) not in entered and (items := children(part)):
-            entered.add(id(part))
-            parts += items.values()
-    return parts

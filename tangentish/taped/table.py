@@ -31,7 +31,7 @@ class AdjointSlot:
 
 @dataclass(frozen=True, slots=True)
 class AdjointRef:
-    """A scalar, or the part of an allocation that an array covers."""
+    """A reference to a value's adjoint: a scalar's slot, or the part of an allocation's that an array covers."""
 
     slot: AdjointSlot
     value: Any
@@ -49,7 +49,7 @@ class AdjointRef:
 
     @property
     def is_addressable(self) -> bool:
-        """Whether `+=` on the buffer counts every entry."""
+        """Whether `+=` on the buffer counts every entry, which fails if two entries share an address."""
         return isinstance(self.value, ARRAY) and (self.value.flags.forc or not overlaps_itself(self.value))
 
     def clear(self, run: Run) -> None:
@@ -106,7 +106,7 @@ class Table:
                 self.buffers[id(buffer)] = buffer
 
     def is_active(self, value: object) -> bool:
-        """Also true of what shows active memory as something other than floats, such as a record or a buffer."""
+        """Whether the value is active, or shows active memory as another type, such as a record or a buffer."""
         key = id(root_of(value)) if isinstance(value, ARRAY) else id(value)
         return key in self.slots or key in self.buffers
 
@@ -116,5 +116,5 @@ class Table:
 
 
 def storage_of(value: Any) -> Any:
-    """What a value is active by: a scalar itself, or an array's root allocation."""
+    """The object by whose identity activity is tracked: a scalar itself, or an array's root allocation."""
     return root_of(value) if isinstance(value, ARRAY) else value

@@ -14,7 +14,7 @@ from ..objects.callables import display_name
 from ..runtime import check_shape, copy_of, finish_gradient, finish_tangent, shares_memory, snapshot, unbroadcast
 from ..runtime.broadcasting import cast_like
 from ..runtime.checks import is_numeric, kind_of
-from ..runtime.memory import overlaps_itself, root_of
+from ..runtime.memory import overlaps_itself
 from ..runtime.snapshots import Remembered, has_changed, recall, remember
 from ..runtime.structures import is_inexact, leaves, map_leaves
 from ..runtime.transfers import to_host
@@ -40,7 +40,7 @@ class Application:
 
     function: Any
     rule: Rule
-    arguments: dict[str, Any]  # as the template is to see them
+    arguments: dict[str, Any]  # converted for the template
     call_with: Callable[[Mapping[str, Any]], Any]  # makes the call, with these in place of some arguments
 
     @property
@@ -67,7 +67,7 @@ class OperationEntry:
 
 @dataclass(frozen=True, slots=True)
 class CallEntry:
-    """A whole call that ran in the static form."""
+    """A call that ran in the static form."""
 
     pullback: Callable[[Any], Any]
     operands: Any
@@ -134,7 +134,7 @@ class Tape:
         return result
 
     def execute(self, application: Application, moment: Moment) -> tuple[Any, bool]:
-        """The active result, and whether it is a view, whose derivative is the same view of the same buffer."""
+        """Run the operation. Returns its active result, and whether that is a view, which needs no tape entry."""
         result = application.call_with({})
         sources = [leaf for leaf in leaves(application.arguments) if isinstance(leaf, ARRAY)]
         if application.rule.view and any(shares_memory(result, each) for each in sources):
@@ -144,7 +144,7 @@ class Tape:
         return self.register(result, sources), False
 
     def call_static(self, run: Callable[[Any], Any], operands: tuple[Any, ...]) -> Any:
-        """`run` takes the operands' tangents, if there are any, and gives a value and its pullback, or None."""
+        """Record a call in the static form. `run` takes any tangents, and returns a value and its pullback, or None."""
         if ran := run(None):
             self.entries.append(CallEntry(ran[1], copy_of(operands), result := self.register(ran[0], [])))
             return result
@@ -160,12 +160,12 @@ class Tape:
         return np.result_type(least, *[getattr(each, "dtype", each) for each in leaves(operands) if is_numeric(each)])
 
     def as_numpy(self, value: Any, dtype: Any) -> Any:
-        """A NumPy scalar divides by zero quietly."""
+        """Convert a Python scalar to NumPy's, which does not raise on division by zero."""
         is_python = type(value) in PYTHON_SCALARS
         return self.run(np.multiply, value, np.finfo(dtype).dtype.type(1)) if is_python else value
 
     def promoted(self, application: Application, name: str, value: Any, result: Any) -> Any:
-        """An input of a template, converted if it is narrower than the result."""
+        """Widen an input of a template if it is narrower than the result."""
         if not isinstance(value, (np.generic, ARRAY)) or value.dtype.char in "dD" or not is_numeric(value):
             return value
         rule, floats = application.rule, [np.result_type(each) for each in leaves(result) if is_inexact(each)]
@@ -176,7 +176,10 @@ class Tape:
         return value if wanted == value.dtype else self.run(cast_like, value, wanted)
 
     def keep(self, value: Any, name: str, function: Pullback, dtype: Any) -> Any:
-        """An input as the template will see it. Any array may be overwritten later, so what it reads is copied."""
+        """Save an input for the template.
+
+        An array whose entries it reads is copied, since it may be overwritten later.
+        """
         if dtype is not False and type(value) in PYTHON_SCALARS:
             return self.as_numpy(value, dtype)
         if name not in function.reads:
@@ -195,7 +198,7 @@ class Tape:
         return self.snapshots[id(value)][1]
 
     def register(self, result: Any, sources: list[Any]) -> Any:
-        """Make a result active, as an object that nothing else refers to."""
+        """Make a result active, copying it if anything else may refer to it."""
         if isinstance(result, tuple | list):
             parts = [self.register(part, sources) for part in result]
             return type(result)(*parts) if hasattr(result, "_fields") else type(result)(parts)
@@ -205,17 +208,13 @@ class Tape:
             return result
         if not isinstance(result, ARRAY):
             result = self.run(operator.neg, self.run(operator.neg, result))
-        elif (
-            self.table.slot(result)
-            or overlaps_itself(result)
-            or any(root_of(result) is root_of(each) for each in sources)
-        ):
+        elif self.table.slot(result) or overlaps_itself(result) or any(shares_memory(result, k) for k in sources):
             result = self.run(snapshot, result)
         self.table.activate(result)
         return result
 
     def copy_now(self, value: Any) -> Any:
-        """An active copy, for a later look at the value's derivative."""
+        """Make an active copy, so that the value's present derivative can be compared later."""
         rule = rule_for(np.positive)
         assert rule
         return self.record(
@@ -232,11 +231,8 @@ class Tape:
     def slopes(self, values: list[Any], weights: list[Any], inputs: Any) -> list[Any]:
         seeds = [(ref, weight) for each, weight in zip(values, weights, strict=True) if (ref := self.table.ref(each))]
         self.sweep(seeds, with_insertions=False)
-        return [
-            to_host(each)
-            for each in leaves(finish_gradient(inputs, map_leaves(self.adjoint_of, inputs)))
-            if each is not None
-        ]
+        gradient = finish_gradient(inputs, map_leaves(self.adjoint_of, inputs))
+        return [to_host(each) for each in leaves(gradient) if each is not None]
 
     def sweep(self, seeds: list[tuple[AdjointRef, Any]], with_insertions: bool = True) -> None:
         for slot in self.table.slots.values():

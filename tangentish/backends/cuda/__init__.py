@@ -1,4 +1,8 @@
-"""Run a program on CuPy arrays. It was lowered and differentiated as NumPy's, and keeps that meaning."""
+"""The CUDA backend: run a program, lowered and differentiated as NumPy code, on CuPy arrays with the same meaning.
+
+The steps are mask resolution, placement, hoisting of host values, rewriting with transfers, repair of scalar semantics
+and, with `jit`, fusion. They run before the tapes are placed, so that transfers and copies are saved.
+"""
 
 import contextlib
 import dataclasses
@@ -58,7 +62,7 @@ class CudaBackend(Backend):
 
 
 def _deliver_derivatives(lowered: Lowered, entry: Entry) -> None:
-    """A gradient goes where its argument is, and a tangent where its value is. Most turn out to be there already."""
+    """Move each gradient to its argument's device, and each tangent to its value's, where they may differ."""
     program, builder = lowered.program, Builder(entry.origin)
     builder.block = program.forward if program.is_forward_mode else program.reverse
 
@@ -77,7 +81,7 @@ def _deliver_derivatives(lowered: Lowered, entry: Entry) -> None:
 
 
 def _move_to_device(program: Program, entry: Entry, jit: bool) -> list[Note]:
-    """Comes before the tapes are placed, so that what was transferred or copied is saved and not made again."""
+    """Run the steps that this module's docstring lists."""
     _require_one_device(_inputs_by_device(entry), entry.origin.location)
     resolve_masks(program)
     placement = Placement(program, entry)
@@ -99,7 +103,7 @@ def _move_to_device(program: Program, entry: Entry, jit: bool) -> list[Note]:
 
 
 def _hoist_host_values(program: Program, placement: Placement) -> bool:
-    """Take out of the loops what the host would compute on every iteration, so that it is sent to the GPU once."""
+    """Hoist loop-invariant host computations, so that their results are uploaded once."""
     for op in walk.operations(*program.blocks):
         op.keep &= not (op.is_pure and op.targets and is_sparse(getattr(op.target.type, "cls", None)))
 
@@ -122,7 +126,7 @@ def _require_one_device(names: dict[int, str], location: Location) -> None:
 
 
 def _select_device(block: Block, number: int, entry: Entry) -> None:
-    """CuPy makes arrays and launches kernels on the current device, which need not be that of the arguments."""
+    """Run the block with the arguments' device as the current one, which is where CuPy allocates and launches."""
     if all(isinstance(each, Op) and calls.is_trivial(each) for each in block.statements):
         return
     entry.captures.paths[id(cupy().cuda.Device)] = cupy().cuda.Device, "cupy", "cuda.Device"

@@ -1,4 +1,7 @@
-"""Turn `dx += term` back into `dx = dx + term` where nothing can tell, so that the sum can join a kernel."""
+"""Rewrite `dx += term` as `dx = dx + term` where no alias can observe it, so that the sum can be fused.
+
+Input and output: a placed program. The rewrite applies only where an operand comes from a fusible operation.
+"""
 
 import collections
 import operator
@@ -26,7 +29,7 @@ def add_out_of_place(program: Program, placement: Placement, originals: dict[Op,
     last_used |= dict.fromkeys(variables_in(each for block in blocks for each in block.results), aliases.clock + 1)
 
     def is_private(total: Var, op: Op, local: set[Var]) -> bool:
-        """Whether its memory was made in this block, and has no other name that is still in use."""
+        """Whether the total was allocated in this block, and has no live alias."""
         alias_class, now = aliases.class_of(total), aliases.position[op]
         earlier = [var for var in members[alias_class] if aliases.position[var] < now]
         others_are_done = all(last_used.get(var, 0) < now for var in earlier if var is not total)
@@ -47,15 +50,10 @@ def add_out_of_place(program: Program, placement: Placement, originals: dict[Op,
                 function, (total, _, term) = _OUT_OF_PLACE[op.function], op.args
                 added = Op(function, (total, term), op.origin, targets=(first.clone(),), rule=rule_for(function))
                 is_worth_it = not fused.isdisjoint(added.args) and term.type.dtypes <= {*first.type.dtypes, float, int}
-                keeps_layout = not program.is_forward_mode or total in fused  # a tangent's must stay its value's
+                keeps_layout = not program.is_forward_mode or total in fused  # a tangent must keep its value's layout
                 if is_worth_it and keeps_layout and is_private(first, op, local) and formula(function, added):
-                    op.function, op.args, op.targets, op.rule, op.written = (
-                        function,
-                        added.args,
-                        added.targets,
-                        added.rule,
-                        (),
-                    )
+                    op.function, op.args, op.targets = function, added.args, added.targets
+                    op.rule, op.written = added.rule, ()
                     originals[op], latest[first] = function, op.target
                     placement.places[op.target] = placement.of(first)
             fused.update(op.targets if op.targets and formula(originals[op], op) else ())

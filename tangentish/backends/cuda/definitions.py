@@ -1,6 +1,6 @@
-"""What CuPy lacks, in terms of what it has. These are plain NumPy, and `dispatch` runs them on the device.
+"""NumPy and SciPy functions that CuPy lacks, defined by those that it has. `dispatch` runs this NumPy code on the GPU.
 
-A function whose rule is a composition needs nothing here: the composition serves.
+A function with a composite rule usually needs no definition here, since its composition is used.
 """
 
 import functools
@@ -150,7 +150,7 @@ def _subtract_at(a: Any, indices: Any, b: Any) -> None:
 
 @_defines("numpy.asarray", "numpy.asanyarray", "numpy.asarray_chkfinite")
 def _asarray(a: Any, dtype: Any = None, order: Any = None, *, copy: Any = None) -> Any:
-    """Looking for infinities would wait for the GPU. A scalar must not be changed through its array."""
+    """Skips the check for infinities, which would synchronise. A scalar is copied, so that no write can change it."""
     return assemble(a, dtype, order=order or "K", copy=copy if is_array(a) else True)
 
 
@@ -271,7 +271,7 @@ _of_normal("isf", lambda q, _: -_special("ndtri", q))
 
 @_defines("numpy.take")
 def _take(a: Any, indices: Any, axis: Any = None, out: Any = None, mode: str = "raise") -> Any:
-    """CuPy's always wraps around."""
+    """Adds `mode="clip"`, since CuPy's `take` always wraps around."""
     length = np.size(a) if axis is None else np.shape(a)[axis]
     return np.take(a, np.clip(indices, 0, length - 1) if mode == "clip" else indices, axis, out)
 
@@ -292,7 +292,7 @@ def _insert(arr: Any, obj: Any, values: Any, axis: Any = None) -> Any:
 
 @_defines("numpy.lib.stride_tricks.sliding_window_view")
 def _windows(x: Any, window_shape: Any, axis: Any = None, **options: Any) -> Any:
-    """CuPy's waits for the GPU to check the lengths."""
+    """Computes the layout on the host, since CuPy's version synchronises to check the lengths."""
     like = np.lib.stride_tricks.sliding_window_view(layout_of(x), window_shape, axis)
     return view_at(x, 0, like)
 

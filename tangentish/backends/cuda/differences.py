@@ -49,21 +49,12 @@ METHODS_OF_OPERANDS = ("dot", "take", "put", "choose", "compress", "searchsorted
 IMMATERIAL = ("like", "device", "subok", "stable", "kind", "check_finite", "workers", "writeable")
 UFUNC_KEYWORDS = ("out", "dtype", "casting")
 
-# These make an array from numbers alone. On the GPU the first few are always wanted there; the others may be indices.
+# These create an array from host numbers. In a GPU program, buffers always belong there; the others may be indices.
 MAKE_BUFFERS = (np.zeros, np.ones, np.empty, np.full, np.eye, np.identity, np.tri)
-MAKE_ARRAYS = (
-    *MAKE_BUFFERS,
-    np.arange,
-    np.linspace,
-    np.indices,
-    np.bartlett,
-    np.blackman,
-    np.hamming,
-    np.hanning,
-    np.kaiser,
-)
+_WINDOWS = (np.bartlett, np.blackman, np.hamming, np.hanning, np.kaiser)
+MAKE_ARRAYS = (*MAKE_BUFFERS, *_WINDOWS, np.arange, np.linspace, np.indices)
 
-# These wait for the GPU, so they are not moved there while their arguments are on the host.
+# These synchronise, so they stay on the host while their arguments are there.
 WAIT = (
     *(np.nonzero, np.flatnonzero, np.argwhere, np.unique, np.bincount, np.delete, np.repeat, np.average),
     *(np.triu_indices, np.tril_indices, np.ix_, np.nanmax, np.nanmin),
@@ -89,7 +80,7 @@ AUGMENTED = tuple(operators.OUT_OF_PLACE)
 OPERATORS = (*operators.OUT_OF_PLACE.values(), operator.neg, operator.pos, operator.invert, operator.abs, abs)
 OPERATORS += (operator.lt, operator.le, operator.gt, operator.ge, operator.eq, operator.ne)
 
-# What runs in place of a function, and what it wants of the first arguments.
+# The device version of each function, with the roles of its leading arguments.
 SUBSTITUTES: dict[Any, tuple[Any, tuple[Role, ...]]] = {
     operator.getitem: (helpers.load, (ARRAY, INDEX)),
     operator.setitem: (helpers.store, (ARRAY, INDEX, OPERAND)),
@@ -107,7 +98,7 @@ SUBSTITUTES: dict[Any, tuple[Any, tuple[Role, ...]]] = {
     runtime.shadow_like: (helpers.shadow_like, (AS_IS,)),
     np.array: (uploads.assemble, (AS_IS, HOST)),
 }
-# These helpers take arrays from either library as they are.
+# These helpers accept arrays of either library. Each group is named after the argument whose residency the result has.
 LIKE_THEIR_FIRST = (
     *(runtime.copy_with_strides, runtime.snapshot, runtime.unshared, runtime.copy_of, runtime.finish_gradient),
     *(runtime.check_numeric, runtime.check_scalar, runtime.check_shape),

@@ -1,6 +1,6 @@
-"""Run one operation with its NumPy meaning on values that may be on the GPU, deciding how from the values themselves.
+"""Run-time dispatch: run one operation with its NumPy meaning, on values that may be on the GPU.
 
-The taped form does this for every operation, and the static form where the types do not settle it.
+The taped form does this for every operation, and the static form where the types do not decide the route.
 """
 
 import contextlib
@@ -51,16 +51,16 @@ class TwoDevices(Unsupported):
 
 
 def on_device(function: Any) -> Callable[..., Any]:
-    """The function, for arguments on the GPU, on the host or on both."""
+    """Wrap a function so that it accepts arguments on the GPU, on the host or on both."""
     return lambda *args, **kwargs: Dispatcher().call(function, *args, **kwargs)
 
 
 class Dispatcher(Hooks):
-    """Lasts for one call of a derivative. Once it knows of a GPU, new buffers are made there."""
+    """Dispatches the operations of one call of a derivative. Once it has seen a GPU, it creates new buffers there."""
 
     def __init__(self, number: int | None = None) -> None:
         self.number = number
-        self.sent: dict[Any, Any] = {}
+        self.upload_cache: dict[Any, Any] = {}
         self.relocated: dict[int, Any] = {}  # by id, the memory on the GPU that a plain call would have on the host
         self.expanding: list[Any] = []  # the functions whose definitions are running
 
@@ -127,12 +127,12 @@ class Dispatcher(Hooks):
         return function(*args, **{name: convert(*each) for name, each in spelling.kwargs.items()})
 
     def _uploaded(self, value: Any) -> Any:
-        """Arrays from the host that are equal are sent once."""
+        """Upload a NumPy array, reusing the upload of an equal one."""
         if not isinstance(value, np.ndarray):
             return value
-        if (key := (value.shape, value.dtype, value.tobytes())) not in self.sent:
-            self.sent[key] = uploads.to_device(value)
-        return self.sent[key]
+        if (key := (value.shape, value.dtype, value.tobytes())) not in self.upload_cache:
+            self.upload_cache[key] = uploads.to_device(value)
+        return self.upload_cache[key]
 
     def _without_counterpart(self, function: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
         rule = rule_for(function)
@@ -157,7 +157,7 @@ class Dispatcher(Hooks):
         return function(*args, **kwargs)
 
     def _expand(self, function: Any, definition: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
-        """Run plain NumPy source of ours with each of its operations coming back here."""
+        """Run a NumPy definition or template, instrumented so that each of its operations is dispatched."""
         if isinstance(definition, functools.partial):
             definition, args = definition.func, (*definition.args, *args)
         self.expanding.append(function)
@@ -192,7 +192,7 @@ def _device_arrays(value: Any) -> list[Any]:
 
 
 def _is_for_the_host(function: Any, rule: Rule | None) -> bool:
-    """Whether it does Python's own arithmetic, or is NumPy's way to print, save, check or draw."""
+    """Whether the function must run on the host: scalar arithmetic, or NumPy's printing, saving, testing or drawing."""
     if package_behind(function) in ("math", "cmath") or function in differences.HOST_ONLY:
         return True
     only_looks = rule and (rule.effects or rule.dtype is str or "testing" in str(getattr(function, "__module__", "")))
@@ -215,7 +215,7 @@ def _gives_array(function: Any, args: Sequence[Any]) -> bool:
 
 
 def _is_template(function: types.FunctionType) -> bool:
-    """Whether the engine has made it of a user's rule. Those have names in them that Python's syntax has not."""
+    """Whether the function was generated from a template. Such code has locals that are not identifiers."""
     return not all(map(str.isidentifier, function.__code__.co_varnames))
 
 
@@ -250,6 +250,6 @@ def _on_host(function: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> A
 
 
 def _with_field_names(function: Any, result: Any) -> Any:
-    """CuPy returns plain tuples."""
+    """Restore the named tuple that NumPy would return, where CuPy returns a plain one."""
     rule = rule_for(function) if type(result) is tuple else None
     return runtime.with_fields(result, rule.results) if rule and isinstance(rule.results, tuple) else result

@@ -1,10 +1,10 @@
-"""`jit=True` on the GPU: each group of elementwise operations becomes one kernel.
+"""Kernel fusion, for `jit=True` on the GPU.
 
-Such an operation is put off until something else needs its result, or is about to change an operand. Whatever that
-result still depends on is then computed in one kernel, which stores only the values that are wanted elsewhere.
+Input: a placed and rewritten program. Output: the same, with each group of elementwise operations as one kernel. Such
+an operation is deferred until a statement reads its result or may write an operand. The deferred operations that the
+result depends on then form one kernel, which stores only the values that are used elsewhere.
 """
 
-import collections
 import dataclasses
 from collections.abc import Iterable
 from typing import Any
@@ -22,12 +22,13 @@ from ..python.constants import Subroutine
 from .accumulations import add_out_of_place
 from .kernels import Formula, KernelSource, formula, write_kernel
 from .placement import Placement
+from .scalars import users_of
 
 _LONGEST = 200  # operations in one kernel, which keeps its parameters within CUDA's limit
 
 
 def fuse(program: Program, placement: Placement, originals: dict[Op, Any]) -> list[Note]:
-    """`originals` has NumPy's function for each operation that runs on the device. Notes say what was left out."""
+    """Fuse, and return notes on what was left out. `originals` has NumPy's function for each device operation."""
     add_out_of_place(program, placement, originals)
     formulas, notes = {}, []
     for op in walk.operations(*program.blocks):
@@ -41,37 +42,31 @@ def fuse(program: Program, placement: Placement, originals: dict[Op, Any]) -> li
     fuser = _Fuser(program, formulas)
     for block in walk.all_blocks(*program.blocks)[2:]:
         fuser.block(block)
-    fuser.block(program.forward, may_carry_on=not program.cotangent)
+    fuser.block(program.forward, may_defer=not program.cotangent)
     fuser.block(program.reverse)
     return list(dict.fromkeys(notes))
 
 
 class _Fuser:
     def __init__(self, program: Program, formulas: dict[Op, Formula]) -> None:
-        self.formulas, self.aliases = formulas, AliasAnalysis(program)
-        self.users: collections.defaultdict[Var, set[Statement | None]] = collections.defaultdict(set)
-        for statement in walk.statements(*program.blocks):
-            for var in walk.inputs(statement):
-                self.users[var].add(statement)
-        for var in variables_in(each for block in program.blocks for each in block.results):
-            self.users[var].add(None)
+        self.formulas, self.aliases, self.users = formulas, AliasAnalysis(program), users_of(program)
         self.pending: dict[Var, Op] = {}
         self.done: list[Statement] = []
         self.kernels: dict[KernelSource, Subroutine] = {}
 
-    def block(self, block: Block, may_carry_on: bool = False) -> None:
-        """If it `may_carry_on`, what is still put off at the end may join the next block's kernels."""
+    def block(self, block: Block, may_defer: bool = False) -> None:
+        """Fuse one block. With `may_defer`, operations still pending at its end may join the next block's kernels."""
         self.done = []
         for statement in block.statements:
             if isinstance(statement, Op) and statement in self.formulas:
-                self._finish(self.pending if len(self.pending) >= _LONGEST else ())
+                self._flush(self.pending if len(self.pending) >= _LONGEST else ())
                 self.pending[statement.target] = statement
                 continue
             if isinstance(statement, Op) and calls.is_measure(statement) and statement.args[0] in self.pending:
                 self._measure_operands(statement)
-            self._finish([*walk.free_variables(Block([statement])), *self._disturbed_by(statement)])
+            self._flush([*walk.free_variables(Block([statement])), *self._disturbed_by(statement)])
             self.done.append(statement)
-        self._finish(variables_in(block.results) if may_carry_on else self.pending)
+        self._flush(variables_in(block.results) if may_defer else self.pending)
         block.statements = self.done
 
     def _disturbed_by(self, statement: Statement) -> list[Var]:
@@ -81,7 +76,7 @@ class _Fuser:
         return [var for var, op in self.pending.items() if effects.may_write(map(class_of, variables_in(op.args)))]
 
     def _measure_operands(self, measure: Op) -> None:
-        """A shape is no reason to store an array: it follows from the shapes of what the array is made of."""
+        """Compute a pending array's shape from its operands' shapes, so that the array need not be stored."""
         (measured,) = variables_in(measure.args)
         steps = self._steps(measured)
         sources = [var for op in steps for var in variables_in(op.args) if var not in self.pending and var.shape != ()]
@@ -97,24 +92,26 @@ class _Fuser:
         measure.function, measure.args = np.broadcast_shapes, tuple(each.target for each in shapes)
 
     def _steps(self, *wanted: Var) -> list[Op]:
-        """The operations that are put off and that these depend on, in order."""
+        """The pending operations that these variables depend on, in order."""
         needed = set(wanted)
         for var, op in reversed(self.pending.items()):
             needed.update(variables_in(op.args) if var in needed else ())
         return [op for var, op in self.pending.items() if var in needed]
 
-    def _finish(self, wanted: Iterable[Var]) -> None:
+    def _flush(self, wanted: Iterable[Var]) -> None:
         for var in reversed([each for each in wanted if each in self.pending]):
             if var in self.pending:
                 self._launch(var)
 
     def _launch(self, result: Var) -> None:
-        """All of a kernel's results have one shape. What has another is computed first, if it is smaller or shared."""
-        while apart := next((op for op in self._steps(result)[::-1] if self._stands_apart(op.target, result)), None):
+        """Emit the kernel for a result. Its outputs have one shape, so smaller or shared operands get kernels first."""
+        while apart := next(
+            (op for op in self._steps(result)[::-1] if self._needs_own_kernel(op.target, result)), None
+        ):
             self._launch(apart.target)
         steps = self._steps(result)
         made = {op.target for op in steps}
-        for var, op in self.pending.items():  # what is to be stored anyway, and reads the same values, comes along
+        for var, op in self.pending.items():  # add outputs that are stored anyway and read the same values
             operands = [each for each in variables_in(op.args) if each in self.pending]
             is_stored = any(user not in self.formulas for user in self.users[var])
             if var not in made and is_stored and var.shape == result.shape and operands and made.issuperset(operands):
@@ -126,7 +123,7 @@ class _Fuser:
         is_one_call = len(steps) == 1 and not isinstance(steps[0].function, Subroutine)
         self.done.append(steps[0] if is_one_call else self._kernel(steps, outputs or [result]))
 
-    def _stands_apart(self, var: Var, result: Var) -> bool:
+    def _needs_own_kernel(self, var: Var, result: Var) -> bool:
         if var.shape == result.shape:
             return False
         is_smaller = var.type.rank is not None and result.type.rank is not None and var.type.rank < result.type.rank

@@ -71,7 +71,7 @@ class Formula:
 
 
 def _dtype(value: Value) -> str | None:
-    """As a kernel's parameter. That takes an array of just this dtype, or any number from the host."""
+    """The value's dtype as a kernel parameter, or None. An array must match it exactly; a host number need not."""
     if not isinstance(of := value.type, Numeric) or of.optional:
         return None
     found = of.dtypes - PYTHON_SCALARS or {np.result_type(*of.dtypes).type}
@@ -80,7 +80,7 @@ def _dtype(value: Value) -> str | None:
 
 
 def formula(function: Any, op: Op) -> Formula | None:
-    """None if the operation, which NumPy calls `function`, cannot be part of a kernel."""
+    """The C formula of an operation whose NumPy function is `function`. None if it cannot be fused."""
     name = getattr(dtypes.as_ufunc(function) or function, "__name__", "")
     given, result = list(map(_dtype, op.args)), _dtype(op.target)
     if op.kwargs or not result or not all(given) or (op.rule and not op.rule.numpy_like):
@@ -114,7 +114,7 @@ def _literal(value: Any, dtype: str) -> str | None:
 
 
 class _Lines(str):
-    """Printed between triple quotes. It has no quotes or backslashes of its own."""
+    """A string that prints between triple quotes. It must contain no quotes or backslashes."""
 
     def __repr__(self) -> str:
         return f'"""{self}"""'
@@ -138,7 +138,7 @@ def write_kernel(steps: Sequence[tuple[Var, Formula]], outputs: Sequence[Var]) -
     inputs: dict[Value, str] = {}
 
     def name_of(value: Value) -> str:
-        """The number keeps it apart from C's words and CuPy's, and only letters and digits of the user's get in."""
+        """A C identifier for the value. The numeric suffix avoids C's keywords and CuPy's own names."""
         stem = "_".join(re.findall("[A-Za-z][A-Za-z0-9]*", getattr(value, "name", ""))) or "t"
         return names.setdefault(value, f"{stem}_{len(names)}")
 

@@ -1,4 +1,8 @@
-"""Find the true entries of a boolean index once. That waits for the GPU, so the reverse sweep must not do it again."""
+"""Resolve boolean indices once, since counting their true entries synchronises.
+
+Input and output: a program. The forward sweep converts each mask that never changes to integer positions, and later
+subscripts, including those of the reverse sweep, reuse them.
+"""
 
 import collections
 import operator
@@ -31,7 +35,7 @@ def _parts(index: Value) -> tuple[Value, ...]:
     return index.items if isinstance(index, Aggregate) and index.cls is tuple else (index,)
 
 
-def _spelt_type(index: Value) -> Type:
+def _type_of_positions(index: Value) -> Type:
     parts = ([_POSITIONS] * (part.type.rank or 0) if _is_mask(part) else [part.type] for part in _parts(index))
     return TupleOf(tuple(each for part in parts for each in part))
 
@@ -50,7 +54,7 @@ def resolve_masks(program: Program) -> None:
                     visit(inner, known or found.new_child(), is_forward)
             elif isinstance(statement, Region):
                 visit(statement.body, found, is_forward)
-            elif _has_steady_mask(statement, aliases):
+            elif _has_unchanging_mask(statement, aliases):
                 array, index, *rest = statement.args
                 if is_forward and (key_of(index), array.shape) not in found:
                     found[key_of(index)] = found[key_of(index), array.shape] = _positions(statement, block)
@@ -63,7 +67,7 @@ def resolve_masks(program: Program) -> None:
     visit(program.reverse, found, False)
 
 
-def _has_steady_mask(op: Op, aliases: AliasAnalysis) -> bool:
+def _has_unchanging_mask(op: Op, aliases: AliasAnalysis) -> bool:
     if op.function not in _SUBSCRIPTS or op.move or len(op.args) < 2 or not any(map(_is_mask, _parts(op.args[1]))):
         return False
     if op.function is operator.setitem and op.args[2].type.rank == 0 and _is_mask(op.args[1]):
@@ -77,6 +81,6 @@ def _positions(op: Op, block: Block) -> Var:
     builder.block = block
     if op.function is not runtime.last_writes:
         array = builder.emit(Attribute("shape"), [array], TupleOf((INT,) * (array.type.rank or 0)))
-    target = Var.of(_spelt_type(index), "positions")
+    target = Var.of(_type_of_positions(index), "positions")
     builder.emit(true_positions, [array, index], target)
     return target

@@ -1,7 +1,8 @@
-"""Decide where each value is, and so how each operation runs.
+"""Placement analysis: decide where each value is, and so how each operation runs.
 
-Whatever is computed from a value on the GPU is on the GPU. So is an array that such a value is written into, and one
-that the function creates only for use there. The rest stays on the host: shapes, counters, and what steers the program.
+Input: a differentiated program. Output: a `Residency` for each value and a `Route` for each operation. Residency
+propagates from operands to results, to a fixed point. An array also goes to the GPU if a device value is written into
+it, or if the function creates it only for use there. Shapes, counters and control values stay on the host.
 """
 
 import collections
@@ -31,7 +32,7 @@ from .spelling import Spelling, package_behind, respell
 class Route(enum.Enum):
     UNCHANGED = enum.auto()  # it is the same call wherever its operands are
     HOST = enum.auto()  # its operands are brought to the host
-    DEVICE = enum.auto()  # it is respelled
+    DEVICE = enum.auto()  # it becomes a CuPy call
     DYNAMIC = enum.auto()  # `on_device` decides when it runs
 
 
@@ -47,24 +48,24 @@ class Placement:
         self.places: collections.defaultdict[Var, Residency] = collections.defaultdict(lambda: NOWHERE)
         self.held: collections.defaultdict[AliasClass, Residency] = collections.defaultdict(lambda: NOWHERE)
         self.moved: set[Op] = set()  # their results are to be on the GPU, though their operands are not
-        self.written: set[AliasClass] = set()  # the memory that must be on the GPU, since values from there are in it
-        self.seen: dict[Op, object] = {}  # all that its results depend on, when it was last looked at
+        self.written: set[AliasClass] = set()  # the memory that device values are written into
+        self.seen: dict[Op, object] = {}  # each operation's inputs to the analysis, when last visited
         self.spellings: dict[Op, Spelling | None] = {}
         self.statements = list(walk.statements(*program.blocks))
         self.inputs = {var: of_input(describe(each.value)) for var, each in entry.captures.variables.items()}
         given = [var for var in program.parameters if var not in self.inputs]  # the arguments, then any tangents
         described = [*entry.arguments, *(each for each in entry.arguments if each.is_differentiated)]
         self.inputs |= {var: of_input(each.description) for var, each in zip(given, described, strict=False)}
-        # `cupy.asarray` copies an array from the host and no other, which a write can tell. So those must not move.
+        # `cupy.asarray` copies only host arrays, and a write can observe that, so its written arguments must not move.
         sent = (op.target for op in walk.operations(*program.blocks) if op.function is uploads.device_array)
         self.pinned = {self.aliases.class_of(var) for var in sent if self.aliases.is_written(var)}
-        # What may be on the GPU comes first, since it decides what runs there. What may be on the host follows.
+        # Device residency is solved first, since it decides the routes. Host residency follows.
         self.asked = Residency.DEVICE
-        self._spread()
+        self._propagate()
         while self._move_creations():
-            self._spread()
+            self._propagate()
         self.asked = ANYWHERE
-        self._spread()
+        self._propagate()
 
     def of(self, value: Value) -> Residency:
         if isinstance(value, Aggregate):
@@ -89,7 +90,7 @@ class Placement:
         )
 
     def is_uploaded_for(self, chosen: Var, value: Value) -> bool:
-        """Whether an array that a branch or a loop hands to a variable goes to the GPU on the way."""
+        """Whether an array is uploaded as it flows into `chosen`, a variable that a branch or a loop assigns."""
         is_plain = calls.numeric(chosen) and not self.aliases.is_written(chosen)
         return bool(is_plain and calls.numeric(value) and self.may_be_on_device(chosen))
 
@@ -102,17 +103,11 @@ class Placement:
         if not self.may_be_on_device(*op.operands):
             if op in self.moved and self._is_movable(op):
                 return Route.DEVICE
-            return (
-                Route.DYNAMIC
-                if defining_library(function) and op.operands and op.rule and not op.rule.effects
-                else Route.UNCHANGED
-            )
-        if function in (isinstance, np.isscalar, type) or (
-            function in differences.QUERIES and any(map(_is_sequence, op.args))
-        ):
-            return Route.DYNAMIC
+            needs_upload = defining_library(function) and op.operands and op.rule and not op.rule.effects
+            return Route.DYNAMIC if needs_upload else Route.UNCHANGED
         if function in differences.QUERIES:
-            return Route.UNCHANGED
+            may_differ = function in (isinstance, np.isscalar, type) or any(map(_is_sequence, op.args))
+            return Route.DYNAMIC if may_differ else Route.UNCHANGED
         if function in differences.HOST_ONLY or callables.package_of(function) in ("math", "cmath"):
             return Route.HOST
         first = op.args[0] if op.args else None
@@ -150,7 +145,7 @@ class Placement:
 
     # From operands to results
 
-    def _spread(self) -> None:
+    def _propagate(self) -> None:
         self.changed = True
         while self.changed:
             self.changed = False
@@ -272,7 +267,7 @@ class Placement:
     # From uses to definitions
 
     def _move_creations(self) -> bool:
-        """An array that is used only on the GPU is made there. Returns whether any was found."""
+        """Create on the GPU each array that is used only there. Returns whether any was found."""
         wanted: dict[Var, bool] = {}  # whether every use so far is on the GPU
 
         def use(values: Iterable[Any], on_device: bool) -> None:

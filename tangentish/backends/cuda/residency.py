@@ -1,4 +1,4 @@
-"""Where a value may be: on the host or on the GPU, as a scalar or as an array."""
+"""The lattice of the placement analysis: on the host or on the GPU, as a scalar or as an array."""
 
 import enum
 import functools
@@ -10,7 +10,7 @@ from ...objects.devices import defining_library
 
 
 class Residency(enum.Flag):
-    """Where a value may be; for a container, what it may hold."""
+    """Where a value may be. For a container, where its items may be."""
 
     HOST_SCALAR = enum.auto()
     HOST_ARRAY = enum.auto()
@@ -50,6 +50,6 @@ def is_sparse(cls: Any) -> bool:
 
 
 def either_kind(place: Residency) -> Residency:
-    """A scalar and an array, wherever there is either."""
+    """Widen a residency to allow both a scalar and an array on each side that it includes."""
     host, device = Residency.HOST, Residency.DEVICE
     return (host if place & host else NOWHERE) | (device if place & device else NOWHERE)

@@ -1,4 +1,8 @@
-"""Rewrite each operation for the place where it runs, and put each transfer as far outside the loops as it can go."""
+"""Rewrite each operation for its route, and insert transfers.
+
+Input: a program and its `Placement`. Output: the program with CuPy calls. Each transfer is hoisted as far out of the
+loops as its operands allow, and is reused until an operand changes.
+"""
 
 import dataclasses
 import operator
@@ -47,7 +51,7 @@ _UPDATES = (indexing.add_in_place, indexing.subtract_in_place)
 
 @dataclass
 class _Frame:
-    """A block that is being rewritten, up to the statement that it has come to."""
+    """A block that is being rewritten, with its state up to the current statement."""
 
     block: Block
     defined: set[Var]
@@ -57,30 +61,31 @@ class _Frame:
 
 
 class Rewriter:
-    def __init__(self, placement: Placement, outside: Captures) -> None:
-        self.placement, self.aliases, self.captures = placement, placement.aliases, outside
+    def __init__(self, placement: Placement, captures: Captures) -> None:
+        self.placement, self.aliases, self.captures = placement, placement.aliases, captures
+        self._may_be_on_device = placement.may_be_on_device
         self.frames: list[_Frame] = []
         self.finished: dict[Block, _Frame] = {}
         self.wrappers: dict[Any, Subroutine] = {}
         self.originals: dict[Op, Any] = {}
-        self.sent: Var | None = None  # the uploads of what comes out of containers
+        self.upload_cache: Var | None = None  # holds the uploads of values loaded from containers
         self.loaded = {var for _, var in self.aliases.loaded}
 
     def rewrite(self, program: Program) -> dict[Op, Any]:
-        """Returns what each operation that runs on the device was before."""
+        """Rewrite both sweeps. Returns the original NumPy function of each operation that runs on the device."""
         self._block(program.forward, None, list(program.parameters))
         self._block(program.reverse, program.forward, list(variables_in([program.cotangent])))
         return self.originals
 
     def _block(self, block: Block, mirrored: Block | None, bound: list[Var], region: If | Loop | None = None) -> None:
-        """The reverse sweep gets what the forward one has transferred, by way of the tape."""
+        """Rewrite one block. A reverse block reuses the transfers of the forward block that it mirrors."""
         before = self.finished.get(mirrored) if mirrored else None
         frame = _Frame(block, {*bound, *(before.defined if before else ())}, dict(before.transferred if before else {}))
         self.frames.append(frame)
         self._statements(frame, block)
         if region:
             frame.current = region
-            block.results = list(map(self._handed, region.targets, block.results))
+            block.results = list(map(self._incoming, region.targets, block.results))
         block.statements, self.finished[block] = frame.done, self.frames.pop()
 
     def _statements(self, frame: _Frame, block: Block) -> None:
@@ -96,19 +101,18 @@ class Rewriter:
 
     def _region(self, region: If | Loop) -> Statement:
         if isinstance(region, If):
-            region.test = self._converted(region.test, bool, BOOL) if self._may_be_there(region.test) else region.test
+            region.test = (
+                self._converted(region.test, bool, BOOL) if self._may_be_on_device(region.test) else region.test
+            )
         else:
-            region.inits = list(map(self._handed, region.params, region.inits))
+            region.inits = list(map(self._incoming, region.params, region.inits))
         mirrored = walk.blocks_of(region.mirrors) if region.mirrors else (None, None)
         for block, other in zip(walk.blocks_of(region), mirrored, strict=False):
             self._block(block, other, region.bound if isinstance(region, Loop) else [], region)
         return region
 
-    def _handed(self, chosen: Var, value: Value) -> Value:
+    def _incoming(self, chosen: Var, value: Value) -> Value:
         return self._as(value, Role.OPERAND) if self.placement.is_uploaded_for(chosen, value) else value
-
-    def _may_be_there(self, value: Value) -> bool:
-        return self.placement.may_be_on_device(value)
 
     # Operations
 
@@ -134,16 +138,12 @@ class Rewriter:
             places = placement.of(op.args[0]) | placement.of(op.args[1])
             if not places & Residency.HOST or not places & Residency.DEVICE:
                 op.function, op.args = Form.NAME, op.args[:1]
-        if (
-            op in placement.moved
-            and route is not Route.DEVICE
-            and not self._may_be_there(Aggregate(tuple, op.operands))
-        ):
+        if op in placement.moved and route is not Route.DEVICE and not placement.may_be_on_device(*op.operands):
             return self._uploading(op)
         return [op]
 
     def _uploading(self, op: Op) -> list[Op]:
-        """It runs on the host, and its results are wanted on the GPU alone."""
+        """Run an operation on the host, and upload its results."""
         sends = []
         for place, target in enumerate(op.targets):
             if calls.numeric(target):
@@ -167,7 +167,7 @@ class Rewriter:
             op.args = (self._own_copy(op.args[0]), *op.args[1:])
 
     def _own_copy(self, value: Value) -> Value:
-        """An array that is made of a scalar must not share its memory."""
+        """Copy a device scalar, so that an array made from it does not share its memory."""
         if not calls.is_scalar(value):
             return value
         copy = Var(value.type, ())
@@ -181,7 +181,7 @@ class Rewriter:
         """Whether CuPy's own subscript does what NumPy's would."""
         array, index, *values = op.args
         if op.function is operator.getitem:
-            has_integer = any(not calls.is_array(var) and self._may_be_there(var) for var in variables_in([index]))
+            has_integer = any(not calls.is_array(var) and self._may_be_on_device(var) for var in variables_in([index]))
             is_known = calls.is_scalar(op.target) or calls.is_array(op.target)
             may_be_view = calls.view_kind(op) and self.aliases.is_written(op.target)
             return is_known and not (has_integer and may_be_view)
@@ -236,7 +236,7 @@ class Rewriter:
         function = CONVERSIONS[role]
         if role is Role.HOST:
             return self._converted(value, function, value.type)
-        is_host_array = calls.is_array(value) and not value.type.optional and not self._may_be_there(value)
+        is_host_array = calls.is_array(value) and not value.type.optional and not self._may_be_on_device(value)
         if is_host_array and not (role is Role.INDEX and value.type.only(np.bool_)):
             function = uploads.cupy().asarray
             self.captures.paths[id(function)] = function, "cupy", "asarray"
@@ -260,9 +260,9 @@ class Rewriter:
         frame, in_loop = self._outermost(given)
         result = Var.of(of, getattr(value, "name", ""), shape)
         args: tuple[Value, ...] = (value,)
-        if in_loop and function not in (bool, transfers.to_host) and self._may_come_again(value):
-            function, args = uploads.upload_once, (value, self._sent())
-        rule = calls.MAY_ALIAS if self._may_be_there(value) and function is not bool else calls.PLAIN
+        if in_loop and function not in (bool, transfers.to_host) and self._may_recur(value):
+            function, args = uploads.upload_once, (value, self._upload_cache())
+        rule = calls.MAY_ALIAS if self._may_be_on_device(value) and function is not bool else calls.PLAIN
         frame.done.append(Op(function, args, self.frames[-1].current.origin, targets=(result,), rule=rule))
         frame.defined.add(result)
         if not any(var in self.aliases.position and self.aliases.changes_after(var, frame.current) for var in given):
@@ -283,23 +283,23 @@ class Rewriter:
             best = depth if isinstance(region, Loop) else best
         return self.frames[best], any(isinstance(each.current, Loop) for each in self.frames[:best])
 
-    def _may_come_again(self, value: Value) -> bool:
-        """Whether it comes out of a container, and would be recognised on a later iteration."""
+    def _may_recur(self, value: Value) -> bool:
+        """Whether the value is loaded from a container, and `upload_once` would recognise it in a later iteration."""
         if not isinstance(value, Var) or value not in self.loaded:
             return False
         if isinstance(of := value.type, ContainerType):
             return of.cls is list and not of.optional and of.cell.load(ANY_KEY) == INT
         return calls.is_array(value) and self.aliases.class_of(value).is_external and not self.aliases.is_written(value)
 
-    def _sent(self) -> Var:
-        if not self.sent:
-            self.sent = Var(INTERNAL, (), "uploads", is_named=True)
+    def _upload_cache(self) -> Var:
+        if not self.upload_cache:
+            self.upload_cache = Var(INTERNAL, (), "uploads", is_named=True)
             first = self.finished.get(self.placement.program.forward) or self.frames[0]
             origin = self.frames[-1].current.origin
             first.done.insert(
-                0, Op(dict, (), dataclasses.replace(origin, quote=()), {}, (self.sent,), rule=calls.EFFECTFUL)
+                0, Op(dict, (), dataclasses.replace(origin, quote=()), {}, (self.upload_cache,), rule=calls.EFFECTFUL)
             )
-        return self.sent
+        return self.upload_cache
 
 
 def _is_tuple(value: Value) -> bool:

@@ -1,4 +1,7 @@
-"""Keep NumPy's meaning for scalars. On the GPU they are arrays of rank 0, and `x[i]` is a view."""
+"""Keep NumPy's value semantics for scalars. In CuPy they are arrays of rank 0, and `x[i]` is a view.
+
+Input and output: a rewritten program. Each function here is a pass that adds copies or marks, or widens types.
+"""
 
 import collections
 import dataclasses
@@ -12,7 +15,7 @@ from ...analysis.aliases import AliasClass
 from ...analysis.effects import effects_of
 from ...ir import calls, walk
 from ...ir.builder import Builder
-from ...ir.nodes import Aggregate, Block, Const, Method, Op, Origin, Program, Statement, Value, Var, variables_in
+from ...ir.nodes import Aggregate, Const, Method, Op, Origin, Program, Statement, Value, Var, variables_in
 from ...ir.types import Numeric
 from ...objects.arrays import boxed
 from ...runtime.transfers import to_host
@@ -20,15 +23,20 @@ from .placement import Placement
 from .residency import Residency
 
 
-def copy_elements(program: Program, placement: Placement) -> None:
-    """Copy each element that is still in use when its array changes, or that the caller could get hold of."""
-    aliases = placement.aliases
-    users: collections.defaultdict[Var, list[Statement | None]] = collections.defaultdict(list)
+def users_of(program: Program) -> dict[Var, set[Statement | None]]:
+    """The statements that read each variable. None stands for the program's results."""
+    users: dict[Var, set[Statement | None]] = collections.defaultdict(set)
     for statement in walk.statements(*program.blocks):
         for var in walk.inputs(statement):
-            users[var].append(statement)
+            users[var].add(statement)
     for var in variables_in(each for block in program.blocks for each in block.results):
-        users[var].append(None)
+        users[var].add(None)
+    return users
+
+
+def copy_elements(program: Program, placement: Placement) -> None:
+    """Copy each element that is still live when its array changes, or that may escape to the caller."""
+    aliases, users = placement.aliases, users_of(program)
 
     def needs_copy(op: Op, following: list[Statement]) -> bool:
         array, readers = op.args[0], users[op.target]
@@ -47,12 +55,12 @@ def copy_elements(program: Program, placement: Placement) -> None:
 
     for block in walk.all_blocks(*program.blocks):
         reads = ((k + 1, op) for k, op in enumerate(block.statements) if isinstance(op, Op) and _reads_element(op))
-        chosen = {op for after, op in reads if needs_copy(op, block.statements[after : after + _NEARBY])}
-        _copy_in(block, chosen, placement)
+        chosen = [op for after, op in reads if needs_copy(op, block.statements[after : after + _NEARBY])]
+        walk.replace(block, {op: _with_copy(op, placement) for op in chosen})
 
 
 def copy_results(program: Program, placement: Placement, origin: Origin) -> None:
-    """The caller can change a scalar that is on the GPU, and the pullback may need it as it was."""
+    """Copy the device scalars among the results, since the caller may change one that the pullback reads."""
     builder = Builder(origin)
     builder.block = program.forward
 
@@ -81,26 +89,21 @@ def _only_reads(op: Op) -> bool:
     return bool(op.rule and not op.rule.view and op.rule is not calls.PLAIN and not op.move) or op.function in _FETCH
 
 
-def _copy_in(block: Block, chosen: set[Op], placement: Placement) -> None:
-    statements = []
-    for op in block.statements:
-        statements.append(op)
-        if isinstance(op, Op) and op in chosen:
-            element, view = op.target, Var(op.target.type, ())
-            op.targets, placement.places[view] = (view,), placement.of(element)
-            statements.append(Op(Method("copy"), (view,), op.origin, targets=(element,), rule=calls.PLAIN))
-    block.statements = statements
+def _with_copy(op: Op, placement: Placement) -> list[Statement]:
+    element, view = op.target, Var(op.target.type, ())
+    op.targets, placement.places[view] = (view,), placement.of(element)
+    return [op, Op(Method("copy"), (view,), op.origin, targets=(element,), rule=calls.PLAIN)]
 
 
 def tested_for_arrays(placement: Placement) -> set[AliasClass]:
-    """The memory of which the program asks, as it runs, whether it is an array or a scalar."""
+    """The alias classes of the values that the program tests with `isinstance` or `np.isscalar`."""
     asking = (op for op in walk.operations(*placement.program.blocks) if op.function in (isinstance, np.isscalar))
     asked = variables_in(op.args[0] for op in asking if placement.may_be_on_device(op.args[0]))
     return set(map(placement.aliases.class_of, asked))
 
 
 def mark_arrays(program: Program, placement: Placement, tested: set[AliasClass]) -> None:
-    """So that those of rank 0 give the right answer."""
+    """Mark the tested arrays of rank 0 as `boxed`, so that those tests answer as in NumPy."""
 
     def marks(variables: Iterable[Var], origin: Origin) -> list[Statement]:
         boxes = (var for var in variables if calls.is_array(var) and not var.type.rank)
@@ -113,14 +116,10 @@ def mark_arrays(program: Program, placement: Placement, tested: set[AliasClass])
 
 
 def retype_scalars(program: Program, placement: Placement) -> None:
-    """Later passes then neither write `+=` for one, nor take an element for a value that no write can change."""
-    for statement in walk.statements(*program.blocks):
-        for var in walk.bound_by(statement):
+    """Type device scalars as possible arrays, so that later passes neither use `+=` on one nor assume it immutable."""
+    for op in walk.statements(*program.blocks):
+        for var in walk.bound_by(op):
             if isinstance(var.type, Numeric) and calls.is_scalar(var) and placement.may_be_on_device(var):
                 var.type = dataclasses.replace(var.type, is_array=None)
-                if (
-                    isinstance(statement, Op)
-                    and statement.function is operator.getitem
-                    and statement.rule is calls.PLAIN
-                ):
-                    statement.rule = calls.MAY_ALIAS
+                if isinstance(op, Op) and op.function is operator.getitem and op.rule is calls.PLAIN:
+                    op.rule = calls.MAY_ALIAS

@@ -1,4 +1,4 @@
-"""Spell a call of NumPy's as one of CuPy's. The arguments are values of the IR, or the objects of a running call."""
+"""Translate one NumPy call to one CuPy call. The arguments are IR values, or the objects of a running call."""
 
 import functools
 import inspect
@@ -32,7 +32,7 @@ class Spelling:
 
 
 def respell(function: Any, args: Sequence[Any], kwargs: Mapping[str, Any], any_rank: bool = False) -> Spelling | None:
-    """None if no single call does the job. With `any_rank`, the caller vouches for the shapes of stacks of matrices."""
+    """The CuPy call, or None if no single call does the job. With `any_rank`, the caller has broadcast any stacks."""
     if function in differences.OPERATORS or function in differences.AUGMENTED:
         return Spelling(function, [(each, OPERAND) for each in args], {})
     if (name := getattr(function, "name", getattr(function, "__name__", ""))) in ("__matmul__", "__rmatmul__"):
@@ -74,7 +74,7 @@ _UNKNOWN = object()
 
 
 def package_behind(function: Any) -> str:
-    """Also for ufuncs and methods, which do not say."""
+    """The package that defines a function. Unlike `package_of`, this handles ufuncs and methods."""
     owner = getattr(function, "__objclass__", None) or getattr(function, "__self__", None)
     owner = type(owner) if isinstance(function, types.MethodType) else owner
     is_ufuncs = isinstance(function, np.ufunc) or isinstance(owner, np.ufunc)
@@ -104,7 +104,7 @@ def _is_default(value: Any, default: Any) -> bool:
 
 
 def _conversion(cls: type, value: Any) -> Spelling | None:
-    """`np.float32(value)` and the like, which return an array as it is if it has the dtype."""
+    """Translate `np.float32(value)` and the like, which do not copy an array that has the dtype already."""
     as_given: Any = Const if isinstance(value, Var | Aggregate) else lambda each: each
     options = {"copy": (as_given(False), AS_IS)} if _rank(value) else {}
     return (
@@ -126,7 +126,7 @@ def _ufunc(counterpart: Counterpart, args: Sequence[Any], kwargs: Mapping[str, A
 
 
 def _method(method: Method, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Spelling | None:
-    """CuPy's methods do not say what they take, but it is what its functions of the same names do."""
+    """Translate a method call, by the signature of CuPy's function of that name: its methods have none."""
     if not hasattr(cupy().ndarray, method.name):
         return None
     immaterial = (*differences.IMMATERIAL, "casting")
@@ -166,7 +166,7 @@ def _role(function: Any, parameter: _Parameter, is_first: bool) -> Role:
 def _by_signature(
     function: Any, counterpart: Counterpart, args: Sequence[Any], kwargs: Mapping[str, Any]
 ) -> Spelling | None:
-    """A parameter goes by its name or, where CuPy has renamed it, by its position."""
+    """Translate a call by matching each parameter by name or, where CuPy has renamed it, by position."""
     theirs = _parameters(counterpart.function)
     if theirs is None:
         return Spelling(counterpart.function, [(each, ARRAY) for each in args], {}, counterpart) if not kwargs else None

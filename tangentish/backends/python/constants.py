@@ -1,4 +1,4 @@
-"""Spell constants: as literals, through imports or, failing those, under names that the module is handed."""
+"""Print constants: as literals, as imports or, failing those, as globals that the module is given."""
 
 import functools
 import math
@@ -33,7 +33,7 @@ def _is_module_namespace(namespace: dict[str, Any]) -> bool:
 
 @dataclass(frozen=True, eq=False)
 class Subroutine:
-    """A further function of the generated module. An operation calls it like any other constant."""
+    """An extra definition in the generated module. An operation calls it like any other constant."""
 
     name: str
     define: Callable[[str, "Constants"], list[Node]]  # its definition, under the name that it is given

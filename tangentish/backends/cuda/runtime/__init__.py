@@ -11,6 +11,9 @@ from .uploads import device_array, to_device
 
 class CuPy(DeviceLibrary):
     packages, alias = ("cupy", "cupyx"), "cp"
+    upload = staticmethod(to_device)
+    subscript_operands = staticmethod(with_positions)
+    as_numpy = staticmethod(from_cupy)
 
     def device_number(self, array: Any) -> int:
         return int(array.device.id)
@@ -25,9 +28,6 @@ class CuPy(DeviceLibrary):
     def strided_view(self, array: Any, offset: int, shape: Any, dtype: Any, strides: Any) -> Any:
         return type(array)(shape, dtype, array.data + offset, strides)
 
-    def upload(self, value: Any) -> Any:
-        return to_device(value)
-
     def download(self, array: Any) -> Any:
         return array.get()
 
@@ -35,12 +35,6 @@ class CuPy(DeviceLibrary):
         with array.device:
             entries = device_array(entries)
             return self.module.full(array.shape, entries if array.dtype.kind == "c" else entries.real, array.dtype)
-
-    def subscript_operands(self, array: Any, index: Any, *values: Any) -> tuple[Any, ...]:
-        return with_positions(array, index, *values)
-
-    def as_numpy(self, function: Any) -> Any:
-        return from_cupy(function)
 
     def selected_module(self, function: Any, is_on_device: bool) -> Any:
         if getattr(function, "__name__", "") != "get_array_module":

@@ -1,4 +1,4 @@
-"""NumPy's and SciPy's functions, paired by name with CuPy's. There is one set of rules, and it is NumPy's."""
+"""Pair NumPy's and SciPy's functions with CuPy's by name, so that one set of rules serves both."""
 
 import functools
 import importlib
@@ -41,21 +41,23 @@ def _names(owner: Any) -> dict[int, list[str]]:
     return found
 
 
-def from_cupy(value: Any) -> Any:
-    """What a function or method of CuPy's is in NumPy or SciPy. Anything else is returned as it is."""
+def from_cupy(function: Any) -> Any:
+    """NumPy's or SciPy's equivalent of a CuPy function or method. Anything else is returned unchanged."""
     for cls in ("ndarray", "flatiter"):
-        for name in _names(getattr(sys.modules["cupy"], cls)).get(id(value), ()):
-            return getattr(getattr(np, cls), name, value)
-    if not defining_library(value):
-        return value
-    if isinstance(value, types.MethodType | types.BuiltinMethodType) and not isinstance(value.__self__, DeviceArray):
-        if isinstance(ufunc := from_cupy(value.__self__), np.ufunc):
-            return getattr(ufunc, value.__name__)
+        for name in _names(getattr(sys.modules["cupy"], cls)).get(id(function), ()):
+            return getattr(getattr(np, cls), name, function)
+    if not defining_library(function):
+        return function
+    if isinstance(function, types.MethodType | types.BuiltinMethodType) and not isinstance(
+        function.__self__, DeviceArray
+    ):
+        if isinstance(ufunc := from_cupy(function.__self__), np.ufunc):
+            return getattr(ufunc, function.__name__)
     for host, device in _NAMESPACES.items():
-        for name in _names(sys.modules[device]).get(id(value), ()) if device in sys.modules else ():
+        for name in _names(sys.modules[device]).get(id(function), ()) if device in sys.modules else ():
             if name not in _NOT_ALIKE and hasattr(module := importlib.import_module(host), name):
                 return getattr(module, name)
-    return value
+    return function
 
 
 def cupy_counterpart(function: Any) -> Counterpart | None:

@@ -1,4 +1,4 @@
-"""The helpers of `discarding` for CuPy arrays. They cannot look for NaNs first, so each is a kernel if it can be."""
+"""Device versions of `runtime/discarding.py`. Testing for NaNs would synchronise, so each always runs its repair."""
 
 import functools
 import operator
@@ -35,7 +35,7 @@ def _kernel(library: Any, name: str, inputs: str, dtype: str, body: str) -> Any:
 
 
 def _in_one_kernel(name: str, formula: str, dtype: Any, **operands: Any) -> Any:
-    """None unless the arrays are of real floats or booleans. A number from the host takes the result's dtype."""
+    """Run a formula as one kernel. None unless the arrays are real or boolean. Host numbers take `dtype`."""
     kinds = {
         key: (np.result_type(each) if isinstance(each, DeviceArray) else dtype).name for key, each in operands.items()
     }

@@ -1,4 +1,4 @@
-"""The helpers of the reverse sweep for CuPy arrays. None of them looks at an entry, so none waits for the GPU."""
+"""Device versions of the runtime's broadcasting and subscript helpers. Only a mask or a device integer synchronises."""
 
 import operator
 from typing import Any
@@ -61,7 +61,7 @@ def _is_integer(part: Any) -> bool:
 
 
 def is_basic_index(index: Any) -> bool:
-    """CuPy takes an integer that is on the GPU for an index array, and that is not basic."""
+    """Whether the index has no arrays. CuPy treats an integer on the GPU as an index array."""
     return all(isinstance(part, int | np.integer | slice | None) or part is ... for part in _parts(index))
 
 
@@ -113,7 +113,7 @@ def scatter_add(target: Any, index: Any, values: Any) -> None:
 
 
 def _writers(shape: Shape, index: Any) -> tuple[Any, Any]:
-    """A number for each value that is stored, and for each the number of the last one that goes to its place."""
+    """Number the stored values in order. Returns those numbers, and for each the last one stored at the same entry."""
     cp = cupy()
     writer = cp.empty(shape, np.int64)  # only the indexed entries are ever touched
     writer[index] = -1
@@ -129,20 +129,20 @@ def last_writes(shape: Shape, index: Any) -> Any:
 
 def true_positions(shape: Shape, index: Any) -> Any:
     """The index with each mask replaced by the positions of its true entries. Finding them waits for the GPU."""
-    parts, spelt, axis = _parts(index), list[Any](), 0
+    parts, resolved, axis = _parts(index), list[Any](), 0
     spans = [0 if each is None or each is ... else np.ndim(each) if _is_mask(each) else 1 for each in parts]
     for part, span in zip(parts, spans, strict=True):
         is_mask = _is_mask(part) and span
         if is_mask and part.shape != shape[axis : axis + span]:
             raise IndexError(f"a boolean index of shape {part.shape} does not match an array of shape {shape}")
-        spelt += part.nonzero() if is_mask else [part]
+        resolved += part.nonzero() if is_mask else [part]
         axis += len(shape) - sum(spans) if part is ... else span
     if not any(map(_is_mask, parts)):
         return index
-    return (_Distinct if all(_is_mask(part) or is_basic_index(part) for part in parts) else tuple)(spelt)
+    return (_Distinct if all(_is_mask(part) or is_basic_index(part) for part in parts) else tuple)(resolved)
 
 
 def with_positions(array: Any, index: Any, *values: Any) -> tuple[Any, ...]:
-    """The operands of a subscript. One value that is stored everywhere needs no positions."""
+    """The operands of a subscript, with masks resolved. Filling a mask with one value needs no positions."""
     is_fill = values and not isinstance(values[0], list | tuple) and not np.ndim(values[0]) and _is_mask(index)
     return (array, index if is_fill else true_positions(array.shape, index), *values)

@@ -23,7 +23,7 @@ def no_device_form(what: str) -> NoDeviceForm:
 
 
 def to_device(value: Any) -> Any:
-    """An array, or a sequence that stands for one, on the GPU. A scalar stays as it is: kernels take it by value."""
+    """Upload an array, a sequence or a sparse matrix. A scalar stays on the host, since kernels take it by value."""
     if isinstance(value, np.ndarray):
         return cupy().asarray(value)
     if isinstance(value, list | tuple | range):
@@ -36,7 +36,7 @@ def to_device(value: Any) -> Any:
 
 
 def upload_once(value: Any, uploads: dict[Any, tuple[Any, Any]]) -> Any:
-    """An array that does not change, or a list of integers that indexes one."""
+    """Upload an array that does not change, or a list of integer indices, reusing the upload in `uploads`."""
     key = tuple(value) if isinstance(value, list) else id(value)
     if key not in uploads:
         uploads[key] = value, _index_array(value)
@@ -63,7 +63,7 @@ def _index_array(part: Any) -> Any:
 
 
 def assemble(items: Any, dtype: Any = None, **options: Any) -> Any:
-    """`np.array` on the GPU. CuPy's own takes no list that mixes device values with numbers from the host."""
+    """`np.array` on the GPU. CuPy's own takes no list that mixes device values with host numbers."""
     cp = cupy()
     if isinstance(items, NUMBERS):
         items = cp.full((), items)
