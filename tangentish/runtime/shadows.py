@@ -8,10 +8,20 @@ import numpy as np
 from ..objects.arrays import ARRAY, array_module
 from ..objects.registry import RECORD, as_plain, parts_of, schema_of
 from .memory import address, overlaps_itself, shares_memory, view_at, zeros_with_strides
+from .snapshots import snapshot
 from .structures import children, is_inexact
 from .transfers import beside
 
-__all__ = ["add_items", "address", "buffers_in", "clear", "overlaps_itself", "shadow_like", "shadow_of_view"]
+__all__ = [
+    "add_items",
+    "address",
+    "buffers_in",
+    "clear",
+    "overlaps_itself",
+    "shadow_like",
+    "shadow_of_view",
+    "snapshot",
+]
 
 
 def shadow_like(value: Any, depth: int = 8, library: Any = np) -> Any:
