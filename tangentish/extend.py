@@ -1,14 +1,15 @@
 """What the author of a rule needs besides `adjoint`, `tangent` and `d`. docs/reference.md describes each name."""
 
+from .backends.cuda.runtime.uploads import device_array
 from .objects.arrays import DeviceArray, may_have_any
 from .runtime.broadcasting import expand, keep_axes, unbroadcast
 from .runtime.checks import unsupported
 from .runtime.discarding import drop_discarded, share_of_larger
 from .runtime.indexing import is_basic_index, last_writes, scatter_add
 from .runtime.markers import derivative_order
-from .runtime.shadows import address, overlaps_itself, snapshot
+from .runtime.memory import address, overlaps_itself
+from .runtime.snapshots import snapshot
 from .runtime.structures import is_inexact
-from .runtime.transfers import device_array
 from .templates.registry import advise, with_defaults
 
 __all__ = [

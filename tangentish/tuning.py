@@ -4,6 +4,22 @@ An *operation* is the unit of estimated work: about one scalar addition. All the
 native backend's disk cache, because machine code depends on some of them.
 """
 
+# Inlining and unrolling
+
+LONG_PROGRAM = 3000  # IR operations, past which compiling takes seconds and large helpers are no longer inlined
+LARGE_HELPER = 40  # IR operations; a smaller helper costs less inlined than its call and its pullback do
+MAX_UNROLLED = 16  # items of a loop over a fixed sequence, so that each keeps its own type and the source stays short
+MAX_UNROLLED_IN_RULES = 8  # iterations of a rule's loop over operands or axes
+
+# Other passes
+
+MAX_LOOKAHEAD = 64  # statements in which a pass looks for a value's next use, so that it takes linear time
+MAX_FUSED_OPERATIONS = 200  # in one GPU kernel, which keeps its parameters within CUDA's limit
+
+# The taped form
+
+MIN_SHARED_SNAPSHOT = 1024  # entries, from which comparing a constant with its last copy beats copying it again
+
 # Native backend: what is compiled
 
 MIN_NESTS = 3  # loop nests that code without a loop must have, to repay the call of a kernel

@@ -117,7 +117,7 @@ def scaled(gain):
 def test_a_fresh_callable_among_the_arguments_is_compiled_once(make, monkeypatch):
     gradient = tangentish.grad(lambda x, loss: loss(x))
     assert gradient(1.0, make(2.0)) == 4.0
-    monkeypatch.setattr(cache, "compile_static", None)
+    monkeypatch.setattr(cache, "compile_program", None)
     assert gradient(1.0, make(3.0)) == 6.0
 
 
@@ -153,14 +153,14 @@ def test_many_views_of_one_array_are_not_compared_in_pairs(views, monkeypatch):
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
 @pytest.mark.filterwarnings("ignore:.*fork.*")
 def test_a_child_that_is_forked_during_a_compilation_can_compile(monkeypatch):
-    started, original = threading.Event(), cache.compile_static
+    started, original = threading.Event(), cache.compile_program
 
     def slowly(*args):
         started.set()
         threading.Event().wait(0.1)
         return original(*args)
 
-    monkeypatch.setattr(cache, "compile_static", slowly)
+    monkeypatch.setattr(cache, "compile_program", slowly)
     thread = threading.Thread(target=tangentish.grad(lambda x: x**3), args=(1.0,))
     thread.start()
     started.wait()

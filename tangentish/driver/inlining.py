@@ -13,9 +13,8 @@ from ..frontend.entry import Entry
 from ..frontend.inlining import inline
 from ..frontend.values import Closure
 from ..objects import callables
+from ..tuning import LARGE_HELPER, LONG_PROGRAM
 from .callees import call_helper
-
-LONG_PROGRAM, LARGE_HELPER = 3000, 40  # in operations
 
 
 class InlineUntilTooLong(InliningPolicy):

@@ -16,12 +16,11 @@ import numpy as np
 from ..ir import calls, shape_inference
 from ..ir.nodes import Aggregate, Const, Form, Method, Op, Value, Var, tuple_of
 from ..ir.types import INT, NONE, NOTHING, UNKNOWN, ContainerType, Opaque, TupleOf, Type, is_foreign
+from ..tuning import MAX_UNROLLED
 from . import containers, control_flow
 from .context import Context
 from .opaque import opaque, runs_users_code
 from .values import Consumer, Generator, Iterator, Slot
-
-MAX_UNROLLED = 16
 
 
 def known_items(cx: Context, source: Any) -> list[Any] | None:

@@ -13,6 +13,7 @@ from ..objects.classes import is_generated, is_numpy_operand, reflects_first
 from ..runtime.indexing import add_in_place, subtract_in_place
 from ..semantics.operators import OUT_OF_PLACE, QUERY_METHODS, SPECIAL_METHODS, Function
 from ..templates.registry import rule_for
+from ..tuning import MAX_UNROLLED
 from . import containers, control_flow, iteration, objects, operations
 from .containers import is_container
 from .context import Context
@@ -113,7 +114,7 @@ def _on_sequences(cx: Context, function: Function, args: Sequence[Any]) -> Any:
         both = all(isinstance(each, Aggregate) or isinstance(each.type, TupleOf) for each in args)
         items = [item for each in args for item in iteration.known_items(cx, each) or ()] if both else None
     elif function is operator.mul and calls.is_integer(second.type):
-        few = isinstance(first, Aggregate) and isinstance(second, Const) and second.value <= iteration.MAX_UNROLLED
+        few = isinstance(first, Aggregate) and isinstance(second, Const) and second.value <= MAX_UNROLLED
         items = list(first.items) * second.value if few else None
     elif isinstance(second.type, Opaque):
         return opaque(cx, function, args, {}, "a list is combined with a value of unknown type", writes=False)

@@ -1,31 +1,25 @@
-"""What counts as an array: NumPy's, or CuPy's on a GPU. CuPy is never imported before the program has imported it."""
+"""What counts as an array: NumPy's, or that of a device library (`devices.py`)."""
 
-import sys
 import weakref
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .registry import per_class
-
-
-@per_class
-def _is_cupy_array(cls: Any) -> bool:
-    return any((base.__module__, base.__name__) == ("cupy", "ndarray") for base in cls.__mro__)
+from .devices import library_of_class
 
 
 class _ByName(type):
-    """Goes by the real class, since asking an object for its `__class__` may run its code."""
+    """Tests `type(value)`, since reading an object's `__class__` may run its code."""
 
     def __instancecheck__(cls, value: object) -> bool:
-        return _is_cupy_array(type(value))
+        return library_of_class(type(value)) is not None
 
     def __subclasscheck__(cls, other: type) -> bool:
-        return _is_cupy_array(other)
+        return library_of_class(other) is not None
 
 
 class DeviceArray(metaclass=_ByName):
-    """Stands for `cupy.ndarray` in `isinstance`."""
+    """Matches any device library's array in `isinstance` and `issubclass`."""
 
     if TYPE_CHECKING:
 
@@ -38,20 +32,19 @@ ARRAY: Any = (np.ndarray, DeviceArray)
 _ON_HOST = (np.ndarray, np.generic, bool)
 
 
-def cupy() -> Any:
-    return sys.modules["cupy"]
-
-
-def library_of(*values: object) -> Any:
-    """The module that makes arrays where these values are."""
-    return cupy() if any(isinstance(value, DeviceArray) for value in values) else np
+def array_module(*values: object) -> Any:
+    """The module that creates arrays where these values are: a device library's if any is on a device, else NumPy."""
+    for value in values:
+        if library := library_of_class(type(value)):
+            return library.module
+    return np
 
 
 _boxes: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
 
 
 def boxed(value: Any) -> Any:
-    """Note that NumPy would have an array here even if its rank is 0. On a GPU nothing else tells it from a scalar."""
+    """Mark a device value of rank 0 as an array. Device libraries represent scalars in the same way."""
     if isinstance(value, DeviceArray) and not np.ndim(value):
         _boxes[id(value)] = value
     return value
@@ -65,5 +58,5 @@ def is_array(value: Any) -> bool:
 
 
 def may_have_any(mask: Any) -> bool:
-    """For skipping a repair that no entry needs. On a GPU, making the repair costs less than waiting to find out."""
+    """Whether a mask may have a true entry. On a device this is always true, since finding out would synchronise."""
     return not isinstance(mask, _ON_HOST) or bool(np.count_nonzero(mask))

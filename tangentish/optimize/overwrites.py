@@ -7,8 +7,7 @@ from ..ir import calls, walk
 from ..ir.nodes import Op, Program, Statement, Var, key_of, variables_in
 from ..ir.types import is_reference
 from ..runtime.indexing import add_in_place
-
-_FARTHEST = 32
+from ..tuning import MAX_LOOKAHEAD
 
 
 def merge_overwrites(program: Program) -> None:
@@ -17,7 +16,7 @@ def merge_overwrites(program: Program) -> None:
         needless: set[Statement] = set()
         for place, clearing in enumerate(block.statements):
             if isinstance(clearing, Op) and _clears(clearing):
-                adding = _next_access(clearing, block.statements[place + 1 : place + _FARTHEST], aliases)
+                adding = _next_access(clearing, block.statements[place + 1 : place + MAX_LOOKAHEAD], aliases)
                 if adding and adding.function is add_in_place and _place_of(adding) == _place_of(clearing):
                     adding.function, adding.rule, adding.augmented = operator.setitem, clearing.rule, True
                     needless.add(clearing)

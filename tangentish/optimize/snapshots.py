@@ -6,6 +6,7 @@ from ..analysis.aliases import AliasAnalysis, AliasClass
 from ..ir import calls, walk
 from ..ir.nodes import Form, Method, Op, Program, Var, variables_in
 from ..ir.types import is_reference
+from ..tuning import MAX_LOOKAHEAD
 
 
 def drop_needless_copies(program: Program) -> None:
@@ -24,7 +25,11 @@ def drop_needless_copies(program: Program) -> None:
         for place, op in enumerate(block.statements):
             if isinstance(op, Op) and op.function == Method("copy") and isinstance(original := op.args[0], Var):
                 end = last_used[aliases.class_of(op.target)]
-                later = [each for each in block.statements[place + 1 : place + 64] if aliases.position[each] <= end]
+                later = [
+                    each
+                    for each in block.statements[place + 1 : place + MAX_LOOKAHEAD]
+                    if aliases.position[each] <= end
+                ]
                 if aliases.is_written(op.target) or not later or aliases.position[later[-1]] != end:
                     continue
                 # The last user may write: NumPy reads an operand that overlaps its output as if from a copy.

@@ -1,4 +1,4 @@
-"""Nested tuples, lists, dicts and dataclasses of numbers."""
+"""Walk and map over structures: nested registered containers and dataclasses."""
 
 import collections
 import dataclasses
@@ -8,10 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from ..objects.arrays import ARRAY, DeviceArray, cupy
+from ..objects.arrays import ARRAY
+from ..objects.devices import library_of_class
 from ..objects.registry import RECORD, Parts, fields_of, is_structure, part_at, schema_of
 from .broadcasting import cast_like, expand
-from .transfers import beside, device_array
+from .transfers import beside
 
 Path = tuple[Any, ...]  # the keys that lead to a leaf
 
@@ -54,6 +55,16 @@ def leaves_by_path(value: Any, path: Path = ()) -> Iterator[tuple[Path, Any]]:
         yield from leaves_by_path(item, (*path, key))
 
 
+def descendants(value: Any) -> Iterator[Any]:
+    """The value and everything in it, at any depth. Unlike `leaves`, this allows a structure that holds itself."""
+    parts, entered = [value], set()
+    for part in parts:
+        yield part
+        if id(part) not in entered and (items := children(part)):
+            entered.add(id(part))
+            parts += items.values()
+
+
 def with_fields(items: Iterable[Any], fields: tuple[str, ...]) -> Any:
     """A named tuple, such as `eigh` returns."""
     return _named_tuple(fields)(*items)
@@ -65,7 +76,7 @@ def _named_tuple(fields: tuple[str, ...]) -> Any:
 
 
 def map_leaves(function: Callable[..., Any], value: Any, *others: Any) -> Any:
-    """A container like `value` of `function(leaf, *the others' leaves at that place)`."""
+    """A structure like `value` in which each leaf is `function(leaf, *the corresponding leaves of the others)`."""
     items = children(value)
     if items is None:
         return function(value, *others)
@@ -76,7 +87,7 @@ def map_leaves(function: Callable[..., Any], value: Any, *others: Any) -> Any:
 
 
 def _other_fields(instance: Any) -> Parts:
-    """All but what a `cached_property` left, which must follow the new fields."""
+    """An instance's attributes without its cached properties, which must be recomputed from the new fields."""
     cls = type(instance)
     fields = fields_of(instance).items()
     return {name: each for name, each in fields if not isinstance(getattr(cls, name, None), functools.cached_property)}
@@ -96,34 +107,17 @@ def copy_of(value: Any, copy_leaf: Callable[[Any], Any] = lambda leaf: leaf) -> 
 
 
 def finish_gradient(argument: Any, adjoint: Any) -> Any:
-    """The gradient as the caller gets it: fresh memory, and the argument's types throughout."""
+    """Convert an adjoint to the gradient that the caller gets: fresh memory, and the argument's types throughout."""
     return map_leaves(_finish_leaf, argument, adjoint)
-
-
-def delivered(derivative: Any, value: Any) -> Any:
-    """The derivative with each leaf on the device of the value's."""
-
-    def deliver(leaf: Any, like: Any) -> Any:
-        if isinstance(like, DeviceArray):
-            return device_array(leaf)
-        return _finish_leaf(like, leaf) if isinstance(leaf, DeviceArray) else leaf
-
-    return map_leaves(deliver, derivative, value)
 
 
 def _finish_leaf(leaf: Any, adjoint: Any) -> Any:
     if not is_inexact(leaf):
         return None
     adjoint = 0.0 if adjoint is None else adjoint
-    if not isinstance(leaf, _LEAVES) and isinstance(leaf, DeviceArray):
-        return _finish_on_device(leaf, adjoint)
+    if not isinstance(leaf, _LEAVES) and (library := library_of_class(type(leaf))):
+        return library.filled_like(leaf, adjoint)
     adjoint = cast_like(beside(adjoint, leaf), np.result_type(leaf))
     if isinstance(leaf, np.ndarray):
         return np.array(expand(adjoint, leaf.shape))
     return type(leaf)(adjoint)
-
-
-def _finish_on_device(leaf: Any, adjoint: Any) -> Any:
-    with leaf.device:
-        adjoint = device_array(adjoint)
-        return cupy().full(leaf.shape, adjoint if leaf.dtype.kind == "c" else adjoint.real, leaf.dtype)

@@ -1,4 +1,4 @@
-"""Calling a class, followed by hand so that its constructor runs on the tape."""
+"""Calls of classes, reimplemented so that constructors run on the tape."""
 
 import dataclasses
 import types
@@ -15,13 +15,14 @@ def construct(tape: TapeContext, cls: Any, /, *args: Any, **kwargs: Any) -> Any:
     new, initialise = cls.__new__, class_attribute(cls, "__init__")
     if classes.is_named_tuple(cls):
         return cls(*args, **kwargs)
-    if isinstance(new, types.FunctionType) or issubclass(cls, tuple | frozenset):
+    schema = schema_of(cls)
+    if isinstance(new, types.FunctionType) or issubclass(cls, frozenset) or (schema and not schema.fill):
         instance = tape.call(new, cls, *args, **kwargs)
     elif issubclass(cls, BaseException):
         instance = new(cls, *args)
     elif new is object.__new__ and initialise is object.__init__:
         return cls(*args, **kwargs)
-    elif schema_of(cls) or new is object.__new__ or issubclass(cls, set):
+    elif schema or new is object.__new__ or issubclass(cls, set):
         instance = new(cls)
     else:
         return tape.call_library(cls, args, kwargs)
@@ -31,7 +32,7 @@ def construct(tape: TapeContext, cls: Any, /, *args: Any, **kwargs: Any) -> Any:
 
 
 def initialise_dataclass(tape: TapeContext, initialise: Any, instance: Any, /, *args: Any, **kwargs: Any) -> None:
-    """The `__init__` that `dataclass` wrote, which has no source."""
+    """Do what a dataclass's generated `__init__` does, since it has no source to instrument."""
     cls: Any = next(base for base in type(instance).__mro__ if vars(base).get("__init__") is initialise)
     given, fields, passed_on = classes.dataclass_arguments(cls, args, kwargs)
     assign = object.__setattr__ if cls.__dataclass_params__.frozen else setattr

@@ -21,7 +21,7 @@ from .tape import Application, Tape
 
 
 class ForwardTape(Tape):
-    """A slot's `adjoint` holds its tangent."""
+    """A tape whose slots hold tangents, in their `adjoint` field."""
 
     overwritten: Moment | None = None  # when an array was last left with scratch in it
 
@@ -32,15 +32,15 @@ class ForwardTape(Tape):
         overwrites = not rule.linear and (rule.writes or any(name.startswith("overwrite") for name in arguments))
         before = {name: self.run(snapshot, value) for name, value in arguments.items()} if overwrites else arguments
         result, is_view = self.execute(application, moment)
-        if not is_view and (rule.writes or self.places(result)):
+        if not is_view and (rule.writes or self.refs(result)):
             self.overwritten = moment if application.function is with_scratch else self.overwritten
             self.follow(application, before, result, moment)
         return result
 
     def follow(self, application: Application, before: dict[str, Any], result: Any, moment: Moment) -> None:
-        """Give an active result its tangent. `before` has the arguments as the operation found them."""
+        """Compute the tangent of an active result. `before` has the arguments as they were before the operation."""
         rule, arguments = application.rule, application.arguments
-        active = frozenset(name for name in rule.operands if self.places(arguments.get(name)))
+        active = frozenset(name for name in rule.operands if self.refs(arguments.get(name)))
         dtype = self.dtype_of(application)
         is_complex = dtype.kind == "c" or any(map(np.iscomplexobj, leaves(result)))
         known = application.named(result) | before
@@ -68,14 +68,12 @@ class ForwardTape(Tape):
 
     def tangent_of(self, value: Any) -> Any:
         if isinstance(value, list | tuple):
-            return (
-                type(value)(map(self.tangent_of, value)) if type(value) is tuple else list(map(self.tangent_of, value))
-            )
-        if not (place := self.table.place(value)):
+            return (tuple if type(value) is tuple else list)(map(self.tangent_of, value))
+        if not (ref := self.table.ref(value)):
             if not is_numeric(value):  # None, say, or a range in a list of arrays
                 return np.zeros(np.shape(value)) if np.ndim(value) else value
             return zero_tangent(value)[()]
-        found = place.buffer() if isinstance(value, ARRAY) else place.read()
+        found = ref.buffer() if isinstance(value, ARRAY) else ref.read()
         return zero_tangent(value)[()] if found is None else found
 
     def _credit(self, rule: Rule, result: Any, tangent: Any, moment: Moment) -> None:
@@ -84,18 +82,18 @@ class ForwardTape(Tape):
         if isinstance(result, list | tuple):
             for position, part in enumerate(result):
                 self._credit(rule, part, self.run(operator.getitem, tangent, position), moment)
-        elif place := self.table.place(result):
+        elif ref := self.table.ref(result):
             if not rule.elementwise:
                 check_shape(tangent, np.shape(result), rule.describe_tangent(), *moment.location)
             is_boxed = isinstance(tangent, ARRAY) and not isinstance(result, ARRAY)
-            place.add(self.run(operator.getitem, tangent, ()) if is_boxed else tangent, self.run)
+            ref.add(self.run(operator.getitem, tangent, ()) if is_boxed else tangent, self.run)
 
     def seed(self, value: Any, tangent: Any) -> None:
-        def plant(leaf: Any, part: Any) -> None:
-            if part is not None and (place := self.table.place(leaf)):
-                place.add(part, self.run)
+        def seed_leaf(leaf: Any, part: Any) -> None:
+            if part is not None and (ref := self.table.ref(leaf)):
+                ref.add(part, self.run)
 
-        map_leaves(plant, value, tangent)
+        map_leaves(seed_leaf, value, tangent)
 
     def call_static(self, run: Callable[[Any], Any], operands: tuple[Any, ...]) -> Any:
         if ran := run(map_leaves(self.adjoint_of, copy_of(operands))):
@@ -107,4 +105,4 @@ class ForwardTape(Tape):
         return [to_host(self.tangent_of(each)) for each in values]
 
     def insert(self, subject: Any, body: Callable[[Any], Any], moment: Moment) -> None:
-        """The body belongs to a reverse sweep, and there is none."""
+        """Ignore `insert_grad_of`, since there is no reverse sweep."""

@@ -1,10 +1,13 @@
-"""Run a program on CuPy arrays. It was lowered and differentiated as NumPy's, and keeps that meaning."""
+"""The CUDA backend: run a program, lowered and differentiated as NumPy code, on CuPy arrays with the same meaning.
+
+The steps are mask resolution, placement, hoisting of host values, rewriting with transfers, repair of scalar semantics
+and, with `jit`, fusion. They run before the tapes are placed, so that transfers and copies are saved.
+"""
 
 import contextlib
 import dataclasses
-import operator
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 from ...errors import Location, Note
@@ -14,21 +17,21 @@ from ...ir import calls, walk
 from ...ir.builder import Builder
 from ...ir.nodes import Aggregate, Block, Const, Op, Program, Value, Var, With
 from ...ir.types import INTERNAL
-from ...objects.arrays import cupy
 from ...optimize.copy_propagation import propagate_copies
 from ...optimize.dead_code import remove_dead_code
 from ...optimize.licm import hoist
-from ...runtime.structures import delivered
+from ...taped.table import Run
 from ..interface import Backend
-from .dispatch import Device, TwoDevices, on_device
+from .dispatch import Dispatcher, TwoDevices, on_device
 from .fusion import fuse
 from .masks import resolve_masks
-from .placement import Placement
-from .places import is_sparse
+from .placement import Placement, cupy_functions
+from .residency import is_sparse
 from .rewriting import Rewriter
+from .runtime.uploads import cupy, delivered
 from .scalars import copy_elements, copy_results, mark_arrays, retype_scalars, tested_for_arrays
 
-__all__ = ["CudaBackend", "on_device", "running"]
+__all__ = ["CudaBackend", "on_device"]
 
 
 class CudaBackend(Backend):
@@ -37,7 +40,19 @@ class CudaBackend(Backend):
 
     @staticmethod
     def is_needed(entry: Entry) -> bool:
-        return bool(entry.captures.devices or entry.captures.from_cupy)
+        return bool(entry.captures.devices or cupy_functions(entry))
+
+    @staticmethod
+    def is_imported() -> bool:
+        return "cupy" in sys.modules
+
+    @staticmethod
+    @contextlib.contextmanager
+    def running(arguments: Any, location: Location) -> Iterator[Run]:
+        numbers = devices_in(describe(arguments))
+        _require_one_device(dict.fromkeys(numbers, "an argument"), location)
+        with cupy().cuda.Device(*numbers) if numbers else contextlib.nullcontext():
+            yield Dispatcher(*numbers).call
 
     def deliver_results(self, lowered: Lowered) -> None:
         _deliver_derivatives(lowered, self.entry)
@@ -47,7 +62,7 @@ class CudaBackend(Backend):
 
 
 def _deliver_derivatives(lowered: Lowered, entry: Entry) -> None:
-    """A gradient goes where its argument is, and a tangent where its value is. Most turn out to be there already."""
+    """Move each gradient to its argument's device, and each tangent to its value's, where they may differ."""
     program, builder = lowered.program, Builder(entry.origin)
     builder.block = program.forward if program.is_forward_mode else program.reverse
 
@@ -66,7 +81,7 @@ def _deliver_derivatives(lowered: Lowered, entry: Entry) -> None:
 
 
 def _move_to_device(program: Program, entry: Entry, jit: bool) -> list[Note]:
-    """Comes before the tapes are placed, so that what was transferred or copied is saved and not made again."""
+    """Run the steps that this module's docstring lists."""
     _require_one_device(_inputs_by_device(entry), entry.origin.location)
     resolve_masks(program)
     placement = Placement(program, entry)
@@ -88,7 +103,7 @@ def _move_to_device(program: Program, entry: Entry, jit: bool) -> list[Note]:
 
 
 def _hoist_host_values(program: Program, placement: Placement) -> bool:
-    """Take out of the loops what the host would compute on every iteration, so that it is sent to the GPU once."""
+    """Hoist loop-invariant host computations, so that their results are uploaded once."""
     for op in walk.operations(*program.blocks):
         op.keep &= not (op.is_pure and op.targets and is_sparse(getattr(op.target.type, "cls", None)))
 
@@ -97,18 +112,6 @@ def _hoist_host_values(program: Program, placement: Placement) -> bool:
         return bool(is_data) and not placement.may_be_on_device(*op.operands)
 
     return hoist(program, is_host_value, is_wanted=lambda op: True)
-
-
-@contextlib.contextmanager
-def running(arguments: Any, location: Location) -> Iterator[Callable[..., Any]]:
-    """For the taped form: makes the arguments' device the current one, and gives the function that runs operations."""
-    if "cupy" not in sys.modules:
-        yield operator.call
-        return
-    numbers = devices_in(describe(arguments))
-    _require_one_device(dict.fromkeys(numbers, "an argument"), location)
-    with cupy().cuda.Device(*numbers) if numbers else contextlib.nullcontext():
-        yield Device(*numbers).call
 
 
 def _inputs_by_device(entry: Entry) -> dict[int, str]:
@@ -123,7 +126,7 @@ def _require_one_device(names: dict[int, str], location: Location) -> None:
 
 
 def _select_device(block: Block, number: int, entry: Entry) -> None:
-    """CuPy makes arrays and launches kernels on the current device, which need not be that of the arguments."""
+    """Run the block with the arguments' device as the current one, which is where CuPy allocates and launches."""
     if all(isinstance(each, Op) and calls.is_trivial(each) for each in block.statements):
         return
     entry.captures.paths[id(cupy().cuda.Device)] = cupy().cuda.Device, "cupy", "cuda.Device"

@@ -1,6 +1,6 @@
-"""What CuPy lacks, in terms of what it has. These are plain NumPy, and `dispatch` runs them on the device.
+"""NumPy and SciPy functions that CuPy lacks, defined by those that it has. `dispatch` runs this NumPy code on the GPU.
 
-A function whose rule is a composition needs nothing here: the composition serves.
+A function with a composite rule usually needs no definition here, since its composition is used.
 """
 
 import functools
@@ -14,8 +14,9 @@ import numpy as np
 
 from ...objects.arrays import is_array
 from ...objects.callables import display_name
-from ...runtime.shadows import layout_of, view_at
-from ...runtime.transfers import NoDeviceForm, assemble, to_host
+from ...runtime.memory import layout_of, view_at
+from ...runtime.transfers import to_host
+from .runtime.uploads import assemble, no_device_form
 
 _DEFINITIONS: dict[str, Callable[..., Any]] = {}  # by dotted name, so that SciPy need not be imported
 
@@ -116,7 +117,7 @@ def _reduce(ufunc: Any, a: Any, axis: Any = 0, dtype: Any = None, *, keepdims: b
     if ufunc in _REDUCTIONS:
         return _REDUCTIONS[ufunc](a, axis, keepdims=keepdims, **options)
     if options:
-        raise NoDeviceForm(f"numpy.{ufunc.__name__}.reduce")
+        raise no_device_form(f"numpy.{ufunc.__name__}.reduce")
     axes = tuple(range(a.ndim)) if axis is None else axis if isinstance(axis, tuple) else (axis,)
     for each in axes:
         a = np.take(_accumulate(ufunc, a, each), slice(-1, None).indices(a.shape[each])[:1], each)
@@ -127,7 +128,7 @@ def _accumulate(ufunc: Any, a: Any, axis: int = 0, dtype: Any = None) -> Any:
     if ufunc is np.add or ufunc is np.multiply:
         return (np.cumsum if ufunc is np.add else np.cumprod)(a, axis, dtype)
     if ufunc not in _ASSOCIATIVE:
-        raise NoDeviceForm(f"numpy.{ufunc.__name__}.accumulate")
+        raise no_device_form(f"numpy.{ufunc.__name__}.accumulate")
     result, reach = np.moveaxis(np.array(a, dtype or ufunc(a, a).dtype), axis, 0), 1
     while reach < len(result):  # each round doubles the stretch that an entry covers
         result[reach:] = ufunc(result[:-reach], result[reach:])
@@ -149,7 +150,7 @@ def _subtract_at(a: Any, indices: Any, b: Any) -> None:
 
 @_defines("numpy.asarray", "numpy.asanyarray", "numpy.asarray_chkfinite")
 def _asarray(a: Any, dtype: Any = None, order: Any = None, *, copy: Any = None) -> Any:
-    """Looking for infinities would wait for the GPU. A scalar must not be changed through its array."""
+    """Skips the check for infinities, which would synchronise. A scalar is copied, so that no write can change it."""
     return assemble(a, dtype, order=order or "K", copy=copy if is_array(a) else True)
 
 
@@ -270,7 +271,7 @@ _of_normal("isf", lambda q, _: -_special("ndtri", q))
 
 @_defines("numpy.take")
 def _take(a: Any, indices: Any, axis: Any = None, out: Any = None, mode: str = "raise") -> Any:
-    """CuPy's always wraps around."""
+    """Adds `mode="clip"`, since CuPy's `take` always wraps around."""
     length = np.size(a) if axis is None else np.shape(a)[axis]
     return np.take(a, np.clip(indices, 0, length - 1) if mode == "clip" else indices, axis, out)
 
@@ -278,7 +279,7 @@ def _take(a: Any, indices: Any, axis: Any = None, out: Any = None, mode: str = "
 @_defines("numpy.histogram_bin_edges")
 def _bin_edges(a: Any, bins: Any = 10, range: Any = None, weights: Any = None) -> Any:
     if isinstance(bins, str):
-        raise NoDeviceForm("numpy.histogram_bin_edges")
+        raise no_device_form("numpy.histogram_bin_edges")
     return np.histogram(a, bins, range)[1]
 
 
@@ -291,7 +292,7 @@ def _insert(arr: Any, obj: Any, values: Any, axis: Any = None) -> Any:
 
 @_defines("numpy.lib.stride_tricks.sliding_window_view")
 def _windows(x: Any, window_shape: Any, axis: Any = None, **options: Any) -> Any:
-    """CuPy's waits for the GPU to check the lengths."""
+    """Computes the layout on the host, since CuPy's version synchronises to check the lengths."""
     like = np.lib.stride_tricks.sliding_window_view(layout_of(x), window_shape, axis)
     return view_at(x, 0, like)
 
@@ -303,7 +304,7 @@ def _windows(x: Any, window_shape: Any, axis: Any = None, **options: Any) -> Any
 def _distances(XA: Any, XB: Any, metric: Any = "euclidean") -> Any:
     gaps = np.abs(np.asarray(XA, float)[:, None] - np.asarray(XB, float))
     if metric not in ("euclidean", "sqeuclidean"):
-        raise NoDeviceForm(f"the metric {metric}")
+        raise no_device_form(f"the metric {metric}")
     return np.sum(gaps * gaps, -1) ** (0.5 if metric == "euclidean" else 1)
 
 

@@ -11,10 +11,10 @@ import numpy as np
 from ...ir import dtypes, shapes
 from ...ir.nodes import Const, Op, Value, Var
 from ...ir.types import PYTHON_SCALARS, Numeric
-from ...runtime.device_discarding import DROP_DISCARDED, SHARE_OF_LARGER
 from ...syntax import trees
 from ...syntax.trees import Node
 from ..python.constants import Constants
+from .runtime.discarding import DROP_DISCARDED, SHARE_OF_LARGER
 
 _C_TYPES = {"float32": "float", "float64": "double", "bool": "bool", "int32": "int", "int64": "long long"}
 _SAME_NAME = (
@@ -71,7 +71,7 @@ class Formula:
 
 
 def _dtype(value: Value) -> str | None:
-    """As a kernel's parameter. That takes an array of just this dtype, or any number from the host."""
+    """The value's dtype as a kernel parameter, or None. An array must match it exactly; a host number need not."""
     if not isinstance(of := value.type, Numeric) or of.optional:
         return None
     found = of.dtypes - PYTHON_SCALARS or {np.result_type(*of.dtypes).type}
@@ -80,7 +80,7 @@ def _dtype(value: Value) -> str | None:
 
 
 def formula(function: Any, op: Op) -> Formula | None:
-    """None if the operation, which NumPy calls `function`, cannot be part of a kernel."""
+    """The C formula of an operation whose NumPy function is `function`. None if it cannot be fused."""
     name = getattr(dtypes.as_ufunc(function) or function, "__name__", "")
     given, result = list(map(_dtype, op.args)), _dtype(op.target)
     if op.kwargs or not result or not all(given) or (op.rule and not op.rule.numpy_like):
@@ -114,14 +114,14 @@ def _literal(value: Any, dtype: str) -> str | None:
 
 
 class _Lines(str):
-    """Printed between triple quotes. It has no quotes or backslashes of its own."""
+    """A string that prints between triple quotes. It must contain no quotes or backslashes."""
 
     def __repr__(self) -> str:
         return f'"""{self}"""'
 
 
 @dataclass(frozen=True)
-class Kernel:
+class KernelSource:
     inputs: str
     outputs: str
     body: tuple[str, ...]
@@ -132,13 +132,13 @@ class Kernel:
         return [trees.assign(trees.store(name), trees.call(constants.from_module("cupy", "ElementwiseKernel"), *texts))]
 
 
-def write_kernel(steps: Sequence[tuple[Var, Formula]], outputs: Sequence[Var]) -> tuple[Kernel, list[Value]]:
+def write_kernel(steps: Sequence[tuple[Var, Formula]], outputs: Sequence[Var]) -> tuple[KernelSource, list[Value]]:
     """The kernel, and its arguments."""
     names: dict[Value, str] = {}
     inputs: dict[Value, str] = {}
 
     def name_of(value: Value) -> str:
-        """The number keeps it apart from C's words and CuPy's, and only letters and digits of the user's get in."""
+        """A C identifier for the value. The numeric suffix avoids C's keywords and CuPy's own names."""
         stem = "_".join(re.findall("[A-Za-z][A-Za-z0-9]*", getattr(value, "name", ""))) or "t"
         return names.setdefault(value, f"{stem}_{len(names)}")
 
@@ -155,4 +155,4 @@ def write_kernel(steps: Sequence[tuple[Var, Formula]], outputs: Sequence[Var]) -
         declaration = "" if target in outputs else f"const {_C_TYPES[each.dtype]} "
         body.append(f"{declaration}{name_of(target)} = {expression};")
     declared = ", ".join(f"{_dtype(var)} {names[var]}" for var in outputs)
-    return Kernel(", ".join(inputs.values()), declared, tuple(body)), list(inputs)
+    return KernelSource(", ".join(inputs.values()), declared, tuple(body)), list(inputs)

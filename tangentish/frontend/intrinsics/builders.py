@@ -10,6 +10,7 @@ from ...ir import calls
 from ...ir.nodes import Aggregate, Const, Var, tuple_of
 from ...ir.types import INT, NOTHING, ContainerType, Opaque
 from ...runtime.markers import insert_grad_of
+from ...tuning import MAX_UNROLLED_IN_RULES
 from .. import containers, control_flow, iteration, objects, prelude
 from ..containers import is_container
 from ..context import Context
@@ -17,14 +18,12 @@ from ..folding import fold
 from ..values import Closure, Generator, GradientOf, Iterator, Partial, Super
 from .table import INTRINSICS, defines
 
-_FEW = 8
-
 
 @defines(range)
 def _range(cx: Context, *bounds: Any) -> Any:
     if not cx.frame.is_users:  # a rule's loop over a few operands or axes is unrolled
-        few = fold(lambda *given: tuple(range(*given)[: _FEW + 1]), bounds, {})
-        if isinstance(few, Aggregate) and len(few.items) <= _FEW:
+        few = fold(lambda *given: tuple(range(*given)[: MAX_UNROLLED_IN_RULES + 1]), bounds, {})
+        if isinstance(few, Aggregate) and len(few.items) <= MAX_UNROLLED_IN_RULES:
             return few
     return cx.emit(range, [containers.concrete(cx, each) for each in bounds], Opaque(range))
 

@@ -1,6 +1,7 @@
-"""An object that a user's template reads, as it was when the operation ran.
+"""Snapshots: values as they were when an operation ran, kept for the reverse sweep.
 
-It cannot simply be copied, since it may own a handle or be compared by identity. Only the parts that change are.
+`snapshot` copies arrays and sequences. An object that a user's template reads may own a handle or be compared by
+identity, so `remember` records its state, and `recall` rebuilds only the parts that have changed since.
 """
 
 import functools
@@ -11,18 +12,29 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..objects.arrays import ARRAY, DeviceArray
-from ..objects.registry import CONTAINERS, parts_of, schema_of
+from ..objects.registry import Parts, parts_of, schema_of
 from .checks import unsupported
-from .custom_calls import has_same_entries
-from .shadows import snapshot
+from .memory import has_same_entries
+
+
+def snapshot(value: Any) -> Any:
+    """The value as it is now, safe from later writes."""
+    if isinstance(value, ARRAY):
+        return value.copy("K")
+    if isinstance(value, list):
+        return [snapshot(item) for item in value]
+    if isinstance(value, tuple):
+        return tuple([snapshot(item) for item in value])
+    return value.copy() if hasattr(value, "tocsr") else value  # a sparse matrix
 
 
 class Remembered(NamedTuple):
     value: Any
-    states: dict[int, tuple[Any, Any]]  # by id, each thing within it, with its parts by key or, for an array, a copy
+    states: dict[int, tuple[Any, Any]]  # by id: each object inside, with its parts or, for an array, a copy
 
 
 def remember(value: Any, copy_array: Callable[[Any], Any] = snapshot) -> Remembered:
+    """Record the state of everything that the value holds."""
     states: dict[int, tuple[Any, Any]] = {}
     pending = [value]
     while pending:
@@ -37,19 +49,20 @@ def remember(value: Any, copy_array: Callable[[Any], Any] = snapshot) -> Remembe
 
 
 def recall(remembered: Remembered) -> Any:
+    """The value as it was when remembered. Objects that have not changed since keep their identity."""
     value, states = remembered
     stale = {key for key, (each, state) in states.items() if _has_changed(each, state)}
     held = {key: set(map(id, state.values())) for key, (_, state) in states.items() if isinstance(state, dict)}
     while holders := {key for key in held.keys() - stale if held[key] & stale}:
         stale |= holders
-    # What can be filled in later is made first, since its parts may lead back to it.
+    # Mutable objects are created empty first, since their parts may refer back to them.
     blanks = {key: blank for key in stale if (blank := _blank(states[key][0])) is not None}
 
     def as_it_was(each: Any) -> Any:
         if id(each) not in stale or id(each) in blanks:
             return blanks.get(id(each), each)
         state = states[id(each)][1]
-        return state if isinstance(each, ARRAY) else _made(each, list(map(as_it_was, state.values())))
+        return state if isinstance(each, ARRAY) else _made(each, {key: as_it_was(part) for key, part in state.items()})
 
     for key, blank in blanks.items():
         _fill(blank, {name: as_it_was(part) for name, part in states[key][1].items()})
@@ -57,7 +70,7 @@ def recall(remembered: Remembered) -> Any:
 
 
 def _parts(value: Any) -> dict[Any, Any] | None:
-    """None for what cannot change, or cannot be looked into."""
+    """The parts of a container, an object or a callable. None if it has none that can be read."""
     match value:
         case types.FunctionType():
             return dict(enumerate(value.__closure__ or ()))
@@ -71,9 +84,9 @@ def _parts(value: Any) -> dict[Any, Any] | None:
 
 
 def has_changed(remembered: Remembered, holder: Any) -> bool:
-    """Whether a new container differs from the remembered one, or anything in it has changed.
+    """Whether `holder` differs from the remembered container, or anything inside it has changed.
 
-    Arrays on a GPU are left out, since comparing them would wait for it.
+    Device arrays are skipped, since comparing them would synchronise.
     """
     pairs = ((holder if each is remembered.value else each, state) for each, state in remembered.states.values())
     return any(_has_changed(each, state) for each, state in pairs if not isinstance(each, DeviceArray))
@@ -107,14 +120,16 @@ def _fill(blank: Any, parts: dict[Any, Any]) -> None:
         blank.cell_contents = parts["cell_contents"]
 
 
-def _made(like: Any, parts: list[Any]) -> Any:
+def _made(like: Any, parts: Parts) -> Any:
+    """An immutable object like the given one, with other parts."""
+    if schema := schema_of(type(like)):
+        return schema.build(like, parts)
     match like:
         case types.FunctionType():
-            function = types.FunctionType(like.__code__, like.__globals__, None, like.__defaults__, tuple(parts))
+            closure = tuple(parts.values())
+            function = types.FunctionType(like.__code__, like.__globals__, None, like.__defaults__, closure)
             function.__kwdefaults__ = like.__kwdefaults__
             return function
         case types.MethodType():
-            return types.MethodType(*parts)
-        case functools.partial():
-            return functools.partial(parts[0], *parts[1], **parts[2])
-    return CONTAINERS[tuple].build(like, dict(enumerate(parts)))
+            return types.MethodType(*parts.values())
+    return functools.partial(parts[0], *parts[1], **parts[2])
