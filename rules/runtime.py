@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from tangentish import d, runtime
-from tangentish.runtime import checks, custom_calls, indexing, overwriting, shadows, structures
+from tangentish.runtime import checks, custom_calls, indexing, memory, overwriting, structures
 
 from . import adjoint, tangent
 from .annotations import Array
@@ -96,7 +96,7 @@ def fit_tangent(y: Array, tangent: Array, value: Array, file: str, line: int) ->
 
 adjoint(runtime.detached, constant=True)
 adjoint(runtime.is_basic_index, runtime.shares_memory, constant=True, dtype=bool)
-adjoint(structures.is_inexact, checks.is_numeric, shadows.overlaps_itself, constant=True, dtype=bool)
+adjoint(structures.is_inexact, checks.is_numeric, memory.overlaps_itself, constant=True, dtype=bool)
 adjoint(runtime.last_writes, constant=True, dtype=np.bool_)
 adjoint(runtime.broadcast_shape, constant=True)
 adjoint(runtime.adjoint_dtype, constant=True, dtype=np.dtype)
