@@ -13,6 +13,7 @@ MAX_FRAMES = 16_000  # of our own, for following all that
 # Past these the static form gives way to the taped one.
 MAX_OPERATIONS = 60_000
 MAX_INLINED_CALLS = 40
+MAX_UNROLLED_CALLS = 500  # of recursive functions
 MAX_NESTED_BLOCKS = 95  # Python indents no more than 100
 
 # Past these the oldest specialisation is dropped.

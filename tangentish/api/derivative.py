@@ -11,7 +11,8 @@ import numpy as np
 from ..backends.selection import running
 from ..driver.cache import Specialisation, specialisations
 from ..driver.request import Request, check_arguments, resolve, with_defaults
-from ..driver.static_calls import call_static
+from ..driver.static_calls import find_static
+from ..objects.callables import is_from_signal_handler
 from ..runtime import snapshot
 from ..runtime.discarding import has_nan
 from ..runtime.kinks import AtKink
@@ -59,15 +60,17 @@ class Derivative(Wrapper):
         self._latest = variant, inputs is not None
         if inputs is None or is_watched.get():
             with running((args, kwargs), variant.call.location) as run:
-                static = None if is_watched.get() else call_static
+                find = functools.partial(find_static, is_forward=request.is_forward, jit=request.jit)
+                static = None if is_watched.get() else find
                 return on_tape(self._function, request, variant.call, run, args, kwargs, static)
         try:
             if request.is_forward:
                 result = self._push(variant, inputs, args[-1])
             else:
                 result = variant.run(variant.function, *inputs)
-        except AtKink:
-            pass
+        except Exception as error:
+            if not isinstance(error, AtKink) and (not variant.skipped_handlers or is_from_signal_handler(error)):
+                raise
         else:
             if request.is_pullback:
                 return result[0], Pullback(functools.partial(variant.run, result[1]), result[0])

@@ -6,7 +6,7 @@ from ..backends.selection import running
 from ..driver.request import Call, Request, refusing_depth
 from ..errors import refusal
 from ..runtime import check_scalar
-from ..taped.context import StaticCall
+from ..taped.context import FindStatic
 from ..taped.recording import Recording
 from ..taped.table import Run
 from .seeds import Pullback, fit_tangents
@@ -19,7 +19,7 @@ def on_tape(
     run: Run,
     args: tuple[Any, ...],
     kwargs: dict[str, Any],
-    static: StaticCall | None = None,
+    find_static: FindStatic | None = None,
 ) -> Any:
     """Differentiate one call on a tape. `run` executes each operation, and `static` runs callees in the static form."""
     tangents = None
@@ -28,7 +28,7 @@ def on_tape(
         tangents = list(fit_tangents(call, [*args, *kwargs.values()], tangent, run).values())
     wrt = [k if k < len(args) else call.names[k] for k in call.wrt]
     with refusing_depth(function):
-        recording = Recording(function, args, kwargs, wrt, tangents, call.location, run, static)
+        recording = Recording(function, args, kwargs, wrt, tangents, call.location, run, find_static)
     if request.is_forward:
         return (recording.value, recording.tangent()) if request.with_value else recording.tangent()
     if not request.is_pullback:

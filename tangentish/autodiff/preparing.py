@@ -20,8 +20,11 @@ from ..ir.nodes import Aggregate, Form, Op, Program, Value, Var, variables_in
 from ..ir.types import is_reference
 from ..optimize.dead_code import remove_dead_code
 from ..runtime import check_discrete, check_numeric
+from ..semantics.calls import Callee, classify
 from ..semantics.options import discard
 from .custom_calls import allow_constant_writes, check_views
+
+_HAVE_SOURCE = (Callee.LIBRARY_FUNCTION, Callee.COMPILED_FROM_SOURCE)
 
 
 def prepare(entry: Entry) -> tuple[Lowered, Activity]:
@@ -30,11 +33,13 @@ def prepare(entry: Entry) -> tuple[Lowered, Activity]:
         if entry.knowledge() != known:
             return None
         activity = _analyse(entry, lowered)
-        return None if _corrects_guesses(entry.facts, lowered, activity) else (lowered, activity)
+        is_stale = entry.learn_from(activity) or _corrects_guesses(entry.facts, lowered, activity)
+        return None if is_stale else (lowered, activity)
 
     lowered, activity = until_stable(entry.knowledge, attempt)
     activity.require_rules()
-    Escapes(activity, lowered.result, _globals_given_values(entry, activity)).require_none()
+    entry.check(lowered, activity)
+    Escapes(activity, lowered.result, [*_globals_given_values(entry, activity), *lowered.remembered]).require_none()
     _require_separate(lowered, activity.aliases)
     check_views(activity)
     return lowered, activity
@@ -53,6 +58,8 @@ def _analyse(entry: Entry, lowered: Lowered) -> Activity:
 
 
 def _corrects_guesses(facts: Facts, lowered: Lowered, activity: Activity) -> bool:
+    if _find_followed(facts, activity):
+        return True
     corrections = _find_shared(facts, lowered.program, activity.aliases), _find_constants(facts, lowered, activity)
     return any(corrections) or _find_observed(facts, activity)
 
@@ -106,6 +113,14 @@ def _find_shared(facts: Facts, program: Program, aliases: AliasAnalysis) -> bool
 
     Liveness(program, observe=observe)
     return len(facts.shared) > known
+
+
+def _find_followed(facts: Facts, activity: Activity) -> bool:
+    """Note the opaque calls of Python functions that a derivative reaches; return whether any is new."""
+    known, ops = len(facts.followed), walk.operations(activity.program.forward)
+    opaque = (op for op in ops if not op.rule and classify(op.function) in _HAVE_SOURCE)
+    facts.followed.update(op.site for op in opaque if activity.is_varied(*op.operands))
+    return len(facts.followed) > known
 
 
 def _find_observed(facts: Facts, activity: Activity) -> bool:

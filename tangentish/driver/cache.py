@@ -34,15 +34,16 @@ _compiling = fork_safe_lock()
 
 
 @contextlib.contextmanager
-def _collector_paused() -> Iterator[None]:
-    """Pause the garbage collector, whose repeated walks over the IR would make compiling quadratic."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
+def compiling() -> Iterator[None]:
+    """Take the compiler's lock, and pause the garbage collector, whose walks over the IR would take quadratic time."""
+    with _compiling, deep_stack():
+        was_enabled = gc.isenabled()
+        gc.disable()
+        try:
+            yield
+        finally:
+            if was_enabled:
+                gc.enable()
 
 
 @dataclass(frozen=True)
@@ -57,6 +58,7 @@ class Specialisation:
     notes: Sequence[Note] = ()
     obstacle: NotStatic | None = None
     skipped_guards: bool = False  # so a NaN in its result may be one that the careful version does not give
+    skipped_handlers: bool = False  # so an exception may be one that the function would have caught
 
     def run(self, function: Any, *args: Any) -> Any:
         """Run generated code. A rule's helper may meet a case that it does not handle, and that is a refusal."""
@@ -68,6 +70,11 @@ class Specialisation:
                 raise
             origin = self.module.origins.get(frames[1][1])
             raise Unsupported.case(error).at((origin or self.call).location) from None
+
+    def inputs(self, arguments: list[Any], captured: list[Any]) -> list[Any] | None:
+        """The arguments of the static form, given what the guards read. None if it cannot run on them."""
+        inputs = arguments + [captured[place] for place in self.extras] if self.extras else arguments
+        return inputs if self.function and not (self.written and overlaps(inputs, self.written, _arrays_in)) else None
 
     def push(self, inputs: list[Any], tangents: list[Any]) -> Any:
         """Run forward mode. The tangents go after the function's own arguments."""
@@ -101,10 +108,7 @@ class Specialisations:
                 check_arguments(function, request, call, inputs)
                 found = self.add(function, signature, call, signature[len(kwargs) :], len(args), units, inputs)
         variant, captured = found
-        if variant.extras:
-            inputs += [captured[place] for place in variant.extras]
-        is_static = variant.function and not (variant.written and overlaps(inputs, variant.written, _arrays_in))
-        return variant, inputs if is_static else None, kwargs
+        return variant, variant.inputs(inputs, captured), kwargs
 
     def find(
         self, function: Any, signature: Hashable, arguments: Sequence[Any]
@@ -126,23 +130,13 @@ class Specialisations:
     ) -> tuple[Specialisation, list[Any]]:
         """Compile a specialisation and keep it. Under `jit`, `units` says which lengths of each argument are 1."""
         signature = (signature, units) if any(units) else signature
-        with _compiling, deep_stack(), _collector_paused():
+        with compiling():
             if found := self.find(function, signature, values):
                 return found
-            arguments = [
-                Argument(
-                    name,
-                    description,
-                    k >= positional,
-                    k in call.wrt,
-                    units[k] if units else None,
-                    values[k] if isinstance(description, Callee) else None,
-                )
-                for k, (name, description) in enumerate(zip(call.names, descriptions, strict=True))
-            ]
+            arguments = arguments_of(call.names, descriptions, positional, call.wrt, units, values)
             for shortcuts in (self._shortcuts(function), Shortcuts()):
                 entry = OuterEntry(function, arguments, call.location, self.request.goal, shortcuts)
-                variant = self._compile(entry, call)
+                variant = compile_entry(entry, call, self.request.optimize, self.request.jit)
                 if variant.obstacle or not shortcuts.were_taken or can_restart(entry, variant.effects):
                     break
             self.variants[signature] = [variant, *self.variants.pop(signature, ())][:MAX_VARIANTS]
@@ -152,41 +146,66 @@ class Specialisations:
 
     def _shortcuts(self, function: Any) -> Shortcuts:
         """The shortcuts that a restart can make up for. A pullback cannot restart: its arguments may have changed."""
-        if self.request.is_careful or self.request.is_helper:
+        if self.request.is_careful:
             return Shortcuts()
         orders = 1
         while isinstance(function, Transformed) and isinstance(function._transform, Request):
             orders, function = orders + 1, function._function
-        return Shortcuts(checked_orders=0 if self.request.is_pullback else orders, may_raise=True)
-
-    def _compile(self, entry: Entry, call: Call) -> Specialisation:
-        try:
-            entry.inlining = InlineUntilTooLong(entry, self.request.optimize)
-            form = compile_program(entry, call.outputs, self.request.optimize, self.request.jit)
-            module = write_module(form.program, call.outputs.name, form.defaults, entry.captures.path_of)
-            function = load(module)
-        except NotStatic as obstacle:
-            return Specialisation(
-                call, Guards(entry.captures), obstacle=NotStatic(obstacle.reason, obstacle.location or call.location)
-            )
-        except (RecursionError, IndentationError, SyntaxError) as error:
-            if isinstance(error, SyntaxError) and "too many" not in str(error):
-                raise
-            return Specialisation(
-                call, Guards(entry.captures), obstacle=NotStatic("its code nests too deeply", call.location)
-            )
-        guards, places = Guards(entry.captures), places_of(entry.captures)
-        return Specialisation(
-            call,
-            guards,
-            function,
-            module,
-            [places[entry.captures.variables[var]] for var in form.extras],
-            form.written,
-            form.effects,
-            form.notes,
-            skipped_guards=entry.facts.shortcuts.skipped_guards,
+        return Shortcuts(
+            checked_orders=0 if self.request.is_pullback else orders, may_raise=True, may_skip_handlers=True
         )
+
+
+def arguments_of(
+    names: Sequence[str],
+    descriptions: Sequence[TypeSignature],
+    positional: int,
+    wrt: Sequence[int],
+    units: Sequence[Hashable],
+    values: Sequence[Any],
+) -> list[Argument]:
+    return [
+        Argument(
+            name,
+            of,
+            k >= positional,
+            k in wrt,
+            units[k] if units else None,
+            values[k] if isinstance(of, Callee) else None,
+        )
+        for k, (name, of) in enumerate(zip(names, descriptions, strict=True))
+    ]
+
+
+def compile_entry(entry: Entry, call: Call, optimize: bool, jit: bool) -> Specialisation:
+    try:
+        entry.inlining = InlineUntilTooLong(entry, optimize)
+        form = compile_program(entry, call.outputs, optimize, jit)
+        module = write_module(form.program, call.outputs.name, form.defaults, entry.captures.path_of)
+        function = load(module)
+    except NotStatic as obstacle:
+        return Specialisation(
+            call, Guards(entry.captures), obstacle=NotStatic(obstacle.reason, obstacle.location or call.location)
+        )
+    except (RecursionError, IndentationError, SyntaxError) as error:
+        if isinstance(error, SyntaxError) and "too many" not in str(error):
+            raise
+        return Specialisation(
+            call, Guards(entry.captures), obstacle=NotStatic("its code nests too deeply", call.location)
+        )
+    guards, places = Guards(entry.captures), places_of(entry.captures)
+    return Specialisation(
+        call,
+        guards,
+        function,
+        module,
+        [places[entry.captures.variables[var]] for var in form.extras],
+        form.written,
+        form.effects,
+        form.notes,
+        skipped_guards=entry.facts.shortcuts.skipped_guards,
+        skipped_handlers=entry.facts.shortcuts.skipped_handlers,
+    )
 
 
 def _arrays_in(value: Any) -> list[Any]:

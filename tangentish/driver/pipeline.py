@@ -51,7 +51,7 @@ class Outputs:
     name: str
     with_value: bool = False
     as_tuple: bool = False
-    order: tuple[int, ...] = (0,)  # for each gradient, which of the differentiated parameters it is for
+    order: tuple[int, ...] | None = (0,)  # which of the differentiated parameters each gradient is for; None for all
     is_flat: bool = False  # the items of the value and of its tangent come in one tuple
 
 
@@ -176,7 +176,8 @@ def _arrange_results(program: Program, outputs: Outputs) -> None:
         program.forward.results = values if program.cotangent else []
         program.reverse.results = [tuple_of(derived if program.cotangent else values + derived)]
         return
-    gradients = [] if program.is_forward_mode else [program.reverse.results[k] for k in outputs.order]
+    order = range(len(program.reverse.results)) if outputs.order is None else outputs.order
+    gradients = [] if program.is_forward_mode else [program.reverse.results[k] for k in order]
     gradient: Value = tuple_of(gradients) if outputs.as_tuple and gradients else program.reverse.results[0]
     if program.cotangent:
         program.reverse.results = [gradient]

@@ -35,13 +35,12 @@ class Request(Transform):
     jit: bool = False
     is_forward: bool = False
     has_sparse_seeds: bool = False
-    is_helper: bool = False
     is_careful: bool = False  # it takes no shortcuts
 
     @property
     def goal(self) -> Goal:
         mode = Mode.TANGENT if self.is_forward else Mode.PULLBACK if self.is_pullback else Mode.GRADIENT
-        return Goal(mode, self.has_aux, self.has_sparse_seeds, self.is_helper)
+        return Goal(mode, self.has_aux, self.has_sparse_seeds)
 
     @property
     def is_pullback(self) -> bool:
@@ -126,7 +125,7 @@ def with_defaults(function: Any, request: Request, args: Sequence[Any], kwargs: 
 
 
 def resolve(function: Any, request: Request, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Call:
-    positional = [each.name for each in parameters_of(function) if each.kind <= each.POSITIONAL_OR_KEYWORD]
+    positional = _positional_names(function)
     names, wrt = _argument_names(positional, len(args), kwargs), []
     for chosen in range(len(args)) if request.argnums is None else request.chosen:
         if (position := _position(chosen, positional, names, len(args))) is None:
@@ -147,6 +146,14 @@ def resolve(function: Any, request: Request, args: Sequence[Any], kwargs: Mappin
         title, inner = inner._transform.outputs(title, names, wrt).name, inner._function
     location = source.result_location(underlying) if underlying else caller()
     return Call(names, wrt, request.outputs(title, names, wrt), location)
+
+
+def argument_names(function: Any, given: int, kwargs: Mapping[str, Any]) -> list[str]:
+    return _argument_names(_positional_names(function), given, kwargs)
+
+
+def _positional_names(function: Any) -> list[str]:
+    return [each.name for each in parameters_of(function) if each.kind <= each.POSITIONAL_OR_KEYWORD]
 
 
 def _argument_names(positional: list[str], given: int, kwargs: Mapping[str, Any]) -> list[str]:

@@ -12,13 +12,14 @@ from ..ir.nodes import Attribute, Const, Form, Method
 from ..ir.types import NONE, NOTHING, Opaque
 from ..objects import callables
 from ..runtime import unsupported
-from ..semantics.calls import Callee, classify
+from ..semantics.calls import Callee, classify, source_function
 from ..semantics.operators import COMPARISONS
 from ..templates.registry import rule_for
 from . import containers, control_flow, objects, operations, operators
 from .callbacks import check_callback
 from .context import Context, Diverged
 from .intrinsics import INTRINSICS
+from .libraries import call_library
 from .opaque import failing, opaque
 from .signatures import is_plain_named_tuple, is_record
 from .transforms import Transform, Transformed
@@ -88,6 +89,11 @@ def _call_object(cx: Context, callee: Const, args: Sequence[Any], kwargs: Mappin
     is_at_home = kind is Callee.LIBRARY_FUNCTION and callables.package_of(function) == cx.home_package
     if kind in (Callee.FUNCTION, Callee.GENERATED_INIT) or is_at_home:
         return cx.inlining.call(cx, callee, args, kwargs)
+    if kind is Callee.COMPILED_FROM_SOURCE and cx.site in cx.facts.followed:
+        source = cx.captures.follow(None, (id(function), "source"), lambda _: source_function(function), "source")
+        return call(cx, source, args, kwargs)
+    if kind is Callee.LIBRARY_FUNCTION:
+        return call_library(cx, callee, args, kwargs)
     if (bound := callables.unbind(function)) and rule_for(bound[0]):
         return call(cx, Const(bound[0]), [Const(bound[1]), *args], kwargs)
     if rule_for(method := callables.class_attribute(type(function), "__call__")):

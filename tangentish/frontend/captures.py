@@ -79,6 +79,7 @@ class Captures:
         self.progress = progress
         self.devices = {number for each in arguments for number in devices_in(each)}  # the GPUs that have inputs
         self.device_functions: list[Any] = []  # those read from a device library, translated to NumPy's
+        self.has_operands = False  # some of the values are differentiated, and belong to the outermost function
         self.references: dict[Hashable, Reference] = {}
         self.values: dict[Reference, Any] = {}
         self.variables: dict[Var, Reference] = {}  # the data, each passed in as a parameter

@@ -34,6 +34,7 @@ class Facts:
     composed: dict[Hashable, list[Var]] = field(default_factory=dict)  # the new matrices that each composition gave
     # These come from analysing the lowered program.
     inactive: dict[Hashable, tuple[list[Type], Type] | None] = field(default_factory=dict)
+    followed: set[Hashable] = field(default_factory=set)  # the calls into libraries that a derivative reaches
     shared: set[Hashable] = field(default_factory=set)  # where the `a` of `a += b` or `overwrite_a` may be seen again
     laid_out: set[Hashable] = field(default_factory=set)  # the compositions whose layout the program can tell
 
@@ -95,7 +96,9 @@ class Context(Builder, abc.ABC):
             {slot: captures.read_global(namespace, slot[1]) for slot, namespace in facts.assigned_globals.items()}
         )
         self.uses: collections.Counter[Hashable] = collections.Counter()
-        self.active_calls: list[Node] = []
+        self.active_calls: list[tuple[Node, int]] = []  # each with the depth of branches and loops around it
+        self.handlers = 0  # the `try` statements around the current one
+        self.caller: Origin | None = None  # while a library is being lowered, the statement that called it
         self.loop_depth = 0
         self.iterated: list[Any] = []  # the lists that the enclosing loops walk
         self.speculations: list[Speculation] = []

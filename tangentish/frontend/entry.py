@@ -43,6 +43,7 @@ class Lowered:
     inputs: dict[Var, Value] = field(default_factory=dict)
     copies: dict[Var, Op] = field(default_factory=dict)  # each leaf, with the copying of it in case it is written to
     owners: dict[Var, Var] = field(default_factory=dict)  # the parameter that each leaf came from
+    remembered: list[Var] = field(default_factory=list)  # leaves that stand for state which outlives the call
     result: Value = Const(None)
 
     def copy_on_entry(self, cx: Context, owner: Var, value: Var, leaf: Var) -> None:
@@ -79,6 +80,13 @@ class Entry(abc.ABC):
     def knowledge(self) -> Hashable:
         """Changes whenever a pass of lowering would now come out differently."""
         return self.facts.progress.changes, self.inlining.revision
+
+    def learn_from(self, activity: Any) -> bool:
+        """Revise what is differentiated, given the last pass's analysis. Return whether another pass is needed."""
+        return False
+
+    def check(self, lowered: Lowered, activity: Any) -> None:  # noqa: B027
+        """Raise NotStatic if the final program is unfit for this kind of entry."""
 
     def lower(self) -> Lowered:
         """One pass, by what is known so far."""

@@ -92,6 +92,8 @@ def _read(cx: Context, name: str) -> Any:
         value = cx.value_in(slot)
         if isinstance(value, Poison):
             raise cx.refuse(f"which function or iterator {name} is depends on the path taken")
+        if cx.handlers and value.type.optional:  # it would read as None, where Python may raise
+            raise cx.refuse(f"{name} may be unassigned inside a try statement")
         return cx.unreachable(f"{name} is read before it is assigned") if value is UNASSIGNED else value
     if name in function.value.__code__.co_freevars:
         value = cx.captures.read_cell(function, name)

@@ -10,13 +10,13 @@ import gast
 
 from ..errors import Unsupported
 from ..ir.nodes import Const, Var, tuple_of
-from ..limits import MAX_INLINED_CALLS
+from ..limits import MAX_INLINED_CALLS, MAX_UNROLLED_CALLS
 from ..objects import callables
 from ..syntax import source, trees
 from ..syntax.trees import Node
 from . import containers, jumps
 from .context import Context, InliningPolicy
-from .patterns import without_match
+from .desugaring import desugared
 from .values import Closure, Consumer, Frame, Generator, Slot
 
 
@@ -36,6 +36,8 @@ def _scope(tree: Node) -> tuple[frozenset[str], bool]:
                 names.add(node.id)
             case gast.FunctionDef() | gast.ClassDef():
                 names.add(node.name)
+            case gast.MatchAs(name=str() as name):
+                names.add(name)
             case gast.alias():
                 names.add(node.asname or node.name.partition(".")[0])
             case gast.Nonlocal() | gast.Global():
@@ -59,8 +61,8 @@ def inline(cx: Context, callee: Const | Closure, args: Sequence[Any], kwargs: Ma
         except Unsupported as problem:
             raise cx.refuse(problem.cause) from None
         function, parent, is_users = callee, None, cx.differentiates and not callables.is_ours(callee.value)
-    tree = _without_match(tree)
-    names, yields = _scope(tree)
+    original, tree = tree, _desugared(tree)
+    names, yields = _scope(original)
     frame = cx.new_frame(tree, names, function, is_users, parent)
     frame.first_argument = args[0] if args else None
     for name, value in _bind(cx, callee, tree, args, kwargs).items():
@@ -96,16 +98,25 @@ def in_current_frame(cx: Context, consume: Consumer) -> Consumer:
 
 
 def _run(cx: Context, frame: Frame, tree: Node) -> Any:
-    # A helper may well be reached again through an argument, as in `map(lambda row: map(...), ...)`.
-    if cx.active_calls.count(tree) >= (1 if frame.is_users else 3) or len(cx.active_calls) > MAX_INLINED_CALLS:
-        raise cx.refuse(f"{tree.name} is recursive, or its calls nest more than {MAX_INLINED_CALLS} deep")
-    cx.active_calls.append(tree)
+    _require_end(cx, frame, tree)
+    cx.active_calls.append((tree, len(cx.variables.maps)))
     try:
         with cx.within(frame, frame.key):
             cx.execute(jumps.structured(tree))
     finally:
         cx.active_calls.pop()
     return cx.value_in((frame.key, jumps.RESULT))
+
+
+def _require_end(cx: Context, frame: Frame, tree: Node) -> None:
+    """Recursion is unrolled while no branch or loop lies between its levels, since constants then decide its end."""
+    levels = [depth for each, depth in cx.active_calls if each is tree]
+    cx.uses["recursive calls"] += bool(levels)
+    is_unrolled = set(levels) == {len(cx.variables.maps)} and cx.uses["recursive calls"] <= MAX_UNROLLED_CALLS
+    # One of our own helpers may well be reached again through an argument, as in `map(lambda row: map(...), ...)`.
+    is_endless = len(levels) >= (1 if frame.is_users else 3) and not is_unrolled
+    if is_endless or len(cx.active_calls) > MAX_INLINED_CALLS:
+        raise cx.refuse(f"{tree.name} is recursive, or its calls nest more than {MAX_INLINED_CALLS} deep")
 
 
 def _bind(
@@ -154,5 +165,5 @@ def closure(cx: Context, node: Node) -> Closure:
     return Closure(_as_definition(node), cx.frame, {name.id: cx.evaluate(value) for name, value in given if value})
 
 
-_without_match = functools.lru_cache(maxsize=4096)(without_match)
+_desugared = functools.lru_cache(maxsize=4096)(desugared)
 _as_definition = functools.lru_cache(maxsize=4096)(source.as_definition)

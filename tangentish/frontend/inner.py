@@ -29,6 +29,8 @@ class InnerEntry(Entry):
         wrt: Sequence[int],
         goal: Goal,
     ) -> None:
+        if outer.captures.has_operands:
+            raise outer.refuse("a function that is compiled on its own might read a differentiated closure cell")
         facts = Facts(outer.facts.progress, outer.facts.shortcuts)
         super().__init__(outer.origin, goal, facts, outer.captures, outer.order + (goal.mode is not Mode.CORRECTED))
         self.outer = outer

@@ -70,6 +70,8 @@ def shape_of(cx: Context, value: Any) -> Value:
 
 def _of_number(cx: Context, owner: Any, name: str) -> Any:
     of = owner.type
+    if cx.handlers and cx.frame.is_users and of.may_be_python and not hasattr(0.0, name):
+        raise cx.refuse(f"inside a try statement, a number may lack the attribute {name}")
     if name == "shape":
         return shape_of(cx, owner)
     if name == "ndim" and of.rank is not None:

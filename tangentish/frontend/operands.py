@@ -80,6 +80,8 @@ def _as_operand(cx: Context, value: Any, stays_sequence: bool) -> Any:
         if stays_sequence and isinstance(value, Aggregate):
             return value.map(lambda item: _as_operand(cx, item, True))
         return value if stays_sequence else cx.run(np.asarray, value)
+    if cx.caller:  # the tape can follow an object here, where a check could only refuse it
+        raise cx.refuse("an operand's type is not known")
     cx.speculations.append(Speculation(cx.site, (), None))
     args = [containers.concrete(cx, value), *map(Const, cx.origin.location)]
     return cx.emit(runtime.check_numeric, args, Numeric(), rule=calls.MAY_ALIAS)

@@ -12,14 +12,17 @@ class Shortcuts:
     checked_orders: int = 0
     # The caller catches `AtKink`. So where a kink would need its curvature corrected, it is enough to raise that.
     may_raise: bool = False
+    # The caller catches any exception, and starts again on the tape. So a `try` needs no handlers.
+    may_skip_handlers: bool = False
     ignores_kinks: bool = False  # the code is itself a part of that correction
 
     skipped_guards: bool = False
     skipped_kinks: bool = False
+    skipped_handlers: bool = False
 
     @property
     def were_taken(self) -> bool:
-        return self.skipped_guards or self.skipped_kinks
+        return self.skipped_guards or self.skipped_kinks or self.skipped_handlers
 
     def forbid(self) -> None:
         self.checked_orders, self.may_raise = 0, False

@@ -11,11 +11,11 @@ from typing import Any
 import gast
 import numpy as np
 
-from ..errors import Location
+from ..errors import Location, NotStatic
 from ..ir import calls, walk
 from ..ir.calls import EFFECTFUL
 from ..ir.nodes import UNASSIGNED, Block, Const, Form, Origin, Var, With
-from ..ir.types import UNKNOWN
+from ..ir.types import NOTHING, UNKNOWN
 from ..semantics import operators as python_operators
 from ..syntax import source
 from ..syntax.trees import Node
@@ -71,6 +71,8 @@ def _statement(cx: Context, node: Node) -> None:
             _for(cx, node)
         case gast.While():
             _while(cx, node)
+        case gast.With() if getattr(node, "has_handlers", False):
+            _try(cx, node)
         case gast.With():
             _with(cx, node, node.items)
         case gast.Raise(exc=exception) if exception:
@@ -222,6 +224,25 @@ def _with(cx: Context, node: Node, items: list[Node]) -> None:
         if region.targets:
             assign(cx, items[0].optional_vars, region.targets[0])
         _with(cx, node, items[1:])
+
+
+def _try(cx: Context, node: Node) -> None:
+    """Lower the body of a `try`. If it raises, the call starts again on the tape, which runs the handlers."""
+    shortcuts, start = cx.facts.shortcuts, len(cx.block.statements)
+    if not shortcuts.may_skip_handlers:
+        raise cx.refuse("it uses a try statement, and has effects or runs on a GPU")
+    shortcuts.skipped_handlers, origin = True, cx.origin
+    cx.handlers += 1
+    try:
+        execute(cx, node.body)
+    except Diverged:
+        raise NotStatic("the body of a try statement always raises", origin.location) from None
+    finally:
+        cx.handlers -= 1
+    for op in walk.operations(Block(cx.block.statements[start:])):
+        op.keep |= bool(op.targets) and op.function is not Form.NAME  # what is dead may still raise
+        if any(var.type is NOTHING for var in op.targets) and op.function is not Form.UNPACK:
+            cx.unreachable("the body of a try statement reads something that is missing")
 
 
 def _raise(cx: Context, *exceptions: Any) -> None:

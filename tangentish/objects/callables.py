@@ -3,9 +3,11 @@
 import dis
 import functools
 import os
+import signal
 import site
 import sys
 import sysconfig
+import traceback
 import types
 from typing import Any
 
@@ -170,3 +172,10 @@ def display_name(thing: object) -> str:
         module, name = path
         return name if module in ("builtins", "__main__") else f"{module}.{name}"
     return str(getattr(thing, "__qualname__", None) or getattr(thing, "__name__", type(thing).__name__))
+
+
+def is_from_signal_handler(error: BaseException) -> bool:
+    """Whether a handler raised it, such as that of a timeout. Starting the call again would lose it."""
+    handlers = (underlying_function(signal.getsignal(number)) for number in signal.valid_signals())
+    codes = {each.__code__ for each in handlers if each}
+    return any(frame.f_code in codes for frame, _ in traceback.walk_tb(error.__traceback__))

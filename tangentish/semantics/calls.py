@@ -6,6 +6,8 @@ import types
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 from ..objects import callables, classes
 from ..templates.registry import rule_for
 from .operators import QUERY_METHODS, SPECIAL_METHODS
@@ -19,6 +21,7 @@ class Callee(enum.Enum):
     GENERATED_INIT = enum.auto()  # what `dataclass` wrote, which has no source
     FUNCTION = enum.auto()
     LIBRARY_FUNCTION = enum.auto()  # written in Python, and installed
+    COMPILED_FROM_SOURCE = enum.auto()  # by Numba, which keeps the Python function
     BOUND_METHOD = enum.auto()
     PARTIAL = enum.auto()
     CLASS = enum.auto()
@@ -42,6 +45,8 @@ def classify(function: Any) -> Callee:
         if function.__name__ == "__init__" and classes.is_generated(function):
             return Callee.GENERATED_INIT
         return Callee.LIBRARY_FUNCTION if callables.is_library(function) else Callee.FUNCTION
+    if source_function(function):
+        return Callee.COMPILED_FROM_SOURCE
     if callables.unbind(function):
         return Callee.BOUND_METHOD
     if isinstance(function, functools.partial):
@@ -52,3 +57,15 @@ def classify(function: Any) -> Callee:
 def reads_locals(function: Any, args: Sequence[Any]) -> bool:
     """Whether a call that reads its frame may get at local variables, which no form can follow."""
     return function in (eval, exec, locals) or (function is vars and not args)
+
+
+def source_function(function: Any) -> Any:
+    """The Python function under `numba.njit`, or its `np.vectorize` for one under `numba.vectorize`; else None."""
+    if callables.package_of(type(function)) != "numba":
+        return None
+    if type(function).__name__ == "DUFunc":
+        return _vectorised(function._dispatcher.py_func)
+    return getattr(function, "py_func", None) if type(function).__name__ == "CPUDispatcher" else None
+
+
+_vectorised = functools.lru_cache(maxsize=256)(np.vectorize)

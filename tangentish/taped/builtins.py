@@ -16,9 +16,7 @@ from ..semantics import operators
 from ..semantics.calls import Callee, reads_locals
 from ..templates.registry import rule_for
 from . import attributes, construction, containers, operations, protocols
-from .context import TapeContext
-
-ORDINARY: Any = object()  # returned when the call needs no special handling
+from .context import DECLINED, TapeContext
 
 _DESCRIPTORS = (types.WrapperDescriptorType, types.MethodDescriptorType)
 
@@ -45,7 +43,7 @@ _OPERATORS = {
 
 
 def call(tape: TapeContext, kind: Callee, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-    result = ORDINARY
+    result = DECLINED
     if kind is Callee.OPERATOR and args:
         result = _operator(tape, function, args, kwargs)
     elif kind is Callee.QUERY:
@@ -60,7 +58,7 @@ def call(tape: TapeContext, kind: Callee, function: Any, args: tuple[Any, ...], 
         return tape.dispatch(getattr(type, function.__name__), (function.__self__, *args), kwargs)
     elif function is insert_grad_of:
         return function(*args, **kwargs)
-    if result is ORDINARY and containers.only_moves(function):
+    if result is DECLINED and containers.only_moves(function):
         return containers.move(tape, function, list(args), kwargs)
     return result
 
@@ -69,7 +67,7 @@ def _operator(tape: TapeContext, function: Any, args: tuple[Any, ...], kwargs: d
     if function is reversed and (method := protocols.method_of(args[0], "__reversed__")):
         return tape.call(method, *args)
     if function in (iter, reversed):
-        return ORDINARY
+        return DECLINED
     if not protocols.is_arithmetic(function, args):
         return protocols.operate(tape, function, args)
     if function in operators.OUT_OF_PLACE:
@@ -78,14 +76,14 @@ def _operator(tape: TapeContext, function: Any, args: tuple[Any, ...], kwargs: d
         return tape.dispatch(operators.OUT_OF_PLACE[function], args, kwargs)
     if function in (operator.getitem, operator.setitem) and (library := library_of_class(type(args[0]))):
         return operations.apply(tape, function, rule_for(function), library.subscript_operands(*args), kwargs)  # type: ignore[arg-type]
-    return ORDINARY
+    return DECLINED
 
 
 def _query(tape: TapeContext, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     if any(is_python_class(type(each)) for each in args):
         if (result := protocols.query(tape, function, (*args, *kwargs.values()))) is not NotImplemented:
             return result
-    return tape.observe(function, args, kwargs) if function is operator.contains else ORDINARY
+    return tape.observe(function, args, kwargs) if function is operator.contains else DECLINED
 
 
 def _method(tape: TapeContext, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
@@ -96,4 +94,4 @@ def _method(tape: TapeContext, function: Any, args: tuple[Any, ...], kwargs: dic
         operands = tuple(map(protocols.as_builtin, args))
         if all(isinstance(each, float | int) for each in operands):
             return tape.dispatch(behind[0], operands[:: behind[1]], kwargs)
-    return ORDINARY
+    return DECLINED

@@ -18,17 +18,19 @@ from .escapes import Escapes
 from .hooks import Hooks
 from .instrument import rewritten
 from .kinks import Kinks
+from .refusals import InLibrary, Refusal, chain_below
 from .tape import Tape
 
-# Runs a callee in the static form. Takes the function, its arguments, the active positions, a test for activity and
-# any tangents. Returns the value with a pullback or a tangent, or None if the callee cannot be one tape entry.
-StaticCall = Callable[[Any, tuple[Any, ...], tuple[int, ...], Callable[[list[Any]], bool], Any], tuple[Any, Any] | None]
+DECLINED: Any = object()  # in place of a result: the call has not run, and has to take a more general path
+
+# Given a callee, its arguments, its keywords and `Table.holds`: a `StaticCall` of it, or None if it has to be taped.
+FindStatic = Callable[[Any, Sequence[Any], dict[str, Any], Callable[[Any], bool]], Any]
 
 
 class TapeContext(Hooks):
-    def __init__(self, tape: Tape, entry: Location, static: StaticCall | None, roots: Sequence[Any]) -> None:
+    def __init__(self, tape: Tape, entry: Location, find_static: FindStatic | None, roots: Sequence[Any]) -> None:
         """`roots` are the function and its constant arguments, which outlive the call."""
-        self.tape, self.entry, self.static = tape, entry, static
+        self.tape, self.entry, self.find_static = tape, entry, find_static
         self.run, self.table, self.watch = tape.run, tape.table, tape.watch
         outer = getattr(tape.run, "__self__", None)
         self.order: int = outer.order + 1 if isinstance(outer, TapeContext) else 1
@@ -38,8 +40,9 @@ class TapeContext(Hooks):
         self.caches = Caches(tape, self.escapes, roots, self.user_frame, self.location)
         self.memos: dict[Hashable, tuple[Any, Any]] = {}  # in place of `lru_cache`: the arguments and the result
         self.read_only: dict[int, list[tuple[Any, Unsupported]]] = {}  # by their roots, each array with the reason
+        self.taped_loops: set[object] = set()  # those that the static form has declined in this call
         self.is_composing = False  # within a composition whose results will be laid out afterwards
-        self.refusal: tuple[Location, TangentishError] | None = None  # kept, since the program may swallow it
+        self.refusal: Refusal | None = None  # kept, since the program may swallow it
 
     @abc.abstractmethod
     def dispatch(self, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any: ...
@@ -54,6 +57,11 @@ class TapeContext(Hooks):
     def observe(self, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any: ...
 
     # Refusals
+
+    def refuse(self, problem: Unsupported) -> TangentishError:
+        chain = problem.chain if isinstance(problem, InLibrary) else chain_below(self.user_frame())
+        self.refusal = Refusal(problem, self.location(), chain)
+        return self.refusal.error
 
     def forbid_writes(self, array: Any, reason: Unsupported) -> None:
         if isinstance(array, ARRAY):

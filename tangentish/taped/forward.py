@@ -8,7 +8,7 @@ import numpy as np
 
 from ..errors import Unsupported
 from ..objects.arrays import ARRAY
-from ..runtime import check_shape, copy_of, snapshot, zero_tangent
+from ..runtime import check_shape, snapshot, zero_tangent
 from ..runtime.checks import is_numeric
 from ..runtime.overwriting import with_scratch
 from ..runtime.structures import leaves, map_leaves
@@ -95,11 +95,15 @@ class ForwardTape(Tape):
 
         map_leaves(seed_leaf, value, tangent)
 
-    def call_static(self, run: Callable[[Any], Any], operands: tuple[Any, ...]) -> Any:
-        if ran := run(map_leaves(self.adjoint_of, copy_of(operands))):
-            self.seed(result := self.register(ran[0], []), ran[1])
-            return result
-        return None
+    def tangents_of(self, values: list[Any]) -> list[Any]:
+        return map_leaves(self.adjoint_of, values)  # type: ignore[no-any-return]
+
+    def add_call(self, operands: list[Any], value: Any, outputs: list[bool], derived: Any) -> None:
+        """Give the leaves that a call in the static form made their tangents. Two of them may overlap."""
+        for leaf, tangent, is_output in zip(leaves(value), leaves(derived), outputs, strict=True):
+            if is_output and (ref := self.table.ref(leaf)):
+                ref.clear(self.run)
+                ref.add(tangent, self.run)
 
     def slopes(self, values: list[Any], weights: list[Any], inputs: Any) -> list[Any]:
         return [to_host(self.tangent_of(each)) for each in values]

@@ -12,14 +12,17 @@ from typing import Any
 import gast
 
 from ..limits import deep_stack
+from ..objects import callables
 from ..semantics import operators
 from ..syntax import bytecode, source, trees
 from ..syntax.trees import Node
 from . import insertions, patterns
+from .outlining import OutlinedLoop, outline_loops
 
 # The instrumented code objects, which keep the original's line numbers. Each maps to its `insert_grad_of`
 # statements: the body's tree, and the function's free variables.
 rewritten: weakref.WeakKeyDictionary[types.CodeType, list[tuple[Node, tuple[str, ...]]]] = weakref.WeakKeyDictionary()
+outlined: weakref.WeakKeyDictionary[types.CodeType, list[OutlinedLoop]] = weakref.WeakKeyDictionary()
 _cache: weakref.WeakKeyDictionary[types.CodeType, dict[tuple[str, bool], "Instrumented"]] = weakref.WeakKeyDictionary()
 _generators: weakref.WeakSet[types.CodeType] = weakref.WeakSet()
 
@@ -51,9 +54,13 @@ def instrument(function: types.FunctionType, counts_iterations: bool = False) ->
         with deep_stack():
             tree = trees.clone(original)
             rewriter = _Rewriter(tree, function.__globals__, counts_iterations)
+            if not counts_iterations and not callables.is_ours(function):
+                shadowed = {*function.__globals__, *code.co_varnames, *code.co_cellvars, *code.co_freevars}
+                rewriter.outlined = outline_loops(tree, rewriter.fresh, shadowed)
             tree.body = rewriter.generic_visit(gast.Module(list(tree.body), [])).body
             compiled = trees.compile_function(tree, file, [*code.co_freevars, rewriter.tape], source.future_flags(code))
         rewritten[compiled] = [(body, code.co_freevars) for body in rewriter.inserted]
+        outlined[compiled] = list(rewriter.outlined.values())
         _generators.update([compiled, *(each for each in bytecode.nested_in(compiled) if each.co_name == "<genexpr>")])
         variants[file, counts_iterations] = Instrumented(tree, compiled, rewriter.tape)
     return variants[file, counts_iterations]
@@ -68,6 +75,7 @@ class _Rewriter(gast.NodeTransformer):  # type: ignore[misc]
     def __init__(self, function: Node, namespace: dict[str, Any], counts_iterations: bool) -> None:
         self.function, self.namespace, self.counts_iterations = function, namespace, counts_iterations
         self.inserted: list[Node] = []
+        self.outlined: dict[Node, OutlinedLoop] = {}
         self.taken = {node.id for node in gast.walk(function) if isinstance(node, gast.Name)}
         self.tape = self.fresh("tape")
         self.parameters = trees.parameter_names(function.args)
@@ -221,6 +229,27 @@ class _Rewriter(gast.NodeTransformer):  # type: ignore[misc]
     # Statements
 
     def visit_For(self, node: Node) -> Node:
+        """An outlined loop is skipped if the static form has run it."""
+        if not (loop := self.outlined.get(node)):
+            return self.iterating(node)
+        sources = [trees.assign(trees.store(name), self.visit(each)) for name, each in loop.sources.items()]
+        node.iter = trees.clone(loop.tree.iter)
+        start, is_done, results = self.handing_over(node, trees.clone(loop.counted))
+        release = [gast.Delete([gast.Name(name, gast.Del(), None, None)]) for name in loop.sources]
+        statements = [*sources, start, gast.If(is_done, [results], [self.iterating(node)]), *release]
+        return [trees.placed(each, node) for each in statements]
+
+    def handing_over(self, node: Node, *counted: Node) -> tuple[Node, Node, Node]:
+        """A statement that starts a `LoopRun`, the test of whether that has run the loop, and the assignment after."""
+        run, key = self.fresh("loop"), trees.constant(list(self.outlined).index(node))
+        targets = gast.Tuple(list(map(trees.store, self.outlined[node].results)), gast.Store())
+        return (
+            trees.assign(trees.store(run), self.ask(node, "start_loop", key)),
+            trees.call(trees.attribute(trees.load(run), "is_done"), *counted),
+            trees.assign(targets, trees.attribute(trees.load(run), "results")),
+        )
+
+    def iterating(self, node: Node) -> Node:
         (self.generic_visit if isinstance(node, gast.For) else self.with_tests)(node)
         pattern = _pattern(node.target)
         node.iter = self.ask(node.iter, "iterate", node.iter, *([trees.constant(pattern)] if pattern else []))
@@ -230,6 +259,14 @@ class _Rewriter(gast.NodeTransformer):  # type: ignore[misc]
 
     def visit_While(self, node: Node) -> Node:
         self.with_tests(node)
+        if node in self.outlined:  # it can be handed over at the start of any iteration
+            start, is_done, results = self.handing_over(node)
+            leave = gast.If(gast.UnaryOp(gast.Not(), node.test), [gast.Break()], [])
+            node.test, node.body = (
+                trees.constant(True),
+                [gast.If(is_done, [results, gast.Break()], []), leave, *node.body],
+            )
+            return [trees.placed(each, node) for each in (start, node)]
         if not self.counts_iterations:
             return node
         iterations = self.fresh("iterations")
@@ -244,7 +281,7 @@ class _Rewriter(gast.NodeTransformer):  # type: ignore[misc]
         counted = trees.attribute(self.field("watch"), "counted")
         return trees.placed(trees.call(counted, items, trees.constant(loop.lineno), trees.constant(name)), loop)
 
-    visit_comprehension = visit_For
+    visit_comprehension = iterating
 
     def visit_Assign(self, node: Node) -> Node:
         self.generic_visit(node)

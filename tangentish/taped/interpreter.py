@@ -21,16 +21,20 @@ from ..objects.devices import numpy_counterpart
 from ..runtime import derivative_order, snapshot
 from ..runtime.checks import NUMBERS
 from ..runtime.markers import insert_grad_of
-from ..runtime.structures import is_inexact, leaves, leaves_by_path
+from ..runtime.structures import leaves_by_path
 from ..runtime.transfers import NoDeviceForm
-from ..semantics.calls import Callee, classify
+from ..semantics.calls import Callee, classify, source_function
 from ..syntax import source
 from ..templates.registry import NOT_FOLLOWED, missing_rule, rule_for
-from . import builtins, construction, insertions, operations, protocols
-from .context import TapeContext
-from .instrument import Pattern, instrument, rewritten
+from . import builtins, construction, insertions, operations, protocols, static_calls
+from .context import DECLINED, TapeContext
+from .fast_path import FastPath
+from .hot_loops import LoopRun
+from .instrument import Pattern, instrument, outlined, rewritten
 from .kinks import Kinks
+from .refusals import InLibrary
 from .table import Run
+from .tape import Tape
 
 
 class Nested(abc.ABC):
@@ -50,6 +54,12 @@ NESTED_FORMS: dict[object, Callable[..., Any]] = {}
 
 
 class Interpreter(TapeContext):
+    @functools.cached_property
+    def fast_path(self) -> FastPath | None:
+        """Only for a first derivative in reverse mode, whose operations run as they stand."""
+        is_plain = type(self.tape) is Tape and self.run is operator.call and not self.watch
+        return FastPath(self.tape, self.escapes, self.caches) if is_plain else None
+
     def follow_kinks(self, inputs: Any) -> None:
         """Start correcting curvature at kinks, if this is an inner derivative and not part of a correction."""
         outer = getattr(self.run, "__self__", None)
@@ -59,16 +69,20 @@ class Interpreter(TapeContext):
     # What instrumented code calls
 
     def call(self, function: Any, /, *args: Any, **kwargs: Any) -> Any:
+        if type(function) in _COMPILED and not kwargs and (fast := self.fast_path):
+            if (result := fast.call(function, args)) is not DECLINED:
+                return result
         try:
             return self.dispatch(function, args, kwargs)
         except Unsupported as problem:
-            location = self.location()
-            self.refusal = location, problem.at(location)
-            raise self.refusal[1] from None
+            raise self.refuse(problem) from None
 
     def iterate(self, source: Any, pattern: Pattern = None) -> Any:
         items = protocols.iterate(self, source)
         return items if pattern is None else (self.unpack(item, pattern) for item in items)
+
+    def start_loop(self, key: int) -> LoopRun:
+        return LoopRun(self, outlined[sys._getframe(1).f_code][key])
 
     def unpack(self, value: Any, pattern: Pattern) -> Any:
         """The value with the nesting that the target expects, ready for Python's own unpacking."""
@@ -108,7 +122,7 @@ class Interpreter(TapeContext):
         if (counterpart := numpy_counterpart(function)) is not function and (rule := rule_for(counterpart)):
             return operations.apply(self, counterpart, rule, args, kwargs, functools.partial(self.run, function))
         kind = classify(function)
-        if (result := builtins.call(self, kind, function, args, kwargs)) is not builtins.ORDINARY:
+        if (result := builtins.call(self, kind, function, args, kwargs)) is not DECLINED:
             return result
         if rule := rule_for(function):
             return operations.apply(self, function, rule, args, kwargs)
@@ -117,6 +131,10 @@ class Interpreter(TapeContext):
                 return self.call_function(function, args, kwargs)
             case Callee.GENERATED_INIT:
                 return construction.initialise_dataclass(self, function, *args, **kwargs)
+            case Callee.COMPILED_FROM_SOURCE if self.table.holds((args, kwargs)):
+                return self.dispatch(source_function(function), args, kwargs)
+            case Callee.COMPILED_FROM_SOURCE:
+                return self.run_unfollowed(function, args, kwargs)
             case Callee.BOUND_METHOD:
                 return self.call_method(function, args, kwargs)
             case Callee.PARTIAL:
@@ -130,9 +148,10 @@ class Interpreter(TapeContext):
             return NESTED_FORMS[function](self.call, *args, **kwargs)
         if function is derivative_order:
             return self.order
-        is_worth_compiling = self.static and not kwargs and not callables.is_ours(function)
-        result = self.call_static(function, args) if is_worth_compiling and source.has_loop(function) else None
-        return self.enter(function, args, kwargs) if result is None else result
+        if source.has_loop(function) and not callables.is_ours(function):
+            if (result := static_calls.call(self, function, args, kwargs)) is not DECLINED:
+                return result
+        return self.enter(function, args, kwargs)
 
     def call_method(self, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         bound = callables.unbind(function)
@@ -152,8 +171,8 @@ class Interpreter(TapeContext):
     def call_object(self, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         """Call a class, an instance with `__call__`, or a compiled function."""
         if isinstance(function, Nested):
-            result = self.call_static(function, args) if function.is_one_entry and not kwargs else None
-            return function.call_within(self.call, args, kwargs) if result is None else result
+            result = static_calls.call(self, function, args, kwargs) if function.is_one_entry else DECLINED
+            return function.call_within(self.call, args, kwargs) if result is DECLINED else result
         if type(function) in (weakref.ref, _SORT_KEY):  # they only hand back, or wrap, an object
             return function(*args, **kwargs)
         if isinstance(function, _LRU_CACHE) and self.table.holds((args, kwargs)):
@@ -204,39 +223,29 @@ class Interpreter(TapeContext):
         finally:
             self.depth -= 1
 
-    def call_static(self, function: Any, args: tuple[Any, ...]) -> Any:
-        """Run a helper in the static form, as one entry on the tape. Returns None if it does not qualify."""
-        if not self.static or self.table.holds((function,)):  # through its closure, its defaults or its globals
-            return None
-        wrt = tuple(position for position, each in enumerate(args) if self.table.holds((each,)))
-        parts = [leaf for position in wrt for leaf in leaves(args[position])]
-        is_wholly_active = all(
-            self.table.slot(leaf) if is_inexact(leaf) else isinstance(leaf, int | str) for leaf in parts
-        )
-        if not wrt or not is_wholly_active or self.escapes.sources_of((function, *args)):
-            return None
-        self.escapes.require_tracked((function, *args))
-        run = functools.partial(self.static, function, args, wrt, self.table.holds)
-        return self.tape.call_static(run, tuple(args[position] for position in wrt))
-
     def call_library(self, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         """Call a library's function that has no rule: unchanged if it reaches nothing active, else by its source."""
         is_python = isinstance(function, types.FunctionType)
         if not self.table.holds((function, args, kwargs)) and not (is_python and self.escapes.is_in_library(function)):
             return self.run_unfollowed(function, args, kwargs)
-        location, earlier = self.location(), self.refusal
-        if is_python and callables.display_name(function) not in NOT_FOLLOWED:
-            try:
-                self.escapes.library_entered(function)
-                return self.enter(function, args, kwargs)
-            except TangentishError as error:
-                if _lacks_device_form(error):
-                    raise
-                if self.refusal is earlier or (self.refusal and self.refusal[0] != location):
-                    raise  # it is about the user's own callback
-        raise missing_rule(function, None if callables.import_path(function) else self.spelling(function))
+        if not is_python or callables.display_name(function) in NOT_FOLLOWED:
+            raise self.missing_rule(function)
+        earlier = self.refusal
+        try:
+            self.escapes.library_entered(function)
+            return self.enter(function, args, kwargs)
+        except TangentishError as error:
+            refused = self.refusal
+            if not refused or refused is earlier or refused.location != self.location() or _lacks_device_form(error):
+                raise  # it is about the user's own callback, or a rule would be no remedy
+        # The user cannot edit the library, but can give a rule to the function that they call.
+        raise InLibrary(refused.problem, refused.chain, self.missing_rule(function).remedy)
+
+    def missing_rule(self, function: Any) -> Unsupported:
+        return missing_rule(function, None if callables.import_path(function) else self.spelling(function))
 
 
+_COMPILED = (types.BuiltinFunctionType, np.ufunc)
 _SHALLOW, _UNCHANGED = 20, contextlib.nullcontext()
 _LRU_CACHE, _SORT_KEY = type(functools.cache(len)), type(functools.cmp_to_key(operator.sub))
 

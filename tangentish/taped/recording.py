@@ -11,7 +11,7 @@ from ..runtime.overlap import shared_views
 from ..runtime.overwriting import check_no_scratch
 from ..runtime.structures import descendants, is_inexact, map_leaves
 from .anomalies import Watch, is_watched
-from .context import StaticCall
+from .context import FindStatic
 from .forward import ForwardTape
 from .interpreter import Interpreter
 from .table import AdjointRef, Run
@@ -37,12 +37,12 @@ class Recording:
         tangents: Sequence[Any] | None,
         entry: Location,
         run: Run,
-        static: StaticCall | None,
+        find_static: FindStatic | None,
     ) -> None:
         tape = (Tape if tangents is None else ForwardTape)(run, Watch() if is_watched.get() else None)
         arguments: dict[Any, Any] = {**dict(enumerate(args)), **kwargs}
         constants = [value for key, value in arguments.items() if key not in wrt]
-        self.interpreter, self.run = Interpreter(tape, entry, static, [function, *constants]), run
+        self.interpreter, self.run = Interpreter(tape, entry, find_static, [function, *constants]), run
         self.shared = _shared_arrays([arguments[key] for key in wrt], constants)
         self.inputs = {key: map_leaves(self.admit, arguments[key]) for key in wrt}
         if isinstance(tape, ForwardTape):
@@ -53,7 +53,7 @@ class Recording:
         positional = [arguments.pop(position) for position in range(len(args))]
         self.value = self.interpreter.call(function, *positional, **arguments)
         if self.interpreter.refusal:
-            raise self.interpreter.refusal[1]
+            raise self.interpreter.refusal.error
         self.outputs = copy_of(self.value)
         try:
             self.interpreter.escapes.require_tracked([self.outputs])

@@ -68,9 +68,10 @@ class OperationEntry:
 class CallEntry:
     """A call that ran in the static form."""
 
-    pullback: Callable[[Any], Any]
-    operands: Any
-    result: Any
+    pullback: Callable[[Any, Any], Any]  # of the value and its cotangent
+    operands: list[Any]
+    value: Any
+    outputs: list[bool]
 
 
 @dataclass(frozen=True, slots=True)
@@ -87,7 +88,7 @@ class Tape:
         self.run, self.watch = run, watch
         self.is_nested = hasattr(getattr(run, "__self__", None), "table")
         self.table = Table()
-        self.entries: list[OperationEntry | CallEntry | InsertedEntry] = []
+        self.entries: list[Callable[[], None] | OperationEntry | CallEntry | InsertedEntry] = []
         self.snapshots: dict[int, tuple[Any, Any]] = {}
         self.footprints: dict[Hashable, Footprint] = {}
 
@@ -142,12 +143,13 @@ class Tape:
             self.watch.note_result(result, moment)
         return self.register(result, sources), False
 
-    def call_static(self, run: Callable[[Any], Any], operands: tuple[Any, ...]) -> Any:
-        """Record a call in the static form. `run` takes any tangents, and returns a value and its pullback, or None."""
-        if ran := run(None):
-            self.entries.append(CallEntry(ran[1], copy_of(operands), result := self.register(ran[0], [])))
-            return result
+    def tangents_of(self, values: list[Any]) -> list[Any] | None:
+        """None, except in forward mode."""
         return None
+
+    def add_call(self, operands: list[Any], value: Any, outputs: list[bool], derived: Any) -> None:
+        """Record a call in the static form. `derived` is its pullback, and `outputs` marks the leaves that it made."""
+        self.entries.append(CallEntry(derived, copy_of(operands), copy_of(value), outputs))
 
     def insert(self, subject: Any, body: Callable[[Any], Any], moment: Moment) -> None:
         self.entries.append(InsertedEntry(body, copy_of(subject), moment))
@@ -240,7 +242,9 @@ class Tape:
             for ref, seed in seeds:
                 ref.add(seed, self.run)
             for entry in reversed(self.entries):
-                if isinstance(entry, OperationEntry):
+                if callable(entry):  # from the fast path
+                    entry()
+                elif isinstance(entry, OperationEntry):
                     self.reverse(entry)
                 elif isinstance(entry, CallEntry):
                     self.reverse_call(entry)
@@ -258,9 +262,20 @@ class Tape:
         map_leaves(replace, entry.subject, self.run(entry.body, gradient))
 
     def reverse_call(self, entry: CallEntry) -> None:
-        cotangent = map_leaves(self.adjoint_of, entry.result)
+        is_output = iter(entry.outputs)
+
+        def take(leaf: Any) -> Any:
+            """Clearing it lets two results overlap, and be counted once."""
+            if not next(is_output) or not (ref := self.table.ref(leaf)) or (adjoint := ref.read()) is None:
+                return None
+            adjoint = snapshot(adjoint)
+            ref.clear(self.run)
+            return adjoint
+
+        cotangent = map_leaves(take, entry.value)
         if any(part is not None for part in leaves(cotangent)):
-            for operand, part in zip(leaves(entry.operands), leaves(entry.pullback(cotangent)), strict=True):
+            gradients = entry.pullback(entry.value, cotangent)
+            for operand, part in zip(leaves(entry.operands), leaves(list(gradients)), strict=True):
                 if ref := self.table.ref(operand):
                     ref.add(part, self.run)
 

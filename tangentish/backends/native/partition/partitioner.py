@@ -21,6 +21,7 @@ from ....objects import callables
 from ...python.constants import Subroutine
 from ..kernels import KernelBuilder, Obstacle, Partition, ProgramInfo
 from ..lower import callbacks
+from ..runtime.marshalling import copy_of_tape
 from ..unit_axes import UnitAxes
 from . import obstacles
 from .tapes import localise, tapes_of
@@ -54,6 +55,10 @@ class Partitioner:
         self.info.packed.update(
             var for var in self.info.tapes if given[each := self.handed_to.get(var, var)] == uses[each]
         )
+        for op in walk.operations(program.reverse):  # a pullback's copy of a tape
+            if op.function is list and op.target in self.info.packed and given[op.args[0]] + 1 == uses[op.args[0]]:
+                op.function = copy_of_tape
+                self.info.packed.update(variables_in(op.args))
 
     def _statements(self, statements: list[Statement], in_loop: bool) -> list[Statement]:
         self._rule_out(statements)

@@ -35,6 +35,7 @@ from .elementary import (
 from .guards import checked, clamped, require
 from .kernel import numba_kernel
 from .lists import new_list, pop, push, reserve
+from .marshalling import copy_of_tape
 from .memory import empty, in_numpy, new_result, new_room, reuse, small
 from .notation import with_class
 from .signals import poll

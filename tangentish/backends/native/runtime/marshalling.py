@@ -36,6 +36,11 @@ class Packed:
         return [_assembled(self.entry, map(restored, leaves, row)) for row in rows]
 
 
+def copy_of_tape(tape: Any) -> Any:
+    """One to pop from. A packed tape is its own copy, since each kernel is given a header of its own."""
+    return tape if isinstance(tape, Packed) else list(tape)
+
+
 @functools.cache
 def _layout(entry: Declared) -> np.dtype[Any]:
     fields = [

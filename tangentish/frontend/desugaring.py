@@ -1,4 +1,4 @@
-"""Rewrite `match` as `if` and `elif`, where its patterns are literals, names, and tuples of those."""
+"""Rewrite `match` and `try` as simpler statements. One that has no simpler form stays, and needs the tape."""
 
 import gast
 
@@ -6,9 +6,8 @@ from ..syntax import trees
 from ..syntax.trees import Node
 
 
-def without_match(function: Node) -> Node:
-    """The function with each `match` rewritten. One with any other pattern stays, and needs the tape."""
-    if not any(isinstance(node, gast.Match) for node in trees.walk_scope(function.body)):
+def desugared(function: Node) -> Node:
+    if not any(isinstance(node, gast.Match | gast.Try) for node in trees.walk_scope(function.body)):
         return function
     return _Rewriter().generic_visit(trees.clone(function))
 
@@ -17,7 +16,17 @@ class _Rewriter(gast.NodeTransformer):  # type: ignore[misc]
     def visit_FunctionDef(self, node: Node) -> Node:
         return node  # it is rewritten when it is called
 
+    def visit_Try(self, node: Node) -> Node:
+        """The path on which nothing is raised. The body becomes a `with` of no managers, marked `has_handlers`."""
+        self.generic_visit(node)
+        if node.finalbody:
+            return node
+        body = trees.placed(gast.With([], node.body, None), node)
+        body.has_handlers = body.is_implied = True
+        return [body, *node.orelse]
+
     def visit_Match(self, node: Node) -> Node:
+        """`if` and `elif`, where the patterns are literals, names, and tuples of those."""
         self.generic_visit(node)
         name, chain = f"<subject {node.lineno}>", list[Node]()
         length = len(node.subject.elts) if isinstance(node.subject, gast.Tuple) else None

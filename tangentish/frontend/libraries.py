@@ -1,0 +1,44 @@
+"""Calls of a library's Python functions: as they stand, unless a derivative reaches them, and then inlined."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from ..errors import NotStatic
+from ..ir.nodes import Block, Const
+from ..objects import callables
+from ..templates.registry import NOT_FOLLOWED
+from . import containers
+from .context import Context, Diverged
+from .opaque import opaque
+
+
+def call_library(cx: Context, callee: Const, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
+    """Inside a library every call is inlined if it can be, since its types are what let validation fold away."""
+    name, site = callables.display_name(callee.value), cx.site
+    obstacle = f"{name} has no rule"
+    if cx.differentiates and name not in NOT_FOLLOWED and (cx.caller or site in cx.facts.followed):
+        try:
+            return _inlined(cx, callee, args, kwargs)
+        except NotStatic as problem:
+            obstacle = f"in {name}, at {problem.location}, {problem.reason}" if problem.location else problem.reason
+    containers.concrete(cx, callee)
+    return opaque(cx, callee.value, args, kwargs, obstacle)
+
+
+def _inlined(cx: Context, callee: Const, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
+    outer, caller, unseen = cx.block, cx.caller, len(cx.opaque_code)
+    cx.caller = caller or cx.origin
+    try:
+        with cx.inside(Block()) as block, cx.tentatively() as assigned:
+            result = cx.inlining.call(cx, callee, args, kwargs)
+    except NotStatic:
+        del cx.opaque_code[unseen:]
+        raise
+    except Diverged:
+        outer.statements += block.statements
+        raise
+    finally:
+        cx.caller = caller
+    outer.statements += block.statements
+    cx.variables.update(assigned)
+    return result
