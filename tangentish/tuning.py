@@ -13,6 +13,7 @@ MAX_UNROLLED_IN_RULES = 8  # iterations of a rule's loop over operands or axes
 
 # Other passes
 
+PROGRESS_STEPS = 16  # in which a progress bar moves over a compiled loop. Each costs two calls of a kernel
 MAX_LOOKAHEAD = 64  # statements in which a pass looks for a value's next use, so that it takes linear time
 MAX_FUSED_OPERATIONS = 200  # in one GPU kernel, which keeps its parameters within CUDA's limit
 

@@ -34,8 +34,8 @@ def with_aux(x):
 def guarded(x, scale):
     try:
         return scale * x * x
-    except OverflowError:
-        return 0.0
+    finally:
+        pass
 
 @dataclasses.dataclass
 class Spring:
@@ -134,7 +134,7 @@ def test_a_file_inside_a_package(written):
 
 def test_the_taped_form_is_explained_and_its_module_uses_tangentish(command, written):
     output = command("model.py:guarded")
-    assert "except OverflowError:" in output.out
+    assert "finally:" in output.out
     assert "model.py:19: runs in the taped form" in output.err
     assert "imports tangentish and model" in command("model.py:guarded -o derivative.py").err
     assert written("model.py:guarded --wrt 0,1")(3.0, 2.0) == (12.0, 9.0)

@@ -339,8 +339,8 @@ def test_the_text_has_no_path_of_this_machine():
 
 
 def test_the_text_of_a_taped_derivative_has_no_path_of_this_machine():
-    def power(x, n=3):
-        return 1.0 if n == 0 else x * power(x, n - 1)
+    def power(x):
+        return x if x < 1 else x * power(x - 1)
 
     text = export(plan_for(power), {}, "").text
     assert "(test_export.py:" in text

@@ -33,6 +33,8 @@ def guarded(x):
         return 1.0 / x
     except ZeroDivisionError:
         return 0.0
+    finally:
+        pass
 
 
 LOSS_ARGS = np.zeros(2), np.array([[1.0, 2.0], [3.0, 4.0]]), np.array([1.0, -1.0])

@@ -24,13 +24,18 @@ _MEASURES = tuple(map(Attribute, ("shape", "size", "ndim", "nd", "numiter")))
 
 
 class Escapes:
-    """Escape analysis. `globals_read` has the initial values of the globals that the function assigns."""
+    """Escape analysis.
 
-    def __init__(self, activity: Activity, result: Value, globals_read: Iterable[Value]) -> None:
+    `state` has the variables for the initial values of what the function assigns outside itself. With `may_store`, it
+    may also assign anything else there, in code that is missing from the program.
+    """
+
+    def __init__(self, activity: Activity, result: Value, state: Iterable[Value], may_store: bool) -> None:
+        self.may_store = may_store
         self.activity, self.aliases, self.result = activity, activity.aliases, result
         self.statements = list(walk.statements(activity.program.forward))
         self.ops = [each for each in self.statements if isinstance(each, Op)]
-        self.globals_read = list(variables_in(globals_read))
+        self.state = list(variables_in(state))
         observers = [op for op in self.ops if op.rule and op.rule.constant and activity.is_varied(*op.operands)]
         made = [var for op in observers for var in op.targets if _is_image(op, var)]
         self.images = self._spread(made, _keeps_image)
@@ -102,7 +107,9 @@ class Escapes:
         if not (op.move or op.function is operator.contains) or len(op.args) < 2:
             return False
         table = op.args[0].type
-        is_changing = isinstance(table, ContainerType) and table.cls is dict and table.cell.find().mutated
+        is_changing = (
+            isinstance(table, ContainerType) and table.cls is dict and (self.may_store or table.cell.find().mutated)
+        )
         return is_changing and op.function is not operator.or_ and self._varies(op.args[1])
 
     def _varies(self, value: Value) -> bool:
@@ -128,6 +135,8 @@ class Escapes:
     def _remembered(self) -> list[Vertex]:
         """The caller's memory that the function reads, and where it also stores something that varies."""
         aliases = self.aliases
+        if self.may_store:
+            return [*self.activity.program.parameters, *(child.find() for child, _ in aliases.loaded)]
         kept = {
             alias_class
             for alias_class in aliases.callers
@@ -137,7 +146,7 @@ class Escapes:
         given = (
             var for var in self.activity.program.parameters if aliases.is_written(var) and aliases.class_of(var) in kept
         )
-        return [*loaded, *(var for var in given if isinstance(var.type, Numeric)), *self.globals_read]
+        return [*loaded, *(var for var in given if isinstance(var.type, Numeric)), *self.state]
 
     def _is_tested(self, difference: Op) -> bool:
         """Whether a comparison or a truth test gets the difference, or something that is zero where that is."""

@@ -39,7 +39,8 @@ def prepare(entry: Entry) -> tuple[Lowered, Activity]:
     lowered, activity = until_stable(entry.knowledge, attempt)
     activity.require_rules()
     entry.check(lowered, activity)
-    Escapes(activity, lowered.result, [*_globals_given_values(entry, activity), *lowered.remembered]).require_none()
+    state = [*_globals_given_values(entry, activity), *lowered.remembered]
+    Escapes(activity, lowered.result, state, entry.facts.shortcuts.skipped_stores).require_none()
     _require_separate(lowered, activity.aliases)
     check_views(activity)
     return lowered, activity

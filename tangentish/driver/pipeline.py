@@ -25,8 +25,8 @@ from ..backends.selection import backend_for
 from ..errors import Note, NotStatic
 from ..frontend.context import Mode
 from ..frontend.entry import Entry, Lowered, OuterEntry
-from ..ir import walk
-from ..ir.nodes import Op, Program, Value, Var, tuple_of
+from ..ir import calls, walk
+from ..ir.nodes import Loop, Op, Program, Value, Var, tuple_of
 from ..ir.verify import verify, verify_types
 from ..optimize import peephole
 from ..optimize.copy_propagation import propagate_copies
@@ -38,6 +38,7 @@ from ..optimize.outer_products import batch_outer_products
 from ..optimize.overwrites import merge_overwrites
 from ..optimize.shapes import derive_shapes
 from ..optimize.snapshots import drop_needless_copies
+from ..runtime import check_numeric
 
 Pass = Callable[[Program], list[Note] | None]
 
@@ -67,7 +68,10 @@ class StaticForm:
 
 def compile_program(entry: Entry, outputs: Outputs, optimize: bool = True, jit: bool = False) -> StaticForm:
     """Run every pass. Raises NotStatic if the function needs the taped form."""
+    entry.facts.is_for_jit = jit
     lowered, activity = prepare(entry)
+    if jit and type(entry) is OuterEntry and not entry.facts.has_inner_derivatives:
+        _require_typed_loops(lowered.program)
     program, effects = lowered.program, summarise_effects(lowered, activity)
     if isinstance(entry, OuterEntry) and not can_restart(entry, effects):
         entry.facts.shortcuts.forbid()
@@ -89,6 +93,16 @@ def compile_program(entry: Entry, outputs: Outputs, optimize: bool = True, jit: 
         remove_dead_code,
     )
     return _with_parameters(entry, program, tangents, effects, notes)
+
+
+def _require_typed_loops(program: Program) -> None:
+    """Leave to the tape a loop that only an unknown type keeps from compiling. The tape will see what arrives."""
+    checks = [op for op in walk.operations(program.forward) if op.function is check_numeric]
+    loops = [each for each in walk.statements(program.forward) if isinstance(each, Loop)] if checks else []
+    inside = [op for loop in loops for op in walk.operations(loop.body)]
+    is_untyped = any(calls.numeric(var) and var.type.rank is None for op in inside for var in op.targets)
+    if is_untyped and all(op.rule or op.move and not op.written for op in inside):
+        raise NotStatic("a type is known only at run time, and its loops are compiled then", checks[0].origin.location)
 
 
 def _optimisations() -> list[Pass]:

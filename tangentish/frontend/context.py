@@ -30,6 +30,7 @@ class Facts:
     assigned_globals: dict[Slot, dict[str, Any]] = field(default_factory=dict)  # each with its module's namespace
     callees: dict[Hashable, Any] = field(default_factory=dict)  # those that were compiled on their own
     has_inner_derivatives: bool = False
+    is_for_jit: bool = False
     changing_packages: set[str] = field(default_factory=set)  # whose code runs unseen, and may change their data
     composed: dict[Hashable, list[Var]] = field(default_factory=dict)  # the new matrices that each composition gave
     # These come from analysing the lowered program.

@@ -23,6 +23,7 @@ class _Rewriter(gast.NodeTransformer):  # type: ignore[misc]
             return node
         body = trees.placed(gast.With([], node.body, None), node)
         body.has_handlers = body.is_implied = True
+        body.handlers_may_store = any(map(_may_store, node.handlers))
         return [body, *node.orelse]
 
     def visit_Match(self, node: Node) -> Node:
@@ -39,6 +40,14 @@ class _Rewriter(gast.NodeTransformer):  # type: ignore[misc]
             test = gast.BoolOp(gast.And(), [trees.constant(True), *conditions, case.guard or trees.constant(True)])
             chain = [trees.placed(gast.If(trees.placed(test, case.pattern), case.body, chain), case.pattern)]
         return [trees.placed(trees.assign(trees.store(name), node.subject), node.subject), *chain]
+
+
+def _may_store(handler: Node) -> bool:
+    """Whether it may leave something for a later call to find, as the handler of a cache miss does."""
+    if isinstance(handler.body[-1], gast.Raise):
+        return False
+    nodes = list(gast.walk(handler))
+    return any(isinstance(each, gast.Call) or isinstance(getattr(each, "ctx", None), gast.Store) for each in nodes)
 
 
 def _conditions(pattern: Node, subject: Node, length: int | None = None) -> list[Node] | None:

@@ -17,7 +17,7 @@ from ..ir import calls, shape_inference
 from ..ir.nodes import Aggregate, Const, Form, Method, Op, Value, Var, tuple_of
 from ..ir.types import INT, NONE, NOTHING, UNKNOWN, ContainerType, Opaque, TupleOf, Type, is_foreign
 from ..tuning import MAX_UNROLLED
-from . import containers, control_flow
+from . import containers, control_flow, progress
 from .context import Context
 from .opaque import opaque, runs_users_code
 from .values import Consumer, Generator, Iterator, Slot
@@ -80,6 +80,8 @@ def _iterable_of(cx: Context, source: Any) -> Any:
 def for_each(cx: Context, source: Any, consume: Consumer, stop: Slot | None = None) -> None:
     """Lower `consume(item)` for the items of `source`, until the variable `stop` is true."""
     source = _iterable_of(cx, source)
+    if cx.facts.is_for_jit and not stop and (counted := progress.range_behind(cx, source)):
+        source = cx.run(progress.in_blocks, source, counted)
     if isinstance(source, Generator):
         _spend(cx, source)
         source.push(consume, stop)
@@ -128,6 +130,8 @@ def _reader(cx: Context, source: Any, walk: _Walk) -> _Reader:
     if runs_users_code([source], makes_text=False):
         source = opaque(cx, iter, [source], {}, "an object's iterator is not followed", writes=False)
     walk.streams.append(containers.concrete(cx, source))
+    if progress.range_behind(cx, source):
+        walk.item_types[source] = INT
     if (made := cx.definitions.get(source)) and made.function is np.ndindex:
         shape = shape_inference.described(tuple_of(made.args))
         walk.item_types.update({source: TupleOf((INT,) * len(shape))} if isinstance(shape, tuple) else {})

@@ -19,6 +19,7 @@ class Shortcuts:
     skipped_guards: bool = False
     skipped_kinks: bool = False
     skipped_handlers: bool = False
+    skipped_stores: bool = False  # in those handlers
 
     @property
     def were_taken(self) -> bool:

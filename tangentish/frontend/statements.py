@@ -232,6 +232,7 @@ def _try(cx: Context, node: Node) -> None:
     if not shortcuts.may_skip_handlers:
         raise cx.refuse("it uses a try statement, and has effects or runs on a GPU")
     shortcuts.skipped_handlers, origin = True, cx.origin
+    shortcuts.skipped_stores |= node.handlers_may_store
     cx.handlers += 1
     try:
         execute(cx, node.body)

@@ -91,6 +91,15 @@ def _compute(tape: TapeContext, member: Any, owner: Any, cls: type) -> Any:
     return tape.call(getter, member, owner, cls) if getter else tape.call(member.fget, owner)
 
 
+def bind(tape: TapeContext, member: Any, owner: Any, cls: type | None = None) -> Any:
+    """The `__get__` of a built-in descriptor."""
+    if owner is not None and isinstance(member, property) and member.fget:
+        return tape.call(member.fget, owner)
+    if isinstance(member, types.GetSetDescriptorType) and isinstance(owner, (np.ndarray, NUMBERS)):
+        return _of_number(tape, owner, member.__name__)
+    return member.__get__(owner, cls)
+
+
 def assign(tape: TapeContext, owner: Any, name: str, value: Any) -> None:
     """`setattr`."""
     owner = _behind_proxy(owner)

@@ -15,10 +15,15 @@ from ..runtime.markers import insert_grad_of
 from ..semantics import operators
 from ..semantics.calls import Callee, reads_locals
 from ..templates.registry import rule_for
-from . import attributes, construction, containers, operations, protocols
+from . import attributes, construction, containers, operations, protocols, subclasses
 from .context import DECLINED, TapeContext
 
 _DESCRIPTORS = (types.WrapperDescriptorType, types.MethodDescriptorType)
+
+_BINDING = (
+    *(property, classmethod, staticmethod, types.FunctionType),
+    *(types.MemberDescriptorType, types.GetSetDescriptorType, *_DESCRIPTORS),
+)
 
 # The built-ins behind attribute syntax and class calls, each with its version for the tape.
 _PROTOCOLS: dict[Any, Callable[..., Any]] = {
@@ -31,6 +36,11 @@ _PROTOCOLS: dict[Any, Callable[..., Any]] = {
     **{cls.__getattribute__: attributes.look_up for cls in (object, type, types.ModuleType, dict, list, tuple)},
     **{cls.__setattr__: attributes.store for cls in (object, type, types.ModuleType)},
     type.__call__: construction.construct,
+    **{cls.__get__: attributes.bind for cls in _BINDING},
+    property.__set__: lambda tape, member, owner, value: tape.call(member.fset or member.__set__, owner, value),
+    np.ndarray.__array__: lambda tape, array, *args, **kwargs: tape.call(np.asarray, array, *args, **kwargs),
+    np.ndarray.__array_ufunc__: subclasses.array_ufunc,
+    np.ndarray.__array_function__: subclasses.array_function,
     np.ndarray.__iter__: lambda tape, array: iter(tape.iterate(array)),
 }
 
@@ -90,7 +100,14 @@ def _method(tape: TapeContext, function: Any, args: tuple[Any, ...], kwargs: dic
     if function.__objclass__ in (str, bytes):
         args = (args[0], list(tape.iterate(args[1]))) if function.__name__ == "join" else args
         return tape.observe(function, args, kwargs)
-    if function.__objclass__ is float and not rule_for(function) and (behind := _OPERATORS.get(function.__name__)):
+    if function is np.ndarray.view and subclasses.changes_only_class(args, kwargs):
+        return subclasses.view(tape, *args, **kwargs)
+    behind = None if rule_for(function) else _OPERATORS.get(function.__name__)
+    if function.__objclass__ is np.ndarray and behind:
+        operands = args[:: behind[1]]
+        is_own = subclasses.is_subclass_array(args[0])
+        return protocols.on_subclass(tape, behind[0], operands) if is_own else tape.call(behind[0], *operands)
+    if function.__objclass__ is float and behind:
         operands = tuple(map(protocols.as_builtin, args))
         if all(isinstance(each, float | int) for each in operands):
             return tape.dispatch(behind[0], operands[:: behind[1]], kwargs)

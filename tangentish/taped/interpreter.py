@@ -24,7 +24,7 @@ from ..runtime.markers import insert_grad_of
 from ..runtime.structures import leaves_by_path
 from ..runtime.transfers import NoDeviceForm
 from ..semantics.calls import Callee, classify, source_function
-from ..syntax import source
+from ..syntax import forwarding, source
 from ..templates.registry import NOT_FOLLOWED, missing_rule, rule_for
 from . import builtins, construction, insertions, operations, protocols, static_calls
 from .context import DECLINED, TapeContext
@@ -209,9 +209,11 @@ class Interpreter(TapeContext):
         try:
             instrumented = instrument(function, counts_iterations=bool(self.watch) and not callables.is_ours(function))
         except Unsupported:
-            if self.table.holds((function, args, kwargs)):
+            if not self.table.holds((function, args, kwargs)):
+                return self.run_unfollowed(function, args, kwargs)
+            if not (wrapper := forwarding.with_target(function, self.callback)):
                 raise
-            return self.run_unfollowed(function, args, kwargs)
+            return wrapper(*args, **kwargs)
         if not callables.is_ours(function):
             self.caches.entered[function.__code__] = function
         if self.depth >= MAX_CALLS:
@@ -228,6 +230,8 @@ class Interpreter(TapeContext):
         is_python = isinstance(function, types.FunctionType)
         if not self.table.holds((function, args, kwargs)) and not (is_python and self.escapes.is_in_library(function)):
             return self.run_unfollowed(function, args, kwargs)
+        if is_python and function.__module__ == "inspect" and function.__name__ not in _READ_VALUES:
+            return function(*args, **kwargs)
         if not is_python or callables.display_name(function) in NOT_FOLLOWED:
             raise self.missing_rule(function)
         earlier = self.refusal
@@ -246,6 +250,8 @@ class Interpreter(TapeContext):
 
 
 _COMPILED = (types.BuiltinFunctionType, np.ufunc)
+# The rest of `inspect` only describes objects, or moves references to them.
+_READ_VALUES = ("getmembers", "currentframe", "stack", "trace", "getargvalues", "getgeneratorlocals")
 _SHALLOW, _UNCHANGED = 20, contextlib.nullcontext()
 _LRU_CACHE, _SORT_KEY = type(functools.cache(len)), type(functools.cmp_to_key(operator.sub))
 

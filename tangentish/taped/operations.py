@@ -19,8 +19,8 @@ from ..semantics import operators, options
 from ..semantics.operators import INSPECTIONS
 from ..templates.pushforward import with_operands
 from ..templates.rule import Rule
-from . import custom, protocols
-from .context import TapeContext
+from . import custom, object_arrays, protocols, subclasses
+from .context import DECLINED, TapeContext
 from .table import Run
 from .tape import Application
 
@@ -54,6 +54,8 @@ def apply(
         result = tape.escapes.run(function, given, functools.partial(plainly, *args, **kwargs))
         tape.caches.note_constant(function, args, kwargs, result)
         return result if rule.effects else tape.caches.decide(function, args, kwargs, result)
+    if rule.numpy_like and (result := object_arrays.apply(tape, function, rule, args, kwargs)) is not DECLINED:
+        return result
     if rule.is_checked:
         plainly = custom.checked(tape, function, rule, plainly)
     if rule.numpy_like and _meets_objects(function, given):
@@ -64,6 +66,10 @@ def apply(
         if _unpacks_objects(function, rule):
             args = tuple(protocols.as_array_like(tape, each) for each in args)
             positional, named, _ = options.split_options(function, rule, args, kwargs)
+    if rule.numpy_like and subclasses.are_among(given) and not (rule.effects or callables.is_ours(function)):
+        is_attribute = isinstance(function, types.GetSetDescriptorType)
+        operation = functools.partial(_read, function.__name__) if is_attribute else function
+        return subclasses.apply(tape, operation, args, kwargs, plainly, writes=written is not None)
     if rule.constant and not tape.table.holds((out,)):
         return observe(tape, function, args, kwargs, rule, plainly)
     tape.escapes.require_numbers(given)
@@ -112,6 +118,10 @@ def apply(
         raise Unsupported(cause, problem.remedy) from None
 
 
+def _read(name: str, array: Any) -> Any:
+    return getattr(array, name)
+
+
 def observe(
     tape: TapeContext,
     function: Any,
@@ -158,7 +168,11 @@ def _dispatch_in_numpy(tape: TapeContext, function: Any, args: Sequence[Any], kw
     name = "__array_ufunc__" if isinstance(ufunc, np.ufunc) else "__array_function__"
     given = [item for each in (*args, *kwargs.values()) for item in (each if type(each) in (list, tuple) else [each])]
     for operand in given:
-        if classes.has_own_methods(type(operand)) and (method := protocols.method_of(operand, name)):
+        if (
+            is_python_class(type(operand))
+            and not _is_numpys(operand)
+            and (method := protocols.method_of(operand, name))
+        ):
             if isinstance(ufunc, np.ufunc):
                 out = {"out": (kwargs["out"],)} if not isinstance(kwargs.get("out", ()), tuple) else {}
                 how = "__call__" if ufunc is function else function.__name__
@@ -169,6 +183,10 @@ def _dispatch_in_numpy(tape: TapeContext, function: Any, args: Sequence[Any], kw
             if result is not NotImplemented:
                 return result
     return NotImplemented
+
+
+def _is_numpys(value: Any) -> bool:
+    return callables.package_of(type(value)) == "numpy"
 
 
 def _unpacks_objects(function: Any, rule: Rule) -> bool:
@@ -256,6 +274,9 @@ def update_in_place(tape: TapeContext, function: operators.Function, target: Any
         if np.shape(result) == target.shape and np.can_cast(result.dtype, target.dtype, "same_kind"):
             tape.call(operator.setitem, target, ..., result)
             return target
+    elif object_arrays.is_object_array(target):
+        tape.call(operator.setitem, target, ..., tape.call(operators.OUT_OF_PLACE[function], target, value))
+        return target
     elif not is_numeric(target) and tape.table.holds((target, value)):
         raise _foreign("on the left", target)
     return tape.run(function, target, value)  # nothing is active, or NumPy is about to raise

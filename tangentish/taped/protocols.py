@@ -16,9 +16,11 @@ from ..objects.registry import is_extension_container, is_python_class
 from ..runtime.checks import NUMBERS, is_number_class, is_numeric, kind_of
 from ..semantics.operators import OUT_OF_PLACE, QUERY_METHODS, SPECIAL_METHODS, Function
 from ..templates.registry import rule_for
-from . import containers
+from . import containers, subclasses
 from .context import TapeContext
 from .instrument import is_instrumented
+from .object_arrays import is_object_array
+from .subclasses import is_subclass_array
 
 _IN_NUMPY = (np.generic, ARRAY)
 _SEQUENCES = (list, tuple, range)
@@ -53,11 +55,11 @@ def is_arithmetic(function: Function, args: tuple[Any, ...]) -> bool:
 
 
 def _is_number_or_array(value: object) -> bool:
-    """Whether it is a number or an array. A library's array subclass counts, so that a rule can refuse it by name."""
+    """Whether it is a number or an array. NumPy's own subclasses count, so that a rule can refuse them by name."""
     cls = type(value)
     if cls is np.ndarray or is_number_class(cls):
         return True
-    return isinstance(value, ARRAY) and not (isinstance(value, np.ndarray) and classes.has_own_methods(cls))
+    return isinstance(value, ARRAY) and not is_subclass_array(value)
 
 
 def operate(tape: TapeContext, function: Function, args: tuple[Any, ...]) -> Any:
@@ -88,6 +90,8 @@ def without_methods(tape: TapeContext, function: Function, args: tuple[Any, ...]
     first = args[0]
     if isinstance(first, str | bytes) or (isinstance(first, NUMBERS) and isinstance(args[-1], str | bytes | None)):
         return tape.observe(function, args, {})
+    if any(map(is_subclass_array, args)) and (is_subclass_array(first) or _is_number_or_array(first)):
+        return on_subclass(tape, function, args)
     in_place = function in OUT_OF_PLACE and isinstance(first, containers.CONTAINERS)
     if not in_place and is_arithmetic(function, plain := tuple(map(as_builtin, args))):
         if any(map(operator.is_not, plain, args)):
@@ -99,6 +103,14 @@ def without_methods(tape: TapeContext, function: Function, args: tuple[Any, ...]
     if len(args) == 2 and _ufunc_behind(function) and isinstance(args[1], _IN_NUMPY):
         return _in_numpy(tape, function, args)
     return tape.call_library(function, args, {})
+
+
+def on_subclass(tape: TapeContext, function: Function, args: tuple[Any, ...]) -> Any:
+    """An operator as `ndarray` defines it, for a subclass that does not, or that hands it on to `super()`."""
+    if _ufunc_behind(OUT_OF_PLACE.get(function, function)):
+        return _in_numpy(tape, function, args)
+    method = getattr(np.ndarray, SPECIAL_METHODS[function][0])
+    return subclasses.apply(tape, function, args, {}, method, writes=function is operator.setitem)
 
 
 def _may_compute(operand: Any) -> bool:
@@ -174,6 +186,8 @@ def iterate(tape: TapeContext, source: Any) -> Any:
     if type(source) is np.broadcast and not source.index:
         arrays = [tape.call(np.broadcast_to, each.base, source.shape) for each in source.iters]
         return zip(*(iterate(tape, tape.call(np.ravel, each)) for each in arrays), strict=True)
+    if is_subclass_array(source) and source.ndim and not method_of(source, "__iter__"):
+        return (tape.call(operator.getitem, source, position) for position in range(len(source)))
     if method := method_of(source, "__iter__"):
         if (source := tape.call(method, iterable := source)) is not iterable:
             return iterate(tape, source)
@@ -196,6 +210,8 @@ def _only_forwards(source: Any) -> bool:
         return (
             not frame or is_instrumented(source.gi_code) or callables.is_ours_by_name(frame.f_globals.get("__name__"))
         )
+    if is_object_array(source):
+        return True
     is_array_iterator = type(source) is type(iter(np.empty(0)))
     return containers.holds_items(source) and not is_array_iterator
 

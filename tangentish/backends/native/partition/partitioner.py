@@ -56,7 +56,11 @@ class Partitioner:
             var for var in self.info.tapes if given[each := self.handed_to.get(var, var)] == uses[each]
         )
         for op in walk.operations(program.reverse):  # a pullback's copy of a tape
-            if op.function is list and op.target in self.info.packed and given[op.args[0]] + 1 == uses[op.args[0]]:
+            if (
+                op.function is list
+                and op.target in self.info.packed
+                and all(given[var] + 1 == uses[var] for var in variables_in(op.args))
+            ):
                 op.function = copy_of_tape
                 self.info.packed.update(variables_in(op.args))
 
