@@ -14,7 +14,7 @@ from ..objects import callables
 from ..runtime import unsupported
 from ..semantics.calls import Callee, classify, source_function
 from ..semantics.operators import COMPARISONS
-from ..templates.registry import rule_for
+from ..templates.registry import static_rule_for
 from . import containers, control_flow, objects, operations, operators
 from .callbacks import check_callback
 from .context import Context, Diverged
@@ -60,7 +60,7 @@ def _call_one_of(cx: Context, choice: Choice, number: int, args: Sequence[Any], 
 
 
 def _call_object(cx: Context, callee: Const, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
-    function, rule = callables.hashable(callee.value), rule_for(callee.value)
+    function, rule = callables.hashable(callee.value), static_rule_for(callee.value)
     if function is not callee.value and not rule:
         return opaque(cx, Form.CALL, [callee, *args], kwargs, f"a {type(callee.value).__name__} has no rule")
     if (intrinsic := INTRINSICS.get(function)) and (not rule or rule.packaged) and _fits(intrinsic, args, kwargs):
@@ -94,9 +94,9 @@ def _call_object(cx: Context, callee: Const, args: Sequence[Any], kwargs: Mappin
         return call(cx, source, args, kwargs)
     if kind is Callee.LIBRARY_FUNCTION:
         return call_library(cx, callee, args, kwargs)
-    if (bound := callables.unbind(function)) and rule_for(bound[0]):
+    if (bound := callables.unbind(function)) and static_rule_for(bound[0]):
         return call(cx, Const(bound[0]), [Const(bound[1]), *args], kwargs)
-    if rule_for(method := callables.class_attribute(type(function), "__call__")):
+    if static_rule_for(method := callables.class_attribute(type(function), "__call__")):
         return call(cx, Const(method), [callee, *args], kwargs)
     return _without_rule(cx, callee, args, kwargs)
 

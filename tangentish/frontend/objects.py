@@ -16,7 +16,7 @@ from ..objects.callables import MISSING, class_attribute
 from ..objects.classes import has_own_methods
 from ..objects.registry import fields_of
 from ..semantics.attributes import Member, classify, intercepts
-from ..templates.registry import rule_for
+from ..templates.registry import static_rule_for
 from . import containers, operations, prelude
 from .context import Context
 from .folding import fold
@@ -44,7 +44,7 @@ def attribute(cx: Context, owner: Any, name: str) -> Any:
     if isinstance(owner.type, ContainerType | TupleOf):
         return _of_container(cx, owner, name)
     found = cx.captures.member(owner.type.cls, name) if owner.type.cls else MISSING
-    if isinstance(found, property) and (rule := rule_for(found)):
+    if isinstance(found, property) and (rule := static_rule_for(found)):
         return operations.apply(cx, Attribute(name), rule, [owner], {}, found)
     if callable(found):
         return BuiltinMethod(owner, name)
@@ -87,7 +87,7 @@ def _of_number(cx: Context, owner: Any, name: str) -> Any:
     descriptor = class_attribute(np.ndarray, name)
     if callable(descriptor):
         return BuiltinMethod(owner, name)
-    if rule := rule_for(descriptor):
+    if rule := static_rule_for(descriptor):
         return operations.apply(cx, Attribute(name), rule, [owner], {}, descriptor)
     return opaque(cx, Attribute(name), [owner], {}, f"the attribute {name} has no rule", writes=False)
 
@@ -105,9 +105,8 @@ def _of_constant(cx: Context, owner: Any, name: str) -> Any:
             return cx.captures.read_global(vars(owner), name)
     if may_compute(owner, name) or (found := getattr(owner, name, MISSING)) is MISSING:
         raise cx.refuse(f"there is no plain attribute {name}")
-    is_code = (
-        callable(found) or isinstance(found, types.ModuleType) or rule_for(getattr(type(found), "__getitem__", None))
-    )
+    is_indexer = static_rule_for(getattr(type(found), "__getitem__", None))  # such as `np.r_`
+    is_code = callable(found) or isinstance(found, types.ModuleType) or is_indexer
     package = callables.package_of(owner)
     is_fixed = package in ("numpy", "math", "scipy") and (is_namespace or isinstance(owner, np.ufunc))
     if is_code or (is_fixed and not isinstance(found, np.ndarray)) or isinstance(owner, np.dtype):
@@ -184,7 +183,7 @@ def special_method(cx: Context, owner: Any, name: str) -> Any:
     """The bound method behind an operator, if it is written in Python or has a rule; else None."""
     cls = type(owner.value) if isinstance(owner, Const) else getattr(owner.type, "cls", None)
     member = cx.captures.member(cls, name) if cls and not isinstance(owner.type, Numeric) else MISSING
-    if rule_for(member):
+    if static_rule_for(member):
         return BuiltinMethod(owner, name) if isinstance(owner, Var) else Partial(Const(member), (owner,), {})
     if isinstance(member, types.FunctionType) and isinstance(owner.type, ContainerType | TupleOf):
         return _class_member(cx, owner.type.cls, name, owner)
@@ -228,7 +227,7 @@ def call_method(cx: Context, method: BuiltinMethod, args: Sequence[Any], kwargs:
     if owner.type == Opaque(str):
         return observe(cx, Method(name), [owner, *args], Opaque(str if name in ("format", "join") else None), kwargs)
     operation = class_attribute(np.ndarray if isinstance(owner.type, Numeric) else owner.type.cls, name)
-    if rule := rule_for(operation):
+    if rule := static_rule_for(operation):
         return operations.apply(cx, Method(name), rule, [owner, *args], kwargs, operation)
     return opaque(cx, Method(name), [owner, *args], kwargs, f"the method {name} has no rule")
 

@@ -12,6 +12,11 @@ def derivative_order() -> int:
     return 0
 
 
+def is_differentiated(value: Any) -> bool:
+    """Whether a derivative that is being taken flows through anything that the value holds or can reach."""
+    return False
+
+
 class _Skip(Exception):
     pass
 

@@ -168,11 +168,7 @@ def _dispatch_in_numpy(tape: TapeContext, function: Any, args: Sequence[Any], kw
     name = "__array_ufunc__" if isinstance(ufunc, np.ufunc) else "__array_function__"
     given = [item for each in (*args, *kwargs.values()) for item in (each if type(each) in (list, tuple) else [each])]
     for operand in given:
-        if (
-            is_python_class(type(operand))
-            and not _is_numpys(operand)
-            and (method := protocols.method_of(operand, name))
-        ):
+        if _may_intercept(operand) and (method := protocols.method_of(operand, name)):
             if isinstance(ufunc, np.ufunc):
                 out = {"out": (kwargs["out"],)} if not isinstance(kwargs.get("out", ()), tuple) else {}
                 how = "__call__" if ufunc is function else function.__name__
@@ -185,8 +181,9 @@ def _dispatch_in_numpy(tape: TapeContext, function: Any, args: Sequence[Any], kw
     return NotImplemented
 
 
-def _is_numpys(value: Any) -> bool:
-    return callables.package_of(type(value)) == "numpy"
+def _may_intercept(value: Any) -> bool:
+    cls = type(value)
+    return is_python_class(cls) and callables.package_of(cls) != "numpy" and not isinstance(value, DeviceArray)
 
 
 def _unpacks_objects(function: Any, rule: Rule) -> bool:

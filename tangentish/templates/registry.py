@@ -147,6 +147,12 @@ def rule_for(operation: object) -> Rule | None:
         return rule_for(callables.ByIdentity(operation))
 
 
+def static_rule_for(operation: object) -> Rule | None:
+    """To the static form, an operation with a dynamic rule is opaque code."""
+    rule = rule_for(operation)
+    return None if rule and rule.dynamic else rule
+
+
 def all_rules() -> dict[object, Rule]:
     _load_rules()
     return _packaged | by_users

@@ -49,6 +49,7 @@ class Rule:
     kink: Any = None
     constant: bool = False
     composite: bool = False
+    dynamic: bool = False
     # What the operation does to memory.
     view: Literal["always", "sometimes", "overlapping"] | None = None
     writes: str | None = None

@@ -11,6 +11,7 @@ from ...ir.nodes import Aggregate, Const, Var
 from ...ir.types import NONE, Numeric, Opaque, SingletonType
 from ...runtime.indexing import add_in_place
 from ...runtime.kinks import probe_for
+from ...runtime.markers import is_differentiated
 from ...templates.registry import d, rule_for
 from ...templates.rule import Rule
 from .. import containers
@@ -181,3 +182,8 @@ def _probe_for(cx: Context, value: Any, seed: Any) -> Any:
 @defines(runtime.derivative_order)
 def _derivative_order(cx: Context) -> Any:
     return Const(cx.order)
+
+
+@defines(is_differentiated)
+def _is_differentiated(cx: Context, value: Any) -> Any:
+    raise cx.refuse("it asks whether a value is differentiated, which only the tape knows")
