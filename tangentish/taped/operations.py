@@ -37,6 +37,8 @@ def apply(
 
     `plainly` runs it where `function`, an attribute's descriptor, cannot.
     """
+    if rule.fallback and not _is_enough(tape, rule, args, kwargs):
+        rule = rule.fallback
     plainly = plainly or (lambda *args, **kwargs: tape.run(function, *args, **kwargs))
     positional, named, engine = options.split_options(function, rule, args, kwargs)
     out = engine.pop("out", None)
@@ -50,7 +52,7 @@ def apply(
     given = (*args, *kwargs.values())
     if function in INSPECTIONS:
         return plainly(*args, **kwargs)
-    if not tape.table.holds(given):
+    if not (rule.unsearched or tape.table.holds(given)):
         result = tape.escapes.run(function, given, functools.partial(plainly, *args, **kwargs))
         tape.caches.note_constant(function, args, kwargs, result)
         return result if rule.effects else tape.caches.decide(function, args, kwargs, result)
@@ -116,6 +118,14 @@ def apply(
     except Unsupported as problem:
         cause = f"{callables.display_name(function)} cannot be differentiated here: {problem.cause}"
         raise Unsupported(cause, problem.remedy) from None
+
+
+def _is_enough(tape: TapeContext, rule: Rule, args: tuple[Any, ...], kwargs: dict[str, Any]) -> bool:
+    """Whether the rule is a template, its operands are numbers or arrays, and nothing else is differentiated."""
+    return rule.has_formula and all(
+        is_numeric(value) if name in rule.operands else not tape.table.holds((value,))
+        for name, value in rule.bind(args, kwargs).items()
+    )
 
 
 def _read(name: str, array: Any) -> Any:
@@ -232,7 +242,7 @@ def _is_users(function: Any) -> bool:
 def _checked(tape: TapeContext, rule: Rule, name: str, value: Any) -> Any:
     """Check an argument, and convert it to what the template expects."""
     if name not in rule.operands:
-        if tape.table.holds((value,)):
+        if not rule.unsearched and tape.table.holds((value,)):
             raise Unsupported(f"it has no derivative in its argument {name}", "Pass a constant there.")
         return value
     if value is None or is_numeric(value):

@@ -155,7 +155,7 @@ def query(tape: TapeContext, function: Function, args: tuple[Any, ...]) -> Any:
         if type(method) is not types.FunctionType or classes.is_generated(method) or isinstance(owner, DeviceArray):
             return None
         is_mixin = method.__globals__ is vars(np.lib.mixins)  # which hands on to the user's `__array_ufunc__`
-        return method if is_mixin or not callables.is_library(method) else None
+        return method if is_mixin or not callables.is_library(method) or rule_for(method) else None
 
     if len(args) == 2 and isinstance(args[0], _IN_NUMPY) and as_ufunc(function):
         if classes.is_numpy_operand(type(args[1])) and classes.has_own_methods(type(args[1])):

@@ -64,7 +64,7 @@ def adjoint(*operations: Any, **declarations: Any) -> Callable[[Template], Templ
             validate(rule)
             rule = dataclasses.replace(rule, results=rule.results or rule.unpacked_results)
         for operation in operations:
-            store(operation, _with_earlier_tangent(operation, rule), rule.packaged)
+            store(operation, _with_earlier_rule(operation, rule), rule.packaged)
         return template
 
     for operation in operations if declared.constant else ():
@@ -119,9 +119,14 @@ def advise(advice: str, *names: str, follow_source: bool = True) -> None:
     NOT_FOLLOWED.update(() if follow_source else names)
 
 
-def _with_earlier_tangent(operation: object, rule: Rule) -> Rule:
-    """Let the two templates come in either order. A packaged tangent is dropped with the adjoint that it belongs to."""
+def _with_earlier_rule(operation: object, rule: Rule) -> Rule:
+    """Let the two templates come in either order. A packaged tangent is dropped with the adjoint that it belongs to.
+
+    A package's dynamic rule joins the one that it has for the static form.
+    """
     known = (_packaged if rule.packaged else by_users).get(callables.hashable(operation))
+    if known and rule.packaged and rule.dynamic and not known.dynamic:
+        return dataclasses.replace(known, fallback=rule)
     if known and known.tangent and rule.has_formula and not (rule.packaged and known.has_adjoint):
         if len(known.tangent_names) == len(rule.signature.parameters) + 1:
             results = rule.results or known.results

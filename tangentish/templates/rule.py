@@ -50,6 +50,7 @@ class Rule:
     constant: bool = False
     composite: bool = False
     dynamic: bool = False
+    unsearched: bool = False
     # What the operation does to memory.
     view: Literal["always", "sometimes", "overlapping"] | None = None
     writes: str | None = None
@@ -68,6 +69,7 @@ class Rule:
     takes_iterables: bool = False  # an operand may be an iterator, which a second call would find empty
     packaged: bool = False  # importing its package registers it, so no pickle need carry it
     trusted_tangent: bool = False  # not a keyword: the value of `trusted` that `tangent` was given
+    fallback: "Rule | None" = None  # not a keyword: a dynamic rule, for the calls that this one cannot take
 
     @property
     def has_formula(self) -> bool:
