@@ -31,13 +31,18 @@ def is_subclass_array(value: Any) -> bool:
 
 
 def are_among(values: Sequence[Any]) -> bool:
-    return any(is_subclass_array(item) for each in values for item in (each if type(each) in (list, tuple) else [each]))
+    return any(_has_view(item) for each in values for item in (each if type(each) in (list, tuple) else [each]))
+
+
+def _has_view(value: Any) -> bool:
+    """Whether NumPy's functions treat it as its plain view. They do an `np.matrix`, which SciPy returns."""
+    return is_subclass_array(value) or type(value) is np.matrix
 
 
 def _plain(value: Any) -> Any:
     if type(value) in (list, tuple):
         return type(value)(map(_plain, value))
-    return np.ndarray.view(value, np.ndarray) if is_subclass_array(value) else value
+    return np.ndarray.view(value, np.ndarray) if _has_view(value) else value
 
 
 def apply(
@@ -50,6 +55,8 @@ def apply(
 ) -> Any:
     given = list(leaves((list(args), dict(kwargs))))
     _require_no_conversion(function, given)
+    if function in (operator.mul, operator.pow) and np.matrix in map(type, given):
+        raise Unsupported("np.matrix gives * and ** other meanings", _REMEDY)
     plain_args, plain_kwargs = _plain(tuple(args)), {name: _plain(each) for name, each in kwargs.items()}
     result = tape.call(function, *plain_args, **plain_kwargs)
     if writes:
@@ -74,9 +81,11 @@ _REMEDY = "Convert it to a plain array first, as in np.asarray(value)."
 
 
 def _like(tape: TapeContext, result: Any, expected: Any, given: list[Any]) -> Any:
+    if type(expected) is np.matrix and np.ndim(result) < 2 and np.size(result) == expected.size:
+        result = tape.call(np.reshape, result, expected.shape)
     if is_inexact(result) and not has_same_entries(np.asarray(result), np.asarray(expected)):
         raise Unsupported(f"a {type(expected).__name__} changes the result of a NumPy operation", _REMEDY)
-    if not is_subclass_array(expected):
+    if not _has_view(expected):
         return result
     if any(expected is each for each in given):
         return expected
