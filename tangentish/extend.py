@@ -2,11 +2,12 @@
 
 from .backends.cuda.runtime.uploads import device_array
 from .objects.arrays import DeviceArray, may_have_any
+from .objects.extensions import register_class
 from .runtime.broadcasting import expand, keep_axes, unbroadcast
 from .runtime.checks import unsupported
 from .runtime.discarding import drop_discarded, share_of_larger
 from .runtime.indexing import is_basic_index, last_writes, scatter_add
-from .runtime.markers import derivative_order, is_differentiated
+from .runtime.markers import assume_constant, derivative_order, is_differentiated
 from .runtime.memory import address, overlaps_itself
 from .runtime.snapshots import snapshot
 from .runtime.structures import is_inexact
@@ -16,6 +17,7 @@ __all__ = [
     "DeviceArray",
     "address",
     "advise",
+    "assume_constant",
     "derivative_order",
     "device_array",
     "drop_discarded",
@@ -27,6 +29,7 @@ __all__ = [
     "last_writes",
     "may_have_any",
     "overlaps_itself",
+    "register_class",
     "scatter_add",
     "share_of_larger",
     "snapshot",

@@ -11,7 +11,7 @@ from ..driver.request import Call, Request, caller, parameters_of, where_defined
 from ..errors import refusal
 from ..runtime import copy_of, finish_gradient, fit_tangent
 from ..runtime.checks import is_numeric
-from ..runtime.structures import children, is_inexact, map_leaves
+from ..runtime.structures import children, expose_parts, is_inexact, map_leaves
 from ..runtime.tangents import check_structure, with_zeros
 from ..taped.interpreter import Nested
 from ..taped.table import Run
@@ -36,6 +36,8 @@ def fit_tangents(call: Call, arguments: Sequence[Any], tangent: Any, run: Run) -
     given = tuple(tangent) if call.outputs.as_tuple and isinstance(tangent, list | tuple) else (tangent,)
     primals = tuple([arguments[position] for position in call.wrt])
     _require_match(primals, given, "tangent", "argument")
+    if run is not operator.call:
+        expose_parts(given, run)
     return {position: map_leaves(fit, *pair) for position, *pair in zip(call.wrt, primals, given, strict=True)}
 
 
@@ -98,4 +100,5 @@ class Pullback(Nested):
             raise refusal(
                 caller(), "this pullback was made outside the function being differentiated", "Call vjp inside it."
             )
+        expose_parts((args, kwargs), run)
         return self(*args, **kwargs)

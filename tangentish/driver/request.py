@@ -18,6 +18,7 @@ from ..objects.arrays import ARRAY
 from ..runtime.checks import is_numeric
 from ..runtime.structures import is_inexact, leaves
 from ..syntax import source
+from ..templates.registry import rule_for
 from .nested import lower_derivative, positional_names
 from .pipeline import Outputs
 
@@ -168,6 +169,7 @@ def _position(chosen: int | str, positional: list[str], names: list[str], given:
 
 
 def check_arguments(function: Any, request: Request, call: Call, values: Sequence[Any]) -> None:
+    rule_for(function)  # loads the rules, which may register the arguments' classes
     found = {k: list(leaves(values[k])) for k in call.wrt}
     for position, parts in found.items():
         name, value = call.names[position], values[position]

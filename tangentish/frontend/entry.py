@@ -12,6 +12,7 @@ from ..ir import calls
 from ..ir.nodes import Aggregate, Attribute, Const, Form, Op, Origin, Program, Value, Var
 from ..ir.types import NOTHING, ContainerType, Numeric, Opaque, Progress, SingletonType, Type
 from ..objects import callables
+from ..objects.extensions import extension_of
 from ..objects.registry import is_structure
 from ..syntax.footprints import footprint
 from . import containers, iteration
@@ -21,7 +22,7 @@ from .inlining import InlineAll
 from .lowering import Lowering
 from .opaque_code import code_in
 from .shortcuts import Shortcuts
-from .signatures import TypeSignature, entries_of, type_of
+from .signatures import TypeSignature, entries_of, leaves_of, type_of
 
 
 @dataclass(frozen=True)
@@ -185,6 +186,8 @@ class OuterEntry(Entry):
         return self.root, args, kwargs
 
     def _take_apart(self, cx: Context, lowered: Lowered, owner: Var, value: Var, description: TypeSignature) -> Value:
+        if any(isinstance(each, type) and extension_of(each) for each in leaves_of(description)):
+            raise cx.refuse(f"the differentiated argument {owner.name} holds an object of a library's class")
         entries = entries_of(description)
         if entries is not None and is_structure(description[0]):
             parts = self._parts(cx, value, description[0], entries)

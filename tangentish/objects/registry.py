@@ -11,6 +11,8 @@ import types
 from collections.abc import Callable
 from typing import Any, NamedTuple, TypeVar
 
+from .extensions import extension_of
+
 Parts = dict[Any, Any]
 T = TypeVar("T")
 
@@ -163,6 +165,8 @@ def is_structure(cls: Any) -> bool:
 
 def part_at(value: Any, key: Any) -> Any:
     """The item or attribute with this key, in a value or in its derivative."""
+    if extension := extension_of(type(value)):
+        return (extension.parts(value) or {})[key]
     return getattr(value, key) if schema_of(type(value)) is RECORD else value[key]
 
 

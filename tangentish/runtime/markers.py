@@ -17,6 +17,10 @@ def is_differentiated(value: Any) -> bool:
     return False
 
 
+def assume_constant(value: Any, cause: str, remedy: str, /) -> None:
+    """Have the derivative refused, once the function has run, if this number or array turns out to have a slope."""
+
+
 class _Skip(Exception):
     pass
 

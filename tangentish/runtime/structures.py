@@ -10,6 +10,7 @@ import numpy as np
 
 from ..objects.arrays import ARRAY
 from ..objects.devices import library_of_class
+from ..objects.extensions import EXTENSIONS, extension_of
 from ..objects.registry import RECORD, Parts, fields_of, is_structure, part_at, schema_of
 from .broadcasting import cast_like, expand
 from .transfers import beside
@@ -29,7 +30,11 @@ def is_inexact(value: object) -> bool:
 
 def children(value: Any) -> Parts | None:
     """The parts that a gradient has too: a container's items, or a dataclass's declared fields. None for a leaf."""
-    if isinstance(value, _LEAVES) or not is_structure(type(value)):
+    if isinstance(value, _LEAVES):
+        return None
+    if type(value) not in (tuple, list, dict) and (extension := extension_of(type(value))):
+        return extension.parts(value)
+    if not is_structure(type(value)):
         return None
     schema = schema_of(type(value))
     assert schema
@@ -65,6 +70,13 @@ def descendants(value: Any) -> Iterator[Any]:
             parts += items.values()
 
 
+def expose_parts(value: Any, run: Callable[..., Any]) -> None:
+    """Have each instance of a registered class in the value put all of its derivative into its parts."""
+    for part in descendants(value) if EXTENSIONS else ():
+        if (extension := extension_of(type(part))) and extension.expose:
+            run(extension.expose, part)
+
+
 def with_fields(items: Iterable[Any], fields: tuple[str, ...]) -> Any:
     """A named tuple, such as `eigh` returns."""
     return _named_tuple(fields)(*items)
@@ -81,6 +93,8 @@ def map_leaves(function: Callable[..., Any], value: Any, *others: Any) -> Any:
     if items is None:
         return function(value, *others)
     mapped = {key: map_leaves(function, item, *[_child(other, key) for other in others]) for key, item in items.items()}
+    if extension := extension_of(type(value)):
+        return extension.build(value, mapped)
     schema = schema_of(type(value))
     assert schema
     return schema.build(value, {**_other_fields(value), **mapped} if schema is RECORD else mapped)

@@ -6,6 +6,7 @@ import numpy as np
 
 from ..errors import Location, refusal
 from ..objects.arrays import ARRAY, DeviceArray, array_module
+from ..objects.extensions import extension_of
 from ..objects.registry import RECORD, as_plain, part_at, parts_of, schema_of
 from .broadcasting import adjoint_dtype, cast_like, expand
 from .checks import is_numeric
@@ -55,6 +56,8 @@ def check_structure(value: Any, given: Any, may_be_scalar: bool) -> None:
         if is_inexact(value) and np.shape(given) not in (np.shape(value), *[()] * may_be_scalar):
             raise ValueError(f"a direction has the shape {np.shape(given)} in place of {np.shape(value)}")
         return
+    if (extension := extension_of(type(value))) and not extension.matches(value, given):
+        raise ValueError(f"a direction is not laid out like the {type(value).__name__} that it belongs to")
     try:
         parts = [part_at(given, key) for key in items]
     except (LookupError, AttributeError, TypeError):

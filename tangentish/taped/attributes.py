@@ -10,6 +10,7 @@ import numpy as np
 from ..errors import Unsupported
 from ..objects.arrays import ARRAY, DeviceArray
 from ..objects.callables import MISSING, class_attribute
+from ..objects.extensions import extension_of
 from ..objects.registry import fields_of
 from ..runtime.checks import NUMBERS
 from ..semantics.attributes import Member, classify, intercepts
@@ -60,7 +61,13 @@ def look_up(tape: TapeContext, owner: Any, name: str) -> Any:
         return _compute(tape, member, owner, cls)
     if getter := method_of(own, "__get__"):
         return tape.call(getter, own, None, owner)
+    _expose(tape, owner, name)
     return tape.escapes.attribute_read(owner, _compiled(cls, getattr, "__getattribute__", "__getattr__")(owner, name))
+
+
+def _expose(tape: TapeContext, owner: Any, name: str) -> None:
+    if (extension := extension_of(type(owner))) and name in extension.storage:
+        tape.call(extension.expose, owner)
 
 
 def _of_number(tape: TapeContext, owner: Any, name: str) -> Any:
@@ -123,6 +130,7 @@ def store(tape: TapeContext, owner: Any, name: str, value: Any) -> None:
     elif isinstance(member, types.GetSetDescriptorType) and name[:2] != "__" and not isinstance(owner, BaseException):
         tape.call_library(member.__set__, (owner, value), {})  # compiled code, which may convert the value
     else:
+        _expose(tape, owner, name)
         _compiled(type(owner), setattr, "__setattr__")(owner, name, value)
         tape.escapes.attribute_stored(owner, value)
         tape.caches.note_store(owner, value)

@@ -42,6 +42,7 @@ class TapeContext(Hooks):
         self.read_only: dict[int, list[tuple[Any, Unsupported]]] = {}  # by their roots, each array with the reason
         self.taped_loops: set[object] = set()  # those that the static form has declined in this call
         self.is_composing = False  # within a composition whose results will be laid out afterwards
+        self.assumed: list[tuple[Any, TangentishError]] = []  # values taken for constant, each with its refusal
         self.refusal: Refusal | None = None  # kept, since the program may swallow it
 
     @abc.abstractmethod

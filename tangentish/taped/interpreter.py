@@ -20,7 +20,7 @@ from ..objects.arrays import ARRAY
 from ..objects.devices import numpy_counterpart
 from ..runtime import derivative_order, snapshot
 from ..runtime.checks import NUMBERS
-from ..runtime.markers import insert_grad_of, is_differentiated
+from ..runtime.markers import assume_constant, insert_grad_of, is_differentiated
 from ..runtime.structures import leaves_by_path
 from ..runtime.transfers import NoDeviceForm
 from ..semantics.calls import Callee, classify, source_function
@@ -150,6 +150,11 @@ class Interpreter(TapeContext):
             return self.order
         if function is is_differentiated:
             return self.table.holds(args) or self.run(function, *args)
+        if function is assume_constant:
+            value, cause, remedy = args
+            if self.table.is_active(value):
+                self.assumed.append((self.tape.copy_now(value), refusal(self.location(), cause, remedy)))
+            return self.run(function, *args)
         if source.has_loop(function) and not callables.is_ours(function):
             if (result := static_calls.call(self, function, args, kwargs)) is not DECLINED:
                 return result

@@ -3,13 +3,15 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import numpy as np
+
 from ..errors import Location, Unsupported
 from ..objects.arrays import ARRAY, boxed
 from ..runtime import copy_of, copy_with_strides, finish_gradient, finish_tangent, snapshot
 from ..runtime.memory import root_of
 from ..runtime.overlap import shared_views
 from ..runtime.overwriting import check_no_scratch
-from ..runtime.structures import descendants, is_inexact, map_leaves
+from ..runtime.structures import descendants, expose_parts, is_inexact, leaves, map_leaves
 from .anomalies import Watch, is_watched
 from .context import FindStatic
 from .forward import ForwardTape
@@ -44,6 +46,7 @@ class Recording:
         constants = [value for key, value in arguments.items() if key not in wrt]
         self.interpreter, self.run = Interpreter(tape, entry, find_static, [function, *constants]), run
         self.shared = _shared_arrays([arguments[key] for key in wrt], constants)
+        expose_parts([arguments[key] for key in wrt], run)
         self.inputs = {key: map_leaves(self.admit, arguments[key]) for key in wrt}
         if isinstance(tape, ForwardTape):
             tape.seed(list(self.inputs.values()), tangents)
@@ -54,6 +57,7 @@ class Recording:
         self.value = self.interpreter.call(function, *positional, **arguments)
         if self.interpreter.refusal:
             raise self.interpreter.refusal.error
+        expose_parts(self.value, self.interpreter.call)
         self.outputs = copy_of(self.value)
         try:
             self.interpreter.escapes.require_tracked([self.outputs])
@@ -61,6 +65,17 @@ class Recording:
             raise problem.at(entry) from None
         if refusal := self.interpreter.caches.verify(self.inputs):
             raise refusal
+        self.check_assumptions()
+
+    def check_assumptions(self) -> None:
+        """Refuse if a value that was given to `assume_constant` has a slope. One sweep tests them all."""
+
+        def have_slope(values: list[Any]) -> bool:
+            weights = [np.random.default_rng(seed).uniform(1, 2, np.shape(each)) for seed, each in enumerate(values)]
+            return any(map(np.any, leaves(self.interpreter.tape.slopes(values, weights, self.inputs))))
+
+        if (assumed := self.interpreter.assumed) and have_slope([value for value, _ in assumed]):
+            raise next((error for value, error in assumed if have_slope([value])), assumed[0][1])
 
     def admit(self, leaf: Any) -> Any:
         """Make an active copy of a float or an array of floats."""
