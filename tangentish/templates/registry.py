@@ -122,11 +122,12 @@ def advise(advice: str, *names: str, follow_source: bool = True) -> None:
 def _with_earlier_rule(operation: object, rule: Rule) -> Rule:
     """Let the two templates come in either order. A packaged tangent is dropped with the adjoint that it belongs to.
 
-    A package's dynamic rule joins the one that it has for the static form.
+    Likewise, a package's dynamic rule joins the one that it has for the static form.
     """
     known = (_packaged if rule.packaged else by_users).get(callables.hashable(operation))
-    if known and rule.packaged and rule.dynamic and not known.dynamic:
-        return dataclasses.replace(known, fallback=rule)
+    if known and rule.packaged and rule.dynamic != known.dynamic:
+        static, dynamic = (known, rule) if rule.dynamic else (rule, known)
+        return dataclasses.replace(static, fallback=dynamic)
     if known and known.tangent and rule.has_formula and not (rule.packaged and known.has_adjoint):
         if len(known.tangent_names) == len(rule.signature.parameters) + 1:
             results = rule.results or known.results
