@@ -1,4 +1,8 @@
-"""Rules for scipy.sparse: products of a constant sparse matrix with a dense array."""
+"""Rules for scipy.sparse.
+
+The products of a constant matrix with a dense array are here, and run in the static form. Differentiated matrices have
+dynamic rules, which `sparse_slopes.py` explains.
+"""
 
 from typing import Any
 
@@ -9,13 +13,14 @@ from tangentish import d
 
 from .. import adjoint
 from ..annotations import Array
+from . import sparse_arithmetic, sparse_construction, sparse_indexing  # noqa: F401
 
 # Whatever the format of a transpose, its products have the rules below.
 adjoint(sparse.csr_array.T, constant=True, dtype=sparse.csc_array)
 
 
-def _check_ranks(matrix: Any, other: Array) -> None:
-    if len(matrix.shape) != 2 or np.ndim(other) not in (1, 2):
+def _check_rank(other: Array) -> None:
+    if np.ndim(other) not in (1, 2):  # known when compiling, so that the tape can take over
         raise NotImplementedError("only a sparse matrix times a dense vector or matrix is supported")
 
 
@@ -36,11 +41,11 @@ def rmatmul(y: Array, self: Any, other: Array) -> None:
 
 @adjoint(sparse.csr_array.dot, sparse.coo_array.dot, sparse.csr_matrix.__mul__, composite=True)
 def dot(self: Any, other: Array) -> Array:
-    _check_ranks(self, other)
+    _check_rank(other)
     return self @ np.asarray(other)
 
 
 @adjoint(sparse.csr_matrix.__rmul__, composite=True)
 def rmul(self: Any, other: Array) -> Array:
-    _check_ranks(self, other)
+    _check_rank(other)
     return np.asarray(other) @ self
