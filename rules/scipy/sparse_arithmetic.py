@@ -29,7 +29,8 @@ from .sparse_entries import (
     varying,
 )
 from .sparse_formulas import applied, become, dynamic, for_each, formula_of, methods
-from .sparse_slopes import dense, entries, expose, ledger_of, variation, variations
+from .sparse_ledger import is_private, ledger_of
+from .sparse_slopes import dense, entries, expose, variation, variations
 from .sparse_storage import holds_scalars, is_sparse, storage
 
 
@@ -125,8 +126,8 @@ def divide(result: Any, matrix: Any, other: Any) -> list[Entries]:
 def scale_in_place(method: Any, matrix: Any, other: Any) -> Any:
     if not is_scalar(other):
         return NotImplemented
-    factor, ledger = other if method.__name__ == "__imul__" else 1.0 / other, ledger_of(matrix)
-    if holds_scalars(matrix) or (ledger and ledger.is_private):
+    factor = other if method.__name__ == "__imul__" else 1.0 / other
+    if holds_scalars(matrix) or (is_private(matrix) and ledger_of(matrix)):
         become(matrix, applied(_scaled_copy, multiply, (matrix, factor), {}))
     else:
         expose(matrix)
@@ -194,7 +195,21 @@ formula_of(*methods("minimum"))(_extreme_of_two(np.minimum))
 # Products
 
 
-@formula_of(*methods("__matmul__"))
+@for_each(*methods("__matmul__"))
+def matmul(method: Any, matrix: Any, other: Any) -> Any:
+    if not _is_plain_product(matrix, other):
+        return applied(method, product, (matrix, other), {})
+    pattern, values = entries(matrix)
+    return times(values, other, pattern)
+
+
+@constant
+def _is_plain_product(matrix: Any, other: Any) -> bool:
+    """Whether it needs nothing of SciPy's own product, which a time loop is better off without."""
+    is_array = type(other) is np.ndarray and other.ndim in (1, 2) and other.dtype.kind in "fc"
+    return is_array and matrix.ndim == 2 and matrix.shape[0] > 1 and matrix.shape[1] == len(other)
+
+
 def product(result: Any, left: Any, right: Any) -> list[Entries]:
     if not is_sparse(left):
         second = _as_columns(right)

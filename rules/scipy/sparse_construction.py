@@ -10,7 +10,7 @@ from tangentish.extend import is_differentiated
 
 from .. import adjoint
 from ..annotations import Array
-from .sparse_entries import Entries, Pattern, Shape, at, constant, joined, keyed, selected, variation_of, varying
+from .sparse_entries import Entries, Pattern, Shape, at, constant, joined, keyed, selected, varying
 from .sparse_formulas import applied, for_each, formula_in_place, formula_of, methods, plainly
 from .sparse_slopes import attach, entries, expose, variation, variations
 from .sparse_storage import detached, storage
@@ -130,7 +130,7 @@ def kron(result: Any, A: Any, B: Any, format: Any = None) -> list[Entries]:
     if len(outer.pattern.shape) > 2 or len(inner.pattern.shape) > 2:
         raise NotImplementedError("an operand has more than two axes")
     values = np.ravel(outer.values[:, None] * inner.values)
-    return [variation_of(Entries(_blocks_at(outer.pattern, inner.pattern), values))]
+    return [Entries(_blocks_at(outer.pattern, inner.pattern), varying(values))]
 
 
 @constant

@@ -86,7 +86,7 @@ def distinct(pattern: Pattern) -> tuple[Pattern, Array]:
 def locate(known: Array, keys: Array) -> Array:
     """The index of each key among the known ones, which are in order; -1 if it is absent."""
     slots = np.searchsorted(known, keys)
-    return np.where(np.append(known, -1)[slots] == keys, slots, -1)
+    return np.where(known.take(slots, mode="clip") == keys, slots, -1) if len(known) else slots - 1
 
 
 @constant
@@ -101,7 +101,7 @@ def product_pattern(left: Pattern, right: Pattern) -> Pattern:
 
 def varying(values: Array) -> Array:
     """Zeros with the slopes of the values: `values - stop_gradient(values)`, even if they are infinite."""
-    return np.zeros_like(values)
+    return np.zeros(np.shape(values), np.result_type(values))
 
 
 @adjoint(varying, elementwise=True, dtype="same")
@@ -197,10 +197,7 @@ def values_at(entries: Entries, keys: Array) -> Array:
     return np.concatenate([values, np.zeros(1, values.dtype)])[locate(pattern.keys, keys)]
 
 
+@constant
 def spread(array: Array) -> Entries:
-    """Every entry of a dense array."""
-    return Entries(keyed(array.shape, np.arange(array.size)), np.ravel(array))
-
-
-def variation_of(entries: Entries) -> Entries:
-    return Entries(entries.pattern, varying(entries.values))
+    """Every entry of a dense array, which must be in C order so that they are not copied."""
+    return Entries(Pattern(np.shape(array), np.arange(np.size(array))), array.reshape(-1))

@@ -14,7 +14,8 @@ from tangentish.extend import is_inexact
 
 from .. import adjoint
 from .sparse_entries import Entries, Function, constant
-from .sparse_slopes import attach, fold, set_ledger
+from .sparse_ledger import set_ledger
+from .sparse_slopes import attach, fold
 from .sparse_storage import CLASSES, detach, detached, has_same_layout, holds_scalars, storage
 
 Formula = Callable[..., list[Entries]]
@@ -91,7 +92,7 @@ def applied(operation: Any, formula: Formula, args: tuple[Any, ...], kwargs: dic
     if shared is not None:  # the result has the operand's slopes with its memory, but for those that have no slots
         rest = _holding(shared, fold(shared))
         args = tuple([rest if each is shared else each for each in args])
-        set_ledger(result, formula(result, *args, **kwargs) or None)
+        set_ledger(result, formula(result, *args, **kwargs), False)
     elif is_new:
         result = attach(result, formula(result, *args, **kwargs))
     for matrix in summed:
@@ -103,7 +104,7 @@ def applied(operation: Any, formula: Formula, args: tuple[Any, ...], kwargs: dic
 def _holding(like: Any, parts: list[Entries]) -> Any:
     """An empty matrix with this variation."""
     matrix = sparse.coo_array(like.shape, dtype=like.dtype)
-    set_ledger(matrix, parts)
+    set_ledger(matrix, parts, True)
     return matrix
 
 

@@ -1,9 +1,7 @@
-"""How a sparse matrix carries its derivative.
+"""Read the entries and the slopes of an operand, and give slopes to a result.
 
-A differentiated matrix is exactly the one that SciPy makes, so it lacks the entries that SciPy drops for being zero,
-although they may have slopes. Beside it, a *ledger* keeps a *variation*: entries whose values are zero, and whose
-slopes add to those of the stored values. A new result has all its slopes there, which spares finding their slots.
-They move into the storage when that comes to be shared, or is touched by other code than these rules.
+A new matrix has them in its ledger. They move into the storage when that comes to be shared, or is touched by other
+code than these rules.
 """
 
 import math
@@ -20,18 +18,18 @@ from .sparse_entries import (
     Pattern,
     constant,
     joined,
-    keyed,
     merged,
     selected,
     spread,
     totals,
-    variation_of,
+    varying,
 )
+from .sparse_ledger import is_private, ledger_of, recorded, set_ledger, share
 from .sparse_storage import (
-    ABSENT,
     CLASSES,
     as_rows,
     has_same_layout,
+    holds_scalars,
     is_sparse,
     read,
     slots_of,
@@ -44,92 +42,23 @@ from .sparse_storage import (
 _MAX_REPEATS = 8  # a ledger with this many entries for each stored one is merged
 
 
-class Table:
-    """A variation that is read and written entry by entry. Each write takes new slots, at the end of `values`."""
-
-    def __init__(self, dtype: Any) -> None:
-        self.slots: dict[int, int] = {}
-        self.used = 0
-        self.values: Array = np.zeros(0, dtype)
-
-    @constant
-    def find(self, keys: Array) -> Array:
-        return np.array([self.slots.get(key, ABSENT) for key in keys.tolist()], np.int64)
-
-    @constant
-    def forget(self, keys: Array) -> None:
-        for key in self.slots.keys() & keys.tolist():
-            del self.slots[key]
-
-    @constant
-    def _allot(self, keys: Array) -> slice:
-        start, self.used = self.used, self.used + len(keys)
-        self.slots.update(zip(keys.tolist(), range(start, self.used), strict=True))
-        return slice(start, self.used)
-
-    @constant
-    def _contents(self) -> tuple[Array, Array]:
-        return np.fromiter(self.slots, np.int64), np.fromiter(self.slots.values(), np.int64)
-
-    def put(self, entries: Entries) -> None:
-        slots = self._allot(entries.pattern.keys)
-        if self.used > len(self.values):
-            self.values = np.concatenate([self.values, np.zeros(self.used, self.values.dtype)])
-        self.values[slots] = entries.values
-
-    def entries(self, shape: tuple[int, ...]) -> Entries:
-        keys, slots = self._contents()
-        return Entries(keyed(shape, keys), self.values[slots])
-
-
-class Ledger:
-    def __init__(self, parts: list[Entries], is_private: bool) -> None:
-        self.is_private = is_private  # no other name for the storage exists
-        self.whole: Entries | None = None  # the matrix's entries, kept while it is private and unchanged
-        self.parts = parts  # never written to, so that a sum can share them with its terms
-        self.table: Table | None = None  # in place of the parts, once single entries are used
-
-
-@constant
-def any_ledger(matrix: Any) -> Ledger | None:
-    return vars(matrix).get("_ledger")
-
-
-@constant
-def set_ledger(matrix: Any, parts: list[Entries] | None, is_private: bool = False) -> None:
-    vars(matrix)["_ledger"] = None if parts is None else Ledger(parts, is_private)
-
-
-def ledger_of(matrix: Any) -> Ledger | None:
-    """None if it has no slopes. One that an earlier call left holds only zeros, and counts for nothing."""
-    ledger = any_ledger(matrix)
-    if ledger is None or not is_differentiated(ledger.table.values if ledger.table else ledger.parts):
-        return None
-    return ledger
-
-
-def table_of(matrix: Any, ledger: Ledger) -> Table:
-    if ledger.table is None:
-        ledger.table, parts, ledger.parts = Table(matrix.dtype), ledger.parts, []
-        ledger.table.put(merged(joined(matrix.shape, parts)))
-    return ledger.table
-
-
-def _recorded(matrix: Any, ledger: Ledger | None) -> list[Entries]:
-    if ledger is None:
-        return []
-    return [ledger.table.entries(matrix.shape)] if ledger.table else ledger.parts
-
-
 # Reading an operand, which may also be dense
 
 
 def variations(matrix: Any) -> list[Entries]:
     """The parts of its whole variation; none if it is constant. Their keys may be for another shape of its size."""
     if not is_sparse(matrix):
-        return [variation_of(spread(np.asarray(matrix)))] if is_differentiated(matrix) else []
-    parts = _recorded(matrix, ledger_of(matrix))
-    return [*parts, variation_of(stored(matrix))] if is_differentiated(storage(matrix)) else parts
+        return [spread(varying(np.asarray(matrix)))] if is_differentiated(matrix) else []
+    parts = recorded(matrix.shape, ledger_of(matrix))
+    if not is_differentiated(_exposed_storage(matrix)):
+        return parts
+    pattern, values = stored(matrix)
+    return [*parts, Entries(pattern, varying(values))]
+
+
+@constant
+def _exposed_storage(matrix: Any) -> Any:
+    return None if holds_scalars(matrix) and is_private(matrix) else storage(matrix)
 
 
 def variation(matrix: Any) -> Entries:
@@ -139,13 +68,13 @@ def variation(matrix: Any) -> Entries:
 def entries(matrix: Any) -> Entries:
     """Every entry that has a value or a slope."""
     if not is_sparse(matrix):
-        every = spread(np.asarray(matrix))
+        every = spread(np.array(matrix, order="C"))
         return every if is_differentiated(matrix) else selected(every, every.values != 0)
     ledger = ledger_of(matrix)
     if ledger is None:
         return stored(matrix)
-    if ledger.whole is None or not ledger.is_private:
-        ledger.whole = merged(joined(matrix.shape, [stored(matrix), *_recorded(matrix, ledger)]))
+    if ledger.whole is None or not is_private(matrix):
+        ledger.whole = merged(joined(matrix.shape, [stored(matrix), *recorded(matrix.shape, ledger)]))
     return ledger.whole
 
 
@@ -168,9 +97,11 @@ def attach(result: Any, parts: list[Entries]) -> Any:
         change = totals(values, pattern.keys, result.size).reshape(result.shape)
         if not isinstance(result, np.ndarray):
             return result + change[()]
-        np.asarray(result)[...] += change
+        plain = np.asarray(result)
+        plain += change
     elif len(parts) == 1 and _is_listed_in_order(result, parts[0].pattern):  # its repeats keep their own slopes
-        storage(result)[...] += parts[0].values
+        data = storage(result)
+        data += parts[0].values
     else:
         set_ledger(result, parts, True)
     return result
@@ -204,11 +135,12 @@ def store_slopes(matrix: Any, change: Entries) -> Entries:
 def fold(matrix: Any) -> list[Entries]:
     """Move what can be moved from the ledger to the storage, and return what is left."""
     ledger = ledger_of(matrix)
+    share(matrix)
     if ledger is None:
         return []
-    rest = store_slopes(matrix, merged(joined(matrix.shape, _recorded(matrix, ledger))))
+    rest = store_slopes(matrix, merged(joined(matrix.shape, recorded(matrix.shape, ledger))))
     parts = [rest] if rest.values.size else []
-    set_ledger(matrix, parts or None)
+    set_ledger(matrix, parts, False)
     return parts
 
 
@@ -221,7 +153,7 @@ def expose(matrix: Any) -> None:
             "dropped it for being zero here, or stores it in several pieces",
             "Build the matrix from its entries and their positions, which keeps zeros, and call sum_duplicates().",
         )
-        set_ledger(matrix, None)
+        set_ledger(matrix, [], False)
 
 
 # Matrices as differentiated arguments and results
@@ -239,6 +171,7 @@ def _parts(matrix: Any) -> dict[str, Any] | None:
 def _build(like: Any, parts: dict[str, Any]) -> Any:
     matrix, data = like.copy(), parts["data"]
     vars(matrix)["_dict" if like.format == "dok" else "data"] = as_rows(data) if like.format == "lil" else data
+    share(matrix)
     return matrix
 
 

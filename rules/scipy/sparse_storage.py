@@ -66,7 +66,7 @@ def has_same_layout(matrix: Any, other: Any) -> bool:
 def slots_of(matrix: Any, keys: Array) -> Array:
     """The slot that has each key's value, or else `ABSENT` or `REPEATED`."""
     if holds_scalars(matrix):
-        return np.array([key if place_of(matrix, key) else ABSENT for key in keys.tolist()], np.int64)
+        return np.array([key if _place_of(matrix, key) else ABSENT for key in keys.tolist()], np.int64)
     if matrix.format in ("csr", "csc") and len(keys) <= _FEW_KEYS:
         return np.array([_compressed_slot(matrix, key) for key in keys.tolist()], np.int64)
     known, first, counts = np.unique(_slot_keys(matrix), return_index=True, return_counts=True)
@@ -84,7 +84,7 @@ def _compressed_slot(matrix: Any, key: int) -> int:
 # Separate scalars
 
 
-def place_of(matrix: Any, key: int) -> tuple[Any, Any] | None:
+def _place_of(matrix: Any, key: int) -> tuple[Any, Any] | None:
     """The list or dict that holds a key's scalar, and its subscript there. None if it is not stored."""
     row, column = divmod(key, matrix.shape[-1])
     if matrix.format == "dok":
@@ -96,7 +96,7 @@ def place_of(matrix: Any, key: int) -> tuple[Any, Any] | None:
 
 
 def _places(matrix: Any, keys: Array) -> list[tuple[Any, Any]]:
-    return [place for key in keys.tolist() if (place := place_of(matrix, key))]
+    return [place for key in keys.tolist() if (place := _place_of(matrix, key))]
 
 
 @constant
@@ -106,14 +106,9 @@ def _scalars_at(matrix: Any, keys: Array) -> list[Any]:
 
 @constant
 def _put_scalars(matrix: Any, keys: Array, scalars: tuple[Any, ...]) -> None:
-    for place, scalar in zip(_places(matrix, keys), scalars, strict=True):
-        put_scalar(matrix, place, scalar)
-
-
-def put_scalar(matrix: Any, place: tuple[Any, Any], scalar: Any) -> None:
-    holder, index = place
-    # The tape often asks whether the matrix is differentiated, and looks at its last attribute first.
-    holder[index] = vars(matrix)["_latest"] = scalar
+    for (holder, index), scalar in zip(_places(matrix, keys), scalars, strict=True):
+        # The tape often asks whether the matrix is differentiated, and looks at its last attribute first.
+        holder[index] = vars(matrix)["_latest"] = scalar
 
 
 def separated(values: Array) -> tuple[Any, ...]:
