@@ -11,6 +11,7 @@ import numpy as np
 from ..errors import Unsupported
 from ..objects import callables, classes
 from ..objects.arrays import ARRAY, DeviceArray
+from ..objects.extensions import extension_of
 from ..objects.registry import is_python_class
 from ..runtime import laid_out_like, shares_memory
 from ..runtime.checks import is_discrete, is_numeric, kind_of
@@ -23,6 +24,11 @@ from . import custom, object_arrays, protocols, subclasses
 from .context import DECLINED, TapeContext
 from .table import Run
 from .tape import Application
+
+# The functions that NumPy hands on to the method of an object that is not an array.
+_FORWARDED: dict[Any, str] = {np.abs: "__abs__"} | {
+    getattr(np, name): name for name in ("sum", "mean", "max", "min", "transpose", "conjugate", "sqrt", "tanh", "log1p")
+}
 
 
 def apply(
@@ -61,6 +67,8 @@ def apply(
     if rule.is_checked:
         plainly = custom.checked(tape, function, rule, plainly)
     if rule.numpy_like and _meets_objects(function, given):
+        if args and function in _FORWARDED and extension_of(type(args[0])):
+            return tape.call(tape.attribute(args[0], _FORWARDED[function]), *args[1:], **kwargs)
         if (result := _dispatch_in_numpy(tape, function, args, kwargs)) is not NotImplemented:
             return result
         if callables.package_of(function) == "math" and rule.has_formula:
