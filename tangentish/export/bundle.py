@@ -21,6 +21,7 @@ _COPYABLE = (
     "tangentish.runtime",
     "tangentish.objects.arrays",
     "tangentish.objects.devices",
+    "tangentish.objects.extensions",
     "tangentish.objects.registry",
     *(type(each).__module__ for each in LIBRARIES),
     "tangentish.errors",
@@ -97,7 +98,7 @@ def _text_of(module: str) -> Text:
     loaded = importlib.import_module(module)
     text = Text(inspect.getsource(loaded), loaded.__package__ or "")
     for function in (each for each in text.statements if isinstance(each, ast.FunctionDef)):
-        if all(ast.unparse(each).startswith(("adjoint(", "tangent(")) for each in function.decorator_list):
+        if all(ast.unparse(each).startswith(("adjoint(", "tangent(", "constant")) for each in function.decorator_list):
             function.decorator_list = []  # registering a function leaves it as it is
     return text
 
