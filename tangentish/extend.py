@@ -12,9 +12,11 @@ from .runtime.memory import address, overlaps_itself
 from .runtime.snapshots import snapshot
 from .runtime.structures import is_inexact
 from .templates.registry import advise, with_defaults
+from .templates.stand_ins import StandIn
 
 __all__ = [
     "DeviceArray",
+    "StandIn",
     "address",
     "advise",
     "assume_constant",

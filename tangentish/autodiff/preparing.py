@@ -15,6 +15,7 @@ from ..errors import NotStatic
 from ..frontend.context import Facts
 from ..frontend.entry import Entry, Goal, Lowered
 from ..frontend.lowering import until_stable
+from ..frontend.stand_ins import could_help
 from ..ir import calls, walk
 from ..ir.nodes import Aggregate, Form, Op, Program, Value, Var, variables_in
 from ..ir.types import is_reference
@@ -59,7 +60,7 @@ def _analyse(entry: Entry, lowered: Lowered) -> Activity:
 
 
 def _corrects_guesses(facts: Facts, lowered: Lowered, activity: Activity) -> bool:
-    if _find_followed(facts, activity):
+    if _find_stood_in(facts, activity) | _find_followed(facts, activity):
         return True
     corrections = _find_shared(facts, lowered.program, activity.aliases), _find_constants(facts, lowered, activity)
     return any(corrections) or _find_observed(facts, activity)
@@ -122,6 +123,16 @@ def _find_followed(facts: Facts, activity: Activity) -> bool:
     opaque = (op for op in ops if not op.rule and classify(op.function) in _HAVE_SOURCE)
     facts.followed.update(op.site for op in opaque if activity.is_varied(*op.operands))
     return len(facts.followed) > known
+
+
+def _find_stood_in(facts: Facts, activity: Activity) -> bool:
+    """Note where a derivative meets a library's object that may have a stand-in; return whether any place is new."""
+    known, ops = len(facts.stood_in), walk.operations(activity.program.forward)
+    facts.stood_in.update(op.site for op in ops if could_help(op) and activity.is_varied(*op.operands))
+    if len(facts.stood_in) > known:  # what was learnt from the opaque calls no longer holds
+        facts.cells.clear()
+        facts.carried.clear()
+    return len(facts.stood_in) > known
 
 
 def _find_observed(facts: Facts, activity: Activity) -> bool:

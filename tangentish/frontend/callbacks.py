@@ -14,14 +14,14 @@ from ..syntax.trees import Node
 from . import containers
 from .context import Context
 from .transforms import Transform
-from .values import Closure, Partial
+from .values import Closure, Partial, stand_in_class
 
 
 def with_callbacks(cx: Context, value: Any, around: tuple[Any, ...] = ()) -> Any:
     """The value, with each local function or bound method in it made at run time from what it closes over."""
     if isinstance(value, Aggregate):
         return value.map(lambda item: with_callbacks(cx, item, around))
-    if not isinstance(value, Closure | Partial) or value in around:
+    if not isinstance(value, Closure | Partial) or value in around or stand_in_class(value):
         return value
     function: Any
     named: Mapping[str, Any] = {}

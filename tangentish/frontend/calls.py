@@ -15,7 +15,7 @@ from ..runtime import unsupported
 from ..semantics.calls import Callee, classify, source_function
 from ..semantics.operators import COMPARISONS
 from ..templates.registry import static_rule_for
-from . import containers, control_flow, objects, operations, operators
+from . import containers, control_flow, objects, operations, operators, stand_ins
 from .callbacks import check_callback
 from .context import Context, Diverged
 from .intrinsics import INTRINSICS
@@ -23,7 +23,7 @@ from .libraries import call_library
 from .opaque import failing, opaque
 from .signatures import is_plain_named_tuple, is_record
 from .transforms import Transform, Transformed
-from .values import BuiltinMethod, Choice, Closure, Partial, Virtual
+from .values import BuiltinMethod, Choice, Closure, Partial, Virtual, stand_in_class
 
 
 def call(cx: Context, callee: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
@@ -31,7 +31,7 @@ def call(cx: Context, callee: Any, args: Sequence[Any], kwargs: Mapping[str, Any
         return check_callback(cx, callee, args, kwargs)
     if isinstance(callee, Closure):
         return cx.inlining.call(cx, callee, args, kwargs)
-    if isinstance(callee, Partial):
+    if isinstance(callee, Partial) and not stand_in_class(callee):
         return call(cx, callee.function, [*callee.args, *args], {**callee.kwargs, **kwargs})
     if isinstance(callee, Choice):
         return _call_one_of(cx, callee, 0, args, kwargs)
@@ -40,7 +40,10 @@ def call(cx: Context, callee: Any, args: Sequence[Any], kwargs: Mapping[str, Any
     if isinstance(callee, Virtual):
         raise cx.refuse("which function is called depends on the path taken")
     if isinstance(callee, Const) and callee.value is not None:
-        return _call_object(cx, callee, args, kwargs)
+        function = callables.hashable(callee.value)
+        if (result := stand_ins.call(cx, function, args, kwargs)) is not None:
+            return result
+        return stand_ins.if_made(cx, function, _call_object(cx, callee, args, kwargs))
     if method := objects.special_method(cx, callee, "__call__"):
         return call(cx, method, args, kwargs)
     if callee.type in (NOTHING, NONE):

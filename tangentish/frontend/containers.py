@@ -8,13 +8,15 @@ from ..ir import calls
 from ..ir.nodes import Aggregate, Attribute, Const, Form, Method, Move, Value, Var
 from ..ir.types import ANY_KEY, NOTHING, ContainerType, Numeric, Opaque, TupleOf, Type, join_all
 from .context import Context
-from .values import Iterator, Virtual
+from .values import Iterator, Virtual, stand_in_class
 
 
 def concrete(cx: Context, value: Any) -> Value:
     """The value as something that generated code can pass to a function."""
     if isinstance(value, Iterator):
         value = cx.run(list, value)
+    if stand_in_class(value):
+        raise cx.refuse("a library's object is used in a way that only the tape follows")
     if isinstance(value, Virtual):
         raise cx.refuse("a local function or a bound method is used as a value")
     if isinstance(value, Const) and value.reference:

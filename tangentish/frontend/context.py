@@ -36,6 +36,7 @@ class Facts:
     # These come from analysing the lowered program.
     inactive: dict[Hashable, tuple[list[Type], Type] | None] = field(default_factory=dict)
     followed: set[Hashable] = field(default_factory=set)  # the calls into libraries that a derivative reaches
+    stood_in: set[Hashable] = field(default_factory=set)  # those that need stand-ins for a library's objects
     shared: set[Hashable] = field(default_factory=set)  # where the `a` of `a += b` or `overwrite_a` may be seen again
     laid_out: set[Hashable] = field(default_factory=set)  # the compositions whose layout the program can tell
 

@@ -17,12 +17,12 @@ from ..objects.classes import has_own_methods
 from ..objects.registry import fields_of
 from ..semantics.attributes import Member, classify, intercepts
 from ..templates.registry import static_rule_for
-from . import containers, operations, prelude
+from . import containers, operations, prelude, stand_ins
 from .context import Context
 from .folding import fold
 from .opaque import failing, observe, opaque
 from .signatures import is_record
-from .values import BuiltinMethod, Iterator, Partial, Super, Virtual
+from .values import BuiltinMethod, Iterator, Partial, Super, Virtual, stand_in_class
 
 
 def attribute(cx: Context, owner: Any, name: str) -> Any:
@@ -30,6 +30,10 @@ def attribute(cx: Context, owner: Any, name: str) -> Any:
         bases = cx.captures.bases_of(owner.instance.type.cls)
         base = cx.captures.defining_class(bases[bases.index(owner.after) + 1 :], name) or object
         return _class_member(cx, base, name, owner.instance)
+    if stand_in_class(owner):
+        if (found := stand_ins.member(cx, owner, name)) is None:
+            raise cx.refuse(f"the attribute {name} of a library's object is followed only on the tape")
+        return found
     if isinstance(owner, Virtual):
         raise cx.refuse(f"the attribute {name} of a local function or an iterator is read")
     if owner.type in (NOTHING, NONE, UNSET):
@@ -219,6 +223,9 @@ def set_attribute(cx: Context, owner: Any, name: str, value: Any, plainly: bool 
 
 def call_method(cx: Context, method: BuiltinMethod, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
     owner, name = method.owner, method.name
+    if cx.site in cx.facts.stood_in or any(map(stand_in_class, args)):
+        if stand_in_class(adopted := stand_ins.adopted(cx, owner) if isinstance(owner, Var) else None):
+            return cx.call(attribute(cx, adopted, name), args, kwargs)
     if containers.is_container(owner):
         return _call_container_method(cx, owner, name, args, kwargs)
     if isinstance(owner, Const) and isinstance(owner.value, str):

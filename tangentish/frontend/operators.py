@@ -14,18 +14,22 @@ from ..runtime.indexing import add_in_place, subtract_in_place
 from ..semantics.operators import OUT_OF_PLACE, QUERY_METHODS, SPECIAL_METHODS, Function
 from ..templates.registry import rule_for
 from ..tuning import MAX_UNROLLED
-from . import containers, control_flow, iteration, objects, operations
+from . import containers, control_flow, iteration, objects, operations, stand_ins
 from .containers import is_container
 from .context import Context
 from .folding import fold
 from .opaque import failing, observe, opaque
-from .values import Iterator, Virtual
+from .values import Iterator, Virtual, stand_in_class
 
 _UPDATES = {operator.iadd: add_in_place, operator.isub: subtract_in_place}
 
 
 def operate(cx: Context, function: Function, args: Sequence[Any]) -> Any:
     """An operator, or a builtin such as `len` that calls a special method."""
+    if cx.site in cx.facts.stood_in:
+        args = [stand_ins.adopted(cx, each) if isinstance(each, Var) else each for each in args]
+    if any(map(stand_in_class, args[: len(SPECIAL_METHODS[function])])):
+        return _on_stand_ins(cx, function, args)
     first = args[0]
     if (result := by_special_method(cx, function, SPECIAL_METHODS[function], args)) is not None:
         return result
@@ -47,6 +51,14 @@ def operate(cx: Context, function: Function, args: Sequence[Any]) -> Any:
     if rule and not any(isinstance(each.type, ContainerType) and not is_container(each, list, tuple) for each in args):
         return operations.apply(cx, function, rule, args, {})
     return opaque(cx, function, args, {}, f"{function.__name__} has no rule for these types", writes=function is next)
+
+
+def _on_stand_ins(cx: Context, function: Function, args: Sequence[Any]) -> Any:
+    side = 0 if stand_in_class(args[0]) else 1
+    if side and isinstance(args[0].type, ContainerType | TupleOf):
+        raise cx.refuse("a container or an object is combined with a library's object")
+    method = objects.attribute(cx, args[side], SPECIAL_METHODS[function][side])
+    return cx.call(method, [*args[:side], *args[side + 1 :]])
 
 
 def by_special_method(cx: Context, function: Function, names: tuple[str, ...], args: Sequence[Any]) -> Any:

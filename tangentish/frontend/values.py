@@ -10,6 +10,7 @@ from ..ir.nodes import Const
 from ..ir.types import VIRTUAL, Type
 from ..objects.callables import GENERATED
 from ..syntax.trees import Node
+from ..templates.stand_ins import CLASSES
 
 Consumer = Callable[[Any], None]
 
@@ -53,6 +54,12 @@ class Partial(Virtual):
     function: Any
     args: tuple[Any, ...]
     kwargs: Mapping[str, Any]
+
+
+def stand_in_class(value: Any) -> type | None:
+    """The class of a stand-in for a library's object, which `stand_ins.py` describes; None for any other value."""
+    cls = getattr(value.function, "value", None) if isinstance(value, Partial) else None
+    return cls if isinstance(cls, type) and cls in CLASSES else None
 
 
 @dataclass(eq=False)

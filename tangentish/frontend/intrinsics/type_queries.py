@@ -17,10 +17,11 @@ from ...objects.callables import MISSING, class_attribute
 from ...objects.registry import is_python_class
 from ...runtime import structures
 from ...runtime.structures import leaves
+from ...templates.stand_ins import CLASSES
 from .. import containers, control_flow, objects
 from ..containers import is_container
 from ..context import Context
-from ..values import Iterator, Virtual
+from ..values import Iterator, Virtual, stand_in_class
 from .table import defines
 
 
@@ -30,6 +31,8 @@ def _classes(value: Any) -> set[type] | None:
     if isinstance(value, Const):
         return {type(value.value)}
     if isinstance(value, Virtual):
+        if stand_in_class(value):
+            return None
         return {type(iter(())) if isinstance(value, Iterator) else type(_classes)}
     if isinstance(of, Numeric):
         found = (set() if of.is_array else set(of.dtypes)) | (set() if of.is_array is False else {np.ndarray})
@@ -49,6 +52,8 @@ def _agreed(value: Any, question: Callable[[type], Any]) -> Any:
 def _isinstance(cx: Context, value: Any, classes: Any) -> Any:
     try:
         wanted = calls.literal(classes)
+        if wanted in CLASSES:
+            return Const(stand_in_class(value) is wanted)
         metaclasses = {type(each) for each in leaves(getattr(wanted, "__args__", wanted))}
         if abc.ABCMeta in metaclasses and any(map(is_python_class, _classes(value) or ())):
             cx.captures.follow(None, abc, lambda _: abc.get_cache_token(), "registrations", fixed=True)
