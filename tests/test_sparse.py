@@ -72,6 +72,7 @@ OPERATIONS = {
     "extremes": lambda A, x: (A.tocsr().max(), (A + ONES).tocoo().min(axis=0), A.maximum(0.1 * ONES)),
     "products": lambda A, x: (A @ x[:4], x[4:] @ A, A @ DENSE, DENSE @ A, A @ A, A @ FIXED, FIXED @ A, A.dot(x[:4])),
     "reductions": lambda A, x: (A.sum(), A.sum(0), A.sum(axis=1), A.mean(), A.mean(1), A.diagonal(), A.trace(2)),
+    "numpy": lambda A, x: (np.sum(A), np.mean(A, axis=0), np.transpose(A), np.abs(A.tocsr() + 3 * ONES)),
     "triangles": lambda A, x: (sparse.tril(A), sparse.triu(A, 1), A.diagonal(-2)),
     "kron": lambda A, x: (sparse.kron(A, A), sparse.kron(np.eye(2), A, "csr"), sparse.kronsum(A, FIXED)),
     "blocks": lambda A, x: (sparse.bmat([[A, None], [FIXED, A.T]]), sparse.block_diag([A, x[:6].reshape(2, 3), x[0]])),
@@ -247,7 +248,7 @@ def test_a_sparse_argument_gets_a_gradient_with_its_pattern(cls):
 
     A = cls(DENSE)
     (gradient,), stored = tangentish.grad(f)([A]), A.copy()
-    assert type(gradient) is cls and gradient.nnz == A.nnz and (A != stored).nnz == 0
+    assert type(gradient) is cls and gradient.nnz == A.nnz and (stored != A).nnz == 0
     full = tangentish.grad(f)([DENSE])[0]
     np.testing.assert_allclose(gradient.toarray() * (DENSE != 0), full * (DENSE != 0))
     assert tangentish.jvp(f, ([A],), ([A],))[1] == pytest.approx(np.sum(full * DENSE))

@@ -13,7 +13,7 @@ from tangentish import d
 
 from .. import adjoint
 from ..annotations import Array
-from . import sparse_arithmetic, sparse_assignment, sparse_construction, sparse_indexing  # noqa: F401
+from . import sparse_arithmetic, sparse_assignment, sparse_construction, sparse_indexing, sparse_static_construction  # noqa: F401
 
 # Whatever the format of a transpose, its products have the rules below.
 adjoint(sparse.csr_array.T, constant=True, dtype=sparse.csc_array)

@@ -1,4 +1,4 @@
-"""Assignments to a sparse matrix. SciPy assigns the values as constants, and the ledger is patched with their slopes."""
+"""Assignments to a sparse matrix. SciPy assigns the values as constants, and the ledger gets their slopes."""
 
 import math
 from typing import Any

@@ -10,7 +10,7 @@ from tangentish.extend import is_differentiated
 
 from .. import adjoint
 from ..annotations import Array
-from .sparse_entries import Entries, Pattern, Shape, at, constant, joined, keyed, selected, varying
+from .sparse_entries import Entries, Pattern, Shape, at, constant, constant_of, joined, keyed, selected, varying
 from .sparse_formulas import applied, for_each, formula_in_place, formula_of, methods, plainly
 from .sparse_slopes import attach, entries, expose, variation, variations
 from .sparse_storage import detached, storage
@@ -69,7 +69,7 @@ def find(operation: Any, A: Any) -> Any:
 def transpose(result: Any, matrix: Any, axes: Any = None, copy: bool = False) -> list[Entries]:
     pattern, values = variation(matrix)
     order = range(len(pattern.shape))[::-1] if axes is None or matrix.ndim < 2 else axes
-    return [Entries(at([pattern.shape[k] for k in order], [pattern.coords[k] for k in order]), values)]
+    return [Entries(at(tuple([pattern.shape[k] for k in order]), [pattern.coords[k] for k in order]), values)]
 
 
 @formula_of(*methods("reshape"))
@@ -130,11 +130,11 @@ def kron(result: Any, A: Any, B: Any, format: Any = None) -> list[Entries]:
     if len(outer.pattern.shape) > 2 or len(inner.pattern.shape) > 2:
         raise NotImplementedError("an operand has more than two axes")
     values = np.ravel(outer.values[:, None] * inner.values)
-    return [Entries(_blocks_at(outer.pattern, inner.pattern), varying(values))]
+    return [Entries(blocks_at(outer.pattern, inner.pattern), varying(values))]
 
 
-@constant
-def _blocks_at(outer: Pattern, inner: Pattern) -> Pattern:
+@constant_of(dtype=Pattern)
+def blocks_at(outer: Pattern, inner: Pattern) -> Pattern:
     axes = zip(outer.coords, inner.coords, inner.shape, strict=True)
     coords = [block[:, None] * length + within for block, within, length in axes]
     return at(tuple(np.multiply(outer.shape, inner.shape).tolist()), coords)

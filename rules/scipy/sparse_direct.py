@@ -8,9 +8,8 @@ from scipy.sparse import linalg
 
 from tangentish.extend import is_differentiated, unsupported
 
-from .. import adjoint
 from ..annotations import Array
-from .sparse_entries import constant
+from .sparse_entries import constant, constant_of
 from .sparse_formulas import dynamic, for_each, plainly
 from .sparse_inverses import Inverse, Map, canonical_columns, implied, is_singular, linear_map
 from .sparse_slopes import dense
@@ -19,12 +18,12 @@ from .sparse_storage import detached, is_sparse
 _SINGULAR = "the matrix is singular to working precision, or not finite, so the solution has no derivative"
 
 
-@constant
-def require_regular(matrix: Any, factors: Any) -> None:
+def _require_regular(matrix: Any, factors: Any) -> None:
     if matrix.shape[0] and is_singular(matrix, factors, 10.0):
         unsupported(_SINGULAR)
 
 
+@constant_of(dtype=linalg.SuperLU)
 def factorise(A: Any, b: Array, permc_spec: Any) -> Any:
     """The factors that `spsolve(A, b)` would use."""
     matrix = canonical_columns(A, np.result_type(getattr(A, "dtype", float), b.dtype, np.float32))
@@ -32,15 +31,12 @@ def factorise(A: Any, b: Array, permc_spec: Any) -> Any:
         factors = linalg.splu(matrix, permc_spec)
     except RuntimeError:
         raise NotImplementedError(_SINGULAR) from None
-    require_regular(matrix, factors)
+    _require_regular(matrix, factors)
     return factors
 
 
-adjoint(factorise, constant=True, numpy_like=False, dtype=linalg.SuperLU)
-
-
-@constant
-def _inverse_of(factors: Any, trans: str, dtype: Any) -> Inverse:
+@constant_of(dtype=Inverse)
+def inverse_of(factors: Any, trans: str, dtype: Any) -> Inverse:
     def backward(b: Array) -> Array:
         return np.conj(factors.solve(np.conj(b))) if trans == "T" else factors.solve(b, "H" if trans == "N" else "N")
 
@@ -49,7 +45,7 @@ def _inverse_of(factors: Any, trans: str, dtype: Any) -> Inverse:
 
 def _solution(factors: Any, product: Map, b: Array, trans: str = "N") -> Array:
     x = plainly(factors.solve, b, trans)
-    return implied(x, lambda x: b - product(x), _inverse_of(factors, trans, x.dtype), not is_differentiated(product))
+    return implied(x, lambda x: b - product(x), inverse_of(factors, trans, x.dtype), not is_differentiated(product))
 
 
 @dynamic(linalg.spsolve)
@@ -123,10 +119,15 @@ def splu(operation: Any, A: Any, *options: Any, **keywords: Any) -> Factors:
         A.sum_duplicates()
     matrix = sparse.csc_array(A, copy=True)
     matrix.sum_duplicates()
-    factors = plainly(operation, matrix, *options, **keywords)
+    return Factors(factors_by(operation, matrix, *options, **keywords), matrix, operation is linalg.splu)
+
+
+@constant_of(dtype=linalg.SuperLU)
+def factors_by(operation: Any, matrix: Any, /, *options: Any, **keywords: Any) -> Any:
+    factors = operation(matrix, *options, **keywords)
     if operation is linalg.splu:
-        require_regular(matrix, factors)
-    return Factors(factors, matrix, operation is linalg.splu)
+        _require_regular(matrix, factors)
+    return factors
 
 
 @dynamic(linalg.factorized)

@@ -15,7 +15,7 @@ from scipy.sparse import linalg
 from tangentish.extend import derivative_order, is_differentiated, unsupported
 
 from ..annotations import Array
-from .sparse_entries import constant, varying
+from .sparse_entries import constant, constant_of, varying
 from .sparse_formulas import for_each, plainly
 from .sparse_inverses import Inverse, Map, canonical_columns, is_singular, linear_map, solved
 from .sparse_iterative import refined
@@ -28,6 +28,9 @@ _SLACK = 1e3  # rounding errors within which two eigenvalues count as one
 class Pencil:
     """Constant copies of `A` and `M`, and the solves with `A - value * M`."""
 
+    A: Any  # both are matrices, or both are `Frozen`
+    M: Any
+
     def __init__(self, A: Any, M: Any, is_hermitian: bool, dtype: Any) -> None:
         self.is_hermitian, self.dtype = is_hermitian, dtype
         both = A, sparse.eye_array(A.shape[0], dtype=dtype) if M is None else M
@@ -39,7 +42,6 @@ class Pencil:
             if abs(each - each.conj().T).max() > np.sqrt(np.finfo(dtype).eps) * abs(each).max():
                 unsupported("a matrix is not Hermitian; use eigs")
 
-    @constant
     def left_vector(self, value: Any, x: Array) -> Array:
         """By inverse iteration, from just beside the value."""
         if self.is_hermitian:
@@ -53,7 +55,6 @@ class Pencil:
             unsupported("an eigenvalue is defective, and has no derivative")
         return y
 
-    @constant
     def inverse(self, value: Any, x: Array, y: Array) -> Inverse:
         """It solves `(A - value * M) z = b` for any `b` in the range, with some multiple of `x` in `z`.
 
@@ -104,9 +105,13 @@ class Pencil:
         return z if z is not None and np.linalg.norm(z) < limit else None
 
 
+constant(Pencil.left_vector)
+constant_of(dtype=Inverse)(Pencil.inverse)
+
+
 def _pair(value: Any, x: Array, pencil: Pencil, A: Map, M: Map, with_vector: bool) -> tuple[Any, Array]:
     """One eigenvalue with its slopes, and an eigenvector of any length."""
-    y = pencil.left_vector(value, x)
+    y = np.ravel(np.asarray(pencil.left_vector(value, x)))
     inverse, order = pencil.inverse(value, x, y), derivative_order()
     for step in range(order):
         Ax, Mx = A(x), M(x)
@@ -118,25 +123,34 @@ def _pair(value: Any, x: Array, pencil: Pencil, A: Map, M: Map, with_vector: boo
 
 def _normalised(x: Array, M: Map) -> Array:
     """Keep the length that ARPACK has given it, which is 1 in one of two norms."""
-    for square in (np.real(np.vdot(x, M(x))), np.real(np.vdot(x, x))):
-        if abs(square - 1.0) < 1e-3:
-            return x / np.sqrt(1.0 + varying(square))
-    unsupported("the eigenvectors are normalised in a way that is not known; pass return_eigenvectors=False")
+    square = np.real(np.vdot(x, M(x)))
+    if abs(square - 1.0) > 1e-3:
+        square = np.real(np.vdot(x, x))
+    if abs(square - 1.0) > 1e-3:
+        unsupported("the eigenvectors are normalised in a way that is not known; pass return_eigenvectors=False")
+    return x / np.sqrt(1.0 + varying(square))
 
 
 def _pairs(values: Array, vectors: Array, A: Any, M: Any, is_hermitian: bool, with_vectors: bool) -> Any:
-    pencil = plainly(Pencil, A, M, is_hermitian, vectors.dtype)
-    stiffness, mass = linear_map(A), (lambda x: x) if M is None else linear_map(M)
-    pairs = [_pair(values[k], vectors[:, k].copy(), pencil, stiffness, mass, with_vectors) for k in range(len(values))]
+    mass = (lambda x: x) if M is None else linear_map(M)
+    return with_slopes(values, vectors, pencil_of(A, M, is_hermitian, vectors), linear_map(A), mass, with_vectors)
+
+
+@constant_of(dtype=Pencil)
+def pencil_of(A: Any, M: Any, is_hermitian: bool, vectors: Array) -> Pencil:
+    return Pencil(A, M, is_hermitian, vectors.dtype)
+
+
+def with_slopes(values: Array, vectors: Array, pencil: Pencil, A: Map, M: Map, with_vectors: bool) -> Any:
+    pairs = [_pair(values[k], vectors[:, k].copy(), pencil, A, M, with_vectors) for k in range(len(values))]
     values = np.array([value for value, _ in pairs], values.dtype)
     if not with_vectors:
         return values
-    vectors[...] = np.stack([_normalised(x, mass) for _, x in pairs], axis=1)
-    return values, vectors
+    return values, np.stack([_normalised(x, M) for _, x in pairs]).T
 
 
 @constant
-def _found(solver: Any, vectors: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[dict[str, Any], Any]:
+def found_by(solver: Any, vectors: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[dict[str, Any], Any]:
     """The arguments by name, and the solver's results with vectors. Without them, it may order the values otherwise."""
     given = dict(inspect.signature(solver).bind(*args, **kwargs).arguments)
     constants = {name: detached(each) if is_explicit(each) else each for name, each in given.items()}
@@ -156,7 +170,7 @@ def _in_order_of(like: Array, values: Array, vectors: Array) -> tuple[Array, Arr
 
 @for_each(linalg.eigsh, linalg.eigs)
 def eigenpairs(solver: Any, *args: Any, **kwargs: Any) -> Any:
-    given, (values, vectors) = _found(solver, "return_eigenvectors", args, kwargs)
+    given, (values, vectors) = found_by(solver, "return_eigenvectors", args, kwargs)
     A, M = given["A"], given.get("M")
     if not is_differentiated((A, M)):
         if is_differentiated((given.get("OPinv"), given.get("Minv"))):
@@ -168,7 +182,7 @@ def eigenpairs(solver: Any, *args: Any, **kwargs: Any) -> Any:
 @for_each(linalg.svds)
 def svds(solver: Any, *args: Any, **kwargs: Any) -> Any:
     """A singular triplet is an eigenpair of `[[0, A], [A*, 0]]`."""
-    given, (u, values, vh) = _found(solver, "return_singular_vectors", args, kwargs)
+    given, (u, values, vh) = found_by(solver, "return_singular_vectors", args, kwargs)
     wanted = given.get("return_singular_vectors", True)
     if not plainly(is_explicit, given["A"]) or wanted not in (True, False):
         unsupported("it takes only a matrix, and returns either all of its vectors or none")

@@ -18,8 +18,17 @@ Shape = tuple[int, ...]
 
 def constant(function: Function) -> Function:
     """Run a helper off the tape. What it computes has no slope, but a value that it only moves keeps its own."""
-    adjoint(function, constant=True, numpy_like=False, unsearched=True)
-    return function
+    return constant_of()(function)
+
+
+def constant_of(**result: Any) -> Callable[[Function], Function]:
+    """The same, with declarations about the result for the static form."""
+
+    def declare(function: Function) -> Function:
+        adjoint(function, constant=True, numpy_like=False, unsearched=True, **result)
+        return function
+
+    return declare
 
 
 class Pattern:
@@ -70,12 +79,12 @@ def at(shape: Shape, coords: Any) -> Pattern:
     return Pattern(shape, np.ravel_multi_index(coords, shape) if all(each.size for each in coords) else ())
 
 
-@constant
+@constant_of(dtype=Pattern)
 def transposed(pattern: Pattern) -> Pattern:
     return pattern.transposed
 
 
-@constant
+@constant_of(results=2, dtype=(Pattern, np.intp), rank=(None, 1))
 def distinct(pattern: Pattern) -> tuple[Pattern, Array]:
     """The positions in order and without repeats, and where each of the given ones is among them."""
     keys, slots = np.unique(pattern.keys, return_inverse=True)
@@ -89,7 +98,7 @@ def locate(known: Array, keys: Array) -> Array:
     return np.where(known.take(slots, mode="clip") == keys, slots, -1) if len(known) else slots - 1
 
 
-@constant
+@constant_of(dtype=Pattern)
 def product_pattern(left: Pattern, right: Pattern) -> Pattern:
     one, other = (each.matrix(np.ones(each.keys.size, np.float32)).tocsr() for each in (left, right))
     reached = (one @ other).tocoo()
@@ -138,7 +147,7 @@ def outer_at(u: Array, v: Array, pattern: Pattern) -> Array:
     return total
 
 
-@adjoint(times, multilinear=True, dtype="same")
+@adjoint(times, multilinear=True, dtype="same", rank=lambda x: x)
 def times_rule(y: Array, values: Array, x: Array, pattern: Pattern) -> None:
     d[values] = outer_at(d[y], np.conj(x), pattern)
     d[x] = times(np.conj(values), d[y], transposed(pattern))

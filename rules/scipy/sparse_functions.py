@@ -1,6 +1,7 @@
 """Functions of a sparse matrix: its norms, and the action of its exponential."""
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -12,11 +13,13 @@ from tangentish.extend import derivative_order
 
 from .. import adjoint, tangent
 from ..annotations import Array, Axis
-from .sparse_entries import Entries, Pattern, constant, joined, keyed, merged, outer_at, times, totals, transposed
+from .sparse_entries import Entries, Pattern, constant, constant_of, joined, merged, outer_at, times, totals, transposed
 from .sparse_formulas import formula_of, plainly
-from .sparse_inverses import linear_map
+from .sparse_inverses import Map, linear_map
 from .sparse_operators import is_explicit
 from .sparse_slopes import dense, entries, variations
+
+Stepper = Callable[[Array, Any], Array]  # multiplies by `expm(interval * A)`, in short steps
 
 _MAX_STEP = 6.0  # the norm of the exponent in one step. A longer one takes fewer terms in all, but they cancel more
 
@@ -97,44 +100,58 @@ def expm_multiply(
     endpoint: Any = None,
     traceA: Any = None,
 ) -> list[Entries]:
-    advance, x = _stepper(A), dense(B)
-    if all(each is None for each in (start, stop, num, endpoint)):
-        return variations(advance(x, 1.0))
-    moments, states = np.linspace(start, stop, len(result), endpoint in (None, True)), []
-    for interval in np.diff(moments, prepend=0.0):
-        states.append(x := advance(x, interval))
-    return variations(np.stack(states))
-
-
-def _stepper(A: Any) -> Any:
-    """A function that multiplies by `expm(interval * A)`, in short steps."""
-    shift, size = _shift_and_norm(A)
+    shift, size = shift_and_norm(A)
     if plainly(is_explicit, A):
-        length = A.shape[0]
-        identity = Entries(keyed(A.shape, np.arange(length) * (length + 1)), np.full(length, -shift))
-        pattern, values = merged(joined(A.shape, [entries(A), identity]))
+        pattern, values = merged(joined(A.shape, [entries(A), _on_diagonal(A.shape[0], -shift)]))
+        advance = stepper(pattern, values, shift, size)
     else:
-        product, pattern = linear_map(A), None
+        advance = _operator_stepper(linear_map(A), size)
+    return variations(trajectory(advance, dense(B), start, stop, num, endpoint))
 
-    def step(x: Array, length: Any, degree: int) -> Array:
-        y = x
-        for k in range(degree, 0, -1):
-            y = x + product(y) * (length / k)
-        return y
+
+def trajectory(advance: Stepper, x: Array, start: Any, stop: Any, num: Any, endpoint: Any) -> Array:
+    if start is None and stop is None and num is None and endpoint is None:
+        return advance(x, 1.0)
+    moments, states = np.linspace(start, stop, 50 if num is None else num, endpoint is None or endpoint), []
+    for interval in np.diff(moments, prepend=0.0):
+        x = advance(x, interval)
+        states.append(x)
+    return np.stack(states)
+
+
+def stepper(pattern: Pattern, values: Array, shift: Any, size: float) -> Stepper:
+    """For the matrix that has these entries once `shift` is taken from its diagonal, and then has the norm `size`."""
 
     def advance(x: Array, interval: Any) -> Array:
         count, degree = _schedule(size, interval, derivative_order())
-        length = interval / count
-        scaled, growth = pattern and length * values, np.exp(length * shift)
+        scaled, growth = interval / count * values, np.exp(interval / count * shift)
         for _ in range(count):
-            x = growth * series(scaled, x, pattern, degree) if pattern else step(x, length, degree)
+            x = growth * series(scaled, x, pattern, degree)
+        return x
+
+    return advance
+
+
+def _operator_stepper(product: Map, size: float) -> Stepper:
+    def advance(x: Array, interval: Any) -> Array:
+        count, degree = _schedule(size, interval, derivative_order())
+        for _ in range(count):
+            y = x
+            for k in range(degree, 0, -1):
+                y = x + product(y) * (interval / count / k)
+            x = y
         return x
 
     return advance
 
 
 @constant
-def _shift_and_norm(A: Any) -> tuple[Any, float]:
+def _on_diagonal(length: int, value: Any) -> Entries:
+    return Entries(Pattern((length, length), np.arange(length) * (length + 1)), np.full(length, value))
+
+
+@constant_of(results=2, dtype=(None, float))
+def shift_and_norm(A: Any) -> tuple[Any, float]:
     """The mean of the diagonal, and the norm of the matrix without it."""
     if not is_explicit(A):
         return 0.0, float(linalg.onenormest(A))
@@ -143,7 +160,7 @@ def _shift_and_norm(A: Any) -> tuple[Any, float]:
     return shift, float(linalg.norm(matrix - shift * sparse.eye_array(matrix.shape[0]), 1))
 
 
-@constant
+@constant_of(results=2, dtype=int)
 def _schedule(size: float, interval: float, order: int) -> tuple[int, int]:
     """The number of steps, and the degree at which the terms of each derivative fall below rounding."""
     count = max(1, math.ceil(size * abs(interval) / _MAX_STEP))

@@ -47,12 +47,14 @@ def keys_of(shape: Shape, index: Any) -> Array:
 
 def _large_block(shape: Shape, index: Any) -> tuple[Array, Array] | None:
     """The rows and the columns of a large block that the subscript selects; None if it selects anything else."""
-    parts = [slice(None) if each is ... else each for each in (index if isinstance(index, tuple) else [index])]
+    parts: list[Any] = [
+        slice(None) if each is ... else each for each in (index if isinstance(index, tuple) else [index])
+    ]
     if len(shape) != 2 or len(parts) > 2 or any(each is None or sparse.issparse(each) for each in parts):
         return None
     first, second = [*parts, slice(None)][:2]
     if isinstance(first, slice) or isinstance(second, slice):
-        is_block = np.ndim(first) < 2 and np.ndim(second) < 2
+        is_block = all(np.ndim(each) < 2 for each in parts)
     else:
         is_block = np.shape(first)[1:] == (1,) and np.shape(second)[:-1] in ((), (1,))
     if not is_block:

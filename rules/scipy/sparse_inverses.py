@@ -38,7 +38,7 @@ def solved(b: Array, inverse: Inverse, is_adjoint: bool) -> Array:
     return np.array(inverse.maps[is_adjoint](b.astype(inverse.dtype)), inverse.dtype)
 
 
-@adjoint(solved, linear=True, numpy_like=False, unsearched=True)
+@adjoint(solved, linear=True, numpy_like=False, unsearched=True, dtype="same", rank=lambda b: b)
 def solved_rule(x: Array, b: Array, inverse: Inverse, is_adjoint: bool) -> None:
     d[b] = solved(d[x], inverse, not is_adjoint)
 

@@ -14,8 +14,8 @@ from scipy.sparse import linalg
 from tangentish.extend import is_differentiated, unsupported
 
 from ..annotations import Array
-from .sparse_entries import constant
-from .sparse_formulas import for_each, plainly
+from .sparse_entries import constant_of
+from .sparse_formulas import for_each
 from .sparse_inverses import Inverse, implied, linear_map
 from .sparse_operators import Frozen, is_explicit, pullback_of
 from .sparse_storage import detached
@@ -25,20 +25,25 @@ _TWO_SIDED = (linalg.bicg, linalg.qmr)  # these multiply by the adjoint as well
 _ONE_SIDED = (linalg.bicgstab, linalg.cgs, linalg.gmres, linalg.lgmres, linalg.gcrotmk, linalg.tfqmr)
 _SIZES = ("restart", "inner_m", "outer_k", "m", "k")  # the options that an adjoint solve keeps
 _MIN_ROUNDS = 1000
+SOLVERS = (*_HERMITIAN, *_TWO_SIDED, *_ONE_SIDED)
 
 
-@for_each(*_HERMITIAN, *_TWO_SIDED, *_ONE_SIDED)
+@for_each(*SOLVERS)
 def iterate(solver: Any, A: Any, b: Array, x0: Array = None, **options: Any) -> tuple[Array, int]:
     b, shift = np.asarray(b), options.get("shift", 0.0)
-    x, info = plainly(solver, A, detached(b), detached(x0), **options)
+    x, inverse = solution_and_inverse(solver, A, b, x0, options)
+    product, b, is_affine = linear_map(A), np.ravel(b), not is_differentiated((A, shift))
+    return implied(x, lambda x: b if is_affine else b - product(x) + shift * x, inverse, is_affine), 0
+
+
+@constant_of(results=2, dtype=(None, Inverse))
+def solution_and_inverse(solver: Any, A: Any, b: Array, x0: Array, options: dict[str, Any]) -> tuple[Array, Inverse]:
+    x, info = solver(A, np.array(b), detached(x0), **options)
     if info != 0:
         unsupported(f"it has not converged (info={info}); raise maxiter, loosen rtol or use a preconditioner")
-    product, b = linear_map(A), np.ravel(b)
-    inverse, is_affine = _inverse_of(solver, A, b, x, options), not is_differentiated((A, shift))
-    return implied(detached(x), lambda x: b if is_affine else b - product(x) + shift * x, inverse, is_affine), info
+    return np.array(x), _inverse_of(solver, A, b, x, options)
 
 
-@constant
 def _inverse_of(solver: Any, A: Any, b: Array, x: Array, options: dict[str, Any]) -> Inverse:
     frozen, shift, M = Frozen(A, x.dtype), float(options.get("shift", 0.0)), options.get("M")
     rtol = options.get("rtol", 1e-5) or min(options.get("atol", 0.0) / (np.linalg.norm(b) or 1.0), 1e-5)

@@ -34,10 +34,8 @@ def least_squares(solver: Any, A: Any, b: Array, *options: Any, **keywords: Any)
         x = x + varying(start + solved(np.concatenate([varying(b - product(start)), np.zeros_like(x)]), inverse, False))
     residual = b - product(x)
     damped = np.concatenate([residual, damp * (x - start)])
-    if solver is linalg.lsmr:
-        known = {0: damped, 4: x}
-    else:
-        known = {0: residual, 1: damped, 5: x - start}
+    # Among the other results, these are the norms of something known.
+    known = {0: damped, 4: x} if solver is linalg.lsmr else {0: residual, 1: damped, 5: x - start}
     for place, value in enumerate(norms):
         norms[place] = value + varying(np.linalg.norm(known[place])) if place in known else undefined(value, x)
     return x, stop, count, *norms
@@ -78,7 +76,9 @@ def _pseudo_inverse(A: Any, damp: float, x: Array, tolerance: float) -> Inverse:
             dtype=x.dtype,
         )
         scale, limit = np.linalg.norm(b), 20 * columns + 100
-        found, stop, *_ = linalg.lsqr(stacked.H if is_adjoint else stacked, b / scale, 0, tolerance, tolerance, 0, limit)
+        found, stop, *_ = linalg.lsqr(
+            stacked.H if is_adjoint else stacked, b / scale, 0, tolerance, tolerance, 0, limit
+        )
         if stop not in _CONVERGED:
             unsupported("the solve for its derivative does not converge; the matrix is too ill-conditioned")
         return scale * found

@@ -45,7 +45,8 @@ class Ledger:
 
 @constant
 def any_ledger(matrix: Any) -> Ledger | None:
-    return vars(matrix).get("_ledger")
+    ledger: Ledger | None = vars(matrix).get("_ledger")
+    return ledger
 
 
 def open_ledger(matrix: Any) -> Ledger:
@@ -123,6 +124,8 @@ def _by_source(shape: Shape, by_key: dict[int, Sources]) -> list[tuple[Pattern, 
             groups[None if place is None else id(source)].append((key, source, place))
     columns = (zip(*group, strict=True) for group in groups.values())
     return [
-        (Pattern(shape, keys), *((list(sources), None) if places[0] is None else (sources[0], np.array(places))))
+        (Pattern(shape, keys), list(sources), None)
+        if places[0] is None
+        else (Pattern(shape, keys), sources[0], np.array(places))
         for keys, sources, places in columns
     ]

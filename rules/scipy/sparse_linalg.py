@@ -13,7 +13,7 @@ from tangentish.extend import advise
 
 from .. import adjoint
 from ..annotations import Array
-from . import sparse_eigen, sparse_functions, sparse_iterative, sparse_least_squares  # noqa: F401
+from . import sparse_eigen, sparse_functions, sparse_iterative, sparse_least_squares, sparse_static_linalg  # noqa: F401
 from .sparse_direct import factorise
 
 advise(
