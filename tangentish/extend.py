@@ -6,7 +6,7 @@ from .runtime.broadcasting import expand, keep_axes, unbroadcast
 from .runtime.checks import unsupported
 from .runtime.discarding import drop_discarded, share_of_larger
 from .runtime.indexing import is_basic_index, last_writes, scatter_add
-from .runtime.markers import derivative_order, is_differentiated
+from .runtime.markers import derivative_order, followed, is_differentiated
 from .runtime.memory import address, overlaps_itself
 from .runtime.snapshots import snapshot
 from .runtime.structures import is_inexact
@@ -20,6 +20,7 @@ __all__ = [
     "device_array",
     "drop_discarded",
     "expand",
+    "followed",
     "is_basic_index",
     "is_differentiated",
     "is_inexact",

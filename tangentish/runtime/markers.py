@@ -17,6 +17,11 @@ def is_differentiated(value: Any) -> bool:
     return False
 
 
+def followed(function: Any) -> Any:
+    """The function as a callback for code that runs off the tape. Its own operations are still differentiated."""
+    return function
+
+
 class _Skip(Exception):
     pass
 

@@ -1,6 +1,7 @@
 """Python's attribute protocol, reimplemented so that properties and descriptors run on the tape."""
 
 import operator
+import sys
 import types
 import weakref
 from typing import Any
@@ -9,8 +10,8 @@ import numpy as np
 
 from ..errors import Unsupported
 from ..objects.arrays import ARRAY, DeviceArray
-from ..objects.callables import MISSING, class_attribute
-from ..objects.registry import fields_of
+from ..objects.callables import MISSING, class_attribute, package_of
+from ..objects.registry import fields_of, per_class
 from ..runtime.checks import NUMBERS
 from ..semantics.attributes import Member, classify, intercepts
 from ..syntax.reachability import referent_of
@@ -80,15 +81,29 @@ def _of_super(tape: TapeContext, proxy: Any, name: str) -> Any:
 
 
 def _is_computed(member: Any) -> bool:
-    """Whether reading this attribute of a class through an instance runs Python code."""
-    return isinstance(member, property) and member.fget is not None or method_of(member, "__get__") is not None
+    """Whether reading this attribute of a class through an instance runs code."""
+    if isinstance(member, property) and member.fget is not None:
+        return True
+    return method_of(member, "__get__") is not None or _is_extension_descriptor(type(member))
+
+
+@per_class
+def _is_extension_descriptor(cls: type) -> bool:
+    """Whether it is a compiled class of computed attributes from outside Python, which may call anything."""
+    getter, is_method = class_attribute(cls, "__get__"), class_attribute(cls, "__call__") is not MISSING
+    if is_method or type(getter) is not types.WrapperDescriptorType:
+        return False
+    return package_of(getter.__objclass__) not in sys.stdlib_module_names
 
 
 def _compute(tape: TapeContext, member: Any, owner: Any, cls: type) -> Any:
     if classify(member) is Member.CACHED_PROPERTY:
         return vars(owner).setdefault(member.attrname, tape.call(member.func, owner))
-    getter = method_of(member, "__get__")
-    return tape.call(getter, member, owner, cls) if getter else tape.call(member.fget, owner)
+    if getter := method_of(member, "__get__"):
+        return tape.call(getter, member, owner, cls)
+    if isinstance(member, property):
+        return tape.call(member.fget, owner)
+    return tape.call_library(type(member).__get__, (member, owner, cls), {})
 
 
 def bind(tape: TapeContext, member: Any, owner: Any, cls: type | None = None) -> Any:

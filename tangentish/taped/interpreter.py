@@ -20,7 +20,7 @@ from ..objects.arrays import ARRAY
 from ..objects.devices import numpy_counterpart
 from ..runtime import derivative_order, snapshot
 from ..runtime.checks import NUMBERS
-from ..runtime.markers import insert_grad_of, is_differentiated
+from ..runtime.markers import followed, insert_grad_of, is_differentiated
 from ..runtime.structures import leaves_by_path
 from ..runtime.transfers import NoDeviceForm
 from ..semantics.calls import Callee, classify, source_function
@@ -148,6 +148,8 @@ class Interpreter(TapeContext):
             return NESTED_FORMS[function](self.call, *args, **kwargs)
         if function is derivative_order:
             return self.order
+        if function is followed:
+            return self.callback(*args)
         if function is is_differentiated:
             return self.table.holds(args) or self.run(function, *args)
         if source.has_loop(function) and not callables.is_ours(function):

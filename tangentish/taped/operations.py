@@ -2,6 +2,7 @@
 
 import functools
 import operator
+import sys
 import types
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
@@ -61,10 +62,13 @@ def apply(
     if rule.numpy_like and _meets_objects(function, given):
         if (result := _dispatch_in_numpy(tape, function, args, kwargs)) is not NotImplemented:
             return result
+        if args and _hands_over(function, args[0]):
+            return tape.enter(function._implementation, args, kwargs)
         if callables.package_of(function) == "math" and rule.has_formula:
             args = tuple(tape.call(float, each) if protocols.method_of(each, "__float__") else each for each in args)
-        if _unpacks_objects(function, rule):
-            args = tuple(protocols.as_array_like(tape, each) for each in args)
+        if (convert := _conversion(function, rule)) is not None:
+            args = tuple(convert(tape, each) for each in args)
+            kwargs = {name: protocols.as_array(tape, each) for name, each in kwargs.items()}
             positional, named, _ = options.split_options(function, rule, args, kwargs)
     if rule.numpy_like and subclasses.are_among(given) and not (rule.effects or callables.is_ours(function)):
         is_attribute = isinstance(function, types.GetSetDescriptorType)
@@ -186,10 +190,25 @@ def _may_intercept(value: Any) -> bool:
     return is_python_class(cls) and callables.package_of(cls) != "numpy" and not isinstance(value, DeviceArray)
 
 
-def _unpacks_objects(function: Any, rule: Rule) -> bool:
-    """Whether the function converts its arguments to arrays. In a composite rule, the inner NumPy calls do that."""
+def _hands_over(function: Any, operand: Any) -> bool:
+    """Whether it is a function such as `np.sum`, which calls the operand's own method of that name."""
+    if type(function) is not type(np.sum) or getattr(function._implementation, "__globals__", None) is not _BY_METHOD:
+        return False
+    name = {"amax": "max", "amin": "min", "around": "round"}.get(function.__name__, function.__name__)
+    return not isinstance(operand, (np.generic, ARRAY)) and bool(protocols.method_of(operand, name))
+
+
+_BY_METHOD = np.sum._implementation.__globals__  # type: ignore[attr-defined]
+
+
+def _conversion(function: Any, rule: Rule) -> Callable[[TapeContext, Any], Any] | None:
+    """How the function turns objects into arrays. A composition leaves sequences to the NumPy calls in it."""
     is_numpys = isinstance(getattr(function, "__self__", function), np.ufunc) or rule.has_formula
-    return is_numpys or (rule.constant and not rule.effects and callables.package_of(function) == "numpy")
+    package = callables.package_of(function)
+    if is_numpys or (rule.constant and not rule.effects and package == "numpy"):
+        return protocols.as_array_like
+    is_pythons = package in sys.stdlib_module_names or callables.is_ours(function)
+    return protocols.as_array if rule.composite and not is_pythons else None
 
 
 def _compose(tape: TapeContext, rule: Rule, args: list[Any], kwargs: dict[str, Any], engine: dict[str, Any]) -> Any:

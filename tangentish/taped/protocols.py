@@ -100,6 +100,8 @@ def without_methods(tape: TapeContext, function: Function, args: tuple[Any, ...]
     mixes_numbers = function in SPECIAL_METHODS and function not in _UNARY and not in_place
     if containers.holds_items(container) and not (mixes_numbers and any(map(_may_compute, args))):
         return containers.operate(tape, function, args)
+    if function in OUT_OF_PLACE and isinstance(first, ARRAY) and method_of(args[1], "__array_ufunc__"):
+        return _in_numpy(tape, function, args)
     if len(args) == 2 and _ufunc_behind(function) and isinstance(args[1], _IN_NUMPY):
         return _in_numpy(tape, function, args)
     return tape.call_library(function, args, {})
@@ -236,8 +238,16 @@ def as_array_like(tape: TapeContext, value: Any) -> Any:
         return value
     if isinstance(value, NUMBERS):
         return as_builtin(value)
+    if method_of(value, "__array__"):
+        return as_array(tape, value)
     if callables.is_library(type(value)) and not containers.holds_items(value):
         return value
-    if method := method_of(value, "__array__"):
-        return tape.call(method, value)
     return as_array_like(tape, list(iterate(tape, value))) if classes.is_sequence(type(value)) else value
+
+
+def as_array(tape: TapeContext, value: Any) -> Any:
+    """Convert an object that has `__array__`, such as a column of a table. Others are returned unchanged."""
+    if type(value) in (list, tuple) and any(is_python_class(type(item)) for item in value):
+        return type(value)(as_array(tape, item) for item in value)
+    is_converted = is_python_class(type(value)) and not (isinstance(value, ARRAY) or callable(value))
+    return tape.call(method, value) if is_converted and (method := method_of(value, "__array__")) else value

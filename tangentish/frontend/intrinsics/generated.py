@@ -11,7 +11,7 @@ from ...ir.nodes import Aggregate, Const, Var
 from ...ir.types import NONE, Numeric, Opaque, SingletonType
 from ...runtime.indexing import add_in_place
 from ...runtime.kinks import probe_for
-from ...runtime.markers import is_differentiated
+from ...runtime.markers import followed, is_differentiated
 from ...templates.registry import d, rule_for
 from ...templates.rule import Rule
 from .. import containers
@@ -184,6 +184,6 @@ def _derivative_order(cx: Context) -> Any:
     return Const(cx.order)
 
 
-@defines(is_differentiated)
-def _is_differentiated(cx: Context, value: Any) -> Any:
-    raise cx.refuse("it asks whether a value is differentiated, which only the tape knows")
+@defines(is_differentiated, followed)
+def _needs_tape(cx: Context, value: Any) -> Any:
+    raise cx.refuse("it calls a helper that only the taped form has")
