@@ -47,9 +47,7 @@ UNSUPPORTED: dict[str, tuple[str, ...]] = {
         "numpy", "frompyfunc object_"
     ),
     "Records are not numbers. Use a dict or a dataclass of arrays.": _within("numpy", "recarray record void"),
-    "Iterates through buffers of its own. Use `np.ndindex`, `np.ndenumerate` or `a.flat`.": _within(
-        "numpy", "nditer nested_iters"
-    ),
+    "Iterates through buffers of its own. Use `np.ndindex`, `np.ndenumerate` or `a.flat`.": ("numpy.nested_iters",),
     "Removed in NumPy 2, and left only to raise an error.": _within("numpy.ndarray", "itemset newbyteorder ptp"),
     "Draws by rejection, so a parameter changes how much of the random stream is used.": tuple(
         name

@@ -121,3 +121,11 @@ def vectorized(self: Any, /, *args: Any, **kwargs: Any) -> Any:
         return collected(results, shape, np.asarray(first).dtype if self.otypes is None else self.otypes[0], like)
     dtypes = [np.asarray(part).dtype for part in first] if self.otypes is None else self.otypes
     return tuple([collected([result[k] for result in results], shape, dtypes[k], like) for k in range(len(first))])
+
+
+@adjoint(np.nditer, composite=True, dynamic=True, numpy_like=False)
+def nditer(op: Array, flags: Any = None) -> Any:
+    if not isinstance(op, np.ndarray) or not op.flags.forc or set(flags or ()) - {"refs_ok", "zerosize_ok"}:
+        raise NotImplementedError("only a loop that reads one contiguous array is handled; use np.ndindex")
+    in_order = op if op.flags.c_contiguous else op.T
+    return iter([in_order[(*position, ...)] for position in positions_in(in_order.shape)])

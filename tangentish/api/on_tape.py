@@ -2,12 +2,15 @@
 
 from typing import Any
 
+import numpy as np
+
 from ..backends.selection import running
 from ..driver.request import Call, Request, refusing_depth
 from ..errors import refusal
 from ..runtime import check_scalar
 from ..taped.context import FindStatic
 from ..taped.recording import Recording
+from ..taped.subclasses import is_subclass_array
 from ..taped.table import Run
 from .seeds import Pullback, fit_tangents
 
@@ -45,7 +48,8 @@ def _gradient(recording: Recording, request: Request, call: Call) -> Any:
     result = recording.value
     if request.has_aux and not (isinstance(result, tuple | list) and len(result) == 2):
         raise refusal(call.location, "with has_aux=True the function must return a pair", "Return (value, aux).")
-    check_scalar(result[0] if request.has_aux else result, *call.location)
+    value = result[0] if request.has_aux else result
+    check_scalar(np.asarray(value) if is_subclass_array(value) else value, *call.location)
     gradients = tuple(recording.pull_back((1.0, None) if request.has_aux else 1.0).values())
     gradient = gradients if request.as_tuple else gradients[0]
     if request.with_value:

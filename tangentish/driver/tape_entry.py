@@ -17,7 +17,7 @@ from ..frontend.context import Context
 from ..frontend.entry import Argument, Goal, Lowered, OuterEntry
 from ..frontend.shortcuts import Shortcuts
 from ..frontend.signatures import TypeSignature, describe, entries_of
-from ..frontend.values import Partial
+from ..frontend.values import Partial, Virtual
 from ..ir import calls, walk
 from ..ir.nodes import Aggregate, Attribute, Const, Op, Value, Var, tuple_of, variables_in
 from ..ir.types import ANY_KEY, NONE, NOTHING, ContainerType, Numeric, TupleOf, Type
@@ -110,6 +110,8 @@ class TapeEntry(OuterEntry):
         return rebuilt
 
     def _finish(self, cx: Context, result: Any) -> tuple[Value, Value | None]:
+        if _is_lazy(result):
+            raise cx.refuse("it returns a generator, which must not run until it is read")
         result, _ = super()._finish(cx, result)
         return tuple_of([result, *(self.operands[path] for path in self.written_paths)]), None
 
@@ -177,6 +179,10 @@ class TapeEntry(OuterEntry):
                 self._check_result(item, activity, taken)
         elif not (isinstance(value, Const) or _is_data(value.type)):
             raise NotStatic("it returns something other than numbers and arrays")
+
+
+def _is_lazy(value: Any) -> bool:
+    return any(map(_is_lazy, value.items)) if isinstance(value, Aggregate) else isinstance(value, Virtual)
 
 
 def _substituted(value: Any, split: dict[Var, Value]) -> Any:

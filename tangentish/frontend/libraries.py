@@ -5,6 +5,7 @@ from typing import Any
 
 from ..errors import NotStatic
 from ..ir.nodes import Block, Const
+from ..limits import MAX_LIBRARY_CALLS
 from ..objects import callables
 from ..templates.registry import NOT_FOLLOWED
 from . import containers
@@ -17,6 +18,9 @@ def call_library(cx: Context, callee: Const, args: Sequence[Any], kwargs: Mappin
     name, site = callables.display_name(callee.value), cx.site
     obstacle = f"{name} has no rule"
     if cx.differentiates and name not in NOT_FOLLOWED and (cx.caller or site in cx.facts.followed):
+        cx.facts.library_calls += 1
+        if cx.facts.library_calls > MAX_LIBRARY_CALLS:
+            raise cx.refuse("the library code that it calls is too large to compile")
         try:
             return _inlined(cx, callee, args, kwargs)
         except NotStatic as problem:

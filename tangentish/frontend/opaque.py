@@ -1,12 +1,16 @@
 """Calls of opaque code, which the compiler does not look into. They may stay if no derivative reaches them."""
 
 import operator
+import sys
+import types
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from ..ir.nodes import Attribute, Const, Form, Method, Value, Var
 from ..ir.types import NOTHING, ContainerType, Opaque, Type, is_foreign, is_reference, widen_contents
 from ..objects import callables
+from ..objects.registry import is_python_class
+from ..runtime.checks import is_number_class
 from ..semantics.operators import OUT_OF_PLACE
 from . import containers
 from .context import Context
@@ -26,8 +30,10 @@ def opaque(
     written = tuple(key for key, each in given.items() if writes and is_reference(each.type))
     for key in written:
         widen_contents(given[key].type)
-    makes_matrices = str(getattr(function, "__module__", "")).startswith("scipy.sparse")
-    result = Opaque(foreign=makes_matrices or any(is_foreign(each.type) for each in given.values()))
+    is_given_foreign = any(is_foreign(each.type) for each in given.values())
+    result = Opaque(
+        foreign=is_given_foreign or _may_make_foreign(args[0] if function is Form.CALL else Const(function))
+    )
     code, is_unknown = code_in([*given.values(), *_as_value(function)]), _has_unknown_code(given.values())
     cx.opaque_code += [(cx.origin, code)] * bool(code) + [(cx.origin, [])] * is_unknown
     constants = (each.value for each in (*given.values(), *_as_value(function)) if isinstance(each, Const))
@@ -35,6 +41,19 @@ def opaque(
     stores_anywhere = function in (Form.CALL, setattr, operator.setitem, *OUT_OF_PLACE) or _has_records(given.values())
     effects = {"written": written, "has_unknown_effects": bool(code) or (writes and stores_anywhere)}
     return cx.emit(function, positional, result, kwargs=named, rule=None, keep=True, obstacle=obstacle, **effects)
+
+
+def _may_make_foreign(callee: Any) -> bool:
+    """Whether its result may well have an arithmetic of its own, as a table, a sparse matrix or a quantity has."""
+    function = getattr(callee, "value", None)
+    if str(getattr(function, "__module__", "")).startswith("scipy.sparse"):
+        return True
+    if isinstance(function, type):
+        is_own = is_python_class(function) and not is_number_class(function)
+        return is_own and any(hasattr(function, name) for name in ("__rmul__", "__radd__"))
+    if not isinstance(function, types.FunctionType) or not callables.is_library(function):
+        return False
+    return callables.package_of(function) not in {"numpy", "scipy", "tqdm", *sys.stdlib_module_names}
 
 
 def observe(

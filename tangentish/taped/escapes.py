@@ -27,7 +27,7 @@ from ..objects.registry import CONTAINERS, is_python_class, schema_of
 from ..runtime.memory import has_same_entries
 from ..runtime.structures import is_inexact
 from ..syntax.footprints import assigned_by, footprint
-from ..syntax.reachability import in_program, names_in, variables_of
+from ..syntax.reachability import in_program, names_in, reachable, variables_of
 from .table import Table, storage_of
 
 _CLOCK_LAG = 0.02  # seconds by which a file's time may trail the clock
@@ -262,7 +262,8 @@ def _items_in(values: Iterable[Any]) -> Iterator[Any]:
             elif isinstance(value, BaseException):
                 pending += value.args
             elif type(value) in (map, zip, types.GeneratorType):
-                yield from (each for each in in_program([value]) if isinstance(each, str | bytes | io.IOBase))
+                held = reachable([value], lambda each: not isinstance(each, type) and not callables.is_ours(type(each)))
+                yield from (each for each in held if isinstance(each, str | bytes | io.IOBase))
         elif id(value) not in seen:
             seen.add(id(value))
             schema = schema_of(type(value))

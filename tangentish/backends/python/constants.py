@@ -1,5 +1,6 @@
 """Print constants: as literals, as imports or, failing those, as globals that the module is given."""
 
+import builtins
 import functools
 import math
 import sys
@@ -116,6 +117,7 @@ class Constants:
 
     def _claim(self, name: str, owner: object) -> str:
         name = name if name.isidentifier() else "function"
+        name += "_" * (name in vars(builtins))  # the code may call that built-in too
         while (held := self.names.setdefault(name, owner)) is not owner and not (
             isinstance(owner, tuple) and isinstance(held, tuple) and held == owner
         ):
