@@ -7,6 +7,7 @@ from .api.checkpoints import checkpoint
 from .api.gradients import grad, value_and_grad, vjp
 from .api.inspection import explain, source
 from .api.jacobians import hessian, jacobian
+from .api.mapping import vmap
 from .api.tangents import hvp, jvp
 from .errors import TangentishError
 from .runtime import stop_gradient
@@ -34,4 +35,5 @@ __all__ = [
     "tangent",
     "value_and_grad",
     "vjp",
+    "vmap",
 ]

@@ -6,7 +6,7 @@ import pathlib
 import tangentish
 
 # Each may import those after it.
-LAYERS = """__main__ extend export interop api driver backends taped autodiff optimize
+LAYERS = """__main__ extend export interop api sparsity driver backends taped batching autodiff optimize
             analysis frontend ir semantics templates syntax runtime objects limits tuning errors"""
 ROOT = pathlib.Path(tangentish.__file__).parent
 

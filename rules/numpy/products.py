@@ -133,7 +133,7 @@ def cross_product(a: Array, b: Array) -> Array:
     return np.linalg.cross(a, b)
 
 
-@adjoint(cross_product, multilinear=True, dtype="same", rank=lambda a, b: max(a, b))
+@adjoint(cross_product, multilinear=True, stacks=True, dtype="same", rank=lambda a, b: max(a, b))
 def cross_product_rule(y: Array, a: Array, b: Array) -> None:
     d[a] = unbroadcast(cross_product(np.conj(b), d[y]), a.shape)
     d[b] = unbroadcast(cross_product(d[y], np.conj(a)), b.shape)

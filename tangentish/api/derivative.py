@@ -31,6 +31,10 @@ class _Foreign(Exception):
     """Some of the arguments are another framework's arrays."""
 
 
+class NotBatched(Exception):
+    """The derivative has no static form that takes a batch of seeds. Nothing with an effect has run."""
+
+
 def _require_native_arrays(args: Arguments, kwargs: Keywords) -> None:
     if foreign.has_foreign_arrays(args, kwargs):
         raise _Foreign
@@ -59,6 +63,8 @@ class Derivative(Wrapper):
             )
         self._latest = variant, inputs is not None
         if inputs is None or is_watched.get():
+            if request.is_batched:
+                raise NotBatched
             with running((args, kwargs), variant.call.location) as run:
                 find = functools.partial(find_static, is_forward=request.is_forward, jit=request.jit)
                 static = None if is_watched.get() else find
@@ -73,7 +79,8 @@ class Derivative(Wrapper):
                 raise
         else:
             if request.is_pullback:
-                return result[0], Pullback(functools.partial(variant.run, result[1]), result[0])
+                sweep = functools.partial(variant.run, result[1])
+                return result[0], sweep if request.is_batched else Pullback(sweep, result[0])
             if not (variant.skipped_guards and has_nan(result[request.with_value] if request.has_aux else result)):
                 return result
         return self._carefully(args, kwargs)
@@ -98,7 +105,10 @@ class Derivative(Wrapper):
         return foreign.Usage(variant.call.wrt, variant.written if is_known else None)
 
     def _push(self, variant: Specialisation, inputs: list[Any], tangent: Any) -> Any:
-        given = fit_tangents(variant.call, inputs, tangent, operator.call)
+        if self._transform.is_batched:
+            given = dict(zip(variant.call.wrt, tangent, strict=True))
+        else:
+            given = fit_tangents(variant.call, inputs, tangent, operator.call)
         tangents = [given[position] for position in sorted(given)]
         return variant.push(inputs, snapshot(tangents) if variant.written else tangents)  # one might be written to
 

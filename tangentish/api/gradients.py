@@ -52,11 +52,11 @@ def _derivative(maker: Function, f: Any, argnums: Any, argnames: Any, has_aux: b
     return Derivative(f, Request(argnums, names, maker is value_and_grad, has_aux, jit=jit))
 
 
-def vjp(f: Function, *primals: Any) -> tuple[Any, Function]:
+def vjp(f: Function, *primals: Any, jit: bool = False) -> tuple[Any, Function]:
     """`f(*primals)`, and a function from a cotangent of that value to a tuple with one for each primal."""
     require_function(f, "vjp")
-    return Derivative(f, _PULLBACK)(*primals)  # type: ignore[no-any-return]
+    return Derivative(f, Request(None, jit=jit))(*primals)  # type: ignore[no-any-return]
 
 
-NESTED_FORMS[vjp] = lambda run, f, *primals: Derivative(f, _PULLBACK).call_within(run, primals, {})
-defines(vjp)(lambda cx, f, *primals: _PULLBACK.lower_call(cx, f, primals, {}))
+NESTED_FORMS[vjp] = lambda run, f, *primals, **_: Derivative(f, _PULLBACK).call_within(run, primals, {})
+defines(vjp)(lambda cx, f, *primals, **_: _PULLBACK.lower_call(cx, f, primals, {}))

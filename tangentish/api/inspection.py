@@ -18,6 +18,7 @@ from .derivative import Derivative, HessianProduct
 from .foreign import call_with_foreign_arrays, has_foreign_arrays
 from .highlighting import Source
 from .jacobians import Jacobian
+from .mapping import Mapped
 from .seeds import vector_last
 
 
@@ -45,7 +46,9 @@ def explain(df: Any, /, *example_args: Any, **example_kwargs: Any) -> list[str]:
 
 def _inspected(df: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Specialisation, NotStatic | None]:
     if isinstance(df, Jacobian):
-        df = df._chosen(args, kwargs) if args or kwargs else df._latest
+        df = df._shown(args, kwargs)
+    elif isinstance(df, Mapped):
+        df, args = df._compiled, df._example(args) if args else ()
     elif not isinstance(df, Derivative):
         raise refusal(caller(), f"{df!r} is not a derivative", "Pass what grad, jacobian or the like returned.")
     elif df._transform.is_forward:

@@ -1,10 +1,9 @@
-"""Whole Jacobians and Hessians, from one transformed function that runs for each column or row."""
+"""Whole Jacobians and Hessians, dense or sparse."""
 
 import dataclasses
-import functools
 import itertools
 import operator
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -17,31 +16,37 @@ from ..frontend.context import Context
 from ..frontend.transforms import Transform
 from ..ir import dtypes
 from ..ir.nodes import Const
-from ..runtime.jacobians import assemble, count_reals, unit_vectors
+from ..runtime.jacobians import ComplexInComplex, assemble, cut_blocks, unit_vectors
+from ..runtime.markers import is_differentiated
 from ..taped.table import Run
+from ..tuning import BATCHING_GAIN
 from . import foreign, pickling
 from .derivative import Arguments, Derivative, Keywords, without_warnings
 from .makers import Function, checked_argnums, nestable, require_function
+from .products import Derivatives, Products, unit_seeds
 from .wrapper import Wrapper
 
 
 @nestable
-def jacobian(f: Function, argnums: int | Sequence[int] = 0, *, mode: str = "auto", jit: bool = False) -> Any:
+def jacobian(
+    f: Function, argnums: int | Sequence[int] = 0, *, mode: str = "auto", jit: bool = False, sparse: bool = False
+) -> Any:
     """The derivative of every entry of the result in every entry of the argument, of shape `output + input`.
 
-    `mode` is "forward" for a run of `f` a column, "reverse" for a sweep a row, or "auto" for whichever is fewer.
+    `mode` is "forward" to compute it by columns, "reverse" by rows, or "auto" for whichever are fewer. With `sparse`,
+    each block is a `scipy.sparse.csr_array` of shape `(output.size, input.size)`.
     """
     require_function(f, "jacobian")
     if mode not in ("auto", "forward", "reverse"):
         raise refusal(caller(), f"mode is {mode!r}", 'Pass "auto", "forward" or "reverse".')
-    return Jacobian(f, _Options(checked_argnums(argnums), mode, jit))
+    return Jacobian(f, _Options(checked_argnums(argnums), mode, jit, sparse))
 
 
 @nestable
-def hessian(f: Function, argnums: int | Sequence[int] = 0, *, jit: bool = False) -> Any:
+def hessian(f: Function, argnums: int | Sequence[int] = 0, *, jit: bool = False, sparse: bool = False) -> Any:
     """The second derivatives of a function that returns a real scalar, of shape `input + input`."""
     require_function(f, "hessian")
-    return jacobian(Derivative(f, Request(checked_argnums(argnums))), argnums, jit=jit)
+    return jacobian(Derivative(f, Request(checked_argnums(argnums))), argnums, jit=jit, sparse=sparse)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -49,10 +54,11 @@ class _Options(Transform):
     argnums: int | tuple[int, ...]
     mode: str
     jit: bool
+    sparse: bool
 
     def lower_call(self, cx: Context, function: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
-        if isinstance(self.argnums, tuple) or self.argnums not in range(len(args)):
-            raise cx.refuse("an inner Jacobian is not in one positional argument")
+        if self.sparse or isinstance(self.argnums, tuple) or self.argnums not in range(len(args)):
+            raise cx.refuse("an inner Jacobian is sparse, or not in one positional argument")
         request = Request((self.argnums,), wants_pullback=True, has_sparse_seeds=True)
         (value, pullback), point = request.lower_call(cx, function, args, kwargs).items, args[self.argnums]
         are_real = all(each.type.only(float, np.floating) and not each.type.optional for each in (value, point))
@@ -67,30 +73,34 @@ class Jacobian(Wrapper):
     def __init__(self, function: Function, options: _Options) -> None:
         super().__init__(function, options)
         argnums = options.argnums if isinstance(options.argnums, tuple) else (options.argnums,)
-        request = functools.partial(Request, argnums, jit=options.jit, has_sparse_seeds=True)
-        self._forward = Derivative(function, request(with_value=True, is_forward=True))
-        self._reverse = Derivative(function, request(wants_pullback=True))
-        self._latest = self._reverse if options.mode == "reverse" else self._forward  # only for `source` to show
+        self._derivatives = Derivatives(function, Request(argnums, jit=options.jit))
+        self._forward, self._reverse = self._derivatives.get(True), self._derivatives.get(False)
+        self._patterns: Any = None
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         if foreign.has_foreign_arrays(args, kwargs):
             return foreign.call_with_foreign_arrays(self, args, kwargs, self._reverse._usage)
-        with running((args, kwargs), where_defined(self._function)):
-            return self.call_within(operator.call, args, kwargs)
+        return self.call_within(operator.call, args, kwargs)
 
     def call_within(self, run: Run, args: Arguments, kwargs: Keywords) -> Any:
         inputs = self._inputs(args, kwargs)
-        columns = self._columns(inputs, args, kwargs) if run is operator.call else None
-        self._latest = self._forward if columns else self._reverse
-        if columns:
-            value, answers = columns
-        else:
-            value, pullback = run(self._reverse, *args, **kwargs)
-            answers = map(pullback, unit_vectors(value))
-        point, lines = inputs if isinstance(self._transform.argnums, tuple) else inputs[0], list(answers)
+        point = inputs if isinstance(self._transform.argnums, tuple) else inputs[0]
         try:
-            return assemble(value, point, lines, is_by_rows=not columns, run=run)
-        except NotImplementedError as error:
+            if self._transform.sparse:
+                if run(is_differentiated, (self._function, args, kwargs)):
+                    raise refusal(caller(), "a sparse Jacobian cannot be differentiated again", "Use a dense one.")
+                return self._sparse(Products(self._derivatives, args, kwargs, inputs), point)
+            if run is not operator.call:
+                return self._by_rows(run, args, kwargs, point)
+            products = Products(self._derivatives, args, kwargs, inputs)
+            is_forward, is_batched = self._choose(products)
+            if is_batched:
+                return self._at_once(products, point, is_forward)
+            with running((args, kwargs), where_defined(self._function)):
+                if is_forward:
+                    return self._by_columns(args, kwargs, inputs, point)
+                return self._by_rows(run, args, kwargs, point)
+        except ComplexInComplex as error:
             remedy = "Return the real and imaginary parts, or take them as two real arguments."
             raise refusal(where_defined(self._function), str(error), remedy) from None
 
@@ -101,27 +111,59 @@ class Jacobian(Wrapper):
         kwargs = kwargs | with_defaults(function, request, args, kwargs)
         return tuple([*args, *kwargs.values()][position] for position in resolve(function, request, args, kwargs).wrt)
 
-    def _chosen(self, args: Arguments, kwargs: Keywords) -> Derivative:
-        return self._forward if self._columns(self._inputs(args, kwargs), args, kwargs) else self._reverse
+    def _choose(self, products: Products) -> tuple[bool, bool]:
+        """Whether to use forward mode, and whether that mode takes its seeds in batches."""
+        mode = self._transform.mode
+        is_forward = mode != "reverse" and products.inputs > 0 and products.can_push
+        if is_forward and mode == "auto" and products.outputs < products.inputs:
+            is_close = products.inputs < BATCHING_GAIN * products.outputs
+            is_forward = is_close and products.is_pushed_at_once and not products.static(False, True)
+        return is_forward, products.is_pushed_at_once if is_forward else bool(products.static(False, True))
 
-    def _columns(self, inputs: Arguments, args: Arguments, kwargs: Keywords) -> tuple[Any, Iterator[Any]] | None:
-        """The value and an iterator over the columns, or None if reverse mode is the better choice."""
-        if self._transform.mode == "reverse" or not count_reals(inputs):
-            return None
-        variant, static_inputs, _ = self._forward._select(args, kwargs)
-        if static_inputs is None or not variant.effects.is_repeatable:  # it would run the function again and again
-            return None
-        quietly = without_warnings()  # a unit vector's zeros multiply the infinite slopes of discarded entries
+    def _shown(self, args: Arguments, kwargs: Keywords) -> Derivative:
+        """The derivative that runs for these arguments, or else the latest."""
+        if not args and not kwargs:
+            return self._derivatives.latest or (self._reverse if self._transform.mode == "reverse" else self._forward)
+        is_forward, is_batched = self._choose(Products(self._derivatives, args, kwargs, self._inputs(args, kwargs)))
+        return self._derivatives.get(is_forward, is_batched, not (is_forward and is_batched))
+
+    def _at_once(self, products: Products, point: Any, is_forward: bool) -> Any:
+        if is_forward:
+            matrix = products.push(unit_seeds(products.inputs), products.inputs).T
+        elif count := products.current_outputs(is_forward=False):
+            matrix = products.pull(unit_seeds(count), count)
+        else:
+            matrix = np.zeros((0, products.inputs))
+        return cut_blocks(products.value, point, matrix)
+
+    def _by_columns(self, args: Arguments, kwargs: Keywords, inputs: Arguments, point: Any) -> Any:
+        self._derivatives.latest, quietly = self._forward, without_warnings()
         runs = (quietly(self._forward)(*args, seed, **kwargs) for seed in unit_vectors(inputs))
         value, first = next(runs)
-        if self._transform.mode == "auto" and count_reals(value) < count_reals(inputs):
-            return None
-        return value, itertools.chain([first], (column for _, column in runs))
+        return assemble(value, point, itertools.chain([first], (column for _, column in runs)), is_by_rows=False)
+
+    def _by_rows(self, run: Run, args: Arguments, kwargs: Keywords, point: Any) -> Any:
+        self._derivatives.latest = self._reverse
+        value, pullback = run(self._reverse, *args, **kwargs)
+        return assemble(value, point, map(pullback, unit_vectors(value)), is_by_rows=True, run=run)
+
+    def _sparse(self, products: Products, point: Any) -> Any:
+        from ..sparsity.compression import LinearMap, Patterns  # SciPy is optional
+
+        mode, inner = self._transform.mode, getattr(self._function, "_transform", None)
+        right = products.push if mode != "reverse" and products.can_push else None
+        left = products.pull if mode != "forward" or not right else None
+        if right and inner == Request(self._transform.argnums):  # a Hessian is symmetric
+            left = right
+        self._patterns = self._patterns or Patterns()
+        shape = lambda: (products.current_outputs(bool(right)), products.inputs)  # noqa: E731
+        matrix = self._patterns.matrix(products.key, lambda known: LinearMap(known or shape(), right, left))
+        return cut_blocks(products.value, point, matrix)
 
     def __reduce__(self) -> str | tuple[Any, ...]:
         return pickling.reduce(self, (restore, (self._function, *dataclasses.astuple(self._transform))))
 
 
-def restore(function: Any, argnums: Any, mode: str, jit: bool) -> Jacobian:
+def restore(function: Any, argnums: Any, mode: str, jit: bool, sparse: bool = False) -> Jacobian:
     """Rebuild a pickled Jacobian. Its module and its parameters must not change."""
-    return Jacobian(function, _Options(argnums, mode, jit))
+    return Jacobian(function, _Options(argnums, mode, jit, sparse))

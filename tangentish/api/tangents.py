@@ -19,9 +19,9 @@ from .derivative import Derivative, HessianProduct
 from .makers import Function, checked_argnums, nestable, require_function
 
 
-def jvp(f: Function, primals: Sequence[Any], tangents: Sequence[Any]) -> tuple[Any, Any]:
+def jvp(f: Function, primals: Sequence[Any], tangents: Sequence[Any], *, jit: bool = False) -> tuple[Any, Any]:
     """`f(*primals)`, and its derivative along the tangents. A tangent of None marks a constant argument."""
-    return _jvp(operator.call, f, primals, tangents)  # type: ignore[no-any-return]
+    return _jvp(operator.call, f, primals, tangents, jit=jit)  # type: ignore[no-any-return]
 
 
 @nestable
@@ -36,11 +36,11 @@ def hvp(f: Function, argnums: int | Sequence[int] = 0, *, jit: bool = False) -> 
 
 
 @functools.cache
-def _along(argnums: tuple[int, ...]) -> Request:
-    return Request(argnums, with_value=True, is_forward=True)
+def _along(argnums: tuple[int, ...], jit: bool = False) -> Request:
+    return Request(argnums, with_value=True, jit=jit, is_forward=True)
 
 
-def _jvp(run: Run, f: Function, primals: Sequence[Any], tangents: Sequence[Any]) -> Any:
+def _jvp(run: Run, f: Function, primals: Sequence[Any], tangents: Sequence[Any], *, jit: bool = False) -> Any:
     require_function(f, "jvp")
     if not (isinstance(primals, list | tuple) and isinstance(tangents, list | tuple) and len(primals) == len(tangents)):
         remedy = "Pass a tangent, or None, for each argument: jvp(f, (x,), (v,))."
@@ -48,7 +48,7 @@ def _jvp(run: Run, f: Function, primals: Sequence[Any], tangents: Sequence[Any])
     moving = {position: tangent for position, tangent in enumerate(tangents) if tangent is not None}
     if not moving:
         return (value := run(f, *primals)), finish_tangent(value, None)
-    derivative, args = Derivative(f, _along(tuple(moving))), (*primals, tuple(moving.values()))
+    derivative, args = Derivative(f, _along(tuple(moving), jit)), (*primals, tuple(moving.values()))
     return derivative(*args) if run is operator.call else derivative.call_within(run, args, {})
 
 
@@ -56,7 +56,7 @@ NESTED_FORMS[jvp] = _jvp
 
 
 @defines(jvp)
-def _lower_jvp(cx: Context, f: Any, primals: Any, tangents: Any) -> Any:
+def _lower_jvp(cx: Context, f: Any, primals: Any, tangents: Any, *, jit: Any = None) -> Any:
     args, given = iteration.known_items(cx, primals) or [], iteration.known_items(cx, tangents) or []
     moving = {position: tangent for position, tangent in enumerate(given) if tangent.type != NONE}
     if not moving or len(args) != len(given) or any(each.type.optional for each in given):

@@ -14,6 +14,7 @@ class Backend:
     """Each hook rewrites the program in place. This base class changes nothing, as an inner derivative requires."""
 
     may_restart = True  # a call may test its result for NaNs, and run again with guards
+    may_batch = True  # many seeds or examples may run at once
     may_call_helpers = True  # a helper may be compiled on its own
 
     def __init__(self, entry: Entry, optimize: bool = True, jit: bool = False) -> None:

@@ -146,7 +146,7 @@ class Specialisations:
 
     def _shortcuts(self, function: Any) -> Shortcuts:
         """The shortcuts that a restart can make up for. A pullback cannot restart: its arguments may have changed."""
-        if self.request.is_careful:
+        if self.request.is_careful or self.request.is_map:
             return Shortcuts()
         orders = 1
         while isinstance(function, Transformed) and isinstance(function._transform, Request):
@@ -179,7 +179,8 @@ def arguments_of(
 
 def compile_entry(entry: Entry, call: Call, optimize: bool, jit: bool) -> Specialisation:
     try:
-        entry.inlining = InlineUntilTooLong(entry, optimize)
+        if entry.goal.mode.order:
+            entry.inlining = InlineUntilTooLong(entry, optimize)
         form = compile_program(entry, call.outputs, optimize, jit)
         module = write_module(form.program, call.outputs.name, form.defaults, entry.captures.path_of)
         function = load(module)

@@ -17,8 +17,9 @@ from ..frontend.inner import InnerEntry
 from ..frontend.intrinsics.generated import fit_tangents
 from ..frontend.transforms import Transform
 from ..frontend.values import Closure, Frame, Partial
-from ..ir.nodes import Const, tuple_of
-from ..ir.types import may_carry
+from ..ir import calls
+from ..ir.nodes import Aggregate, Const, Var, tuple_of
+from ..ir.types import Numeric, may_carry
 from ..syntax.trees import Node
 from .callees import compile_callee
 from .loading import load
@@ -66,6 +67,32 @@ def lower_derivative(
         return result
     value, pullback = result.items
     return tuple_of([value, Partial(Const(_FittingCotangent()), (pullback, value), {})])
+
+
+def lower_map(cx: Context, callee: Any, args: Sequence[Any], mapped: list[int]) -> Any:
+    """Lower a call of the callee on every example. The mapped arguments have them along their first axis."""
+    batches: dict[Any, Any] = {}
+
+    def example(batch: Any) -> Any:
+        if isinstance(batch, Aggregate):
+            return batch.map(example)
+        if not calls.numeric(batch) or not batch.type.rank or batch.type.optional:
+            raise cx.refuse("a mapped argument is not an array of known rank")
+        var = Var.of(Numeric(batch.type.dtypes, batch.type.rank - 1, batch.type.rank > 1), getattr(batch, "name", ""))
+        batches[var] = batch
+        return var
+
+    entry = InnerEntry(
+        cx, callee, [example(v) if k in mapped else v for k, v in enumerate(args)], {}, mapped, Goal(Mode.VALUE)
+    )
+    if not batches:
+        raise cx.refuse("no argument is mapped")
+    form, (function, tree) = _compile(cx, entry, Outputs("batched"))
+    cx.emit(runtime.check_examples, [*map(Const, cx.origin.location), *batches.values()], None, keep=True)
+    module = Frame(cx.unique("module"), 0, frozenset(), function, cx.differentiates)
+    return cx.call(
+        Closure(tree, module, {}), [*(batches.get(each, each) for each in entry.given.values()), *form.extras]
+    )
 
 
 @dataclasses.dataclass(frozen=True)

@@ -1,9 +1,10 @@
 """The passes in order.
 
 Input: an `Entry`, which is a function with the types of its arguments. Output: its derivative as a program. The
-steps: lower and analyse, differentiate, optimise, save what the reverse sweep reads, and run the backend.
+steps: lower and analyse, differentiate, batch, optimise, save what the reverse sweep reads, and run the backend.
 """
 
+import dataclasses
 import functools
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -15,13 +16,15 @@ from ..analysis.summary import EffectSummary, summarise_effects
 from ..autodiff.custom_calls import check_writes
 from ..autodiff.forward.sweep import push_forward
 from ..autodiff.kinks import NeedsCorrection, correct_curvature, stop_at_kinks
-from ..autodiff.preparing import prepare
+from ..autodiff.naming import name_temporaries
+from ..autodiff.preparing import drop_needless_entry_copies, prepare
 from ..autodiff.reverse.checkpoints import recompute_checkpoints
 from ..autodiff.reverse.gradient import pull_back
 from ..autodiff.reverse.saving import save_values
 from ..backends.interface import Backend
 from ..backends.python.unpacking import restore_unpacking
 from ..backends.selection import backend_for
+from ..batching.programs import batch_examples, batch_seeds
 from ..errors import Note, NotStatic
 from ..frontend.context import Mode
 from ..frontend.entry import Entry, Lowered, OuterEntry
@@ -75,8 +78,13 @@ def compile_program(entry: Entry, outputs: Outputs, optimize: bool = True, jit: 
     program, effects = lowered.program, summarise_effects(lowered, activity)
     if isinstance(entry, OuterEntry) and not can_restart(entry, effects):
         entry.facts.shortcuts.forbid()
-    tangents = _differentiate(entry, lowered, activity, peephole.simplify if optimize else None)
-    backend = backend_for(entry, optimize, jit) if entry.order == 1 else Backend(entry)
+    if entry.goal.mode is Mode.VALUE:
+        tangents = _batch_function(entry, lowered, activity, effects)
+    else:
+        tangents = _differentiate(entry, lowered, activity, peephole.simplify if optimize else None)
+    if entry.goal.is_batched:
+        _batch_derivative(entry, program, tangents)
+    backend = Backend(entry) if entry.is_inlined else backend_for(entry, optimize, jit)
     backend.deliver_results(lowered)
     _arrange_results(program, outputs)
     notes = _run(
@@ -147,6 +155,23 @@ def _differentiate(entry: Entry, lowered: Lowered, activity: Activity, simplify:
     return tangents
 
 
+def _batch_derivative(entry: Entry, program: Program, tangents: list[Var]) -> None:
+    if not backend_for(entry).may_batch:
+        raise NotStatic("its arrays are on a GPU")
+    remove_dead_code(program)
+    batch_seeds(entry, program, [program.cotangent] if program.cotangent else tangents)
+
+
+def _batch_function(entry: Entry, lowered: Lowered, activity: Activity, effects: EffectSummary) -> list[Var]:
+    if effects.written or not backend_for(entry).may_batch:
+        raise NotStatic("it writes into its inputs, or its arrays are on a GPU")
+    name_temporaries(lowered.program.forward)
+    drop_needless_entry_copies(lowered, dataclasses.replace(entry.goal, is_helper=True), activity.aliases)
+    examples = [var for var in lowered.program.parameters if var in lowered.owners.values()]
+    batch_examples(entry, lowered.program, examples, effects.is_repeatable)
+    return []
+
+
 def can_restart(entry: Entry, effects: EffectSummary) -> bool:
     """Whether a call may be given up for the careful version."""
     return effects.is_repeatable and backend_for(entry).may_restart
@@ -196,7 +221,7 @@ def _arrange_results(program: Program, outputs: Outputs) -> None:
     if program.cotangent:
         program.reverse.results = [gradient]
         return
-    (value, *aux), program.forward.results = program.forward.results, []
+    (value, *aux), program.forward.results = program.forward.results or [gradient], []
     if outputs.with_value:
         program.reverse.results = [tuple_of([tuple_of([value, *aux]) if aux else value, gradient])]
     else:

@@ -36,11 +36,15 @@ class Request(Transform):
     is_forward: bool = False
     has_sparse_seeds: bool = False
     is_careful: bool = False  # it takes no shortcuts
+    is_batched: bool = False  # its tangents or its cotangent have a leading axis
+    is_map: bool = False  # it is no derivative, but the function on examples, which the chosen arguments have many of
 
     @property
     def goal(self) -> Goal:
         mode = Mode.TANGENT if self.is_forward else Mode.PULLBACK if self.is_pullback else Mode.GRADIENT
-        return Goal(mode, self.has_aux, self.has_sparse_seeds)
+        return Goal(
+            Mode.VALUE if self.is_map else mode, self.has_aux, self.has_sparse_seeds, is_batched=self.is_batched
+        )
 
     @property
     def is_pullback(self) -> bool:
@@ -61,6 +65,8 @@ class Request(Transform):
 
     def outputs(self, title: str, names: Sequence[str], wrt: Sequence[int]) -> Outputs:
         title = re.sub(r"\W", "", title).replace("lambda", "f")
+        if self.is_map:
+            return Outputs(f"{title}_batched")
         if self.is_forward or self.is_pullback:
             title += "_jvp" if self.is_forward else "_vjp"
         else:
@@ -179,7 +185,9 @@ def check_arguments(function: Any, request: Request, call: Call, values: Sequenc
                 f"the differentiated argument {name} holds a {type(special).__name__}",
                 "Pass plain arrays: np.asarray(x).",
             )
-        elif any(is_inexact(each) for each in (parts if request.goal.mode is Mode.GRADIENT else leaves(list(values)))):
+        elif request.is_map or any(
+            map(is_inexact, parts if request.goal.mode is Mode.GRADIENT else leaves(list(values)))
+        ):
             continue
         else:
             kind = f"an array of {value.dtype}" if isinstance(value, ARRAY) else f"of type {type(value).__name__}"

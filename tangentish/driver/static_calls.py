@@ -15,7 +15,7 @@ from ..limits import MAX_FUNCTIONS, MAX_SIGNATURES, MAX_VARIANTS
 from ..objects import callables
 from ..objects.registry import parts_of
 from ..runtime import finish_gradient
-from ..runtime.structures import Path
+from ..runtime.structures import Path, is_inexact
 from ..runtime.tangents import with_zeros
 from ..syntax import source
 from ..taped.static_calls import StaticCall
@@ -32,6 +32,7 @@ class _Variant:
 
     compiled: Specialisation
     captured: dict[int, tuple[Path, ...]]  # by its place, where each captured value had operands
+    literals: Sequence[int]  # the places of the floats that are compiled in, such as defaults
     operands: Sequence[Path]
     written: Sequence[Path]
     varied: frozenset[Path]
@@ -100,12 +101,21 @@ def _compile(
 
     operands = placed(entry.operands) if compiled.function and is_sound and is_complete else []
     written = placed(entry.written_paths)
-    return _Variant(compiled, captured, operands, written, entry.varied, entry.may_return_input, entry.has_user_rules)
+    literals = [place for each, place in places.items() if place not in captured and _has_floats(each and each.value)]
+    return _Variant(
+        compiled, captured, literals, operands, written, entry.varied, entry.may_return_input, entry.has_user_rules
+    )
+
+
+def _has_floats(value: Any) -> bool:
+    return any(map(_has_floats, value)) if type(value) is tuple else is_inexact(value)
 
 
 def _ready(variant: _Variant, read: list[Any], function: Any, values: list[Any], holds: Holds) -> StaticCall | None:
     compiled = variant.compiled
     if not variant.operands or (inputs := compiled.inputs(values, read)) is None:
+        return None
+    if holds([read[place] for place in variant.literals]):
         return None
     if variant.has_user_rules and holds([function, *filter(callable, values)]):  # their operations are opaque
         return None

@@ -62,6 +62,11 @@ class Mode(enum.Enum):
     PULLBACK = enum.auto()
     TANGENT = enum.auto()
     CORRECTED = enum.auto()  # no derivative, but the function itself with its curvature corrected at kinks
+    VALUE = enum.auto()  # no derivative, but the function itself for a batch of examples
+
+    @property
+    def order(self) -> int:
+        return 0 if self in (Mode.CORRECTED, Mode.VALUE) else 1
 
 
 class InliningPolicy(abc.ABC):

@@ -61,12 +61,14 @@ class Goal:
     has_sparse_seeds: bool = False  # as in a Jacobian, whose unit vectors must cancel the poles beside their one
     is_helper: bool = False  # it stands for a plain call, so a result may be a view of a differentiated argument
     is_corrected: bool = False  # the function is the outcome of `Mode.CORRECTED`
+    is_batched: bool = False  # the seeds of a derivative come in a batch
 
 
 class Entry(abc.ABC):
     """What is to be differentiated, and all that has been learnt about it."""
 
     arguments: Sequence[Argument] = ()  # as a caller describes them
+    is_inlined = False  # its generated code will be lowered again, so no backend must rewrite it
 
     def __init__(self, origin: Origin, goal: Goal, facts: Facts, captures: Captures, order: int) -> None:
         self.origin, self.goal, self.facts, self.captures = origin, goal, facts, captures
@@ -158,7 +160,7 @@ class OuterEntry(Entry):
         shortcuts: Shortcuts | None = None,
     ) -> None:
         facts, descriptions = Facts(shortcuts=shortcuts or Shortcuts()), [each.description for each in arguments]
-        super().__init__(Origin(location), goal, facts, Captures(facts.progress, descriptions), order=1)
+        super().__init__(Origin(location), goal, facts, Captures(facts.progress, descriptions), goal.mode.order)
         self.function, self.arguments = function, arguments
         self.types = [type_of(each, facts.progress) for each in descriptions]
         self.part_types: dict[Hashable, Type] = {}  # the same, with the same cells, in every pass

@@ -11,7 +11,7 @@ from ..ir.nodes import Aggregate, Const, Value, Var, key_of, tuple_of
 from ..ir.types import ContainerType, SingletonType, TupleOf, Type, may_carry
 from ..objects.registry import is_structure
 from . import containers, iteration
-from .context import Context, Facts, Mode
+from .context import Context, Facts
 from .entry import Entry, Goal, Lowered, with_own_containers
 from .transforms import Transform
 from .values import BuiltinMethod, Choice, Closure, Frame, Partial, Poison, Slot
@@ -19,6 +19,8 @@ from .values import BuiltinMethod, Choice, Closure, Frame, Partial, Poison, Slot
 
 class InnerEntry(Entry):
     """A callee with the types of one call. Entries with equal `key` share their code, and differ in `given`."""
+
+    is_inlined = True
 
     def __init__(
         self,
@@ -32,7 +34,7 @@ class InnerEntry(Entry):
         if outer.captures.has_operands:
             raise outer.refuse("a function that is compiled on its own might read a differentiated closure cell")
         facts = Facts(outer.facts.progress, outer.facts.shortcuts)
-        super().__init__(outer.origin, goal, facts, outer.captures, outer.order + (goal.mode is not Mode.CORRECTED))
+        super().__init__(outer.origin, goal, facts, outer.captures, outer.order + goal.mode.order)
         self.outer = outer
         self.given: dict[Var, Value] = {}  # the outer value for each parameter
         self.variables: dict[Slot, Any] = {}  # what its closures see
@@ -136,6 +138,7 @@ class HelperEntry(InnerEntry):
     def __init__(self, outer: Context, callee: Any, args: Sequence[Any], kwargs: Mapping[str, Any], goal: Goal) -> None:
         super().__init__(outer, callee, args, kwargs, (), goal)
         self.order, self.inlining = outer.order, outer.inlining
+        self.is_inlined = outer.order > 1
         self.floats = [var for var in self.given if may_carry(var.type)]
         self.is_possible = all(calls.numeric(var) and not var.type.optional for var in self.floats)
         self.result: Value = Const(None)

@@ -2,7 +2,7 @@
 
 from ..objects.registry import rebuild
 from .broadcasting import adjoint_dtype, broadcast_shape, cast_like, expand, keep_axes, unbroadcast
-from .checks import check_discrete, check_numeric, check_scalar, check_shape, unsupported
+from .checks import check_discrete, check_examples, check_numeric, check_scalar, check_shape, unsupported
 from .custom_calls import call_checked, check_separate, unshared
 from .discarding import drop_discarded, fill_discarded, guarded_product, share_of_larger
 from .indexing import is_basic_index, last_writes, scatter_add
@@ -21,6 +21,7 @@ __all__ = [
     "call_checked",
     "cast_like",
     "check_discrete",
+    "check_examples",
     "check_numeric",
     "check_scalar",
     "check_separate",

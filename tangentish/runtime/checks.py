@@ -100,3 +100,10 @@ def check_shape(contribution: Any, shape: tuple[int, ...], what: str, file: str,
             "Give each d[x] the shape of x, or declare the rule elementwise=True.",
         )
     return contribution
+
+
+def check_examples(file: str, line: int, *batches: Any) -> None:
+    """Check that the mapped arguments of `vmap` have the same number of examples, and some."""
+    if len(counts := {len(each) for each in batches}) > 1 or 0 in counts:
+        remedy = "Give every mapped argument one entry for each example, and at least one."
+        raise refusal(Location(file, line), f"the mapped axes have the lengths {sorted(counts)}", remedy)

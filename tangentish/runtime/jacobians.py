@@ -11,7 +11,18 @@ from .checks import is_numeric
 from .structures import is_inexact, leaves, map_leaves
 
 
+class ComplexInComplex(NotImplementedError):
+    def __str__(self) -> str:
+        return "a complex result of a complex argument has no one Jacobian"
+
+
+class OtherLength(Exception):
+    """Seeds were made for a value of another length."""
+
+
 def count_reals(tree: Any) -> int:
+    if type(tree) is np.ndarray:
+        return tree.size * {"f": 1, "c": 2}.get(tree.dtype.kind, 0)
     return sum(np.size(leaf) * (1 + np.iscomplexobj(leaf)) for leaf in leaves(tree) if is_inexact(leaf))
 
 
@@ -37,10 +48,8 @@ def assemble(
     starts = [0, *itertools.accumulate(map(count_reals, leaves(value if is_by_rows else point)))]
 
     def block(output: int, y: Any, argument: int, x: Any) -> Any:
-        if not is_inexact(x) or not (is_inexact(y) or (y is value and is_numeric(y))):
+        if not _has_block(value, y, x):
             return None
-        if np.iscomplexobj(x) and np.iscomplexobj(y):
-            raise NotImplementedError("a complex result of a complex argument has no one Jacobian")
         shape, dtype = np.shape(y) + np.shape(x), np.result_type(x, y)
         seeded, answered = (output, argument) if is_by_rows else (argument, output)
         parts = [line[answered] for line in lines[starts[seeded] : starts[seeded + 1]]]
@@ -49,6 +58,36 @@ def assemble(
         return run(_stacked, parts, 0 if is_by_rows else -1, np.iscomplexobj(y if is_by_rows else x), shape, dtype)
 
     return _map_numbered(lambda *output: _map_numbered(lambda *argument: block(*output, *argument), point), value)
+
+
+def cut_blocks(value: Any, point: Any, matrix: Any) -> Any:
+    """The Jacobian in the same form, from one dense or sparse matrix of all its real entries."""
+    rows, columns = ([0, *itertools.accumulate(map(count_reals, leaves(each)))] for each in (value, point))
+
+    def block(output: int, y: Any, argument: int, x: Any) -> Any:
+        if not _has_block(value, y, x):
+            return None
+        is_dense, dtype = isinstance(matrix, np.ndarray), np.result_type(x, y)
+        if not is_inexact(y):
+            return (
+                np.zeros(np.shape(y) + np.shape(x), dtype)[()] if is_dense else type(matrix)((np.size(y), np.size(x)))
+            )
+        part = matrix
+        if len(rows) > 2 or len(columns) > 2:
+            part = matrix[rows[output] : rows[output + 1], columns[argument] : columns[argument + 1]].copy()
+        if dtype.kind == "c":
+            part = part[::2] + 1j * part[1::2] if np.iscomplexobj(y) else part[:, ::2] + 1j * part[:, 1::2]
+        part = part.astype(dtype, copy=False)
+        return part.reshape(np.shape(y) + np.shape(x))[()] if is_dense else part
+
+    return _map_numbered(lambda *output: _map_numbered(lambda *argument: block(*output, *argument), point), value)
+
+
+def _has_block(value: Any, y: Any, x: Any) -> bool:
+    """A lone integer result may be a float at another point, so it gets a block of zeros."""
+    if np.iscomplexobj(x) and np.iscomplexobj(y):
+        raise ComplexInComplex
+    return is_inexact(x) and (is_inexact(y) or (y is value and is_numeric(y)))
 
 
 def _map_numbered(function: Callable[[int, Any], Any], tree: Any) -> Any:

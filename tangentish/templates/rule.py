@@ -41,6 +41,7 @@ class Rule:
     elementwise: bool = False
     holomorphic: bool = True
     reduction: bool = False
+    stacks: bool = False
     linear: bool = False
     multilinear: bool = False
     discards: bool = False

@@ -35,6 +35,7 @@ __all__ = ["CudaBackend", "on_device"]
 
 
 class CudaBackend(Backend):
+    may_batch = False
     may_restart = False  # looking at a result would mean waiting for the GPU
     may_call_helpers = False  # placement needs the whole program
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from ...errors import Note, TangentishError
+from ...frontend.context import Mode
 from ...frontend.entry import Entry
 from ...ir.nodes import Program
 from ...optimize.copy_propagation import propagate_copies
@@ -41,6 +42,11 @@ def _compile_partitions(program: Program, entry: Entry) -> list[Note]:
             raise TangentishError(f"{problem}\n\n{remedy}") from None
 
     given = [(var, each.unit_axes) for var, each in zip(program.parameters, entry.arguments, strict=False)]
+    if entry.goal.mode is Mode.VALUE:  # the arguments describe one example
+        given = [
+            (var, None if each.is_differentiated else units)
+            for (var, units), each in zip(given, entry.arguments, strict=True)
+        ]
     given += [(var, unit_axes(each.value)) for var, each in entry.captures.variables.items()]
     partitioner = Partitioner(program, UnitAxes(program, given))
     partitioner.compile()

@@ -1,0 +1,226 @@
+"""The Jacobian at one point as a linear map: its products with many vectors, from the right and from the left.
+
+A vector has all the real numbers of an argument or a value in a row, and a complex number takes two places.
+"""
+
+import dataclasses
+import functools
+import tracemalloc
+from collections.abc import Callable, Hashable
+from typing import Any
+
+import numpy as np
+
+from ..driver.request import Request
+from ..limits import MAX_SIGNATURES
+from ..runtime.jacobians import OtherLength, count_reals
+from ..runtime.structures import is_inexact, leaves, map_leaves
+from ..runtime.transfers import to_host
+from ..tuning import BATCH_BYTES, FEW_SEEDS
+from .derivative import Arguments, Derivative, Keywords, NotBatched, without_warnings
+
+Matrix = np.ndarray[Any, Any]
+Seeds = Callable[[int, int], Matrix]  # gives the vectors from one number up to another, as rows
+
+
+class Derivatives:
+    """The variants of one function's derivative that its Jacobians use, and what has been measured about them."""
+
+    def __init__(self, function: Any, request: Request) -> None:
+        self.function, self.request = function, request
+        self.get = functools.cache(self._make)
+        self.measured: dict[Hashable, Any] = {}
+        self.latest: Derivative | None = None  # only for `source` to show
+
+    def _make(
+        self, is_forward: bool, is_batched: bool = False, is_guarded: bool = True, jit: bool = True
+    ) -> Derivative:
+        """`is_guarded` lets a seed's zeros cancel the infinite slopes of other entries."""
+        modes = {"is_forward": is_forward, "with_value": is_forward, "wants_pullback": not is_forward}
+        options = {"is_batched": is_batched, "has_sparse_seeds": is_guarded, "jit": jit and self.request.jit}
+        return Derivative(self.function, dataclasses.replace(self.request, **modes, **options))  # type: ignore[arg-type]
+
+    def remembered(self, key: Hashable, measure: Callable[[], Any]) -> Any:
+        if (found := self.measured.get(key)) is None:
+            if len(self.measured) > 4 * MAX_SIGNATURES:
+                self.measured.clear()
+            found = self.measured[key] = measure()
+        return found
+
+
+class Products:
+    """`point` is the tuple of the differentiated arguments. `value` is known once any product has been taken."""
+
+    def __init__(self, derivatives: Derivatives, args: Arguments, kwargs: Keywords, point: Arguments) -> None:
+        self.derivatives, self.args, self.kwargs, self.point = derivatives, args, kwargs, point
+        self.inputs, self.value = count_reals(point), None
+        given = leaves((args, kwargs) if kwargs else args)
+        self.key = tuple([each if type(each) is int else getattr(each, "shape", None) for each in given])
+        self._pullback: Any = None
+
+    def static(self, is_forward: bool, is_batched: bool) -> Any:
+        """The specialisation, if it can run."""
+        derivative = self.derivatives.get(is_forward, is_batched, not (is_forward and is_batched))
+        variant, inputs, _ = derivative._select(self.args, self.kwargs)
+        return None if inputs is None else variant
+
+    @functools.cached_property
+    def is_pushed_at_once(self) -> bool:
+        return bool((variant := self.static(True, True)) and variant.effects.is_repeatable)
+
+    @functools.cached_property
+    def can_push(self) -> bool:
+        """Forward mode may run the function again and again, so it is only for one without effects."""
+        return self.is_pushed_at_once or bool((variant := self.static(True, False)) and variant.effects.is_repeatable)
+
+    @property
+    def outputs(self) -> int:
+        """The length of the value in the first call with these shapes."""
+        return self._forward_cost()[0]
+
+    def current_outputs(self, is_forward: bool) -> int:
+        """The length of this call's value."""
+        if not is_forward:
+            self._record()
+        elif self.value is None:
+            self._push(np.zeros((2, self.inputs)), wants_nan=True, jit=False)
+        return count_reals(self.value)
+
+    # Forward mode
+
+    def push(self, seeds: Seeds, count: int, wants_nan: bool = False) -> Matrix:
+        """A row for each seed: the Jacobian times it."""
+        return _in_chunks(lambda each: self._push(each, wants_nan), seeds, count, self._forward_cost()[1])
+
+    def _forward_cost(self) -> tuple[int, int]:
+        def measure() -> tuple[int, int]:
+            size = _peak_bytes(lambda: self._push(np.zeros((2, self.inputs)), wants_nan=True, jit=False))
+            return count_reals(self.value), size // 2
+
+        return self.derivatives.remembered((self.key, "forward"), measure)  # type: ignore[no-any-return]
+
+    def _push(self, seeds: Matrix, wants_nan: bool, jit: bool = True) -> Matrix:
+        derivatives, tangents = self.derivatives, _unflattened(self.point, seeds)
+        with without_warnings():  # a seed's zeros multiply the infinite slopes of discarded entries
+            for is_guarded in (wants_nan, True) if self.is_pushed_at_once else ():
+                derivatives.latest = derivative = derivatives.get(True, True, is_guarded, jit)
+                try:
+                    self.value, found = derivative(*self.args, tangents, **self.kwargs)
+                except NotBatched:
+                    break
+                lines = _flattened(self.value, found, len(seeds))
+                if is_guarded or not np.isnan(lines.sum()):
+                    return lines
+            derivatives.latest = derivative = derivatives.get(True, jit=jit)
+            return np.concatenate([self._push_one(derivative, _example(tangents, k)) for k in range(len(seeds))])
+
+    def _push_one(self, derivative: Derivative, tangent: Any) -> Matrix:
+        self.value, found = derivative(*self.args, tangent, **self.kwargs)
+        return _flattened(self.value, found, 1)
+
+    # Reverse mode
+
+    def _record(self) -> None:
+        """Run the function, once."""
+        if self._pullback:
+            return
+        for is_batched in (True, False):
+            self.derivatives.latest = derivative = self.derivatives.get(False, is_batched)
+            try:
+                self.value, pullback = derivative(*self.args, **self.kwargs)
+            except NotBatched:
+                continue
+            self._pullback = functools.partial(self._pull, pullback, is_batched)
+            return
+
+    def pull(self, seeds: Seeds, count: int, wants_nan: bool = False) -> Matrix:
+        """A row for each seed: it times the Jacobian."""
+        self._record()
+        size = self.derivatives.remembered((self.key, "reverse"), self._reverse_cost) if count > FEW_SEEDS else 1
+        return _in_chunks(self._pullback, seeds, count, size)
+
+    def _reverse_cost(self) -> int:
+        """Compiled code keeps a pool of memory, so it is NumPy's that is measured, where running again is harmless."""
+        probe, seeds = self, np.zeros((2, count_reals(self.value)))
+        if self.derivatives.request.jit:
+            if not (variant := self.static(False, True)) or not variant.effects.is_repeatable:
+                return BATCH_BYTES // FEW_SEEDS
+            request = dataclasses.replace(self.derivatives.request, jit=False)
+            probe = Products(Derivatives(self.derivatives.function, request), self.args, self.kwargs, self.point)
+            probe._record()
+        return _peak_bytes(lambda: probe._pullback(seeds)) // 2
+
+    def _pull(self, pullback: Any, is_batched: bool, seeds: Matrix) -> Matrix:
+        if seeds.shape[1] != count_reals(self.value):
+            raise OtherLength
+        cotangents = _unflattened(self.value, seeds)
+        if is_batched:
+            return _flattened(self.point, pullback(cotangents), len(seeds))
+        return np.concatenate([_flattened(self.point, pullback(_example(cotangents, k)), 1) for k in range(len(seeds))])
+
+
+def unit_seeds(length: int) -> Seeds:
+    return lambda start, stop: np.eye(stop - start, length, start)
+
+
+def _peak_bytes(run: Callable[[], Any]) -> int:
+    """How much memory a call takes, apart from what its first call compiles."""
+    run()
+    is_ours = not tracemalloc.is_tracing()
+    tracemalloc.start()
+    try:
+        before = tracemalloc.get_traced_memory()[0]
+        run()
+        return max(2, tracemalloc.get_traced_memory()[1] - before)
+    finally:
+        if is_ours:
+            tracemalloc.stop()
+
+
+def _in_chunks(multiply: Callable[[Matrix], Matrix], seeds: Seeds, count: int, bytes_each: int) -> Matrix:
+    chunks = min(count, -(-count * bytes_each // BATCH_BYTES))
+    if chunks <= 1:
+        return multiply(seeds(0, count))
+    bounds, lines = [count * number // chunks for number in range(chunks + 1)], None
+    for start, stop in zip(bounds, bounds[1:], strict=False):
+        part = multiply(seeds(start, stop))
+        lines = np.empty((count, part.shape[1]), part.dtype) if lines is None else lines
+        lines[start:stop] = part
+    return lines  # type: ignore[return-value]
+
+
+def _unflattened(tree: Any, vectors: Matrix) -> Any:
+    """Each vector in the tree's structure, stacked leaf by leaf."""
+    used = 0
+
+    def take(leaf: Any) -> Any:
+        nonlocal used
+        if not is_inexact(leaf):
+            return (
+                np.zeros((len(vectors), *np.shape(leaf))) if isinstance(leaf, int | np.ndarray | np.generic) else leaf
+            )
+        used += (count := count_reals(leaf))
+        part = vectors[:, used - count : used]
+        part = part[:, ::2] + 1j * part[:, 1::2] if np.iscomplexobj(leaf) else part
+        return np.ascontiguousarray(part, np.result_type(leaf)).reshape(len(vectors), *np.shape(leaf))
+
+    return map_leaves(take, tree)
+
+
+def _example(tree: Any, number: int) -> Any:
+    return map_leaves(lambda leaf: leaf[number] if isinstance(leaf, np.ndarray) else leaf, tree)
+
+
+def _flattened(like: Any, tree: Any, count: int) -> Matrix:
+    parts = []
+
+    def add(leaf: Any, derivative: Any) -> None:
+        if not is_inexact(leaf):
+            return
+        if derivative is None:
+            derivative = np.zeros((count, np.size(leaf)), np.result_type(leaf))
+        rows = np.reshape(to_host(derivative), (count, np.size(leaf)))
+        parts.append(np.stack([rows.real, rows.imag], -1).reshape(count, -1) if np.iscomplexobj(leaf) else rows)
+
+    map_leaves(add, like, tree)
+    return parts[0] if len(parts) == 1 else np.concatenate([np.empty((count, 0), np.float16), *parts], axis=1)

@@ -1,0 +1,123 @@
+"""Recover a sparse matrix from one product for each colour, and notice when its pattern no longer holds.
+
+A branch or an index array may change the pattern between calls. So one more product is taken, with a vector of
+irregular weights, and compared with the recovered matrix times that vector (Freivalds' check).
+"""
+
+import contextlib
+from collections.abc import Callable, Hashable
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from ..limits import MAX_VARIANTS
+from ..runtime.jacobians import OtherLength
+from .colouring import colour_columns
+from .detection import LinearMap, numerical_pattern, structural_pattern, without_rows
+
+_ROUNDING = 1024  # units in the last place by which the two sides of the check may differ
+
+
+class Compression:
+    """The seeds for one pattern. A few dense rows take a product each from the other side."""
+
+    def __init__(self, pattern: Any, matrix: LinearMap) -> None:
+        self.pattern = pattern = sparse.csr_array(pattern).sorted_indices()
+        by_columns, by_rows = _split(pattern, bool(matrix.left)), _split(pattern.T.tocsr(), bool(matrix.right))
+        self.is_transposed = not matrix.right or (bool(matrix.left) and 2 * by_rows[0] < by_columns[0])
+        rows, columns = np.repeat(np.arange(pattern.shape[0]), np.diff(pattern.indptr)), pattern.indices
+        if self.is_transposed:
+            pattern, rows, columns = pattern.T.tocsr(), columns, rows
+        is_dense = (by_rows if self.is_transposed else by_columns)[1]
+        self.colours, self.dense = colour_columns(without_rows(pattern, is_dense)), np.flatnonzero(is_dense)
+        self.count = int(self.colours.max(initial=0)) + 1
+        self.places = self.colours[columns] * pattern.shape[0] + rows  # of each entry among the products
+        self.in_dense = np.flatnonzero(is_dense[rows])
+        self.dense_places = np.searchsorted(self.dense, rows[self.in_dense]), columns[self.in_dense]
+        self.weights = np.random.default_rng(0).uniform(1.0, 2.0, pattern.shape[1])
+        self.slack = _ROUNDING
+
+    def _seeds(self, start: int, stop: int) -> Any:
+        seeds = (self.colours == np.arange(start, stop)[:, None]).astype(float)
+        if stop > self.count:
+            seeds[-1] = self.weights
+        return seeds
+
+    def evaluate(self, matrix: LinearMap) -> tuple[Any, float]:
+        """The matrix, and its error in the check as a multiple of the rounding unit. None if its shape has changed."""
+        matrix = matrix.T if self.is_transposed else matrix
+        if not matrix.right or (len(self.dense) and not matrix.left):
+            return None, np.inf
+        try:
+            products = matrix.right(self._seeds, self.count + 1, False)
+        except OtherLength:
+            return None, np.inf
+        if products.shape[1] != matrix.shape[0]:
+            return None, np.inf
+        entries = products.ravel()[self.places]
+        if matrix.left and len(self.dense):
+            units = lambda start, stop: 1.0 * (self.dense[start:stop, None] == np.arange(matrix.shape[0]))  # noqa: E731
+            entries[self.in_dense] = matrix.left(units, len(self.dense), False)[self.dense_places]
+        pattern = self.pattern
+        found = sparse.csr_array((entries, pattern.indices.copy(), pattern.indptr.copy()), shape=pattern.shape)
+        return found, self._error(found.T if self.is_transposed else found, products[-1])
+
+    def _error(self, found: Any, expected: Any) -> float:
+        unit = np.finfo(expected.dtype).eps
+        with np.errstate(all="ignore"):
+            gap = np.abs(found @ self.weights - expected)
+            if np.all(gap <= self.slack * unit * np.abs(expected)):
+                return 0.0
+            errors = gap / (unit * (abs(found) @ self.weights + np.abs(expected)))
+        return float(np.max(errors, initial=0.0, where=np.isfinite(errors)))
+
+    def balance(self, found: Any) -> None:
+        """Scale the weights so that the check sees every column equally, whatever its units."""
+        sizes = abs(found).max(axis=1 if self.is_transposed else 0).toarray().ravel()
+        is_usable = (sizes > 1e-30) & (sizes < 1e30)
+        if is_usable.any():
+            self.weights = self.weights / np.where(is_usable, sizes, np.median(sizes[is_usable]))
+
+
+def _split(pattern: Any, has_other_side: bool) -> tuple[int, Any]:
+    """A bound on the number of products, and which rows to take from the other side."""
+    counts = np.diff(pattern.indptr)
+    descending = np.append(np.sort(counts)[::-1], 0)
+    costs = descending + np.arange(len(descending))
+    best = int(np.argmin(costs)) if has_other_side and 2 * costs.min() + 8 < costs[0] else 0
+    return int(costs[best]), counts > descending[best]
+
+
+class Patterns:
+    """The compressions of one function's Jacobian, by the shapes of its arguments. A pattern only grows."""
+
+    def __init__(self) -> None:
+        self.known: dict[Hashable, Compression] = {}
+
+    def matrix(self, key: Hashable, linear_map: Callable[[Any], LinearMap]) -> Any:
+        """The matrix in CSR form. `linear_map` takes the shape that is expected, or None to find it out."""
+        if known := self.known.get(key):
+            found, error = known.evaluate(linear_map(known.pattern.shape))
+            if error <= known.slack:
+                return found
+        matrix = linear_map(None)
+        pattern = known.pattern if known and known.pattern.shape == matrix.shape else sparse.csr_array(matrix.shape)
+        if 0 in matrix.shape:
+            return pattern
+        if len(self.known) >= MAX_VARIANTS and not known:
+            self.known.clear()
+        found, self.known[key] = _from_scratch(matrix, pattern.astype(bool))
+        return found
+
+
+def _from_scratch(matrix: LinearMap, pattern: Any) -> tuple[Any, Compression]:
+    with contextlib.suppress(ValueError, FloatingPointError):  # some solvers reject a NaN
+        pattern = pattern + structural_pattern(matrix)
+    found, error = (compression := Compression(pattern, matrix)).evaluate(matrix)
+    if error > compression.slack:  # an operation has hidden a NaN, or the derivative loses many digits
+        compression = Compression(pattern + numerical_pattern(matrix), matrix)
+        found, error = compression.evaluate(matrix)
+        compression.slack = max(_ROUNDING, int(4 * error))
+    compression.balance(found)
+    return found, compression
