@@ -17,6 +17,8 @@ MAX_LIBRARY_CALLS = 1_000  # inlined, over all the passes of the frontend
 MAX_UNROLLED_CALLS = 500  # of recursive functions
 MAX_NESTED_BLOCKS = 95  # Python indents no more than 100
 
+DEFAULT_MEMORY = 2**30  # bytes of tape, past which a call starts again with its loops checkpointed
+
 # Past these the oldest specialisation is dropped.
 MAX_FUNCTIONS, MAX_SIGNATURES, MAX_VARIANTS = 512, 64, 8
 

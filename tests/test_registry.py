@@ -37,9 +37,11 @@ def test_every_rule_has_a_sample(monkeypatch):
             monkeypatch.setattr(module, "rule_for", rule_for)
     for sample in ALL:
         FORMS["taped"](sample.function, *sample.draw(0))
-    # CuPy's transfers have their tests with the stand-in.
+    # CuPy's transfers have their tests with the stand-in, and each family of dynamic rules has a file of its own.
     sampled = {
-        op: rule for op, rule in BUILT_IN.items() if not rule.constant and "cupy" not in rule.template.__module__
+        op: rule
+        for op, rule in BUILT_IN.items()
+        if not (rule.constant or rule.dynamic) and "cupy" not in rule.template.__module__
     }
     untried = {display_name(op) for op, rule in sampled.items() if rule.template not in used}
     assert not untried, sorted(untried)

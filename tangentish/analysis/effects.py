@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..ir import walk
-from ..ir.nodes import Block, Form, Op, Region, Statement
+from ..ir.nodes import Block, Const, Form, Op, Region, Statement, Value
+from ..runtime import unsupported
 from .aliases import AliasAnalysis, AliasClass
 
 
@@ -41,6 +42,25 @@ def effects_of(statement: Statement, aliases: AliasAnalysis) -> Effects:
 
 def has_side_effect(op: Op) -> bool:
     """Whether the program could tell if the operation ran twice, writes aside. Raising ends a run, so is none."""
-    if op.move or op.function is np.errstate or (isinstance(op.function, Form) and op.rule):
+    if op.move or op.function in (np.errstate, unsupported) or (isinstance(op.function, Form) and op.rule):
         return False
     return op.has_unknown_effects or (op.keep and (not op.rule or op.rule.runs_once))
+
+
+def drawn_from(op: Op) -> Value | None:
+    """The random generator that the operation draws from, if it is a draw. `Const(None)` is NumPy's global one."""
+    if not op.rule or not op.rule.effects or not op.rule.trusted:
+        return None
+    for operand in op.operands:
+        if getattr(operand.type, "cls", None) in _GENERATORS:
+            return operand
+    return Const(None) if isinstance(getattr(op.function, "__self__", None), _GENERATORS) else None
+
+
+def only_draws(ops: Iterable[Op]) -> bool:
+    """Whether their only side effects are on random generators."""
+    makers = (np.random.default_rng, *_GENERATORS)
+    return all(drawn_from(op) or op.function in makers for op in ops if has_side_effect(op))
+
+
+_GENERATORS = (np.random.Generator, np.random.RandomState)

@@ -6,7 +6,7 @@ from ..frontend.entry import Lowered
 from ..ir import calls, walk
 from ..ir.nodes import Aggregate, Var, variables_in
 from .activity import Activity
-from .effects import has_side_effect
+from .effects import has_side_effect, only_draws
 from .escapes import touches_files
 
 
@@ -16,6 +16,7 @@ class EffectSummary:
     is_repeatable: bool = False  # it has no effects, so it may be run again
     is_closed: bool = False  # it only gives active numbers and arrays, and so could be one entry on a tape
     may_alias: bool = True  # those may share memory with each other, or with its inputs
+    is_restartable: bool = False  # it may be run again once its random generators have been rewound
 
 
 def summarise_effects(lowered: Lowered, activity: Activity) -> EffectSummary:
@@ -28,8 +29,9 @@ def summarise_effects(lowered: Lowered, activity: Activity) -> EffectSummary:
         if aliases.changes_after(var, var)
         or (copied and not copied.isdisjoint(aliases.class_of(var).with_descendants()))
     ]
-    has_effects = any(map(has_side_effect, ops)) or walk.consuming_loops(lowered.program.forward)
-    is_repeatable = not has_effects and not any(aliases.changes_after(var, var) for var in lowered.program.parameters)
+    changes_inputs = any(aliases.changes_after(var, var) for var in lowered.program.parameters)
+    is_restartable = only_draws(ops) and not changes_inputs and not walk.consuming_loops(lowered.program.forward)
+    is_repeatable = is_restartable and not any(map(has_side_effect, ops))
     parts = result.items if isinstance(result, Aggregate) and result.cls is tuple and not result.keys else (result,)
     is_closed = (
         not written
@@ -40,5 +42,5 @@ def summarise_effects(lowered: Lowered, activity: Activity) -> EffectSummary:
     classes = {aliases.class_of(var) for var in variables_in(parts)}
     may_alias = len(classes) < len(parts) or any(alias_class.is_external for alias_class in classes)
     return EffectSummary(
-        frozenset(lowered.owners.get(var, var) for var in written), is_repeatable, is_closed, may_alias
+        frozenset(lowered.owners.get(var, var) for var in written), is_repeatable, is_closed, may_alias, is_restartable
     )

@@ -16,9 +16,11 @@ from ..objects.callables import is_from_signal_handler
 from ..runtime import snapshot
 from ..runtime.discarding import has_nan
 from ..runtime.kinks import AtKink
+from ..runtime.tapes import TapeTooLarge
 from ..taped.anomalies import is_watched
 from ..taped.table import Run
 from . import foreign, pickling
+from .budgets import run_within, sizes_of
 from .on_tape import on_tape
 from .seeds import Pullback, fit_tangents, vector_last
 from .wrapper import Wrapper
@@ -69,11 +71,17 @@ class Derivative(Wrapper):
                 find = functools.partial(find_static, is_forward=request.is_forward, jit=request.jit)
                 static = None if is_watched.get() else find
                 return on_tape(self._function, request, variant.call, run, args, kwargs, static)
+        if variant.too_large and sizes_of(inputs) in variant.too_large:
+            return self._with(args, kwargs, is_too_large=True)
         try:
             if request.is_forward:
                 result = self._push(variant, inputs, args[-1])
+            elif variant.has_tapes:
+                result = run_within(request, variant, inputs)
             else:
                 result = variant.run(variant.function, *inputs)
+        except TapeTooLarge:
+            variant.too_large.add(sizes_of(inputs))
         except Exception as error:
             if not isinstance(error, AtKink) and (not variant.skipped_handlers or is_from_signal_handler(error)):
                 raise
@@ -83,18 +91,18 @@ class Derivative(Wrapper):
                 return result[0], sweep if request.is_batched else Pullback(sweep, result[0])
             if not (variant.skipped_guards and has_nan(result[request.with_value] if request.has_aux else result)):
                 return result
-        return self._carefully(args, kwargs)
-
-    def _carefully(self, args: Arguments, kwargs: Keywords) -> Any:
-        """Run again without shortcuts. That is safe, since shortcuts are taken only in functions without effects."""
-        careful = self._careful()
+        # Outside the handlers, whose tracebacks would keep the tapes alive.
+        is_too_large = request.is_too_large or bool(variant.too_large) and sizes_of(inputs) in variant.too_large
+        changes = {"is_too_large": True} if is_too_large != request.is_too_large else {"is_careful": True}
         with without_warnings():  # the first run has given them
-            result = careful(*args, **kwargs)
-        self._latest = careful._latest
-        return result
+            return self._with(args, kwargs, **changes)
 
-    def _careful(self) -> "Derivative":
-        return Derivative(self._function, dataclasses.replace(self._transform, is_careful=True))
+    def _with(self, args: Arguments, kwargs: Keywords, **changes: Any) -> Any:
+        """Run another version. After a first run that is safe, since only a function without effects gives one up."""
+        other = Derivative(self._function, dataclasses.replace(self._transform, **changes))
+        result = other(*args, **kwargs)
+        self._latest = other._latest
+        return result
 
     def _select(self, args: Arguments, kwargs: Keywords) -> tuple[Specialisation, list[Any] | None, Keywords]:
         return self._compiled.select(self._function, args, kwargs, _require_native_arrays)

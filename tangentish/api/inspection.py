@@ -20,6 +20,7 @@ from .highlighting import Source
 from .jacobians import Jacobian
 from .mapping import Mapped
 from .seeds import vector_last
+from .tangents import BudgetedProduct
 
 
 def source(df: Any, /, *example_args: Any, **example_kwargs: Any) -> str:
@@ -47,6 +48,8 @@ def explain(df: Any, /, *example_args: Any, **example_kwargs: Any) -> list[str]:
 def _inspected(df: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Specialisation, NotStatic | None]:
     if isinstance(df, Jacobian):
         df = df._shown(args, kwargs)
+    elif isinstance(df, BudgetedProduct):
+        df = df._gradient
     elif isinstance(df, Mapped):
         df, args = df._compiled, df._example(args) if args else ()
     elif not isinstance(df, Derivative):

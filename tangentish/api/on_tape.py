@@ -8,6 +8,7 @@ from ..backends.selection import running
 from ..driver.request import Call, Request, refusing_depth
 from ..errors import refusal
 from ..runtime import check_scalar
+from ..runtime.tapes import in_mebibytes
 from ..taped.context import FindStatic
 from ..taped.recording import Recording
 from ..taped.subclasses import is_subclass_array
@@ -32,6 +33,9 @@ def on_tape(
     wrt = [k if k < len(args) else call.names[k] for k in call.wrt]
     with refusing_depth(function):
         recording = Recording(function, args, kwargs, wrt, tangents, call.location, run, find_static)
+    if request.memory and not request.is_too_large and (size := recording.interpreter.table.size) > request.memory:
+        cause = f"the taped form has saved {in_mebibytes(size)}, which is more than memory= allows"
+        raise refusal(call.location, cause, "Only the static form checkpoints its loops. See tangentish.explain.")
     if request.is_forward:
         return (recording.value, recording.tangent()) if request.with_value else recording.tangent()
     if not request.is_pullback:

@@ -15,8 +15,12 @@ from ..ir.types import NONE
 from ..runtime import finish_tangent
 from ..taped.interpreter import NESTED_FORMS
 from ..taped.table import Run
+from . import pickling
+from .budgets import checked_memory
 from .derivative import Derivative, HessianProduct
 from .makers import Function, checked_argnums, nestable, require_function
+from .seeds import vector_last
+from .wrapper import Wrapper
 
 
 def jvp(f: Function, primals: Sequence[Any], tangents: Sequence[Any], *, jit: bool = False) -> tuple[Any, Any]:
@@ -25,14 +29,43 @@ def jvp(f: Function, primals: Sequence[Any], tangents: Sequence[Any], *, jit: bo
 
 
 @nestable
-def hvp(f: Function, argnums: int | Sequence[int] = 0, *, jit: bool = False) -> Any:
+def hvp(f: Function, argnums: int | Sequence[int] = 0, *, jit: bool = False, memory: int | None = None) -> Any:
     """`hvp(f)(*args, v)` is the Hessian of `f` times `v`, which has the structure of the gradient.
 
     The vector may also be passed as `v=`, and `hvp(f).hessp(x, v, *args)` takes it where SciPy does.
     """
     require_function(f, "hvp")
     argnums = checked_argnums(argnums)
+    if memory is not None:
+        return BudgetedProduct(f, Request(argnums, jit=jit, memory=checked_memory(memory)))
     return HessianProduct(Derivative(f, Request(argnums)), Request(argnums, is_forward=True, jit=jit))
+
+
+class BudgetedProduct(Wrapper):
+    """`hvp` as reverse mode over forward mode. The other order would record the gradient's tapes whole."""
+
+    _transform: Request
+
+    def __init__(self, function: Function, request: Request) -> None:
+        super().__init__(function, request)
+        self._gradient = Derivative(Derivative(function, Request(request.argnums, is_forward=True)), request)
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        return self.call_within(operator.call, args, kwargs)
+
+    def call_within(self, run: Run, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        args, kwargs = vector_last(self._function, self._transform, args, kwargs)
+        return run(self._gradient, *args, **kwargs)
+
+    def hessp(self, x: Any, v: Any, /, *args: Any, **kwargs: Any) -> Any:
+        """The same product, with its arguments in the order of SciPy's `hessp`."""
+        return self._gradient(x, *args, v, **kwargs)
+
+    def __reduce__(self) -> str | tuple[Any, ...]:
+        request = self._transform
+        return pickling.reduce(
+            self, (functools.partial(hvp, jit=request.jit, memory=request.memory), (self._function, request.argnums))
+        )
 
 
 @functools.cache

@@ -109,7 +109,7 @@ class Vectoriser:
     def _batched(self, old: Op, op: Op) -> None:
         batch, aliases = self.batch, self.aliases
         operands = list(variables_in(old.operands))
-        if op.move or not op.rule or op.rule.effects or op.rule.reads_layout:
+        if op.move or not op.rule or op.rule.effects or (op.rule.reads_layout and op.rule.constant):
             raise batch.refuse("a value that differs between examples goes into a container, or has an effect")
         is_aliased = bool(viewed(old)) and any(aliases.changes_after(var, old) for var in old.targets)
         if is_aliased and calls.view_kind(old) != "always" and aliases.class_of(old.target) in self.laid_out:

@@ -5,7 +5,7 @@ import functools
 import gc
 import traceback
 from collections.abc import Callable, Hashable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from ..analysis.summary import EffectSummary
@@ -59,6 +59,8 @@ class Specialisation:
     obstacle: NotStatic | None = None
     skipped_guards: bool = False  # so a NaN in its result may be one that the careful version does not give
     skipped_handlers: bool = False  # so an exception may be one that the function would have caught
+    has_tapes: bool = False  # which grow with its loops, and are not within a budget
+    too_large: set[Hashable] = field(default_factory=set)  # the sizes of the inputs for which they passed the default
 
     def run(self, function: Any, *args: Any) -> Any:
         """Run generated code. A rule's helper may meet a case that it does not handle, and that is a refusal."""
@@ -206,6 +208,7 @@ def compile_entry(entry: Entry, call: Call, optimize: bool, jit: bool) -> Specia
         form.notes,
         skipped_guards=entry.facts.shortcuts.skipped_guards,
         skipped_handlers=entry.facts.shortcuts.skipped_handlers,
+        has_tapes=form.has_tapes,
     )
 
 

@@ -21,6 +21,7 @@ from ..autodiff.preparing import drop_needless_entry_copies, prepare
 from ..autodiff.reverse.checkpoints import recompute_checkpoints
 from ..autodiff.reverse.gradient import pull_back
 from ..autodiff.reverse.saving import save_values
+from ..autodiff.reverse.segments import STORED, checkpoint_loops
 from ..backends.interface import Backend
 from ..backends.python.unpacking import restore_unpacking
 from ..backends.selection import backend_for
@@ -67,6 +68,7 @@ class StaticForm:
     effects: EffectSummary
     written: list[int]  # the arguments and extras whose memory it assumes that no other shares
     notes: list[Note]
+    has_tapes: bool  # which grow with its loops, and are not within a budget
 
 
 def compile_program(entry: Entry, outputs: Outputs, optimize: bool = True, jit: bool = False) -> StaticForm:
@@ -87,12 +89,14 @@ def compile_program(entry: Entry, outputs: Outputs, optimize: bool = True, jit: 
     backend = Backend(entry) if entry.is_inlined else backend_for(entry, optimize, jit)
     backend.deliver_results(lowered)
     _arrange_results(program, outputs)
+    has_tapes = any(isinstance(each, Loop) and each.mirrors for each in walk.statements(program.reverse))
     notes = _run(
         program,
         remove_dead_code,
         *(_optimisations() if optimize else ()),
         backend.before_saving,
         functools.partial(recompute_checkpoints, recomputes=optimize),
+        *([lambda program: checkpoint_loops(program, *memory)] if (memory := entry.goal.memory) else ()),
         functools.partial(save_values, recomputes=optimize),
         remove_dead_code,
         backend.after_saving,
@@ -100,7 +104,9 @@ def compile_program(entry: Entry, outputs: Outputs, optimize: bool = True, jit: 
         restore_unpacking,
         remove_dead_code,
     )
-    return _with_parameters(entry, program, tangents, effects, notes)
+    if entry.goal.memory:
+        has_tapes = any(note.reason.startswith(STORED) for note in notes)
+    return _with_parameters(entry, program, tangents, effects, notes, has_tapes)
 
 
 def _require_typed_loops(program: Program) -> None:
@@ -192,7 +198,7 @@ def _kinks_to_stop_at(entry: Entry, activity: Activity) -> list[Op]:
 
 
 def _with_parameters(
-    entry: Entry, program: Program, tangents: list[Var], effects: EffectSummary, notes: list[Note]
+    entry: Entry, program: Program, tangents: list[Var], effects: EffectSummary, notes: list[Note], has_tapes: bool
 ) -> StaticForm:
     """Fix the parameters: the arguments, the tangents, and the captured data that is read or must be checked."""
     outside, read = entry.captures.variables, {var for block in program.blocks for var in walk.free_variables(block)}
@@ -204,7 +210,7 @@ def _with_parameters(
     program.parameters = [*given, *tangents, *extras]
     verify(program)
     written = [place for place, var in enumerate([*given, *extras]) if var in effects.written]
-    return StaticForm(program, extras, defaults, effects, written, notes)
+    return StaticForm(program, extras, defaults, effects, written, notes, has_tapes)
 
 
 def _arrange_results(program: Program, outputs: Outputs) -> None:

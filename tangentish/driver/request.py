@@ -13,6 +13,7 @@ from ..errors import Location, refusal
 from ..frontend.context import Context, Mode
 from ..frontend.entry import Goal
 from ..frontend.transforms import Transform, Transformed
+from ..limits import DEFAULT_MEMORY
 from ..objects import callables
 from ..objects.arrays import ARRAY
 from ..runtime.checks import is_numeric
@@ -38,13 +39,15 @@ class Request(Transform):
     is_careful: bool = False  # it takes no shortcuts
     is_batched: bool = False  # its tangents or its cotangent have a leading axis
     is_map: bool = False  # it is no derivative, but the function on examples, which the chosen arguments have many of
+    memory: int | None = None  # the user's budget
+    is_too_large: bool = False  # its tapes have passed the default budget, so it keeps to one as well as it can
 
     @property
     def goal(self) -> Goal:
         mode = Mode.TANGENT if self.is_forward else Mode.PULLBACK if self.is_pullback else Mode.GRADIENT
-        return Goal(
-            Mode.VALUE if self.is_map else mode, self.has_aux, self.has_sparse_seeds, is_batched=self.is_batched
-        )
+        mode = Mode.VALUE if self.is_map else mode
+        memory = (self.memory or DEFAULT_MEMORY, not self.is_too_large) if self.memory or self.is_too_large else None
+        return Goal(mode, self.has_aux, self.has_sparse_seeds, is_batched=self.is_batched, memory=memory)
 
     @property
     def is_pullback(self) -> bool:
@@ -74,6 +77,8 @@ class Request(Transform):
         return Outputs(title, self.with_value, self.as_tuple, tuple(sorted(wrt).index(k) for k in wrt))
 
     def lower_call(self, cx: Context, function: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
+        if self.memory:
+            raise cx.refuse("an inner derivative has a memory budget")
         positional = positional_names(function)
         if self.is_forward and not self.with_value and "v" in kwargs:  # that of `hvp`
             if "v" in positional or not positional:

@@ -1,5 +1,6 @@
 """Compile the derivative that the command line asks for, from argument types and without calling the function."""
 
+import dataclasses
 from collections.abc import Mapping
 from dataclasses import dataclass
 from inspect import Parameter
@@ -90,7 +91,8 @@ def compile_plan(plan: Plan, types: Mapping[str, TypeSignature], is_general: boo
         is_offered = is_general and is_copyable(each.default) and each.kind is not each.POSITIONAL_ONLY
         if each.default is each.empty or is_chosen or is_offered or each.name in types:
             arguments[each.name] = each, description
-    for df in map(Derivative._careful, plan.derivatives()):  # an exported module cannot recompile after a NaN
+    for given in plan.derivatives():  # an exported module cannot recompile after a NaN
+        df = Derivative(given._function, dataclasses.replace(given._transform, is_careful=True))
         variant, values = annotations.specialise(df, arguments)
         if variant.effects.is_repeatable:  # forward mode runs it once for each column
             break

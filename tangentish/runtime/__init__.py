@@ -12,10 +12,12 @@ from .shadows import add_items, buffers_in, clear, shadow_like, shadow_of_view
 from .snapshots import recall, remember, snapshot
 from .structures import copy_of, finish_gradient, with_fields
 from .tangents import detached, finish_tangent, fit_tangent, laid_out_like, stop_gradient, tangent_like, zero_tangent
+from .tapes import bounded_tape
 
 __all__ = [
     "add_items",
     "adjoint_dtype",
+    "bounded_tape",
     "broadcast_shape",
     "buffers_in",
     "call_checked",

@@ -7,7 +7,7 @@ attributes, subscripts and iteration are calls of `Hooks`. It reads the hooks fr
 import types
 import weakref
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import gast
 
@@ -19,16 +19,22 @@ from ..syntax.trees import Node
 from . import insertions, patterns
 from .outlining import OutlinedLoop, outline_loops
 
-# The instrumented code objects, which keep the original's line numbers. Each maps to its `insert_grad_of`
-# statements: the body's tree, and the function's free variables.
-rewritten: weakref.WeakKeyDictionary[types.CodeType, list[tuple[Node, tuple[str, ...]]]] = weakref.WeakKeyDictionary()
-outlined: weakref.WeakKeyDictionary[types.CodeType, list[OutlinedLoop]] = weakref.WeakKeyDictionary()
+
+class Rewritten(NamedTuple):
+    """What instrumented code refers to by number."""
+
+    insertions: list[tuple[Node, tuple[str, ...]]]  # each body's tree, and the function's free variables
+    loops: list[OutlinedLoop]
+
+
+# By the id of each instrumented code object, since equal ones come and go independently.
+rewritten: dict[int, Rewritten] = {}
+_generators: set[int] = set()
 _cache: weakref.WeakKeyDictionary[types.CodeType, dict[tuple[str, bool], "Instrumented"]] = weakref.WeakKeyDictionary()
-_generators: weakref.WeakSet[types.CodeType] = weakref.WeakSet()
 
 
 def is_instrumented(generator: types.CodeType) -> bool:
-    return generator in _generators
+    return id(generator) in _generators
 
 
 @dataclass(frozen=True)
@@ -59,9 +65,12 @@ def instrument(function: types.FunctionType, counts_iterations: bool = False) ->
                 rewriter.outlined = outline_loops(tree, rewriter.fresh, shadowed)
             tree.body = rewriter.generic_visit(gast.Module(list(tree.body), [])).body
             compiled = trees.compile_function(tree, file, [*code.co_freevars, rewriter.tape], source.future_flags(code))
-        rewritten[compiled] = [(body, code.co_freevars) for body in rewriter.inserted]
-        outlined[compiled] = list(rewriter.outlined.values())
-        _generators.update([compiled, *(each for each in bytecode.nested_in(compiled) if each.co_name == "<genexpr>")])
+        inserted = [(body, code.co_freevars) for body in rewriter.inserted]
+        rewritten[id(compiled)] = Rewritten(inserted, list(rewriter.outlined.values()))
+        weakref.finalize(compiled, rewritten.pop, id(compiled))
+        for each in (compiled, *(each for each in bytecode.nested_in(compiled) if each.co_name == "<genexpr>")):
+            _generators.add(id(each))
+            weakref.finalize(each, _generators.discard, id(each))
         variants[file, counts_iterations] = Instrumented(tree, compiled, rewriter.tape)
     return variants[file, counts_iterations]
 

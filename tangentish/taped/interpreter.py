@@ -30,7 +30,7 @@ from . import builtins, construction, insertions, operations, protocols, static_
 from .context import DECLINED, TapeContext
 from .fast_path import FastPath
 from .hot_loops import LoopRun
-from .instrument import Pattern, instrument, outlined, rewritten
+from .instrument import Pattern, instrument, rewritten
 from .kinks import Kinks
 from .refusals import InLibrary
 from .table import Run
@@ -82,7 +82,7 @@ class Interpreter(TapeContext):
         return items if pattern is None else (self.unpack(item, pattern) for item in items)
 
     def start_loop(self, key: int) -> LoopRun:
-        return LoopRun(self, outlined[sys._getframe(1).f_code][key])
+        return LoopRun(self, rewritten[id(sys._getframe(1).f_code)].loops[key])
 
     def unpack(self, value: Any, pattern: Pattern) -> Any:
         """The value with the nesting that the target expects, ready for Python's own unpacking."""
@@ -113,7 +113,7 @@ class Interpreter(TapeContext):
 
         if not isinstance(marker, insert_grad_of):
             raise refusal(self.location(), "this insert_grad_of is not tangentish's", "Give yours another name.")
-        tree, shared = rewritten[sys._getframe(1).f_code][key]
+        tree, shared = rewritten[id(sys._getframe(1).f_code)].insertions[key]
         self.tape.insert(marker._x, insertions.frozen(body, tree, shared, keep), self.moment())
 
     # Calls

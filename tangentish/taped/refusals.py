@@ -51,7 +51,7 @@ def chain_below(users: types.FrameType | None) -> list[Step]:
     frame: types.FrameType | None = sys._getframe(1)
     chain = []
     while frame and frame is not users:
-        if frame.f_code in rewritten and not callables.is_ours_by_name(frame.f_globals.get("__name__")):
+        if id(frame.f_code) in rewritten and not callables.is_ours_by_name(frame.f_globals.get("__name__")):
             chain.append(Step(frame.f_code.co_name, Location(frame.f_code.co_filename, frame.f_lineno)))
         frame = frame.f_back
     return chain[::-1]

@@ -89,6 +89,11 @@ class Table:
         self.slots: dict[int, AdjointSlot] = {}
         self.buffers: dict[int, object] = {}  # the owners of active memory that are not arrays
 
+    @property
+    def size(self) -> int:
+        """The bytes of the arrays that it keeps alive."""
+        return sum(getattr(each.value, "nbytes", 0) for each in self.slots.values())
+
     def slot(self, value: object) -> AdjointSlot | None:
         if isinstance(value, ARRAY):
             return self.slots.get(id(root_of(value))) if is_inexact(value) else None

@@ -37,20 +37,20 @@ from ...runtime.checkpoints import copy_containers, copy_together, hand_over
 from .saving import save_values
 
 
-class _MustStore(Exception):
-    pass
+class MustStore(Exception):
+    """A stretch of the program cannot run a second time. The text says why."""
 
 
 def recompute_checkpoints(program: Program, recomputes: bool, shadows: set[Var] | None = None) -> list[Note]:
     """Rewrite every checkpoint. Return a note for each that cannot run twice, and so stores its values."""
     notes: list[Note] = []
     while mirror := next(_checkpoints(program.reverse), None):
-        shadows = _shadows_of(program) if shadows is None else shadows
+        shadows = shadows_of(program) if shadows is None else shadows
         statements = mirror.body.statements
         try:
             recomputation = _Recomputation(program, mirror, shadows)
             again = recomputation.write()
-        except _MustStore as reason:
+        except MustStore as reason:
             notes.append(Note(mirror.origin.location, f"the checkpoint stores its values after all: {reason}"))
         else:
             # On its own, the copy cannot tell which of its inputs share memory, and recomputing relies on that.
@@ -70,7 +70,7 @@ def _checkpoints(sweep: Block) -> Iterator[Checkpoint]:
     return (each for each in walk.statements(sweep) if isinstance(each, Checkpoint))
 
 
-def _shadows_of(program: Program) -> set[Var]:
+def shadows_of(program: Program) -> set[Var]:
     """The buffers that the compiler made and the reverse sweep writes to, with their views and containers.
 
     Either test alone would take in more: an adjoint that is written on one path may be the program's data on another.
@@ -103,11 +103,11 @@ class _Recomputation:
     def write(self) -> Program:
         """A program of a copy of the region, and of the region's adjoint, which now reads that copy."""
         for loop in walk.consuming_loops(self.forward):
-            raise _MustStore(f"line {loop.origin.location.line} uses up an iterator")
+            raise MustStore(f"line {loop.origin.location.line} uses up an iterator")
         cloner = Cloner(self._keep_inputs())
         copy = cloner.block(self.forward)
         self._hand_over_shadows(cloner.variables)
-        walk.replace(copy, {each: _without_exit(each) for each in walk.statements(copy) if isinstance(each, With)})
+        walk.replace(copy, {each: without_exit(each) for each in walk.statements(copy) if isinstance(each, With)})
         effects = set(filter(has_side_effect, walk.operations(copy)))
         for op in walk.operations(copy):
             op.keep = False
@@ -116,10 +116,10 @@ class _Recomputation:
         mapping = {var: cloner.variables[var] for var in walk.free_variables(self.reverse) if var in redone}
         remove_dead_code(Program([], copy), mapping.values())
         if effect := next((op for op in walk.operations(copy) if op in effects), None):
-            raise _MustStore(f"line {effect.origin.location.line} has an effect that must not happen twice")
+            raise MustStore(f"line {effect.origin.location.line} has an effect that must not happen twice")
         fickle = {cloner.statements[op] for op in walk.operations(self.forward) if self._reads_changing_object(op)}
         if reading := next((op for op in walk.operations(copy) if op in fickle), None):
-            raise _MustStore(f"line {reading.origin.location.line} reads an object that may change later")
+            raise MustStore(f"line {reading.origin.location.line} reads an object that may change later")
 
         around = [*self.before.block.statements, self.region, *self.after.block.statements]
         walk.replace(self.program.forward, {self.region: around})
@@ -204,7 +204,7 @@ class _Recomputation:
         return is_reference(var.type) and not self.written.isdisjoint(self.aliases.class_of(var).with_descendants())
 
 
-def _without_exit(region: With) -> list[Statement]:
+def without_exit(region: With) -> list[Statement]:
     """The body, after a call that enters the manager. That call is dead code unless the body uses its result."""
     enter = Op(Method("__enter__"), (region.manager,), region.origin, targets=region.targets, keep=True)
     return [enter, *region.body.statements]

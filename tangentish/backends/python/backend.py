@@ -3,6 +3,7 @@
 from ...errors import Note
 from ...ir.nodes import Program
 from ..interface import Backend
+from .bounded_tapes import bound_tapes
 from .buffers import reuse_buffers
 from .faster_calls import use_faster_calls
 
@@ -12,4 +13,6 @@ class PythonBackend(Backend):
         if self.optimize:
             use_faster_calls(program)
             reuse_buffers(program)
+        if not program.is_forward_mode:
+            bound_tapes(program)
         return []

@@ -187,3 +187,8 @@ def _derivative_order(cx: Context) -> Any:
 @defines(is_differentiated, followed)
 def _needs_tape(cx: Context, value: Any) -> Any:
     raise cx.refuse("it calls a helper that only the taped form has")
+
+
+@defines(runtime.bounded_tape)
+def _bounded_tape(cx: Context) -> Any:
+    return containers.create(cx, list, [])

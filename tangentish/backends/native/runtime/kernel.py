@@ -9,6 +9,7 @@ from typing import Any, NoReturn
 import numba
 import numpy as np
 
+from ....runtime.tapes import TapeTooLarge
 from . import notation, workspace
 from .algebra import multiply
 from .compiler import compile_function
@@ -65,7 +66,7 @@ class CompiledKernel:
         try:
             results = self.run(memory.handle, *map(marshaller.give, self.parameters, args))
         except Exception as cause:
-            if self._is_from_outside(cause):
+            if isinstance(cause, TapeTooLarge) or self._is_from_outside(cause):
                 raise
             marshaller.undo()  # NumPy now gives the answer, or raises the error that is due
             reason = str(cause) if isinstance(cause, workspace.Bailout) else f"it met {cause!r}"

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from .... import tuning
+from ....runtime.tapes import TapeTooLarge, allowance
 from . import notation
 from .pool import POOL
 
@@ -61,6 +62,8 @@ class Workspace:
         self.start = self.header[Header.FREE]
 
     def grow(self, size: int) -> None:
+        if self.chunks and (limit := allowance.get()) and sum(map(len, self.chunks)) + size > limit.remaining:
+            raise TapeTooLarge
         size = max(size + ALIGNMENT, min(sum(map(len, self.chunks)), tuning.MAX_CHUNK_BYTES))
         self.chunks.append(chunk := np.empty(size, np.uint8))
         self.header[Header.FREE] = -(-address(chunk) // ALIGNMENT) * ALIGNMENT
