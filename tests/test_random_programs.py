@@ -12,13 +12,15 @@ from random_programs.shrinking import shrink
 from random_programs.trial import Trial
 
 BATCHES = [
-    (checks.gradient, 16, ()),
+    (checks.gradient, 10, ()),
     (checks.gradient, 10, ("checkpoints",)),
     (checks.gradient, 4, ("derivatives",)),
     (checks.pullback, 10, ()),
     (checks.pullback, 4, ("checkpoints",)),
     (checks.unoptimised_pullback, 8, ()),
-    (checks.tangent, 24, ()),
+    (checks.segmented_pullback, 10, ()),
+    (checks.mapped, 6, ()),
+    (checks.tangent, 14, ()),
     (checks.tangent, 4, ("derivatives",)),
     (checks.unoptimised_tangent, 6, ()),
     (checks.jacobian, 4, ()),

@@ -50,8 +50,8 @@ class Batch:
 
     def shape(self, value: Any) -> list[Value]:
         """The lengths of one example."""
-        whole = objects.shape_of(self.cx, value)
-        return [self.index(whole, Const(axis + self.has(value))) for axis in range(self.rank(value))]
+        rank, whole = self.rank(value), objects.shape_of(self.cx, value)
+        return [self.index(whole, Const(axis + self.has(value))) for axis in range(rank)]
 
     def index(self, value: Value, *parts: Any) -> Any:
         return self.cx.run(operator.getitem, value, parts[0] if len(parts) == 1 else tuple_of(parts))

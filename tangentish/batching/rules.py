@@ -237,7 +237,13 @@ def _along_axes(batch: Batch, op: Op) -> Any:
     if not op.rule or not op.rule.template or not op.targets:
         return None
     (name, first), *others = calls.arguments(op).items()
-    changes = {name: first.map(batch.repeated) if isinstance(first, Aggregate) else first}
+    if isinstance(first, Aggregate):
+        if op.function not in (np.concatenate, np.stack) or any(
+            batch.has(k) and not calls.numeric(k) for k in first.items
+        ):
+            return None
+        first = first.map(lambda item: batch.repeated(item if calls.numeric(item) else batch.cx.run(np.asarray, item)))
+    changes = {name: first}
     for name, value in others:
         if batch.has(value) or (name in ("prepend", "append") and value.type.rank):
             return None

@@ -19,6 +19,7 @@ from .batch import Batch
 from .loops import loop_over_examples
 from .rules import rule_of
 
+_FLOATS = (float, complex, np.inexact)
 _ALLOCATIONS = (np.zeros, np.empty)
 
 
@@ -74,6 +75,11 @@ class Vectoriser:
 
     def _operation(self, old: Op) -> None:
         batch = self.batch
+        if old.function in (runtime.finish_gradient, runtime.finish_tangent) and not old.target.type.only(*_FLOATS):
+            if not old.target.type.only(int, np.integer, np.bool_):
+                raise batch.refuse("a result may or may not be a float")
+            self.new[old.target] = Const(None)
+            return
         op = dataclasses.replace(old)
         walk.substitute_inputs(op, self.new)
         if (place := likeness(old)) is not None and batch.has(op.args[place]):

@@ -135,7 +135,8 @@ def unbind(function: Any) -> tuple[Any, Any] | None:
     if isinstance(function, types.MethodType):
         return function.__func__, function.__self__
     if isinstance(function, _BUILTIN_METHODS) and not isinstance(function.__self__, types.ModuleType | type | None):
-        return _builtin_behind(function), function.__self__
+        is_method = hasattr(type(function.__self__), function.__name__)  # pybind11 binds its functions to a record
+        return (_builtin_behind(function), function.__self__) if is_method else None
     return None
 
 

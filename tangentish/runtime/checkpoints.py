@@ -45,7 +45,10 @@ def copy_containers(values: Any, copy_array: Callable[[Any], Any] = lambda array
         schema.fill(copies[id(value)], parts)
         return copies[id(value)]
 
-    return copied(values)
+    try:
+        return copied(values)
+    finally:
+        del copied  # it refers to itself, and would keep the copies until the next garbage collection
 
 
 def hand_over(buffers: list[Any], earlier: list[Any]) -> None:

@@ -5,6 +5,7 @@ between segments, and drops every other one whenever they fill their share. The 
 first: it advances from the nearest snapshot, leaving new ones on the way, and then runs the segment with its tape.
 """
 
+import weakref
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -34,7 +35,7 @@ class Budget:
 
     def __init__(self, size: int, is_strict: bool) -> None:
         self.size, self.is_strict = size, is_strict
-        self.schedules: list[Schedule] = []
+        self.schedules: weakref.WeakSet[Schedule] = weakref.WeakSet()
 
     @property
     def used(self) -> int:
@@ -58,7 +59,7 @@ class Schedule:
         self.stride, self.used = 1, 0
         self.last_shadows: list[Any] = []
         self.current: int | None = None  # the segment that is being reversed
-        budget.schedules.append(self)
+        budget.schedules.add(self)
 
     @property
     def room(self) -> float:

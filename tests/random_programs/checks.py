@@ -1,5 +1,6 @@
 """Each compiled form of a program's derivative, and the choice of forms for a seed."""
 
+import copy
 import functools
 import itertools
 import os
@@ -9,9 +10,11 @@ import numpy as np
 import tangentish
 from tangentish.api.derivative import Derivative
 from tangentish.driver.request import Request
+from tangentish.runtime.structures import map_leaves
 
 from .differences import Untame
 from .generate import array_program, has_scalar_result
+from .loading import LoadedProgram
 from .trial import Trial, on_tape
 
 
@@ -40,11 +43,55 @@ def unoptimised_tangent(trial):
     tangent(trial, optimize=False)
 
 
+def segmented_pullback(trial, jit=False):
+    """With a budget that holds a few snapshots, and is exceeded where it must be."""
+    request = Request(None, jit=jit, memory=6000, is_too_large=True)
+    trial.pull_back(lambda f, *args: Derivative(f, request)(*args))
+
+
 def jacobian(trial, jit=False):
-    for call, blocks in trial.run(lambda f: tangentish.jacobian(f, trial.argnums, mode="forward", jit=jit)):
-        for row, want in zip(blocks, call.slope, strict=True):
-            parts = zip(row, trial.chosen(trial.direction), strict=True)
-            trial.assert_near(sum(np.tensordot(block, part, np.ndim(part)) for block, part in parts), want, trial.noise)
+    """Dense by columns and by rows, and sparse."""
+    for options in ({"mode": "forward"}, {"mode": "reverse"}, {"sparse": True}):
+        for call, blocks in trial.run(
+            functools.partial(tangentish.jacobian, argnums=trial.argnums, jit=jit, **options)
+        ):
+            is_tuple = isinstance(call.value, tuple)
+            for row, want in zip(blocks, call.slope, strict=True) if is_tuple else [(blocks, call.slope)]:
+                parts = zip(row, trial.chosen(trial.direction), strict=True)
+                slope = sum(block.reshape((np.size(want), np.size(part))) @ np.ravel(part) for block, part in parts)
+                trial.assert_near(np.reshape(slope, np.shape(want)), want, trial.noise)
+
+
+def mapped(trial, jit=False):
+    """`vmap` over three examples in the chosen arguments, against three calls."""
+    steps, args = (0.0, 0.3, -0.2), trial.program.arguments()
+    axes = tuple(0 if k in trial.argnums else None for k in range(len(args)))
+
+    def results(run):
+        given = trial.program.arguments()
+        for k in trial.argnums:
+            given = (
+                *given[:k],
+                np.array([given[k] + step for step in steps], np.result_type(args[k])),
+                *given[k + 1 :],
+            )
+        loaded = LoadedProgram(trial.program)
+        return loaded.call(run(loaded.function), *given), given, loaded.effects()
+
+    def in_turn(f):
+        def call(*given):
+            each = [
+                copy.deepcopy(f(*[v if k is None else v[i] for v, k in zip(given, axes, strict=True)]))
+                for i in range(3)
+            ]
+            return map_leaves(lambda *parts: np.stack(parts), *each)
+
+        return call
+
+    got, want = results(lambda f: tangentish.vmap(f, axes, jit=jit)), results(in_turn)
+    assert (got[0] is None) == (want[0] is None)
+    trial.assert_near(got[:2] if got[0] is not None else (), want[:2] if got[0] is not None else (), trial.tolerance)
+    trial.assert_effects(got[2], want[2])
 
 
 def _second_order(trial, differentiate, direction):
@@ -83,12 +130,14 @@ SECOND_ORDER = [forward_over_reverse, reverse_over_reverse, reverse_over_forward
 
 
 def checks_for(seed, rotates=False):
-    """The four compiled forms, or one of them in rotation. One seed in 25 adds a higher order, and one in 100 `jit`."""
+    """The four compiled forms, or one of them in rotation. Some seeds add a higher order, a batch, a budget or `jit`."""
     is_scalar = has_scalar_result(seed)
     compiled = [gradient if is_scalar else pullback, tangent, unoptimised_pullback, unoptimised_tangent]
     checks = [compiled[seed % 4]] if rotates else compiled
     if seed % 25 == 0:
         checks.append(SECOND_ORDER[seed % 3] if is_scalar else jacobian)
+    if seed % 10 == 7:
+        checks.append([segmented_pullback, mapped, jacobian][seed % 3])
     if seed % 100 == 1:
         checks.append(functools.partial(gradient if is_scalar else tangent, jit=True))
     return checks

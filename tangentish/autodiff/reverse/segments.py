@@ -48,7 +48,7 @@ def checkpoint_loops(program: Program, size: int, is_strict: bool) -> list[Note]
     mirrors = list(_chosen(program.reverse, AliasAnalysis(program)))
     if not mirrors:
         return notes
-    entry, shadows = Builder(mirrors[0].origin), shadows_of(program)
+    entry, shadows = Builder(mirrors[0].origin), shadows_of(program) | _shadow_buffers(program)
     budget = _call(entry, Budget, [Const(size), Const(is_strict)], "budget")
     program.forward.statements[:0] = entry.block.statements
     for mirror in mirrors:
@@ -60,6 +60,18 @@ def checkpoint_loops(program: Program, size: int, is_strict: bool) -> list[Note]
         except MustStore as reason:
             notes.append(Note(mirror.origin.location, f"{STORED}: {reason}"))
     return notes
+
+
+def _shadow_buffers(program: Program) -> set[Var]:
+    """All names of the buffers that the compiler made, even those that get their adjoints through a container."""
+    aliases = AliasAnalysis(Program(program.parameters, program.forward))
+    ops = (op for op in walk.operations(program.forward) if op.rule is calls.EFFECTFUL)
+    made = (var for op in ops for var in op.targets if is_reference(var.type) and not isinstance(var.type, Opaque))
+    classes = {each for var in made for each in aliases.class_of(var).with_descendants()}
+    defined = (
+        var for each in walk.statements(program.forward) for var in walk.bound_by(each) if is_reference(var.type)
+    )
+    return {var for var in defined if not classes.isdisjoint(aliases.class_of(var).with_descendants())}
 
 
 def _chosen(block: Block, aliases: AliasAnalysis) -> Iterator[Loop]:
@@ -123,6 +135,10 @@ class _Segments:
         self.is_plain_range = bool(made and made.function is range and len(made.args) < 3)
         self.first: Value = made.args[0] if made and self.is_plain_range and len(made.args) == 2 else Const(0)
         self.copies: dict[Var, Value] = {}
+        self.before, self.items = Builder(loop.origin), loop.iterable
+        if made and made.function is reversed:  # that is an iterator, without a length
+            backwards = [made.args[0], calls.constant(slice(None, None, -1))]
+            self.items = self.before.emit(operator.getitem, backwards, Opaque(range))
 
     def _changes_later(self, var: Var) -> bool:
         classes = self.aliases.class_of(var).with_descendants()
@@ -131,7 +147,7 @@ class _Segments:
 
     def rewrite(self, budget: Var) -> bool:
         """Whether the loop had anything to save."""
-        before = Builder(self.loop.origin)
+        before = self.before
         if self.fixed:
             copies = before.emit(
                 copy_together, [tuple_of(self.fixed)], Var.of(tuple_of(self.fixed).type, "inputs"), move=Move(ANY_KEY)
@@ -146,8 +162,9 @@ class _Segments:
             return False
         generators = tuple_of(self._generators())
         end: Any = Const(None)
-        if self.loop.iterable:
-            end = before.apply(operator.add, [self.first, before.emit(len, [self.loop.iterable], INT)])
+        if self.items:
+            end = before.emit(len, [self.items], INT)
+            end = end if calls.is_constant(self.first, 0) else before.apply(operator.add, [self.first, end])
         location = map(Const, self.loop.origin.location)
         _call(before, Schedule, [budget, self.first, end, generators, *location], self.schedule)
         meter = _call(before, Attribute("meter"), [self.schedule], Var.of(METER, "meter"))
@@ -176,7 +193,7 @@ class _Segments:
 
     def _over(self, builder: Builder, loop: Loop, start: Value, stop: Value) -> None:
         """Make a loop run over a range of positions, whatever it ran over before."""
-        items, item = loop.iterable, loop.item
+        items, item = self.items, loop.item
         loop.iterable, loop.test, loop.stop = builder.emit(range, [start, stop], Opaque(range)), None, None
         if not self.is_plain_range:
             loop.item = _counter("position")
@@ -264,8 +281,8 @@ class _Segments:
         return builder.block, again, originals
 
     def _makes_shadows(self) -> bool:
-        made = (var for op in walk.operations(self.loop.body) if op.rule is calls.EFFECTFUL for var in op.targets)
-        return bool(self.shadows) and not self.all_shadows.isdisjoint(made)
+        ops = (op for op in walk.operations(self.loop.body) if not op.move and calls.view_kind(op) != "always")
+        return bool(self.shadows) and any(var in self.all_shadows for op in ops for var in op.targets)
 
     def _run_again(self, builder: Builder) -> tuple[Cloner, list[Value]]:
         """Emit a copy of the loop that starts from a snapshot. Return its cloner, and the state that it ends in."""

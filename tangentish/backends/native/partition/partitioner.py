@@ -16,7 +16,7 @@ from ....analysis.aliases import AliasAnalysis
 from ....errors import Location, Note
 from ....ir import calls, walk
 from ....ir.nodes import Block, Form, If, Loop, Move, Op, Origin, Program, Statement, Var, With, variables_in
-from ....ir.types import ANY_KEY, UNKNOWN, Opaque
+from ....ir.types import ANY_KEY, INTERNAL, UNKNOWN, Opaque
 from ....objects import callables
 from ...python.constants import Subroutine
 from ..kernels import KernelBuilder, Obstacle, Partition, ProgramInfo
@@ -199,11 +199,16 @@ class Partitioner:
     def notes(self) -> list[Note]:
         found: dict[Location, str] = {}
         for statement, (origin, reason) in self.left.items():
-            if reason and isinstance(statement, Loop) and statement.mirrors not in self.left:
+            if (
+                reason
+                and isinstance(statement, Loop)
+                and statement.mirrors not in self.left
+                and not _schedules(statement)
+            ):
                 line = statement.origin.location.line
                 found.setdefault(origin.location, f"the loop at line {line} is not compiled, because of {reason}")
         for statement, (origin, reason) in self.left.items():
-            if reason and isinstance(statement, Op) and not _is_bookkeeping(statement):
+            if reason and isinstance(statement, Op) and not (_is_bookkeeping(statement) or _schedules(statement)):
                 found.setdefault(origin.location, f"this line is not compiled, because of {reason}")
         for op in self.called:
             name = callbacks.name_of(op)
@@ -216,6 +221,14 @@ def _is_rematerialised(op: Statement | None) -> bool:
         return False
     is_view_or_range = calls.is_trivial(op) and (calls.view_kind(op) == "always" or op.target.type == Opaque(range))
     return is_view_or_range or op.function is np.errstate
+
+
+def _schedules(statement: Statement) -> bool:
+    """Whether it only directs the segments of a checkpointed loop, which are compiled."""
+    ops = statement.body.statements if isinstance(statement, Loop) else [statement]
+    return any(
+        isinstance(op, Op) and op.rule is calls.EFFECTFUL and op.args and op.args[0].type == INTERNAL for op in ops
+    )
 
 
 def _is_bookkeeping(op: Op) -> bool:
