@@ -1,9 +1,10 @@
 """The passes in order.
 
 Input: an `Entry`, which is a function with the types of its arguments. Output: its derivative as a program. The
-steps: lower and analyse, differentiate, optimise, save what the reverse sweep reads, and run the backend.
+steps: lower and analyse, differentiate, batch, optimise, save what the reverse sweep reads, and run the backend.
 """
 
+import dataclasses
 import functools
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -15,13 +16,16 @@ from ..analysis.summary import EffectSummary, summarise_effects
 from ..autodiff.custom_calls import check_writes
 from ..autodiff.forward.sweep import push_forward
 from ..autodiff.kinks import NeedsCorrection, correct_curvature, stop_at_kinks
-from ..autodiff.preparing import prepare
+from ..autodiff.naming import name_temporaries
+from ..autodiff.preparing import drop_needless_entry_copies, prepare
 from ..autodiff.reverse.checkpoints import recompute_checkpoints
 from ..autodiff.reverse.gradient import pull_back
 from ..autodiff.reverse.saving import save_values
+from ..autodiff.reverse.segments import STORED, checkpoint_loops
 from ..backends.interface import Backend
 from ..backends.python.unpacking import restore_unpacking
 from ..backends.selection import backend_for
+from ..batching.programs import batch_examples, batch_seeds
 from ..errors import Note, NotStatic
 from ..frontend.context import Mode
 from ..frontend.entry import Entry, Lowered, OuterEntry
@@ -64,6 +68,7 @@ class StaticForm:
     effects: EffectSummary
     written: list[int]  # the arguments and extras whose memory it assumes that no other shares
     notes: list[Note]
+    has_tapes: bool  # which grow with its loops, and are not within a budget
 
 
 def compile_program(entry: Entry, outputs: Outputs, optimize: bool = True, jit: bool = False) -> StaticForm:
@@ -75,16 +80,23 @@ def compile_program(entry: Entry, outputs: Outputs, optimize: bool = True, jit: 
     program, effects = lowered.program, summarise_effects(lowered, activity)
     if isinstance(entry, OuterEntry) and not can_restart(entry, effects):
         entry.facts.shortcuts.forbid()
-    tangents = _differentiate(entry, lowered, activity, peephole.simplify if optimize else None)
-    backend = backend_for(entry, optimize, jit) if entry.order == 1 else Backend(entry)
+    if entry.goal.mode is Mode.VALUE:
+        tangents = _batch_function(entry, lowered, activity, effects)
+    else:
+        tangents = _differentiate(entry, lowered, activity, peephole.simplify if optimize else None)
+    if entry.goal.is_batched:
+        _batch_derivative(entry, program, tangents)
+    backend = Backend(entry) if entry.is_inlined else backend_for(entry, optimize, jit)
     backend.deliver_results(lowered)
     _arrange_results(program, outputs)
+    has_tapes = any(isinstance(each, Loop) and each.mirrors for each in walk.statements(program.reverse))
     notes = _run(
         program,
         remove_dead_code,
         *(_optimisations() if optimize else ()),
         backend.before_saving,
         functools.partial(recompute_checkpoints, recomputes=optimize),
+        *([lambda program: checkpoint_loops(program, *memory)] if (memory := entry.goal.memory) else ()),
         functools.partial(save_values, recomputes=optimize),
         remove_dead_code,
         backend.after_saving,
@@ -92,7 +104,9 @@ def compile_program(entry: Entry, outputs: Outputs, optimize: bool = True, jit: 
         restore_unpacking,
         remove_dead_code,
     )
-    return _with_parameters(entry, program, tangents, effects, notes)
+    if entry.goal.memory:
+        has_tapes = any(note.reason.startswith(STORED) for note in notes)
+    return _with_parameters(entry, program, tangents, effects, notes, has_tapes)
 
 
 def _require_typed_loops(program: Program) -> None:
@@ -147,6 +161,23 @@ def _differentiate(entry: Entry, lowered: Lowered, activity: Activity, simplify:
     return tangents
 
 
+def _batch_derivative(entry: Entry, program: Program, tangents: list[Var]) -> None:
+    if not backend_for(entry).may_batch:
+        raise NotStatic("its arrays are on a GPU")
+    remove_dead_code(program)
+    batch_seeds(entry, program, [program.cotangent] if program.cotangent else tangents)
+
+
+def _batch_function(entry: Entry, lowered: Lowered, activity: Activity, effects: EffectSummary) -> list[Var]:
+    if effects.written or not backend_for(entry).may_batch:
+        raise NotStatic("it writes into its inputs, or its arrays are on a GPU")
+    name_temporaries(lowered.program.forward)
+    drop_needless_entry_copies(lowered, dataclasses.replace(entry.goal, is_helper=True), activity.aliases)
+    examples = [var for var in lowered.program.parameters if var in lowered.owners.values()]
+    batch_examples(entry, lowered.program, examples, effects.is_repeatable)
+    return []
+
+
 def can_restart(entry: Entry, effects: EffectSummary) -> bool:
     """Whether a call may be given up for the careful version."""
     return effects.is_repeatable and backend_for(entry).may_restart
@@ -167,7 +198,7 @@ def _kinks_to_stop_at(entry: Entry, activity: Activity) -> list[Op]:
 
 
 def _with_parameters(
-    entry: Entry, program: Program, tangents: list[Var], effects: EffectSummary, notes: list[Note]
+    entry: Entry, program: Program, tangents: list[Var], effects: EffectSummary, notes: list[Note], has_tapes: bool
 ) -> StaticForm:
     """Fix the parameters: the arguments, the tangents, and the captured data that is read or must be checked."""
     outside, read = entry.captures.variables, {var for block in program.blocks for var in walk.free_variables(block)}
@@ -179,7 +210,7 @@ def _with_parameters(
     program.parameters = [*given, *tangents, *extras]
     verify(program)
     written = [place for place, var in enumerate([*given, *extras]) if var in effects.written]
-    return StaticForm(program, extras, defaults, effects, written, notes)
+    return StaticForm(program, extras, defaults, effects, written, notes, has_tapes)
 
 
 def _arrange_results(program: Program, outputs: Outputs) -> None:
@@ -196,7 +227,7 @@ def _arrange_results(program: Program, outputs: Outputs) -> None:
     if program.cotangent:
         program.reverse.results = [gradient]
         return
-    (value, *aux), program.forward.results = program.forward.results, []
+    (value, *aux), program.forward.results = program.forward.results or [gradient], []
     if outputs.with_value:
         program.reverse.results = [tuple_of([tuple_of([value, *aux]) if aux else value, gradient])]
     else:

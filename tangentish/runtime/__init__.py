@@ -2,7 +2,7 @@
 
 from ..objects.registry import rebuild
 from .broadcasting import adjoint_dtype, broadcast_shape, cast_like, expand, keep_axes, unbroadcast
-from .checks import check_discrete, check_numeric, check_scalar, check_shape, unsupported
+from .checks import check_discrete, check_examples, check_numeric, check_scalar, check_shape, unsupported
 from .custom_calls import call_checked, check_separate, unshared
 from .discarding import drop_discarded, fill_discarded, guarded_product, share_of_larger
 from .indexing import is_basic_index, last_writes, scatter_add
@@ -12,15 +12,18 @@ from .shadows import add_items, buffers_in, clear, shadow_like, shadow_of_view
 from .snapshots import recall, remember, snapshot
 from .structures import copy_of, finish_gradient, with_fields
 from .tangents import detached, finish_tangent, fit_tangent, laid_out_like, stop_gradient, tangent_like, zero_tangent
+from .tapes import bounded_tape
 
 __all__ = [
     "add_items",
     "adjoint_dtype",
+    "bounded_tape",
     "broadcast_shape",
     "buffers_in",
     "call_checked",
     "cast_like",
     "check_discrete",
+    "check_examples",
     "check_numeric",
     "check_scalar",
     "check_separate",
