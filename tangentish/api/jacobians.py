@@ -16,7 +16,7 @@ from ..frontend.context import Context
 from ..frontend.transforms import Transform
 from ..ir import dtypes
 from ..ir.nodes import Const
-from ..runtime.jacobians import ComplexInComplex, assemble, cut_blocks, unit_vectors
+from ..runtime.jacobians import ComplexInComplex, NoRoomForAxes, assemble, cut_blocks, unit_vectors
 from ..runtime.markers import is_differentiated
 from ..taped.table import Run
 from ..tuning import BATCHING_GAIN
@@ -100,6 +100,8 @@ class Jacobian(Wrapper):
                 if is_forward:
                     return self._by_columns(args, kwargs, inputs, point)
                 return self._by_rows(run, args, kwargs, point)
+        except NoRoomForAxes as error:
+            raise refusal(where_defined(self._function), str(error), "Pass or return its data instead.") from None
         except ComplexInComplex as error:
             remedy = "Return the real and imaginary parts, or take them as two real arguments."
             raise refusal(where_defined(self._function), str(error), remedy) from None

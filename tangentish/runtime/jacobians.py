@@ -7,13 +7,24 @@ from typing import Any
 
 import numpy as np
 
+from ..objects.extensions import extension_of
 from .checks import is_numeric
-from .structures import is_inexact, leaves, map_leaves
+from .structures import children, descendants, is_inexact, leaves, map_leaves
 
 
 class ComplexInComplex(NotImplementedError):
     def __str__(self) -> str:
         return "a complex result of a complex argument has no one Jacobian"
+
+
+class NoRoomForAxes(NotImplementedError):
+    """An instance of a registered class, such as a sparse matrix, cannot hold the blocks of a Jacobian."""
+
+
+def _require_room(value: Any, point: Any) -> None:
+    for part in descendants((value, point)):
+        if extension_of(type(part)) and children(part):
+            raise NoRoomForAxes(f"a Jacobian of a {type(part).__name__}, or in one, has too many axes to be one")
 
 
 class OtherLength(Exception):
@@ -44,6 +55,7 @@ def assemble(
 
     `answers` has the pullback of each unit vector of the value if `is_by_rows`, else the tangent for each of the point.
     """
+    _require_room(value, point)
     lines = [list(leaves(answer)) for answer in answers]
     starts = [0, *itertools.accumulate(map(count_reals, leaves(value if is_by_rows else point)))]
 
@@ -62,6 +74,7 @@ def assemble(
 
 def cut_blocks(value: Any, point: Any, matrix: Any) -> Any:
     """The Jacobian in the same form, from one dense or sparse matrix of all its real entries."""
+    _require_room(value, point)
     rows, columns = ([0, *itertools.accumulate(map(count_reals, leaves(each)))] for each in (value, point))
 
     def block(output: int, y: Any, argument: int, x: Any) -> Any:
