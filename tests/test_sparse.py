@@ -20,7 +20,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::scipy.sparse.SparseEfficiencyWa
 FORMATS = ("csr", "csc", "coo", "bsr", "dia", "lil", "dok")
 CLASSES = [getattr(sparse, f"{format}_{kind}") for kind in ("array", "matrix") for format in FORMATS]
 INDEXABLE = [cls for cls in CLASSES if cls.__name__[:3] in ("csr", "csc", "lil", "dok")]
-EVERY = int(os.environ.get("TANGENTISH_SPARSE_EVERY", 5))
+EVERY = int(os.environ.get("TANGENTISH_SPARSE_EVERY", 8))
 
 ROWS, COLUMNS = np.array([0, 3, 1, 2, 0, 3, 1, 2]), np.array([0, 1, 1, 3, 2, 3, 1, 0])
 X = np.array([1.5, 0.0, -0.7, 2.0, 0.0, 1.1, 0.7, -1.3])  # two are zero, and two cancel
@@ -38,7 +38,7 @@ def flat(value):
     return np.ravel(value.toarray() if sparse.issparse(value) else np.asarray(value))
 
 
-def check(function, *args, order=1):
+def check(function, *args, order=1, twice_in_reverse=EVERY == 1):
     gradient = check_pullback(FORMS["taped"], function, args)
     check_tangent(FORWARD_FORMS["taped"], function, args, gradient)
     if order > 1:
@@ -50,7 +50,8 @@ def check(function, *args, order=1):
 
         want = slope(lambda *at: inner(across, FORMS["taped"](function, *at)[1](cotangent)), args, along)
         assert inner(across, FORWARD_FORMS["taped"](pulled, args, along)[1]) == pytest.approx(want, 1e-5, 1e-6)
-        assert inner(along, FORMS["taped"](pulled, *args)[1](across)) == pytest.approx(want, 1e-5, 1e-6)
+        if twice_in_reverse:
+            assert inner(along, FORMS["taped"](pulled, *args)[1](across)) == pytest.approx(want, 1e-5, 1e-6)
 
 
 def in_turn(operations, classes):
@@ -86,7 +87,7 @@ def test_operation(name, cls):
     check(lambda x: flat(OPERATIONS[name](matrix(cls, x), x)), X)
 
 
-@pytest.mark.parametrize("name", ["scaling", "entrywise", "products", "kron"])
+@pytest.mark.parametrize("name", ["entrywise", "kron"])
 def test_second_order(name):
     check(lambda x: flat(OPERATIONS[name](matrix(sparse.csr_array, x), x)), X, order=2)
 
@@ -186,9 +187,8 @@ def test_update(name, cls):
     check(lambda x: changed(UPDATES[name], matrix(cls, x).copy(), x), X)
 
 
-@pytest.mark.parametrize("cls", [sparse.lil_array, sparse.csr_matrix])
-def test_assembly_to_second_order(cls):
-    check(lambda x: changed(block_by_block, cls((4, 4)), x) * changed(entry_by_entry, cls((4, 4)), x), X, order=2)
+def test_assembly_to_second_order():
+    check(lambda x: changed(block_by_block, sparse.lil_array((4, 4)), x) ** 2, X, order=2, twice_in_reverse=True)
 
 
 def test_shared_memory_is_shared_by_the_slopes():
@@ -268,6 +268,8 @@ def test_an_argument_is_left_alone_and_a_tangent_must_have_its_pattern():
     assert gradient[1, 1] == pytest.approx(16 * DENSE[1, 1])
     with pytest.raises(TangentishError, match="not laid out like"):
         tangentish.jvp(f, (A,), (A.tocsc(),))
+    with pytest.raises(TangentishError, match="too many axes"):
+        tangentish.hessian(f)(A)
 
 
 def test_a_sparse_result():

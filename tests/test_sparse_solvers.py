@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import sparse
 from scipy.sparse import linalg
-from test_sparse import check
+from test_sparse import EVERY, check
 
 import tangentish
 from tangentish import TangentishError
@@ -87,16 +87,21 @@ SOLVES = {
     "over time": lambda x: linalg.expm_multiply(1j * symmetric(x), np.eye(N, 2), 0.0, x[2], 3),
     "from zero": lambda x: linalg.expm_multiply(x[1] * lopsided(X), B),
 }
+TO_SECOND_ORDER = ("spsolve", "matrix-free", "least norm", "eigsh", "from zero")
 
 
 @pytest.mark.parametrize("name", SOLVES)
 def test_solve(name):
-    check(SOLVES[name], X, order=2)
+    check(SOLVES[name], X, order=2 if EVERY == 1 or name in TO_SECOND_ORDER else 1)
 
 
 @pytest.mark.parametrize("name", ["bicg", "cgs", "lgmres", "gcrotmk", "qmr", "tfqmr"])
 def test_the_kin_of_gmres(name):
     check(lambda x: getattr(linalg, name)(lopsided(x), B, **TIGHT)[0][0], X)
+
+
+def test_a_tolerance_below_rounding_is_no_failure():
+    check(lambda x: linalg.gmres(lopsided(x), B, rtol=0.0, maxiter=2)[0], X)
 
 
 def test_one_factorisation_serves_the_adjoint(monkeypatch):

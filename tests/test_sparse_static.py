@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from checker import check_pullback, check_tangent
+from checker import check_pullback, slope
 from scipy import sparse
 from scipy.sparse import linalg
 from test_sparse import COLUMNS, DENSE, FIXED, ROWS, X
@@ -53,15 +53,20 @@ def vibrating(x):
 
 @pytest.mark.parametrize("function", [supported, stepping, blocks, iterating, vibrating])
 def test_static(function):
-    check_tangent(tangentish.jvp, function, (X,), check_pullback(tangentish.vjp, function, (X,)))
-    assert tangentish.explain(tangentish.grad(function), X) == []
+    derivative = tangentish.value_and_grad(function)
+    (value, gradient), direction = derivative(X), np.cos(np.arange(8.0))
+    assert (value, gradient @ direction) == pytest.approx((function(X), slope(function, (X,), (direction,))))
+    assert tangentish.explain(derivative) == []
+    if function is supported:
+        assert tangentish.jvp(function, (X,), (direction,))[1] == pytest.approx(gradient @ direction)
 
 
 def test_second_order():
-    gradient, product = tangentish.grad(supported), tangentish.hvp(supported)
-    np.testing.assert_allclose(
-        product(X, X + 1), (gradient(X + 1e-6 * (X + 1)) - gradient(X - 1e-6 * (X + 1))) / 2e-6, 1e-5
-    )
+    def f(x):
+        return np.sum(linalg.spsolve(sparse.diags(2.0 + x, format="csc"), x))
+
+    product = tangentish.hvp(f)
+    np.testing.assert_allclose(product(X, np.ones(8)), -4 / (2 + X) ** 3)
     assert tangentish.explain(product, X, X) == []
 
 

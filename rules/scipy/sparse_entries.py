@@ -44,7 +44,8 @@ class Pattern:
 
     @functools.cached_property
     def transposed(self) -> "Pattern":
-        return at(self.shape[::-1], self.coords[::-1])
+        rows, columns = self.coords[-2:]
+        return Pattern(self.shape[::-1], columns * self.shape[0] + rows)
 
     @functools.cached_property
     def _skeleton(self) -> Any:

@@ -31,17 +31,24 @@ SOLVERS = (*_HERMITIAN, *_TWO_SIDED, *_ONE_SIDED)
 @for_each(*SOLVERS)
 def iterate(solver: Any, A: Any, b: Array, x0: Array = None, **options: Any) -> tuple[Array, int]:
     b, shift = np.asarray(b), options.get("shift", 0.0)
-    x, inverse = solution_and_inverse(solver, A, b, x0, options)
+    x, info, inverse = solution_and_inverse(solver, A, b, x0, options)
     product, b, is_affine = linear_map(A), np.ravel(b), not is_differentiated((A, shift))
-    return implied(x, lambda x: b if is_affine else b - product(x) + shift * x, inverse, is_affine), 0
+    return implied(x, lambda x: b if is_affine else b - product(x) + shift * x, inverse, is_affine), info
 
 
-@constant_of(results=2, dtype=(None, Inverse))
-def solution_and_inverse(solver: Any, A: Any, b: Array, x0: Array, options: dict[str, Any]) -> tuple[Array, Inverse]:
+@constant_of(results=3, dtype=(None, int, Inverse))
+def solution_and_inverse(solver: Any, A: Any, b: Array, x0: Array, options: dict[str, Any]) -> tuple[Any, int, Inverse]:
     x, info = solver(A, np.array(b), detached(x0), **options)
     if info != 0:
-        unsupported(f"it has not converged (info={info}); raise maxiter, loosen rtol or use a preconditioner")
-    return np.array(x), _inverse_of(solver, A, b, x, options)
+        residual = np.ravel(b) - linalg.aslinearoperator(A).matvec(x.copy()) + options.get("shift", 0.0) * x
+        if not np.linalg.norm(residual) <= _attainable(x.dtype) * np.linalg.norm(b):
+            unsupported(f"it has not converged (info={info}); raise maxiter, loosen rtol or use a preconditioner")
+    return np.array(x), int(info), _inverse_of(solver, A, b, x, options)
+
+
+def _attainable(dtype: Any) -> float:
+    """A relative residual that counts as converged, even if a tolerance asked for more than rounding allows."""
+    return float(np.finfo(dtype).eps ** 0.6)
 
 
 def _inverse_of(solver: Any, A: Any, b: Array, x: Array, options: dict[str, Any]) -> Inverse:
@@ -78,14 +85,14 @@ def refined(method: Callable[..., Any], operator: Any, b: Array, rtol: float, M:
     The method gets a second try on what it has left. One that breaks down, as some do on a unit vector, is relieved.
     """
     eps, scale = np.finfo(b.dtype).eps, np.linalg.norm(b)
-    rtol, x, residual = max(rtol, 10 * eps), np.zeros_like(b), b
+    rtol, x, residual = max(rtol, 100 * eps), np.zeros_like(b), b
     for attempt in (method, method, functools.partial(linalg.lgmres, maxiter=_MIN_ROUNDS // 10)):
         size = np.linalg.norm(residual)
         with np.errstate(all="ignore"):
-            step, info = attempt(operator, residual / size, rtol=min(rtol * scale / size, 0.1), M=M)
+            step, _ = attempt(operator, residual / size, rtol=min(rtol * scale / size, 0.1), M=M)
             left = b - operator.matvec(x + size * step)
         if np.linalg.norm(left) < size:
             x, residual = x + size * step, left
-        if np.linalg.norm(residual) <= max(10 * rtol, np.sqrt(eps) if info == 0 else 0.0) * scale:
+        if np.linalg.norm(residual) <= max(10 * rtol, _attainable(b.dtype)) * scale:
             return x
     return x if np.linalg.norm(residual) <= np.cbrt(eps) * scale else None  # rounding allows no better

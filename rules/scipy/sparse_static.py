@@ -98,7 +98,7 @@ class Matrix(StandIn):
     def __add__(self, other: Any) -> "Matrix":
         if not isinstance(other, Matrix):
             return self if type(other) is int and other == 0 else leave_to_tape()  # where `sum` starts
-        return self.having(np.concatenate([self.values, other.values]), plans.both(self.pattern, other.pattern))
+        return self.having(np.concatenate([self.values, other.values]), plans.both(self.pattern, other.pattern)).tocsr()
 
     def __radd__(self, other: Any) -> "Matrix":
         return other + self if isinstance(other, Matrix) else self + other

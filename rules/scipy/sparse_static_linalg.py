@@ -60,8 +60,8 @@ def iterate(solver: Any, A: Any, b: Array, x0: Array = None, *, M: Any = None, *
     if "callback" in options or "shift" in options or "M1" in options or "M2" in options:
         leave_to_tape()
     b, given = np.ravel(_dense(b)), options if M is None else {**options, "M": stand_in(M).as_constant()}
-    x, inverse = solution_and_inverse(solver, stand_in(A).as_constant(), b, x0, given)
-    return implied(_typed(x, b.shape), lambda x: b - A @ x, inverse), 0
+    x, info, inverse = solution_and_inverse(solver, stand_in(A).as_constant(), b, x0, given)
+    return implied(_typed(x, b.shape), lambda x: b - A @ x, inverse), info
 
 
 @constant_of(results=2)
