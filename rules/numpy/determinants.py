@@ -66,7 +66,7 @@ def _per_matrix(values: Array) -> Array:
     return values if values.ndim == 0 else values[..., None, None]
 
 
-@adjoint(np.linalg.det, dtype="float", rank=lambda a: a - 2)
+@adjoint(np.linalg.det, stacks=True, dtype="float", rank=lambda a: a - 2)
 def det(y: Array, a: Array) -> None:
     d[a] = _per_matrix(d[y]) * np.conj(cofactors(a, y))
 

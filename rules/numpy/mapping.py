@@ -127,5 +127,5 @@ def vectorized(self: Any, /, *args: Any, **kwargs: Any) -> Any:
 def nditer(op: Array, flags: Any = None) -> Any:
     if not isinstance(op, np.ndarray) or not op.flags.forc or set(flags or ()) - {"refs_ok", "zerosize_ok"}:
         raise NotImplementedError("only a loop that reads one contiguous array is handled; use np.ndindex")
-    in_order = op if op.flags.c_contiguous else op.T
+    in_order: Array = op if op.flags.c_contiguous else op.T
     return iter([in_order[(*position, ...)] for position in positions_in(in_order.shape)])

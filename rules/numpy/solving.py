@@ -45,7 +45,7 @@ def solve_tangent(x: Array, a: Array, b: Array) -> None:
         d[x] = np.linalg.solve(a, d[b] - d[a] @ x)
 
 
-@adjoint(np.linalg.inv, dtype="float", shape="a")
+@adjoint(np.linalg.inv, stacks=True, dtype="float", shape="a")
 def inv(y: Array, a: Array) -> None:
     transposed = dagger(y)
     d[a] = -(transposed @ d[y] @ transposed)
@@ -86,7 +86,7 @@ def _closed_form(root: Array, droot: Array) -> Array:
     return 0.5 * fold_triangle(dagger(inverse) @ mirror_triangle(dagger(root) @ np.tril(droot)) @ inverse)
 
 
-@adjoint(np.linalg.cholesky, dtype="float", shape="a")
+@adjoint(np.linalg.cholesky, stacks=True, dtype="float", shape="a")
 def cholesky(y: Array, a: Array, *, upper: bool = False) -> None:
     d[a] = cholesky_adjoint(y.mT, d[y].mT).mT if upper else cholesky_adjoint(y, d[y])
 

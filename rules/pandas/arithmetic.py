@@ -27,8 +27,8 @@ def elementwise(function: Any, result: Any, operands: Any, axis: Any = None, lev
     return with_values(result, columns[0] if result.ndim == 1 else columns)
 
 
-def _aligned(operands: Any, is_down: bool, level: Any) -> list[Any]:
-    operands = list(operands)
+def _aligned(given: Any, is_down: bool, level: Any) -> list[Any]:
+    operands = list(given)
     places = sorted((k for k, each in enumerate(operands) if isinstance(each, TABLES)), key=lambda k: -operands[k].ndim)
     for place in places[1:]:
         first, other = operands[places[0]], operands[place]

@@ -114,6 +114,8 @@ class Jacobian(Wrapper):
     def _choose(self, products: Products) -> tuple[bool, bool]:
         """Whether to use forward mode, and whether that mode takes its seeds in batches."""
         mode = self._transform.mode
+        if (mode == "reverse" or (mode == "auto" and products.was_wide)) and products.static(False, True):
+            return False, True
         is_forward = mode != "reverse" and products.inputs > 0 and products.can_push
         if is_forward and mode == "auto" and products.outputs < products.inputs:
             is_close = products.inputs < BATCHING_GAIN * products.outputs
@@ -148,16 +150,19 @@ class Jacobian(Wrapper):
         return assemble(value, point, map(pullback, unit_vectors(value)), is_by_rows=True, run=run)
 
     def _sparse(self, products: Products, point: Any) -> Any:
-        from ..sparsity.compression import LinearMap, Patterns  # SciPy is optional
+        from ..sparsity import compression, detection  # here, since SciPy is optional
 
         mode, inner = self._transform.mode, getattr(self._function, "_transform", None)
         right = products.push if mode != "reverse" and products.can_push else None
         left = products.pull if mode != "forward" or not right else None
         if right and inner == Request(self._transform.argnums):  # a Hessian is symmetric
             left = right
-        self._patterns = self._patterns or Patterns()
-        shape = lambda: (products.current_outputs(bool(right)), products.inputs)  # noqa: E731
-        matrix = self._patterns.matrix(products.key, lambda known: LinearMap(known or shape(), right, left))
+
+        def linear_map(shape: tuple[int, int] | None) -> detection.LinearMap:
+            return detection.LinearMap(shape or (products.current_outputs(bool(right)), products.inputs), right, left)
+
+        self._patterns = self._patterns or compression.Patterns()
+        matrix = self._patterns.matrix(products.key, linear_map)
         return cut_blocks(products.value, point, matrix)
 
     def __reduce__(self) -> str | tuple[Any, ...]:

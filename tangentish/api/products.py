@@ -78,6 +78,11 @@ class Products:
         """The length of the value in the first call with these shapes."""
         return self._forward_cost()[0]
 
+    @property
+    def was_wide(self) -> bool:
+        """Whether an earlier call with these shapes had fewer outputs than inputs."""
+        return bool(self.derivatives.measured.get((self.key, "forward"), [self.inputs])[0] < self.inputs)
+
     def current_outputs(self, is_forward: bool) -> int:
         """The length of this call's value."""
         if not is_forward:
@@ -191,6 +196,10 @@ def _in_chunks(multiply: Callable[[Matrix], Matrix], seeds: Seeds, count: int, b
 
 def _unflattened(tree: Any, vectors: Matrix) -> Any:
     """Each vector in the tree's structure, stacked leaf by leaf."""
+    if type(tree) is tuple and len(tree) == 1:
+        return (_unflattened(tree[0], vectors),)
+    if type(tree) is np.ndarray and tree.dtype == vectors.dtype:
+        return vectors.reshape(len(vectors), *tree.shape)
     used = 0
 
     def take(leaf: Any) -> Any:
@@ -212,6 +221,10 @@ def _example(tree: Any, number: int) -> Any:
 
 
 def _flattened(like: Any, tree: Any, count: int) -> Matrix:
+    if type(like) is tuple and len(like) == 1:
+        return _flattened(like[0], tree[0], count)
+    if type(like) is type(tree) is np.ndarray and like.dtype.kind == "f":
+        return tree.reshape(count, like.size)
     parts = []
 
     def add(leaf: Any, derivative: Any) -> None:

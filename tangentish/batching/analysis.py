@@ -16,7 +16,7 @@ from ..ir import calls, walk
 from ..ir.nodes import Op, Program, Var, variables_in
 
 # The position of the argument of which each reads only the shape, the dtype and the layout.
-_TAKE_LIKENESS = {
+_TAKE_LIKENESS: dict[object, int] = {
     **dict.fromkeys((np.zeros_like, np.ones_like, np.empty_like, np.full_like, np.iscomplexobj, np.result_type), 0),
     **dict.fromkeys((runtime.finish_gradient, runtime.finish_tangent, runtime.check_scalar), 0),
     **dict.fromkeys((runtime.structures.is_inexact, runtime.tangents.zero_tangent), 0),
@@ -41,8 +41,8 @@ def batched_variables(program: Program, aliases: AliasAnalysis, sources: Iterabl
         for chosen, value in walk.joins(statement):
             for var in variables_in([value]):
                 graph[var].append(chosen)
-    for var in list(aliases.classes):
-        if isinstance(var, Var) and aliases.is_written(var):
+    for var in variables_in(list(aliases.classes)):
+        if aliases.is_written(var):
             graph[var].append(aliases.class_of(var))
             graph[aliases.class_of(var)].append(var)
     return {each for each in reach(graph, sources) if isinstance(each, Var)}

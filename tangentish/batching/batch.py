@@ -53,6 +53,10 @@ class Batch:
         rank, whole = self.rank(value), objects.shape_of(self.cx, value)
         return [self.index(whole, Const(axis + self.has(value))) for axis in range(rank)]
 
+    def has_shape(self, value: Any, like: Value) -> bool:
+        """Whether each example of a batched value is known to have the other's shape."""
+        return bool(value.shape[1:] == like.shape)
+
     def index(self, value: Value, *parts: Any) -> Any:
         return self.cx.run(operator.getitem, value, parts[0] if len(parts) == 1 else tuple_of(parts))
 

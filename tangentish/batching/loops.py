@@ -1,5 +1,6 @@
 """The fallback for what has no batching rule: a loop over the examples, after a first one that gives the shapes."""
 
+import operator
 from collections.abc import Mapping
 from typing import Any
 
@@ -12,8 +13,11 @@ from ..ir.types import INT, Opaque
 from .batch import Batch
 
 
-def loop_over_examples(batch: Batch, block: Block, inputs: Mapping[Var, Var]) -> list[Value]:
-    """Run the block for each example, and return its results. `inputs` has the batched value for each that it reads."""
+def loop_over_examples(batch: Batch, block: Block, inputs: Mapping[Var, Var], is_regular: bool) -> list[Value]:
+    """Run the block for each example, and return its results.
+
+    `inputs` has the batched value for each that it reads. Unless it `is_regular`, the results' shapes are checked.
+    """
     cx = batch.cx
 
     def run(number: Value) -> list[Value]:
@@ -24,7 +28,7 @@ def loop_over_examples(batch: Batch, block: Block, inputs: Mapping[Var, Var]) ->
 
     def store(number: Value, values: list[Value]) -> None:
         for array, value in zip(arrays, values, strict=True):
-            cx.run(_store_example, array, number, value)
+            cx.run(operator.setitem if is_regular else _store_example, array, number, value)
 
     firsts = run(Const(0))
     arrays = [batch.zeros(batch.shape(each), each, _dtype(batch, each)) for each in firsts]

@@ -22,7 +22,7 @@ def matmul(batch: Batch, op: Op) -> Any:
     is_dot = op.function not in (operator.matmul, np.matmul)
     if is_dot and not all(batch.rank(each) in (1, 2) for each in op.args):
         return None
-    return _product(batch, *op.args, lambda *pair: batch.run(operator.matmul, *pair))
+    return _product(batch, op.args[0], op.args[1], lambda *pair: batch.run(operator.matmul, *pair))
 
 
 def guarded(batch: Batch, op: Op) -> Any:

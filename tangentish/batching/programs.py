@@ -50,7 +50,7 @@ def batch_examples(entry: Entry, program: Program, examples: Sequence[Var], is_r
         _vectorise(batch, program, program.forward, given)
     except Unbatchable:
         with batch.cx.inside(Block()) as program.forward:
-            program.forward.results = loop_over_examples(batch, original, given)
+            program.forward.results = loop_over_examples(batch, original, given, is_regular=False)
     program.reverse.results, program.forward.results = _finish(batch, program.forward, program.forward.results), []
     program.is_forward_mode = True
 

@@ -109,7 +109,7 @@ def _assembled(batch: Batch, op: Op) -> Any:
             return [each for place, item in enumerate(value.items) for each in entries(item, (*index, place))]
         return [(index, value)]
 
-    found, lengths, first = entries(op.args[0], ()), [], op.args[0]
+    found, first, lengths = entries(op.args[0], ()), op.args[0], list[Const]()
     while isinstance(first, Aggregate):
         lengths, first = [*lengths, Const(len(first.items))], first.items[0]
     is_regular = {(len(index), getattr(each, "shape", None)) for index, each in found if not batch.has(each)}
@@ -157,7 +157,7 @@ def _broadcast(batch: Batch, op: Op) -> Any:
     lengths = _lengths(batch, shape) if takes_shape else batch.shape(shape)
     if lengths is None or not calls.numeric(value) or not calls.numeric(op.target):
         return None
-    if value.shape[1:] == op.target.shape:
+    if batch.has_shape(value, op.target):
         return value
     array = batch.zeros(lengths, op.target)
     if value.type.may_be_complex and not op.target.type.may_be_complex:
@@ -173,7 +173,7 @@ def _unbroadcast(batch: Batch, op: Op) -> Any:
         return None
     if (extra := batch.rank(value) - len(lengths)) > 0:
         value = batch.run(np.sum, value, axis=calls.constant(tuple(range(1, extra + 1)) if extra > 1 else 1))
-    if value.shape[1:] == op.target.shape:
+    if batch.has_shape(value, op.target):
         return value
     return batch.again(op, [batch.aligned(value, len(lengths)), tuple_of([batch.size, *lengths])])
 
@@ -182,7 +182,7 @@ def _unbroadcast(batch: Batch, op: Op) -> Any:
 def _transpose(batch: Batch, op: Op) -> Any:
     value, *order = op.operands
     try:
-        axes = [calls.literal(each) for each in order] or [None]
+        axes: Any = [calls.literal(each) for each in order] or [None]
     except LookupError:
         return None
     axes = axes if isinstance(axes[0], int) else axes[0] or range(batch.rank(value))[::-1]
@@ -237,12 +237,12 @@ def _along_axes(batch: Batch, op: Op) -> Any:
     if not op.rule or not op.rule.template or not op.targets:
         return None
     (name, first), *others = calls.arguments(op).items()
-    if isinstance(first, Aggregate):
-        if op.function not in (np.concatenate, np.stack) or any(
-            batch.has(k) and not calls.numeric(k) for k in first.items
-        ):
+    if op.function in (np.concatenate, np.stack):
+        if (items := _joined(batch, first)) is None:
             return None
-        first = first.map(lambda item: batch.repeated(item if calls.numeric(item) else batch.cx.run(np.asarray, item)))
+        first = tuple_of(items)
+    elif not calls.numeric(first):
+        return None
     changes = {name: first}
     for name, value in others:
         if batch.has(value) or (name in ("prepend", "append") and value.type.rank):
@@ -256,6 +256,26 @@ def _along_axes(batch: Batch, op: Op) -> Any:
                 return None
             changes[name] = calls.constant(_shifted(0 if axes is None else axes))
     return _with_arguments(batch, op, changes) if len(changes) > 1 else None
+
+
+def _joined(batch: Batch, sequence: Any) -> list[Any] | None:
+    """The arrays of a sequence that is written out, each with the batch axis."""
+    if not isinstance(sequence, Aggregate) or any(batch.has(k) and not calls.numeric(k) for k in sequence.items):
+        return None
+    return [batch.repeated(k if calls.numeric(k) else batch.cx.run(np.asarray, k)) for k in sequence.items]
+
+
+@_for(np.hstack, np.vstack, np.column_stack)
+def _stack_by_rank(batch: Batch, op: Op) -> Any:
+    if len(op.operands) != 1 or (items := _joined(batch, op.operands[0])) is None:
+        return None
+    if op.function is np.column_stack:
+        if {batch.rank(each) for each in items} != {1}:
+            return None
+        return batch.run(np.stack, tuple_of(items), Const(2))
+    items = [batch.aligned(each, 1 if op.function is np.hstack else 2) for each in items]
+    axis = 2 if op.function is np.hstack and batch.rank(items[0]) > 1 else 1
+    return batch.run(np.concatenate, tuple_of(items), Const(axis))
 
 
 @_for(np.einsum)

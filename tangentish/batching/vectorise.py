@@ -125,7 +125,7 @@ class Vectoriser:
             if is_aliased or not _has_fixed_shapes(batch, op):
                 raise batch.refuse("an operation may give a view, or results of different shapes")
             inputs = {var: self.new[var] for var in operands if var in self.new}
-            results = loop_over_examples(batch, Block([old], list(old.targets)), inputs)
+            results = loop_over_examples(batch, Block([old], list(old.targets)), inputs, is_regular=True)
         else:
             results = list(result.items) if op.unpacks else [result] if op.targets else []
         for var, value in zip(old.targets, results, strict=True):

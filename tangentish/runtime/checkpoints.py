@@ -23,7 +23,9 @@ def copy_together(values: Any) -> Any:
             memories[key] = copy_with_strides(allocation(array))
         return shadow_of_view(memories[key], array, allocation(array))
 
-    return copy_containers(values, copied)
+    copies = copy_containers(values, copied)
+    memories.clear()
+    return copies
 
 
 def copy_containers(values: Any, copy_array: Callable[[Any], Any] = lambda array: array) -> Any:
@@ -48,7 +50,7 @@ def copy_containers(values: Any, copy_array: Callable[[Any], Any] = lambda array
     try:
         return copied(values)
     finally:
-        del copied  # it refers to itself, and would keep the copies until the next garbage collection
+        copies.clear()  # `copied` refers to itself, and would keep them until the next garbage collection
 
 
 def hand_over(buffers: list[Any], earlier: list[Any]) -> None:

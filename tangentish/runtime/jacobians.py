@@ -23,6 +23,8 @@ class OtherLength(Exception):
 def count_reals(tree: Any) -> int:
     if type(tree) is np.ndarray:
         return tree.size * {"f": 1, "c": 2}.get(tree.dtype.kind, 0)
+    if type(tree) is tuple:
+        return sum(map(count_reals, tree))
     return sum(np.size(leaf) * (1 + np.iscomplexobj(leaf)) for leaf in leaves(tree) if is_inexact(leaf))
 
 
@@ -62,6 +64,8 @@ def assemble(
 
 def cut_blocks(value: Any, point: Any, matrix: Any) -> Any:
     """The Jacobian in the same form, from one dense or sparse matrix of all its real entries."""
+    if type(value) is type(point) is type(matrix) is np.ndarray and value.dtype == point.dtype == matrix.dtype:
+        return matrix.reshape(value.shape + point.shape)[()]
     rows, columns = ([0, *itertools.accumulate(map(count_reals, leaves(each)))] for each in (value, point))
 
     def block(output: int, y: Any, argument: int, x: Any) -> Any:

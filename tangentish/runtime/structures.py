@@ -40,11 +40,17 @@ def children(value: Any) -> Parts | None:
 
 
 def leaves(value: Any) -> Iterator[Any]:
-    items = children(value)
-    if items is None:
-        yield value
+    if type(value) in (tuple, list):
+        items = value
+    elif (parts := children(value)) is not None:
+        items = parts.values()
     else:
-        for item in items.values():
+        yield value
+        return
+    for item in items:
+        if isinstance(item, _LEAVES):
+            yield item
+        else:
             yield from leaves(item)
 
 

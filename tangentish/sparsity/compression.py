@@ -14,7 +14,7 @@ from scipy import sparse
 from ..limits import MAX_VARIANTS
 from ..runtime.jacobians import OtherLength
 from .colouring import colour_columns
-from .detection import LinearMap, numerical_pattern, structural_pattern, without_rows
+from .detection import LinearMap, marking, numerical_pattern, structural_pattern, without_rows
 
 _ROUNDING = 1024  # units in the last place by which the two sides of the check may differ
 
@@ -57,7 +57,7 @@ class Compression:
             return None, np.inf
         entries = products.ravel()[self.places]
         if matrix.left and len(self.dense):
-            units = lambda start, stop: 1.0 * (self.dense[start:stop, None] == np.arange(matrix.shape[0]))  # noqa: E731
+            units = marking(self.dense, matrix.shape[0], 1.0)
             entries[self.in_dense] = matrix.left(units, len(self.dense), False)[self.dense_places]
         pattern = self.pattern
         found = sparse.csr_array((entries, pattern.indices.copy(), pattern.indptr.copy()), shape=pattern.shape)
@@ -67,9 +67,10 @@ class Compression:
         unit = np.finfo(expected.dtype).eps
         with np.errstate(all="ignore"):
             gap = np.abs(found @ self.weights - expected)
-            if np.all(gap <= self.slack * unit * np.abs(expected)):
+            rows = np.flatnonzero(gap > self.slack * unit * np.abs(expected))  # where terms may have cancelled
+            if not len(rows):
                 return 0.0
-            errors = gap / (unit * (abs(found) @ self.weights + np.abs(expected)))
+            errors = gap[rows] / (unit * (abs(found.tocsr()[rows]) @ self.weights + np.abs(expected[rows])))
         return float(np.max(errors, initial=0.0, where=np.isfinite(errors)))
 
     def balance(self, found: Any) -> None:

@@ -49,7 +49,7 @@ def structural_pattern(matrix: LinearMap) -> Any:
             pattern = without_rows(pattern, dense)
     if not matrix.left or not len(rows := np.flatnonzero(dense)):
         return pattern
-    found, columns = np.nonzero(np.isnan(matrix.left(_marking(rows, height, np.nan), len(rows), True)))
+    found, columns = np.nonzero(np.isnan(matrix.left(marking(rows, height, np.nan), len(rows), True)))
     return pattern + pattern_of(rows[found], columns, matrix.shape)
 
 
@@ -76,11 +76,12 @@ def numerical_pattern(matrix: LinearMap) -> Any:
         return numerical_pattern(matrix.T).T.tocsr()
     (height, length), parts = matrix.shape, []
     for columns in np.array_split(np.arange(length), min(length, 1 + height * length // 2**22)):
-        parts.append(sparse.csr_array(matrix.right(_marking(columns, length, 1.0), len(columns), False) != 0))
+        parts.append(sparse.csr_array(matrix.right(marking(columns, length, 1.0), len(columns), False) != 0))
     return sparse.vstack(parts).T.tocsr()
 
 
-def _marking(places: Any, length: int, mark: float) -> Callable[[int, int], Any]:
+def marking(places: Any, length: int, mark: float) -> Callable[[int, int], Any]:
+    """Seeds that each have the mark in one of the places."""
     return lambda start, stop: np.where(places[start:stop, None] == np.arange(length), mark, 0.0)
 
 

@@ -6,6 +6,7 @@ is declined before it has run, and takes the general path in `operations.py`, wh
 
 import functools
 import operator
+import types
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -27,6 +28,7 @@ from .tape import Tape
 _FLOAT64 = np.dtype(np.float64)
 _FLOATS = frozenset({float, np.float64})
 _INTEGERS = frozenset({int, bool, np.int64})
+_SIZED = (np.ndarray, list, tuple)
 _RESULT = -1  # as a position among the arguments, once the result has been appended
 
 
@@ -69,6 +71,10 @@ class FastPath:
             return DECLINED
         if function is operator.getitem:
             return self._subscript(*args)
+        if function is getattr:
+            return self._attribute(*args)
+        if function is isinstance or (function is len and type(args[0]) in _SIZED):
+            return function(*args)
         if type(args[0]) is not np.ndarray:
             function = OUT_OF_PLACE.get(function, function)
         if (rule := self.rules.get(function, DECLINED)) is DECLINED:
@@ -109,19 +115,35 @@ class FastPath:
             self.caches.note_result(function, args, {}, result)
         return result
 
+    def _attribute(self, owner: Any, name: str, *default: Any) -> Any:
+        """A measure of an array, or a function of a module."""
+        if type(owner) is np.ndarray and name in ("shape", "ndim", "size", "dtype"):
+            return getattr(owner, name)
+        found = vars(owner).get(name) if type(owner) is types.ModuleType else None
+        return found if callable(found) or type(found) is types.ModuleType else DECLINED
+
     def _subscript(self, array: Any, index: Any) -> Any:
-        """One entry of an active array."""
-        if type(array) is not np.ndarray or array.dtype is not _FLOAT64:
+        """An item of a sequence, a view, or one entry of an active array."""
+        if type(array) in (list, tuple) and type(index) is int and not self.escapes.tainted:
+            return array[index]
+        if type(array) is not np.ndarray or array.dtype is not _FLOAT64 or self.escapes.tainted:
             return DECLINED
         parts = index if type(index) is tuple else (index,)
         if len(parts) != array.ndim or not all(type(each) is int for each in parts):
-            return DECLINED
+            is_view = all(map(_is_plain_part, parts)) and self.tape.table.slot(array)
+            return array[index] if is_view else DECLINED
         if not (ref := self.tape.table.ref(array)) or not ref.is_addressable:
             return DECLINED
         result = array[index]
         own = self.slots[id(result)] = AdjointSlot(result)
         self.tape.entries.append(functools.partial(_reverse_subscript, own, ref, index))
         return result
+
+
+def _is_plain_part(part: Any) -> bool:
+    if type(part) is slice:
+        return all(each is None or type(each) is int for each in (part.start, part.stop, part.step))
+    return type(part) is int or part is None or part is ...
 
 
 def _reverse(

@@ -192,7 +192,7 @@ def _may_intercept(value: Any) -> bool:
 
 def _hands_over(function: Any, operand: Any) -> bool:
     """Whether it is a function such as `np.sum`, which calls the operand's own method of that name."""
-    if type(function) is not type(np.sum) or getattr(function._implementation, "__globals__", None) is not _BY_METHOD:
+    if getattr(getattr(function, "_implementation", None), "__globals__", None) is not _BY_METHOD:
         return False
     name = {"amax": "max", "amin": "min", "around": "round"}.get(function.__name__, function.__name__)
     return not isinstance(operand, (np.generic, ARRAY)) and bool(protocols.method_of(operand, name))

@@ -130,7 +130,7 @@ SECOND_ORDER = [forward_over_reverse, reverse_over_reverse, reverse_over_forward
 
 
 def checks_for(seed, rotates=False):
-    """The four compiled forms, or one of them in rotation. Some seeds add a higher order, a batch, a budget or `jit`."""
+    """The four compiled forms, or one in rotation. Some seeds add a higher order, a batch, a budget or `jit`."""
     is_scalar = has_scalar_result(seed)
     compiled = [gradient if is_scalar else pullback, tangent, unoptimised_pullback, unoptimised_tangent]
     checks = [compiled[seed % 4]] if rotates else compiled

@@ -19,7 +19,7 @@ _OBJECT_BYTES = 48  # that Python takes for a saved number, or for an array apar
 
 
 def meter_saved_values(loop: Loop, taped: Block, originals: dict[Var, Var], meter: Var, aliases: AliasAnalysis) -> None:
-    """`taped` has a copy of the loop with its tapes, and `originals` gives the loop's variable for each of the copy's."""
+    """`taped` has a copy of the loop with its tapes, and `originals` maps the copy's variables to the loop's."""
     copies, homes = walk.definitions(taped), {}
     for statement in walk.statements(Block([loop])):
         for block in walk.blocks_of(statement):

@@ -224,7 +224,8 @@ class _Segments:
             )
             shadows = self._state(dict(zip(loop.params, ends, strict=True)))[1]
             self._over(builder, loop, start, limit)
-            reached, has_stopped = limit, Const(False)
+            reached = limit
+            has_stopped: Any = Const(False)
             if isinstance(stop, Var):
                 assert loop.item
                 reached, has_stopped, loop.stop = _counter("reached"), Var(stop.type, (), "has_stopped", True), stop
