@@ -29,7 +29,8 @@ def root_of(array: Any) -> Any:
     while owner is not None:
         if isinstance(owner, np.ndarray):
             root = owner
-        owner = owner.obj if isinstance(owner, memoryview) else getattr(owner, "base", None)
+        base = owner.obj if isinstance(owner, memoryview) else getattr(owner, "base", None)
+        owner = None if base is owner else base  # a buffer that Cython allocated is its own base
     return root
 
 
