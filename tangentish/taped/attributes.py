@@ -60,6 +60,8 @@ def look_up(tape: TapeContext, owner: Any, name: str) -> Any:
         return _compute(tape, member, owner, cls)
     if getter := method_of(own, "__get__"):
         return tape.call(getter, own, None, owner)
+    if isinstance(member, types.GetSetDescriptorType) and (rule := rule_for(member)):
+        return operations.apply(tape, member, rule, (owner,), {}, lambda of: tape.run(getattr, of, name))
     return tape.escapes.attribute_read(owner, _compiled(cls, getattr, "__getattribute__", "__getattr__")(owner, name))
 
 
