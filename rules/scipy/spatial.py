@@ -1,1 +1,3 @@
-"""Rules for scipy.spatial."""
+"""Rules for scipy.spatial, one module for each kind of object."""
+
+from . import spatial_hulls, spatial_rotations, spatial_trees  # noqa: F401

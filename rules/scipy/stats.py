@@ -4,6 +4,7 @@ from . import (  # noqa: F401
     stats_continuous,
     stats_discrete,
     stats_half_line,
+    stats_kde,
     stats_multivariate,
     stats_normal,
     stats_summaries,
