@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import inspect
 import pkgutil
 from typing import Any
 
@@ -31,7 +32,18 @@ def plainly(function: Any, /, *args: Any, **kwargs: Any) -> Any:
     return function(*args, **kwargs)
 
 
-adjoint(plainly, constant=True, effects=True)
+def by_name(function: Any, args: Any, options: Any) -> dict[str, Any]:
+    given = inspect.signature(function).bind(*args, **options)
+    given.apply_defaults()
+    return given.arguments
+
+
+adjoint(plainly, by_name, constant=True, effects=True)
+
+
+def call_and_bind(function: Any, args: Any, options: Any) -> tuple[Any, dict[str, Any]]:
+    """What SciPy's function returns, and each of its parameters by name, whichever the installed release has."""
+    return plainly(function, *args, **options), by_name(function, args, options)
 
 
 def attached(value: Array, formula: Array) -> Array:

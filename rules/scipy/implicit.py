@@ -9,11 +9,12 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from tangentish import jacobian, jvp, stop_gradient
+from tangentish import jacobian, jvp, stop_gradient, vjp
 from tangentish.extend import derivative_order, unsupported
 
 from .. import adjoint
 from ..annotations import Array
+from .matrix_free import MOST_DENSE_UNKNOWNS, Inverse, Jacobian, apply_inverse
 
 # `equation(x, f, args)` is the residual. These are not closures over `f`, which would need the taped form.
 Equation: TypeAlias = Callable[[Array, Any, tuple[Any, ...]], Array]
@@ -40,8 +41,11 @@ def separate_roots(x: Array, equation: Equation, f: Any, args: tuple[Any, ...], 
 
 
 def joint_root(x: Array, equation: Equation, f: Any, args: tuple[Any, ...], tolerances: Any) -> Array:
-    inverse = checked_inverse(x, equation, f, args, tolerances)
-    return _chord_steps(x, equation, f, args, lambda change: np.reshape(inverse @ np.ravel(change), np.shape(x)))
+    def solve(change: Array) -> Array:
+        return np.reshape(apply_inverse(inverse, np.ravel(change), False), np.shape(x))
+
+    inverse = inverse_of_any_size(x, equation, f, args, tolerances)
+    return _chord_steps(x, equation, f, args, solve)
 
 
 def _chord_steps(x: Array, equation: Equation, f: Any, args: tuple[Any, ...], solve: Any) -> Array:
@@ -76,9 +80,7 @@ def checked_inverse(x: Array, equation: Equation, f: Any, args: tuple[Any, ...],
 
     residual_at = _of_unknown(equation, f, stop_gradient(args))
     with np.errstate(all="ignore"):
-        residual = np.ravel(residual_at(+x)).copy()
-        if residual.size != np.size(x):
-            unsupported(f"there are {residual.size} equations for {np.size(x)} unknowns")
+        residual = _square(residual_at(+x), x)
         slopes = matrix(x)
         balanced = slopes / np.max(np.abs(slopes), axis=1, keepdims=True)  # so that units make no difference
         balanced /= np.max(np.abs(balanced), axis=0)
@@ -90,11 +92,39 @@ def checked_inverse(x: Array, equation: Equation, f: Any, args: tuple[Any, ...],
     return inverse
 
 
+def inverse_of_any_size(x: Array, equation: Equation, f: Any, args: tuple[Any, ...], tolerances: Any) -> Any:
+    """What `apply_inverse` takes. For many unknowns, neither the Jacobian nor its inverse is formed."""
+    if np.size(x) <= MOST_DENSE_UNKNOWNS or np.iscomplexobj(x):
+        return checked_inverse(x, equation, f, args, tolerances)
+    residual_at, shape, at = _of_unknown(equation, f, stop_gradient(args)), np.shape(x), np.ravel(x).astype(np.float64)
+
+    def flat(unknowns: Array) -> Array:
+        return np.ravel(residual_at(np.reshape(unknowns, shape)))
+
+    with np.errstate(all="ignore"):
+        # Both products are pullbacks, which keep what they need: the callback's state may change before they are used.
+        residual, backward = vjp(flat, at)
+        _, forward = vjp(lambda weights: vjp(flat, at)[1](weights)[0], np.zeros_like(_square(residual, x)))
+        slopes = Jacobian(len(at), lambda v: forward(v)[0], lambda v: backward(v)[0], _SINGULAR)
+        nearer = _nearer(at, slopes.solve(residual, accuracy=1e-4), residual, tolerances)
+        direction = slopes.weakest / np.linalg.norm(slopes.weakest)
+        change = jvp(flat, (nearer,), (direction,))[1] - slopes.product(direction)
+        _require_steady(1.0 + np.linalg.norm(slopes.solve(change, accuracy=1e-2)))
+    return Inverse(slopes)
+
+
 @adjoint(checked_slopes, constant=True, effects=True, dtype="same", shape="x")
 def checked_slopes_rule(x: Array, equation: Equation, f: Any, args: tuple[Any, ...], tolerances: Any) -> None: ...
 
 
 adjoint(checked_inverse, constant=True, effects=True, dtype=np.float64, rank=2)
+adjoint(inverse_of_any_size, constant=True, effects=True)
+
+
+def _square(residual: Array, x: Array) -> Array:
+    if np.size(residual) != np.size(x):
+        unsupported(f"there are {np.size(residual)} equations for {np.size(x)} unknowns")
+    return np.ravel(residual).copy()
 
 
 def _of_unknown(equation: Equation, f: Any, args: tuple[Any, ...]) -> Callable[[Array], Array]:

@@ -1,14 +1,19 @@
-"""Roots of equations, differentiated implicitly. A bracket or a guess only picks the root, and has slope 0."""
+"""Rules for scipy.optimize. Minima and fits have modules of their own; here are the roots of equations.
+
+They are differentiated implicitly. A bracket or a guess only picks the root, and has slope 0.
+"""
 
 from typing import Any
 
 import numpy as np
 from scipy import optimize
 
-from tangentish import d, stop_gradient
+from tangentish import stop_gradient
 
-from .. import adjoint, tangent
+from .. import adjoint
 from ..annotations import Array
+from . import optimize_fits, optimize_minima  # noqa: F401
+from .attaching import call_and_bind, dynamic, without_derivative
 from .implicit import fixed_by, joint_root, separate_roots, zero_of, zero_of_first
 
 _RTOL = 4 * np.finfo(float).eps
@@ -191,28 +196,21 @@ def _boxed_like(x: Array, found: Array) -> Array:
     return np.asarray(x) if isinstance(found, np.ndarray) else x
 
 
-# What MINPACK says about the Jacobian depends on the parameters, and also on the path that it took.
-
-
 def _with_estimates(report: Any, x: Array) -> Any:
+    """What MINPACK says about the Jacobian depends on the parameters, and also on the path that it took."""
     for name in ("fjac", "r", "qtf", "cov_x"):
         if report.get(name) is not None:
-            report[name] = estimate(report[name], x)
+            report[name] = without_derivative(report[name], x, "a solver's estimate of the Jacobian")
     return report
 
 
-def estimate(value: Array, x: Array) -> Array:
-    return value.copy()
+def _quasi_newton(solver: Any) -> None:
+    @dynamic(solver)
+    def quasi_newton(*args: Any, **options: Any) -> Array:
+        found, given = call_and_bind(solver, args, options)
+        tolerances = given["f_tol"], given["x_tol"], _RESIDUAL_TOLERANCE
+        return _boxed_like(joint_root(number(found), zero_of, given["F"], (), tolerances), found)
 
 
-@adjoint(estimate, dtype="same", shape="value")
-def estimate_rule(y: Array, value: Array, x: Array) -> None:
-    del value
-    if np.any(d[y] != 0):
-        raise NotImplementedError("a solver's estimate of the Jacobian has no derivative; use tangentish.jacobian")
-    d[x] = np.zeros_like(x)
-
-
-@tangent(estimate)
-def estimate_tangent(y: Array, value: Array, x: Array) -> None:
-    d[y] = np.full_like(y, np.nan) * np.sum(d[x])  # forward mode cannot wait to see whether it is used
+for _name in "newton_krylov anderson broyden1 broyden2 diagbroyden excitingmixing linearmixing".split():
+    _quasi_newton(getattr(optimize, _name))
