@@ -1,0 +1,157 @@
+"""Functions of one variable: `PPoly`, `BPoly`, `BSpline`, and the functions that fit a `BSpline`."""
+
+from typing import Any
+
+import numpy as np
+from scipy import interpolate
+
+from tangentish.extend import unsupported
+
+from .. import adjoint
+from ..annotations import Array
+from . import collocation
+from .attaching import attached, attached_loosely, call_and_bind, dynamic, plainly
+from .bases import basis, clamped, piece_at, weighted_sum
+from .implicit import separate_roots, zero_of
+
+_END_CONDITIONS = {"clamped": [(1, 0.0)], "natural": [(2, 0.0)], "not-a-knot": [], "periodic": [], None: []}
+
+# Values
+
+
+@adjoint(interpolate.PPoly.__call__, composite=True)
+def evaluate_pieces(self: Any, x: Array, nu: int = 0, extrapolate: Any = None) -> Array:
+    if isinstance(self, interpolate.BPoly):
+        return interpolate.PPoly.from_bernstein_basis(self)(x, nu, extrapolate)
+    if not isinstance(self, interpolate.PPoly):
+        raise NotImplementedError("only a polynomial in the power or Bernstein basis is supported")
+    coefficients, knots = np.asarray(self.c), np.asarray(self.x, float)
+    beyond = self.extrapolate if extrapolate is None else extrapolate
+    points = _points(x, knots, nu, beyond)
+    piece = piece_at(knots, points)
+    table = coefficients.reshape(len(coefficients), len(knots) - 1, -1)[:, piece]
+    offset, values = (points - knots[piece])[:, None], np.zeros_like(table[0])
+    for power in range(len(table) - 1, int(nu) - 1, -1):
+        values = values * offset + np.prod(np.arange(power, power - int(nu), -1)) * table[-1 - power]
+    return _laid_out(_within(values, points, knots, beyond), x, coefficients.shape[2:], int(self.axis))
+
+
+@adjoint(interpolate.BSpline.__call__, composite=True)
+def evaluate_basis_spline(self: Any, x: Array, nu: int = 0, extrapolate: Any = None) -> Array:
+    coefficients, knots, degree = np.asarray(self.c), np.asarray(self.t), int(self.k)
+    beyond = self.extrapolate if extrapolate is None else extrapolate
+    inner = knots[degree : len(knots) - degree]
+    points = _points(x, inner, nu, beyond)
+    values = weighted_sum(basis(knots, degree, points, int(nu)), coefficients)
+    return _laid_out(_within(values, points, inner, beyond), x, coefficients.shape[1:], int(self.axis))
+
+
+def _points(x: Array, knots: Array, nu: int, beyond: Any) -> Array:
+    if nu < 0:
+        raise ValueError("Order of derivative cannot be negative")
+    points = np.asarray(x, float).ravel()
+    return knots[0] + (points - knots[0]) % (knots[-1] - knots[0]) if beyond == "periodic" else points
+
+
+def _within(values: Array, points: Array, knots: Array, beyond: Any) -> Array:
+    return values if beyond else np.where(((points >= knots.min()) & (points <= knots.max()))[:, None], values, np.nan)
+
+
+def _laid_out(values: Array, x: Array, each: tuple[int, ...], axis: int) -> Array:
+    """From a row for each point, to the shape of the data with that of `x` in place of the interpolated axis."""
+    places = np.arange(np.ndim(x))
+    return np.moveaxis(values.reshape(np.shape(x) + each), places, places + axis)
+
+
+# Integrals and roots
+
+
+@dynamic(interpolate.PPoly.antiderivative)
+def antiderivative(self: Any, nu: int = 1) -> Any:
+    if nu <= 0:
+        return self.derivative(-nu)
+    table, widths = self.c.reshape(*self.c.shape[:2], -1), np.diff(self.x)[:, None]
+    for _ in range(nu):
+        powers = np.arange(len(table), 0, -1)[:, None, None]
+        table = table / powers
+        areas = np.sum(table[:, :-1] * widths[:-1] ** powers, 0)
+        table = np.concatenate([table, np.pad(np.cumsum(areas, 0), ((1, 0), (0, 0)))[None]])
+    beyond = False if self.extrapolate == "periodic" else self.extrapolate
+    return self.construct_fast(table.reshape(-1, *self.c.shape[1:]), self.x, beyond, self.axis)
+
+
+def _integral(curve: Any, a: Array, b: Array, start: Array, end: Array, beyond: Any) -> Array:
+    primitive = curve.antiderivative()
+
+    def up_to(x: Array) -> Array:
+        if beyond != "periodic":
+            return primitive(x if beyond else clamped(x, start, end), extrapolate=True)
+        turns = np.floor((x - start) / (end - start))
+        return turns * (primitive(end) - primitive(start)) + primitive(x - turns * (end - start), extrapolate=True)
+
+    return up_to(b) - up_to(a)
+
+
+@dynamic(interpolate.PPoly.integrate)
+def integrate_pieces(self: Any, a: Array, b: Array, extrapolate: Any = None) -> Array:
+    value = plainly(interpolate.PPoly.integrate, self, a, b, extrapolate)
+    beyond = self.extrapolate if extrapolate is None else extrapolate
+    return attached_loosely(value, _integral(self, a, b, self.x[0], self.x[-1], beyond or True))
+
+
+@dynamic(interpolate.BSpline.integrate)
+def integrate_basis_spline(self: Any, a: Array, b: Array, extrapolate: Any = None) -> Array:
+    value = plainly(interpolate.BSpline.integrate, self, a, b, extrapolate)
+    beyond = self.extrapolate if extrapolate is None else extrapolate
+    return attached_loosely(value, _integral(self, a, b, self.t[self.k], self.t[-self.k - 1], beyond))
+
+
+@dynamic(interpolate.PPoly.solve)
+def solve(self: Any, y: Array = 0.0, discontinuity: bool = True, extrapolate: Any = None) -> Array:
+    if self.c.ndim > 2:
+        unsupported("the roots of several curves at once are Python objects; solve each curve by itself")
+    found = plainly(interpolate.PPoly.solve, self, y, discontinuity, extrapolate)
+    return separate_roots(found, zero_of, lambda x: self(x, 0, True) - y, (), ()) if found.size else found
+
+
+# Fits
+
+
+@dynamic(interpolate.make_interp_spline)
+def make_interp_spline(*args: Any, **options: Any) -> Any:
+    spline, given = call_and_bind(interpolate.make_interp_spline, args, options)
+    sites, values = np.asarray(given["x"], np.float64), np.moveaxis(np.asarray(given["y"]), given["axis"], 0)
+    degree, ends = spline.k, given["bc_type"]
+    if given["t"] is not None:
+        spline.t = np.asarray(given["t"], np.float64)
+    else:
+        spline.t = collocation.knots_on(sites, spline.t)
+    if degree < 2 and given["t"] is None:  # the coefficients are the values, and SciPy may keep their memory
+        spline.c = np.ascontiguousarray(values, spline.c.dtype)
+    elif ends == "periodic":
+        spline.c = attached(spline.c, collocation.interpolating(spline.t, degree, sites, values, True))
+    else:
+        spline.c = attached(spline.c, _with_end_conditions(spline.t, degree, sites, values, ends))
+    return spline
+
+
+def _with_end_conditions(knots: Array, degree: int, sites: Array, values: Array, ends: Any) -> Array:
+    """The coefficients. Each end may have conditions: pairs of the order of a derivative and its value."""
+
+    def conditions(given: Any, site: Array) -> list[tuple[Array, Array, Array]]:
+        pairs = _END_CONDITIONS[given] if given is None or isinstance(given, str) else given
+        return [(*basis(knots, degree, site, order), value + np.zeros((1, *values.shape[1:]))) for order, value in pairs]
+
+    first, last = (ends, ends) if ends is None or isinstance(ends, str) else ends
+    equations = [*conditions(first, sites[:1]), (*basis(knots, degree, sites), values), *conditions(last, sites[-1:])]
+    rows, weights, targets = zip(*equations, strict=True)
+    return collocation.solve_stencil((np.hstack(rows), np.hstack(weights)), np.concatenate(targets))
+
+
+@dynamic(interpolate.make_lsq_spline)
+def make_lsq_spline(*args: Any, **options: Any) -> Any:
+    spline, given = call_and_bind(interpolate.make_lsq_spline, args, options)
+    sites, values = np.asarray(given["x"], np.float64), np.moveaxis(np.asarray(given["y"]), given["axis"], 0)
+    spline.t, scales = np.asarray(given["t"], np.float64), np.asarray(1.0 if given["w"] is None else given["w"])
+    spline.c = attached(spline.c, collocation.least_squares(spline.t, spline.k, sites, values, scales))
+    return spline
