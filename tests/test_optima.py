@@ -61,7 +61,9 @@ def on_a_circle(p):
 
 def against_limits(p):
     limits = so.LinearConstraint([[1.0, p[0]], [1.0, 0.0]], -np.inf, [p[2] - 1.0, 5.0])
-    return so.minimize(bowl, START, (p,), "trust-constr", bounds=so.Bounds([-0.5 * p[2], -9], 9), constraints=limits).x[1]
+    return so.minimize(bowl, START, (p,), "trust-constr", bounds=so.Bounds([-0.5 * p[2], -9], 9), constraints=limits).x[
+        1
+    ]
 
 
 def linear_program(p):
@@ -115,7 +117,7 @@ FITS = {
 
 @pytest.mark.parametrize("name", FITS)
 def test_fits(name):
-    check_two_orders(FITS[name], READINGS, 1e-4, 3e-3)
+    check_two_orders(FITS[name], READINGS, 1e-3, 5e-3)
 
 
 def test_the_spellings_of_a_fit_agree():

@@ -56,7 +56,7 @@ GEOMETRY = {
 
 @pytest.mark.parametrize("name", GEOMETRY)
 def test_geometry(name):
-    check_two_orders(GEOMETRY[name], POINTS, step=1e-5)
+    check_two_orders(GEOMETRY[name], POINTS)
 
 
 def representations(r):

@@ -8,7 +8,9 @@ from scipy import interpolate as si
 import tangentish
 
 # The rows are sites, values and points, some of which are beyond the sites.
-DATA = np.array([np.arange(8.0) + 0.2 * np.sin(np.arange(8.0)), np.cos(1.3 * np.arange(8.0)), np.linspace(-0.4, 7.5, 8)])
+DATA = np.array(
+    [np.arange(8.0) + 0.2 * np.sin(np.arange(8.0)), np.cos(1.3 * np.arange(8.0)), np.linspace(-0.4, 7.5, 8)]
+)
 
 
 def closed(y):

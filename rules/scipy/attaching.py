@@ -9,13 +9,15 @@ from typing import Any
 import numpy as np
 
 from tangentish import d, stop_gradient
-from tangentish.extend import is_inexact, unsupported
+from tangentish.extend import is_differentiated, is_inexact, unsupported
 
 from .. import adjoint, tangent
 from ..annotations import Array
 
 # Registers a composition that takes or makes one of SciPy's objects.
 dynamic = functools.partial(adjoint, composite=True, dynamic=True, numpy_like=False)
+
+_QUERIES = "array_namespace", "xp_device", "xp_size", "xp_result_type", "is_lazy_array"
 
 
 def existing(*names: str) -> list[Any]:
@@ -25,6 +27,17 @@ def existing(*names: str) -> list[Any]:
         with contextlib.suppress(ImportError, AttributeError):
             found.append(pkgutil.resolve_name(name))
     return found
+
+
+# SciPy asks these about most arrays. They read no entries, and following their source would take long.
+adjoint(*existing(*(f"scipy._lib._array_api.{name}" for name in _QUERIES)), constant=True, numpy_like=False)
+
+
+@dynamic(*existing("scipy._lib.array_api_compat.numpy.asarray"))
+def asarray(obj: Any, /, *, dtype: Any = None, device: Any = None, copy: Any = None) -> Array:
+    """An interpolant passes each attribute through this wrapper whenever it is read."""
+    del device
+    return obj if type(obj) is np.ndarray and dtype is None and not copy else np.array(obj, dtype, copy=copy)
 
 
 def plainly(function: Any, /, *args: Any, **kwargs: Any) -> Any:
@@ -46,48 +59,45 @@ def call_and_bind(function: Any, args: Any, options: Any) -> tuple[Any, dict[str
     return plainly(function, *args, **options), by_name(function, args, options)
 
 
-def attached(value: Array, formula: Array) -> Array:
-    """SciPy's value, with the derivative of a formula for it. Refused if the two disagree."""
-    require_agreement(value, formula)
-    return attached_loosely(value, formula)
+def unless_constant(function: Any, *args: Any) -> Any:
+    """Call a helper, off the tape if no argument is differentiated. That only saves time."""
+    return function(*args) if is_differentiated(args) else plainly(function, *args)
+
+
+def attached(value: Array, formula: Array, is_exact: bool = True) -> Array:
+    """SciPy's value, with the derivative of a formula for it, which may have another shape.
+
+    The two must agree, unless the value is only as accurate as a solver's tolerance or a difference of large terms.
+    """
+    if is_exact:
+        own, other = np.ravel(value), np.ravel(formula)
+        is_finite = np.isfinite(own)
+        allowed = 1e-4 * np.max(np.abs(own), initial=0.0, where=is_finite) + 1e-10
+        if own.size != other.size or np.any(np.abs(other[is_finite] - own[is_finite]) > allowed):
+            unsupported("SciPy's result differs from the formula that would give its derivative")
+    return stop_gradient(value)
+
+
+@adjoint(attached, numpy_like=False)
+def attached_rule(y: Array, value: Array, formula: Array, is_exact: bool = True) -> None:
+    del is_exact
+    d[value] = None
+    d[formula] = d[y].reshape(formula.shape)
+
+
+@tangent(attached, numpy_like=False)
+def attached_tangent(y: Array, value: Array, formula: Array, is_exact: bool = True) -> None:
+    d[y] = d[formula].reshape(y.shape).astype(y.dtype)
 
 
 def attached_loosely(value: Array, formula: Array) -> Array:
-    """As `attached`, for a value that is only as accurate as a solver's tolerance."""
-    result = with_value(np.reshape(formula, np.shape(value)), stop_gradient(value))
-    return result if isinstance(value, np.ndarray) else float(result) if type(value) is float else result[()]
-
-
-def require_agreement(value: Array, formula: Array) -> None:
-    value, formula = np.ravel(value), np.ravel(formula)
-    with np.errstate(invalid="ignore"):
-        size = np.max(np.abs(value), initial=0.0, where=np.isfinite(value))
-        if value.size != formula.size or np.any((np.abs(formula - value) > 1e-4 * size + 1e-10) & np.isfinite(value)):
-            unsupported("SciPy's result differs from the formula that would give its derivative")
-
-
-adjoint(require_agreement, constant=True, effects=True)
-
-
-def with_value(formula: Array, value: Array) -> Array:
-    return np.array(value)
-
-
-@adjoint(with_value, shape="formula")
-def with_value_rule(y: Array, formula: Array, value: Array) -> None:
-    del value
-    d[formula] = d[y]
-
-
-@tangent(with_value)
-def with_value_tangent(y: Array, formula: Array, value: Array) -> None:
-    d[y] = d[formula].astype(y.dtype)
+    return attached(value, formula, False)
 
 
 def withheld(value: Any, source: Array, what: str) -> Any:
     """Mark the floats in a value as depending on `source` in a way that has no derivative, so that a use is refused."""
     if is_inexact(value):
-        return without_derivative(stop_gradient(value), source, what)
+        return without_derivative(value, source, what)
     if type(value) in (list, tuple):
         return type(value)([withheld(item, source, what) for item in value])
     if isinstance(value, dict):
@@ -104,7 +114,7 @@ def without_derivative(value: Array, source: Array, what: str) -> Array:
 
 @adjoint(without_derivative, shape="value")
 def without_derivative_rule(y: Array, value: Array, source: Array, what: str) -> None:
-    del value
+    d[value] = None
     if np.any(d[y] != 0):
         raise NotImplementedError(f"{what} has no derivative")
     d[source] = np.zeros_like(source)

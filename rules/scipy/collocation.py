@@ -6,9 +6,10 @@ from tangentish import stop_gradient
 from tangentish.extend import is_differentiated
 
 from ..annotations import Array
-from .attaching import attached
-from .bases import Stencil, basis
+from .attaching import attached, unless_constant
+from .bases import basis
 from .linalg_banded import solve_bands
+from .stencils import Stencil
 
 
 def knots_on(sites: Array, knots: Array) -> Array:
@@ -25,8 +26,7 @@ def knots_on(sites: Array, knots: Array) -> Array:
 
 def solve_stencil(stencil: Stencil, values: Array, is_cyclic: bool = False) -> Array:
     """The table for which a stencil gives these values, one for each of its rows."""
-    rows, weights = stencil
-    return _solve_entries(np.broadcast_to(np.arange(len(values)), rows.shape), rows, weights, values, is_cyclic)
+    return _solve_entries(np.arange(len(values)), *stencil, values, is_cyclic)
 
 
 def _solve_entries(rows: Array, columns: Array, entries: Array, b: Array, is_cyclic: bool) -> Array:
@@ -34,16 +34,23 @@ def _solve_entries(rows: Array, columns: Array, entries: Array, b: Array, is_cyc
     size = len(b)
     if is_cyclic:  # taking the unknowns from the two ends in turn makes an ordinary band
         places = np.minimum(2 * np.arange(size), 2 * np.arange(size)[::-1] + 1)
-        return _solve_entries(places[rows % size], places[columns % size], entries, b[np.argsort(places)], False)[places]
-    below, above = max(int(np.max(rows - columns)), 0), max(int(np.max(columns - rows)), 0)
+        folded = _solve_entries(places[rows % size], places[columns % size], entries, b[np.argsort(places)], False)
+        return folded[places]
+    bands = unless_constant(_bands, rows, columns, entries, size)
+    return solve_bands(*bands, b) if b.ndim < 3 else solve_bands(*bands, b.reshape(size, -1)).reshape(b.shape)
+
+
+def _bands(rows: Array, columns: Array, entries: Array, size: int) -> tuple[int, int, Array]:
+    offsets = rows - columns
+    below, above = max(int(np.max(offsets)), 0), max(-int(np.min(offsets)), 0)
     bands = np.zeros((below + above + 1) * size)
-    np.add.at(bands, ((above + rows - columns) * size + columns).ravel(), entries.ravel())
-    return solve_bands(below, above, bands.reshape(-1, size), b.reshape(size, -1)).reshape(b.shape)
+    np.add.at(bands, ((above + offsets) * size + columns).ravel(), entries.ravel())
+    return below, above, bands.reshape(-1, size)
 
 
 def interpolating(knots: Array, degree: int, sites: Array, values: Array, is_periodic: bool = False) -> Array:
     if not is_periodic:
-        return solve_stencil(basis(knots, degree, sites), values)
+        return solve_stencil(unless_constant(basis, knots, degree, sites), values)
     distinct = solve_stencil(basis(knots, degree, sites[:-1]), values[:-1], True)
     return distinct[np.arange(len(knots) - degree - 1) % len(distinct)]
 
@@ -57,7 +64,7 @@ def least_squares(
     size, columns = count - degree if is_periodic else count, values.reshape(len(values), -1)
     weighted, b = weights * scales**2, np.zeros((size, columns.shape[1]), np.result_type(values, 1.0))
     np.add.at(b, rows % size, weighted[:, :, None] * columns)
-    solution = _solve_entries(*np.broadcast_arrays(rows[:, None], rows), weighted[:, None] * weights, b, is_periodic)
+    solution = _solve_entries(rows[:, None], rows, weighted[:, None] * weights, b, is_periodic)
     return solution[np.arange(count) % size].reshape(count, *values.shape[1:])
 
 

@@ -11,10 +11,12 @@ from .. import adjoint
 from ..annotations import Array
 from . import collocation
 from .attaching import attached, attached_loosely, call_and_bind, dynamic, plainly
-from .bases import basis, clamped, piece_at, weighted_sum
+from .bases import basis
 from .implicit import separate_roots, zero_of
+from .spline_kernels import piece_values, spline_values
+from .stencils import clamped
 
-_END_CONDITIONS = {"clamped": [(1, 0.0)], "natural": [(2, 0.0)], "not-a-knot": [], "periodic": [], None: []}
+_END_CONDITIONS = {"clamped": [(1, 0.0)], "natural": [(2, 0.0)], "not-a-knot": [], None: []}
 
 # Values
 
@@ -28,21 +30,17 @@ def evaluate_pieces(self: Any, x: Array, nu: int = 0, extrapolate: Any = None) -
     coefficients, knots = np.asarray(self.c), np.asarray(self.x, float)
     beyond = self.extrapolate if extrapolate is None else extrapolate
     points = _points(x, knots, nu, beyond)
-    piece = piece_at(knots, points)
-    table = coefficients.reshape(len(coefficients), len(knots) - 1, -1)[:, piece]
-    offset, values = (points - knots[piece])[:, None], np.zeros_like(table[0])
-    for power in range(len(table) - 1, int(nu) - 1, -1):
-        values = values * offset + np.prod(np.arange(power, power - int(nu), -1)) * table[-1 - power]
+    values = piece_values(knots, coefficients.reshape(len(coefficients), len(knots) - 1, -1), points, int(nu))
     return _laid_out(_within(values, points, knots, beyond), x, coefficients.shape[2:], int(self.axis))
 
 
 @adjoint(interpolate.BSpline.__call__, composite=True)
 def evaluate_basis_spline(self: Any, x: Array, nu: int = 0, extrapolate: Any = None) -> Array:
-    coefficients, knots, degree = np.asarray(self.c), np.asarray(self.t), int(self.k)
+    coefficients, knots, degree = np.asarray(self.c), np.asarray(self.t, float), int(self.k)
     beyond = self.extrapolate if extrapolate is None else extrapolate
     inner = knots[degree : len(knots) - degree]
     points = _points(x, inner, nu, beyond)
-    values = weighted_sum(basis(knots, degree, points, int(nu)), coefficients)
+    values = spline_values(knots, degree, coefficients.reshape(len(coefficients), -1), points, int(nu))
     return _laid_out(_within(values, points, inner, beyond), x, coefficients.shape[1:], int(self.axis))
 
 
@@ -59,8 +57,8 @@ def _within(values: Array, points: Array, knots: Array, beyond: Any) -> Array:
 
 def _laid_out(values: Array, x: Array, each: tuple[int, ...], axis: int) -> Array:
     """From a row for each point, to the shape of the data with that of `x` in place of the interpolated axis."""
-    places = np.arange(np.ndim(x))
-    return np.moveaxis(values.reshape(np.shape(x) + each), places, places + axis)
+    values = values.reshape(np.shape(x) + each)
+    return np.moveaxis(values, np.arange(np.ndim(x)), np.arange(np.ndim(x)) + axis) if each else values
 
 
 # Integrals and roots
@@ -130,6 +128,8 @@ def make_interp_spline(*args: Any, **options: Any) -> Any:
         spline.c = np.ascontiguousarray(values, spline.c.dtype)
     elif ends == "periodic":
         spline.c = attached(spline.c, collocation.interpolating(spline.t, degree, sites, values, True))
+    elif ends is None:
+        spline.c = attached(spline.c, collocation.interpolating(spline.t, degree, sites, values))
     else:
         spline.c = attached(spline.c, _with_end_conditions(spline.t, degree, sites, values, ends))
     return spline
@@ -140,9 +140,11 @@ def _with_end_conditions(knots: Array, degree: int, sites: Array, values: Array,
 
     def conditions(given: Any, site: Array) -> list[tuple[Array, Array, Array]]:
         pairs = _END_CONDITIONS[given] if given is None or isinstance(given, str) else given
-        return [(*basis(knots, degree, site, order), value + np.zeros((1, *values.shape[1:]))) for order, value in pairs]
+        return [
+            (*basis(knots, degree, site, order), value + np.zeros((1, *values.shape[1:]))) for order, value in pairs
+        ]
 
-    first, last = (ends, ends) if ends is None or isinstance(ends, str) else ends
+    first, last = (ends, ends) if isinstance(ends, str) else ends
     equations = [*conditions(first, sites[:1]), (*basis(knots, degree, sites), values), *conditions(last, sites[-1:])]
     rows, weights, targets = zip(*equations, strict=True)
     return collocation.solve_stencil((np.hstack(rows), np.hstack(weights)), np.concatenate(targets))

@@ -12,8 +12,10 @@ from .. import adjoint
 from ..annotations import Array
 from . import collocation
 from .attaching import attached, attached_loosely, by_name, call_and_bind, dynamic, existing, plainly
-from .bases import basis, clamped, integrals, weighted_sum
+from .bases import integrals
 from .implicit import separate_roots, zero_of
+from .spline_kernels import spline_values
+from .stencils import clamped
 
 SMOOTHING = (
     "FITPACK finds a smoothing spline by an inexact search, which has no derivative; "
@@ -41,7 +43,7 @@ def splev(x: Array, tck: Any, der: int = 0, ext: int = 0) -> Any:
     is_outside = outside_knots(points, start, end, degree, der, ext)
     if ext == 3 and der == 0:
         points = clamped(points, start, end)
-    values = weighted_sum(basis(knots, degree, points, int(der)), table.T)
+    values = spline_values(knots, degree, np.atleast_2d(table).T, points, int(der))
     if ext == 1:
         values = np.where(is_outside[:, None], 0.0, values)
     return values.reshape(np.shape(x)) if table.ndim == 1 else [np.array(row).reshape(np.shape(x)) for row in values.T]
@@ -119,7 +121,7 @@ def _fitted(tck: Any, code: int, sites: Array, values: Array, given: dict[str, A
         return knots, collocation.interpolating(knots, degree, sites, values, is_periodic), 0.0
     scales = np.asarray(1.0 if given["w"] is None else given["w"])
     table = collocation.least_squares(knots, degree, sites, values, scales)
-    residuals = weighted_sum(basis(knots, degree, sites), table) - values.reshape(len(values), -1)
+    residuals = spline_values(knots, degree, table.reshape(len(table), -1), sites, 0) - values.reshape(len(values), -1)
     return knots, table, np.sum((scales * residuals.T) ** 2)
 
 

@@ -11,8 +11,10 @@ from .. import adjoint
 from ..annotations import Array
 from . import collocation
 from .attaching import attached, attached_loosely, by_name, call_and_bind, dynamic, existing, plainly
-from .bases import basis, clamped, integrals, piece_at, tensor_spline, unit_stencil, weighted_sum, with_axis
+from .bases import basis, integrals, tensor_spline
 from .interpolate_fitpack import SMOOTHING, knots_between
+from .spline_kernels import piece_at
+from .stencils import clamped, unit_stencil, weighted_sum, with_axis
 
 _AS_ROWS = existing(*(f"scipy.interpolate.{each}._ndim_coords_from_arrays" for each in ("_rgi", "_ndgriddata")))
 

@@ -12,7 +12,7 @@ from tangentish import d
 
 from .. import adjoint
 from ..annotations import Array
-from .bases import Stencil, clamped, unit_stencil, weighted_sum, with_axis
+from .stencils import Stencil, clamped, unit_stencil, weighted_sum, with_axis
 
 _MARGIN = 12  # the pixels that SciPy adds for a mode which its filter cannot continue exactly
 _SHORT = 64  # along a shorter axis, the two ends of the filter affect each other
@@ -109,7 +109,9 @@ def folded(pixels: Array, length: int, mode: str) -> Array:
     if mode not in ("reflect", "grid-mirror", "mirror", "constant", "wrap"):
         raise RuntimeError("boundary mode not supported")
     forth = np.arange(length)
-    return np.append(forth, forth[::-1] if mode in ("reflect", "grid-mirror") else forth[-2:0:-1]).take(pixels, mode="wrap")
+    return np.append(forth, forth[::-1] if mode in ("reflect", "grid-mirror") else forth[-2:0:-1]).take(
+        pixels, mode="wrap"
+    )
 
 
 def cardinal_pieces(order: int) -> Array:

@@ -34,7 +34,9 @@ adjoint(cKDTree.query_ball_point, cKDTree.query_ball_tree, cKDTree.query_pairs, 
 
 
 @dynamic(cKDTree.count_neighbors)
-def count_neighbors(self: Any, other: Any, r: Array, p: float = 2.0, weights: Any = None, cumulative: Any = True) -> Any:
+def count_neighbors(
+    self: Any, other: Any, r: Array, p: float = 2.0, weights: Any = None, cumulative: Any = True
+) -> Any:
     if is_differentiated(weights):
         unsupported("it has no derivative in its weights")
     return plainly(cKDTree.count_neighbors, self, other, r, p, weights, cumulative)

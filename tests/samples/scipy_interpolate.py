@@ -1,6 +1,7 @@
 import numpy as np
-from domains import between, real, sample
+from domains import between, number, real, sample
 from scipy import interpolate
+from tangentish_rules.scipy.spline_kernels import spread_values
 
 KNOTS = np.array([-1.0, -0.3, 0.1, 0.8, 1.5])
 TABLE = interpolate.CubicSpline(KNOTS, np.exp(KNOTS))
@@ -10,6 +11,9 @@ BASIS = interpolate.make_interp_spline(KNOTS, np.sin(np.outer([1, 2], KNOTS)), a
 PLANE = interpolate.RegularGridInterpolator(
     (KNOTS, KNOTS[::-1]), np.cos(np.arange(25.0)).reshape(5, 5), "linear", False, 2
 )
+WITHIN = np.linspace(-0.8, 1.3, 12)
+TCK = interpolate.splrep(KNOTS, np.exp(KNOTS))
+spreads = between(0.01, 0.1, "9").map(np.cumsum)
 nudges = between(-0.1, 0.1, "5")
 
 SAMPLES = [
@@ -28,4 +32,8 @@ SAMPLES = [
         *(real("5 k"), real("n")),
         single=False,
     ),
+    sample(lambda x: (interpolate.splev(x, TCK), interpolate.splev(x, TCK, 1, 1)), real(), single=False),
+    sample(lambda k, y: interpolate.make_interp_spline(KNOTS + k, y)(WITHIN), nudges, number("5"), single=False),
+    sample(lambda y, x: interpolate.interpn([KNOTS], y, x), real("5"), between(-0.9, 1.4, "n"), single=False),
+    sample(lambda k, y, x: spread_values(BASIS.t + k, 3, y, x, 1, 5), spreads, real("n m"), real("n"), single=False),
 ]

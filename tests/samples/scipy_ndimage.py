@@ -4,6 +4,8 @@ from scipy import ndimage
 MODES = ("reflect", "mirror", "nearest", "wrap", "constant")
 width = between(0.65, 0.85, "")  # within which the radius stays the same
 
+fractions = between(0.1, 0.4, "2")  # of a pixel
+
 SAMPLES = [
     sample(lambda a, w: (ndimage.correlate(a, w), ndimage.convolve(a, w, mode="wrap")), real("4 5"), real("n m")),
     sample(lambda a, w: ndimage.convolve(a, w, None, "constant", 2.0, (-1, 1)), number("n m"), real("2 3")),
@@ -17,4 +19,11 @@ SAMPLES = [
     sample(lambda a: ndimage.laplace(a, mode=("wrap", "constant"), cval=1.0), number("n m")),
     sample(lambda a: (ndimage.uniform_filter1d(a, 3), ndimage.uniform_filter(a, (0, 3), 2.0 * a)), real("n m")),
     sample(lambda a: (ndimage.sobel(a), ndimage.prewitt(a, 0, mode="mirror")), real("n m")),
+    sample(lambda a, x: ndimage.map_coordinates(a, x, mode="mirror"), number("4 5"), between(-1.0, 5.0, "2 n")),
+    sample(lambda a, by: ndimage.shift(a, by, order=1), real("N M"), fractions),
+    sample(
+        lambda a, s: ndimage.affine_transform(a, [[0.9, 0.2], [0.1, 0.8]], s, mode="nearest"), real("N M"), fractions
+    ),
+    sample(lambda a: (ndimage.zoom(a, 1.5, order=2), ndimage.rotate(a, 20.0, order=1)), real("N M")),
+    sample(lambda a: (ndimage.spline_filter(a), ndimage.spline_filter1d(a, 2, 0, mode="reflect")), real("n m")),
 ]

@@ -38,4 +38,7 @@ SAMPLES = [
     sample(lambda a: so.fsolve(coupled, np.ones(2), (a,), xtol=1e-13), LEVEL, single=False),
     sample(lambda a: so.root(coupled, np.ones(2), (a,), tol=1e-13).x, LEVEL, single=False),
     sample(lambda a: so.fixed_point(contraction, np.ones(1), (a,), xtol=1e-13), LEVEL, single=False),
+    sample(
+        lambda a: so.nnls(np.array([[1.0, a], [a, -2.0], [0.5, 1.0]]), np.array([1.0, 2.0, -a])), LEVEL, single=False
+    ),
 ]
