@@ -39,7 +39,7 @@ class _Newton:
 def checked_optimum(
     lagrangian: Any, constraints: Any, found: Array, lower: Array, upper: Array, is_success: bool
 ) -> tuple[Array, Array, Array, Any]:
-    """The unknowns, the sides, the places of the free unknowns, and the inverse of the Lagrangian's Hessian in those."""
+    """The unknowns, the sides, the places of the free unknowns, and the inverse of the Hessian in those."""
     x = np.array(found, np.float64).ravel()
     if not np.all(np.isfinite(x)):
         unsupported(_NOT_CONVERGED)
@@ -83,7 +83,7 @@ class _Search:
                 break
             slopes, pullback = vjp(self.gradient, z)
             free = np.flatnonzero(is_free)
-            newton = _linearised(pullback, len(z), free, np.any(sides[size:]))
+            newton = _linearised(pullback, len(z), free, bool(np.any(sides[size:])))
             step = newton.solve((slopes - limits)[free])
             z, before = z.copy(), z
             z[free] -= step
@@ -103,7 +103,7 @@ class _Search:
                 self._require_strict(sides, z, levels, forces, pullback)
                 return z, np.where((self.lower == self.upper) & (forces > 0), 1, sides), free, newton.inverse
         is_creeping = earlier is not None and np.all(np.abs(z[:size] - self.found) <= self.allowed)
-        unsupported(f"{_NOT_CONVERGED}. Or the minimum is degenerate" if is_creeping else _NOT_CONVERGED)
+        raise NotImplementedError(_DEGENERATE if is_creeping else _NOT_CONVERGED)
 
     def _multipliers(self, sides: Array) -> Array:
         """A first estimate, without which the Hessian would lack the curvature of the constraints."""

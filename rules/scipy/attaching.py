@@ -82,12 +82,12 @@ def attached(value: Array, formula: Array, is_exact: bool = True) -> Array:
 def attached_rule(y: Array, value: Array, formula: Array, is_exact: bool = True) -> None:
     del is_exact
     d[value] = None
-    d[formula] = d[y].reshape(formula.shape)
+    d[formula] = np.reshape(d[y], np.shape(formula))
 
 
 @tangent(attached, numpy_like=False)
 def attached_tangent(y: Array, value: Array, formula: Array, is_exact: bool = True) -> None:
-    d[y] = d[formula].reshape(y.shape).astype(y.dtype)
+    d[y] = np.reshape(d[formula], np.shape(y)).astype(np.result_type(y))
 
 
 def attached_loosely(value: Array, formula: Array) -> Array:

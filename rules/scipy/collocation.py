@@ -36,8 +36,8 @@ def _solve_entries(rows: Array, columns: Array, entries: Array, b: Array, is_cyc
         places = np.minimum(2 * np.arange(size), 2 * np.arange(size)[::-1] + 1)
         folded = _solve_entries(places[rows % size], places[columns % size], entries, b[np.argsort(places)], False)
         return folded[places]
-    bands = unless_constant(_bands, rows, columns, entries, size)
-    return solve_bands(*bands, b) if b.ndim < 3 else solve_bands(*bands, b.reshape(size, -1)).reshape(b.shape)
+    below, above, bands = unless_constant(_bands, rows, columns, entries, size)
+    return solve_bands(below, above, bands, b.reshape(size, -1)).reshape(b.shape)
 
 
 def _bands(rows: Array, columns: Array, entries: Array, size: int) -> tuple[int, int, Array]:

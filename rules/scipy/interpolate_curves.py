@@ -5,14 +5,14 @@ from typing import Any
 import numpy as np
 from scipy import interpolate
 
-from tangentish.extend import unsupported
+from tangentish import stop_gradient
+from tangentish.extend import derivative_order, unsupported
 
 from .. import adjoint
 from ..annotations import Array
 from . import collocation
 from .attaching import attached, attached_loosely, call_and_bind, dynamic, plainly
 from .bases import basis
-from .implicit import separate_roots, zero_of
 from .spline_kernels import piece_values, spline_values
 from .stencils import clamped
 
@@ -109,7 +109,19 @@ def solve(self: Any, y: Array = 0.0, discontinuity: bool = True, extrapolate: An
     if self.c.ndim > 2:
         unsupported("the roots of several curves at once are Python objects; solve each curve by itself")
     found = plainly(interpolate.PPoly.solve, self, y, discontinuity, extrapolate)
-    return separate_roots(found, zero_of, lambda x: self(x, 0, True) - y, (), ()) if found.size else found
+    return crossings(found, lambda x, nu: self(x, nu, True), y, self.x)
+
+
+def crossings(x: Array, curve: Any, level: Array, knots: Array) -> Array:
+    """Attach the derivative to the points where `curve(x, nu)` has this level, by chord steps."""
+    slopes, bends = (stop_gradient(curve(x, nu)) for nu in (1, 2))
+    reach = 1e-7 * np.ptp(knots)  # a double root is found only to about this accuracy
+    if not np.all((np.abs(curve(x, 0) - level) < reach * np.abs(slopes)) & (reach * np.abs(bends) < np.abs(slopes))):
+        unsupported("a root has no derivative where the curve jumps over the level, or only touches it")
+    for _ in range(derivative_order()):
+        residual = curve(x, 0) - level
+        x = x - (residual - stop_gradient(residual)) / slopes
+    return x
 
 
 # Fits

@@ -13,7 +13,7 @@ from ..annotations import Array
 from . import collocation
 from .attaching import attached, attached_loosely, by_name, call_and_bind, dynamic, existing, plainly
 from .bases import integrals
-from .implicit import separate_roots, zero_of
+from .interpolate_curves import crossings
 from .spline_kernels import spline_values
 from .stencils import clamped
 
@@ -89,7 +89,7 @@ def sproot(tck: Any, mest: int = 10) -> Any:
     if np.ndim(table) > 1:
         return [sproot((knots, row, degree), mest) for row in table]
     found = np.array(plainly(interpolate.sproot, tck, mest))
-    return separate_roots(found, zero_of, interpolate.splev, (tuple(tck),), ()) if found.size else found
+    return crossings(found, lambda x, nu: interpolate.splev(x, tck, nu), 0.0, knots) if found.size else found
 
 
 # Fits
@@ -100,11 +100,11 @@ def _with_leading(value: Array, formula: Array) -> Array:
     return np.concatenate([attached(value[: len(formula)], formula), stop_gradient(value[len(formula) :])])
 
 
-def knots_between(sites: Array, knots: Array, degree: int, start: Any, end: Any, inner: Array = None) -> Array:
+def knots_between(sites: Array, knots: Array, degree: int, ends: Any, inner: Array = None) -> Array:
     """The knots of a spline that is not periodic. FITPACK chooses those of the ends and inner ones that are None."""
     if inner is None:
         inner = collocation.knots_on(sites, knots[degree + 1 : len(knots) - degree - 1])
-    start, end = sites[0] if start is None else start, sites[-1] if end is None else end
+    start, end = sites[0] if ends[0] is None else ends[0], sites[-1] if ends[1] is None else ends[1]
     return attached(knots, np.concatenate([np.full(degree + 1, start), inner, np.full(degree + 1, end)]))
 
 
@@ -116,7 +116,7 @@ def _fitted(tck: Any, code: int, sites: Array, values: Array, given: dict[str, A
     sites, values = np.asarray(sites, np.float64), np.asarray(values, np.float64)
     if is_periodic and code != _INTERPOLATES:
         unsupported("a periodic spline must interpolate; pass s=0")
-    knots = collocation.knots_on(sites, tck[0]) if is_periodic else knots_between(sites, tck[0], degree, *ends, inner)
+    knots = collocation.knots_on(sites, tck[0]) if is_periodic else knots_between(sites, tck[0], degree, ends, inner)
     if inner is None and code == _INTERPOLATES:
         return knots, collocation.interpolating(knots, degree, sites, values, is_periodic), 0.0
     scales = np.asarray(1.0 if given["w"] is None else given["w"])

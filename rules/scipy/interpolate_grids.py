@@ -108,7 +108,7 @@ def fit_surface(self: Any, *args: Any, **options: Any) -> None:
     if given["s"] != 0:
         unsupported(SMOOTHING)
     grid, degrees, box = [np.asarray(given[name], np.float64).ravel() for name in "xy"], self.degrees, given["bbox"]
-    knots = [knots_between(grid[k], self.tck[k], degrees[k], box[2 * k], box[2 * k + 1]) for k in range(2)]
+    knots = [knots_between(grid[k], self.tck[k], degrees[k], box[2 * k :]) for k in range(2)]
     table = collocation.interpolating_on_grid(knots, degrees, grid, np.asarray(given["z"], np.float64))
     self.tck = (*knots, attached(self.tck[2], table))
 

@@ -1,8 +1,8 @@
 """Give a minimum that a solver has found the derivative that its optimality (KKT) conditions imply.
 
-The problem is to minimise `objective(x)` with `lower <= (x, constraints(x)) <= upper`. Its unknowns `z` are `x` and then
-a multiplier for each constraint. Each bound or constraint has a *side*: -1 or 1 if it is held at its lower or upper
-limit, and else 0. For fixed sides, the Lagrangian's gradient has a root, which gets its derivative by chord steps.
+The problem is to minimise `objective(x)` with `lower <= (x, constraints(x)) <= upper`. Its unknowns `z` are `x` and
+then a multiplier for each constraint. Each bound or constraint has a *side*: -1 or 1 if it is held at its lower or
+upper limit, and else 0. For fixed sides, the Lagrangian's gradient has a root, which chord steps differentiate.
 """
 
 from collections.abc import Callable

@@ -212,5 +212,5 @@ def _quasi_newton(solver: Any) -> None:
         return _boxed_like(joint_root(number(found), zero_of, given["F"], (), tolerances), found)
 
 
-for _name in "newton_krylov anderson broyden1 broyden2 diagbroyden excitingmixing linearmixing".split():
+for _name in ("newton_krylov", "anderson", "broyden1", "broyden2", "diagbroyden", "excitingmixing", "linearmixing"):
     _quasi_newton(getattr(optimize, _name))

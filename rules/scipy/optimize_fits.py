@@ -27,7 +27,7 @@ def _cost_of(loss: Any = "linear", scale: Array = 1.0) -> Function:
     """The cost as a function of the residuals."""
     if loss == "linear":
         return lambda r: 0.5 * (r @ r)
-    rho = (lambda z: loss(z)[0]) if callable(loss) else _LOSSES[loss]
+    rho: Function = (lambda z: loss(z)[0]) if callable(loss) else _LOSSES[loss]
     return lambda r: 0.5 * scale**2 * np.sum(rho((r / scale) ** 2))
 
 

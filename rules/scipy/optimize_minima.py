@@ -8,7 +8,7 @@ from scipy import optimize
 from tangentish.extend import unsupported
 
 from ..annotations import Array
-from .attaching import attached_loosely, dynamic, plainly, call_and_bind, withheld
+from .attaching import attached_loosely, call_and_bind, dynamic, plainly, withheld
 from .optimality import Function, limits_of_arrays, limits_of_pairs, minimiser
 
 # A function of the unknowns, with the `(lower, upper)` limits of its values.

@@ -130,7 +130,7 @@ def _adjoint_of_knots(knots: Array, degree: int, table: Array, x: Array, nu: int
 
 
 def basis_rows(knots: Array, degree: int, x: Array) -> Array:
-    """The `degree + 1` consecutive B-splines that are not zero at each point, ordered by remainder modulo that count."""
+    """The `degree + 1` B-splines that are not zero at each point, ordered by their remainder modulo that count."""
     inner = knots[degree : len(knots) - degree]
     piece = piece_at(inner, x)
     first = (np.arange(len(inner)) if len(inner) < len(x) else piece)[:, None]
