@@ -45,6 +45,7 @@ LOGARITHMS = {
 }
 
 
+@pytest.mark.filterwarnings("ignore:delta_grad")
 @pytest.mark.parametrize("name", LOGARITHMS)
 def test_the_value_is_scipys_and_the_slope_is_exact(name):
     solve = LOGARITHMS[name]
@@ -70,7 +71,13 @@ def linear_program(p):
     return so.linprog(-p[:2], [[1.0, p[0]], [0.0, 1.0]], [p[1], p[2]]).fun
 
 
+def all_in_one(p):
+    budget = {"type": "eq", "fun": lambda w: np.sum(w) - 1.0}
+    return so.minimize(lambda w: w @ w - p**3 @ w, np.ones(3) / 3, bounds=[(0, 1)] * 3, constraints=budget).fun
+
+
 CLOSED_FORMS = {
+    "corner with a spare bound": (all_in_one, lambda p: 1.0 - p[1] ** 3),
     "equality": (on_a_circle, lambda p: -p[2] * (np.hypot(p[0], p[1]) + p[0] / np.hypot(p[0], p[1]))),
     "bound and inequality": (against_limits, lambda p: (1.5 * p[2] - 1.0) / p[0]),
     "scalar at its bound": (lambda p: so.fminbound(well, 0, p[2], (p,), full_output=1)[1], lambda p: well(p[2], p)),
@@ -148,6 +155,13 @@ def test_a_large_root_needs_no_inverse(monkeypatch):
     slope = (total(1.0001 * SOURCE) - total(0.9999 * SOURCE)) / 2e-4
     assert grad(total)(SOURCE) @ SOURCE == pytest.approx(slope)
     assert jvp(total, (SOURCE,), (SOURCE,))[1] == pytest.approx(slope)
+
+
+def test_a_large_system_with_one_double_root_is_refused():
+    def first(p):
+        return so.fsolve(lambda u: np.append((u[0] - p[0]) ** 2, u[1:] - p[1:]), p + 0.01)[0]
+
+    check_refusal(first, SOURCE[:201], "singular")
 
 
 def test_a_large_minimum():

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from orders import check_refusal, check_two_orders
-from scipy.spatial import ConvexHull, Delaunay, KDTree, cKDTree
+from scipy.spatial import ConvexHull, Delaunay, KDTree, cKDTree, transform
 from scipy.spatial.transform import Rotation, Slerp
 from scipy.stats import gaussian_kde
 
@@ -33,8 +33,8 @@ def hull_geometry(x):
 
 def barycentric(x):
     mesh, centre = Delaunay(x[:, :2]), np.mean(x[:, :2], 0)
-    transform = mesh.transform[mesh.find_simplex(centre)]
-    return np.sum((transform[:2] @ (centre - transform[2])) ** 2), np.sum(mesh.points[mesh.simplices] ** 2)
+    affine = mesh.transform[mesh.find_simplex(centre)]
+    return np.sum((affine[:2] @ (centre - affine[2])) ** 2), np.sum(mesh.points[mesh.simplices] ** 2)
 
 
 GEOMETRY = {
@@ -74,7 +74,14 @@ def replaced(x):
     return Rotation.concatenate([stack[:3], stack[1].inv()]).as_quat()
 
 
+def screwed(x):
+    motion = transform.RigidTransform.from_exp_coords(x[:2].ravel() - POINTS[:2].ravel())
+    placed = motion * transform.RigidTransform.from_components(x[2], Rotation.from_rotvec(x[3])).inv()
+    return placed.apply(x[4]), placed.as_exp_coords()
+
+
 ROTATIONS = {
+    "rigid transform": screwed,
     "representations": lambda x: representations(Rotation.from_rotvec(4 * x)),
     "identity": lambda x: representations(Rotation.from_rotvec(x[0] - POINTS[0])),
     "euler": lambda x: Rotation.from_euler("ZXZ", 90 * x, degrees=True).as_euler("xyz"),

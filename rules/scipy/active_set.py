@@ -8,6 +8,8 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from scipy.linalg import null_space
+from scipy.optimize import nnls
 
 from tangentish import grad, jacobian, vjp
 from tangentish.extend import unsupported
@@ -37,9 +39,12 @@ class _Newton:
 
 
 def checked_optimum(
-    lagrangian: Any, constraints: Any, found: Array, lower: Array, upper: Array, is_success: bool
+    lagrangian: Any, constraints: Any, found: Array, lower: Array, upper: Array, is_success: bool, is_rigid: bool
 ) -> tuple[Array, Array, Array, Any]:
-    """The unknowns, the sides, the places of the free unknowns, and the inverse of the Hessian in those."""
+    """The unknowns, the sides, the places of the free unknowns, and the inverse of the Hessian in those.
+
+    The feasible set is *rigid* if no derivative flows through the limits and the constraints.
+    """
     x = np.array(found, np.float64).ravel()
     if not np.all(np.isfinite(x)):
         unsupported(_NOT_CONVERGED)
@@ -48,7 +53,7 @@ def checked_optimum(
     with np.errstate(all="ignore"):
         levels = np.append(x, constraints(+x) if constraints else [])
         normals = jacobian(constraints)(x) if constraints else np.zeros((0, len(x)))
-        search = _Search(grad(lagrangian), x, normals, lower, upper, allowed)
+        search = _Search(grad(lagrangian), x, normals, lower, upper, allowed, is_rigid)
         for reach in _REACHES:
             sides = search.sides_within(reach, levels)
             if (key := sides.tobytes()) not in refusals:
@@ -59,12 +64,20 @@ def checked_optimum(
     raise next(iter(refusals.values()))
 
 
+@dataclass
 class _Search:
-    def __init__(self, gradient: Any, found: Array, normals: Array, lower: Array, upper: Array, allowed: float) -> None:
-        self.gradient, self.found, self.normals, self.allowed = gradient, found, normals, allowed
-        self.lower, self.upper = lower, upper
-        self.is_multiplier = np.arange(len(lower)) >= len(found)
-        self.steepness = np.append(np.ones(len(found)), np.linalg.norm(normals, axis=1))
+    gradient: Any  # of the Lagrangian
+    found: Array
+    normals: Array  # the constraints' Jacobian there
+    lower: Array
+    upper: Array
+    allowed: float  # how far from there the minimiser may be
+    is_rigid: bool
+
+    def __post_init__(self) -> None:
+        self.is_multiplier = np.arange(len(self.lower)) >= len(self.found)
+        self.steepness = np.append(np.ones(len(self.found)), np.linalg.norm(self.normals, axis=1))
+        self.rounding = 1e-13 * np.max(np.abs(self.found)) * self.steepness
 
     def sides_within(self, reach: float, levels: Array) -> Array:
         below, above = levels - self.lower, self.upper - levels
@@ -73,6 +86,7 @@ class _Search:
 
     def refined(self, sides: Array) -> tuple[Array, Array, Array, Any]:
         size = len(self.found)
+        sides = self._without_spares(sides) if self.is_rigid and np.count_nonzero(sides) > size else sides
         z = np.append(self.found, self._multipliers(sides))
         earlier: tuple[_Newton, Array] | None = None  # the last step, if the sides have not changed since
         for steps in range(_MOST_STEPS):
@@ -105,6 +119,19 @@ class _Search:
         is_creeping = earlier is not None and np.all(np.abs(z[:size] - self.found) <= self.allowed)
         raise NotImplementedError(_DEGENERATE if is_creeping else _NOT_CONVERGED)
 
+    def _without_spares(self, sides: Array) -> Array:
+        """Where too many limits meet, keep the equalities and an independent set of others that holds the minimum."""
+        size, is_equality = len(self.found), self.lower == self.upper
+        normals, others = np.vstack([np.eye(size), self.normals]), np.flatnonzero((sides != 0) & ~is_equality)
+        slopes = self.gradient(np.append(self.found, np.zeros(len(self.normals))))[:size]
+        if not (np.all(np.isfinite(normals)) and np.all(np.isfinite(slopes))):
+            return sides
+        along = null_space(normals[is_equality]).T if np.any(is_equality) else np.eye(size)
+        kept = np.where(is_equality, sides, 0)
+        if len(along) and len(others):
+            kept[others] = sides[others] * (nnls(along @ (normals[others].T * sides[others]), -along @ slopes)[0] > 0)
+        return kept
+
     def _multipliers(self, sides: Array) -> Array:
         """A first estimate, without which the Hessian would lack the curvature of the constraints."""
         size, multipliers = len(self.found), np.zeros(len(self.normals))
@@ -117,7 +144,7 @@ class _Search:
 
     def _revised(self, sides: Array, levels: Array, forces: Array, may_hold: Array, may_release: bool) -> Array:
         """Hold what has passed a limit, and release what a limit pulls."""
-        passed = np.where(levels < self.lower, -1, np.where(levels > self.upper, 1, 0)) * may_hold
+        passed = np.where(levels < self.lower - self.rounding, -1, levels > self.upper + self.rounding) * may_hold
         is_pulled = (sides * forces < 0) & (self.lower < self.upper) & may_release
         return np.where(sides == 0, passed, np.where(is_pulled, 0, sides))
 
@@ -125,7 +152,8 @@ class _Search:
         """Refuse a limit that is about to take hold or to let go, since the minimiser has a kink there."""
         size = len(self.found)
         slack = np.minimum(levels - self.lower, self.upper - levels)
-        is_touching = (sides == 0) & (slack <= 1e-13 * np.max(np.abs(z[:size])) * self.steepness)
+        is_cornered = self.is_rigid and np.count_nonzero(sides) == size  # it cannot move, so a spare limit stays spare
+        is_touching = (sides == 0) & (slack <= self.rounding) & (not is_cornered)
         if np.any(is_held := (sides != 0) & (self.lower < self.upper)):
             terms = np.append(pullback(np.where(self.is_multiplier, 0.0, z))[0][:size], forces[sides != 0])
             is_touching |= is_held & (np.abs(forces) <= 1e-13 * np.max(np.abs(terms), where=terms < np.inf, initial=0))

@@ -1,6 +1,7 @@
 """Tools for rules that let SciPy compute a result on plain numbers, and then attach its derivative."""
 
 import contextlib
+import copy
 import functools
 import inspect
 import pkgutil
@@ -102,9 +103,9 @@ def withheld(value: Any, source: Array, what: str) -> Any:
         return type(value)([withheld(item, source, what) for item in value])
     if isinstance(value, dict):
         return type(value)({key: withheld(item, source, what) for key, item in value.items()})
-    for name, field in list(getattr(value, "__dict__", {}).items()):  # a sparse matrix or a linear operator
-        if is_inexact(field):
-            setattr(value, name, withheld(field, source, what))
+    if fields := {name: field for name, field in getattr(value, "__dict__", {}).items() if is_inexact(field)}:
+        value = plainly(copy.copy, value)  # a sparse matrix or a linear operator, which may be the caller's own
+        value.__dict__.update(withheld(fields, source, what))
     return value
 
 

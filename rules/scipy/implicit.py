@@ -107,9 +107,11 @@ def inverse_of_any_size(x: Array, equation: Equation, f: Any, args: tuple[Any, .
         _, forward = vjp(lambda weights: vjp(flat, at)[1](weights)[0], np.zeros_like(_square(residual, x)))
         slopes = Jacobian(len(at), lambda v: forward(v)[0], lambda v: backward(v)[0], _SINGULAR)
         nearer = _nearer(at, slopes.solve(residual, accuracy=1e-4), residual, tolerances)
-        direction = slopes.weakest / np.linalg.norm(slopes.weakest)
-        change = jvp(flat, (nearer,), (direction,))[1] - slopes.product(direction)
-        _require_steady(1.0 + np.linalg.norm(slopes.solve(change, accuracy=1e-2)))
+        change = np.cos(np.arange(len(at)))
+        for _ in range(2):  # the power method, for the largest relative change that the step makes in the Jacobian
+            direction = change / (np.linalg.norm(change) or 1.0)
+            change = slopes.solve(jvp(flat, (nearer,), (direction,))[1] - slopes.product(direction), accuracy=1e-2)
+        _require_steady(1.0 + np.linalg.norm(change))
     return Inverse(slopes)
 
 

@@ -61,6 +61,14 @@ def _laid_out(values: Array, x: Array, each: tuple[int, ...], axis: int) -> Arra
     return np.moveaxis(values, np.arange(np.ndim(x)), np.arange(np.ndim(x)) + axis) if each else values
 
 
+@dynamic(interpolate.BSpline.design_matrix.__func__)
+def design_matrix(cls: Any, x: Array, t: Array, k: int, extrapolate: Any = False) -> Any:
+    matrix, knots = plainly(cls.design_matrix, x, t, k, extrapolate), np.asarray(t, np.float64)
+    weights = basis(knots, k, _points(x, knots[k : len(knots) - k], 0, extrapolate))[1].T
+    matrix.data = attached(matrix.data, np.take_along_axis(weights, matrix.indices.reshape(-1, k + 1) % (k + 1), 1))
+    return matrix
+
+
 # Integrals and roots
 
 

@@ -35,8 +35,7 @@ class Jacobian:
         if not np.all(np.isfinite(self.row_sizes) & (self.row_sizes > 0)):
             unsupported(singular)
         # The inverse stretches a random vector along the directions in which the matrix is nearest to singular.
-        self.weakest = self.solve(self.row_sizes * probes[0, ::-1], accuracy=1e-5)
-        if not np.max(np.abs(self.weakest)) < 1e12:
+        if not np.max(np.abs(self.solve(self.row_sizes * probes[0, ::-1], accuracy=1e-5))) < 1e12:
             unsupported(singular)
 
     def solve(self, b: Array, is_transposed: bool = False, accuracy: float = 1e-11) -> Array:

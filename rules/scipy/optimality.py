@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from tangentish import grad, stop_gradient
-from tangentish.extend import derivative_order
+from tangentish.extend import derivative_order, is_differentiated
 
 from .. import adjoint
 from ..annotations import Array
@@ -20,14 +20,7 @@ from .matrix_free import apply_inverse
 
 Function = Callable[[Array], Array]
 
-adjoint(
-    checked_optimum,
-    constant=True,
-    effects=True,
-    results=4,
-    dtype=(np.float64, np.intp, np.intp, None),
-    rank=(1, 1, 1, None),
-)
+adjoint(checked_optimum, constant=True, effects=True)
 
 
 def minimiser(
@@ -41,7 +34,8 @@ def minimiser(
             return objective(+z)
         return objective(+z[:size]) + z[size:] @ constraints(+z[:size])
 
-    z, sides, free, inverse = checked_optimum(lagrangian, constraints, found, lower, upper, is_success)
+    is_rigid = not is_differentiated((constraints, lower, upper))
+    z, sides, free, inverse = checked_optimum(lagrangian, constraints, found, lower, upper, is_success, is_rigid)
     limits = np.where(sides < 0, lower, np.where(sides > 0, upper, 0.0))
     is_multiplier = np.arange(len(z)) >= size
     z = np.where(is_multiplier | (sides == 0), z, limits)

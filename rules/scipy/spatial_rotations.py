@@ -1,4 +1,4 @@
-"""`Rotation`, which since SciPy 1.17 is a Python class around an array of quaternions, with a module of kernels.
+"""`Rotation` and `RigidTransform`. Since SciPy 1.17, each is a Python class around an array, with compiled kernels.
 
 Each formula here takes the kernel's own result, and then its arguments.
 """
@@ -203,3 +203,20 @@ def _alignment(kernel: Any) -> None:
 
 for _each in _kernels("align_vectors"):
     _alignment(_each)
+
+
+# SciPy has each kernel in Python as well, for other array libraries. For the rest, that source is the formula.
+
+
+def _by_source(module: str, names: str) -> None:
+    for name in names.split():
+        versions = existing(*(f"scipy.spatial.transform.{module}_{backend}.{name}" for backend in ("cy", "xp")))
+        if len(versions) == 2:
+            _register(versions[0], lambda _, *args, source=versions[1], **options: source(*args, **options))
+
+
+_by_source(
+    "_rigid_transform",
+    "from_matrix from_rotation from_translation from_components from_exp_coords from_dual_quat "
+    "as_exp_coords as_dual_quat compose_transforms inv apply mean",
+)
