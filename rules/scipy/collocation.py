@@ -37,6 +37,8 @@ def _solve_entries(rows: Array, columns: Array, entries: Array, b: Array, is_cyc
         folded = _solve_entries(places[rows % size], places[columns % size], entries, b[np.argsort(places)], False)
         return folded[places]
     below, above, bands = unless_constant(_bands, rows, columns, entries, size)
+    if b.ndim == 1:
+        return solve_bands(below, above, bands, b)
     return solve_bands(below, above, bands, b.reshape(size, -1)).reshape(b.shape)
 
 

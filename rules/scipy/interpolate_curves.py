@@ -6,7 +6,7 @@ import numpy as np
 from scipy import interpolate
 
 from tangentish import stop_gradient
-from tangentish.extend import derivative_order, unsupported
+from tangentish.extend import derivative_order, is_differentiated, unsupported
 
 from .. import adjoint
 from ..annotations import Array
@@ -138,21 +138,23 @@ def crossings(x: Array, curve: Any, level: Array, knots: Array) -> Array:
 @dynamic(interpolate.make_interp_spline)
 def make_interp_spline(*args: Any, **options: Any) -> Any:
     spline, given = call_and_bind(interpolate.make_interp_spline, args, options)
-    sites, values = np.asarray(given["x"], np.float64), np.moveaxis(np.asarray(given["y"]), given["axis"], 0)
-    degree, ends = spline.k, given["bc_type"]
-    if given["t"] is not None:
-        spline.t = np.asarray(given["t"], np.float64)
-    else:
-        spline.t = collocation.knots_on(sites, spline.t)
+    sites, values = _data(given)
+    (knots, table, degree), ends = plainly(getattr, spline, "tck"), given["bc_type"]
+    if is_differentiated((sites, given["t"])):
+        spline.t = knots = collocation.knots_on(sites, knots) if given["t"] is None else np.asarray(given["t"], float)
     if degree < 2 and given["t"] is None:  # the coefficients are the values, and SciPy may keep their memory
-        spline.c = np.ascontiguousarray(values, spline.c.dtype)
-    elif ends == "periodic":
-        spline.c = attached(spline.c, collocation.interpolating(spline.t, degree, sites, values, True))
-    elif ends is None:
-        spline.c = attached(spline.c, collocation.interpolating(spline.t, degree, sites, values))
+        spline.c = np.ascontiguousarray(values, table.dtype)
+    elif ends is None or ends == "periodic":
+        spline.c = attached(table, collocation.interpolating(knots, degree, sites, values, ends is not None))
     else:
-        spline.c = attached(spline.c, _with_end_conditions(spline.t, degree, sites, values, ends))
+        spline.c = attached(table, _with_end_conditions(knots, degree, sites, values, ends))
     return spline
+
+
+def _data(given: dict[str, Any]) -> tuple[Array, Array]:
+    """The sites, and the values with a row for each."""
+    values = np.asarray(given["y"])
+    return np.asarray(given["x"], np.float64), np.moveaxis(values, given["axis"], 0) if given["axis"] else values
 
 
 def _with_end_conditions(knots: Array, degree: int, sites: Array, values: Array, ends: Any) -> Array:
@@ -173,7 +175,7 @@ def _with_end_conditions(knots: Array, degree: int, sites: Array, values: Array,
 @dynamic(interpolate.make_lsq_spline)
 def make_lsq_spline(*args: Any, **options: Any) -> Any:
     spline, given = call_and_bind(interpolate.make_lsq_spline, args, options)
-    sites, values = np.asarray(given["x"], np.float64), np.moveaxis(np.asarray(given["y"]), given["axis"], 0)
+    sites, values = _data(given)
     spline.t, scales = np.asarray(given["t"], np.float64), np.asarray(1.0 if given["w"] is None else given["w"])
     spline.c = attached(spline.c, collocation.least_squares(spline.t, spline.k, sites, values, scales))
     return spline

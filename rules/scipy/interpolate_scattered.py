@@ -31,6 +31,8 @@ def _constructor(kind: Any) -> None:
                 self.offset, spread = np.mean(self.points, 0), np.ptp(self.points, 0)
                 self.scale = np.where(spread > 0, spread, 1.0)
                 self.points = (self.points - self.offset) / self.scale
+            if getattr(self, "tri", None) is not None:  # the same triangles, with vertices that carry the derivative
+                self.tri = type(self.tri)(self.points)
 
 
 _BASE = interpolate.LinearNDInterpolator.__base__
