@@ -9,7 +9,7 @@ import numpy as np
 from ..runtime import adjoint_dtype
 from ..semantics.options import split_options
 from ..templates.rule import Rule
-from .nodes import Aggregate, Attribute, Const, Op, Value, Var, tuple_of
+from .nodes import Aggregate, Attribute, Const, Method, Op, Value, Var, tuple_of
 from .types import ContainerType, Numeric, Opaque, TupleOf, Type
 
 # For the operations that need no rule of anyone's: comparisons of identity, lengths of lists and the like.
@@ -125,7 +125,16 @@ def view_kind(op: Op) -> str | None:
     if op.function is operator.getitem and op.rule.view:
         basic = is_basic(op.args[1].type)
         return None if basic is False else "always" if basic and is_array(op.target) else "sometimes"
+    if op.rule.view == "sometimes" and _cannot_copy(op):
+        return "always"
     return None if op.function is np.array and "copy" not in op.kwargs else op.rule.view
+
+
+def _cannot_copy(op: Op) -> bool:
+    """`flip` gives a view unless there are no axes, and `reshape` can split one axis whatever its stride."""
+    if op.function not in (np.flip, Method("reshape")) or not is_array(op.args[0]) or not op.target.type.rank:
+        return False
+    return op.function is np.flip or (op.args[0].type.rank == 1 and not op.kwargs)
 
 
 def is_trivial(op: Op) -> bool:

@@ -6,6 +6,8 @@ import math
 import operator
 from typing import Any
 
+import numpy as np
+
 from ...ir import calls
 from ...ir.nodes import Aggregate, Const, Var, tuple_of
 from ...ir.types import INT, NOTHING, ContainerType, Opaque
@@ -177,3 +179,9 @@ def _replace(cx: Context, instance: Any, /, **changes: Any) -> Any:
         return None
     kept = {each.name: objects.attribute(cx, instance, each.name) for each in dataclasses.fields(cls) if each.init}
     return objects.construct(cx, cls, [], {**kept, **changes})
+
+
+@defines(np.ndarray)
+def _ndarray(cx: Context, shape: Any, dtype: Any = None) -> Any:
+    """Without a buffer, it is `np.empty`."""
+    return cx.run(np.empty, shape, *([dtype] if dtype else []))

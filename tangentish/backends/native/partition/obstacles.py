@@ -1,5 +1,6 @@
 """Tests that need no lowering: which statements cannot be compiled, and which loads can be hoisted out of a kernel."""
 
+import collections
 import operator
 from typing import Any
 
@@ -8,7 +9,7 @@ import numpy as np
 from .... import runtime
 from ....analysis.aliases import AliasAnalysis
 from ....ir import calls, walk
-from ....ir.nodes import Attribute, Const, Form, If, Method, Op, Origin, Program, Statement, Var, With
+from ....ir.nodes import Attribute, Block, Const, Form, If, Method, Op, Origin, Program, Statement, Var, With
 from ....ir.types import ANY_KEY, ContainerType, TupleOf
 from ..library.table import lowering_for
 from ..lower import callbacks
@@ -25,12 +26,25 @@ _SYNTAX = (Form.NAME, Form.UNPACK, np.errstate, operator.is_, operator.is_not, o
 
 def views_matter(program: Program, aliases: AliasAnalysis) -> bool:
     """Whether the program can tell how NumPy lays out its arrays, as by writing through a reshaped one."""
-    return any(
-        op.function in _READ_LAYOUT
-        or (op.function in _MAY_COPY and op.targets and aliases.changes_after(op.target, op))
-        or (op.function in _FLATTEN and any(calls.is_constant(each, order) for each in op.operands for order in "KA"))
-        for op in walk.operations(*program.blocks)
-    )
+    made = walk.definitions(*program.blocks)
+    uses = collections.Counter(var for each in walk.statements(*program.blocks) for var in walk.inputs(each))
+    uses.subtract(op.args[0] for op in made.values() if calls.is_measure(op) and isinstance(op.args[0], Var))
+
+    def is_settled(op: Op, block: Block) -> bool:
+        """Whether its operand is new memory that is contiguous, or that has no other name."""
+        source = made.get(op.args[0])
+        if not source or not source.rule or source.unpacks or calls.view_kind(source):
+            return False
+        return source.target.type.rank == 1 or (uses[source.target] == 1 and source in block.statements)
+
+    def matters(op: Op, block: Block) -> bool:
+        if op.function in _FLATTEN and any(calls.is_constant(each, order) for each in op.operands for order in "KA"):
+            return True
+        is_written = op.function in _MAY_COPY and bool(op.targets) and aliases.changes_after(op.target, op)
+        return op.function in _READ_LAYOUT or (is_written and not is_settled(op, block))
+
+    blocks = walk.all_blocks(*program.blocks)
+    return any(matters(op, block) for block in blocks for op in block.statements if isinstance(op, Op))
 
 
 def is_fixed_load(op: Op) -> bool:
