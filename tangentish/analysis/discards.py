@@ -96,13 +96,18 @@ def _overwritten(activity: Activity) -> set[Var]:
 
 
 def _is_root(op: Op) -> bool:
-    has_whole_exponent = len(op.args) == 2 and isinstance(op.args[1], Const) and op.args[1].value in range(-99, 100)
+    has_whole_exponent = len(op.args) == 2 and _is_number(op.args[1]) and calls.literal(op.args[1]) in range(-99, 100)
     return op.function in _ROOTS and not has_whole_exponent
+
+
+def _is_number(value: Value) -> bool:
+    """A rule's module may also have arrays among its constants."""
+    return isinstance(value, Const) and calls.is_scalar(value)
 
 
 def _only_scales(op: Op) -> bool:
     factors = op.args if op.function is operator.mul else op.args[1:] if op.function is operator.truediv else ()
-    return any(isinstance(each, Const) and 0 < abs(each.value) < math.inf for each in factors)
+    return any(_is_number(each) and 0 < abs(calls.literal(each)) < math.inf for each in factors)
 
 
 def _selects(op: Op) -> bool:
