@@ -9,7 +9,7 @@ import numpy as np
 
 from .. import runtime
 from ..errors import NotStatic
-from ..ir import calls, dtypes
+from ..ir import calls, dtypes, walk
 from ..ir.nodes import Aggregate, Block, Const, Value, Var, variables_in
 from ..ir.types import NONE, Numeric, Opaque, Type, may_carry
 from ..objects import callables
@@ -25,8 +25,13 @@ from .values import Virtual
 def compose(cx: Context, call: RuleCall) -> Any:
     """Inline the composition, unless no derivative flows through the call. Then it serves only to find the type."""
     rule, site = call.rule, cx.site
+    if site in cx.facts.inactive and not cx.facts.inactive[site] and rule.effects:
+        return opaque(cx, call.function, call.args, call.kwargs, f"{call.name} is thought to be constant")
     if any(isinstance(each, Virtual) for each in call.operands) or inlining.is_generator(rule.template):
-        return _expand(cx, call)
+        start, result = len(cx.block.statements), _expand(cx, call)
+        if rule.effects and not rule.view and not calls.numeric(result):
+            _speculate_on_all(cx, site, Block(cx.block.statements[start:]))
+        return result
     if (known := cx.facts.inactive.get(site)) and known[0] == [each.type for each in call.operands]:
         return _as_written(cx, call, known[1])
     is_constant = not cx.differentiates or not any(map(_may_carry, call.operands))
@@ -47,8 +52,7 @@ def compose(cx: Context, call: RuleCall) -> Any:
         outer.statements += expansion.statements
         raise
     if has_callback and rule.effects and not rule.view and not calls.numeric(result):
-        # There is no telling later that such a call is constant, and then it must run as written.
-        return opaque(cx, call.function, call.args, call.kwargs, f"{call.name} returns more than numbers")
+        _speculate_on_all(cx, site, expansion)
     if calls.numeric(result) and expansion.statements and not rule.writes:
         if is_constant:
             return _as_written(cx, call, result.type)
@@ -58,6 +62,12 @@ def compose(cx: Context, call: RuleCall) -> Any:
     cx.variables.update(assigned)
     is_repeatable = rule.may_be_repeated and not has_callback and not callables.is_ours(call.operation)
     return _laid_out(cx, call, site, result) if cx.differentiates and is_repeatable else result
+
+
+def _speculate_on_all(cx: Context, site: Hashable, expansion: Block) -> None:
+    """A solver that returns more than numbers must run as written if nothing in its expansion varies."""
+    made = tuple(var for op in walk.operations(expansion) for var in op.targets)
+    cx.speculations.append(Speculation(site, made, None))
 
 
 def _laid_out(cx: Context, call: RuleCall, site: Hashable, result: Any) -> Any:
