@@ -6,7 +6,7 @@ from .runtime.broadcasting import expand, keep_axes, unbroadcast
 from .runtime.checks import unsupported
 from .runtime.discarding import drop_discarded, share_of_larger
 from .runtime.indexing import is_basic_index, last_writes, scatter_add
-from .runtime.markers import derivative_order, is_differentiated
+from .runtime.markers import Record, derivative_order, differentiated_in, is_differentiated, prefer_static
 from .runtime.memory import address, overlaps_itself
 from .runtime.snapshots import snapshot
 from .runtime.structures import is_inexact
@@ -14,10 +14,12 @@ from .templates.registry import advise, with_defaults
 
 __all__ = [
     "DeviceArray",
+    "Record",
     "address",
     "advise",
     "derivative_order",
     "device_array",
+    "differentiated_in",
     "drop_discarded",
     "expand",
     "is_basic_index",
@@ -27,6 +29,7 @@ __all__ = [
     "last_writes",
     "may_have_any",
     "overlaps_itself",
+    "prefer_static",
     "scatter_add",
     "share_of_larger",
     "snapshot",

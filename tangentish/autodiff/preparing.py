@@ -8,6 +8,7 @@ import itertools
 
 from ..analysis.activity import Activity
 from ..analysis.aliases import AliasAnalysis
+from ..analysis.differentiated import locate_differentiated
 from ..analysis.escapes import Escapes
 from ..analysis.layouts import observed_layouts
 from ..analysis.liveness import Liveness
@@ -43,6 +44,7 @@ def prepare(entry: Entry) -> tuple[Lowered, Activity]:
     Escapes(activity, lowered.result, state, entry.facts.shortcuts.skipped_stores).require_none()
     _require_separate(lowered, activity.aliases)
     check_views(activity)
+    locate_differentiated(activity, variables_in(entry.captures.values.values()))
     return lowered, activity
 
 

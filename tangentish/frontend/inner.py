@@ -4,8 +4,6 @@ import dataclasses
 from collections.abc import Hashable, Mapping, Sequence
 from typing import Any
 
-import gast
-
 from ..ir import calls
 from ..ir.nodes import Aggregate, Const, Value, Var, key_of, tuple_of
 from ..ir.types import ContainerType, SingletonType, TupleOf, Type, may_carry
@@ -14,7 +12,7 @@ from . import containers, iteration
 from .context import Context, Facts, Mode
 from .entry import Entry, Goal, Lowered, with_own_containers
 from .transforms import Transform
-from .values import BuiltinMethod, Choice, Closure, Frame, Partial, Poison, Slot
+from .values import BuiltinMethod, Choice, Closure, Partial, Poison, Slot, slots_read_by
 
 
 class InnerEntry(Entry):
@@ -100,7 +98,7 @@ class InnerEntry(Entry):
                 return BuiltinMethod(self._take(value.owner), value.name)
             case Closure():
                 self.seen.append((value.tree, value.frame.key, value.frame.function.reference))
-                for slot in _slots_read_by(value):
+                for slot in slots_read_by(value):
                     self.variables[slot] = self._take(self.outer.value_in(slot))
                 return dataclasses.replace(value, defaults=each(value.defaults))
         return Poison()
@@ -152,17 +150,6 @@ class HelperEntry(InnerEntry):
     def _finish(self, cx: Context, result: Any) -> tuple[Value, Value | None]:
         self.result, _ = super()._finish(cx, result)
         return self.result if isinstance(self.result, Aggregate) else tuple_of([self.result]), None
-
-
-def _slots_read_by(closure: Closure) -> list[Slot]:
-    names = dict.fromkeys(node.id for node in gast.walk(closure.tree) if isinstance(node, gast.Name))
-    slots = []
-    for name in names:
-        frame: Frame | None = closure.frame
-        while frame and name not in frame.names:
-            frame = frame.parent
-        slots += [(frame.key, name)] if frame else []
-    return slots
 
 
 def outline(of: Type, depth: int = 8) -> Hashable:

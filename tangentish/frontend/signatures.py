@@ -29,6 +29,7 @@ from ..objects import callables, classes
 from ..objects.devices import library_of_class
 from ..objects.registry import RECORD, parts_of, per_class, schema_of
 from ..runtime.checks import is_number_class
+from ..runtime.markers import Record
 
 # One of: a class; (np.ndarray, dtype, rank), and for a device array its number too; a `SingletonType`; a `Callee`;
 # (class, ((key, description), ...)); (class, frozenset of descriptions).
@@ -99,12 +100,12 @@ def is_plain_named_tuple(cls: Any) -> bool:
 
 @per_class
 def is_record(cls: Any) -> bool:
-    """Whether it is a user's class whose instances are only their attributes, and so can be built or copied."""
+    """Whether it is a user's class, or a `Record`, whose instances are only their attributes and so can be built."""
     if cls is types.SimpleNamespace:
         return True
     bases = (base for base in cls.__mro__ if base is not object and base.__module__ not in ("abc", "typing"))
     is_plain = schema_of(cls) is RECORD and cls.__new__ is object.__new__ and not hasattr(cls, "__del__")
-    return is_plain and callables.is_users_own(cls) and all(map(callables.is_users_own, bases))
+    return is_plain and (issubclass(cls, Record) or all(map(callables.is_users_own, (cls, *bases))))
 
 
 @dataclasses.dataclass(frozen=True)

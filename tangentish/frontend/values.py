@@ -6,6 +6,8 @@ from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
+import gast
+
 from ..ir.nodes import Const
 from ..ir.types import VIRTUAL, Type
 from ..objects.callables import GENERATED
@@ -44,6 +46,17 @@ class Closure(Virtual):
     tree: Node
     frame: Frame
     defaults: Mapping[str, Any]
+
+
+def slots_read_by(closure: Closure) -> list[Slot]:
+    names = dict.fromkeys(node.id for node in gast.walk(closure.tree) if isinstance(node, gast.Name))
+    slots = []
+    for name in names:
+        frame: Frame | None = closure.frame
+        while frame and name not in frame.names:
+            frame = frame.parent
+        slots += [(frame.key, name)] if frame else []
+    return slots
 
 
 @dataclass(eq=False)

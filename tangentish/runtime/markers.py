@@ -1,10 +1,13 @@
 """Markers: calls that instruct a derivative, and do nothing in a plain call."""
 
+import functools
 import sys
 import types
+from collections.abc import Callable
 from typing import Any
 
-from .structures import finish_gradient
+from ..objects.registry import parts_of
+from .structures import Path, finish_gradient
 
 
 def derivative_order() -> int:
@@ -15,6 +18,33 @@ def derivative_order() -> int:
 def is_differentiated(value: Any) -> bool:
     """Whether a derivative that is being taken flows through anything that the value holds or can reach."""
     return False
+
+
+def differentiated_in(*values: Any) -> tuple[Any, ...]:
+    """The differentiated numbers and arrays that the values hold or can reach, as the very objects.
+
+    The static form may give a whole list in place of its items, and adds the differentiated globals.
+    """
+    return ()
+
+
+def parts_at(paths: tuple[Path, ...], *values: Any) -> tuple[Any, ...]:
+    """`differentiated_in` as generated code has it. A part that has not been assigned yet is None."""
+
+    def part(holder: Any, key: Any) -> Any:
+        return (parts_of(holder) or {}).get(key)
+
+    return tuple(functools.reduce(part, path[1:], part(values, path[0])) for path in paths)
+
+
+def prefer_static(helper: Callable[..., Any]) -> Callable[..., Any]:
+    """Have the tape run a rule's helper in the static form where it can, as it does a user's helper with a loop."""
+    vars(helper)["prefers_static"] = True
+    return helper
+
+
+class Record:
+    """The base of a rule's class whose instances are only their attributes. The static form can then make one."""
 
 
 class _Skip(Exception):

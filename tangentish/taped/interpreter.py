@@ -20,11 +20,12 @@ from ..objects.arrays import ARRAY
 from ..objects.devices import numpy_counterpart
 from ..runtime import derivative_order, snapshot
 from ..runtime.checks import NUMBERS
-from ..runtime.markers import insert_grad_of, is_differentiated
+from ..runtime.markers import differentiated_in, insert_grad_of, is_differentiated
 from ..runtime.structures import leaves_by_path
 from ..runtime.transfers import NoDeviceForm
 from ..semantics.calls import Callee, classify, source_function
 from ..syntax import forwarding, source
+from ..syntax.reachability import reachable
 from ..templates.registry import NOT_FOLLOWED, missing_rule, rule_for
 from . import builtins, construction, insertions, operations, protocols, static_calls
 from .context import DECLINED, TapeContext
@@ -150,7 +151,9 @@ class Interpreter(TapeContext):
             return self.order
         if function is is_differentiated:
             return self.table.holds(args) or self.run(function, *args)
-        if source.has_loop(function) and not callables.is_ours(function):
+        if function is differentiated_in:
+            return *filter(self.table.is_active, reachable(args)), *self.run(function, *args)
+        if "prefers_static" in vars(function) or (source.has_loop(function) and not callables.is_ours(function)):
             if (result := static_calls.call(self, function, args, kwargs)) is not DECLINED:
                 return result
         return self.enter(function, args, kwargs)

@@ -3,7 +3,7 @@
 Each takes the context and the call's arguments, and returns None to leave the call to its rule.
 """
 
-from . import builders, generated, sweep, type_queries
+from . import builders, differentiated, generated, sweep, type_queries
 from .table import INTRINSICS
 
-__all__ = ["INTRINSICS", "builders", "generated", "type_queries", "sweep"]
+__all__ = ["INTRINSICS", "builders", "differentiated", "generated", "type_queries", "sweep"]
