@@ -1,4 +1,4 @@
-"""Rules for scipy.integrate: the integrals of samples."""
+"""Rules for scipy.integrate. Those for the integrals of samples are here."""
 
 from typing import Any
 
@@ -8,7 +8,10 @@ from scipy import integrate
 from .. import adjoint
 from ..annotations import Array
 from ..numpy.precision import as_floats
+from . import bvp, ode, quadrature
 from .dtypes import dtype_of_call
+
+__all__ = ["bvp", "ode", "quadrature"]
 
 
 def _samples_and_steps(y: Array, x: Array, dx: Array, axis: int) -> tuple[Array, Array]:
