@@ -91,7 +91,7 @@ class Planner:
         if not contraction < 0.01 or response > 1e10 * SHIFT:
             unsupported(_SINGULAR)
         self._refuse_moving_breaks(mesh, table, table + changes, order)
-        return Plan(mesh, unknowns, (inverse,), int(np.ceil(-9.0 / np.log10(contraction + 1e-16))))
+        return Plan(mesh, unknowns, (inverse,), int(np.ceil(-12.0 / np.log10(contraction + 1e-16))))
 
     def _residual(self, unknowns: Array, mesh: Array, model: Any) -> Array:
         return residual(unknowns, mesh, self.n, *model, self.has_p)  # type: ignore[call-arg]

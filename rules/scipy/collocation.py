@@ -37,10 +37,9 @@ def interpolate(mesh: Array, table: Array, times: Array, nu: int = 0) -> Array:
     index = interval_of(mesh, times)
     width = (mesh[index + 1] - mesh[index])[:, None]
     fraction = (times - mesh[index])[:, None] / width
-    rows = table[index]
-    values = rows[:, DEGREE] * falling_factorial(DEGREE, nu)
+    values = table[index, DEGREE] * falling_factorial(DEGREE, nu)
     for power in range(DEGREE - 1, nu - 1, -1):
-        values = values * fraction + rows[:, power] * falling_factorial(power, nu)
+        values = values * fraction + table[index, power] * falling_factorial(power, nu)
     return values / width**nu if nu else values
 
 

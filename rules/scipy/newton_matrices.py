@@ -53,6 +53,14 @@ def dense_jacobian(f: Callable[[Array], Array], x: Array, steps: Array) -> Array
     return (np.array([f(each) for each in x + np.diag(steps)]) - f(x)).T / steps
 
 
+def dependence(f: Callable[[Array], Array], x: Array, steps: Array) -> Array:
+    """A sparse matrix, with a 1 where a step in the column's variable changes the row's value."""
+    base, places = f(x), np.arange(len(x))
+    rows = [np.flatnonzero(f(x + steps * (places == column)) != base) for column in places]
+    starts = np.cumsum([0, *map(len, rows)])
+    return sparse.csc_array((np.ones(starts[-1]), np.concatenate(rows), starts), (len(x), len(x)))
+
+
 class Inverse(abc.ABC):
     @abc.abstractmethod
     def apply(self, x: Array, is_adjoint: bool = False) -> Array:

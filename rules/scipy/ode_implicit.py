@@ -12,9 +12,18 @@ import numpy as np
 
 from tangentish.extend import derivative_order, prefer_static
 
+from .. import adjoint
 from ..annotations import Array
 from .collocation import DEGREE, ERROR_PER_DEFECT, RADAU_COEFFICIENTS, RADAU_MATRIX, RADAU_NODES
-from .newton_matrices import DecoupledInverse, Inverse, Pattern, apply_inverse, coupled_inverse, dense_jacobian
+from .newton_matrices import (
+    DecoupledInverse,
+    Inverse,
+    Pattern,
+    apply_inverse,
+    coupled_inverse,
+    dense_jacobian,
+    dependence,
+)
 from .ode_explicit import Step
 from .ode_problem import Form, Problem, root_mean_square, with_probe
 
@@ -101,10 +110,8 @@ class ImplicitStepper:
         if self.pattern and self.pattern.size > 2000:
             return self.pattern
         beside = state + 1e4 * steps * np.random.default_rng(0).uniform(0.5, 1.5, len(state))
-        found = dense_jacobian(rate, beside, 1e3 * steps) != 0
-        if self.pattern:
-            found[self.pattern.rows, self.pattern.columns] = True
-        return Pattern(found)
+        found = dependence(rate, beside, 1e3 * steps)
+        return Pattern(found + self.pattern.matrix(np.ones(len(self.pattern.rows))) if self.pattern else found)
 
 
 def _iterate(
@@ -123,21 +130,30 @@ def _iterate(
     return stages, 0
 
 
+def tableau() -> tuple[Array, Array, Array]:
+    """The method's arrays, as variables: `jit` does not compile a loop that reads them from a rule's module."""
+    return RADAU_NODES, RADAU_MATRIX, RADAU_COEFFICIENTS
+
+
+adjoint(tableau, constant=True, effects=True, results=3, dtype=np.float64, rank=(1, 2, 2))
+
+
 @prefer_static
 def replay_implicit(
     mesh: Array, y: Array, solved: Array, inverses: Any, iterations: Array, form: Form, f: Any, args: Any
 ) -> Array:
     """The table of the solution from `y`."""
+    nodes, matrix, coefficients = tableau()
     table = np.zeros((len(mesh) - 1, DEGREE + 1, len(y)), y.dtype)
     for i in range(len(mesh) - 1):
-        h, times = mesh[i + 1] - mesh[i], (1.0 - RADAU_NODES) * mesh[i] + RADAU_NODES * mesh[i + 1]
+        h, times = mesh[i + 1] - mesh[i], (1.0 - nodes) * mesh[i] + nodes * mesh[i + 1]
         stages = solved[i].copy()
         for _ in range(iterations[i] + derivative_order() - 1):  # each order lags one iteration behind the last
             rates = np.zeros((DEGREE, len(y)), y.dtype)
             for j in range(DEGREE):
                 rates[j] = form(times[j], y + stages[j], f, args)
-            stages = stages - apply_inverse(stages - h * (RADAU_MATRIX @ rates), inverses, i)
+            stages = stages - apply_inverse(stages - h * (matrix @ rates), inverses, i)
         table[i, 0] = y
-        table[i, 1:] = RADAU_COEFFICIENTS @ stages
+        table[i, 1:] = coefficients @ stages
         y = y + stages[-1]
     return table
