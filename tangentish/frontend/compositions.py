@@ -21,11 +21,13 @@ from .opaque_code import code_in
 from .rule_calls import RuleCall, effects_of, emit_plainly
 from .values import Virtual
 
+_WHOLE = "whole expansion"  # keeps such a speculation apart from the operations at its site
+
 
 def compose(cx: Context, call: RuleCall) -> Any:
     """Inline the composition, unless no derivative flows through the call. Then it serves only to find the type."""
     rule, site = call.rule, cx.site
-    if site in cx.facts.inactive and not cx.facts.inactive[site] and rule.effects:
+    if (site, _WHOLE) in cx.facts.inactive:
         return opaque(cx, call.function, call.args, call.kwargs, f"{call.name} is thought to be constant")
     if any(isinstance(each, Virtual) for each in call.operands) or inlining.is_generator(rule.template):
         start, result = len(cx.block.statements), _expand(cx, call)
@@ -67,7 +69,7 @@ def compose(cx: Context, call: RuleCall) -> Any:
 def _speculate_on_all(cx: Context, site: Hashable, expansion: Block) -> None:
     """A solver that returns more than numbers must run as written if nothing in its expansion varies."""
     made = tuple(var for op in walk.operations(expansion) for var in op.targets)
-    cx.speculations.append(Speculation(site, made, None))
+    cx.speculations.append(Speculation((site, _WHOLE), made, None))
 
 
 def _laid_out(cx: Context, call: RuleCall, site: Hashable, result: Any) -> Any:
