@@ -88,7 +88,7 @@ def replay_explicit(mesh: Array, y: Array, form: Form, f: Any, args: Any) -> Arr
         h, times = mesh[i + 1] - mesh[i], (1.0 - nodes) * mesh[i] + nodes * mesh[i + 1]
         increments = np.zeros((_STAGES, len(y)), y.dtype)
         for j in range(_STAGES):
-            increments[j] = h * form(times[j], y + matrix[j] @ increments, f, args)
+            increments[j] = h * form(times[j], y + matrix[j, :j] @ increments[:j], f, args)
         table[i, 0] = y
         table[i, 1:] = coefficients @ increments
         y = y + matrix[_END] @ increments

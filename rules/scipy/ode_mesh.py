@@ -153,11 +153,8 @@ class _BreakWatch:
         if h > 0.05 * max(self.recent) or t == self.start or self.cleared[0] < low < high < self.cleared[1]:
             return
         # A start on a threshold, as from rest with dry friction, is left out: no path comes from its other side.
-        margin, inside = (
-            min(max(0.5 * h, 1e-4 * self.longest), 0.5 * abs(t - self.start)),
-            sorted([self.start, self.end]),
-        )
-        self.cleared = max(low - margin, inside[0]), min(high + margin, inside[1])
+        margin = min(max(0.5 * h, 1e-4 * self.longest), 0.5 * abs(t - self.start))
+        self.cleared = max(low - margin, min(self.start, self.end)), min(high + margin, max(self.start, self.end))
         scale = self._scale_of_rates(t, later, before[0], after[0])
         found = find_break(along(self.problem.rate, 0), *self.cleared)
         if found and found.spoils(self.order, along(self.problem.nearby_rate, 1)):
