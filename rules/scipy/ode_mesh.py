@@ -105,7 +105,7 @@ def _march(
             pair = problem.kept_near(step.pair)
             if t == end:
                 return np.array(mesh), np.array(rows)
-        factor = min(max(0.85 * (error + 1e-12) ** -0.125, 0.2), 5.0 if may_grow else 1.0) if error < np.inf else 0.4
+        factor = min(max(0.9 * (error + 1e-12) ** -0.125, 0.2), 5.0 if may_grow else 1.0) if error < np.inf else 0.4
         h, may_grow = h * (1.0 if 0.9 < factor < stepper.growth_worth_taking else factor), error <= 1.0
     return None
 

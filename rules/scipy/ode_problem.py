@@ -43,7 +43,7 @@ class Problem:
         self.scale = np.where(largest > np.clip(atol, 1e-12 * overall, _LOOSEST * overall), largest, overall)
         self.rtol = np.clip(rtol, 1e-13, _LOOSEST)
         self.atol = np.clip(atol, 1e-14 * np.maximum(largest, 1e-6 * overall), _LOOSEST * self.scale)
-        self._probe_rtol = np.maximum(self.rtol, 1e-9)
+        self._probe_rtol = np.clip(10.0 * self.rtol, 1e-9, _LOOSEST)  # the steps' estimates of error are cautious
         self._probe_atol = SHIFT * np.maximum(self.atol, 0.01 * self._probe_rtol * self.scale) + _ROUNDING * self.scale
 
         def sample(callback: Any) -> Array:
