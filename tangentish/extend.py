@@ -7,7 +7,15 @@ from .runtime.broadcasting import expand, keep_axes, unbroadcast
 from .runtime.checks import unsupported
 from .runtime.discarding import drop_discarded, share_of_larger
 from .runtime.indexing import is_basic_index, last_writes, scatter_add
-from .runtime.markers import assume_constant, derivative_order, followed, is_differentiated
+from .runtime.markers import (
+    Record,
+    assume_constant,
+    derivative_order,
+    differentiated_in,
+    followed,
+    is_differentiated,
+    prefer_static,
+)
 from .runtime.memory import address, overlaps_itself
 from .runtime.snapshots import snapshot
 from .runtime.structures import is_inexact
@@ -16,12 +24,14 @@ from .templates.stand_ins import StandIn
 
 __all__ = [
     "DeviceArray",
+    "Record",
     "StandIn",
     "address",
     "advise",
     "assume_constant",
     "derivative_order",
     "device_array",
+    "differentiated_in",
     "drop_discarded",
     "expand",
     "followed",
@@ -32,6 +42,7 @@ __all__ = [
     "last_writes",
     "may_have_any",
     "overlaps_itself",
+    "prefer_static",
     "register_class",
     "scatter_add",
     "share_of_larger",
