@@ -23,16 +23,9 @@ NAMESPACES = (
 )
 REFUSED = {name for names in UNSUPPORTED.values() for name in names}
 NOTES = {
-    "Splines and tables": (
-        "In `scipy.interpolate`, a call of a `CubicSpline`, `CubicHermiteSpline`, `PchipInterpolator`, "
-        "`Akima1DInterpolator`, `PPoly` or `BSpline`, or of a linear `RegularGridInterpolator` or `interp1d`, is "
-        "differentiable in its points and in the data that it was made from. What `make_interp_spline` or a cubic "
-        "`interp1d` makes of constant data is differentiable in its points.",
-    ),
-    "Sparse matrices": (
-        "A constant sparse matrix may multiply a differentiated array, or be solved with. Its own entries cannot be "
-        "differentiated. Make it outside the function if you can: a product with one that is made or combined inside "
-        "runs in the taped form.",
+    "Objects and solvers": (
+        "These have pages of their own: [integrators](integrators.md), [sparse matrices](sparse.md), "
+        "[optimisers](optimisers.md), [interpolation and geometry](interpolation.md) and [pandas](pandas.md).",
     ),
     "Roots of equations": (
         "A root from `scipy.optimize` has the derivative that its equation implies, to any order, in `args` and in "

@@ -13,19 +13,10 @@ def _within(namespace: str, names: str) -> tuple[str, ...]:
 
 # Some of these are written in Python, but the derivative of their steps is not that of the problem which they solve.
 _ITERATIVE = {
-    "Adapts its steps to a callable. Write the steps as a loop, or integrate samples.": _within(
-        "scipy.integrate",
-        "quad dblquad tplquad nquad quad_vec cubature tanhsinh nsum odeint solve_ivp solve_bvp OdeSolver.step",
+    "Adapts its steps to a callable. Use `quad`, `nquad` or `solve_ivp`.": _within(
+        "scipy.integrate", "cubature tanhsinh nsum OdeSolver.step"
     ),
-    "Iterates until it has converged. Solve the optimality condition with a root finder, or use a dense solve.": (
-        *_within(
-            "scipy.optimize",
-            "minimize minimize_scalar least_squares leastsq curve_fit lsq_linear nnls fmin fmin_bfgs fmin_cg fmin_ncg "
-            "fmin_powell fminbound brent golden basinhopping differential_evolution dual_annealing shgo "
-            "broyden1 broyden2 anderson newton_krylov",
-        ),
-        *_within("scipy.sparse.linalg", "cg cgs bicg bicgstab gmres lgmres gcrotmk minres qmr tfqmr lsqr lsmr lobpcg"),
-    ),
+    "Iterates until it has converged. Use `eigsh`.": ("scipy.sparse.linalg.lobpcg",),
 }
 
 UNSUPPORTED: dict[str, tuple[str, ...]] = {

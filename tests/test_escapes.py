@@ -284,8 +284,12 @@ def through_a_callable_object(x):
         through_a_callable_object,
     ],
 )
-def test_a_callback_that_reaches_a_differentiated_value_is_refused(grad, f):
-    assert_refused(grad, f, match="no derivative rule")
+def test_a_callback_that_reaches_a_differentiated_value_is_followed_or_refused(grad, f):
+    if f is through_a_cached_function:
+        assert_refused(grad, f, match="no derivative rule")
+    else:
+        x, step = np.array([0.7, 1.3]), np.array([1e-5, 0.0])
+        assert grad(f, may_fall_back=True)(x)[0] == pytest.approx((f(x + step) - f(x - step)) / 2e-5)
 
 
 def counted(t):

@@ -200,10 +200,8 @@ def test_a_written_array_that_a_library_object_holds():
 
         return f
 
-    for f in map(after_writing, (lambda x: spline(x), lambda x: np.asarray(queue[0]) * x)):
+    for f in map(after_writing, (lambda x: spline(x), lambda x: np.asarray(queue[0]) * x, lambda x: matrix @ x)):
         check_tangent(FORWARD_FORMS["default"], f, (X,), check_pullback(FORMS["default"], f, (X,)))
-    with pytest.raises(TangentishError, match="no derivative in its argument self"):
-        tangentish.grad(after_writing(lambda x: matrix @ x))(X)
 
 
 def test_a_spline_is_read_anew_on_each_call():

@@ -149,10 +149,6 @@ REFUSED = [
     lambda x: ndimage.laplace(x, int),
     lambda x: special.jvp(np.uint8(0), x),
     lambda x: ndimage.correlate(np.arange(5), x),
-    lambda x: interpolate.BPoly([[1.0], [2.0]], [0.0, 4.0])(x),
-    lambda x: interpolate.RegularGridInterpolator([np.arange(5.0)], np.ones(5), "cubic")(x),
-    lambda x: (OLD * x[0]).sum(),
-    lambda x: sparse.csr_array(np.diag(x)) @ x,
 ]
 
 

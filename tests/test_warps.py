@@ -5,7 +5,7 @@ import pytest
 from forms import FORMS
 from orders import check_refusal, check_two_orders
 from scipy import ndimage
-from tangentish_rules.scipy import ndimage_warps
+from tangentish_rules.scipy.ndimage import warps as ndimage_warps
 
 import tangentish
 

@@ -1,7 +1,7 @@
 import numpy as np
 from domains import between, number, real, sample
 from scipy import interpolate
-from tangentish_rules.scipy.spline_kernels import spread_values
+from tangentish_rules.scipy.interpolate.spline_kernels import spread_values
 
 KNOTS = np.array([-1.0, -0.3, 0.1, 0.8, 1.5])
 TABLE = interpolate.CubicSpline(KNOTS, np.exp(KNOTS))

@@ -1,0 +1,145 @@
+"""Join what a solver has computed on plain numbers to the derivative of a replay of its work."""
+
+from typing import Any
+
+import numpy as np
+
+from tangentish import d, stop_gradient
+from tangentish.extend import Record, unsupported
+
+from ... import adjoint, tangent
+from ...annotations import Array
+from .callback_state import undoing_stores
+
+
+def variation(x: Array) -> Array:
+    """Zero, with the derivatives of `x`."""
+    return x - stop_gradient(x)
+
+
+def refused_where(x: Array, mask: Array, cause: str) -> Array:
+    """A copy of `x` whose masked entries have no derivative. That is an error only if the result depends on them."""
+    return x * 1.0
+
+
+@adjoint(refused_where, dtype="same", shape="x")
+def refused_where_rule(y: Array, x: Array, mask: Array, cause: str) -> None:
+    if np.any(mask & (d[y] != 0)):
+        raise NotImplementedError(cause)
+    d[x] = d[y]
+
+
+@tangent(refused_where)
+def refused_where_tangent(y: Array, x: Array, mask: Array, cause: str) -> None:
+    del cause
+    d[y] = np.where(mask, np.nan, d[x])  # forward mode cannot wait to see whether it is used
+
+
+def diagnostic(value: Array, solution: Array) -> Array:
+    """A number that depends on the path that the solver took to the solution, such as an estimate of its error."""
+    cause = "a solver's error estimates and step sizes have no derivative; use stop_gradient on them"
+    return refused_where(value + np.real(np.sum(variation(solution))), True, cause)
+
+
+def diagnostics(report: Any, solution: Array) -> Any:
+    """A solver's report, with each float in it made a `diagnostic`."""
+    if isinstance(report, tuple):
+        return tuple([diagnostics(each, solution) for each in report])
+    if isinstance(report, dict):
+        return {name: diagnostics(each, solution) for name, each in report.items()}
+    has_floats = isinstance(report, float) or (isinstance(report, np.ndarray) and report.dtype.kind == "f")
+    return diagnostic(report, solution) if has_floats else report
+
+
+def on_plain_numbers(solver: Any, /, *args: Any, **options: Any) -> Any:
+    """Call a solver or a planner out of the derivative's sight."""
+    with undoing_stores(args, options):
+        return solver(*args, **options)
+
+
+adjoint(on_plain_numbers, constant=True, effects=True, dtype=object)
+
+
+def rehearse(callback: Any, *args: Any) -> None:
+    """Show the static form a call of a callback that only the solver calls, so that it knows what that may change."""
+    if never():
+        callback(*args)
+
+
+def never() -> bool:
+    return False
+
+
+adjoint(never, constant=True, effects=True, dtype=bool)
+
+
+class Result(Record):
+    """Stands for SciPy's result objects, whose attributes can also be read as items."""
+
+    def __getitem__(self, name: str) -> Any:
+        return getattr(self, name)
+
+    def get(self, name: str, default: Any = None) -> Any:
+        return getattr(self, name, default)
+
+    def keys(self) -> Any:
+        return vars(self).keys()
+
+
+def missing(name: str, owner: Any) -> Any:
+    """What `__getattr__` does in a stand-in for one of SciPy's objects."""
+    raise AttributeError(name)
+
+
+@adjoint(missing, composite=True, dynamic=True)
+def missing_rule(name: str, owner: Any) -> Any:
+    if name.startswith("_"):
+        raise AttributeError(name)
+    unsupported(f"the attribute {name} of a solver's interpolant has no derivative; call the interpolant")
+
+
+# The attributes of what a constant helper has returned, with the types that the static form needs.
+
+
+def field(found: Any, name: str) -> Any:
+    return getattr(found, name)
+
+
+def message_of(found: Any) -> str:
+    return str(found.message)
+
+
+def count(found: Any, name: str) -> int:
+    return int(getattr(found, name))
+
+
+def vector(found: Any, name: str, dtype: Any) -> Array:
+    return np.asarray(getattr(found, name), dtype)
+
+
+def matrix(found: Any, name: str, dtype: Any) -> Array:
+    return np.asarray(getattr(found, name), dtype)
+
+
+def stack(found: Any, name: str, dtype: Any) -> Array:
+    return np.asarray(getattr(found, name), dtype)
+
+
+adjoint(field, constant=True, dtype=object)
+adjoint(message_of, constant=True, dtype=str)
+
+
+@adjoint(count, constant=True, dtype=int)
+def count_rule(found: Any, name: str) -> None: ...
+
+
+@adjoint(vector, constant=True, rank=1)
+def vector_rule(found: Any, name: str, dtype: Any) -> None: ...
+
+
+@adjoint(matrix, constant=True, rank=2)
+def matrix_rule(found: Any, name: str, dtype: Any) -> None: ...
+
+
+@adjoint(stack, constant=True, rank=3)
+def stack_rule(found: Any, name: str, dtype: Any) -> None: ...

@@ -1,0 +1,185 @@
+"""Minimisers, differentiated by their optimality conditions. A guess or a bracket only picks the minimum."""
+
+from typing import Any
+
+import numpy as np
+from scipy import optimize
+
+from tangentish.extend import unsupported
+
+from ...annotations import Array
+from ..attaching import attached_loosely, call_and_bind, dynamic, plainly, withheld
+from .optimality import Function, limits_of_arrays, limits_of_pairs, minimiser
+
+# A function of the unknowns, with the `(lower, upper)` limits of its values.
+Constraint = tuple[Function, Any]
+
+_EQUAL, _NOT_NEGATIVE = (0.0, 0.0), (0.0, np.inf)
+_ESTIMATE = "what a solver reports beside the minimum and its place"
+
+
+def _of_unknowns(f: Any, args: Any) -> Function:
+    return lambda x: np.ravel(f(x, *args))
+
+
+def _constraint(given: Any) -> Constraint:
+    if isinstance(given, dict):
+        limits = _EQUAL if given["type"].lower() == "eq" else _NOT_NEGATIVE
+        return _of_unknowns(given["fun"], given.get("args", ())), limits
+    if isinstance(given, optimize.LinearConstraint):
+        matrix = given.A
+        return lambda x: matrix @ x, given
+    return (np.positive if isinstance(given, optimize.Bounds) else _of_unknowns(given.fun, ())), given
+
+
+def _listed(given: Any) -> list[Any]:
+    is_single = isinstance(given, dict) or callable(given) or hasattr(given, "lb")
+    return [] if given is None else [given] if is_single else list(given)
+
+
+def _minimum(
+    found: Array, objective: Function, bounds: Any, constraints: list[Constraint], is_success: bool
+) -> tuple[Array, Array]:
+    """The minimiser and the minimum."""
+    x, functions = np.array(found, np.float64).ravel(), tuple(function for function, _ in constraints)
+
+    def all_constraints(x: Array) -> Array:
+        return np.concatenate([function(+x) for function in functions])
+
+    limits = [limits_of_pairs(bounds, len(x))]
+    limits += [limits_of_arrays(each, len(plainly(function, +x))) for function, each in constraints]
+    lower, upper = (np.concatenate(side) for side in zip(*limits, strict=True))
+    x = minimiser(x, objective, all_constraints if constraints else None, lower, upper, is_success)
+    return x, objective(+x)
+
+
+def _objective(f: Any, args: Any, is_scalar: bool = False, returns_gradient: bool = False) -> Function:
+    args = args if isinstance(args, tuple) else (args,)
+    if returns_gradient:
+        return lambda x: np.sum(f(x, *args)[0])
+    return (lambda x: np.sum(f(x[0], *args))) if is_scalar else (lambda x: np.sum(f(x, *args)))
+
+
+def _reported(report: Any, objective: Function, bounds: Any, constraints: Any = None) -> Any:
+    constraints = [_constraint(each) for each in _listed(constraints)]
+    x, least = _minimum(report.x, objective, bounds, constraints, bool(report.get("success", True)))
+    result = withheld(report, np.append(x, least), _ESTIMATE)
+    result["x"], result["fun"] = attached_loosely(report.x, x), attached_loosely(report.fun, least)
+    return result
+
+
+@dynamic(optimize.minimize)
+def minimize(*args: Any, **options: Any) -> Any:
+    report, given = call_and_bind(optimize.minimize, args, options)
+    objective = _objective(given["fun"], given["args"], returns_gradient=given["jac"] is True)
+    return _reported(report, objective, given["bounds"], given["constraints"])
+
+
+@dynamic(optimize.minimize_scalar)
+def minimize_scalar(*args: Any, **options: Any) -> Any:
+    report, given = call_and_bind(optimize.minimize_scalar, args, options)
+    bounds = None if given["bounds"] is None else [given["bounds"]]
+    return _reported(report, _objective(given["fun"], given["args"], is_scalar=True), bounds)
+
+
+# Global searches. The derivative is that of the local minimum which they end at.
+
+
+@dynamic(optimize.basinhopping)
+def basinhopping(*args: Any, **options: Any) -> Any:
+    report, given = call_and_bind(optimize.basinhopping, args, options)
+    local = given["minimizer_kwargs"] or {}
+    objective = _objective(given["func"], local.get("args", ()), returns_gradient=local.get("jac") is True)
+    return _reported(report, objective, local.get("bounds"), local.get("constraints"))
+
+
+def _search_in_a_box(solver: Any) -> None:
+    @dynamic(solver)
+    def search(*args: Any, **options: Any) -> Any:
+        report, given = call_and_bind(solver, args, options)
+        if np.any(given.get("integrality")):
+            unsupported("integer unknowns are not supported")
+        objective = _objective(given["func"], tuple(given["args"]))
+        return _reported(report, objective, given["bounds"], given.get("constraints"))
+
+
+for _solver in (optimize.differential_evolution, optimize.dual_annealing, optimize.shgo, optimize.direct):
+    _search_in_a_box(_solver)
+
+
+# The older functions, which return the minimiser alone or first in a tuple.
+
+
+def _returned(found: Any, objective: Function, bounds: Any = None, constraints: Any = ()) -> Any:
+    if not isinstance(found, tuple):
+        return _returned((found,), objective, bounds, constraints)[0]
+    x, least = _minimum(found[0], objective, bounds, list(constraints), True)
+    parts = list(withheld(found, np.append(x, least), _ESTIMATE))
+    parts[0] = attached_loosely(found[0], x)
+    if len(found) > 1 and isinstance(found[1], float | np.floating | np.ndarray):
+        parts[1] = attached_loosely(found[1], least)
+    return tuple(parts)
+
+
+def _unconstrained(solver: Any, is_scalar: bool) -> None:
+    @dynamic(solver)
+    def unconstrained(*args: Any, **options: Any) -> Any:
+        found, given = call_and_bind(solver, args, options)
+        return _returned(found, _objective(given["func" if "func" in given else "f"], tuple(given["args"]), is_scalar))
+
+
+def _in_a_box(solver: Any) -> None:
+    @dynamic(solver)
+    def in_a_box(*args: Any, **options: Any) -> Any:
+        found, given = call_and_bind(solver, args, options)
+        returns_gradient = given["fprime"] is None and not given["approx_grad"]
+        return _returned(found, _objective(given["func"], given["args"], False, returns_gradient), given["bounds"])
+
+
+for _solver in (optimize.fmin, optimize.fmin_bfgs, optimize.fmin_cg, optimize.fmin_ncg, optimize.fmin_powell):
+    _unconstrained(_solver, False)
+for _solver in (optimize.brent, optimize.golden):
+    _unconstrained(_solver, True)
+for _solver in (optimize.fmin_l_bfgs_b, optimize.fmin_tnc):
+    _in_a_box(_solver)
+
+
+@dynamic(optimize.fminbound)
+def fminbound(*args: Any, **options: Any) -> Any:
+    found, given = call_and_bind(optimize.fminbound, args, options)
+    return _returned(found, _objective(given["func"], tuple(given["args"]), True), [(given["x1"], given["x2"])])
+
+
+@dynamic(optimize.fmin_slsqp)
+def fmin_slsqp(*args: Any, **options: Any) -> Any:
+    found, given = call_and_bind(optimize.fmin_slsqp, args, options)
+    constraints = [
+        (_of_unknowns(function, given["args"]), limits)
+        for name, limits in (("eqcons", _EQUAL), ("ieqcons", _NOT_NEGATIVE))
+        for function in _listed(given[name]) + _listed(given[f"f_{name}"])
+    ]
+    bounds = given["bounds"] if given["bounds"] is not None and len(given["bounds"]) else None
+    return _returned(found, _objective(given["func"], tuple(given["args"])), bounds, constraints)
+
+
+@dynamic(optimize.fmin_cobyla)
+def fmin_cobyla(*args: Any, **options: Any) -> Any:
+    found, given = call_and_bind(optimize.fmin_cobyla, args, options)
+    extra = given["args"] if given["consargs"] is None else given["consargs"]
+    constraints = [(_of_unknowns(function, extra), _NOT_NEGATIVE) for function in _listed(given["cons"])]
+    return _returned(found, _objective(given["func"], tuple(given["args"])), None, constraints)
+
+
+@dynamic(optimize.linprog)
+def linprog(*args: Any, **options: Any) -> Any:
+    report, given = call_and_bind(optimize.linprog, args, options)
+    if not report.success or np.any(given["integrality"]):
+        unsupported("the program has no solution, or has integer unknowns")
+    costs, bounds = np.ravel(given["c"]), (0.0, None) if given["bounds"] is None else given["bounds"]
+    constraints = []
+    for kind in ("ub", "eq"):
+        if given[f"A_{kind}"] is not None:
+            limit = np.ravel(given[f"b_{kind}"])
+            constraints.append(optimize.LinearConstraint(given[f"A_{kind}"], limit if kind == "eq" else -np.inf, limit))
+    is_one_pair = not hasattr(bounds, "lb") and np.ndim(bounds[0]) == 0
+    return _reported(report, lambda x: costs @ x, [bounds] if is_one_pair else bounds, constraints)
