@@ -65,14 +65,19 @@ def _broadcasting(batch: Batch, op: Op) -> Any:
         return None
     if any(isinstance(each, Aggregate) and batch.has(each) for each in op.operands):
         return None
-    if op.function in (float, complex) or isinstance(op.function, type):
+    if isinstance(op.function, type):
         return op.args[0] if len(op.operands) == 1 else None  # the caller converts the dtype
     if package_of(op.function) in ("math", "cmath", "builtins") and op.function is not abs:
         twin = op.function.__name__ if package_of(op.function) == "math" else ""
         return batch.run(getattr(np, twin), *op.args) if twin in _AS_IN_NUMPY and op.function is not math.log else None
     rank = max(batch.rank(each) for each in op.operands if isinstance(each.type, Numeric))
-    if op.rule and op.rule.stacks and any(batch.rank(each) != rank for each in op.operands if calls.numeric(each)):
+    if op.rule and op.rule.stacks:
+        if any(batch.rank(each) != rank for each in op.operands if calls.numeric(each)):
+            return None
+    elif any(each.type.rank != rank for each in op.targets):
         return None
+    if op.function is runtime.drop_discarded:  # it usually returns its first operand as it is
+        op.args = batch.repeated(op.args[0]), op.args[1]
     kwargs = {name: batch.aligned(each, rank) for name, each in op.kwargs.items()}
     return batch.again(op, [batch.aligned(each, rank) for each in op.args], kwargs)
 
@@ -83,7 +88,7 @@ _AS_IN_NUMPY = ("sin", "cos", "tan", "atan", "atan2", "tanh", "asinh", "fabs", "
 
 @_for(Form.NAME, np.asarray, np.asanyarray, np.ascontiguousarray, np.copy, runtime.snapshot, runtime.unshared)
 @_for(runtime.copy_with_strides, runtime.check_shape, runtime.check_scalar, runtime.check_numeric)
-@_for(np.array, Method("copy"), Method("astype"))
+@_for(float, complex, np.float64, np.float32, np.complex128, np.array, Method("copy"), Method("astype"))
 def _same_entries(batch: Batch, op: Op) -> Any:
     """The caller converts the dtype, and copies where that can matter."""
     value = op.args[0]

@@ -44,7 +44,7 @@ def find_static(
     function: Any, args: Sequence[Any], kwargs: dict[str, Any], holds: Holds, is_forward: bool, jit: bool
 ) -> StaticCall | None:
     """None if the function has to be taped, or has nothing to differentiate."""
-    if not (underlying := callables.underlying_function(function)):
+    if not (underlying := callables.underlying_function(function)) or not holds((function, args, kwargs)):
         return None
     values = [*args, *kwargs.values()]
     descriptions = tuple(map(describe_argument, values))

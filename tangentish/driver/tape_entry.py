@@ -30,12 +30,12 @@ Holds = Callable[[Sequence[Any]], bool]
 
 def active_paths(value: Any, description: TypeSignature, holds: Holds, path: Path) -> Iterator[Path]:
     """The path of each operand in a value. A container that is not described item by item is one operand."""
-    if (entries := entries_of(description)) is not None:
-        parts = parts_of(value) or {}
-        for key, item in entries:
-            yield from active_paths(parts[key], item, holds, (*path, key))
-    elif holds([value]):
+    if not holds([value]):
+        return
+    if (entries := entries_of(description)) is None:
         yield path
+    for key, item in entries or ():
+        yield from active_paths((parts_of(value) or {})[key], item, holds, (*path, key))
 
 
 class TapeEntry(OuterEntry):

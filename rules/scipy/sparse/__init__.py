@@ -1,7 +1,7 @@
 """Rules for scipy.sparse.
 
 The products of a constant matrix with a dense array are here, and run in the static form. Differentiated matrices have
-dynamic rules, which `sparse_slopes.py` explains.
+dynamic rules, which `slopes.py` explains.
 """
 
 from typing import Any

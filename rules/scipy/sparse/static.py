@@ -12,8 +12,6 @@ from tangentish.extend import StandIn, is_differentiated
 
 from ...annotations import Array
 from . import plans
-from .. import as
-from .. import plans
 from .entries import Pattern, distinct, product_at, product_pattern, times, totals, transposed
 from .storage import CLASSES
 

@@ -10,8 +10,6 @@ from tangentish import d
 from ... import adjoint
 from ...annotations import Array
 from . import plans
-from .. import as
-from .. import plans
 from .construction import blocks_at
 from .static import Matrix, leave_to_tape, stand_in
 
