@@ -30,7 +30,6 @@ UNSUPPORTED: dict[str, tuple[str, ...]] = {
         *_within("numpy.ndarray", "dump dumps"),
     ),
     "Reallocates an array in place. Use `np.resize`.": ("numpy.ndarray.resize",),
-    "Changes whether an array may be written to, which the reverse sweep relies on.": ("numpy.ndarray.setflags",),
     "`np.matrix` gives the operators other meanings. Use plain arrays, `@` and `np.block`.": _within(
         "numpy", "matrix asmatrix bmat"
     ),

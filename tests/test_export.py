@@ -6,6 +6,7 @@ import dataclasses
 import inspect
 import os
 import pickle
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -67,10 +68,14 @@ def uncopied(df, function):
     return {each.name: visible[each.name] for each in asked if each.default is each.empty}
 
 
+# These take derivatives as they run, or run only on the tape.
+SOLVERS = re.compile(r"\.(integrate|optimize|spatial|pandas|attaching|sparse\.(iterative|least_squares|eigen))")
+
+
 def test_every_helper_of_a_rule_can_be_copied():
     """Generated code may call any function that has a rule, or that the runtime offers."""
     helpers = {each for each in (*all_rules(), *vars(runtime).values()) if inspect.isfunction(each) and is_ours(each)}
-    helpers = {each for each in helpers if "implicit" not in each.__module__}  # those take derivatives as they run
+    helpers = {each for each in helpers if not SOLVERS.search(each.__module__)}
     bundle = Bundle([])
     names = {each: bundle.take(*path) for each in helpers if (path := import_path(each)) and "." not in path[1]}
     namespace = {"__name__": __name__}
@@ -87,8 +92,8 @@ def test_samples_of_the_rules(sample):
     if "the taped form" in "".join(written.notes):
         assert compile_plan(plan_for(function, "vjp"), types_of(function, args)).variant.obstacle
         return
-    if function.__module__ == "samples.scipy_optimize":  # a root finder takes derivatives as it runs
-        assert "cannot stand alone" in written.notes[0]
+    if "cannot stand alone" in "".join(written.notes):  # a solver takes derivatives as it runs
+        assert function.__module__ in ("samples.scipy_optimize", "samples.scipy_integrate", "samples.scipy_sparse")
         return
     assert imported_by(written.text) <= {"numpy", "scipy", "samples"}, written.notes
     df = run(written)

@@ -45,3 +45,6 @@ adjoint(
     *(np.inexact, np.floating, np.complexfloating, np.flexible, np.character),
     constant=True,
 )
+
+# The tape keeps copies of what it reads, so an array's flags are nothing to it.
+adjoint(np.ndarray.setflags, constant=True, effects=True, dynamic=True)

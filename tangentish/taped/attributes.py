@@ -75,7 +75,7 @@ def _expose(tape: TapeContext, owner: Any, name: str) -> None:
 
 def _of_number(tape: TapeContext, owner: Any, name: str) -> Any:
     descriptor = class_attribute(np.ndarray, name)
-    if not (isinstance(descriptor, types.GetSetDescriptorType) and tape.table.is_active(owner)):
+    if name == "__class__" or not (isinstance(descriptor, types.GetSetDescriptorType) and tape.table.is_active(owner)):
         return tape.run(getattr, owner, name)
     if not (rule := rule_for(descriptor)):
         return tape.call_library(descriptor, (owner,), {})

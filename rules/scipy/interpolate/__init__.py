@@ -3,9 +3,4 @@
 SciPy's own source builds many of them, such as `CubicSpline` and `interp1d`. The rules are for what it compiles.
 """
 
-from . import (
-    curves,  # noqa: F401
-    fitpack,  # noqa: F401
-    grids,  # noqa: F401
-    scattered,  # noqa: F401
-)
+from . import curves, fitpack, grids, scattered  # noqa: F401

@@ -1,6 +1,3 @@
 """Rules for scipy.ndimage, one module for the linear filters and one for the warps."""
 
-from . import (
-    filters,  # noqa: F401
-    warps,  # noqa: F401
-)
+from . import filters, warps  # noqa: F401

@@ -13,10 +13,7 @@ from tangentish import stop_gradient
 from ... import adjoint
 from ...annotations import Array
 from ..attaching import call_and_bind, dynamic, without_derivative
-from . import (
-    fits,  # noqa: F401
-    minima,  # noqa: F401
-)
+from . import fits, minima  # noqa: F401
 from .implicit import fixed_by, joint_root, separate_roots, zero_of, zero_of_first
 
 _RTOL = 4 * np.finfo(float).eps

@@ -13,13 +13,7 @@ from tangentish import d
 
 from ... import adjoint
 from ...annotations import Array
-from . import (
-    arithmetic,  # noqa: F401
-    assignment,  # noqa: F401
-    construction,  # noqa: F401
-    indexing,  # noqa: F401
-    static_construction,  # noqa: F401
-)
+from . import arithmetic, assignment, construction, indexing, static_construction  # noqa: F401
 
 # Whatever the format of a transpose, its products have the rules below.
 adjoint(sparse.csr_array.T, constant=True, dtype=sparse.csc_array)

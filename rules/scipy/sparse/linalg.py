@@ -13,13 +13,7 @@ from tangentish.extend import advise
 
 from ... import adjoint
 from ...annotations import Array
-from . import (
-    eigen,  # noqa: F401
-    functions,  # noqa: F401
-    iterative,  # noqa: F401
-    least_squares,  # noqa: F401
-    static_linalg,  # noqa: F401
-)
+from . import eigen, functions, iterative, least_squares, static_linalg  # noqa: F401
 from .direct import factorise
 
 advise(
