@@ -1,4 +1,4 @@
-"""Find a buried anomaly from the waves that cross it, with the gradient held within 100 MiB.
+"""Find a buried anomaly from the waves that cross it, with the gradient held within 20 MiB.
 
 Storing every step would take several times that. The time loop is written as it would be without derivatives.
 """
@@ -40,10 +40,10 @@ def misfit(change, observed):
     return np.sum((record(speed) - observed) ** 2) + 1e-4 * np.sum(np.diff(change.reshape(SIZE, SIZE), axis=0) ** 2)
 
 
-def main():
+def main(path="waveform.png"):
     truth = 4.0 * np.exp(-((depth - 58) ** 2 + (offset - 50) ** 2) / 90.0)
     observed, start = record(0.5 + 0.01 * truth), np.zeros(SIZE * SIZE)
-    objective = tangentish.value_and_grad(misfit, memory=100 * 2**20)
+    objective = tangentish.value_and_grad(misfit, memory=20 * 2**20)
     fit = minimize(objective, start, (observed,), jac=True, method="L-BFGS-B", options={"maxiter": 15})
     found = fit.x.reshape(SIZE, SIZE)
     print(f"misfit: {misfit(start, observed):.4g} -> {fit.fun:.4g}")
@@ -55,8 +55,8 @@ def main():
         panel.plot(RECEIVERS[1], RECEIVERS[0], "w.", *np.transpose(SOURCES)[::-1], "c*", markersize=5)
         panel.set(title=title, xticks=[], yticks=[])
     figure.colorbar(shown, ax=panels, label="change in wave speed, %")
-    figure.savefig(sys.argv[1], dpi=100)
+    figure.savefig(path, dpi=100)
 
 
 if __name__ == "__main__":
-    main()
+    main(*sys.argv[1:])

@@ -21,7 +21,7 @@ def run(tmp_path):
         assert finished.returncode == 0, finished.stderr
         assert matplotlib.image.imread(tmp_path / (picture or f"{name}.png")).std() > 0.05
         lines = (line.split(":") for line in finished.stdout.splitlines())
-        return {label: [float(each) for each in re.findall(r"-?\d[\d.]*", rest)] for label, rest in lines}
+        return {label: [float(each) for each in re.findall(r"-?\d[\d.]*(?:e[+-]?\d+)?", rest)] for label, rest in lines}
 
     return run
 
@@ -32,9 +32,10 @@ def test_the_plate_is_mapped(run):
     assert printed["correlation with the true map"][0] > 0.97
 
 
-def test_the_fitted_rates_are_within_three_small_standard_errors(run):
-    printed = run("ode_fit")
-    assert len(printed) == 6
+@pytest.mark.parametrize(("name", "count"), [("ode_fit", 6), ("kinetics", 3), ("solar_panel", 3)])
+def test_the_fitted_values_are_within_three_small_standard_errors(run, name, count):
+    printed = run(name)
+    assert len(printed) == count
     for value, error, truth in printed.values():
         assert abs(value - truth) < 3 * error < 0.4 * truth
 
@@ -64,3 +65,12 @@ def test_the_lens_focuses_and_checkpoints_save_memory(run):
     (stored,) = printed["megabytes for a gradient, storing every step"]
     (recomputed,) = printed["megabytes for a gradient, with checkpoints"]
     assert recomputed < stored / 4
+
+
+def test_the_anomaly_is_found(run):
+    assert run("waveform")["correlation with the truth"][0] > 0.8
+
+
+def test_the_beam_gets_stiffer_with_the_same_material(run):
+    uniform, final = run("topology")["compliance"]
+    assert final < uniform / 2

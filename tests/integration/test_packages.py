@@ -1,0 +1,29 @@
+"""Gradients through published packages, which have no rules of their own."""
+
+import numpy as np
+import pvlib
+import pytest
+import statsmodels.api as sm
+from sklearn import decomposition, linear_model, metrics
+
+import tangentish
+
+rng = np.random.default_rng(0)
+FEATURES, COUNTS = rng.normal(size=(12, 3)), rng.poisson(3.0, 12)
+
+CALLS = {
+    "a diode": lambda p: pvlib.pvsystem.i_from_v(np.arange(4.0), 7.0 * p[0], 6e-10, p[1], 300.0, p[2]).sum(),
+    "a likelihood": lambda p: sm.Poisson(COUNTS, FEATURES).loglike(p),
+    "a cached result": lambda p: sm.OLS(np.sin(FEATURES @ p), FEATURES).fit().rsquared,
+    "a validated metric": lambda p: metrics.mean_absolute_error(COUNTS, FEATURES @ p),
+    "an estimator": lambda p: linear_model.Ridge(0.5).fit(FEATURES, np.sin(FEATURES @ p)).intercept_,
+    "a decomposition": lambda p: decomposition.PCA(2).fit(FEATURES * p).explained_variance_[0],
+}
+
+
+@pytest.mark.parametrize("name", CALLS)
+def test_the_gradient_matches_finite_differences(name):
+    point = np.array([0.9, 0.4, 1.3])
+    tangentish.check_grad(CALLS[name], point)
+    _, slope = tangentish.jvp(CALLS[name], (point,), (point,))
+    assert slope == pytest.approx(tangentish.grad(CALLS[name])(point) @ point)
