@@ -31,7 +31,7 @@ class Facts:
     callees: dict[Hashable, Any] = field(default_factory=dict)  # those that were compiled on their own
     has_inner_derivatives: bool = False
     is_for_jit: bool = False
-    library_calls: int = 0  # inlined so far, in all passes
+    library_work: int = 0  # the operations inlined from libraries so far, in all passes
     changing_packages: set[str] = field(default_factory=set)  # whose code runs unseen, and may change their data
     composed: dict[Hashable, list[Var]] = field(default_factory=dict)  # the new matrices that each composition gave
     # These come from analysing the lowered program.

@@ -5,12 +5,14 @@ from typing import Any
 
 from ..errors import NotStatic
 from ..ir.nodes import Block, Const
-from ..limits import MAX_LIBRARY_CALLS
+from ..limits import MAX_LIBRARY_WORK
 from ..objects import callables
 from ..templates.registry import NOT_FOLLOWED
 from . import containers
 from .context import Context, Diverged
 from .opaque import opaque
+
+_CALL_WORK = 20  # operations that a call counts for, since most of what it does may fold away
 
 
 def call_library(cx: Context, callee: Const, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
@@ -18,8 +20,8 @@ def call_library(cx: Context, callee: Const, args: Sequence[Any], kwargs: Mappin
     name, site = callables.display_name(callee.value), cx.site
     obstacle = f"{name} has no rule"
     if cx.differentiates and name not in NOT_FOLLOWED and (cx.caller or site in cx.facts.followed):
-        cx.facts.library_calls += 1
-        if cx.facts.library_calls > MAX_LIBRARY_CALLS:
+        cx.facts.library_work += _CALL_WORK
+        if cx.facts.library_work > MAX_LIBRARY_WORK:
             raise cx.refuse("the library code that it calls is too large to compile")
         try:
             return _inlined(cx, callee, args, kwargs)
@@ -30,7 +32,7 @@ def call_library(cx: Context, callee: Const, args: Sequence[Any], kwargs: Mappin
 
 
 def _inlined(cx: Context, callee: Const, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
-    outer, caller, unseen = cx.block, cx.caller, len(cx.opaque_code)
+    outer, caller, unseen, size = cx.block, cx.caller, len(cx.opaque_code), cx.size
     cx.caller = caller or cx.origin
     try:
         with cx.inside(Block()) as block, cx.tentatively() as assigned:
@@ -43,6 +45,7 @@ def _inlined(cx: Context, callee: Const, args: Sequence[Any], kwargs: Mapping[st
         raise
     finally:
         cx.caller = caller
+        cx.facts.library_work += 0 if caller else cx.size - size
     outer.statements += block.statements
     cx.variables.update(assigned)
     return result

@@ -39,6 +39,7 @@ _PROTOCOLS: dict[Any, Callable[..., Any]] = {
     **{cls.__get__: attributes.bind for cls in _BINDING},
     property.__set__: lambda tape, member, owner, value: tape.call(member.fset or member.__set__, owner, value),
     np.ndarray.__array__: lambda tape, array, *args, **kwargs: tape.call(np.asarray, array, *args, **kwargs),
+    np.ndarray.__array_finalize__: lambda tape, array, source: None,
     np.ndarray.__array_ufunc__: subclasses.array_ufunc,
     np.ndarray.__array_function__: subclasses.array_function,
     np.ndarray.__iter__: lambda tape, array: iter(tape.iterate(array)),
