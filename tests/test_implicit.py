@@ -187,3 +187,26 @@ def test_refusals(name):
 def test_the_solvers_own_errors_pass_through():
     with pytest.raises(ValueError, match="different signs"):
         grad(by_closure)(-1.0)
+
+
+class Lazy:
+    def __init__(self, p):
+        self.p, self.target = p, None
+
+    def gap(self, x):
+        if self.target is None:
+            self.target = self.p**2
+        return x - self.target
+
+
+@pytest.mark.parametrize(
+    "solve",
+    [
+        lambda model: optimize.brentq(model.gap, 0.0, 9.0),
+        lambda model: optimize.fsolve(model.gap, 1.0)[0],
+        lambda model: optimize.least_squares(model.gap, 1.0).x[0],
+        lambda model: optimize.minimize_scalar(lambda x: model.gap(x) ** 2).x,
+    ],
+)
+def test_what_a_callback_computes_on_its_first_call_keeps_its_slope(solve):
+    assert tangentish.grad(lambda p: solve(Lazy(p)))(1.5) == pytest.approx(3.0)

@@ -14,6 +14,7 @@ from tangentish.extend import is_differentiated, is_inexact, unsupported
 
 from .. import adjoint, tangent
 from ..annotations import Array
+from .callback_state import leaving_no_caches
 
 # Registers a composition that takes or makes one of SciPy's objects.
 dynamic = functools.partial(adjoint, composite=True, dynamic=True, numpy_like=False)
@@ -52,12 +53,18 @@ def by_name(function: Any, args: Any, options: Any) -> dict[str, Any]:
     return given.arguments
 
 
-adjoint(plainly, by_name, constant=True, effects=True)
+@leaving_no_caches
+def searching(solver: Any, /, *args: Any, **kwargs: Any) -> Any:
+    """As `plainly`, for a call that runs the user's callbacks."""
+    return solver(*args, **kwargs)
+
+
+adjoint(plainly, searching, by_name, constant=True, effects=True)
 
 
 def call_and_bind(function: Any, args: Any, options: Any) -> tuple[Any, dict[str, Any]]:
     """What SciPy's function returns, and each of its parameters by name, whichever the installed release has."""
-    return plainly(function, *args, **options), by_name(function, args, options)
+    return searching(function, *args, **options), by_name(function, args, options)
 
 
 def unless_constant(function: Any, *args: Any) -> Any:

@@ -10,8 +10,8 @@ from tangentish.extend import Record, derivative_order, differentiated_in, unsup
 
 from ... import adjoint
 from ...annotations import Array
+from ..callback_state import undoing_stores
 from .bvp_mesh import Planner, residual, table_and_p
-from .callback_state import undoing_stores
 from .collocation import interpolate
 from .newton_matrices import apply_inverse
 from .replays import (

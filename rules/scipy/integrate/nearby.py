@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from ...annotations import Array
-from .callback_state import parts_of, rebuilt, undoing_stores
+from ..callback_state import parts_of, rebuilt, undoing_stores
 
 SHIFT = 2.0**-14  # relative; large enough for the probe to stand clear of rounding errors
 # A number near 0 says nothing about its own scale, so each of these is tried as the least scale of any number.

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ...annotations import Array
-from .callback_state import undoing_stores
+from ..callback_state import undoing_stores
 from .nearby import OUT_OF_DOMAIN, SHIFT, nearby
 
 # `form(t, y, f, args)` is the rate. These are not closures over `f`, which would need the taped form.

@@ -10,7 +10,7 @@ from scipy import integrate
 from tangentish.extend import unsupported
 
 from ...annotations import Array
-from .callback_state import undoing_stores
+from ..callback_state import undoing_stores
 from .ode_events import crossings
 from .ode_mesh import Plan, Survey, plan_steps
 from .ode_problem import Form, Problem

@@ -10,8 +10,8 @@ import numpy as np
 from tangentish.extend import unsupported
 
 from ...annotations import Array
+from ..callback_state import undoing_stores
 from .breaks import find_break
-from .callback_state import undoing_stores
 from .nearby import OUT_OF_DOMAIN, is_among, nearby
 from .quadrature_panels import Integrand, Panel, Segment, first_panels, refined, total_sizes
 

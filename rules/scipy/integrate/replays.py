@@ -9,7 +9,7 @@ from tangentish.extend import Record, unsupported
 
 from ... import adjoint, tangent
 from ...annotations import Array
-from .callback_state import undoing_stores
+from ..callback_state import undoing_stores
 
 
 def variation(x: Array) -> Array:

@@ -15,6 +15,7 @@ from tangentish import grad, jacobian, vjp
 from tangentish.extend import unsupported
 
 from ...annotations import Array
+from ..callback_state import leaving_no_caches
 from .matrix_free import MOST_DENSE_UNKNOWNS, Inverse, Jacobian
 
 _NOT_CONVERGED = "the solver has not converged to a smooth minimum; check its guess, tolerances and limit on steps"
@@ -38,6 +39,7 @@ class _Newton:
     negative_eigenvalues: int
 
 
+@leaving_no_caches
 def checked_optimum(
     lagrangian: Any, constraints: Any, found: Array, lower: Array, upper: Array, is_success: bool, is_rigid: bool
 ) -> tuple[Array, Array, Array, Any]:

@@ -14,6 +14,7 @@ from tangentish.extend import derivative_order, unsupported
 
 from ... import adjoint
 from ...annotations import Array
+from ..callback_state import leaving_no_caches
 from .matrix_free import MOST_DENSE_UNKNOWNS, Inverse, Jacobian, apply_inverse
 
 # `equation(x, f, args)` is the residual. These are not closures over `f`, which would need the taped form.
@@ -56,6 +57,7 @@ def _chord_steps(x: Array, equation: Equation, f: Any, args: tuple[Any, ...], so
     return x
 
 
+@leaving_no_caches
 def checked_slopes(x: Array, equation: Equation, f: Any, args: tuple[Any, ...], tolerances: Any) -> Array:
     def along(at: Array, direction: Array) -> list[Array]:
         return [np.reshape(each, np.shape(x)) for each in jvp(residual_at, (at,), (direction,))]
@@ -92,6 +94,7 @@ def checked_inverse(x: Array, equation: Equation, f: Any, args: tuple[Any, ...],
     return inverse
 
 
+@leaving_no_caches
 def inverse_of_any_size(x: Array, equation: Equation, f: Any, args: tuple[Any, ...], tolerances: Any) -> Any:
     """What `apply_inverse` takes. For many unknowns, neither the Jacobian nor its inverse is formed."""
     if np.size(x) <= MOST_DENSE_UNKNOWNS or np.iscomplexobj(x):

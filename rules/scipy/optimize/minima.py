@@ -8,7 +8,7 @@ from scipy import optimize
 from tangentish.extend import unsupported
 
 from ...annotations import Array
-from ..attaching import attached_loosely, call_and_bind, dynamic, plainly, withheld
+from ..attaching import attached_loosely, call_and_bind, dynamic, searching, withheld
 from .optimality import Function, limits_of_arrays, limits_of_pairs, minimiser
 
 # A function of the unknowns, with the `(lower, upper)` limits of its values.
@@ -47,7 +47,7 @@ def _minimum(
         return np.concatenate([function(+x) for function in functions])
 
     limits = [limits_of_pairs(bounds, len(x))]
-    limits += [limits_of_arrays(each, len(plainly(function, +x))) for function, each in constraints]
+    limits += [limits_of_arrays(each, len(searching(function, +x))) for function, each in constraints]
     lower, upper = (np.concatenate(side) for side in zip(*limits, strict=True))
     x = minimiser(x, objective, all_constraints if constraints else None, lower, upper, is_success)
     return x, objective(+x)

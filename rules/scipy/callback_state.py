@@ -4,7 +4,7 @@ import contextlib
 import functools
 import sys
 import types
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -14,10 +14,11 @@ _LIBRARIES = ("numpy", "scipy", "pandas", "numba", "matplotlib", "tangentish", "
 
 
 @contextlib.contextmanager
-def undoing_stores(*callbacks: Any) -> Iterator[None]:
+def undoing_stores(*callbacks: Any, keeps_records: bool = False) -> Iterator[None]:
     """Take back what the callbacks assign in the block, where they run on plain numbers.
 
-    Otherwise a value that one computes on its first call, and keeps, would be a constant to the replay.
+    Otherwise a value that one computes on its first call, and keeps, would be a constant to the derivative.
+    With `keeps_records`, lists and counters stay as the callbacks leave them.
     """
     saved, pending = {}, list(callbacks)
     while pending:
@@ -29,8 +30,25 @@ def undoing_stores(*callbacks: Any) -> Iterator[None]:
     finally:
         for value, parts in saved.values():
             now = parts_of(value)
+            if keeps_records:
+                parts |= {key: each for key, each in now.items() if _is_record(value, key not in parts, each)}
             if now.keys() != parts.keys() or any(now[key] is not part for key, part in parts.items()):
                 _restore(value, parts, now)
+
+
+def leaving_no_caches(helper: Callable[..., Any]) -> Callable[..., Any]:
+    """For a helper that runs callbacks off the tape, before they run on it. They then compute again what they cache."""
+
+    @functools.wraps(helper)
+    def wrapper(*args: Any, **kwargs: Any) -> Any:
+        with undoing_stores(args, kwargs, keeps_records=True):
+            return helper(*args, **kwargs)
+
+    return wrapper
+
+
+def _is_record(holder: Any, is_new: bool, part: Any) -> bool:
+    return type(part) is int or (is_new and type(holder) is list)
 
 
 def parts_of(value: Any) -> dict[Any, Any]:
@@ -38,7 +56,10 @@ def parts_of(value: Any) -> dict[Any, Any]:
     if isinstance(value, _ATOMS):
         return {}
     if isinstance(value, types.FunctionType):
-        return dict(_variables_of(value)) if _is_outside_libraries(value.__globals__.get("__name__")) else {}
+        module = str(value.__globals__.get("__name__"))
+        if module.startswith("tangentish_rules."):  # a rule's closure may hold the user's callback
+            return {key: part for key, part in _variables_of(value) if key not in _names_in(value.__code__)}
+        return dict(_variables_of(value)) if _is_outside_libraries(module) else {}
     if isinstance(value, types.MethodType):
         return {0: value.__func__, 1: value.__self__}
     if isinstance(value, functools.partial):
