@@ -3,6 +3,7 @@
 import importlib
 import importlib.metadata
 import importlib.util
+import re
 import sys
 
 from forms import FORMS
@@ -37,11 +38,11 @@ def test_every_rule_has_a_sample(monkeypatch):
             monkeypatch.setattr(module, "rule_for", rule_for)
     for sample in ALL:
         FORMS["taped"](sample.function, *sample.draw(0))
-    # CuPy's transfers have their tests with the stand-in, and each family of dynamic rules has a file of its own.
+    # CuPy's transfers, sparse matrices and dynamic rules have tests of their own.
     sampled = {
         op: rule
         for op, rule in BUILT_IN.items()
-        if not (rule.constant or rule.dynamic) and "cupy" not in rule.template.__module__
+        if not (rule.constant or rule.dynamic) and not re.search("cupy|sparse", rule.template.__module__)
     }
     untried = {display_name(op) for op, rule in sampled.items() if rule.template not in used}
     assert not untried, sorted(untried)

@@ -50,6 +50,8 @@ def _referents(value: Any) -> Iterable[object]:
         return [value.__wrapped__]
     if cls is _LRU_CACHE and callables.is_ours(value):  # it remembers classes and code, and runs none of them
         return ()
+    if callable(value) and callables.package_of(cls) == "numba":  # its function, without all of the compiler
+        return [each for name, each in fields_of(value).items() if name in ("py_func", "_dispatcher")]
     if cls is np.broadcast:
         return value.iters  # type: ignore[no-any-return]
     if cls is types.FunctionType:

@@ -120,7 +120,8 @@ def marked(x):
 
 
 # A script that imports one of these by name has a pickle that refers to the module that defines it.
-PUBLIC = [getattr(tangentish, name) for name in tangentish.__all__ if name != "interop"]
+# The stored numbers count these, so names from after the first release are left out.
+PUBLIC = [getattr(tangentish, name) for name in tangentish.__all__ if name not in ("interop", "vmap")]
 PUBLIC += [getattr(tangentish.interop, name) for name in tangentish.interop.__all__]
 
 

@@ -14,7 +14,7 @@ from scipy.sparse import linalg
 from tangentish import d
 from tangentish.extend import derivative_order
 
-from ... import adjoint, tangent
+from ... import adjoint
 from ...annotations import Array
 from .entries import constant, times, transposed, varying
 from .slopes import entries
@@ -88,21 +88,3 @@ def canonical_columns(A: Any, dtype: Any = None) -> Any:
     matrix = sparse.csc_array(A, dtype=dtype, copy=True)
     matrix.sum_duplicates()
     return matrix
-
-
-def undefined(value: Array, source: Array) -> Array:
-    """A solver's estimate of something, which changes with the source in a way that has no derivative."""
-    return np.array(value)[()]
-
-
-@adjoint(undefined)
-def undefined_rule(y: Array, value: Array, source: Array) -> None:
-    del value
-    if np.any(d[y]):
-        raise NotImplementedError("the result uses one of the solver's own estimates, which have no derivative")
-    d[source] = np.zeros_like(source)
-
-
-@tangent(undefined)
-def undefined_tangent(y: Array, value: Array, source: Array) -> None:
-    d[y] = np.nan * np.real(np.sum(d[source])) * np.ones_like(y)

@@ -9,9 +9,10 @@ from scipy.sparse import linalg
 from tangentish.extend import derivative_order, is_differentiated, unsupported
 
 from ...annotations import Array
+from ..attaching import without_derivative
 from .entries import constant, varying
 from .formulas import for_each, plainly
-from .inverses import Inverse, Map, linear_map, solved, undefined
+from .inverses import Inverse, Map, linear_map, solved
 from .operators import Frozen
 from .storage import detached
 
@@ -37,7 +38,10 @@ def least_squares(solver: Any, A: Any, b: Array, *options: Any, **keywords: Any)
     # Among the other results, these are the norms of something known.
     known = {0: damped, 4: x} if solver is linalg.lsmr else {0: residual, 1: damped, 5: x - start}
     for place, value in enumerate(norms):
-        norms[place] = value + varying(np.linalg.norm(known[place])) if place in known else undefined(value, x)
+        if place in known:
+            norms[place] = value + varying(np.linalg.norm(known[place]))
+        else:
+            norms[place] = without_derivative(value, x, "a solver's own estimate")
     return x, stop, count, *norms
 
 
