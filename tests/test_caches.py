@@ -33,6 +33,13 @@ class Last:
         return self.result
 
 
+def agree_in_a_loop(a, b):
+    differing = 0
+    for k in range(len(a)):
+        differing += a[k] != b[k]
+    return differing == 0
+
+
 class Table:
     def __init__(self, key):
         self.key, self.results = key, {}
@@ -108,6 +115,7 @@ MODELS = {
     "allclose": lambda: Last(np.allclose),
     "all equal": lambda: Last(lambda a, b: np.all(a == b)),
     "entry by entry": lambda: Last(lambda a, b: all(math.isclose(a[k], b[k]) for k in range(3))),
+    "in a helper's loop": lambda: Last(agree_in_a_loop),
     "lists": lambda: Last(lambda a, b: a == b, lambda x: x.tolist()),
     "identity": lambda: Last(lambda a, b: a is b, lambda x: x),
     "distance": lambda: Last(lambda a, b: np.linalg.norm(a - b) < 1e-12),

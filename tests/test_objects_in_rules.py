@@ -210,3 +210,29 @@ def test_a_spline_is_read_anew_on_each_call():
     assert slope(2.5) == 3.0
     ramp.extrapolate = "periodic"
     assert slope(2.5) == 1.0
+
+
+class Reading:
+    def __init__(self, value):
+        self.value = value
+
+    def __array__(self, dtype=None, copy=None):
+        return np.array(self.value)
+
+
+def stored_at_a_named_tuple(x):
+    grid = np.zeros((2, 2))
+    grid[Pair(0, 1)] = x[0]
+    return grid
+
+
+def shuffled_objects(x):
+    readings = [Reading(each) for each in x]
+    np.random.default_rng(0).shuffle(readings)
+    return np.array([each.value for each in readings])
+
+
+@pytest.mark.parametrize("form", FORMS)
+@pytest.mark.parametrize("function", [stored_at_a_named_tuple, shuffled_objects])
+def test_an_index_and_a_list_that_is_written_are_not_converted(function, form):
+    check_pullback(FORMS[form], function, (X,))

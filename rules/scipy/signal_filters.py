@@ -73,6 +73,9 @@ def sosfilt(sos: Array, x: Array, axis: int = -1, zi: Array = None) -> Any:
     return x if zi is None else (x, np.stack(states))
 
 
+_STATE_IS_REVERSED = signal.lfilter_zi([1.0], [1.0, 0.5, 0.1]).strides[0] < 0  # in memory; it depends on the release
+
+
 @adjoint(signal.lfilter_zi, composite=True, rank=1)
 def lfilter_zi(b: Array, a: Array) -> Array:
     b, a = np.atleast_1d(b), np.atleast_1d(a)
@@ -80,7 +83,8 @@ def lfilter_zi(b: Array, a: Array) -> Array:
         raise NotImplementedError("the first coefficient of a is zero")
     b, a, length = as_precise_as(b, as_floats(a)), as_precise_as(a, as_floats(b)), max(a.size, b.size)
     steady = (_extended(b, length) - _extended(a, length) * (np.sum(b) / np.sum(a))) / a[0]
-    return np.cumsum(steady[:0:-1])[::-1].copy()
+    state = np.cumsum(steady[:0:-1])[::-1]
+    return state if _STATE_IS_REVERSED else state.copy()
 
 
 @adjoint(signal.filtfilt, composite=True, shape="x")

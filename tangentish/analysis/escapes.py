@@ -57,7 +57,7 @@ class Escapes:
         for op in self.ops:
             if self._has_varying_key(op):
                 raise NotStatic("a differentiated value is the key of a dict that changes", op.origin.location)
-        for op in self._matches_with_remembered():
+        for op in self.matches_with_remembered():
             reason = "a differentiated value is compared with one that the function keeps between calls"
             raise NotStatic(reason, op.origin.location)
 
@@ -115,7 +115,7 @@ class Escapes:
     def _varies(self, value: Value) -> bool:
         return not self.varying.isdisjoint(variables_in([value]))
 
-    def _matches_with_remembered(self) -> Iterator[Op]:
+    def matches_with_remembered(self) -> Iterator[Op]:
         """The comparisons of a key with remembered state. One that depends on that state is a convergence test."""
         candidates = [
             op

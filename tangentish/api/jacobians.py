@@ -92,11 +92,11 @@ class Jacobian(Wrapper):
                 return self._sparse(Products(self._derivatives, args, kwargs, inputs), point)
             if run is not operator.call:
                 return self._by_rows(run, args, kwargs, point)
-            products = Products(self._derivatives, args, kwargs, inputs)
-            is_forward, is_batched = self._choose(products)
-            if is_batched:
-                return self._at_once(products, point, is_forward)
             with running((args, kwargs), where_defined(self._function)):
+                products = Products(self._derivatives, args, kwargs, inputs)
+                is_forward, is_batched = self._choose(products)
+                if is_batched:
+                    return self._at_once(products, point, is_forward)
                 if is_forward:
                     return self._by_columns(args, kwargs, inputs, point)
                 return self._by_rows(run, args, kwargs, point)

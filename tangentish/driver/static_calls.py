@@ -38,6 +38,7 @@ class _Variant:
     varied: frozenset[Path]
     may_return_input: bool
     has_user_rules: bool
+    may_test_cache: bool
 
 
 def find_static(
@@ -102,9 +103,8 @@ def _compile(
     operands = placed(entry.operands) if compiled.function and is_sound and is_complete else []
     written = placed(entry.written_paths)
     literals = [place for each, place in places.items() if place not in captured and _has_floats(each and each.value)]
-    return _Variant(
-        compiled, captured, literals, operands, written, entry.varied, entry.may_return_input, entry.has_user_rules
-    )
+    facts = entry.may_return_input, entry.has_user_rules, entry.may_test_cache
+    return _Variant(compiled, captured, literals, operands, written, entry.varied, *facts)
 
 
 def _has_floats(value: Any) -> bool:
@@ -132,4 +132,6 @@ def _ready(variant: _Variant, read: list[Any], function: Any, values: list[Any],
 
     operands, written = list(map(at, variant.operands)), list(map(at, variant.written))
     borrowed = inputs if variant.may_return_input else []
-    return StaticCall(run, inputs, operands, written, variant.varied, borrowed, compiled.effects.is_repeatable)
+    compared = [inputs, read] if variant.may_test_cache else []
+    is_repeatable = compiled.effects.is_repeatable
+    return StaticCall(run, inputs, operands, written, variant.varied, borrowed, compared, is_repeatable)

@@ -10,7 +10,7 @@ from typing import Any
 
 from ..analysis.activity import Activity
 from ..analysis.aliases import AliasClass
-from ..analysis.escapes import touches_files
+from ..analysis.escapes import Escapes, touches_files
 from ..errors import Location, NotStatic
 from ..frontend import containers
 from ..frontend.context import Context
@@ -60,7 +60,7 @@ class TapeEntry(OuterEntry):
         self.rebuilt: list[Aggregate] = []  # the containers around operands, of which the function has copies
         self.originals: dict[Any, Any] = {}  # what each reference stands for, before its operands are replaced
         self.varied: frozenset[Path] = frozenset()  # in the value that it returns
-        self.may_return_input = self.has_user_rules = False
+        self.may_return_input = self.has_user_rules = self.may_test_cache = False
 
     # Lowering
 
@@ -142,6 +142,7 @@ class TapeEntry(OuterEntry):
             raise NotStatic("it changes an object from outside")
         if not aliases.callers.isdisjoint(activity.varied) or not self.active <= self.operands.keys():
             raise NotStatic("it writes differentiated values into an object from outside")
+        self.may_test_cache = any(Escapes(activity, lowered.result, (), may_store=True).matches_with_remembered())
         for path in self.written:
             if not (calls.is_array(self.operands[path]) or self._is_list_of_numbers(path)):
                 raise NotStatic("it changes a container of arrays")

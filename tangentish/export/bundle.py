@@ -85,8 +85,12 @@ def _bound_by(statement: ast.stmt) -> Iterator[str]:
         case ast.Import() | ast.ImportFrom():
             yield from (alias.asname or alias.name.partition(".")[0] for alias in statement.names)
         case _:
+            loops = (each for each in ast.walk(statement) if isinstance(each, ast.comprehension))
+            local = {node for each in loops for node in ast.walk(each.target)}
             for node in ast.walk(statement):
                 match node:
+                    case _ if node in local:
+                        pass
                     case ast.Name(name, ast.Store()) | ast.Subscript(ast.Name(name), ctx=ast.Store()):
                         yield name
                     case ast.Expr(ast.Call(ast.Attribute(ast.Name(name)))):

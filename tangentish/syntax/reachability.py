@@ -2,6 +2,7 @@
 
 import functools
 import gc
+import importlib.util
 import types
 import weakref
 from collections.abc import Callable, Iterable, Iterator
@@ -18,13 +19,16 @@ _ATOMS = frozenset(
     {float, int, bool, complex, str, bytes, np.float64, types.NoneType, types.CodeType, types.FrameType, range}
 )
 _LRU_CACHE = type(functools.cache(len))
+_LAZY_MODULE = vars(importlib.util)["_LazyModule"]  # it holds nothing yet, and even `isinstance` would load it
 
 
 def reachable(values: Iterable[object], enters: Callable[[Any], bool] | None = None) -> Iterator[Any]:
     """The values and all that they refer to, transitively. A user's function or class refers to what its code names."""
     pending, seen = list(values), set()
     while pending:
-        yield (value := pending.pop())
+        if type(value := pending.pop()) is _LAZY_MODULE:
+            continue
+        yield value
         if type(value) not in _ATOMS and id(value) not in seen and (not enters or enters(value)):
             seen.add(id(value))
             pending.extend(_referents(value))

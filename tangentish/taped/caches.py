@@ -22,7 +22,7 @@ from ..objects.registry import CONTAINERS, fields_of, is_python_class, parts_of
 from ..runtime.structures import is_inexact, leaves, map_leaves
 from ..semantics.operators import CONVERSIONS, MATCHES, ROUNDINGS, SUBTRACTIONS, is_fine_rounding
 from ..syntax.footprints import footprint
-from ..syntax.reachability import in_program, variables_of
+from ..syntax.reachability import in_program, reachable, variables_of
 from .escapes import Escapes
 from .table import storage_of
 from .tape import Tape
@@ -154,6 +154,11 @@ class Caches:
             return [function(*map_leaves(functools.partial(moved, side), tuple(args)), **kwargs) for side in (0, 1)]
 
     # What an earlier call left
+
+    def is_remembered(self, values: Sequence[Any]) -> bool:
+        """Whether the values reach a number or a key that an earlier call may have stored."""
+        keys = (each for each in reachable(values) if is_inexact(each) or type(each) is bytes)
+        return bool(values and self._assigned(each for each in keys if not self._varies(each)))
 
     def _remembered(self, operands: Sequence[Any]) -> _Holding | None:
         """Where one of two operands is stored between calls, if the other one varies."""

@@ -77,8 +77,8 @@ def apply(
         if callables.package_of(function) == "math" and rule.has_formula:
             args = tuple(tape.call(float, each) if protocols.method_of(each, "__float__") else each for each in args)
         if (convert := _conversion(function, rule)) is not None:
-            args = tuple(convert(tape, each) for each in args)
-            kwargs = {name: protocols.as_array(tape, each) for name, each in kwargs.items()}
+            args = tuple(each if each is written else convert(tape, each) for each in args)
+            kwargs = {key: each if each is written else protocols.as_array(tape, each) for key, each in kwargs.items()}
             positional, named, _ = options.split_options(function, rule, args, kwargs)
     if rule.numpy_like and subclasses.are_among(given) and not (rule.effects or callables.is_ours(function)):
         is_attribute = isinstance(function, types.GetSetDescriptorType)
@@ -204,8 +204,7 @@ def _dispatch_in_numpy(tape: TapeContext, function: Any, args: Sequence[Any], kw
 
 
 def _may_intercept(value: Any) -> bool:
-    cls = type(value)
-    return is_python_class(cls) and callables.package_of(cls) != "numpy" and not isinstance(value, DeviceArray)
+    return is_python_class(type(value)) and callables.package_of(type(value)) != "numpy"
 
 
 def _hands_over(function: Any, operand: Any) -> bool:

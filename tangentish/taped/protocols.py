@@ -30,6 +30,8 @@ _UNARY = {function for function, names in SPECIAL_METHODS.items() if len(names) 
 def method_of(owner: object, name: str) -> Any:
     """A special method that is written in Python or has a rule; else None."""
     method = class_attribute(type(owner), name)
+    if method is not MISSING and isinstance(owner, DeviceArray) and callables.is_library(type(owner)):
+        return None
     if type(method) is types.FunctionType:
         return None if name == "__setattr__" and classes.is_generated(method) else method
     if method is MISSING or type(method) is types.WrapperDescriptorType:
@@ -154,7 +156,7 @@ def query(tape: TapeContext, function: Function, args: tuple[Any, ...]) -> Any:
 
     def users_method(owner: object, name: str) -> Any:
         method = method_of(owner, name)
-        if type(method) is not types.FunctionType or classes.is_generated(method) or isinstance(owner, DeviceArray):
+        if type(method) is not types.FunctionType or classes.is_generated(method):
             return None
         is_mixin = method.__globals__ is vars(np.lib.mixins)  # which hands on to the user's `__array_ufunc__`
         return method if is_mixin or not callables.is_library(method) or rule_for(method) else None
@@ -242,12 +244,16 @@ def as_array_like(tape: TapeContext, value: Any) -> Any:
         return as_array(tape, value)
     if callables.is_library(type(value)) and not containers.holds_items(value):
         return value
-    return as_array_like(tape, list(iterate(tape, value))) if classes.is_sequence(type(value)) else value
+    if not classes.is_sequence(type(value)) or (isinstance(value, tuple) and callables.is_ours(type(value))):
+        return value
+    plain = tuple if isinstance(value, tuple) else list  # as an index, a tuple means something else than a list
+    return as_array_like(tape, plain(iterate(tape, value)))
 
 
 def as_array(tape: TapeContext, value: Any) -> Any:
     """Convert an object that has `__array__`, such as a column of a table. Others are returned unchanged."""
     if type(value) in (list, tuple) and any(is_python_class(type(item)) for item in value):
-        return type(value)(as_array(tape, item) for item in value)
+        items = [as_array(tape, item) for item in value]
+        return value if all(map(operator.is_, items, value)) else type(value)(items)
     is_converted = is_python_class(type(value)) and not (isinstance(value, ARRAY) or callable(value))
     return tape.call(method, value) if is_converted and (method := method_of(value, "__array__")) else value

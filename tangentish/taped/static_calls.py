@@ -29,12 +29,13 @@ class StaticCall:
     written: list[Any]  # those of them that it changes
     varied: frozenset[Path]  # the parts of its value that depend on the operands
     borrowed: Sequence[Any]  # the inputs whose memory its result may be in
+    compared: Sequence[Any]  # the inputs that it may match against a differentiated value
     is_repeatable: bool
 
 
 def call(tape: TapeContext, function: Any, args: Sequence[Any], kwargs: dict[str, Any], is_loop: bool = False) -> Any:
     static = tape.find_static and tape.find_static(function, args, kwargs, tape.table.holds)
-    if not static or tape.escapes.sources_of(static.inputs):
+    if not static or tape.escapes.sources_of(static.inputs) or tape.caches.is_remembered(static.compared):
         return DECLINED
     tape.escapes.require_tracked(static.inputs)
     try:

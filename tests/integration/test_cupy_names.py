@@ -2,6 +2,7 @@
 
 import importlib
 import inspect
+import re
 
 import numpy as np
 import pytest
@@ -12,6 +13,8 @@ from standin.nvrtc import compile_kernels
 from tangentish.backends.cuda.runtime.counterparts import cupy_counterpart
 from tangentish.objects.devices import numpy_counterpart
 
+WORD = re.compile(r"[\w.]+")
+
 
 @pytest.fixture
 def cupy():
@@ -20,9 +23,10 @@ def cupy():
 
 
 def test_the_recorded_signatures_are_cupys(cupy):
-    """A later release may add to them. If it changes one, record them again with tests/standin/record.py."""
-    in_this_numpy = {line for line in functions.LINES if record.is_shared(line)}
-    assert in_this_numpy <= set(record.lines())
+    """A later release may add names and parameters. If it drops one, record them again with tests/standin/record.py."""
+    installed = {words[0]: words[1:] for words in map(WORD.findall, record.lines())}
+    for name, *recorded in map(WORD.findall, filter(record.is_shared, functions.LINES)):
+        assert set(recorded) <= set(installed[name]), name
 
 
 def test_the_stand_ins_own_names_are_cupys(cupy):

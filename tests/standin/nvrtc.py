@@ -17,7 +17,8 @@ def compile_kernels(texts):
         nvrtc, include = cupy.cuda.nvrtc, pathlib.Path(cupy.__file__).parent / "_core" / "include"
         folders = [include, *(include / "cupy" / "_cccl").iterdir(), find_nvidia_header_directory("cudart")]
         program = nvrtc.createProgram("\n".join(headers + functions), "kernels.cu", [], [])
+        options = ["-arch=compute_90", "-std=c++17", "--device-as-default-execution-space"]
         try:
-            nvrtc.compileProgram(program, ["-arch=compute_90", "-std=c++17", *(f"-I{each}" for each in folders)])
+            nvrtc.compileProgram(program, [*options, *(f"-I{each}" for each in folders)])
         except nvrtc.NVRTCError:
             raise AssertionError(nvrtc.getProgramLog(program)) from None

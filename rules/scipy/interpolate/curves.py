@@ -21,7 +21,7 @@ _END_CONDITIONS = {"clamped": [(1, 0.0)], "natural": [(2, 0.0)], "not-a-knot": [
 # Values
 
 
-@adjoint(interpolate.PPoly.__call__, composite=True)
+@adjoint(*{interpolate.PPoly.__call__, interpolate.BPoly.__call__}, composite=True)  # one function before SciPy 1.18
 def evaluate_pieces(self: Any, x: Array, nu: int = 0, extrapolate: Any = None) -> Array:
     if isinstance(self, interpolate.BPoly):
         return interpolate.PPoly.from_bernstein_basis(self)(x, nu, extrapolate)

@@ -52,10 +52,11 @@ def scaled(self: Any, xi: Array) -> Array:
 
 
 @dynamic(_BASE.__call__)
-def evaluate_on_triangles(self: Any, *args: Any) -> Array:
-    value, rank = plainly(_BASE.__call__, self, *args), self.points.shape[1]
+def evaluate_on_triangles(self: Any, *args: Any, **options: Any) -> Array:
+    value, rank = plainly(_BASE.__call__, self, *args, **options), self.points.shape[1]
     points = scaled(self, coordinates(args, rank).reshape(-1, rank))
-    simplex = self.tri.find_simplex(stop_gradient(points))
+    tolerance = 100 * np.finfo(float).eps * options.get("simplex_tolerance", 1.0)
+    simplex = self.tri.find_simplex(stop_gradient(points), tol=tolerance)
     is_inside, formula = simplex >= 0, np.full((len(points), self.values.shape[1]), self.fill_value, value.dtype)
     if isinstance(self, interpolate.LinearNDInterpolator):
         formula[is_inside] = _linear(self, points[is_inside], self.tri.simplices[simplex[is_inside]])

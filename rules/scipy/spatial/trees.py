@@ -23,7 +23,10 @@ def _constructor(kind: type) -> None:
         points = np.array(data, np.float64, order="C", copy=True if options.pop("copy_data", False) else None)
         tree = plainly(kind, points, **options)
         if is_differentiated(options.get("boxsize")):
+            is_writeable = tree.boxsize.flags.writeable
+            tree.boxsize.setflags(write=True)
             tree.boxsize[...] = options["boxsize"]
+            tree.boxsize.setflags(write=is_writeable)
         return tree
 
 

@@ -135,7 +135,7 @@ class Dispatcher(Hooks):
         return self.upload_cache[key]
 
     def _without_counterpart(self, function: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
-        rule = rule_for(function)
+        rule = found if (found := rule_for(function)) and not found.dynamic else None
         if isinstance(function, types.FunctionType) and (callables.is_ours(function) or _is_template(function)):
             return self._expand(None, function, args, kwargs)
         if rule and rule.numpy_like and not rule.constant and not rule.effects:
@@ -152,7 +152,7 @@ class Dispatcher(Hooks):
             return function(*map(self._uploaded, args), **kwargs)
         if _is_for_the_host(function, rule):
             return _on_host(function, args, kwargs)
-        if package_behind(function) in ("numpy", "scipy"):
+        if package_behind(function) in ("numpy", "scipy") or _is_for_a_solver(function, rule):
             raise uploads.no_device_form(callables.display_name(function))
         return function(*args, **kwargs)
 
@@ -197,6 +197,12 @@ def _is_for_the_host(function: Any, rule: Rule | None) -> bool:
         return True
     only_looks = rule and (rule.effects or rule.dtype is str or "testing" in str(getattr(function, "__module__", "")))
     return bool(only_looks) and package_behind(function) in ("numpy", "scipy")
+
+
+def _is_for_a_solver(function: Any, rule: Rule | None) -> bool:
+    """Whether it is a method of an object in which SciPy or a rule keeps host memory, such as a factorisation."""
+    is_compiled = isinstance(function, types.MethodDescriptorType) and bool(rule and rule.has_formula)
+    return is_compiled or (isinstance(function, types.MethodType) and package_behind(function) == "tangentish_rules")
 
 
 def _is_instance_in_numpy(value: Any, classes: Any) -> bool:

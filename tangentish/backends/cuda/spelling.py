@@ -76,7 +76,7 @@ _UNKNOWN = object()
 def package_behind(function: Any) -> str:
     """The package that defines a function. Unlike `package_of`, this handles ufuncs and methods."""
     owner = getattr(function, "__objclass__", None) or getattr(function, "__self__", None)
-    owner = type(owner) if isinstance(function, types.MethodType) else owner
+    owner = type(owner) if isinstance(function, types.MethodType) and not isinstance(owner, type) else owner
     is_ufuncs = isinstance(function, np.ufunc) or isinstance(owner, np.ufunc)
     return "numpy" if is_ufuncs else callables.package_of(function if owner is None else owner)
 
