@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from orders import check_refusal, check_two_orders
 from scipy import optimize as so
+from scipy import sparse
 
 import tangentish
 from tangentish import grad, jvp
@@ -187,3 +188,66 @@ REFUSED = {
 def test_refusals(name):
     solve, cause = REFUSED[name]
     check_refusal(solve, P, f"({cause})")
+
+
+def quartic(x, centre):
+    return np.sum((x - centre) ** 4 + x**2)
+
+
+def appended_by_a_method(centre):
+    seen = []
+    so.minimize(quartic, np.zeros(2), (centre,), callback=seen.append, tol=1e-12)
+    return seen[-1].sum()
+
+
+def assigned_by_a_callback(centre):
+    least = None
+
+    def note(intermediate_result):
+        nonlocal least
+        least = intermediate_result.fun
+
+    so.minimize(quartic, np.zeros(2), (centre,), callback=note, tol=1e-12)
+    return least
+
+
+def written_by_a_callback(centre):
+    last = np.zeros(2)
+    so.minimize(quartic, np.zeros(2), (centre,), callback=lambda x: np.copyto(last, x), tol=1e-12)
+    return last.sum()
+
+
+def appended_by_the_objective(centre):
+    values = []
+    so.minimize(lambda x: values.append(quartic(x, centre)) or values[-1], np.zeros(2), tol=1e-12)
+    return values[3]
+
+
+@pytest.mark.parametrize(
+    "function", [appended_by_a_method, assigned_by_a_callback, written_by_a_callback, appended_by_the_objective]
+)
+def test_a_result_made_from_records_of_the_search_is_refused(function):
+    with pytest.raises(tangentish.TangentishError, match="recorded during the solver's search"):
+        tangentish.grad(function)(np.array([0.7, 1.3]))
+
+
+def test_records_that_the_result_does_not_use_are_kept():
+    def least(centre):
+        return so.minimize(quartic, np.zeros(2), (centre,), callback=seen.append, tol=1e-12).fun
+
+    seen, centre = [], np.array([0.7, 1.3])
+    gradient = tangentish.grad(least)(centre)
+    np.testing.assert_allclose(gradient, 4 * (centre - seen[-1]) ** 3, rtol=1e-5)
+
+
+def test_a_callback_may_sort_a_sparse_matrix_in_place():
+    def total(p):
+        matrix = sparse.csr_matrix((np.array([p[0], -p[1], -1.0]), [1, 0, 1], [0, 2, 3]), shape=(2, 2))
+
+        def residual(y):
+            matrix.sort_indices()
+            return matrix @ y - 1
+
+        return so.fsolve(residual, [1.0, 2.0]).sum()  # -(1 + p[0]) / p[1] - 1
+
+    np.testing.assert_allclose(tangentish.grad(total)(np.array([0.7, 2.0])), [-0.5, 1.7 / 4])

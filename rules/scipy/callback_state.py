@@ -1,5 +1,6 @@
 """What a callback holds, in its closure, its globals, its object and its arguments: to copy it, or to put it back."""
 
+import collections
 import contextlib
 import functools
 import sys
@@ -10,7 +11,53 @@ from typing import Any
 import numpy as np
 
 _ATOMS = (int, float, complex, str, types.NoneType, np.generic, np.ndarray, np.ufunc, types.BuiltinFunctionType)
+_SEQUENCES = (list, tuple, collections.deque)
 _LIBRARIES = ("numpy", "scipy", "pandas", "numba", "matplotlib", "tangentish", "tangentish_rules")
+
+
+class Snapshot:
+    """The state of callbacks before they run: the parts of each object that they reach, and some arrays' entries."""
+
+    def __init__(self, *callbacks: Any, with_arrays: bool = False) -> None:
+        self.objects: dict[int, tuple[Any, dict[Any, Any]]] = {}
+        self.arrays: dict[int, tuple[Any, bytes]] = {}
+        pending = list(callbacks)
+        while pending:
+            if isinstance(value := pending.pop(), types.BuiltinMethodType):  # such as `history.append`
+                value = value.__self__
+            if isinstance(value, _ATOMS) or id(value) in self.objects:
+                continue
+            if _may_sort_itself(value) or _is_programs(value):
+                self.objects[id(value)] = value, (parts := parts_of(value))
+                pending += parts.values()
+                if with_arrays or _may_sort_itself(value):
+                    self.arrays |= {id(each): (each, each.tobytes()) for each in filter(_is_buffer, parts.values())}
+
+    def assigned(self) -> Iterator[tuple[Any, Any, Any]]:
+        """The holder, the key and the value of each part that has been assigned since."""
+        for value, parts in self.objects.values():
+            now = parts_of(value).items()
+            yield from ((value, key, each) for key, each in now if key not in parts or parts[key] is not each)
+
+    def appended(self) -> Iterator[tuple[Any, Any, Any]]:
+        return (each for each in self.assigned() if type(each[0]) is list and each[1] not in self._parts(each[0]))
+
+    def written(self) -> list[Any]:
+        return [array for array, entries in self.arrays.values() if array.tobytes() != entries]
+
+    def restore(self, keeps_records: bool) -> None:
+        """With `keeps_records`, counters and appended items stay as they are."""
+        for value, parts in self.objects.values():
+            now = parts_of(value)
+            if keeps_records:
+                parts = parts | {key: each for key, each in now.items() if _is_record(value, key not in parts, each)}
+            if now.keys() != parts.keys() or any(now[key] is not part for key, part in parts.items()):
+                _restore(value, parts, now)
+        for array in self.written():
+            array[...] = np.frombuffer(self.arrays[id(array)][1], array.dtype).reshape(array.shape)
+
+    def _parts(self, holder: Any) -> dict[Any, Any]:
+        return self.objects[id(holder)][1]
 
 
 @contextlib.contextmanager
@@ -18,22 +65,21 @@ def undoing_stores(*callbacks: Any, keeps_records: bool = False) -> Iterator[Non
     """Take back what the callbacks assign in the block, where they run on plain numbers.
 
     Otherwise a value that one computes on its first call, and keeps, would be a constant to the derivative.
-    With `keeps_records`, lists and counters stay as the callbacks leave them.
     """
-    saved, pending = {}, list(callbacks)
-    while pending:
-        if not isinstance(value := pending.pop(), _ATOMS) and id(value) not in saved and _is_programs(value):
-            saved[id(value)] = value, (parts := parts_of(value))
-            pending += parts.values()
+    before = Snapshot(*callbacks)
     try:
         yield
     finally:
-        for value, parts in saved.values():
-            now = parts_of(value)
-            if keeps_records:
-                parts |= {key: each for key, each in now.items() if _is_record(value, key not in parts, each)}
-            if now.keys() != parts.keys() or any(now[key] is not part for key, part in parts.items()):
-                _restore(value, parts, now)
+        before.restore(keeps_records)
+
+
+def store(places: list[tuple[Any, Any]], values: list[Any]) -> None:
+    """Assign each value to its holder, under its key."""
+    changes: dict[int, tuple[Any, dict[Any, Any]]] = {}
+    for (holder, key), value in zip(places, values, strict=True):
+        changes.setdefault(id(holder), (holder, {}))[1][key] = value
+    for holder, parts in changes.values():
+        _restore(holder, (now := parts_of(holder)) | parts, now)
 
 
 def leaving_no_caches(helper: Callable[..., Any]) -> Callable[..., Any]:
@@ -41,7 +87,7 @@ def leaving_no_caches(helper: Callable[..., Any]) -> Callable[..., Any]:
 
     @functools.wraps(helper)
     def wrapper(*args: Any, **kwargs: Any) -> Any:
-        with undoing_stores(args, kwargs, keeps_records=True):
+        with undoing_stores(args, kwargs):
             return helper(*args, **kwargs)
 
     return wrapper
@@ -64,7 +110,7 @@ def parts_of(value: Any) -> dict[Any, Any]:
         return {0: value.__func__, 1: value.__self__}
     if isinstance(value, functools.partial):
         return {0: value.func, 1: value.args, 2: value.keywords}
-    if isinstance(value, list | tuple | dict):
+    if isinstance(value, (*_SEQUENCES, dict)):
         return dict(value if isinstance(value, dict) else enumerate(value))
     if isinstance(value, type | types.ModuleType):
         owners = getattr(value, "__mro__", [value])[::-1] if _is_programs(value) else []
@@ -82,11 +128,21 @@ def _is_outside_libraries(module: Any) -> bool:
     return package not in _LIBRARIES and package not in sys.stdlib_module_names
 
 
+def _may_sort_itself(value: Any) -> bool:
+    """Whether it is a sparse matrix whose entries even a read may reorder in place."""
+    is_compressed = hasattr(type(value), "sort_indices") and type(value).__module__.startswith("scipy.sparse")
+    return is_compressed and not vars(value).get("_has_canonical_format")
+
+
+def _is_buffer(value: Any) -> bool:
+    return type(value) is np.ndarray and value.flags.writeable and not value.dtype.hasobject
+
+
 def _is_programs(value: Any) -> bool:
     """Whether it is a container, a function, or the program's own object, class or module."""
     if isinstance(value, types.ModuleType):
         return _is_outside_libraries(value.__name__) and "-packages" not in str(vars(value).get("__file__"))
-    plain = (list, tuple, dict, types.SimpleNamespace, types.FunctionType, types.MethodType, functools.partial)
+    plain = (*_SEQUENCES, dict, types.SimpleNamespace, types.FunctionType, types.MethodType, functools.partial)
     return isinstance(value, plain) or _is_outside_libraries(
         (value if isinstance(value, type) else type(value)).__module__
     )
@@ -110,8 +166,9 @@ def _names_in(code: types.CodeType) -> frozenset[str]:
 
 def _restore(value: Any, parts: dict[Any, Any], now: dict[Any, Any]) -> None:
     changed = {key: part for key, part in parts.items() if key not in now or now[key] is not part}
-    if isinstance(value, list):
-        value[:] = parts.values()
+    if isinstance(value, list | collections.deque):
+        value.clear()
+        value.extend(parts.values())
     elif isinstance(value, dict):
         value.clear()
         value.update(parts)
@@ -140,6 +197,8 @@ def rebuilt(value: Any, parts: dict[Any, Any]) -> Any:
         return types.MethodType(*parts.values())
     if isinstance(value, functools.partial):
         return functools.partial(parts[0], *parts[1], **parts[2])
+    if isinstance(value, collections.deque):
+        return collections.deque(parts.values(), value.maxlen)
     if isinstance(value, list | tuple):
         return getattr(value, "_make", type(value))(parts.values())
     if isinstance(value, dict):

@@ -13,7 +13,7 @@ from tangentish import stop_gradient
 from ... import adjoint
 from ...annotations import Array
 from ..attaching import call_and_bind, dynamic, without_derivative
-from ..callback_state import leaving_no_caches
+from ..callback_state import undoing_stores
 from . import fits, minima  # noqa: F401
 from .implicit import fixed_by, joint_root, separate_roots, zero_of, zero_of_first
 
@@ -21,9 +21,9 @@ _RTOL = 4 * np.finfo(float).eps
 _RESIDUAL_TOLERANCE = 1e-4  # most of the methods of `root` stop on the residual, and early
 
 
-@leaving_no_caches
 def run(solver: Any, f: Any, args: Any, *given: Any, **options: Any) -> Any:
-    return solver(f, *stop_gradient(given), args=stop_gradient(args), **options)
+    with undoing_stores(f, args, options, keeps_records=True):
+        return solver(f, *stop_gradient(given), args=stop_gradient(args), **options)
 
 
 def number(found: Any) -> Array:
