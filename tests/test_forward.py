@@ -138,3 +138,13 @@ def test_the_source_keeps_the_loop_and_the_names():
     text = source(columns, 0.5, np.ones(2))
     assert "def decay_jvp(rate, u, drate):" in text
     assert "in range(3):\n        # u = u - rate * u\n        du = du - (drate[:, None] * u + du * rate)\n" in text
+
+
+def test_a_scalar_that_uses_an_undetermined_vector_is_refused():
+    def leading_entry(a):
+        return np.linalg.eigh(a).eigenvectors[0, 0]
+
+    pair, direction = np.diag([2.0, 2.0, 5.0]), np.ones((3, 3))
+    with pytest.raises(TangentishError, match="repeated eigenvalue"):
+        jvp(leading_entry, (pair,), (direction,))
+    assert jvp(np.linalg.eigh, (pair,), (direction,))[1].eigenvalues[2] == pytest.approx(1.0)

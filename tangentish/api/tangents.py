@@ -1,9 +1,12 @@
 """Forward mode, alone and over reverse mode."""
 
 import functools
+import math
 import operator
 from collections.abc import Sequence
 from typing import Any
+
+import numpy as np
 
 from ..driver.request import Request, caller
 from ..errors import refusal
@@ -17,7 +20,7 @@ from ..taped.interpreter import NESTED_FORMS
 from ..taped.table import Run
 from . import pickling
 from .budgets import checked_memory
-from .derivative import Derivative, HessianProduct
+from .derivative import Derivative, HessianProduct, without_warnings
 from .makers import Function, checked_argnums, nestable, require_function
 from .seeds import vector_last
 from .wrapper import Wrapper
@@ -82,7 +85,16 @@ def _jvp(run: Run, f: Function, primals: Sequence[Any], tangents: Sequence[Any],
     if not moving:
         return (value := run(f, *primals)), finish_tangent(value, None)
     derivative, args = Derivative(f, _along(tuple(moving), jit)), (*primals, tuple(moving.values()))
-    return derivative(*args) if run is operator.call else derivative.call_within(run, args, {})
+    if run is not operator.call:
+        return derivative.call_within(run, args, {})
+    value, slope = derivative(*args)
+    if isinstance(slope, float | np.floating) and math.isnan(slope) and math.isfinite(value):
+        # Forward mode marks what has no derivative with NaN. Reverse mode refuses its use, and says where.
+        variant, inputs, _ = derivative._select(tuple(primals), {})
+        if inputs is not None and variant.effects.is_repeatable:
+            with without_warnings():
+                Derivative(f, Request(tuple(moving)))(*primals)
+    return value, slope
 
 
 NESTED_FORMS[jvp] = _jvp
