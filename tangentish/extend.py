@@ -19,6 +19,7 @@ from .runtime.markers import (
 from .runtime.memory import address, overlaps_itself
 from .runtime.snapshots import snapshot
 from .runtime.structures import is_inexact
+from .sparsity.colouring import colour_columns
 from .templates.registry import advise, with_defaults
 from .templates.stand_ins import StandIn
 
@@ -29,6 +30,7 @@ __all__ = [
     "address",
     "advise",
     "assume_constant",
+    "colour_columns",
     "derivative_order",
     "device_array",
     "differentiated_in",

@@ -14,7 +14,7 @@ from tangentish.extend import differentiated_in, is_differentiated, is_inexact, 
 
 from .. import adjoint, tangent
 from ..annotations import Array
-from .callback_state import Snapshot, leaving_no_caches, store
+from .callback_state import Snapshot, store, undoing_stores
 
 # Registers a composition that takes or makes one of SciPy's objects.
 dynamic = functools.partial(adjoint, composite=True, dynamic=True, numpy_like=False)
@@ -54,10 +54,15 @@ def by_name(function: Any, args: Any, options: Any) -> dict[str, Any]:
     return given.arguments
 
 
-@leaving_no_caches
-def searching(solver: Any, /, *args: Any, **kwargs: Any) -> Any:
+def on_plain_numbers(solver: Any, /, *args: Any, **kwargs: Any) -> Any:
     """As `plainly`, for a call that runs the user's callbacks."""
-    return solver(*args, **kwargs)
+    with undoing_stores(args, kwargs):
+        return solver(*args, **kwargs)
+
+
+def as_tuple(args: Any) -> Any:
+    """A solver's `args`, which may be a single value."""
+    return args if isinstance(args, tuple) else (args,)
 
 
 def _search(solver: Any, args: Any, options: Any, callback: Any) -> tuple[Any, list[Any], list[Any], list[Any]]:
@@ -75,7 +80,8 @@ def _search(solver: Any, args: Any, options: Any, callback: Any) -> tuple[Any, l
     return result, [each[:2] for each in records], [each[2] for each in records], arrays
 
 
-adjoint(plainly, searching, by_name, _search, store, constant=True, effects=True)
+adjoint(plainly, by_name, _search, store, constant=True, effects=True)
+adjoint(on_plain_numbers, constant=True, effects=True, dtype=object)
 
 
 def call_and_bind(function: Any, args: Any, options: Any) -> tuple[Any, dict[str, Any]]:

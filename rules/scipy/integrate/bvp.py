@@ -10,6 +10,7 @@ from tangentish.extend import Record, derivative_order, differentiated_in, unsup
 
 from ... import adjoint
 from ...annotations import Array
+from ..attaching import on_plain_numbers
 from ..callback_state import undoing_stores
 from .bvp_mesh import Planner, residual, table_and_p
 from .collocation import interpolate
@@ -22,7 +23,6 @@ from .replays import (
     matrix,
     message_of,
     missing,
-    on_plain_numbers,
     refused_where,
     rehearse,
     variation,

@@ -11,6 +11,7 @@ from scipy import sparse
 from scipy.sparse.linalg import splu
 
 from tangentish import d
+from tangentish.extend import colour_columns
 
 from ... import adjoint
 from ...annotations import Array
@@ -26,19 +27,7 @@ class Pattern:
         self.rows, self.starts, self.size = places.indices, places.indptr, places.shape[0]
         self.columns = np.repeat(np.arange(self.size), np.diff(self.starts))
         self.is_dense = len(self.rows) > 0.2 * self.size**2
-        self.groups = np.arange(self.size) if self.is_dense else self._greedy_groups()
-
-    def _greedy_groups(self) -> Array:
-        groups, in_row = [], [0] * self.size  # a bit for each group that has an entry in the row
-        for start, end in zip(self.starts[:-1], self.starts[1:], strict=True):
-            rows, taken = self.rows[start:end].tolist(), 0
-            for row in rows:
-                taken |= in_row[row]
-            free = ~taken & (taken + 1)
-            for row in rows:
-                in_row[row] |= free
-            groups.append(free.bit_length() - 1)
-        return np.array(groups)
+        self.groups = np.arange(self.size) if self.is_dense else colour_columns(places)
 
     def entries(self, f: Callable[[Array], Array], x: Array, steps: Array) -> Array:
         base = f(x)

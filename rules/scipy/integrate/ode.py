@@ -13,6 +13,7 @@ from tangentish.extend import Record, derivative_order, differentiated_in
 
 from ... import adjoint
 from ...annotations import Array
+from ..attaching import on_plain_numbers
 from .collocation import interpolate
 from .ode_events import attach_event
 from .ode_explicit import replay_explicit
@@ -27,7 +28,6 @@ from .replays import (
     matrix,
     message_of,
     missing,
-    on_plain_numbers,
     refused_where,
     rehearse,
     stack,

@@ -13,9 +13,10 @@ from tangentish.extend import derivative_order, differentiated_in, prefer_static
 
 from ... import adjoint
 from ...annotations import Array
+from ..attaching import as_tuple, on_plain_numbers
 from .quadrature_nodes import Form, plan_nodes
 from .quadrature_weights import unweighted, weighted
-from .replays import diagnostic, diagnostics, on_plain_numbers, variation, vector
+from .replays import diagnostic, diagnostics, variation, vector
 
 _TOLERANCE = 1.49e-8
 
@@ -68,10 +69,6 @@ def _weighted_sum(x: Array, weights: Array, form: Form, f: Any, args: Any) -> Ar
     return total
 
 
-def _as_tuple(args: Any) -> Any:
-    return args if isinstance(args, tuple) else (args,)
-
-
 @adjoint(integrate.quad, composite=True, effects=True)
 def quad(
     func: Any,
@@ -93,9 +90,9 @@ def quad(
     options = full_output, epsabs, epsrel, limit, points, weight, wvar, wopts, maxp1, limlst, complex_func
     found = on_plain_numbers(integrate.quad, func, a, b, args, *options)
     if weight is None:
-        change = _variation(found, unweighted, func, _as_tuple(args), a, b, points, (epsabs, epsrel))
+        change = _variation(found, unweighted, func, as_tuple(args), a, b, points, (epsabs, epsrel))
     else:
-        form, context, low, high = weighted(weight, wvar, a, b, _as_tuple(args))
+        form, context, low, high = weighted(weight, wvar, a, b, as_tuple(args))
         change = _variation(found, form, func, context, low, high, None, (epsabs, epsrel))
     if complex_func:
         value, error = complex_item(found, 0) + complex(np.sum(change)), complex_item(found, 1)
@@ -125,7 +122,7 @@ def quad_vec(
 ) -> Any:
     options = epsabs, epsrel, norm, cache_size, limit, workers, points, quadrature, full_output
     found = on_plain_numbers(integrate.quad_vec, f, a, b, *options, args=args)
-    change = _variation(found, unweighted, f, _as_tuple(args), a, b, points, (epsabs, epsrel))
+    change = _variation(found, unweighted, f, as_tuple(args), a, b, points, (epsabs, epsrel))
     value = first_like(change, found) + change
     result = value, float(diagnostic(real_item(found, 1), value))
     if not full_output:

@@ -9,7 +9,6 @@ from tangentish.extend import Record, unsupported
 
 from ... import adjoint, tangent
 from ...annotations import Array
-from ..callback_state import undoing_stores
 
 
 def variation(x: Array) -> Array:
@@ -49,15 +48,6 @@ def diagnostics(report: Any, solution: Array) -> Any:
         return {name: diagnostics(each, solution) for name, each in report.items()}
     has_floats = isinstance(report, float) or (isinstance(report, np.ndarray) and report.dtype.kind == "f")
     return diagnostic(report, solution) if has_floats else report
-
-
-def on_plain_numbers(solver: Any, /, *args: Any, **options: Any) -> Any:
-    """Call a solver or a planner out of the derivative's sight."""
-    with undoing_stores(args, options):
-        return solver(*args, **options)
-
-
-adjoint(on_plain_numbers, constant=True, effects=True, dtype=object)
 
 
 def rehearse(callback: Any, *args: Any) -> None:

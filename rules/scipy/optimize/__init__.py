@@ -12,7 +12,7 @@ from tangentish import stop_gradient
 
 from ... import adjoint
 from ...annotations import Array
-from ..attaching import call_and_bind, dynamic, without_derivative
+from ..attaching import as_tuple, call_and_bind, dynamic, without_derivative
 from ..callback_state import undoing_stores
 from . import fits, minima  # noqa: F401
 from .implicit import fixed_by, joint_root, separate_roots, zero_of, zero_of_first
@@ -39,10 +39,6 @@ adjoint(number, constant=True, dtype="float")
 adjoint(vector, constant=True, dtype=np.float64, rank=1)
 
 
-def _as_tuple(args: Any) -> Any:
-    return args if isinstance(args, tuple) else (args,)
-
-
 def _reported(x: Array, report: Any) -> tuple[Array, Any]:
     report.root = x
     return x, report
@@ -65,7 +61,7 @@ def _bracketing(solver: Any) -> None:
         disp: bool = True,
     ) -> Any:
         x, report = run(solver, f, args, a, b, xtol=xtol, rtol=rtol, maxiter=maxiter, full_output=True, disp=disp)
-        x = float(separate_roots(float(x), zero_of, f, _as_tuple(args), (xtol, rtol)))
+        x = float(separate_roots(float(x), zero_of, f, as_tuple(args), (xtol, rtol)))
         return _reported(x, report) if full_output else x
 
 
@@ -89,7 +85,7 @@ def toms748(
     x, report = run(
         optimize.toms748, f, args, a, b, k=k, xtol=xtol, rtol=rtol, maxiter=maxiter, full_output=True, disp=disp
     )
-    x = separate_roots(number(x), zero_of, f, _as_tuple(args), (xtol, rtol))
+    x = separate_roots(number(x), zero_of, f, as_tuple(args), (xtol, rtol))
     return _reported(x, report) if full_output else x
 
 
@@ -134,7 +130,7 @@ def root_scalar(
     how = {"method": method, "xtol": xtol, "rtol": rtol, "maxiter": maxiter, "options": options}
     report = run(optimize.root_scalar, f, args, fprime=fprime, fprime2=fprime2, **where, **how)
     equation = zero_of_first if _is_returned(fprime) or _is_returned(fprime2) else zero_of
-    x = separate_roots(number(report.root), equation, f, _as_tuple(args), (xtol, rtol, options))
+    x = separate_roots(number(report.root), equation, f, as_tuple(args), (xtol, rtol, options))
     report.root = float(x) if type(report.root) is float else x
     return report
 
@@ -164,7 +160,7 @@ def fsolve(
 ) -> Any:
     options = {"xtol": xtol, "maxfev": maxfev, "band": band, "epsfcn": epsfcn, "factor": factor, "diag": diag}
     found = run(optimize.fsolve, func, args, x0, fprime=fprime, full_output=full_output, col_deriv=col_deriv, **options)
-    x = joint_root(vector(found[0] if full_output else found), zero_of, func, _as_tuple(args), (xtol,))
+    x = joint_root(vector(found[0] if full_output else found), zero_of, func, as_tuple(args), (xtol,))
     return (x, _with_estimates(found[1], x), found[2], found[3]) if full_output else x
 
 
@@ -181,7 +177,7 @@ def root(
 ) -> Any:
     report = run(optimize.root, fun, args, x0, method=method, jac=jac, tol=tol, callback=callback, options=options)
     tolerances = tol, options, None if method.lower() in ("hybr", "lm") else _RESIDUAL_TOLERANCE
-    x = joint_root(number(report.x), zero_of_first if _is_returned(jac) else zero_of, fun, _as_tuple(args), tolerances)
+    x = joint_root(number(report.x), zero_of_first if _is_returned(jac) else zero_of, fun, as_tuple(args), tolerances)
     report["x"], report["fun"] = _boxed_like(x, report.x), stop_gradient(report.fun)
     return _with_estimates(report, x)
 

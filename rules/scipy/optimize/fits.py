@@ -8,7 +8,7 @@ from scipy import linalg, optimize
 from tangentish import jvp
 
 from ...annotations import Array
-from ..attaching import attached_loosely, call_and_bind, dynamic, withheld
+from ..attaching import as_tuple, attached_loosely, call_and_bind, dynamic, withheld
 from .optimality import Function, limits_of_arrays, minimiser
 
 _UNBOUNDED = -np.inf, np.inf
@@ -80,7 +80,7 @@ def least_squares(*args: Any, **options: Any) -> Any:
 @dynamic(optimize.leastsq)
 def leastsq(*args: Any, **options: Any) -> Any:
     found, given = call_and_bind(optimize.leastsq, args, options)
-    func, extra = given["func"], given["args"] if isinstance(given["args"], tuple) else (given["args"],)
+    func, extra = given["func"], as_tuple(given["args"])
 
     def residuals(x: Array) -> Array:
         return np.ravel(func(x, *extra))

@@ -122,7 +122,6 @@ def inverse_of_any_size(x: Array, equation: Equation, f: Any, args: tuple[Any, .
 def checked_slopes_rule(x: Array, equation: Equation, f: Any, args: tuple[Any, ...], tolerances: Any) -> None: ...
 
 
-adjoint(checked_inverse, constant=True, effects=True, dtype=np.float64, rank=2)
 adjoint(inverse_of_any_size, constant=True, effects=True)
 
 

@@ -8,7 +8,7 @@ from scipy import optimize
 from tangentish.extend import unsupported
 
 from ...annotations import Array
-from ..attaching import attached_loosely, call_and_bind, dynamic, searching, withheld
+from ..attaching import as_tuple, attached_loosely, call_and_bind, dynamic, on_plain_numbers, withheld
 from .optimality import Function, limits_of_arrays, limits_of_pairs, minimiser
 
 # A function of the unknowns, with the `(lower, upper)` limits of its values.
@@ -47,14 +47,14 @@ def _minimum(
         return np.concatenate([function(+x) for function in functions])
 
     limits = [limits_of_pairs(bounds, len(x))]
-    limits += [limits_of_arrays(each, len(searching(function, +x))) for function, each in constraints]
+    limits += [limits_of_arrays(each, len(on_plain_numbers(function, +x))) for function, each in constraints]
     lower, upper = (np.concatenate(side) for side in zip(*limits, strict=True))
     x = minimiser(x, objective, all_constraints if constraints else None, lower, upper, is_success)
     return x, objective(+x)
 
 
 def _objective(f: Any, args: Any, is_scalar: bool = False, returns_gradient: bool = False) -> Function:
-    args = args if isinstance(args, tuple) else (args,)
+    args = as_tuple(args)
     if returns_gradient:
         return lambda x: np.sum(f(x, *args)[0])
     return (lambda x: np.sum(f(x[0], *args))) if is_scalar else (lambda x: np.sum(f(x, *args)))

@@ -1,6 +1,5 @@
 """`lsqr` and `lsmr`, by the normal equations. Where the solution is not unique, it is the one nearest to `x0`."""
 
-import inspect
 from typing import Any
 
 import numpy as np
@@ -9,7 +8,7 @@ from scipy.sparse import linalg
 from tangentish.extend import derivative_order, is_differentiated, unsupported
 
 from ...annotations import Array
-from ..attaching import without_derivative
+from ..attaching import by_name, without_derivative
 from .entries import constant, varying
 from .formulas import for_each, plainly
 from .inverses import Inverse, Map, linear_map, solved
@@ -22,7 +21,7 @@ _TOLERANCE = 1e-10  # at most; the normal equations square the condition number
 
 @for_each(linalg.lsqr, linalg.lsmr)
 def least_squares(solver: Any, A: Any, b: Array, *options: Any, **keywords: Any) -> tuple[Any, ...]:
-    given = _by_name(solver, (A, b, *options), keywords)
+    given = by_name(solver, (A, b, *options), keywords)
     x, stop, count, *norms = plainly(solver, A, detached(b), *options, **keywords)
     if stop not in _CONVERGED:
         unsupported(f"it has not converged (istop={stop}); raise its limits on the iterations and on the condition")
@@ -56,13 +55,6 @@ def _stationary(x: Array, product: Map, adjoint: Map, b: Array, damp: Any, start
             z = z + solved(varying(x - start - adjoint(z)), inverse, True)[:rows]
             x = x - varying(x - start - adjoint(z))
     return x
-
-
-@constant
-def _by_name(solver: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:
-    bound = inspect.signature(solver).bind(*args, **kwargs)
-    bound.apply_defaults()
-    return bound.arguments
 
 
 @constant
