@@ -4,6 +4,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from tangentish import stop_gradient
 from tangentish.extend import keep_axes
 
 from .annotations import Array, Axis
@@ -51,18 +52,27 @@ def _tie(x1: Array, x2: Array, dx1: Array, dx2: Array, factor: float) -> Kink:
 
 
 def largest(y: Array, a: Array, da: Array, axis: Axis, keepdims: bool, where: Array) -> Kink:
-    return _tie_of_two(y, a, da, axis, keepdims, where, 0.5)
+    return _tie_of_many(y, a, da, axis, keepdims, where, 0.5)
 
 
 def smallest(y: Array, a: Array, da: Array, axis: Axis, keepdims: bool, where: Array) -> Kink:
-    return _tie_of_two(y, a, da, axis, keepdims, where, -0.5)
+    return _tie_of_many(y, a, da, axis, keepdims, where, -0.5)
 
 
-def _tie_of_two(y: Array, a: Array, da: Array, axis: Axis, keepdims: bool, where: Array, factor: float) -> Kink:
+def _tie_of_many(y: Array, a: Array, da: Array, axis: Axis, keepdims: bool, where: Array, factor: float) -> Kink:
+    """Along a line, only the two entries that part fastest count."""
     tied = (a - keep_axes(y, axis, keepdims) == 0) & where
-    mean = 0.5 * np.sum(np.where(tied, a, 0.0), axis, keepdims=keepdims)
-    gap, dgap = _spread(a, axis, keepdims, tied, None), _spread(da, axis, keepdims, tied, None)
-    return np.sum(tied, axis, keepdims=keepdims) == 2, mean, factor, 2.0 * gap, 2.0 * dgap
+    rates = stop_gradient(np.real(da))
+    top = tied & (rates == np.max(np.where(tied, rates, -np.inf), axis, keepdims=True))
+    bottom = tied & (rates == np.min(np.where(tied, rates, np.inf), axis, keepdims=True))
+    x1, x2, dx1, dx2 = [_mean(each, axis, keepdims, side) for each in (a, da) for side in (top, bottom)]
+    at = np.sum(tied, axis, keepdims=keepdims) > 1
+    return at, 0.5 * x1 + 0.5 * x2, factor, squared(x1 - x2), squared(dx1 - dx2)
+
+
+def _mean(a: Array, axis: Axis, keepdims: bool, present: Array) -> Array:
+    count = np.maximum(np.sum(present, axis, keepdims=keepdims), 1)
+    return np.sum(np.where(present, a, 0.0), axis, keepdims=keepdims) / count
 
 
 def deviation(
@@ -86,8 +96,7 @@ def deviation(
 def _spread(a: Array, axis: Axis, keepdims: bool, present: Array, mean: Array) -> Array:
     """The sum of the squared deviations of some entries from their mean."""
     if mean is None:
-        count = np.maximum(np.sum(present, axis, keepdims=True), 1)
-        mean = np.sum(np.where(present, a, 0.0), axis, keepdims=True) / count
+        mean = _mean(a, axis, True, present)
     return np.sum(squared(np.where(present, a - mean, 0.0)), axis, keepdims=keepdims)
 
 

@@ -157,6 +157,40 @@ def test_two_values_that_are_equal_by_chance_are_not_mixed_up(name):
         tangentish.grad(lambda x: model(x[:2]) + model(x[2:]))(np.ones(4))
 
 
+def all_equal(one, other):
+    for k in range(len(one)):  # noqa: SIM110
+        if one[k] != other[k]:
+            return False
+    return True
+
+
+class ComparedInALoop:
+    point = energy = None
+
+    def __call__(self, x):
+        if self.point is None or not all_equal(x, self.point):
+            self.point, self.energy = x.copy(), np.sum(x**2)
+        return self.energy
+
+
+def kept_in_a_closure(same):
+    point = energy = None
+
+    def model(x):
+        nonlocal point, energy
+        if point is None or not same(x, point):
+            point, energy = x.copy(), np.sum(x**2)
+        return energy
+
+    return model
+
+
+@pytest.mark.parametrize("model", [ComparedInALoop(), kept_in_a_closure(all_equal), kept_in_a_closure(np.array_equal)])
+def test_a_chance_match_is_found_in_a_helpers_loop_and_in_a_closure(model):
+    with pytest.raises(TangentishError, match=r"test_caches.py:\d+: .*equal only at this point"):
+        tangentish.grad(lambda x: model(x[:300]) + 2.0 * model(x[300:]))(np.ones(600))
+
+
 class Contact:
     def __init__(self):
         self.gap, self.total, self.previous = 0.0, 0.0, 0.0

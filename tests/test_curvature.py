@@ -66,7 +66,19 @@ def stored_and_then_squared(x):
     return np.dot(sizes, sizes)
 
 
+def norm_of_a_list(x):
+    entries = []
+    for k in range(len(x)):
+        entries.append(x[k])
+    return norm(entries) ** 2
+
+
 IN_BOTH_FORMS = {
+    "touched from below": (lambda x: np.sum(np.abs(np.cos(x) - 1.0)), EYE),
+    "a variance kept positive": (lambda x: np.maximum(np.mean(x * x) - np.mean(x) ** 2, 0.0), 0.5 * APART),
+    "a tie of three": (lambda x: np.max(np.array([x[0], -x[0], x[0]])) ** 2, np.diag([2.0, 0.0])),
+    "Python's max and min": (lambda x: max(x[0], 0) ** 2 + min(x[0], 0.0) ** 2, np.diag([2.0, 0.0])),
+    "a list": (norm_of_a_list, 2.0 * EYE),
     "Matern": (matern, -3.0 * EYE),
     "softplus": (lambda x: softplus(x[0]) ** 2, np.diag([0.5 + math.log(2.0) / 2.0, 0.0])),
     "on the next iteration": (squared_on_the_next_iteration, 2.0 * EYE),
@@ -75,6 +87,13 @@ IN_BOTH_FORMS = {
 }
 SMOOTH = {
     **IN_BOTH_FORMS,
+    "touched and curved": (lambda x: np.exp(np.clip(x @ x, 0.0, 1.0)), 2.0 * EYE),
+    "touched twice": (lambda x: abs(-abs(x @ x)), 2.0 * EYE),
+    "touched by two roots": (lambda x: abs(abs(x[0]) * abs(x[0])), np.diag([2.0, 0.0])),
+    "a touched norm": (lambda x: norm(np.array([3.0, 4.0]) * (x @ x)), 10.0 * EYE),
+    "a touched tie of three": (lambda x: np.max(np.array([x @ x, 0.0, 0.0])), 2.0 * EYE),
+    "a touched Python max": (lambda x: max(0.0, x @ x), 2.0 * EYE),
+    "the largest of three roots": (lambda x: np.max(np.abs(x[0] * np.arange(1, 4))) ** 2, np.diag([18.0, 0.0])),
     "cosine": (lambda x: np.cos(np.linalg.vector_norm(x)), -EYE),
     "other norms on a line": (
         lambda x: norm(x[0] * ALONG, 1) ** 2 + norm(x[1] * ALONG, np.inf) ** 2,
@@ -123,6 +142,8 @@ def test_past_the_second_order():
     assert grad(grad(grad(lambda x: x * abs(x) ** 2)))(0.0) == pytest.approx(6.0)
     with pytest.raises(TangentishError, match=r"test_curvature\.py:\d+: .* past the third derivative"):
         on_tape(grad(grad(grad(grad(lambda x: np.cos(abs(x)))))), 0.0)
+    with pytest.raises(TangentishError, match=r"test_curvature\.py:\d+: .* past the third derivative"):
+        on_tape(grad(grad(grad(grad(lambda x: abs(x**4))))), 0.0)
 
 
 def test_the_correction_is_compiled_only_for_a_point_on_the_kink():

@@ -4,6 +4,12 @@ import functools
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
+import numpy as np
+
+from tangentish import d
+from tangentish.extend import derivative_order
+
+from .. import kinks
 from ..annotations import Array
 from . import adjoint
 
@@ -22,6 +28,26 @@ def total(iterable: Iterable[Array], /, start: Array = 0) -> Array:
     return total
 
 
+def _are_tied(one: Any, other: Any) -> Any:
+    return (isinstance(one, float | np.floating) or isinstance(other, float | np.floating)) and one == other
+
+
+def first_of_largest(x1: Array, x2: Array) -> Array:
+    """The first of two equal numbers. Unlike a branch, it has a kink for second derivatives to allow for."""
+    return np.maximum(x1, x2)
+
+
+def first_of_smallest(x1: Array, x2: Array) -> Array:
+    return np.minimum(x1, x2)
+
+
+@adjoint(first_of_largest, elementwise=True, discards=True, dtype="float", kink=kinks.larger)
+@adjoint(first_of_smallest, elementwise=True, discards=True, dtype="float", kink=kinks.smaller)
+def first_rule(y: Array, x1: Array, x2: Array) -> None:
+    d[x1] = d[y]
+    d[x2] = 0.0 * d[y]
+
+
 @adjoint(max, composite=True)
 def largest(*values: Any, key: Callable[[Any], Any] | None = None, **options: Any) -> Array:
     _check_options(values, options)
@@ -30,6 +56,8 @@ def largest(*values: Any, key: Callable[[Any], Any] | None = None, **options: An
         if key is None:
             if largest is None or value > largest:
                 largest = value
+            elif derivative_order() > 1 and _are_tied(largest, value):
+                largest = first_of_largest(largest, value)
         else:
             score = key(value)
             if record is None or score > record:
@@ -45,6 +73,8 @@ def smallest(*values: Any, key: Callable[[Any], Any] | None = None, **options: A
         if key is None:
             if smallest is None or value < smallest:
                 smallest = value
+            elif derivative_order() > 1 and _are_tied(smallest, value):
+                smallest = first_of_smallest(smallest, value)
         else:
             score = key(value)
             if record is None or score < record:

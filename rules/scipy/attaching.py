@@ -10,17 +10,16 @@ from typing import Any
 import numpy as np
 
 from tangentish import d, stop_gradient
-from tangentish.extend import differentiated_in, is_differentiated, is_inexact, unsupported
+from tangentish.extend import is_differentiated, is_inexact, unsupported
 
 from .. import adjoint, tangent
 from ..annotations import Array
-from .callback_state import Snapshot, store, undoing_stores
+from .callback_state import undoing_stores
 
 # Registers a composition that takes or makes one of SciPy's objects.
 dynamic = functools.partial(adjoint, composite=True, dynamic=True, numpy_like=False)
 
 _QUERIES = "array_namespace", "xp_device", "xp_size", "xp_result_type", "is_lazy_array"
-_RECORD = "what was recorded during the solver's search"
 
 
 def existing(*names: str) -> list[Any]:
@@ -65,37 +64,13 @@ def as_tuple(args: Any) -> Any:
     return args if isinstance(args, tuple) else (args,)
 
 
-def _search(solver: Any, args: Any, options: Any, callback: Any) -> tuple[Any, list[Any], list[Any], list[Any]]:
-    """The result, and the records of the search: their places, their values, and the arrays that hold others.
-
-    A record is an item that any function appends to a list, or whatever the solver's `callback` stores.
-    """
-    state, observed = Snapshot(args, options), Snapshot(callback, with_arrays=True)
-    try:
-        result = solver(*args, **options)
-        records = [each for each in (*state.appended(), *observed.assigned()) if type(each[2]) is not int]
-        arrays = list(filter(is_inexact, observed.written()))
-    finally:
-        state.restore(keeps_records=True)
-    return result, [each[:2] for each in records], [each[2] for each in records], arrays
-
-
-adjoint(plainly, by_name, _search, store, constant=True, effects=True)
+adjoint(plainly, by_name, constant=True, effects=True)
 adjoint(on_plain_numbers, constant=True, effects=True, dtype=object)
 
 
 def call_and_bind(function: Any, args: Any, options: Any) -> tuple[Any, dict[str, Any]]:
     """What SciPy's function returns, and each of its parameters by name, whichever the installed release has."""
-    given = by_name(function, args, options)
-    result, places, records, arrays = _search(function, args, options, given.get("callback"))
-    if (records or arrays) and (sources := differentiated_in(args, options)):
-        source = np.array([np.sum(np.real(each)) for each in sources])
-        records = withheld(records, source, _RECORD)
-        for array in arrays:
-            array[...] = without_derivative(array, source, _RECORD)
-    if places:
-        store(places, records)
-    return result, given
+    return plainly(function, *args, **options), by_name(function, args, options)
 
 
 def unless_constant(function: Any, *args: Any) -> Any:

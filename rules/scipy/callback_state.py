@@ -16,9 +16,9 @@ _LIBRARIES = ("numpy", "scipy", "pandas", "numba", "matplotlib", "tangentish", "
 
 
 class Snapshot:
-    """The state of callbacks before they run: the parts of each object that they reach, and some arrays' entries."""
+    """The state of callbacks before they run: the parts of each object that they reach, and the arrays' entries."""
 
-    def __init__(self, *callbacks: Any, with_arrays: bool = False) -> None:
+    def __init__(self, *callbacks: Any) -> None:
         self.objects: dict[int, tuple[Any, dict[Any, Any]]] = {}
         self.arrays: dict[int, tuple[Any, bytes]] = {}
         pending = list(callbacks)
@@ -30,56 +30,39 @@ class Snapshot:
             if _may_sort_itself(value) or _is_programs(value):
                 self.objects[id(value)] = value, (parts := parts_of(value))
                 pending += parts.values()
-                if with_arrays or _may_sort_itself(value):
-                    self.arrays |= {id(each): (each, each.tobytes()) for each in filter(_is_buffer, parts.values())}
+                self.arrays |= {id(each): (each, each.tobytes()) for each in filter(_is_buffer, parts.values())}
 
-    def assigned(self) -> Iterator[tuple[Any, Any, Any]]:
-        """The holder, the key and the value of each part that has been assigned since."""
-        for value, parts in self.objects.values():
-            now = parts_of(value).items()
-            yield from ((value, key, each) for key, each in now if key not in parts or parts[key] is not each)
-
-    def appended(self) -> Iterator[tuple[Any, Any, Any]]:
-        return (each for each in self.assigned() if type(each[0]) is list and each[1] not in self._parts(each[0]))
-
-    def written(self) -> list[Any]:
-        return [array for array, entries in self.arrays.values() if array.tobytes() != entries]
-
-    def restore(self, keeps_records: bool) -> None:
-        """With `keeps_records`, counters and appended items stay as they are."""
+    def changed(self) -> Iterator[tuple[Any, dict[Any, Any], dict[Any, Any]]]:
+        """Each object that has been assigned to since, with its parts then and now."""
         for value, parts in self.objects.values():
             now = parts_of(value)
-            if keeps_records:
-                parts = parts | {key: each for key, each in now.items() if _is_record(value, key not in parts, each)}
             if now.keys() != parts.keys() or any(now[key] is not part for key, part in parts.items()):
-                _restore(value, parts, now)
-        for array in self.written():
-            array[...] = np.frombuffer(self.arrays[id(array)][1], array.dtype).reshape(array.shape)
+                yield value, parts, now
 
-    def _parts(self, holder: Any) -> dict[Any, Any]:
-        return self.objects[id(holder)][1]
+    def written(self) -> Iterator[tuple[Any, Any]]:
+        """Each array that has been written to since, with its entries then."""
+        for array, entries in self.arrays.values():
+            if array.tobytes() != entries:
+                yield array, np.frombuffer(entries, array.dtype).reshape(array.shape)
+
+    def restore(self) -> None:
+        for value, parts, _ in self.changed():
+            assign_parts(value, parts)
+        for array, entries in self.written():
+            array[...] = entries
 
 
 @contextlib.contextmanager
-def undoing_stores(*callbacks: Any, keeps_records: bool = False) -> Iterator[None]:
-    """Take back what the callbacks assign in the block, where they run on plain numbers.
+def undoing_stores(*callbacks: Any) -> Iterator[Snapshot]:
+    """Take back what the callbacks assign and write in the block, where they run on plain numbers.
 
-    Otherwise a value that one computes on its first call, and keeps, would be a constant to the derivative.
+    Otherwise a value that one keeps, as a cache or a warm start, would be a constant to the derivative.
     """
     before = Snapshot(*callbacks)
     try:
-        yield
+        yield before
     finally:
-        before.restore(keeps_records)
-
-
-def store(places: list[tuple[Any, Any]], values: list[Any]) -> None:
-    """Assign each value to its holder, under its key."""
-    changes: dict[int, tuple[Any, dict[Any, Any]]] = {}
-    for (holder, key), value in zip(places, values, strict=True):
-        changes.setdefault(id(holder), (holder, {}))[1][key] = value
-    for holder, parts in changes.values():
-        _restore(holder, (now := parts_of(holder)) | parts, now)
+        before.restore()
 
 
 def leaving_no_caches(helper: Callable[..., Any]) -> Callable[..., Any]:
@@ -91,10 +74,6 @@ def leaving_no_caches(helper: Callable[..., Any]) -> Callable[..., Any]:
             return helper(*args, **kwargs)
 
     return wrapper
-
-
-def _is_record(holder: Any, is_new: bool, part: Any) -> bool:
-    return type(part) is int or (is_new and type(holder) is list)
 
 
 def parts_of(value: Any) -> dict[Any, Any]:
@@ -164,7 +143,8 @@ def _names_in(code: types.CodeType) -> frozenset[str]:
     return frozenset(name for name in code.co_names if not name.startswith("__")).union(*inner)
 
 
-def _restore(value: Any, parts: dict[Any, Any], now: dict[Any, Any]) -> None:
+def assign_parts(value: Any, parts: dict[Any, Any]) -> None:
+    now = parts_of(value)
     changed = {key: part for key, part in parts.items() if key not in now or now[key] is not part}
     if isinstance(value, list | collections.deque):
         value.clear()

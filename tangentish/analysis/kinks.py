@@ -20,6 +20,15 @@ def curved_kinks(activity: Activity) -> list[Op]:
     return [op for op in found if op.target in leading]
 
 
+def touched_kinks(activity: Activity) -> list[Op]:
+    """The kinks whose operands are not linear in the arguments, and so may touch them without crossing."""
+    ops = _differentiated(activity)
+    found = [op for op in ops if op.rule and op.rule.kink]
+    curved = (var for op in ops if found and degree(op, activity.varied) > 1 for var in op.targets)
+    bending = reach(activity.onward, curved, activity.varied.__contains__)
+    return [op for op in found if not bending.isdisjoint(variables_in(op.operands))]
+
+
 def reached_by_roots(activity: Activity, roots: Mapping[Var, Op]) -> set[Vertex]:
     """The variables that depend on a root. Each root comes with the operation whose kink it is from."""
     ops, active = _differentiated(activity), activity.varied

@@ -1,5 +1,6 @@
 """Correct a function's curvature at its kinks, as `templates/kinks.py` describes, or else stop there."""
 
+import functools
 import itertools
 import operator
 from collections.abc import Iterable
@@ -8,10 +9,10 @@ from typing import Any
 import numpy as np
 
 from .. import runtime
-from ..analysis.activity import Activity
+from ..analysis.activity import Activity, is_container
 from ..analysis.aliases import AliasAnalysis
 from ..analysis.discards import guarded_tangents
-from ..analysis.kinks import curved_kinks, degree, reached_by_roots
+from ..analysis.kinks import curved_kinks, degree, reached_by_roots, touched_kinks
 from ..errors import NotStatic
 from ..frontend.context import Context, Facts
 from ..frontend.entry import Entry, Lowered
@@ -52,7 +53,7 @@ def correct_curvature(entry: Entry, lowered: Lowered, activity: Activity) -> Non
     if any(isinstance(op.function, Insertion) for op in walk.operations(program.forward)):
         raise NotStatic("insert_grad_of is beside a kink, in a function that is differentiated twice")
     correction = _Correction(entry, lowered)
-    correction.split_roots(set(curved_kinks(activity)))
+    correction.rewrite_kinks(activity)
     correction.set_results_apart()
     correction.follow_roots()
     program.reverse.results, program.is_forward_mode = [lowered.result], True
@@ -66,30 +67,44 @@ class _Correction:
     def __init__(self, entry: Entry, lowered: Lowered) -> None:
         self.entry, self.lowered, self.program = entry, lowered, lowered.program
         self.probes: set[Op] = set()  # each is to give the probe's tangent of its argument
+        self.bends: set[Op] = set()  # and each of these its second derivative along the probe
         self.roots: dict[Var, Op] = {}  # the zero that stands for each root, and the operation that it is from
         self.sizes: dict[Op, Var] = {}  # its two factors, by the operation that makes that zero
         self.rests: dict[Op, Var] = {}
         self.results: dict[Op, Op] = {}  # each is to give the corrected result of that operation
 
-    def split_roots(self, found: set[Op]) -> None:
+    def rewrite_kinks(self, activity: Activity) -> None:
         cx = _context(self.entry, differentiates=True)
+        curved, touched = set(curved_kinks(activity)), set(touched_kinks(activity))
 
-        def probe(operand: Any) -> Any:
+        def placeholder(kind: set[Op], operand: Any) -> Any:
+            if isinstance(operand, Aggregate):
+                return operand.map(functools.partial(placeholder, kind))
+            if isinstance(operand, Var) and is_container(operand):
+                operand = cx.run(np.asarray, operand)
             if not calls.numeric(operand):
-                return operand.map(probe) if isinstance(operand, Aggregate) else operand
+                return operand
             step = cx.emit(runtime.stop_gradient, [operand], Var.of(operand.type, shape=operand.shape))
-            self.probes.add(cx.definitions[step])
-            return step
+            kind.add(cx.definitions[step])
+            return expansion.expand(cx, step, kinks.bent, [operand, step], [])[0][0] if kind is self.bends else step
 
         for op in _rewriting(cx, self.program):
             cx.append(op)
-            if op in found and op.rule:
+            if op.rule and (op in curved or op in touched):
                 (result,), op.targets = op.targets, (_unnamed(op.target),)
-                arguments = [Const(op.rule.kink), op.target, *kinks.kink_arguments(op.rule, _named(op), probe)]
-                (without, size, rest, _), _ = expansion.expand(cx, op, kinks.split_root, arguments, [])
-                cx.emit(Form.NAME, [Const(0.0)], root := _unnamed(result))
-                self.roots[root], self.sizes[cx.definitions[root]], self.rests[cx.definitions[root]] = op, size, rest
-                cx.append(_defining(result, op, operator.add, without, root))
+                kink, value = Const(op.rule.kink), op.target
+                probed = kinks.kink_arguments(op.rule, _named(op), functools.partial(placeholder, self.probes))
+                root: Value = Const(0.0)
+                if op in curved:
+                    (value, size, rest, _), _ = expansion.expand(cx, op, kinks.split_root, [kink, value, *probed], [])
+                    cx.emit(Form.NAME, [Const(0.0)], root := _unnamed(result))
+                    self.roots[root] = op
+                    self.sizes[cx.definitions[root]], self.rests[cx.definitions[root]] = size, rest
+                if op in touched:
+                    bent = kinks.kink_arguments(op.rule, _named(op), functools.partial(placeholder, self.bends))
+                    arguments = [kink, value, tuple_of(probed), tuple_of(bent)]
+                    (value,), _ = expansion.expand(cx, (op, "side"), kinks.on_touched_side, arguments, [])
+                cx.append(_defining(result, op, operator.add, value, root))
 
     def set_results_apart(self) -> None:
         cx = _context(self.entry, differentiates=True)
@@ -107,7 +122,8 @@ class _Correction:
         program, lowered, cx = self.program, self.lowered, _context(self.entry, differentiates=False)
         name_temporaries(program.forward)
         aliases, roots, sizes, rests = AliasAnalysis(program, lowered.copies), self.roots, self.sizes, self.rests
-        probed = Activity(program, aliases, [*lowered.copies, *roots], tuple_of(op.args[0] for op in self.probes))
+        wanted = tuple_of(op.args[0] for op in (*self.probes, *self.bends))
+        probed = Activity(program, aliases, [*lowered.copies, *roots], wanted)
         rooted = Activity(program, aliases, roots, tuple_of([lowered.result, *rests.values()]))
         reached = reached_by_roots(rooted, roots)
         rooted.varied &= reached
@@ -128,45 +144,64 @@ class _Correction:
         ]
         for sweep in sweeps:
             sweep.run()
-        self._fill_placeholders(cx, *(sweep.tangents for sweep in sweeps))
+        bends = Tangents(cx, probed, "{}_bend")
+        if self.bends:
+            _BendSweep(bends, sweeps[0], self.results).run()
+        self._fill_placeholders(bends, *(sweep.tangents for sweep in sweeps))
 
-    def _fill_placeholders(self, cx: Context, probe: Tangents, sizes: Tangents, rests: Tangents) -> None:
+    def _fill_placeholders(self, bends: Tangents, probe: Tangents, sizes: Tangents, rests: Tangents) -> None:
+        cx = probe.cx
         for op in _rewriting(cx, self.program):
-            if op in self.probes:
-                op.args = (probe.as_operand(op.args[0]),)
+            if op in self.probes or op in self.bends:
+                op.args = ((probe if op in self.probes else bends).as_operand(op.args[0]),)
             elif op in self.results:
                 op.function, op.rule = Form.NAME, calls.MAY_ALIAS
-                if op.target in rests.activity.active:
-                    op.args = (self._corrected(cx, self.results[op], op.args[0], sizes, rests),)
+                plain = op.args[0]
+                if op.target in rests.activity.active and (terms := _terms(self.results[op], plain, sizes, rests)):
+                    op.args = (expansion.expand(cx, plain, kinks.corrected, [plain, *terms], [])[0][0],)
             cx.append(op)
 
-    def _corrected(self, cx: Context, op: Op, result: Value, sizes: Tangents, rests: Tangents) -> Value:
-        assert op.rule
-        if degree(op, rests.of) < 2:
-            return result
-        tangent, named = OperationTangent(rests, op, is_guarded=False), _named(op)
-        size = {name: sizes.as_operand(value) for name, value in named.items() if _has_tangent(sizes, value)}
-        moving = [name for name in op.rule.differentiable_operands if name in size]
 
-        def along_size(term: Term) -> Any:
-            arguments = [
-                Const(term.function),
-                tuple_of(_in_numpy(cx, rests.as_operand(named[name])) for name in term.operands),
-                tuple_of(_in_numpy(cx, named[name]) if name in size else named[name] for name in term.inputs),
-                tuple_of(size.get(name, Const(None)) for name in term.inputs),
-            ]
-            (found,), _ = expansion.expand(cx, (result, term.operands), kinks.along_size, arguments, [])
-            return found.items[op.targets.index(result)] if op.unpacks else found
+class _BendSweep(Sweep):
+    """Propagates half the second derivative along the probe: a tangent, to which each curved operation adds."""
 
-        if kinks.is_product(op.function, op.rule):
-            pairs = itertools.permutations(moving, 2)
-            terms = [tangent.again({one: size[one], other: rests.as_operand(named[other])}) for one, other in pairs]
+    def __init__(self, tangents: Tangents, probe: Sweep, results: dict[Op, Op]) -> None:
+        super().__init__(tangents, probe.guarded, {})
+        self.probe, self.results = probe.tangents, results
+
+    def _tangent(self, op: Op) -> None:
+        is_result = op in self.results and op.target in self.active
+        if is_result and (terms := _terms(self.results[op], op.args[0], self.probe, self.probe)):
+            arguments = [self.tangents.whole(op.args[0]), *terms]
+            (bend,), _ = expansion.expand(self.cx, (op, "bend"), kinks.bent_further, arguments, [])
+            self.tangents.settle(op.target, bend, is_fresh=False, may_change=False)
         else:
-            terms = [along_size(term) for term in tangent.terms if not size.keys().isdisjoint(term.inputs)]
-        if not terms:
-            return result
-        corrected: Value = expansion.expand(cx, result, kinks.corrected, [result, *terms], [])[0][0]
-        return corrected
+            super()._tangent(op)
+
+
+def _terms(op: Op, result: Value, sizes: Tangents, rests: Tangents) -> list[Any]:
+    """The terms of an operation's second derivative along two tangents."""
+    assert op.rule
+    if degree(op, rests.of) < 2:
+        return []
+    cx, tangent, named = rests.cx, OperationTangent(rests, op, is_guarded=False), _named(op)
+    size = {name: sizes.as_operand(value) for name, value in named.items() if _has_tangent(sizes, value)}
+    moving = [name for name in op.rule.differentiable_operands if name in size]
+
+    def along_size(term: Term) -> Any:
+        arguments = [
+            Const(term.function),
+            tuple_of(_in_numpy(cx, rests.as_operand(named[name])) for name in term.operands),
+            tuple_of(_in_numpy(cx, named[name]) if name in size else named[name] for name in term.inputs),
+            tuple_of(size.get(name, Const(None)) for name in term.inputs),
+        ]
+        (found,), _ = expansion.expand(cx, (result, term.operands, sizes.name), kinks.along_size, arguments, [])
+        return found.items[op.targets.index(result)] if op.unpacks else found
+
+    if kinks.is_product(op.function, op.rule):
+        pairs = itertools.permutations(moving, 2)
+        return [tangent.again({one: size[one], other: rests.as_operand(named[other])}) for one, other in pairs]
+    return [along_size(term) for term in tangent.terms if not size.keys().isdisjoint(term.inputs)]
 
 
 def _context(entry: Entry, differentiates: bool) -> Context:

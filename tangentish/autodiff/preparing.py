@@ -12,6 +12,7 @@ from ..analysis.differentiated import locate_differentiated
 from ..analysis.escapes import Escapes
 from ..analysis.layouts import observed_layouts
 from ..analysis.liveness import Liveness
+from ..analysis.solves import require_unobserved
 from ..errors import NotStatic
 from ..frontend.context import Facts
 from ..frontend.entry import Entry, Goal, Lowered
@@ -44,6 +45,7 @@ def prepare(entry: Entry) -> tuple[Lowered, Activity]:
     state = [*_globals_given_values(entry, activity), *lowered.remembered]
     Escapes(activity, lowered.result, state, entry.facts.shortcuts.skipped_stores).require_none()
     _require_separate(lowered, activity.aliases)
+    require_unobserved(activity, lowered.solves)
     check_views(activity)
     locate_differentiated(activity, variables_in(entry.captures.values.values()))
     return lowered, activity

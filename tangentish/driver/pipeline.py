@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ..analysis.activity import Activity
-from ..analysis.kinks import curved_kinks
+from ..analysis.kinks import curved_kinks, touched_kinks
 from ..analysis.summary import EffectSummary, summarise_effects
 from ..autodiff.custom_calls import check_writes
 from ..autodiff.forward.sweep import push_forward
@@ -188,7 +188,7 @@ def _kinks_to_stop_at(entry: Entry, activity: Activity) -> list[Op]:
     shortcuts, goal = entry.facts.shortcuts, entry.goal
     if entry.order == 1 or shortcuts.ignores_kinks or goal.is_corrected or goal.mode is Mode.CORRECTED:
         return []
-    kinks = curved_kinks(activity)
+    kinks = [*curved_kinks(activity), *touched_kinks(activity)]
     if kinks and not shortcuts.may_raise:
         if entry.order > 2:  # each level would correct the corrections within it, and the code would grow tenfold
             raise NotStatic("a third derivative passes through a kink", kinks[0].origin.location)

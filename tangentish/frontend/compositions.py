@@ -102,7 +102,10 @@ def _is_new_matrix(cx: Context, call: RuleCall, value: Any) -> bool:
 
 def _expand(cx: Context, call: RuleCall) -> Any:
     positional, named, engine = call.split()
+    block, start = cx.block, len(cx.block.statements)
     result = inlining.inline(cx, Const(call.rule.template), positional, named)
+    if call.rule.around and cx.differentiates:
+        cx.solves.append(Block(block.statements[start:]))
     return result if engine.get("dtype", Const(None)).type == NONE else cx.run(np.asarray, result, engine["dtype"])
 
 

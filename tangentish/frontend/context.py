@@ -10,7 +10,7 @@ from typing import Any
 
 from ..errors import NotStatic
 from ..ir.builder import Builder
-from ..ir.nodes import UNASSIGNED, Const, Origin, Value, Var
+from ..ir.nodes import UNASSIGNED, Block, Const, Origin, Value, Var
 from ..ir.types import NOTHING, Cell, Progress, Type
 from ..syntax.trees import Node
 from .captures import Captures
@@ -111,6 +111,7 @@ class Context(Builder, abc.ABC):
         self.iterated: list[Any] = []  # the lists that the enclosing loops walk
         self.speculations: list[Speculation] = []
         self.no_alias_assumptions: list[NoAliasAssumption] = []
+        self.solves: list[Block] = []  # the expansions of the rules that run their callbacks twice
         self.unchecked_callbacks: set[Any] = set()
         # The user's code that may run without being lowered. An empty list stands for any that the inputs lead to.
         self.opaque_code: list[tuple[Origin, list[Any]]] = []

@@ -9,7 +9,7 @@ from typing import Any
 from .. import runtime
 from ..errors import Location, NotStatic
 from ..ir import calls
-from ..ir.nodes import Aggregate, Attribute, Const, Form, Op, Origin, Program, Value, Var
+from ..ir.nodes import Aggregate, Attribute, Block, Const, Form, Op, Origin, Program, Value, Var
 from ..ir.types import NOTHING, ContainerType, Numeric, Opaque, Progress, SingletonType, Type
 from ..objects import callables
 from ..objects.extensions import extension_of
@@ -40,6 +40,7 @@ class Lowered:
     program: Program
     speculations: list[Speculation]
     no_alias_assumptions: list[NoAliasAssumption]
+    solves: list[Block]
     # Each differentiated parameter, taken apart down to its leaves.
     inputs: dict[Var, Value] = field(default_factory=dict)
     copies: dict[Var, Op] = field(default_factory=dict)  # each leaf, with the copying of it in case it is written to
@@ -96,7 +97,7 @@ class Entry(abc.ABC):
         """One pass, by what is known so far."""
         cx = Lowering(self.origin, self.facts, self.captures, self.order)
         cx.inlining, cx.mode = self.inlining, self.goal.mode
-        lowered = Lowered(Program([], cx.block), cx.speculations, cx.no_alias_assumptions)
+        lowered = Lowered(Program([], cx.block), cx.speculations, cx.no_alias_assumptions, cx.solves)
         callee, args, kwargs = self._enter(cx, lowered)
         cx.site = "call", self
         try:

@@ -69,7 +69,8 @@ def call(tape: TapeContext, kind: Callee, function: Any, args: tuple[Any, ...], 
         return tape.dispatch(getattr(type, function.__name__), (function.__self__, *args), kwargs)
     elif function is insert_grad_of:
         return function(*args, **kwargs)
-    if result is DECLINED and containers.only_moves(function):
+    has_kink = tape.order > 1 and (function is min or function is max)  # which their rules allow for
+    if result is DECLINED and containers.only_moves(function) and not has_kink:
         return containers.move(tape, function, list(args), kwargs)
     return result
 

@@ -156,9 +156,11 @@ class Caches:
     # What an earlier call left
 
     def is_remembered(self, values: Sequence[Any]) -> bool:
-        """Whether the values reach a number or a key that an earlier call may have stored."""
-        keys = (each for each in reachable(values) if is_inexact(each) or type(each) is bytes)
-        return bool(values and self._assigned(each for each in keys if not self._varies(each)))
+        """Whether the values reach a number or a key that this call or an earlier one has left in lasting state."""
+        keys = [each for each in reachable(values) if is_inexact(each) or type(each) is bytes]
+        if any(self._is_kept(each) for each in keys if self._varies(each)):
+            return True
+        return bool(keys and self._assigned(each for each in keys if not self._varies(each)))
 
     def _remembered(self, operands: Sequence[Any]) -> _Holding | None:
         """Where one of two operands is stored between calls, if the other one varies."""
@@ -210,13 +212,19 @@ class Caches:
         return key in own
 
     def _match_in_this_call(self, one: Any, other: Any) -> None:
-        frame = self.frame()
-        in_module = [frame.f_globals.get(name) for name in frame.f_code.co_names] if frame else []
-        is_kept = [id(each) in self.stored or any(each is value for value in in_module) for each in (one, other)]
-        if is_kept.count(True) == 1 and self._varies(one) and self._varies(other):
-            kept = (one, other)[is_kept.index(True)]
-            if id(kept) not in self.stored or id(self.stored[id(kept)][1]) in self._state:
-                self._coincide(one, other)
+        if not (self._varies(one) and self._varies(other)):
+            return
+        frame = self.frame()  # which may compare two arrays entry by entry
+        arrays = [each for each in frame.f_locals.values() if _has_entry(each, one)] if frame else []
+        if any(map(self._is_kept, (one, other, *arrays))):
+            self._coincide(one, other)
+
+    def _is_kept(self, value: Any) -> bool:
+        """Whether this call has put the value in an object, a global or a closure that outlives it."""
+        if id(value) in self.stored:
+            return id(self.stored[id(value)][1]) in self._state
+        lasting = (each for each in self.entered.values() if id(each) in self._state)
+        return any(held is value for function in lasting for _, held in variables_of(function))
 
     def _coincide(self, one: Any, other: Any) -> None:
         firsts, seconds = ([each for leaf in leaves(side) for each in self._sources(leaf)] for side in (one, other))
@@ -255,6 +263,10 @@ def _has_match(function: Any, result: Any) -> bool:
     if isinstance(result, DeviceArray) or not isinstance(result, bool | np.bool_ | np.ndarray):
         return False
     return not np.all(result) if function in _UNEQUAL else bool(np.any(result))
+
+
+def _has_entry(array: Any, value: Any) -> bool:
+    return type(array) is np.ndarray and is_inexact(array) and isinstance(value, np.generic) and value in array
 
 
 def _is_changed_as(holding: _Holding, aliases: set[int]) -> bool:

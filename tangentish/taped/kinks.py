@@ -2,7 +2,6 @@
 
 import contextlib
 import dataclasses
-import functools
 import itertools
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
@@ -15,6 +14,7 @@ from ..runtime.kinks import probe_for
 from ..runtime.structures import is_inexact, leaves, map_leaves
 from ..templates import kinks
 from ..templates.pushforward import pushforward
+from ..templates.rule import Rule
 from ..templates.tangent_templates import Term
 from .anomalies import Moment
 from .forward import ForwardTape
@@ -26,20 +26,42 @@ from .tape import Application, Tape
 Again = Callable[[Run, Mapping[str, Any]], Any]
 
 
-class Kinks:
-    """Propagates a probe direction and the roots' factors.
+class _Probe:
+    """Follows a direction of the arguments, off the tape. Few functions meet a kink, so it waits until one does."""
 
-    The probe is constant, so it runs `plainly`, off the tape.
-    """
+    def __init__(self, plainly: Run, inputs: Any, steps: list[Callable[["_Probe"], None]], with_bends: bool) -> None:
+        self.tangents, self.steps, self.done = ForwardTape(plainly, None), steps, 0
+        self.bends = ForwardTape(plainly, None) if with_bends else None  # half the second derivatives along it
+        for seed, leaf in enumerate(leaves(inputs)):
+            _seed(self.tangents, leaf, probe_for(leaf, seed))
+
+    def catch_up(self) -> None:
+        for step in self.steps[self.done :]:
+            with contextlib.suppress(Unsupported, TangentishError, np.linalg.LinAlgError):  # it may lead to no kink
+                step(self)
+        self.done = len(self.steps)
+
+    def push(self, application: Application, again: Again, result: Any, moment: Moment, before: dict[str, Any]) -> None:
+        tangents = self.tangents
+        _push(tangents, application, again, result, moment, before)
+        if not self.bends:
+            return
+        _push(self.bends, application, again, result, moment, before)
+        moving, power = _moving(application, tangents)
+        for term in _terms(application, again, result, before, moving, tangents, tangents) if power > 1 else ():
+            _seed(self.bends, result, map_leaves(lambda part: tangents.run(kinks.bent_further, 0.0, part)[0], term))
+
+
+class Kinks:
+    """Propagates the roots' factors, beside a probe."""
 
     def __init__(self, hooks: Hooks, tape: Tape, order: int, plainly: Run, inputs: Any) -> None:
-        self.hooks, self.call, self.tape, self.order = hooks, hooks.call, tape, order
-        self.probe, self.sizes, self.rests = (ForwardTape(run, None) for run in (plainly, self.call, self.call))
+        self.hooks, self.call, self.tape, self.order, self.plainly = hooks, hooks.call, tape, order, plainly
+        self.sizes, self.rests = ForwardTape(self.call, None), ForwardTape(self.call, None)
         self.past_products = Table()  # the values whose roots go on through a matrix product, as those of ties do not
-        self.unprobed: list[Callable[[], None]] = []  # few functions meet a kink, so the probe waits for one
+        self.steps: list[Callable[[_Probe], None]] = []
+        self.probe, self.bending = (_Probe(plainly, inputs, self.steps, with_bends) for with_bends in (False, True))
         self.is_paused = False
-        for seed, leaf in enumerate(leaves(inputs)):
-            _seed(self.probe, leaf, probe_for(leaf, seed))
 
     def follow(self, application: Application, again: Again, result: Any, moment: Moment) -> Any:
         """Propagate through an operation that has just been recorded, and return its result with any correction."""
@@ -48,19 +70,17 @@ class Kinks:
         rule, named = application.rule, application.named(result)
         unread = (*rule.operands, rule.result) if rule.linear and not rule.elementwise else ()
         before = {name: self.tape.shared_copy(named[name]) for name in named if name not in unread}
-        self.unprobed.append(functools.partial(_push, self.probe, application, again, result, moment, before))
+        self.steps.append(lambda probe: probe.push(application, again, result, moment, before))
         corrected = result
         if self.sizes.table.slots:
             corrected = self._follow_roots(application, again, result, moment)
         if rule.kink and is_inexact(result):
-            return self._split_root(application, named, corrected)
+            return self._at_kink(application, named, corrected)
         return corrected
 
     def _follow_roots(self, application: Application, again: Again, result: Any, moment: Moment) -> Any:
         rule, arguments = application.rule, application.arguments
-        moving = [name for name in rule.differentiable_operands if self.sizes.refs(arguments.get(name))]
-        power = kinks.degree(application.function, rule, moving, [None, *arguments.values()][-1])
-        order = self.order
+        (moving, power), order = _moving(application, self.sizes), self.order
         if power > 1 and order == 2 and not self._has_root(arguments, moving):
             return result  # it has been squared or discarded. For a higher order, the slope of its size would count
         if power > 2 and order > 3 and self._has_root(arguments, moving):  # the operation's fourth derivative counts
@@ -73,7 +93,7 @@ class Kinks:
         with self._paused():
             _push(self.sizes, application, again, result, moment, {})
             _push(self.rests, application, again, result, moment, {})
-            terms = self._second_derivative(application, again, result, moving) if power > 1 else []
+            terms = _terms(application, again, result, {}, moving, self.sizes, self.rests) if power > 1 else []
 
         def correct(part: Any, *of_part: Any) -> Any:
             return self.call(kinks.corrected, part, *of_part)[0] if is_inexact(part) else part
@@ -82,46 +102,47 @@ class Kinks:
 
     def _has_root(self, arguments: dict[str, Any], names: list[str]) -> bool:
         sizes = [self.sizes.tangent_of(arguments[name]) for name in names]
-        return any(self.probe.run(np.any, part) for part in leaves(sizes))
+        return any(self.plainly(np.any, part) for part in leaves(sizes))
 
-    def _second_derivative(self, application: Application, again: Again, result: Any, moving: list[str]) -> list[Any]:
-        rule, named, dtype = application.rule, application.named(result), ForwardTape.dtype_of(application)
-        size = {name: self.sizes.tangent_of(named[name]) for name in (*moving, rule.result)}
-
-        def along_size(term: Term) -> Any:
-            rests = tuple(self.rests.tangent_of(named[name]) for name in term.operands)
-            inputs = tuple(self.rests.as_numpy(named[k], dtype) if k in size else named[k] for k in term.inputs)
-            return self.call(kinks.along_size, term.function, rests, inputs, tuple(map(size.get, term.inputs)))[0]
-
-        if kinks.is_product(application.function, rule):
-            pairs = itertools.permutations(moving, 2)
-            return [again(self.call, {one: size[one], k: self.rests.tangent_of(named[k])}) for one, k in pairs]
-        is_complex = dtype.kind == "c" or any(map(np.iscomplexobj, leaves(result)))
-        terms = pushforward(rule, frozenset(moving), False, is_complex)
-        return [along_size(term) for term in terms if not size.keys().isdisjoint(term.inputs)]
-
-    def _split_root(self, application: Application, named: dict[str, Any], result: Any) -> Any:
-        rule, plainly = application.rule, self.probe.run
+    def _at_kink(self, application: Application, named: dict[str, Any], result: Any) -> Any:
+        rule, plainly = application.rule, self.plainly
         if not plainly(kinks.is_at_kink, rule.kink, *kinks.kink_arguments(rule, named, lambda operand: operand)):
             return result
-        self._catch_up()
-        arguments = kinks.kink_arguments(rule, named, lambda operand: stop_gradient(self.probe.tangent_of(operand)))
-        if not plainly(np.any, plainly(kinks.split_root, rule.kink, result, *arguments)[-1]):
-            return result  # as for a point's distance from itself, which stays 0
-        without, size, rest, _ = self.call(kinks.split_root, rule.kink, result, *arguments)
-        root = kinks.like(result, zero_tangent(result))
+        self.probe.catch_up()
+        probed = kinks.kink_arguments(rule, named, lambda each: stop_gradient(self.probe.tangents.tangent_of(each)))
+        root = None
+        if plainly(np.any, plainly(kinks.split_root, rule.kink, result, *probed)[-1]):  # not if the operand stays at 0
+            result, size, rest, _ = self.call(kinks.split_root, rule.kink, result, *probed)
+            root = self._root(rule, result, size, rest)
+        if plainly(kinks.may_touch, rule.kink, *probed):
+            result = self._on_touched_side(rule, named, result, probed)
+        return result if root is None else self.call(kinks.like, result, self.hooks.operate("add", result, root))
+
+    def _root(self, rule: Rule, result: Any, size: Any, rest: Any) -> Any:
+        root, rate = kinks.like(result, zero_tangent(result)), stop_gradient(size)
         with self._paused():
-            for follower, tangent in ((self.probe, stop_gradient(size)), (self.sizes, size), (self.rests, rest)):
-                _seed(follower, root, tangent)
+            _seed(self.sizes, root, size)
+            _seed(self.rests, root, rest)
+        self.steps.append(lambda probe: _seed(probe.tangents, root, rate))
         if not kinks.is_tie(rule):
             self.past_products.activate(root)
-        return self.call(kinks.like, result, self.hooks.operate("add", without, root))
+        return root
 
-    def _catch_up(self) -> None:
-        for push in self.unprobed:
-            with contextlib.suppress(Unsupported, TangentishError, np.linalg.LinAlgError):  # it may lead to no kink
-                push()
-        self.unprobed.clear()
+    def _on_touched_side(self, rule: Rule, named: dict[str, Any], result: Any, probed: list[Any]) -> Any:
+        bends = self.bending.bends
+        assert bends
+
+        def bent(leaf: Any) -> Any:
+            bend = stop_gradient(bends.tangent_of(leaf))
+            return self.call(kinks.bent, leaf, bend)[0] if self.tape.refs(leaf) else bend
+
+        self.bending.catch_up()
+        if not any(bends.refs(named[name]) for name in rule.differentiable_operands):
+            return result
+        if self.order > 3:
+            raise Unsupported("past the third derivative, an operand may not rest on a kink", "Leave out the kink.")
+        arguments = kinks.kink_arguments(rule, named, lambda operand: map_leaves(bent, operand))
+        return self.call(kinks.on_touched_side, rule.kink, result, tuple(probed), tuple(arguments))[0]
 
     @contextlib.contextmanager
     def _paused(self) -> Iterator[None]:
@@ -130,6 +151,39 @@ class Kinks:
             yield
         finally:
             self.is_paused = False
+
+
+def _moving(application: Application, follower: ForwardTape) -> tuple[list[str], float]:
+    """The operands that have a tangent, and the operation's degree in them."""
+    rule, arguments = application.rule, application.arguments
+    moving = [name for name in rule.differentiable_operands if follower.refs(arguments.get(name))]
+    return moving, kinks.degree(application.function, rule, moving, [None, *arguments.values()][-1])
+
+
+def _terms(
+    application: Application,
+    again: Again,
+    result: Any,
+    before: dict[str, Any],
+    moving: list[str],
+    sizes: ForwardTape,
+    rests: ForwardTape,
+) -> list[Any]:
+    """The terms of an operation's second derivative along two tangents."""
+    rule, named, dtype = application.rule, application.named(result), ForwardTape.dtype_of(application)
+    size, known = {name: sizes.tangent_of(named[name]) for name in (*moving, rule.result)}, named | before
+
+    def along_size(term: Term) -> Any:
+        others = tuple(rests.tangent_of(named[name]) for name in term.operands)
+        inputs = tuple(rests.as_numpy(known[k], dtype) if k in size else known[k] for k in term.inputs)
+        return rests.run(kinks.along_size, term.function, others, inputs, tuple(map(size.get, term.inputs)))[0]
+
+    if kinks.is_product(application.function, rule):
+        pairs = itertools.permutations(moving, 2)
+        return [again(rests.run, before | {one: size[one], k: rests.tangent_of(named[k])}) for one, k in pairs]
+    is_complex = dtype.kind == "c" or any(map(np.iscomplexobj, leaves(result)))
+    terms = pushforward(rule, frozenset(moving), False, is_complex)
+    return [along_size(term) for term in terms if not size.keys().isdisjoint(term.inputs)]
 
 
 def _activate(table: Table, value: Any) -> None:

@@ -231,7 +231,10 @@ def _conversion(function: Any, rule: Rule) -> Callable[[TapeContext, Any], Any] 
 def _compose(tape: TapeContext, rule: Rule, args: list[Any], kwargs: dict[str, Any], engine: dict[str, Any]) -> Any:
     assert rule.template
     try:
-        result = tape.enter(rule.template, args, kwargs)
+        if rule.around:
+            result = tape.enter(rule.around, [rule.template, *args], kwargs)
+        else:
+            result = tape.enter(rule.template, args, kwargs)
     except NotImplementedError as error:
         raise Unsupported.case(error) from None
     return result if engine.get("dtype") is None else tape.call(np.asarray, result, engine["dtype"])

@@ -12,6 +12,9 @@ neither a value nor a first derivative, since `square` and its gradient are zero
 Any constant `c` would do for one root. To weigh several against each other, as in `abs(x) * abs(2 * x)`, `c` is the
 rate at which the root grows along a third tangent, the probe, which starts as a generic direction of the arguments.
 
+An operand may also touch the kink without crossing it, as in `abs(x * x)`. Its probe is then zero, and the root has the
+slope of the side that the operand's second derivative along the probe, its bend, points to.
+
 The compiler differentiates this code like a user's.
 """
 
@@ -33,6 +36,7 @@ T = TypeVar("T")
 _PRODUCTS = (operator.mul, np.multiply)
 _QUOTIENTS = (operator.truediv, np.divide)
 _POWERS = (operator.pow, np.power, np.float_power, math.pow)
+_ROUNDING = 1e-24  # a probe's square that is this much smaller than the bend's is left over from a cancellation
 
 _public: Any = sys.modules[__name__.partition(".")[0]]  # complete by the time that a derivative runs
 
@@ -90,6 +94,30 @@ def split_root(kink: Callable[..., Any], result: Any, *arguments: Any) -> tuple[
     return without, size[()], rest[()], has_root
 
 
+def may_touch(kink: Callable[..., Any], *probed: Any) -> Any:
+    """Whether any entry is at the kink, with a probe that is small enough to be a rounding error."""
+    with np.errstate(all="ignore"):
+        at, _, _, _, crossing = kink(*probed)
+    return np.any(at & (crossing < math.sqrt(_ROUNDING)))
+
+
+def bent(operand: Any, bend: Any) -> tuple[Any]:
+    """The bend, with the operand's derivatives."""
+    finite = np.where(np.isfinite(operand), operand, 0.0)
+    return (bend + (finite - stop_gradient(finite))[()],)
+
+
+def on_touched_side(kink: Callable[..., Any], result: Any, probed: Any, bends: Any) -> tuple[Any]:
+    """The result, with one side's slope in the entries that only touch the kink, given the kink's arguments twice."""
+    with np.errstate(all="ignore"):
+        at, _, _, _, crossing = kink(*probed)
+        _, smooth, factor, _, square = kink(*bends)
+        bending = stop_gradient(square)
+        touches = at & (stop_gradient(crossing) < _ROUNDING * bending) & np.isfinite(bending)
+        root = np.where(touches, factor, 0.0) * np.sqrt(np.where(touches, square, 1.0))
+        return (like(result, np.where(touches, smooth + (root - stop_gradient(root)), result)),)
+
+
 def along_size(term: Callable[..., Any], rests: tuple[Any, ...], inputs: tuple[Any, ...], sizes: Any) -> tuple[Any]:
     """The derivative of one term of an operation's tangent, as its inputs move."""
 
@@ -103,10 +131,14 @@ def along_size(term: Callable[..., Any], rests: tuple[Any, ...], inputs: tuple[A
 
 def corrected(result: Any, *terms: Any) -> tuple[Any]:
     """The result plus half the sum of the terms. Non-finite entries, which arise at poles, are skipped."""
+    return (like(result, bent_further(result, *terms)[0]),)
+
+
+def bent_further(bend: Any, *terms: Any) -> tuple[Any]:
     total = terms[0]
     for term in terms[1:]:
         total = total + term
-    return (like(result, result + np.where(np.isfinite(total), 0.5 * total, 0.0)),)
+    return (bend + np.where(np.isfinite(total), 0.5 * total, 0.0),)
 
 
 def like(original: Any, value: Any) -> Any:

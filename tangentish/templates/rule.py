@@ -51,6 +51,7 @@ class Rule:
     constant: bool = False
     composite: bool = False
     dynamic: bool = False
+    around: Any = None
     unsearched: bool = False
     # What the operation does to memory.
     view: Literal["always", "sometimes", "overlapping"] | None = None

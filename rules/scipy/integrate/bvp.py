@@ -11,7 +11,7 @@ from tangentish.extend import Record, derivative_order, differentiated_in, unsup
 from ... import adjoint
 from ...annotations import Array
 from ..attaching import on_plain_numbers
-from ..callback_state import undoing_stores
+from ..searches import searching, solver_rule
 from .bvp_mesh import Planner, residual, table_and_p
 from .collocation import interpolate
 from .newton_matrices import apply_inverse
@@ -69,7 +69,7 @@ def read_spline_rule(spline: Any, points: Array, nu: int, dtype: Any) -> None: .
 
 def run_solve_bvp(fun: Any, bc: Any, x: Array, y: Array, differentiated: Any, order: int, **options: Any) -> Any:
     """SciPy's result, with the `plan`."""
-    with undoing_stores(fun, bc):  # the nearby copy must not inherit them
+    with searching(fun, bc, options):
         found = integrate.solve_bvp(fun, bc, x, y, **options)
     if not found.success:
         unsupported(f"the solve failed: {found.message}")
@@ -78,7 +78,7 @@ def run_solve_bvp(fun: Any, bc: Any, x: Array, y: Array, differentiated: Any, or
     return found
 
 
-@adjoint(integrate.solve_bvp, composite=True, effects=True)
+@solver_rule(integrate.solve_bvp)
 def solve_bvp(
     fun: Any,
     bc: Any,

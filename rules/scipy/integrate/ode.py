@@ -14,6 +14,7 @@ from tangentish.extend import Record, derivative_order, differentiated_in
 from ... import adjoint
 from ...annotations import Array
 from ..attaching import on_plain_numbers
+from ..searches import solver_rule
 from .collocation import interpolate
 from .ode_events import attach_event
 from .ode_explicit import replay_explicit
@@ -88,7 +89,7 @@ adjoint(beyond, constant=True, dtype=np.bool_, rank=1)
 adjoint(crossings_of, constant=True, dtype=object)
 
 
-@adjoint(integrate.solve_ivp, composite=True, effects=True)
+@solver_rule(integrate.solve_ivp)
 def solve_ivp(
     fun: Any,
     t_span: Any,
@@ -127,7 +128,7 @@ def solve_ivp(
     return OdeResult(found, t, states, dense, t_events, y_events)
 
 
-@adjoint(integrate.odeint, composite=True, effects=True)
+@solver_rule(integrate.odeint)
 def odeint(
     func: Any,
     y0: Array,

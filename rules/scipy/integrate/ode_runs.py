@@ -10,7 +10,7 @@ from scipy import integrate
 from tangentish.extend import unsupported
 
 from ...annotations import Array
-from ..callback_state import undoing_stores
+from ..searches import searching
 from .ode_events import crossings
 from .ode_mesh import Plan, Survey, plan_steps
 from .ode_problem import Form, Problem
@@ -24,7 +24,7 @@ def run_solve_ivp(
 ) -> Any:
     """SciPy's result, with the `plan` and, for each event, its `crossings`."""
     visited: list[float] = []
-    with undoing_stores(fun, args):  # the nearby copy must not inherit them
+    with searching(fun, args, options):
         found = integrate.solve_ivp(_logged(fun, visited, 0), span, y0.copy(), args=args, **options)
     if not found.success:
         unsupported(f"the integration failed: {found.message}")
@@ -62,7 +62,7 @@ def run_odeint(
     """The solution `y`, the `report` and the `plan`."""
     visited: list[float] = []
     logged = _logged(func, visited, 0 if options["tfirst"] else 1)
-    with undoing_stores(func, args):
+    with searching(func, args, options):
         y, report = integrate.odeint(logged, y0.copy(), t, args, full_output=True, **options)
     if np.any(t != t[0]) and (report["message"] != "Integration successful." or not np.all(np.isfinite(y))):
         unsupported(f"the integration failed: {report['message']}")

@@ -14,6 +14,7 @@ from tangentish.extend import derivative_order, differentiated_in, prefer_static
 from ... import adjoint
 from ...annotations import Array
 from ..attaching import as_tuple, on_plain_numbers
+from ..searches import search, solver_rule
 from .quadrature_nodes import Form, plan_nodes
 from .quadrature_weights import unweighted, weighted
 from .replays import diagnostic, diagnostics, variation, vector
@@ -69,7 +70,7 @@ def _weighted_sum(x: Array, weights: Array, form: Form, f: Any, args: Any) -> Ar
     return total
 
 
-@adjoint(integrate.quad, composite=True, effects=True)
+@solver_rule(integrate.quad)
 def quad(
     func: Any,
     a: Any,
@@ -88,7 +89,7 @@ def quad(
     complex_func: bool = False,
 ) -> Any:
     options = full_output, epsabs, epsrel, limit, points, weight, wvar, wopts, maxp1, limlst, complex_func
-    found = on_plain_numbers(integrate.quad, func, a, b, args, *options)
+    found = search(integrate.quad, func, a, b, args, *options)
     if weight is None:
         change = _variation(found, unweighted, func, as_tuple(args), a, b, points, (epsabs, epsrel))
     else:
@@ -103,7 +104,7 @@ def quad(
     return (*result, *diagnostics(found[2:], value)) if full_output else result
 
 
-@adjoint(integrate.quad_vec, composite=True, effects=True)
+@solver_rule(integrate.quad_vec)
 def quad_vec(
     f: Any,
     a: Any,
@@ -121,7 +122,7 @@ def quad_vec(
     args: Any = (),
 ) -> Any:
     options = epsabs, epsrel, norm, cache_size, limit, workers, points, quadrature, full_output
-    found = on_plain_numbers(integrate.quad_vec, f, a, b, *options, args=args)
+    found = search(integrate.quad_vec, f, a, b, *options, args=args)
     change = _variation(found, unweighted, f, as_tuple(args), a, b, points, (epsabs, epsrel))
     value = first_like(change, found) + change
     result = value, float(diagnostic(real_item(found, 1), value))
@@ -138,7 +139,7 @@ def quad_vec(
 # repeats SciPy's arithmetic, but not its estimate of the error, which takes in all the levels.
 
 
-@adjoint(integrate.dblquad, composite=True, effects=True)
+@solver_rule(integrate.dblquad)
 def dblquad(
     func: Any,
     a: Any,
@@ -149,12 +150,12 @@ def dblquad(
     epsabs: float = _TOLERANCE,
     epsrel: float = _TOLERANCE,
 ) -> Any:
-    found = on_plain_numbers(integrate.dblquad, func, a, b, gfun, hfun, args, epsabs, epsrel)
+    found = search(integrate.dblquad, func, a, b, gfun, hfun, args, epsabs, epsrel)
     value = integrate.quad(_over_y, a, b, (func, gfun, hfun, args, epsabs, epsrel), 0, epsabs, epsrel)[0]
     return value, float(diagnostic(real_item(found, 1), value))
 
 
-@adjoint(integrate.tplquad, composite=True, effects=True)
+@solver_rule(integrate.tplquad)
 def tplquad(
     func: Any,
     a: Any,
@@ -167,7 +168,7 @@ def tplquad(
     epsabs: float = _TOLERANCE,
     epsrel: float = _TOLERANCE,
 ) -> Any:
-    found = on_plain_numbers(integrate.tplquad, func, a, b, gfun, hfun, qfun, rfun, args, epsabs, epsrel)
+    found = search(integrate.tplquad, func, a, b, gfun, hfun, qfun, rfun, args, epsabs, epsrel)
     context = _over_z, gfun, hfun, (func, qfun, rfun, args, epsabs, epsrel), epsabs, epsrel
     value = integrate.quad(_over_y, a, b, context, 0, epsabs, epsrel)[0]
     return value, float(diagnostic(real_item(found, 1), value))
@@ -186,9 +187,9 @@ def _at(given: Any, *outer: Any) -> Any:
     return given(*outer) if callable(given) else given
 
 
-@adjoint(integrate.nquad, composite=True, effects=True)
+@solver_rule(integrate.nquad)
 def nquad(func: Any, ranges: Any, args: Any = None, opts: Any = None, full_output: bool = False) -> Any:
-    found = on_plain_numbers(integrate.nquad, func, ranges, args, opts, full_output)
+    found = search(integrate.nquad, func, ranges, args, opts, full_output)
     options = [{} if opts is None else opts for _ in ranges] if opts is None or isinstance(opts, dict) else opts
     value = _over_last(func, tuple(ranges), tuple(options), () if args is None else tuple(args))
     result = value, float(diagnostic(real_item(found, 1), value))
@@ -205,7 +206,7 @@ def _over_others(x: Any, func: Any, ranges: Any, opts: Any, args: Any) -> Any:
     return _over_last(func, ranges, opts, (x, *args))
 
 
-@adjoint(integrate.fixed_quad, composite=True, effects=True)
+@solver_rule(integrate.fixed_quad)
 def fixed_quad(func: Any, a: Any, b: Any, args: Any = (), n: int = 5) -> Any:
     if np.isinf(a) or np.isinf(b):
         raise ValueError("The limits of fixed_quad must be finite.")

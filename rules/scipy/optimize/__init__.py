@@ -12,8 +12,8 @@ from tangentish import stop_gradient
 
 from ... import adjoint
 from ...annotations import Array
-from ..attaching import as_tuple, call_and_bind, dynamic, without_derivative
-from ..callback_state import undoing_stores
+from ..attaching import as_tuple, without_derivative
+from ..searches import dynamic_solver_rule, search_and_bind, searching, solver_rule
 from . import fits, minima  # noqa: F401
 from .implicit import fixed_by, joint_root, separate_roots, zero_of, zero_of_first
 
@@ -22,8 +22,8 @@ _RESIDUAL_TOLERANCE = 1e-4  # most of the methods of `root` stop on the residual
 
 
 def run(solver: Any, f: Any, args: Any, *given: Any, **options: Any) -> Any:
-    with undoing_stores(f, args, options, keeps_records=True):
-        return solver(f, *stop_gradient(given), args=stop_gradient(args), **options)
+    with searching(f, args, options):
+        return solver(f, *stop_gradient(given), args=args, **options)
 
 
 def number(found: Any) -> Array:
@@ -48,7 +48,7 @@ def _reported(x: Array, report: Any) -> tuple[Array, Any]:
 
 
 def _bracketing(solver: Any) -> None:
-    @adjoint(solver, composite=True, effects=True)
+    @solver_rule(solver)
     def bracketed(
         f: Any,
         a: float,
@@ -69,7 +69,7 @@ for _solver in (optimize.brentq, optimize.brenth, optimize.ridder, optimize.bise
     _bracketing(_solver)
 
 
-@adjoint(optimize.toms748, composite=True, effects=True)
+@solver_rule(optimize.toms748)
 def toms748(
     f: Any,
     a: float,
@@ -89,7 +89,7 @@ def toms748(
     return _reported(x, report) if full_output else x
 
 
-@adjoint(optimize.newton, composite=True, effects=True)
+@solver_rule(optimize.newton)
 def newton(
     func: Any,
     x0: Array,
@@ -111,7 +111,7 @@ def newton(
     return type(found)(x, *found[1:]) if np.size(x) > 1 else _reported(x, found[1])
 
 
-@adjoint(optimize.root_scalar, composite=True, effects=True)
+@solver_rule(optimize.root_scalar)
 def root_scalar(
     f: Any,
     args: Any = (),
@@ -143,7 +143,7 @@ def _is_returned(derivative: Any) -> bool:
 # Systems
 
 
-@adjoint(optimize.fsolve, composite=True, effects=True)
+@solver_rule(optimize.fsolve)
 def fsolve(
     func: Any,
     x0: Array,
@@ -164,7 +164,7 @@ def fsolve(
     return (x, _with_estimates(found[1], x), found[2], found[3]) if full_output else x
 
 
-@adjoint(optimize.root, composite=True, effects=True)
+@solver_rule(optimize.root)
 def root(
     fun: Any,
     x0: Array,
@@ -182,7 +182,7 @@ def root(
     return _with_estimates(report, x)
 
 
-@adjoint(optimize.fixed_point, composite=True, effects=True)
+@solver_rule(optimize.fixed_point)
 def fixed_point(
     func: Any, x0: Array, args: Any = (), xtol: float = 1e-8, maxiter: int = 500, method: str = "del2"
 ) -> Array:
@@ -203,9 +203,9 @@ def _with_estimates(report: Any, x: Array) -> Any:
 
 
 def _quasi_newton(solver: Any) -> None:
-    @dynamic(solver)
+    @dynamic_solver_rule(solver)
     def quasi_newton(*args: Any, **options: Any) -> Array:
-        found, given = call_and_bind(solver, args, options)
+        found, given = search_and_bind(solver, args, options)
         tolerances = given["f_tol"], given["x_tol"], _RESIDUAL_TOLERANCE
         return _boxed_like(joint_root(number(found), zero_of, given["F"], (), tolerances), found)
 

@@ -17,6 +17,7 @@ from tangentish.extend import unsupported
 from ...annotations import Array
 from ..callback_state import leaving_no_caches
 from .matrix_free import MOST_DENSE_UNKNOWNS, Inverse, Jacobian
+from .warm_starts import require_no_warm_start
 
 _NOT_CONVERGED = "the solver has not converged to a smooth minimum; check its guess, tolerances and limit on steps"
 _DEGENERATE = (
@@ -55,6 +56,7 @@ def checked_optimum(
     with np.errstate(all="ignore"):
         levels = np.append(x, constraints(+x) if constraints else [])
         normals = jacobian(constraints)(x) if constraints else np.zeros((0, len(x)))
+        require_no_warm_start(lambda z: grad(lagrangian)(z), np.append(x, np.ones(len(normals))))
         search = _Search(grad(lagrangian), x, normals, lower, upper, allowed, is_rigid)
         for reach in _REACHES:
             sides = search.sides_within(reach, levels)

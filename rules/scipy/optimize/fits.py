@@ -9,6 +9,7 @@ from tangentish import jvp
 
 from ...annotations import Array
 from ..attaching import as_tuple, attached_loosely, call_and_bind, dynamic, withheld
+from ..searches import dynamic_solver_rule, search_and_bind
 from .optimality import Function, limits_of_arrays, minimiser
 
 _UNBOUNDED = -np.inf, np.inf
@@ -63,9 +64,9 @@ def _reported(report: Any, residuals: Function, cost: Function, bounds: Any) -> 
     return result, x
 
 
-@dynamic(optimize.least_squares)
+@dynamic_solver_rule(optimize.least_squares)
 def least_squares(*args: Any, **options: Any) -> Any:
-    report, given = call_and_bind(optimize.least_squares, args, options)
+    report, given = search_and_bind(optimize.least_squares, args, options)
     fun, extra, keywords = given["fun"], tuple(given["args"]), given["kwargs"] or {}
 
     def residuals(x: Array) -> Array:
@@ -77,9 +78,9 @@ def least_squares(*args: Any, **options: Any) -> Any:
     return result
 
 
-@dynamic(optimize.leastsq)
+@dynamic_solver_rule(optimize.leastsq)
 def leastsq(*args: Any, **options: Any) -> Any:
-    found, given = call_and_bind(optimize.leastsq, args, options)
+    found, given = search_and_bind(optimize.leastsq, args, options)
     func, extra = given["func"], as_tuple(given["args"])
 
     def residuals(x: Array) -> Array:
@@ -92,9 +93,9 @@ def leastsq(*args: Any, **options: Any) -> Any:
     return best, _covariance(found[1], residuals, x, 1.0), _details(found[2], x, misfit), *found[3:]
 
 
-@dynamic(optimize.curve_fit)
+@dynamic_solver_rule(optimize.curve_fit)
 def curve_fit(*args: Any, **options: Any) -> Any:
-    found, given = call_and_bind(optimize.curve_fit, args, options)
+    found, given = search_and_bind(optimize.curve_fit, args, options)
     residuals = _weighted_residuals(given["f"], len(found[0]), *_observations(given))
     loss = options.get("loss", "linear")
     x = _best_fit(found[0], residuals, _cost_of(loss, options.get("f_scale", 1.0)), given["bounds"], True)

@@ -16,6 +16,7 @@ from ... import adjoint
 from ...annotations import Array
 from ..callback_state import leaving_no_caches
 from .matrix_free import MOST_DENSE_UNKNOWNS, Inverse, Jacobian, apply_inverse
+from .warm_starts import require_no_warm_start
 
 # `equation(x, f, args)` is the residual. These are not closures over `f`, which would need the taped form.
 Equation: TypeAlias = Callable[[Array, Any, tuple[Any, ...]], Array]
@@ -63,6 +64,7 @@ def checked_slopes(x: Array, equation: Equation, f: Any, args: tuple[Any, ...], 
         return [np.reshape(each, np.shape(x)) for each in jvp(residual_at, (at,), (direction,))]
 
     residual_at = _of_unknown(equation, f, stop_gradient(args))
+    require_no_warm_start(residual_at, x)
     with np.errstate(all="ignore"):
         residual, slopes = along(x, np.ones_like(x))
         if not np.all(np.isfinite(slopes) & (slopes != 0)):
@@ -97,6 +99,7 @@ def checked_inverse(x: Array, equation: Equation, f: Any, args: tuple[Any, ...],
 @leaving_no_caches
 def inverse_of_any_size(x: Array, equation: Equation, f: Any, args: tuple[Any, ...], tolerances: Any) -> Any:
     """What `apply_inverse` takes. For many unknowns, neither the Jacobian nor its inverse is formed."""
+    require_no_warm_start(_of_unknown(equation, f, stop_gradient(args)), x)
     if np.size(x) <= MOST_DENSE_UNKNOWNS or np.iscomplexobj(x):
         return checked_inverse(x, equation, f, args, tolerances)
     residual_at, shape, at = _of_unknown(equation, f, stop_gradient(args)), np.shape(x), np.ravel(x).astype(np.float64)

@@ -9,6 +9,7 @@ from tangentish.extend import unsupported
 
 from ...annotations import Array
 from ..attaching import as_tuple, attached_loosely, call_and_bind, dynamic, on_plain_numbers, withheld
+from ..searches import dynamic_solver_rule, search_and_bind
 from .optimality import Function, limits_of_arrays, limits_of_pairs, minimiser
 
 # A function of the unknowns, with the `(lower, upper)` limits of its values.
@@ -68,16 +69,16 @@ def _reported(report: Any, objective: Function, bounds: Any, constraints: Any = 
     return result
 
 
-@dynamic(optimize.minimize)
+@dynamic_solver_rule(optimize.minimize)
 def minimize(*args: Any, **options: Any) -> Any:
-    report, given = call_and_bind(optimize.minimize, args, options)
+    report, given = search_and_bind(optimize.minimize, args, options)
     objective = _objective(given["fun"], given["args"], returns_gradient=given["jac"] is True)
     return _reported(report, objective, given["bounds"], given["constraints"])
 
 
-@dynamic(optimize.minimize_scalar)
+@dynamic_solver_rule(optimize.minimize_scalar)
 def minimize_scalar(*args: Any, **options: Any) -> Any:
-    report, given = call_and_bind(optimize.minimize_scalar, args, options)
+    report, given = search_and_bind(optimize.minimize_scalar, args, options)
     bounds = None if given["bounds"] is None else [given["bounds"]]
     return _reported(report, _objective(given["fun"], given["args"], is_scalar=True), bounds)
 
@@ -85,18 +86,18 @@ def minimize_scalar(*args: Any, **options: Any) -> Any:
 # Global searches. The derivative is that of the local minimum which they end at.
 
 
-@dynamic(optimize.basinhopping)
+@dynamic_solver_rule(optimize.basinhopping)
 def basinhopping(*args: Any, **options: Any) -> Any:
-    report, given = call_and_bind(optimize.basinhopping, args, options)
+    report, given = search_and_bind(optimize.basinhopping, args, options)
     local = given["minimizer_kwargs"] or {}
     objective = _objective(given["func"], local.get("args", ()), returns_gradient=local.get("jac") is True)
     return _reported(report, objective, local.get("bounds"), local.get("constraints"))
 
 
 def _search_in_a_box(solver: Any) -> None:
-    @dynamic(solver)
+    @dynamic_solver_rule(solver)
     def search(*args: Any, **options: Any) -> Any:
-        report, given = call_and_bind(solver, args, options)
+        report, given = search_and_bind(solver, args, options)
         if np.any(given.get("integrality")):
             unsupported("integer unknowns are not supported")
         objective = _objective(given["func"], tuple(given["args"]))
@@ -122,16 +123,16 @@ def _returned(found: Any, objective: Function, bounds: Any = None, constraints: 
 
 
 def _unconstrained(solver: Any, is_scalar: bool) -> None:
-    @dynamic(solver)
+    @dynamic_solver_rule(solver)
     def unconstrained(*args: Any, **options: Any) -> Any:
-        found, given = call_and_bind(solver, args, options)
+        found, given = search_and_bind(solver, args, options)
         return _returned(found, _objective(given["func" if "func" in given else "f"], tuple(given["args"]), is_scalar))
 
 
 def _in_a_box(solver: Any) -> None:
-    @dynamic(solver)
+    @dynamic_solver_rule(solver)
     def in_a_box(*args: Any, **options: Any) -> Any:
-        found, given = call_and_bind(solver, args, options)
+        found, given = search_and_bind(solver, args, options)
         returns_gradient = given["fprime"] is None and not given["approx_grad"]
         return _returned(found, _objective(given["func"], given["args"], False, returns_gradient), given["bounds"])
 
@@ -144,15 +145,15 @@ for _solver in (optimize.fmin_l_bfgs_b, optimize.fmin_tnc):
     _in_a_box(_solver)
 
 
-@dynamic(optimize.fminbound)
+@dynamic_solver_rule(optimize.fminbound)
 def fminbound(*args: Any, **options: Any) -> Any:
-    found, given = call_and_bind(optimize.fminbound, args, options)
+    found, given = search_and_bind(optimize.fminbound, args, options)
     return _returned(found, _objective(given["func"], tuple(given["args"]), True), [(given["x1"], given["x2"])])
 
 
-@dynamic(optimize.fmin_slsqp)
+@dynamic_solver_rule(optimize.fmin_slsqp)
 def fmin_slsqp(*args: Any, **options: Any) -> Any:
-    found, given = call_and_bind(optimize.fmin_slsqp, args, options)
+    found, given = search_and_bind(optimize.fmin_slsqp, args, options)
     constraints = [
         (_of_unknowns(function, given["args"]), limits)
         for name, limits in (("eqcons", _EQUAL), ("ieqcons", _NOT_NEGATIVE))
@@ -162,9 +163,9 @@ def fmin_slsqp(*args: Any, **options: Any) -> Any:
     return _returned(found, _objective(given["func"], tuple(given["args"])), bounds, constraints)
 
 
-@dynamic(optimize.fmin_cobyla)
+@dynamic_solver_rule(optimize.fmin_cobyla)
 def fmin_cobyla(*args: Any, **options: Any) -> Any:
-    found, given = call_and_bind(optimize.fmin_cobyla, args, options)
+    found, given = search_and_bind(optimize.fmin_cobyla, args, options)
     extra = given["args"] if given["consargs"] is None else given["consargs"]
     constraints = [(_of_unknowns(function, extra), _NOT_NEGATIVE) for function in _listed(given["cons"])]
     return _returned(found, _objective(given["func"], tuple(given["args"])), None, constraints)

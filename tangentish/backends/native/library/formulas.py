@@ -60,6 +60,11 @@ def _softmax_share(w: Writer, mine: Any, other: Any) -> Numeric:
     return combine(w, share, [mine, other, Scalar.of(0.5)], floats(mine, other))
 
 
+@lowers("tangentish_rules.python.builtins:first_of_largest", "tangentish_rules.python.builtins:first_of_smallest")
+def _first_of_equals(w: Writer, x1: Any, x2: Any) -> Numeric:
+    return apply(np.maximum, w, x1, x2)
+
+
 @lowers("scipy.special:expit")
 def _expit(w: Writer, x: Any) -> Numeric:
     return combine(w, ops.SIGMOID, [x], floats(x))
