@@ -15,6 +15,7 @@ from .runtime.markers import (
     followed,
     is_differentiated,
     prefer_static,
+    rarely,
 )
 from .runtime.memory import address, overlaps_itself
 from .runtime.snapshots import snapshot
@@ -45,6 +46,7 @@ __all__ = [
     "may_have_any",
     "overlaps_itself",
     "prefer_static",
+    "rarely",
     "register_class",
     "scatter_add",
     "share_of_larger",

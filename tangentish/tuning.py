@@ -17,6 +17,7 @@ BATCH_BYTES = 2**26  # that one batch of a Jacobian's seeds may take. Each furth
 FEW_SEEDS = 16  # that are batched without measuring their memory
 BATCHING_GAIN = 8  # how many seeds of a batch are taken to cost as much as one on its own
 SPARSITY_SPLIT = 8  # into how many parts each level of pattern detection cuts a block of inputs
+RECOLOURINGS = 2  # further rounds of greedy colouring. Later ones rarely save a colour
 DENSE_ROW = 32  # blocks that a row may touch before it is probed from the other side
 PROGRESS_STEPS = 16  # in which a progress bar moves over a compiled loop. Each costs two calls of a kernel
 MAX_LOOKAHEAD = 64  # statements in which a pass looks for a value's next use, so that it takes linear time

@@ -153,3 +153,29 @@ def check_batched(sample):
 @pytest.mark.parametrize("sample", ALL[::24], ids=repr)
 def test_rules_in_batches(sample):
     check_batched(sample)
+
+
+GRID = np.linspace(0.0, 1.0, 7)
+
+
+def table_of_bumps(p, width):
+    return p[0::3] * np.exp(-(((GRID[:, None] - p[1::3]) / width) ** 2)) - p[0] * GRID[:, None]
+
+
+SUMS = {
+    "rows": lambda p: np.sum(table_of_bumps(p, p[2::3]), axis=1),
+    "columns": lambda p: table_of_bumps(p, p[2::3]).sum(0),
+    "all": lambda p: np.sum(table_of_bumps(p, p[2::3])),
+    "a length of one": lambda p: np.sum(table_of_bumps(p, p[2:3]), -1),
+    "a column's rows": lambda p: np.sum(p[:, None] * GRID / p[1], axis=1),
+    "a column's columns": lambda p: np.sum(np.sin(p[:, None] * GRID) + p[:1], axis=0),
+}
+
+
+@pytest.mark.parametrize("name", SUMS)
+def test_a_sum_over_broadcast_parameters_needs_no_table_for_each_seed(name):
+    f, p = SUMS[name], np.linspace(0.5, 1.5, 9)
+    columns = [tangentish.jvp(f, (p,), (seed,))[1] for seed in np.eye(9)]
+    whole = tangentish.jacobian(f, mode="forward")
+    np.testing.assert_allclose(whole(p), np.stack(columns, -1), atol=1e-13)
+    assert "axis=2" not in tangentish.source(whole)

@@ -48,7 +48,7 @@ def test_it_equals_the_dense_one(f, mode):
 
 
 @pytest.mark.parametrize(
-    ("maker", "f", "count"), [(jacobian, diffusion, 3), (jacobian, bordered, 3), (hessian, energy, 5)]
+    ("maker", "f", "count"), [(jacobian, diffusion, 3), (jacobian, bordered, 3), (hessian, energy, 4)]
 )
 def test_the_products_do_not_grow_with_the_size(maker, f, count):
     whole = maker(f, sparse=True)
@@ -59,6 +59,33 @@ def test_the_products_do_not_grow_with_the_size(maker, f, count):
 
 def test_a_slope_that_happens_to_be_zero_is_in_the_pattern():
     assert jacobian(lambda u: u[1:] * u[:-1], sparse=True)(np.zeros(20)).nnz == 38
+
+
+@pytest.mark.parametrize(
+    "f",
+    [
+        lambda u: np.where(u > 1.0, np.roll(u, 1), u),
+        lambda u: np.maximum(u, np.roll(u, 1)),
+        lambda u: np.sort(u),
+        lambda u: u[np.argsort(u)],
+        lambda u: u[::-1] if u[0] > 1.0 else u * 2.0,
+        lambda u: np.interp(u, np.linspace(0.0, 2.0, len(u)), u),
+        lambda u: np.max(u.reshape(-1, 3), axis=1),
+    ],
+)
+def test_a_pattern_that_follows_the_floats_is_checked_on_every_call(f):
+    whole = jacobian(f, sparse=True)
+    for x in (X, X[::-1].copy(), np.random.default_rng(0).permutation(X)):
+        assert_is_dense_one(whole(x), jacobian(f)(x))
+
+
+def test_a_fixed_pattern_is_not_checked_and_results_share_no_memory():
+    whole = jacobian(diffusion, sparse=True)
+    first = whole(X)
+    first.indices[:], first.indptr[:] = 0, 0
+    (compression,) = whole._patterns.known.values()
+    assert compression.structure is not None
+    assert_is_dense_one(whole(2.0 * X), jacobian(diffusion)(2.0 * X))
 
 
 def test_a_pattern_that_changes_is_found_again():

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from tangentish import d
-from tangentish.extend import unbroadcast
+from tangentish.extend import rarely, unbroadcast
 
 from .. import adjoint
 from ..annotations import Array, Axis
@@ -149,10 +149,10 @@ def cross(a: Array, b: Array, axisa: int = -1, axisb: int = -1, axisc: int = -1,
     if axis is not None:
         axisa, axisb, axisc = axis, axis, axis
     a, b = _to_last(a, axisa), _to_last(b, axisb)
-    if _CROSSES_PLANE_VECTORS and a.shape[-1] == 2 and b.shape[-1] == 2:
+    if _CROSSES_PLANE_VECTORS and rarely(a.shape[-1] == 2 or b.shape[-1] == 2):  # the result then has another rank
+        if a.shape[-1] != b.shape[-1]:
+            raise NotImplementedError("one vector has two components and the other three")
         return np.asarray(a[..., 0] * b[..., 1] - a[..., 1] * b[..., 0])
-    if _CROSSES_PLANE_VECTORS and (a.shape[-1] == 2 or b.shape[-1] == 2):
-        raise NotImplementedError("one vector has two components and the other three")
     return _last_to(cross_product(a, b), axisc)
 
 

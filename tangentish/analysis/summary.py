@@ -8,6 +8,7 @@ from ..ir.nodes import Aggregate, Var, variables_in
 from .activity import Activity
 from .effects import has_side_effect, only_draws
 from .escapes import touches_files
+from .patterns import has_fixed_pattern
 
 
 @dataclass(frozen=True)
@@ -17,6 +18,7 @@ class EffectSummary:
     is_closed: bool = False  # it only gives active numbers and arrays, and so could be one entry on a tape
     may_alias: bool = True  # those may share memory with each other, or with its inputs
     is_restartable: bool = False  # it may be run again once its random generators have been rewound
+    has_fixed_pattern: bool = False  # which results depend on which arguments is the same for all floats
 
 
 def summarise_effects(lowered: Lowered, activity: Activity) -> EffectSummary:
@@ -42,5 +44,10 @@ def summarise_effects(lowered: Lowered, activity: Activity) -> EffectSummary:
     classes = {aliases.class_of(var) for var in variables_in(parts)}
     may_alias = len(classes) < len(parts) or any(alias_class.is_external for alias_class in classes)
     return EffectSummary(
-        frozenset(lowered.owners.get(var, var) for var in written), is_repeatable, is_closed, may_alias, is_restartable
+        frozenset(lowered.owners.get(var, var) for var in written),
+        is_repeatable,
+        is_closed,
+        may_alias,
+        is_restartable,
+        is_repeatable and has_fixed_pattern(lowered.program),
     )

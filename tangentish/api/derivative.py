@@ -15,7 +15,7 @@ from ..driver.static_calls import find_static
 from ..objects.callables import is_from_signal_handler
 from ..runtime import snapshot
 from ..runtime.discarding import has_nan
-from ..runtime.kinks import AtKink
+from ..runtime.markers import RareCase
 from ..runtime.tapes import TapeTooLarge
 from ..taped.anomalies import is_watched
 from ..taped.table import Run
@@ -53,16 +53,19 @@ class Derivative(Wrapper):
         self._latest: tuple[Specialisation, bool] | None = None  # and whether it ran; only for `source` to show
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        request = self._transform
-        primals = args[:-1] if request.is_forward else args
         try:
-            variant, inputs, kwargs = self._select(primals, kwargs)
+            variant, inputs, kwargs = self._select(args[:-1] if self._transform.is_forward else args, kwargs)
         except _Foreign:
             variant = None
         if not variant:
             return foreign.call_with_foreign_arrays(
                 functools.partial(Derivative.__call__, self), args, kwargs, self._usage
             )
+        return self._run(variant, inputs, args, kwargs)
+
+    def _run(self, variant: Specialisation, inputs: list[Any] | None, args: Arguments, kwargs: Keywords) -> Any:
+        """Run what `_select` has given for these arguments."""
+        request = self._transform
         self._latest = variant, inputs is not None
         if inputs is None or is_watched.get():
             if request.is_batched:
@@ -83,7 +86,7 @@ class Derivative(Wrapper):
         except TapeTooLarge:
             variant.too_large.add(sizes_of(inputs))
         except Exception as error:
-            if not isinstance(error, AtKink) and (not variant.skipped_handlers or is_from_signal_handler(error)):
+            if not isinstance(error, RareCase) and (not variant.skipped_handlers or is_from_signal_handler(error)):
                 raise
         else:
             if request.is_pullback:

@@ -18,6 +18,7 @@ from ..ir import dtypes
 from ..ir.nodes import Const
 from ..runtime.jacobians import ComplexInComplex, NoRoomForAxes, assemble, cut_blocks, unit_vectors
 from ..runtime.markers import is_differentiated
+from ..sparsity.linear_map import LinearMap
 from ..taped.table import Run
 from ..tuning import BATCHING_GAIN
 from . import foreign, pickling
@@ -152,19 +153,21 @@ class Jacobian(Wrapper):
         return assemble(value, point, map(pullback, unit_vectors(value)), is_by_rows=True, run=run)
 
     def _sparse(self, products: Products, point: Any) -> Any:
-        from ..sparsity import compression, detection  # here, since SciPy is optional
+        if not self._patterns:
+            from ..sparsity.compression import Patterns  # here, since SciPy is optional
 
-        mode, inner = self._transform.mode, getattr(self._function, "_transform", None)
+            is_hessian = getattr(self._function, "_transform", None) == Request(self._transform.argnums)
+            self._patterns = Patterns(is_symmetric=is_hessian)
+        mode = self._transform.mode
         right = products.push if mode != "reverse" and products.can_push else None
         left = products.pull if mode != "forward" or not right else None
-        if right and inner == Request(self._transform.argnums):  # a Hessian is symmetric
+        if right and self._patterns.is_symmetric:
             left = right
 
-        def linear_map(shape: tuple[int, int] | None) -> detection.LinearMap:
-            return detection.LinearMap(shape or (products.current_outputs(bool(right)), products.inputs), right, left)
+        def linear_map(shape: tuple[int, int] | None) -> LinearMap:
+            return LinearMap(shape or (products.current_outputs(bool(right)), products.inputs), right, left)
 
-        self._patterns = self._patterns or compression.Patterns()
-        matrix = self._patterns.matrix(products.key, linear_map)
+        matrix = self._patterns.matrix(products.key, products.structure if right else None, linear_map)
         return cut_blocks(products.value, point, matrix)
 
     def __reduce__(self) -> str | tuple[Any, ...]:

@@ -5,12 +5,14 @@ A vector has all the real numbers of an argument or a value in a row, and a comp
 
 import dataclasses
 import functools
+import math
 import tracemalloc
 from collections.abc import Callable, Hashable
 from typing import Any
 
 import numpy as np
 
+from ..driver.cache import Specialisation
 from ..driver.request import Request
 from ..limits import MAX_SIGNATURES
 from ..runtime.jacobians import OtherLength, count_reals
@@ -28,17 +30,17 @@ class Derivatives:
 
     def __init__(self, function: Any, request: Request) -> None:
         self.function, self.request = function, request
-        self.get = functools.cache(self._make)
+        self._made: dict[Hashable, Derivative] = {}
         self.measured: dict[Hashable, Any] = {}
         self.latest: Derivative | None = None  # only for `source` to show
 
-    def _make(
-        self, is_forward: bool, is_batched: bool = False, is_guarded: bool = True, jit: bool = True
-    ) -> Derivative:
+    def get(self, is_forward: bool, is_batched: bool = False, is_guarded: bool = True, jit: bool = True) -> Derivative:
         """`is_guarded` lets a seed's zeros cancel the infinite slopes of other entries."""
-        modes = {"is_forward": is_forward, "with_value": is_forward, "wants_pullback": not is_forward}
-        options = {"is_batched": is_batched, "has_sparse_seeds": is_guarded, "jit": jit and self.request.jit}
-        return Derivative(self.function, dataclasses.replace(self.request, **modes, **options))  # type: ignore[arg-type]
+        if (key := (is_forward, is_batched, is_guarded, jit)) not in self._made:
+            modes = {"is_forward": is_forward, "with_value": is_forward, "wants_pullback": not is_forward}
+            options = {"is_batched": is_batched, "has_sparse_seeds": is_guarded, "jit": jit and self.request.jit}
+            self._made[key] = Derivative(self.function, dataclasses.replace(self.request, **modes, **options))  # type: ignore[arg-type]
+        return self._made[key]
 
     def remembered(self, key: Hashable, measure: Callable[[], Any]) -> Any:
         if (found := self.measured.get(key)) is None:
@@ -57,18 +59,37 @@ class Products:
         given = leaves((args, kwargs) if kwargs else args)
         self.key = tuple([each if type(each) is int else getattr(each, "shape", None) for each in given])
         self._pullback: Any = None
+        self._selected: dict[Derivative, Any] = {}
+
+    def _select(self, derivative: Derivative) -> tuple[Specialisation, list[Any] | None, Keywords]:
+        if derivative not in self._selected:
+            self._selected[derivative] = derivative._select(self.args, self.kwargs)
+        return self._selected[derivative]  # type: ignore[no-any-return]
+
+    def _run(self, derivative: Derivative, *tangent: Any) -> Any:
+        """Set `value`, and return its tangent or its pullback."""
+        self.derivatives.latest, (variant, inputs, kwargs) = derivative, self._select(derivative)
+        self.value, derived = derivative._run(variant, inputs, (*self.args, *tangent), kwargs)
+        return derived
 
     def static(self, is_forward: bool, is_batched: bool) -> Any:
         """The specialisation, if it can run."""
-        derivative = self.derivatives.get(is_forward, is_batched, not (is_forward and is_batched))
-        variant, inputs, _ = derivative._select(self.args, self.kwargs)
+        variant, inputs, _ = self._select(self.derivatives.get(is_forward, is_batched, not (is_forward and is_batched)))
         return None if inputs is None else variant
 
-    @functools.cached_property
+    @property
     def is_pushed_at_once(self) -> bool:
         return bool((variant := self.static(True, True)) and variant.effects.is_repeatable)
 
-    @functools.cached_property
+    @property
+    def structure(self) -> Hashable:
+        """A key that is equal for two calls only if they have the same pattern; None if that depends on floats."""
+        variant, inputs, _ = self._select(self.derivatives.get(True, True, False))
+        if inputs is None or not variant.effects.has_fixed_pattern:
+            return None
+        return variant.function, *map(_without_floats, inputs)
+
+    @property
     def can_push(self) -> bool:
         """Forward mode may run the function again and again, so it is only for one without effects."""
         return self.is_pushed_at_once or bool((variant := self.static(True, False)) and variant.effects.is_repeatable)
@@ -108,19 +129,18 @@ class Products:
         derivatives, tangents = self.derivatives, _unflattened(self.point, seeds)
         with without_warnings():  # a seed's zeros multiply the infinite slopes of discarded entries
             for is_guarded in (wants_nan, True) if self.is_pushed_at_once else ():
-                derivatives.latest = derivative = derivatives.get(True, True, is_guarded, jit)
                 try:
-                    self.value, found = derivative(*self.args, tangents, **self.kwargs)
+                    found = self._run(derivatives.get(True, True, is_guarded, jit), tangents)
                 except NotBatched:
                     break
                 lines = _flattened(self.value, found, len(seeds))
-                if is_guarded or not np.isnan(lines.sum()):
+                if is_guarded or not math.isnan(lines.min(initial=0.0)):
                     return lines
-            derivatives.latest = derivative = derivatives.get(True, jit=jit)
+            derivative = derivatives.get(True, jit=jit)
             return np.concatenate([self._push_one(derivative, _example(tangents, k)) for k in range(len(seeds))])
 
     def _push_one(self, derivative: Derivative, tangent: Any) -> Matrix:
-        self.value, found = derivative(*self.args, tangent, **self.kwargs)
+        found = self._run(derivative, tangent)
         return _flattened(self.value, found, 1)
 
     # Reverse mode
@@ -130,9 +150,8 @@ class Products:
         if self._pullback:
             return
         for is_batched in (True, False):
-            self.derivatives.latest = derivative = self.derivatives.get(False, is_batched)
             try:
-                self.value, pullback = derivative(*self.args, **self.kwargs)
+                pullback = self._run(self.derivatives.get(False, is_batched))
             except NotBatched:
                 continue
             self._pullback = functools.partial(self._pull, pullback, is_batched)
@@ -162,6 +181,12 @@ class Products:
         if is_batched:
             return _flattened(self.point, pullback(cotangents), len(seeds))
         return np.concatenate([_flattened(self.point, pullback(_example(cotangents, k)), 1) for k in range(len(seeds))])
+
+
+def _without_floats(value: Any) -> Hashable:
+    if not isinstance(value, np.ndarray):
+        return None if is_inexact(value) else value
+    return value.shape if value.dtype.kind in "fc" else (value.shape, value.tobytes())
 
 
 def unit_seeds(length: int) -> Seeds:

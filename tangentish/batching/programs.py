@@ -20,6 +20,7 @@ from ..ir.types import INTERNAL
 from .analysis import batched_variables
 from .batch import Batch, Unbatchable
 from .loops import loop_over_examples
+from .preaccumulation import preaccumulate
 from .vectorise import Vectoriser
 
 
@@ -30,6 +31,8 @@ def batch_seeds(entry: Entry, program: Program, seeds: Sequence[Var]) -> None:
     given = _admit(batch, block, seeds)
     if not program.cotangent:
         block.results += program.reverse.results
+    if not entry.goal.has_sparse_seeds:  # a coefficient may be infinite where the seeds' zeros must cancel it
+        preaccumulate(batch.cx, block, *_analyse(program, given))
     _vectorise(batch, program, block, given)
     derived = block.results if program.cotangent else [block.results.pop()]
     program.reverse.results = _finish(batch, block, derived)
@@ -94,10 +97,13 @@ def _takes_apart(op: Op) -> bool:
     )
 
 
-def _vectorise(batch: Batch, program: Program, block: Block, given: dict[Var, Var]) -> None:
+def _analyse(program: Program, given: dict[Var, Var]) -> tuple[AliasAnalysis, set[Var]]:
     whole = Program([*program.parameters, *given], program.forward, program.reverse)
-    aliases = AliasAnalysis(whole)
-    batched = batched_variables(whole, aliases, given)
+    return (aliases := AliasAnalysis(whole)), batched_variables(whole, aliases, given)
+
+
+def _vectorise(batch: Batch, program: Program, block: Block, given: dict[Var, Var]) -> None:
+    aliases, batched = _analyse(program, given)
     inside = {var for statement in walk.statements(block) for var in walk.bound_by(statement)}
     if not batched <= inside | set(given):
         raise batch.refuse("values that differ between examples are written into memory that is shared")

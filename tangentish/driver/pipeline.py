@@ -193,7 +193,7 @@ def _kinks_to_stop_at(entry: Entry, activity: Activity) -> list[Op]:
         if entry.order > 2:  # each level would correct the corrections within it, and the code would grow tenfold
             raise NotStatic("a third derivative passes through a kink", kinks[0].origin.location)
         raise NeedsCorrection("a second derivative passes through a kink")
-    shortcuts.skipped_kinks |= bool(kinks)
+    shortcuts.skipped_cases |= bool(kinks)
     return kinks
 
 

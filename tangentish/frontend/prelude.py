@@ -5,6 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from ..runtime.markers import RareCase
+
 
 def any_of(items: Iterable[Any]) -> bool:
     for item in items:  # noqa: SIM110
@@ -62,3 +64,8 @@ def dict_update(table: dict[Any, Any], other: Any = (), /, **named: Any) -> None
 
 
 DICT_METHODS = {"get": dict_get, "pop": dict_pop, "setdefault": dict_setdefault, "update": dict_update}
+
+
+def stop_if(condition: Any) -> None:
+    if condition:
+        raise RareCase()

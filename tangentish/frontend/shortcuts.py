@@ -10,20 +10,20 @@ class Shortcuts:
     # The caller looks for NaN in the result. So this many of the outermost derivatives, whose results go straight
     # into it, need no guards against missing data.
     checked_orders: int = 0
-    # The caller catches `AtKink`. So where a kink would need its curvature corrected, it is enough to raise that.
+    # The caller catches `RareCase`. So it is enough to raise that, where a kink would need its curvature corrected.
     may_raise: bool = False
     # The caller catches any exception, and starts again on the tape. So a `try` needs no handlers.
     may_skip_handlers: bool = False
     ignores_kinks: bool = False  # the code is itself a part of that correction
 
     skipped_guards: bool = False
-    skipped_kinks: bool = False
+    skipped_cases: bool = False
     skipped_handlers: bool = False
     skipped_stores: bool = False  # in those handlers
 
     @property
     def were_taken(self) -> bool:
-        return self.skipped_guards or self.skipped_kinks or self.skipped_handlers
+        return self.skipped_guards or self.skipped_cases or self.skipped_handlers
 
     def forbid(self) -> None:
         self.checked_orders, self.may_raise = 0, False

@@ -30,8 +30,20 @@ def scatter_add(target: Any, index: Any, values: Any) -> None:
         _add_rows(target, index, values)
     elif is_basic_index(index) or (isinstance(index, np.ndarray) and index.dtype.kind == "b"):
         target[index] += values
+    elif _picks_in_each_example(target, index, values):
+        cells = np.arange(target[0].size).reshape(target.shape[1:])[index[1]].reshape(-1)
+        cells = cells + np.arange(0, target.size, target[0].size)[:, None]
+        np.add.at(target.reshape(-1), cells.reshape(-1), values.reshape(-1))
     else:
         np.add.at(target, index, values)
+
+
+def _picks_in_each_example(target: Any, index: Any, values: Any) -> bool:
+    """Whether the index is `[:, rows]`, as batching writes it, and the target can be treated as a vector."""
+    if type(index) is not tuple or len(index) != 2 or type(index[0]) is not slice or type(index[1]) is not np.ndarray:
+        return False
+    is_plain = index[0] == slice(None) and index[1].dtype.kind in "iu" and target.size and target.flags.c_contiguous
+    return bool(is_plain) and np.shape(values) == (len(target), *index[1].shape, *target.shape[2:])
 
 
 def _add_rows(target: Any, rows: Any, values: Any) -> None:

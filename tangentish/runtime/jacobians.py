@@ -76,8 +76,8 @@ def assemble(
 
 def cut_blocks(value: Any, point: Any, matrix: Any) -> Any:
     """The Jacobian in the same form, from one dense or sparse matrix of all its real entries."""
-    if type(value) is type(point) is type(matrix) is np.ndarray and value.dtype == point.dtype == matrix.dtype:
-        return matrix.reshape(value.shape + point.shape)[()]
+    if type(value) is type(point) is np.ndarray and value.dtype == point.dtype == matrix.dtype:
+        return matrix.reshape(value.shape + point.shape)[()] if type(matrix) is np.ndarray else matrix
     _require_room(value, point)
     rows, columns = ([0, *itertools.accumulate(map(count_reals, leaves(each)))] for each in (value, point))
 

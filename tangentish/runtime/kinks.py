@@ -5,11 +5,12 @@ from typing import Any
 import numpy as np
 
 from ..objects.arrays import ARRAY
+from .markers import RareCase
 from .structures import is_inexact, map_leaves
 from .transfers import beside
 
 
-class AtKink(ArithmeticError):
+class AtKink(RareCase):
     def __str__(self) -> str:
         return "the point is on a kink, and this code was generated without the correction to the curvature there"
 

@@ -15,6 +15,15 @@ def derivative_order() -> int:
     return 0
 
 
+class RareCase(ArithmeticError):
+    """The call has met a case that its code was generated without. The careful version handles it."""
+
+
+def rarely(condition: Any) -> Any:
+    """The condition. Where a call can start again, the code is first generated as if it were false."""
+    return condition
+
+
 def is_differentiated(value: Any) -> bool:
     """Whether a derivative that is being taken flows through anything that the value holds or can reach."""
     return False

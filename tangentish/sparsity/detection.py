@@ -6,7 +6,6 @@ products grows with the logarithm of the size.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -14,20 +13,7 @@ from scipy import sparse
 
 from ..tuning import DENSE_ROW, SPARSITY_SPLIT
 from .colouring import colour_columns
-
-# Given a source of seeds, their number and whether they hold NaNs: the product with each, as rows.
-Multiply = Callable[[Callable[[int, int], Any], int, bool], Any]
-
-
-@dataclass(frozen=True)
-class LinearMap:
-    shape: tuple[int, int]
-    right: Multiply | None  # the matrix times vectors
-    left: Multiply | None
-
-    @property
-    def T(self) -> "LinearMap":
-        return LinearMap((self.shape[1], self.shape[0]), self.left, self.right)
+from .linear_map import LinearMap, Multiply
 
 
 def structural_pattern(matrix: LinearMap) -> Any:

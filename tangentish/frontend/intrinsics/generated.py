@@ -11,10 +11,10 @@ from ...ir.nodes import Aggregate, Const, Var
 from ...ir.types import NONE, Numeric, Opaque, SingletonType
 from ...runtime.indexing import add_in_place
 from ...runtime.kinks import probe_for
-from ...runtime.markers import assume_constant, followed, is_differentiated
+from ...runtime.markers import assume_constant, followed, is_differentiated, rarely
 from ...templates.registry import d, rule_for
 from ...templates.rule import Rule
-from .. import containers
+from .. import containers, prelude
 from ..context import Context
 from ..leaves import map_leaves
 from .table import defines
@@ -182,6 +182,15 @@ def _probe_for(cx: Context, value: Any, seed: Any) -> Any:
 @defines(runtime.derivative_order)
 def _derivative_order(cx: Context) -> Any:
     return Const(cx.order)
+
+
+@defines(rarely)
+def _rarely(cx: Context, condition: Any) -> Any:
+    if isinstance(condition, Const) or not (cx.differentiates and cx.facts.shortcuts.may_raise):
+        return condition
+    cx.facts.shortcuts.skipped_cases = True
+    cx.run(prelude.stop_if, condition)
+    return Const(False)
 
 
 @defines(is_differentiated, followed, assume_constant)
