@@ -25,6 +25,7 @@ MAX_FUSED_OPERATIONS = 200  # in one GPU kernel, which keeps its parameters with
 
 # The taped form
 
+GUARDS_OF_TAPED = 32  # checks for a change that may allow the static form. The tape is right without any
 HOT_LOOP = 200  # operations that a loop would record, from which a call of its static form is several times cheaper
 MIN_SHARED_SNAPSHOT = 1024  # entries, from which comparing a constant with its last copy beats copying it again
 

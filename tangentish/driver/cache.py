@@ -24,6 +24,7 @@ from ..runtime.checks import NUMBERS
 from ..runtime.overlap import overlaps
 from ..syntax import source
 from ..syntax.reachability import reachable
+from ..tuning import GUARDS_OF_TAPED
 from .guards import Guards, places_of
 from .inlining import InlineUntilTooLong
 from .loading import load
@@ -187,9 +188,8 @@ def compile_entry(entry: Entry, call: Call, optimize: bool, jit: bool) -> Specia
         module = write_module(form.program, call.outputs.name, form.defaults, entry.captures.path_of)
         function = load(module)
     except NotStatic as obstacle:
-        return Specialisation(
-            call, Guards(entry.captures), obstacle=NotStatic(obstacle.reason, obstacle.location or call.location)
-        )
+        located = NotStatic(obstacle.reason, obstacle.location or call.location)
+        return Specialisation(call, Guards(entry.captures, GUARDS_OF_TAPED), obstacle=located)
     except (RecursionError, IndentationError, SyntaxError) as error:
         if isinstance(error, SyntaxError) and "too many" not in str(error):
             raise

@@ -6,6 +6,8 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from ..frontend.captures import Captures, Reference
+from ..frontend.signatures import describe
+from ..objects.arrays import ARRAY
 from ..objects.callables import MISSING
 from ..templates import registry
 
@@ -15,22 +17,28 @@ def places_of(captures: Captures) -> dict[Reference, int]:
     return {reference: place + 1 for place, reference in enumerate(captures.references.values())}
 
 
+def _outline(value: Any) -> Any:
+    return describe(value) if isinstance(value, ARRAY) else type(value)
+
+
 class Guards:
     """What the compiled code assumed about everything outside its arguments."""
 
-    def __init__(self, captures: Captures) -> None:
-        references = list(captures.references.values())
+    def __init__(self, captures: Captures, most: int | None = None) -> None:
+        """With `most`, only so many are checked: the first that lowering met, without looking into objects."""
+        references = list(captures.references.values())[:most]
         places = places_of(captures)
         # What is known by its id must stay alive. The data need not.
         self.alive = [
-            each.value if each.summarise is id else getattr(each.value, "__globals__", None) for each in references
+            each.value if each.guarded_by is id else getattr(each.value, "__globals__", None) for each in references
         ]
         self.version = registry.version
-        bindings: Iterable[Any] = captures.bindings.values()
+        bindings: Iterable[Any] = list(captures.bindings.values())[:most]
         self.lookups, self.names, self.bound = ([each[k] for each in bindings] for k in range(3))
         self.checks = [
-            (places[each.parent] if each.parent else 0, each.read, each.summarise, each.summarise(each.value))
+            (places[each.parent] if each.parent else 0, each.read, summarise, summarise(each.value))
             for each in references
+            for summarise in [_outline if most and each.summarise is describe else each.guarded_by]
         ]
 
     def read(self, function: Any, arguments: Sequence[Any]) -> list[Any] | None:

@@ -3,7 +3,7 @@
 import collections
 import functools
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from ..backends import native
@@ -31,14 +31,14 @@ class _Variant:
     """Here a path starts with a place among the values that the guards read or, if negative, among the arguments."""
 
     compiled: Specialisation
-    captured: dict[int, tuple[Path, ...]]  # by its place, where each captured value had operands
-    literals: Sequence[int]  # the places of the floats that are compiled in, such as defaults
-    operands: Sequence[Path]
-    written: Sequence[Path]
-    varied: frozenset[Path]
-    may_return_input: bool
-    has_user_rules: bool
-    may_test_cache: bool
+    captured: dict[int, tuple[Path, ...]] = field(default_factory=dict)  # by its place, where each had operands
+    literals: Sequence[int] = ()  # the places of the floats that are compiled in, such as defaults
+    operands: Sequence[Path] = ()
+    written: Sequence[Path] = ()
+    varied: frozenset[Path] = frozenset()
+    may_return_input: bool = False
+    has_user_rules: bool = False
+    may_test_cache: bool = False
 
 
 def find_static(
@@ -91,6 +91,8 @@ def _compile(
     outputs = Outputs(name + ("_jvp" if is_forward else "_vjp"), with_value=is_forward, as_tuple=True, order=None)
     entry = TapeEntry(function, arguments, location, goal, Shortcuts(may_skip_handlers=True), active, holds)
     compiled = compile_entry(entry, Call([each.name for each in arguments], [], outputs, location), True, jit)
+    if not compiled.function:
+        return _Variant(compiled)
     places = places_of(entry.captures)
     captured = {places[each]: _operands_in(each.value, holds) for each in entry.captures.variables.values()}
     is_sound = compiled.effects.is_repeatable or not compiled.skipped_handlers
@@ -100,7 +102,7 @@ def _compile(
     def placed(paths: Any) -> list[Path]:
         return [(root - len(arguments) if isinstance(root, int) else places[root], *rest) for root, *rest in paths]
 
-    operands = placed(entry.operands) if compiled.function and is_sound and is_complete else []
+    operands = placed(entry.operands) if is_sound and is_complete else []
     written = placed(entry.written_paths)
     literals = [place for each, place in places.items() if place not in captured and _has_floats(each and each.value)]
     facts = entry.may_return_input, entry.has_user_rules, entry.may_test_cache

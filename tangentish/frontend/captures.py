@@ -9,7 +9,7 @@ import operator
 import sys
 import types
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -38,10 +38,11 @@ class Reference:
     name: str
     summarise: Callable[[Any], Hashable] = describe  # what must stay the same about the value
     module: str | None = None  # where the generated module can import it from
+    pins: set[Hashable] = field(default_factory=set)  # the sites at which generated code holds this very object
 
-    def pin(self) -> None:
-        """Guard by identity, because the generated code holds this very object."""
-        self.summarise = id  # the reference keeps it alive
+    @property
+    def guarded_by(self) -> Callable[[Any], Hashable]:
+        return id if self.pins else self.summarise  # the reference keeps it alive
 
 
 def _code_of(function: Any) -> Hashable:
@@ -153,7 +154,7 @@ class Captures:
             return Partial(Const(value._transform), (function,), {})
         is_singleton = value is MISSING or value is NotImplemented
         if is_singleton or (isinstance(describe(value), SingletonType) and not is_record(type(value))):
-            reference.pin()
+            reference.summarise = id
             return Const(value)
         known = self.progress.changes
         variable = Var.of(type_of(describe(value), self.progress), reference.name)

@@ -20,7 +20,7 @@ def concrete(cx: Context, value: Any) -> Value:
     if isinstance(value, Virtual):
         raise cx.refuse("a local function or a bound method is used as a value")
     if isinstance(value, Const) and value.reference:
-        value.reference.pin()
+        value.reference.pins.add(cx.site)
     if isinstance(value, Aggregate) and any(not isinstance(item, Var) for item in value.items):
         return value.map(lambda item: concrete(cx, item))
     return value  # type: ignore[no-any-return]

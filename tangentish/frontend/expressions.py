@@ -10,6 +10,7 @@ import numpy as np
 from ..ir.nodes import UNASSIGNED, Aggregate, Const, tuple_of
 from ..ir.types import Numeric
 from ..objects.callables import MISSING
+from ..runtime.markers import rarely
 from ..semantics import operators as python_operators
 from ..syntax.trees import Node
 from . import containers, control_flow, inlining, iteration, objects, operators
@@ -127,7 +128,9 @@ def _arithmetic(cx: Context, node: Node) -> Any:
 
 
 def _compare(cx: Context, node: Node, left: Any, position: int) -> Any:
-    op, right = node.ops[position], evaluate(cx, node.comparators[position])
+    op, written = node.ops[position], node.comparators[position]
+    is_among = isinstance(op, gast.In | gast.NotIn) and _is_set_of_literals(written) and isinstance(left, Const)
+    right = tuple_of(evaluate(cx, each) for each in written.elts) if is_among else evaluate(cx, written)
     cx.site = cx.path, node, position
     if isinstance(op, gast.In | gast.NotIn):
         result = operators.compare(cx, operator.contains, right, left)
@@ -139,6 +142,10 @@ def _compare(cx: Context, node: Node, left: Any, position: int) -> Any:
     return control_flow.branch(
         cx, control_flow.truth(cx, result), lambda: _compare(cx, node, right, position + 1), lambda: result
     )
+
+
+def _is_set_of_literals(node: Node) -> bool:
+    return isinstance(node, gast.Set) and all(isinstance(each, gast.Constant) for each in node.elts)
 
 
 def _short_circuit(cx: Context, node: Node, operands: list[Node], lower: Any) -> Any:
@@ -269,18 +276,30 @@ def _spread(cx: Context, source: Any, callee: Any, call: Node, others: int) -> l
     if (items := iteration.known_items(cx, source)) is not None:
         return items
     function, keywords = callee.value if isinstance(callee, Const) else None, [each.arg for each in call.keywords]
-    names = None
-    if inspect.isfunction(function) and not function.__defaults__:
-        code = function.__code__
-        names = None if code.co_flags & inspect.CO_VARARGS else code.co_varnames[: code.co_argcount]
+    names, optional = None, 0
+    if inspect.isfunction(function) and not function.__code__.co_flags & inspect.CO_VARARGS:
+        names, optional = (
+            function.__code__.co_varnames[: function.__code__.co_argcount],
+            len(function.__defaults__ or ()),
+        )
     elif isinstance(callee, Closure) and not callee.defaults and not callee.tree.args.vararg:
         names = tuple(each.id for each in (*callee.tree.args.posonlyargs, *callee.tree.args.args))
     if sum(isinstance(each, gast.Starred) for each in call.args) == 1:
         if isinstance(function, np.ufunc) and isinstance(source.type, Numeric):  # a list might also hold the output
             return iteration.unpack(cx, source, function.nin - others)
         if names is not None and all(keywords):
-            return iteration.unpack(cx, source, len([name for name in names if name not in keywords]) - others)
+            count = len([name for name in names[: len(names) - optional] if name not in keywords]) - others
+            if not optional or (count > 0 and _has_length(cx, source, count)):
+                return iteration.unpack(cx, source, count)
     raise cx.refuse("the number of starred arguments is not known")
+
+
+def _has_length(cx: Context, source: Any, count: int) -> bool:
+    """Whether the code may go on as if the sequence had so many items, and start again if it has not."""
+    if not (isinstance(source.type, Numeric) or containers.is_container(source, list, tuple)):
+        return False
+    differs = cx.run(rarely, cx.run(operator.ne, cx.run(len, source), Const(count)))
+    return isinstance(differs, Const) and not differs.value
 
 
 def _keywords(cx: Context, table: Any) -> dict[str, Any]:

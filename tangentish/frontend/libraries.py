@@ -24,7 +24,10 @@ def call_library(cx: Context, callee: Const, args: Sequence[Any], kwargs: Mappin
         if cx.facts.library_work > MAX_LIBRARY_WORK:
             raise cx.refuse("the library code that it calls is too large to compile")
         try:
-            return _inlined(cx, callee, args, kwargs)
+            result = _inlined(cx, callee, args, kwargs)
+            if callee.reference:  # an earlier pass may have called it as it stands
+                callee.reference.pins.discard(site)
+            return result
         except NotStatic as problem:
             obstacle = f"in {name}, at {problem.location}, {problem.reason}" if problem.location else problem.reason
     containers.concrete(cx, callee)

@@ -290,7 +290,7 @@ def _are_same(left: Any, right: Any) -> bool | None:
     if left is right or (isinstance(left, Const) and isinstance(right, Const)):
         for each in (left, right):
             if isinstance(each, Const) and each.reference and right.value is not None:
-                each.reference.pin()
+                each.reference.pins.add(None)
         return left is right or left.value is right.value
     for one, other in ((left, right), (right, left)):
         if isinstance(one, Aggregate) and one.cell and not isinstance(other, Const):

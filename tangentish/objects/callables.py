@@ -26,7 +26,7 @@ GENERATED = "<derivative>"  # the `__name__` of every generated module
 
 
 def package_of(thing: object) -> str:
-    if isinstance(thing, types.FunctionType):
+    if type(thing) is types.FunctionType:
         module = thing.__globals__.get("__name__")  # functools.wraps overwrites __module__
     else:
         module = thing.__name__ if isinstance(thing, types.ModuleType) else getattr(thing, "__module__", None)

@@ -26,6 +26,8 @@ def root_of(array: Any) -> Any:
     if not isinstance(array, np.ndarray):
         return library_of_class(type(array)).memory_block(array)[0]
     root, owner = array, array.base
+    if type(owner) is np.ndarray and owner.base is None:
+        return owner
     while owner is not None:
         if isinstance(owner, np.ndarray):
             root = owner
@@ -46,10 +48,9 @@ def view_at(array: Any, offset: int, like: Any) -> Any:
     """A view of the array's allocation, `offset` bytes from its first entry, with the layout and dtype of `like`."""
     if not isinstance(array, np.ndarray):
         return library_of_class(type(array)).strided_view(array, offset, like.shape, like.dtype, like.strides)
-    memory = root_of(array)
-    return np.ndarray(
-        like.shape, like.dtype, memory.ravel("K"), address(array) - address(memory) + offset, like.strides
-    )
+    if (memory := root_of(array)) is not array:
+        offset += address(array) - address(memory)
+    return np.ndarray(like.shape, like.dtype, memory.ravel("K"), offset, like.strides)
 
 
 def shares_memory(one: Any, other: Any) -> bool:

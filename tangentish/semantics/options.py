@@ -73,7 +73,7 @@ def _selected(operand: Any, mask: Any) -> Any:
 
 
 @functools.cache
-def _overwrite_options(rule: Rule) -> dict[str, str]:
+def overwrite_options(rule: Rule) -> dict[str, str]:
     """Each option that lets the operation write to an operand, and that operand: the one it names, or the first."""
     names = list(rule.signature.parameters) if rule.template and rule.numpy_like else []
     options = {name: name.removeprefix("overwrite_") for name in names if name.startswith("overwrite_")}
@@ -84,7 +84,7 @@ def overwrites(
     rule: Rule, args: Sequence[T], kwargs: Mapping[str, T], is_false: Callable[[T], bool]
 ) -> tuple[tuple[Key, Key], ...]:
     """Where a call has each overwrite option that may be true, and its operand or else the option again."""
-    if not (options := _overwrite_options(rule)):
+    if not (options := overwrite_options(rule)):
         return ()
     names = list(rule.signature.parameters)
     given: dict[str, tuple[Key, T]] = {name: (k, args[k]) for k, name in enumerate(names[: len(args)])}

@@ -20,6 +20,10 @@ _ATOMS = frozenset(
 )
 _LRU_CACHE = type(functools.cache(len))
 _LAZY_MODULE = vars(importlib.util)["_LazyModule"]  # it holds nothing yet, and even `isinstance` would load it
+_NEVER_NUMBERS = frozenset({int, bool, str, types.NoneType, range, np.ufunc, _LAZY_MODULE})
+_CONTAINERS = frozenset({tuple, list, dict, set, types.FunctionType, type})
+
+Reader = Callable[[Any], Iterable[object]]
 
 
 def reachable(values: Iterable[object], enters: Callable[[Any], bool] | None = None) -> Iterator[Any]:
@@ -29,9 +33,23 @@ def reachable(values: Iterable[object], enters: Callable[[Any], bool] | None = N
         if type(value := pending.pop()) is _LAZY_MODULE:
             continue
         yield value
-        if type(value) not in _ATOMS and id(value) not in seen and (not enters or enters(value)):
+        if (read := _readers[type(value)]) and id(value) not in seen and (not enters or enters(value)):
             seen.add(id(value))
-            pending.extend(_referents(value))
+            pending.extend(read(value))
+
+
+def reaches(values: Iterable[object], is_wanted: Callable[[Any], bool]) -> bool:
+    """Whether any number, array or buffer among `reachable(values)` is wanted. The nearest are tried first."""
+    pending, seen = list(values), set()
+    for value in pending:
+        if (cls := type(value)) in _NEVER_NUMBERS:
+            continue
+        if cls not in _CONTAINERS and is_wanted(value):
+            return True
+        if (read := _readers[cls]) and id(value) not in seen:
+            seen.add(id(value))
+            pending += read(value)
+    return False
 
 
 def in_program(values: Iterable[object]) -> Iterator[Any]:
@@ -43,33 +61,68 @@ def _is_wrapper(value: Any) -> bool:
     return "__wrapped__" in fields_of(value)
 
 
-def _referents(value: Any) -> Iterable[object]:
-    cls = type(value)
+class _Readers(dict[type, Reader | None]):
+    """For each class, what finds the objects that an instance refers to; None if there are none."""
+
+    def __missing__(self, cls: type) -> Reader | None:
+        if len(self) > 4096:
+            self.clear()
+        found = self[cls] = None if cls in _ATOMS or issubclass(cls, DeviceArray | np.dtype) else _reader(cls)
+        return found
+
+
+_readers = _Readers()
+
+
+def _reader(cls: type) -> Reader:
     if issubclass(cls, np.ndarray):
-        items = np.asarray(value).flat if value.dtype.hasobject else ()
-        return () if cls is np.ndarray and not value.dtype.hasobject else [*items, *gc.get_referents(value)]
+        return _of_array
     if issubclass(cls, np.void | np.flatiter):
-        return [value.base]
-    if callables.is_ours(cls) and _is_wrapper(value):  # a derivative, without all that it has compiled
-        return [value.__wrapped__]
-    if cls is _LRU_CACHE and callables.is_ours(value):  # it remembers classes and code, and runs none of them
-        return ()
-    if callable(value) and callables.package_of(cls) == "numba":  # its function, without all of the compiler
-        return [each for name, each in fields_of(value).items() if name in ("py_func", "_dispatcher")]
-    if cls is np.broadcast:
-        return value.iters  # type: ignore[no-any-return]
-    if cls is types.FunctionType:
-        return [value.__defaults__, value.__kwdefaults__, *(each for _, each in variables_of(value))]
+        return lambda value: [value.base]
+    if callables.is_ours(cls):  # a derivative, without all that it has compiled
+        return lambda value: [value.__wrapped__] if _is_wrapper(value) else gc.get_referents(value)
+    if cls is _LRU_CACHE:  # one of ours remembers classes and code, and runs none of them
+        return lambda value: () if callables.is_ours(value) else gc.get_referents(value)
+    if callables.package_of(cls) == "numba" and callables.class_attribute(cls, "__call__") is not callables.MISSING:
+        return lambda value: [each for name, each in fields_of(value).items() if name in ("py_func", "_dispatcher")]
     if issubclass(cls, type | types.ModuleType):
-        bases = value.__bases__ if issubclass(cls, type) else ()
-        return [*bases, *vars(value).values()] if callables.is_users_own(value) else ()
+        return _of_namespace
     if issubclass(cls, weakref.ref):
-        return [weakref.ref.__call__(value)]
+        return lambda value: [weakref.ref.__call__(value)]
     if cls in weakref.ProxyTypes:
-        return [referent_of(value)]
+        return lambda value: [referent_of(value)]
     if is_extension_container(cls):
-        return [*(parts := parts_of(value) or {}), *parts.values(), *gc.get_referents(value)]
-    return () if issubclass(cls, DeviceArray) or _is_namespace(value) else gc.get_referents(value)
+        return lambda value: [*(parts := parts_of(value) or {}), *parts.values(), *gc.get_referents(value)]
+    return _BY_CLASS.get(cls, gc.get_referents)
+
+
+def _of_array(value: Any) -> Iterable[object]:
+    if not value.dtype.hasobject:
+        return () if type(value) is np.ndarray else gc.get_referents(value)
+    return [*np.asarray(value).flat, *gc.get_referents(value)]
+
+
+def _of_namespace(value: Any) -> Iterable[object]:
+    bases = value.__bases__ if issubclass(type(value), type) else ()
+    return [*bases, *vars(value).values()] if callables.is_users_own(value) else ()
+
+
+def _of_function(value: Any) -> Iterable[object]:
+    if not (value.__closure__ or value.__dict__ or callables.is_users_own(value)):
+        return value.__defaults__, value.__kwdefaults__
+    return [value.__defaults__, value.__kwdefaults__, *[each for _, each in variables_of(value)]]
+
+
+def _of_dict(value: Any) -> Iterable[object]:
+    return () if "__builtins__" in value or "__loader__" in value else gc.get_referents(value)
+
+
+_BY_CLASS: dict[type, Reader] = {
+    **dict.fromkeys((tuple, list), lambda value: value),
+    dict: _of_dict,
+    types.FunctionType: _of_function,
+    np.broadcast: lambda value: value.iters,
+}
 
 
 def referent_of(proxy: Any) -> Any:
@@ -77,10 +130,6 @@ def referent_of(proxy: Any) -> Any:
         return proxy.__reduce_ex__.__self__
     except ReferenceError:
         return None
-
-
-def _is_namespace(value: object) -> bool:
-    return type(value) is dict and ("__builtins__" in value or "__loader__" in value)
 
 
 def variables_of(function: types.FunctionType) -> Iterator[tuple[str, Any]]:

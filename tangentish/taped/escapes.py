@@ -6,6 +6,8 @@ A *tainted* value is text, bytes, a hash, a stream or a library's object that wa
 
 import collections
 import contextlib
+import dis
+import functools
 import io
 import logging
 import numbers
@@ -26,8 +28,9 @@ from ..objects.arrays import ARRAY
 from ..objects.registry import CONTAINERS, is_python_class, schema_of
 from ..runtime.memory import has_same_entries
 from ..runtime.structures import is_inexact
-from ..syntax.footprints import assigned_by, footprint
-from ..syntax.reachability import in_program, names_in, reachable, variables_of
+from ..syntax import bytecode
+from ..syntax.footprints import footprint
+from ..syntax.reachability import in_program, reachable, variables_of
 from .table import Table, storage_of
 
 _CLOCK_LAG = 0.02  # seconds by which a file's time may trail the clock
@@ -50,6 +53,7 @@ class Escapes:
         self.untracked: dict[int, Any] = {}  # scalars and allocations, by id
         self.written_at: float | None = None  # when tainted data may first have gone into a file
         self.storing: dict[type, bool] = {}
+        self.entered: set[types.FunctionType] = set()
         # By package, readers of the library state that this call has touched, and so may have made active.
         self.library_state: collections.defaultdict[str, dict[Any, Callable[[], Any]]] = collections.defaultdict(dict)
 
@@ -203,16 +207,29 @@ class Escapes:
             self.library_state[callables.package_of(owner)][id(value)] = lambda: value
 
     def library_entered(self, function: types.FunctionType) -> None:
-        state, namespace = self.library_state[callables.package_of(function)], function.__globals__
-        if function not in state:
-            named = (name for name in names_in(function.__code__) if name in namespace)
-            names = {*(name for name in named if _is_state(namespace[name])), *assigned_by(function)}
-            state[function] = lambda: [namespace.get(name) for name in names]
+        if function in self.entered:
+            return
+        self.entered.add(function)
+        namespace, (named, assigned) = function.__globals__, _globals_of(function.__code__)
+        state = self.library_state[callables.package_of(function)]
+        for name in (*assigned, *[name for name in named if _is_state(namespace.get(name))]):
+            state[id(namespace), name] = functools.partial(namespace.get, name)
 
     def is_in_library(self, function: Any) -> bool:
         """Whether the function's own package may hold an active value."""
-        state = self.library_state.get(callables.package_of(function), {})
-        return bool(state) and self.table.holds([read() for read in state.values()])
+        state = self.library_state.get(callables.package_of(function))
+        return bool(state and self.table.holds([read() for read in state.values()]))
+
+
+@functools.lru_cache(maxsize=4096)
+def _globals_of(code: types.CodeType) -> tuple[frozenset[str], frozenset[str]]:
+    """The globals that the code reads, and those that it assigns."""
+    instructions = [each for inner in (code, *bytecode.nested_in(code)) for each in dis.get_instructions(inner)]
+    named, assigned = (
+        frozenset(each.argval for each in instructions if each.opname == kind)
+        for kind in ("LOAD_GLOBAL", "STORE_GLOBAL")
+    )
+    return named, assigned
 
 
 def _streams_of_log(logger: Any) -> list[Any]:

@@ -28,8 +28,11 @@ class Hooks(abc.ABC):
     @abc.abstractmethod
     def iterate(self, source: Any, pattern: Any = None) -> Any: ...
 
-    def operate(self, name: str, *operands: Any) -> Any:
-        return self.call(getattr(operator, name), *operands)
+    @abc.abstractmethod
+    def operate(self, name: str, *operands: Any) -> Any: ...
+
+    @abc.abstractmethod
+    def attribute(self, owner: Any, name: str) -> Any: ...
 
     def compare(self, name: str, left: Any, right: Any) -> Any:
         if name in ("in", "not in"):
@@ -37,6 +40,8 @@ class Hooks(abc.ABC):
         return getattr(operator, name)(left, right) if name.startswith("is_") else self.operate(name, left, right)
 
     def truth(self, value: Any) -> bool:
+        if value is True or value is False:
+            return value
         return bool(self.call(bool, value) if is_python_class(type(value)) else value)
 
     def keeps(self, value: Any) -> bool:
@@ -47,9 +52,6 @@ class Hooks(abc.ABC):
     def link(self, name: str, left: Any, right: Any) -> bool:
         truth, self.middle = self.keeps(self.compare(name, left, right)), right
         return truth
-
-    def attribute(self, owner: Any, name: str) -> Any:
-        return self.call(getattr, owner, name)
 
     def target(self, owner: Any) -> "Target":
         return Target(self, owner)

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from ..errors import TangentishError, Unsupported, refusal
+from ..errors import Location, TangentishError, Unsupported, refusal
 from ..ir.calls import PLAIN
 from ..limits import MAX_CALLS, deep_stack
 from ..objects import callables
@@ -26,10 +26,11 @@ from ..runtime.transfers import NoDeviceForm
 from ..semantics.calls import Callee, classify, source_function
 from ..syntax import forwarding, source
 from ..syntax.reachability import reachable
-from ..templates.registry import NOT_FOLLOWED, missing_rule, rule_for
-from . import builtins, construction, insertions, operations, protocols, static_calls
-from .context import DECLINED, TapeContext
-from .fast_path import FastPath
+from ..templates.registry import may_follow, missing_rule, rule_for
+from . import attributes, builtins, construction, containers, insertions, operations, protocols, static_calls
+from .context import DECLINED, FindStatic, TapeContext
+from .fast import attributes as fast_attributes
+from .fast.calls import CALLABLES, FastCalls
 from .hot_loops import LoopRun
 from .instrument import Pattern, instrument, rewritten
 from .kinks import Kinks
@@ -55,11 +56,11 @@ NESTED_FORMS: dict[object, Callable[..., Any]] = {}
 
 
 class Interpreter(TapeContext):
-    @functools.cached_property
-    def fast_path(self) -> FastPath | None:
-        """Only for a first derivative in reverse mode, whose operations run as they stand."""
-        is_plain = type(self.tape) is Tape and self.run is operator.call and not self.watch
-        return FastPath(self.tape, self.escapes, self.caches) if is_plain else None
+    def __init__(self, tape: Tape, entry: Location, find_static: FindStatic | None, roots: Sequence[Any]) -> None:
+        super().__init__(tape, entry, find_static, roots)
+        is_plain = self.run is operator.call and not self.watch  # a first derivative, on the host
+        self.fast = FastCalls(self) if is_plain else None
+        self.bound: dict[types.FunctionType, types.FunctionType] = {}  # the instrumented form of each function
 
     def follow_kinks(self, inputs: Any) -> None:
         """Start correcting curvature at kinks, if this is an inner derivative and not part of a correction."""
@@ -70,11 +71,44 @@ class Interpreter(TapeContext):
     # What instrumented code calls
 
     def call(self, function: Any, /, *args: Any, **kwargs: Any) -> Any:
-        if type(function) in _COMPILED and not kwargs and (fast := self.fast_path):
-            if (result := fast.call(function, args)) is not DECLINED:
-                return result
         try:
+            if fast := self.fast:
+                if (cls := type(function)) in CALLABLES or (cls is types.FunctionType and rule_for(function)):
+                    if (result := self._call_fast(fast, function, args, kwargs)) is not DECLINED:
+                        return result
             return self.dispatch(function, args, kwargs)
+        except Unsupported as problem:
+            raise self.refuse(problem) from None
+
+    def _call_fast(self, fast: FastCalls, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        if function is setattr:
+            return fast_attributes.assign(self, *args)
+        if function is not getattr and function is not hasattr:
+            return fast.call(function, args, kwargs)
+        try:
+            found = fast_attributes.read(self, *args[:2])
+        except AttributeError:
+            if function is getattr and len(args) == 2:
+                raise
+            return function is getattr and args[2]
+        return found if function is getattr or found is DECLINED else True
+
+    def operate(self, name: str, *operands: Any) -> Any:
+        function = getattr(operator, name)
+        try:
+            if fast := self.fast:
+                result = fast.subscript(*operands) if name == "getitem" else fast.call(function, operands, _NO_KEYWORDS)
+                if result is not DECLINED:
+                    return result
+            return self.dispatch(function, operands, {})
+        except Unsupported as problem:
+            raise self.refuse(problem) from None
+
+    def attribute(self, owner: Any, name: str) -> Any:
+        try:
+            if self.fast and (found := fast_attributes.read(self, owner, name)) is not DECLINED:
+                return found
+            return attributes.get(self, owner, name)
         except Unsupported as problem:
             raise self.refuse(problem) from None
 
@@ -120,6 +154,13 @@ class Interpreter(TapeContext):
     # Calls
 
     def dispatch(self, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        if type(function) is types.MethodType and not isinstance(function.__self__, NUMBERS) and not rule_for(function):
+            function, args = function.__func__, (function.__self__, *args)
+        if type(function) is types.FunctionType and self.fast and not containers.only_moves(function):  # the usual case
+            if (kind := classify(function)) is Callee.LIBRARY_FUNCTION:
+                return self.call_library(function, args, kwargs)
+            if kind is Callee.FUNCTION:
+                return self.call_function(function, args, kwargs)
         if (counterpart := numpy_counterpart(function)) is not function and (rule := rule_for(counterpart)):
             return operations.apply(self, counterpart, rule, args, kwargs, functools.partial(self.run, function))
         kind = classify(function)
@@ -218,22 +259,27 @@ class Interpreter(TapeContext):
         return self.memos[key][1]
 
     def enter(self, function: types.FunctionType, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
-        try:
-            instrumented = instrument(function, counts_iterations=bool(self.watch) and not callables.is_ours(function))
-        except Unsupported:
-            if not self.table.holds((function, args, kwargs)):
-                return self.run_unfollowed(function, args, kwargs)
-            if not (wrapper := forwarding.with_target(function, self.callback)):
-                raise
-            return wrapper(*args, **kwargs)
-        if not callables.is_ours(function):
-            self.caches.entered[function.__code__] = function
+        if not (bound := self.bound.get(function)):
+            try:
+                counts_iterations = bool(self.watch) and not callables.is_ours(function)
+                bound = self.bound[function] = instrument(function, counts_iterations).bind(function, self)
+            except Unsupported:
+                if not self.table.holds((function, args, kwargs)):
+                    return self.run_unfollowed(function, args, kwargs)
+                if not (wrapper := forwarding.with_target(function, self.callback)):
+                    raise
+                return wrapper(*args, **kwargs)
+            if not callables.is_ours(function):
+                self.caches.entered[function.__code__] = function
+        bound.__defaults__, bound.__kwdefaults__ = function.__defaults__, function.__kwdefaults__
         if self.depth >= MAX_CALLS:
             raise Unsupported(f"calls nest more than {MAX_CALLS:,} deep", "Write the recursion as a loop.")
         self.depth += 1
         try:
-            with deep_stack() if self.depth == _SHALLOW else _UNCHANGED:
-                return instrumented.bind(function, self)(*args, **kwargs)
+            if self.depth != _SHALLOW:
+                return bound(*args, **kwargs)
+            with deep_stack():
+                return bound(*args, **kwargs)
         finally:
             self.depth -= 1
 
@@ -244,7 +290,7 @@ class Interpreter(TapeContext):
             return self.run_unfollowed(function, args, kwargs)
         if is_python and function.__module__ == "inspect" and function.__name__ not in _READ_VALUES:
             return function(*args, **kwargs)
-        if not is_python or callables.display_name(function) in NOT_FOLLOWED:
+        if not is_python or not may_follow(function):
             raise self.missing_rule(function)
         earlier = self.refusal
         try:
@@ -261,10 +307,10 @@ class Interpreter(TapeContext):
         return missing_rule(function, None if callables.import_path(function) else self.spelling(function))
 
 
-_COMPILED = (types.BuiltinFunctionType, np.ufunc)
+_NO_KEYWORDS: dict[str, Any] = {}
 # The rest of `inspect` only describes objects, or moves references to them.
 _READ_VALUES = ("getmembers", "currentframe", "stack", "trace", "getargvalues", "getgeneratorlocals")
-_SHALLOW, _UNCHANGED = 20, contextlib.nullcontext()
+_SHALLOW = 20
 _LRU_CACHE, _SORT_KEY = type(functools.cache(len)), type(functools.cmp_to_key(operator.sub))
 
 

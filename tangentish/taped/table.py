@@ -15,7 +15,7 @@ from ..runtime.broadcasting import cast_like
 from ..runtime.memory import allocation, overlaps_itself, root_of, zeros_with_strides
 from ..runtime.shadows import shadow_of_view
 from ..runtime.structures import is_inexact
-from ..syntax.reachability import reachable
+from ..syntax.reachability import reaches
 
 # Runs an operation: plainly, or on the tape of an enclosing derivative.
 Run = Callable[..., Any]
@@ -112,12 +112,15 @@ class Table:
 
     def is_active(self, value: object) -> bool:
         """Whether the value is active, or shows active memory as another type, such as a record or a buffer."""
-        key = id(root_of(value)) if isinstance(value, ARRAY) else id(value)
+        if type(value) is np.ndarray:
+            key = id(value if value.base is None else root_of(value))
+        else:
+            key = id(value if type(value) is float or not isinstance(value, ARRAY) else root_of(value))
         return key in self.slots or key in self.buffers
 
     def holds(self, values: Iterable[object]) -> bool:
         """Whether anything active can be reached from the values."""
-        return any(map(self.is_active, reachable(values)))
+        return reaches(values, self.is_active)
 
 
 def storage_of(value: Any) -> Any:

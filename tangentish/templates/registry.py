@@ -19,6 +19,7 @@ _packaged: dict[object, Rule] = {}  # registered again by an import, in every pr
 by_users: dict[object, Rule] = {}  # these take precedence, and pickles carry them
 _advice: dict[str, str] = {}  # by dotted name
 NOT_FOLLOWED: set[str] = set()  # the dotted names of operations whose source must not be differentiated
+_last_names: set[str] = set()  # of those, which are quicker to test
 _loading = fork_safe_lock()
 _is_loading = False
 _modules_seen = 0
@@ -117,6 +118,12 @@ def advise(advice: str, *names: str, follow_source: bool = True) -> None:
     """
     _advice.update(dict.fromkeys(names, advice))
     NOT_FOLLOWED.update(() if follow_source else names)
+    _last_names.update(name.rpartition(".")[2] for name in NOT_FOLLOWED)
+
+
+def may_follow(function: Any) -> bool:
+    """Whether the source of a library's function that has no rule may be differentiated."""
+    return function.__name__ not in _last_names or callables.display_name(function) not in NOT_FOLLOWED
 
 
 def _with_earlier_rule(operation: object, rule: Rule) -> Rule:
