@@ -1,11 +1,13 @@
 """Time the array workloads on a GPU, beside PyTorch eager and jax.jit: python benchmarks/gpu.py [workload ...]
 
-Each contender runs in a process of its own, so that it has the whole card. Their gradients must agree.
+Each contender runs in a process of its own, so that it has the whole card. Their gradients must agree. A peer that is
+not installed for CUDA is left out.
 """
 
 import argparse
 import concurrent.futures
 import functools
+import importlib.util
 import math
 import multiprocessing
 import statistics
@@ -146,6 +148,13 @@ def card():
     return properties["name"].decode(), properties["totalGlobalMem"]
 
 
+def available():
+    """The contenders that can use the card."""
+    has_torch = importlib.util.find_spec("torch") and importlib.import_module("torch").cuda.is_available()
+    has_jax = importlib.util.find_spec("jax") and importlib.import_module("jax").default_backend() == "gpu"
+    return [each for each in CONTENDERS if {"PyTorch": has_torch, "jax.jit": has_jax}.get(each, True)]
+
+
 def in_own_process(function, *args):
     with concurrent.futures.ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
         return pool.submit(function, *args).result()
@@ -156,18 +165,19 @@ def main():
     parser.add_argument("names", nargs="*", default=workloads.VECTORISED, metavar="workload")
     parser.add_argument("--fraction", type=float, default=0.6, help="of the card's memory to use (default 0.6)")
     options = parser.parse_args()
-    title, memory = in_own_process(card)
+    (title, memory), contenders = in_own_process(card), in_own_process(available)
+    baseline = "PyTorch" if "PyTorch" in contenders else "default"
     print(f"{title}, {memory / 2**30:.0f} GiB. Milliseconds for a gradient:\n")
-    print("| Workload |", " | ".join(CONTENDERS), "|\n|---|" + "--:|" * len(CONTENDERS))
+    print("| Workload |", " | ".join(contenders), "|\n|---|" + "--:|" * len(contenders))
     speeds = []
     for name in options.names:
-        results = [in_own_process(measure, each, name, options.fraction * memory) for each in CONTENDERS]
+        results = [in_own_process(measure, each, name, options.fraction * memory) for each in contenders]
         times, samples = zip(*results, strict=True)
         require_agreement(samples)
-        speeds.append([times[list(CONTENDERS).index("PyTorch")] / each for each in times])
+        speeds.append([times[contenders.index(baseline)] / each for each in times])
         print(f"| {name} |", " | ".join(f"{each * 1e3:,.1f}" for each in times), "|", flush=True)
     means = map(statistics.geometric_mean, zip(*speeds, strict=True))
-    print("| Speed over PyTorch, geometric mean |", " | ".join(f"{each:.2f}" for each in means), "|")
+    print(f"| Speed over {baseline}, geometric mean |", " | ".join(f"{each:.2f}" for each in means), "|")
 
 
 if __name__ == "__main__":

@@ -13,7 +13,7 @@ MAX_FRAMES = 16_000  # of our own, for following all that
 # Past these the static form gives way to the taped one.
 MAX_OPERATIONS = 60_000
 MAX_INLINED_CALLS = 40
-MAX_LIBRARY_WORK = 20_000  # operations inlined from libraries, over all the passes of the frontend
+MAX_LIBRARY_WORK = 15_000  # operations inlined from libraries, over all the passes of the frontend
 MAX_UNROLLED_CALLS = 500  # of recursive functions
 MAX_NESTED_BLOCKS = 95  # Python indents no more than 100
 

@@ -24,12 +24,16 @@ def cp(request):
 
 @pytest.fixture(scope="module", autouse=True)
 def kernels_compile():
-    """Whatever kernels a module's tests have made on the stand-in, NVRTC must take as well."""
+    """Whatever kernels and calls a module's tests have made on the stand-in, NVRTC and CuPy must take as well."""
     yield
     from standin.nvrtc import compile_kernels
 
     compile_kernels(standin.kernels.made)
     standin.kernels.made.clear()
+    with standin.real() as cupy:
+        if not cupy.cuda.is_available():  # a GPU would be given addresses that do not exist
+            assert not (rejected := standin.replay.rejected()), "\n".join(rejected)
+    standin.replay.calls.clear()
 
 
 @pytest.fixture(scope="module")

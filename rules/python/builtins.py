@@ -93,16 +93,6 @@ def _default(name: str, options: dict[str, Any]) -> Any:
     raise ValueError(f"{name}() iterable argument is empty")
 
 
-@adjoint(map, composite=True)
-def mapped(function: Callable[..., Any], *iterables: Iterable[Any]) -> Iterator[Any]:
-    if len(iterables) == 1:
-        for item in iterables[0]:
-            yield function(item)
-    else:
-        for items in zip(*iterables, strict=False):
-            yield function(*items)
-
-
 @adjoint(filter, composite=True)
 def filtered(function: Callable[[Any], Any] | None, iterable: Iterable[Any], /) -> Iterator[Any]:
     for item in iterable:

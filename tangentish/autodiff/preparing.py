@@ -19,7 +19,7 @@ from ..frontend.entry import Entry, Goal, Lowered
 from ..frontend.lowering import until_stable
 from ..frontend.stand_ins import could_help
 from ..ir import calls, walk
-from ..ir.nodes import Aggregate, Form, Op, Program, Value, Var, variables_in
+from ..ir.nodes import Aggregate, Attribute, Form, Method, Op, Program, Value, Var, variables_in
 from ..ir.types import is_reference
 from ..optimize.dead_code import remove_dead_code
 from ..runtime import check_discrete, check_numeric
@@ -122,10 +122,18 @@ def _find_shared(facts: Facts, program: Program, aliases: AliasAnalysis) -> bool
 
 
 def _find_followed(facts: Facts, activity: Activity) -> bool:
-    """Note the opaque calls of Python functions that a derivative reaches; return whether any is new."""
-    known, ops = len(facts.followed), walk.operations(activity.program.forward)
-    opaque = (op for op in ops if not op.rule and classify(op.function) in _HAVE_SOURCE)
-    facts.followed.update(op.site for op in opaque if activity.is_varied(*op.operands))
+    """Note the opaque calls of Python functions and classes that a derivative reaches; return whether any is new."""
+    known, made = len(facts.followed), walk.definitions(activity.program.forward)
+    for op in walk.operations(activity.program.forward):
+        if op.rule or op.move or not activity.is_varied(*op.operands):
+            continue
+        if classify(op.function) in _HAVE_SOURCE:
+            facts.followed.add(op.site)
+        maker: Op | None = op  # or the derivative goes into a method or a field of the object
+        while maker and (isinstance(maker.function, Attribute | Method) or maker.function in (Form.CALL, setattr)):
+            maker = made.get(maker.args[0])
+        if maker and not maker.rule and classify(maker.function) is Callee.CLASS:
+            facts.followed.add(maker.site)
     return len(facts.followed) > known
 
 

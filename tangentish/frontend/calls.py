@@ -14,14 +14,14 @@ from ..objects import callables
 from ..runtime import unsupported
 from ..semantics.calls import Callee, classify, source_function
 from ..semantics.operators import COMPARISONS
-from ..templates.registry import static_rule_for
+from ..templates.registry import rule_for, static_rule_for
 from . import containers, control_flow, objects, operations, operators, stand_ins
 from .callbacks import check_callback
 from .context import Context, Diverged
 from .intrinsics import INTRINSICS
-from .libraries import call_library
+from .libraries import call_library, construct_library_object
 from .opaque import failing, opaque
-from .signatures import is_plain_named_tuple, is_record
+from .signatures import is_plain_class, is_plain_named_tuple, is_record
 from .transforms import Transform, Transformed
 from .values import BuiltinMethod, Choice, Closure, Partial, Virtual, stand_in_class
 
@@ -110,6 +110,8 @@ def _call_class(cx: Context, callee: Const, args: Sequence[Any], kwargs: Mapping
         return _exception(cx, cls, args, kwargs)
     if is_record(cls) or is_plain_named_tuple(cls):
         return objects.construct(cx, cls, args, kwargs)
+    if is_plain_class(cls) and callables.is_library(cls) and not rule_for(cls):
+        return construct_library_object(cx, callee, args, kwargs)
     if callables.is_users_own(cls):  # its constructor is the user's code
         return opaque(cx, Form.CALL, [callee, *args], kwargs, f"{cls.__name__} is not a plain class")
     return _without_rule(cx, callee, args, kwargs)

@@ -17,7 +17,7 @@ from . import containers
 from .context import Context, Diverged
 from .folding import fold
 from .opaque import observe
-from .signatures import is_record
+from .signatures import is_plain_class
 from .values import Choice, Closure, Iterator, Poison, Slot, Virtual
 
 
@@ -40,7 +40,7 @@ def truth(cx: Context, value: Any) -> Value:
         methods = [name for name in ("__bool__", "__len__") if cx.captures.member(cls, name) is not MISSING]
         if not methods:
             return Const(True)
-        if is_record(cls) and not isinstance(value, Const):
+        if is_plain_class(cls) and not isinstance(value, Const):
             return truth(cx, cx.call(cx.captures.read_class_attribute(cls, methods[0]), [value]))
     if calls.is_scalar(value) and value.type.only(bool, np.bool_):
         return value  # type: ignore[no-any-return]

@@ -21,7 +21,7 @@ from . import containers, operations, prelude, stand_ins
 from .context import Context
 from .folding import fold
 from .opaque import failing, observe, opaque
-from .signatures import is_record
+from .signatures import is_plain_class
 from .values import BuiltinMethod, Iterator, Partial, Super, Virtual, stand_in_class
 
 
@@ -207,7 +207,7 @@ def set_attribute(cx: Context, owner: Any, name: str, value: Any, plainly: bool 
         cx.run(operator.setitem, attribute(cx, owner, name), Const(...), value)
     elif isinstance(owner.type, Opaque) or owner.type is NOTHING:
         opaque(cx, setattr, [owner, Const(name), value], {}, f"the type whose {name} is set is not known")
-    elif not isinstance(owner.type, ContainerType) or not is_record(cls := owner.type.cls):
+    elif not isinstance(owner.type, ContainerType) or not is_plain_class(cls := owner.type.cls):
         raise cx.refuse(f"the attribute {name} of an array, a function, a class or a module is set")
     elif not plainly and (method := special_method(cx, owner, "__setattr__")):
         cx.call(method, [Const(name), value])
@@ -259,7 +259,7 @@ def _call_container_method(cx: Context, owner: Any, name: str, args: Sequence[An
 
 def construct(cx: Context, cls: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
     new, call = cx.captures.member(cls, "__new__"), cx.captures.member(type(cls), "__call__")
-    if call is not type.__call__ or inspect.isabstract(cls) or (isinstance(new, staticmethod) and is_record(cls)):
+    if call is not type.__call__ or inspect.isabstract(cls) or (isinstance(new, staticmethod) and is_plain_class(cls)):
         raise cx.refuse(f"{cls.__name__} has a metaclass or a __new__ that makes its instances")
     if classes.is_named_tuple(cls):
         given = {**dict(zip(cls._fields, args, strict=False)), **kwargs}

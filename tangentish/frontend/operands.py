@@ -12,6 +12,7 @@ from ..ir.nodes import Aggregate, Const, Var
 from ..ir.types import ANY_KEY, NONE, UNKNOWN, ContainerType, Numeric, Opaque, SingletonType, TupleOf, Type, is_foreign
 from . import containers
 from .context import Context, Speculation
+from .opaque import opaque
 from .rule_calls import RuleCall, emit_plainly
 from .values import Iterator
 
@@ -24,6 +25,8 @@ def with_numeric_operands(cx: Context, call: RuleCall, bound: Mapping[str, Any])
         for value in given if isinstance(given, tuple) else (given,):
             if is_foreign(value.type) or _holds_objects(value):
                 return emit_plainly(cx, call, "an operand is an object with arithmetic of its own")
+            if cx.caller and _is_unknown(value):  # the tape can follow an object here, where a check could only refuse
+                return opaque(cx, call.function, call.args, call.kwargs, "an operand's type is not known")
             converted[value] = _as_operand(cx, value, name in call.rule.sequences)
     args = [converted.get(each, each) for each in call.args]
     kwargs = {name: converted.get(each, each) for name, each in call.kwargs.items()}
@@ -37,6 +40,13 @@ def with_numeric_operands(cx: Context, call: RuleCall, bound: Mapping[str, Any])
         cx.speculations.append(Speculation(cx.site, (), None))
         cx.emit(runtime.check_numeric, [result, *map(Const, cx.origin.location)], None, keep=True)
     return result
+
+
+def _is_unknown(value: Any) -> bool:
+    if isinstance(value, Aggregate):
+        return any(map(_is_unknown, value.items))
+    is_known = isinstance(value.type, Numeric | ContainerType | TupleOf) or value.type in (NONE, Opaque(range))
+    return not is_known and not isinstance(value, Iterator)
 
 
 def _item_types(of: Type, depth: int = 8) -> list[Type]:
@@ -80,8 +90,6 @@ def _as_operand(cx: Context, value: Any, stays_sequence: bool) -> Any:
         if stays_sequence and isinstance(value, Aggregate):
             return value.map(lambda item: _as_operand(cx, item, True))
         return value if stays_sequence else cx.run(np.asarray, value)
-    if cx.caller:  # the tape can follow an object here, where a check could only refuse it
-        raise cx.refuse("an operand's type is not known")
     cx.speculations.append(Speculation(cx.site, (), None))
     args = [containers.concrete(cx, value), *map(Const, cx.origin.location)]
     return cx.emit(runtime.check_numeric, args, Numeric(), rule=calls.MAY_ALIAS)

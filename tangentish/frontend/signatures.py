@@ -99,13 +99,19 @@ def is_plain_named_tuple(cls: Any) -> bool:
 
 
 @per_class
+def is_plain_class(cls: Any) -> bool:
+    """Whether its instances are only their attributes, and so can be built."""
+    is_plain = schema_of(cls) is RECORD and cls.__new__ is object.__new__ and not hasattr(cls, "__del__")
+    return is_plain or cls is types.SimpleNamespace
+
+
+@per_class
 def is_record(cls: Any) -> bool:
-    """Whether it is a user's class, or a `Record`, whose instances are only their attributes and so can be built."""
+    """Whether it is a plain class of the user's, or a `Record`. An instance is then looked into wherever it is from."""
     if cls is types.SimpleNamespace:
         return True
     bases = (base for base in cls.__mro__ if base is not object and base.__module__ not in ("abc", "typing"))
-    is_plain = schema_of(cls) is RECORD and cls.__new__ is object.__new__ and not hasattr(cls, "__del__")
-    return is_plain and (issubclass(cls, Record) or all(map(callables.is_users_own, (cls, *bases))))
+    return is_plain_class(cls) and (issubclass(cls, Record) or all(map(callables.is_users_own, (cls, *bases))))
 
 
 @dataclasses.dataclass(frozen=True)

@@ -13,7 +13,7 @@ import numpy as np
 
 from ..errors import Location, refusal
 from .checkpoints import copy_containers, copy_together
-from .memory import root_of
+from .memory import allocation, root_of
 from .shadows import buffers_in
 from .tapes import in_mebibytes, set_state, state_of
 
@@ -68,7 +68,7 @@ class Schedule:
 
     def keep(self, segment: int, data: Any, shadows: Any) -> None:
         sizes: dict[int, int] = {}
-        copy_containers(data, lambda array: sizes.setdefault(id(root_of(array)), root_of(array).nbytes + 128))
+        copy_containers(data, lambda array: sizes.setdefault(id(root_of(array)), allocation(array).nbytes + 128))
         snapshot = Snapshot(data, shadows, list(map(state_of, self.generators)), sum(sizes.values()) + 512)
         self.kept[segment], self.used = snapshot, self.used + snapshot.size
         self.snapshot_size = max(self.snapshot_size, snapshot.size)

@@ -28,8 +28,8 @@ class Hooks(abc.ABC):
     @abc.abstractmethod
     def iterate(self, source: Any, pattern: Any = None) -> Any: ...
 
-    @abc.abstractmethod
-    def operate(self, name: str, *operands: Any) -> Any: ...
+    def operate(self, name: str, *operands: Any) -> Any:
+        return self.call(getattr(operator, name), *operands)
 
     @abc.abstractmethod
     def attribute(self, owner: Any, name: str) -> Any: ...

@@ -44,11 +44,13 @@ class Instrumented:
     tape_name: str
 
     def bind(self, original: types.FunctionType, tape: object) -> types.FunctionType:
-        """The rewritten function, sharing the original's globals and closure cells, but without its defaults."""
+        """The rewritten function, sharing the original's globals and closure cells."""
         cells = dict(zip(original.__code__.co_freevars, original.__closure__ or (), strict=True))
         cells[self.tape_name] = types.CellType(tape)
         closure = tuple(cells[name] for name in self.code.co_freevars)
-        return types.FunctionType(self.code, original.__globals__, None, None, closure)
+        function = types.FunctionType(self.code, original.__globals__, None, original.__defaults__, closure)
+        function.__kwdefaults__ = original.__kwdefaults__
+        return function
 
 
 def instrument(function: types.FunctionType, counts_iterations: bool = False) -> Instrumented:

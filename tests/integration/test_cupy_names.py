@@ -7,7 +7,7 @@ import re
 import numpy as np
 import pytest
 import standin
-from standin import arrays, extras, functions, record
+from standin import arrays, extras, functions, record, replay
 from standin.nvrtc import compile_kernels
 
 from tangentish.backends.cuda.runtime.counterparts import cupy_counterpart
@@ -50,6 +50,15 @@ def test_twins_are_found_in_the_real_library(cupy):
         assert cupy_counterpart(getattr(np, name)).function is getattr(cupy, name)
     assert numpy_counterpart(cupy.add.at) == np.add.at and numpy_counterpart(cupy.ndarray.sum) is np.ndarray.sum
     assert numpy_counterpart(cupy.random.rand) is cupy.random.rand and cupy_counterpart(np.insert) is None
+
+
+def test_the_real_library_checks_a_replayed_call(cupy, monkeypatch):
+    monkeypatch.setattr(replay, "calls", {})
+    points = arrays.wrap(np.ones((3, 2)))
+    replay.note("cupy:interp", (points[0], points[0], points[0]), {})
+    assert replay.rejected() == []
+    replay.note("cupy:interp", (points[:, 0], points[0], points[0]), {})
+    assert len(replay.rejected()) == 1
 
 
 def test_nvrtc_refuses_a_wrong_kernel():

@@ -1,5 +1,6 @@
 """What is promised of derivatives on CuPy arrays: on the stand-in and, under `pytest -m gpu`, on a real card."""
 
+import contextlib
 import dataclasses
 import importlib
 import pathlib
@@ -8,6 +9,8 @@ import runpy
 
 import numpy as np
 import pytest
+import scipy.linalg
+import scipy.sparse
 import scipy.special
 from checker import assert_same
 from devices import assert_pullback_agrees, cp, down, fused, kernels_compile, taped, up  # noqa: F401
@@ -265,3 +268,44 @@ def test_curvature_at_a_kink_beside_missing_data(function):
     want = tangentish.hvp(function)(*args)
     assert np.isfinite(want).all()
     assert_same(down(tangentish.hvp(function)(*up(args))), want, 1e-10)
+
+
+LOWER, GENERATOR = np.tril(A) + 4.0 * np.eye(4), np.array([[-1000.0, 1000.0], [1000.0, -1000.0]])
+DIFFERENCES = {
+    "a complex right side": lambda x: np.sum(np.abs(scipy.linalg.solve_triangular(LOWER, x * (1 + 2j), 0, True)) ** 2),
+    "a narrow matrix": lambda x: np.sum(scipy.linalg.solve_triangular(LOWER.astype(np.float32), x, lower=True) ** 2),
+    "a complex side for LU": lambda x: np.abs(scipy.linalg.lu_solve(scipy.linalg.lu_factor(A + x), 1j * x)).sum(),
+    "the adjoint of rfft": lambda x: np.sum(np.abs(np.fft.rfft(x) * (1 + 1j) - 1) ** 2),
+    "the adjoint of rfft2": lambda x: np.sum(np.abs(np.fft.rfft2(A * x) * (A[:, :3] + 1j) - 1) ** 2),
+    "irfft of any spectrum": lambda x: np.sum(np.fft.irfft(x * (1 + 1j)) ** 3) + np.sum(np.fft.irfft(x * 1j, 5) ** 3),
+    "strided points": lambda x: np.sum(np.interp((A * x)[:, 0], np.linspace(-3.0, 3.0, 4), x)),
+    "an index of True": lambda x: np.sum(x[True] ** 2),
+    "a stiff generator": lambda x: scipy.linalg.expm(GENERATOR * (1.0 + 1e-3 * x.reshape(2, 2) ** 2))[0, 1],
+    "another quantile": lambda x: np.quantile(x, 0.4, method="hazen"),
+}
+
+
+@each_form
+@pytest.mark.parametrize("name", DIFFERENCES)
+def test_where_cupy_differs_from_numpy(vjp, name):
+    assert_pullback_agrees(vjp, DIFFERENCES[name], (X,))
+
+
+def dynamic(x):
+    with contextlib.suppress(KeyError):
+        return network(x) * network(2.0 * x)
+
+
+SPARSE = scipy.sparse.csr_array(np.triu(A))
+LATER_FEATURES = {
+    "vmap": lambda x: tangentish.vmap(grad(network))(x * x[:, None]),
+    "a budget": lambda x: grad(network, memory=2**20)(x),
+    "a dynamic call": lambda x: grad(dynamic)(x),
+    "a sparse product": lambda x: grad(lambda x: np.sum((SPARSE @ x) ** 2))(x),
+    "a sparse Jacobian": lambda x: tangentish.jacobian(lambda x: x[1:] * x[:-1], sparse=True)(x).toarray(),
+}
+
+
+@pytest.mark.parametrize("name", LATER_FEATURES)
+def test_batches_budgets_and_sparse_matrices(name):
+    assert_same(down(LATER_FEATURES[name](up(X))), LATER_FEATURES[name](X), 1e-9)

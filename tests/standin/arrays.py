@@ -109,7 +109,7 @@ def prepare_index(index, shape):
     """The index for NumPy, and whether it is advanced. Index arrays wrap around, and masks wait for the device."""
     parts = list(index) if isinstance(index, tuple) else [index]
     for k, part in enumerate(parts):
-        if isinstance(part, list | tuple | np.ndarray):
+        if isinstance(part, list | tuple | np.ndarray | bool | np.bool_):
             part = upload(part, None if np.size(part) else np.intp)
         if isinstance(part, slice) and any(isinstance(each, ndarray) for each in (part.start, part.stop, part.step)):
             raise TypeError("slice indices must be integers")

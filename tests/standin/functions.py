@@ -2,11 +2,14 @@
 
 import functools
 import inspect
+import operator
 import pathlib
 
 import numpy as np
 
+from . import replay
 from .arrays import counts, ndarray, prepare_index, unwrap, upload, wrap
+from .quirks import QUIRKS
 from .record import host_of
 
 LINES = pathlib.Path(__file__).with_name("signatures.txt").read_text().splitlines()
@@ -88,6 +91,8 @@ class Function:
         if name in _TAKE_ANYTHING:
             return self.twin(*[each._values if isinstance(each, ndarray) else each for each in args], **kwargs)
         self._check(given)
+        is_method = getattr(self.twin, "__objclass__", None) is np.ndarray
+        replay.note(f"{self.__module__}:{'ndarray.' * is_method}{name}", args, kwargs)
         for option in ("blocking", "plan"):
             kwargs.pop(option, None)
         if name in ("argmax", "argmin", "nanargmax", "nanargmin", "histogram", "histogram2d"):  # in another order
@@ -110,7 +115,7 @@ class Function:
         counts.waits += name == "repeat" and not np.isscalar(given["repeats"])
         with np.errstate(all="ignore"):
             try:
-                result = self.twin(*args, **kwargs)
+                result = QUIRKS.get(name, operator.call)(self.twin, *args, **kwargs)
             except np.linalg.LinAlgError:
                 if name not in _FAIL_SILENTLY:
                     raise

@@ -53,6 +53,11 @@ class _Saver:
                 self.scope(statement.body, loop.body, True, counter)
         needed = [var for var in walk.free_variables(reverse) if self.homes.get(var) is forward and var not in known]
         kept = {var for var in needed if not self._is_cheap(var, in_loop)}
+        if in_loop and self.recomputes:  # a kernel takes the bounds of a range, but not the object
+            ranges = [var for var in needed if var in self.definitions and self.definitions[var].function is range]
+            bounds = [each for var in ranges for each in variables_in(self.definitions[var].args)]
+            bounds = [var for var in bounds if not self._can_recompute(var, forward, kept | set(known), in_loop)]
+            needed, kept = list(dict.fromkeys([*needed, *bounds])), kept.union(bounds)
         if not in_loop:  # what is measured lasts anyway
             measures = (
                 self.definitions[var] for var in needed if var not in kept and calls.is_measure(self.definitions[var])

@@ -61,7 +61,18 @@ WAIT = (
 )
 
 # CuPy's take single matrices, or stacks without broadcasting.
-MATRICES_ONLY = ("solve", "solve_triangular", "expm", "lu_factor", "lu_solve")
+MATRICES_ONLY = ("solve", "lu_factor")
+# CuPy's need their operands prepared, by a definition or a composition: promoted, contiguous, scaled or made Hermitian.
+_TO_REAL = [f"{name}{axes}" for name in ("irfft", "hfft") for axes in ("", "2", "n")]
+NEED_PREPARING = ("solve_triangular", "lu_solve", "expm", "interp", "trim_zeros", *_TO_REAL)
+# CuPy's fail unless a matrix that they make is Hermitian.
+TOO_NARROW = ("roots", "poly")
+# For some options, the values that CuPy takes.
+_QUANTILE_METHODS = ("linear", "lower", "higher", "midpoint", "nearest")
+TAKEN_VALUES = {
+    **{(name, "method"): _QUANTILE_METHODS for name in ("quantile", "percentile")},
+    **{(f"{way}{kind}{axes}", "type"): (2, 3) for way in ("", "i") for kind in ("dct", "dst") for axes in ("", "n")},
+}
 
 # These answer on the host from the shape, dtype or identity of an array.
 QUERIES = (

@@ -111,7 +111,7 @@ class Dispatcher(Hooks):
             function = operators.OUT_OF_PLACE[function]
         if isinstance(_written(function, args, kwargs), np.ndarray):
             return _on_host(function, args, kwargs)
-        if spelling := respell(_as_syntax(function), args, kwargs, any_rank=function in self.expanding):
+        if spelling := respell(_as_syntax(function), args, kwargs, is_prepared=function in self.expanding):
             return _with_field_names(function, self._run(spelling, is_kept=_may_be_kept(function)))
         return self._without_counterpart(function, args, kwargs)
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from ... import runtime
 from ...ir import calls
-from ...ir.nodes import Aggregate, Attribute, Const, Method, Var
+from ...ir.nodes import Aggregate, Attribute, Const, Method, Var, tuple_of
 from ...objects import callables
 from . import differences
 from .differences import ARRAY, AS_IS, HOST, INDEX, OPERAND, Role
@@ -31,12 +31,16 @@ class Spelling:
     counterpart: Counterpart | None = None
 
 
-def respell(function: Any, args: Sequence[Any], kwargs: Mapping[str, Any], any_rank: bool = False) -> Spelling | None:
-    """The CuPy call, or None if no single call does the job. With `any_rank`, the caller has broadcast any stacks."""
+def respell(
+    function: Any, args: Sequence[Any], kwargs: Mapping[str, Any], is_prepared: bool = False
+) -> Spelling | None:
+    """The CuPy call, or None if no single call does the job. A definition's own call `is_prepared` for CuPy."""
     if function in differences.OPERATORS or function in differences.AUGMENTED:
         return Spelling(function, [(each, OPERAND) for each in args], {})
     if (name := getattr(function, "name", getattr(function, "__name__", ""))) in ("__matmul__", "__rmatmul__"):
         return respell(operator.matmul, args[:: 1 if name == "__matmul__" else -1], {})  # of a sparse matrix
+    if name == "repeat" and _rank([*args[1:], kwargs.get("repeats")][0]) != 0 and not is_prepared:
+        return None
     if isinstance(function, Attribute):
         return Spelling(function, [(args[0], ARRAY)], {}) if hasattr(cupy().ndarray, function.name) else None
     if isinstance(function, Method):
@@ -55,9 +59,10 @@ def respell(function: Any, args: Sequence[Any], kwargs: Mapping[str, Any], any_r
         return Spelling(at.function, list(zip(args, (ARRAY, INDEX, OPERAND), strict=True)), {}, at)
     if not (counterpart := cupy_counterpart(function)) or function in _NOT_THE_SAME:
         return None
-    if counterpart.name in differences.MATRICES_ONLY and not (
-        any_rank or all(_rank(each) in (0, 1, 2) for each in args)
-    ):
+    has_stacks = counterpart.name in differences.MATRICES_ONLY and not all(_rank(each) in (0, 1, 2) for each in args)
+    if counterpart.name in differences.TOO_NARROW:
+        return None
+    if (has_stacks or counterpart.name in differences.NEED_PREPARING) and not is_prepared:
         return None
     if function is np.einsum and not isinstance(_literal(args[0]), str):
         return None
@@ -69,6 +74,7 @@ def respell(function: Any, args: Sequence[Any], kwargs: Mapping[str, Any], any_r
 _NOT_THE_SAME = (
     *(np.asarray, np.asanyarray, np.asarray_chkfinite, np.lib.stride_tricks.sliding_window_view),  # they alias, or wait
     *(np.apply_along_axis, np.apply_over_axes, np.piecewise),  # they call back
+    np.linalg.cross,  # it does not broadcast
 )
 _UNKNOWN = object()
 
@@ -188,6 +194,10 @@ def _by_signature(
                 return None
             spelling.kwargs[name] = value, HOST
             continue
+        if (taken := differences.TAKEN_VALUES.get((counterpart.name, name))) and _literal(value) not in taken:
+            return None
+        if name == "axis" and (type(value) is list or getattr(value, "cls", None) is list):
+            value = tuple(value) if type(value) is list else tuple_of(value.items)
         role = _role(function, parameter, parameter is theirs[0])
         is_in_line = theirs.index(parameter) == min(len(spelling.args), spread)
         if is_in_line and parameter.kind <= parameter.VAR_POSITIONAL and (position < len(args) or name not in by_name):

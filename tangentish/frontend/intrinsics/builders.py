@@ -17,7 +17,7 @@ from .. import containers, control_flow, iteration, objects, prelude
 from ..containers import is_container
 from ..context import Context
 from ..folding import fold
-from ..values import Closure, Generator, GradientOf, Iterator, Partial, Super
+from ..values import Closure, Consumer, Generator, GradientOf, Iterator, Partial, Slot, Super
 from .table import INTRINSICS, defines
 
 
@@ -48,6 +48,19 @@ def _enumerate(cx: Context, iterable: Any, start: Any = Const(0)) -> Any:  # noq
     if isinstance(iterable, Generator):
         return cx.run(prelude.numbered, iterable, start)
     return Iterator("enumerate", (iterable, start), cx.loop_depth)
+
+
+@defines(map)
+def _map(cx: Context, function: Any, iterable: Any, *others: Any) -> Any:
+    """Unlike a generator function, it can be left early."""
+    source = _zip(cx, iterable, *others) if others else iterable
+
+    def push(consume: Consumer, stop: Slot | None) -> None:
+        iteration.for_each(
+            cx, source, lambda item: consume(cx.call(function, list(item.items) if others else [item])), stop
+        )
+
+    return Generator("generator", (), cx.loop_depth, push=push)
 
 
 @defines(reversed)

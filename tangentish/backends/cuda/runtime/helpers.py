@@ -62,7 +62,8 @@ def _is_integer(part: Any) -> bool:
 
 def is_basic_index(index: Any) -> bool:
     """Whether the index has no arrays. CuPy treats an integer on the GPU as an index array."""
-    return all(isinstance(part, int | np.integer | slice | None) or part is ... for part in _parts(index))
+    parts = (part for part in _parts(index) if part is not ...)
+    return all(isinstance(part, int | np.integer | slice | None) and not isinstance(part, bool) for part in parts)
 
 
 def load(array: Any, index: Any) -> Any:
