@@ -83,6 +83,18 @@ def test_a_budget_changes_only_the_memory(f):
     assert "recomputed" in explain(budgeted)[0]
 
 
+def test_a_container_that_the_loop_reads_may_change_afterwards():
+    def f(u, steps):
+        state = {"source": u}
+        for _ in range(steps):
+            u = relax(u, 0.01) + 0.01 * state["source"]
+            last = state["source"]
+        state["source"] = last * u
+        return np.sum(state["source"])
+
+    assert_same(grad(f, memory=BUDGET)(FIELD, STEPS), grad(f)(FIELD, STEPS), 1e-12)
+
+
 def test_under_jit():
     budgeted = grad(rotating, jit=True, memory=BUDGET)
     assert_same(budgeted(FIELD, STEPS), grad(rotating)(FIELD, STEPS), 1e-10)

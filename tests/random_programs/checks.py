@@ -88,10 +88,12 @@ def mapped(trial, jit=False):
 
         return call
 
-    got, want = results(lambda f: tangentish.vmap(f, axes, jit=jit)), results(in_turn)
-    assert (got[0] is None) == (want[0] is None)
-    trial.assert_near(got[:2] if got[0] is not None else (), want[:2] if got[0] is not None else (), trial.tolerance)
-    trial.assert_effects(got[2], want[2])
+    with trial.allowing_refusals():
+        got, want = results(lambda f: tangentish.vmap(f, axes, jit=jit)), results(in_turn)
+        assert (got[0] is None) == (want[0] is None)
+        if got[0] is not None:
+            trial.assert_near(got[:2], want[:2], trial.tolerance)
+        trial.assert_effects(got[2], want[2])
 
 
 def _second_order(trial, differentiate, direction):

@@ -32,7 +32,7 @@ from ...ir.nodes import (
 )
 from ...ir.types import ANY_KEY, BOOL, INT, INTERNAL, Opaque, is_reference
 from ...optimize.dead_code import remove_dead_code
-from ...runtime.checkpoints import copy_together
+from ...runtime.checkpoints import copy_containers, copy_together
 from ...runtime.schedules import Budget, Schedule, restored
 from ...runtime.tapes import in_mebibytes
 from .checkpoints import MustStore, shadows_of, without_exit
@@ -130,7 +130,7 @@ class _Segments:
         self.outputs = [var for var in changing if var not in shadows and _is_only_written(loop, var, aliases)]
         state = [*loop.params, *(var for var in changing if var not in self.outputs)]
         self.data, self.shadows = ([var for var in state if (var in shadows) == wanted] for wanted in (False, True))
-        self.fixed = [var for var in free if var not in changing and var not in shadows and self._changes_later(var)]
+        self.fixed = [var for var in free if var not in changing and self._changes_later(var)]
         made = walk.definitions(program.forward).get(loop.iterable) if loop.iterable else None
         self.is_plain_range = bool(made and made.function is range and len(made.args) < 3)
         self.first: Value = made.args[0] if made and self.is_plain_range and len(made.args) == 2 else Const(0)
@@ -142,20 +142,16 @@ class _Segments:
 
     def _changes_later(self, var: Var) -> bool:
         classes = self.aliases.class_of(var).with_descendants()
+        if var in self.all_shadows:  # only its containers can change in the forward sweep
+            return any(each.children and each.last_written > self.aliases.position[self.loop] for each in classes)
         is_callers = self.program.cotangent is not None and any(each.is_external for each in classes)
         return is_callers or self.aliases.changes_after(var, self.loop)
 
     def rewrite(self, budget: Var) -> bool:
         """Whether the loop had anything to save."""
         before = self.before
-        if self.fixed:
-            copies = before.emit(
-                copy_together, [tuple_of(self.fixed)], Var.of(tuple_of(self.fixed).type, "inputs"), move=Move(ANY_KEY)
-            )
-            for place, var in enumerate(self.fixed):
-                self.copies[var] = before.emit(
-                    operator.getitem, [copies, Const(place)], var.clone(), move=Move(place, loads=True)
-                )
+        self._keep(copy_together, [var for var in self.fixed if var not in self.all_shadows])
+        self._keep(copy_containers, [var for var in self.fixed if var in self.all_shadows])
         self.schedule = Var(INTERNAL, (), "schedule", is_named=True)
         adjoint, again, originals = self._adjoint()
         if not any(op.function == Method("pop") for op in walk.operations(again.reverse)):
@@ -173,6 +169,16 @@ class _Segments:
         _put_in_place(self.program.forward, self.loop, before.block)
         _put_in_place(self.program.reverse, self.mirror, adjoint)
         return True
+
+    def _keep(self, copy: Any, inputs: list[Var]) -> None:
+        """Copy inputs that change after the loop, for its later runs."""
+        if not inputs:
+            return
+        whole = tuple_of(inputs)
+        copies = self.before.emit(copy, [whole], Var.of(whole.type, "inputs"), move=Move(ANY_KEY))
+        for place, var in enumerate(inputs):
+            move = Move(place, loads=True)
+            self.copies[var] = self.before.emit(operator.getitem, [copies, Const(place)], var.clone(), move=move)
 
     def _generators(self) -> list[Value]:
         """Those that the loop draws from. Their states go into the snapshots."""

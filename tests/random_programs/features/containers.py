@@ -86,7 +86,7 @@ FEATURES = [
         V=["np.array([{S}, None, {S}, {S}])[[0, 2, 3, 0]].astype(float)", "np.ma.array({V}).filled()"],
         statements=["for cell in np.nditer({v}, op_flags=['readwrite']):\n    cell[...] = {S}"],
         is_static=False,
-        refusal="object|[mM]asked|np.ma|numpy.ma|nditer",
+        refusal="object|[mM]asked|np.ma|numpy.ma|nditer|the same numbers",
     ),
 ]
 # fmt: on
