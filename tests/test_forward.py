@@ -137,7 +137,7 @@ def test_the_source_keeps_the_loop_and_the_names():
     assert explain(columns, 0.5, np.ones(2)) == []
     text = source(columns, 0.5, np.ones(2))
     assert "def decay_jvp(rate, u, drate):" in text
-    assert "in range(3):\n        # u = u - rate * u\n        du = du - (drate[:, None] * u + du * rate)\n" in text
+    assert "in range(3):\n        # u = u - rate * u\n        du = du * (1.0 - rate) - drate[:, None] * u\n" in text
 
 
 def test_a_scalar_that_uses_an_undetermined_vector_is_refused():

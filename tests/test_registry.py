@@ -10,6 +10,7 @@ from forms import FORMS
 from samples import ALL
 
 from tangentish.objects.callables import display_name
+from tangentish.taped.fast.plans import operations
 from tangentish.templates import registry
 
 for entry in importlib.metadata.entry_points(group="tangentish.rules"):
@@ -38,6 +39,7 @@ def test_every_rule_has_a_sample(monkeypatch):
             monkeypatch.setattr(module, "rule_for", rule_for)
     for sample in ALL:
         FORMS["taped"](sample.function, *sample.draw(0))
+        used.update(each.rule.template for each in operations.values() if each and each.plans)
     # CuPy's transfers, sparse matrices and dynamic rules have tests of their own.
     sampled = {
         op: rule

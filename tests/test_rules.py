@@ -26,6 +26,7 @@ def has_turn(sample, turn, among):
 
 
 @each_sample
+@settings(max_examples=EFFORT)
 @given(seed=seeds)
 @example(seed=0)
 @example(seed=1)

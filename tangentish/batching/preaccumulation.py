@@ -41,6 +41,7 @@ class _Rewriter:
     def __init__(self, cx: Context, aliases: AliasAnalysis, batched: set[Var], uses: collections.Counter[Var]) -> None:
         self.cx, self.aliases, self.batched, self.uses = cx, aliases, batched, uses
         self.terms: dict[Value, list[_Term]] = {}
+        self.own: set[Op | None] = set()  # the operations on coefficients, whose operands never change
 
     def rewrite(self, block: Block) -> None:
         statements, block.statements = block.statements, []
@@ -110,8 +111,18 @@ class _Rewriter:
     def _merged(self, terms: list[_Term]) -> list[_Term]:
         merged: dict[Value, Any] = {}
         for base, coefficient in terms:
-            merged[base] = self._apply(operator.add, merged[base], coefficient) if base in merged else coefficient
+            merged[base] = self._plus(merged[base], coefficient) if base in merged else coefficient
         return [_Term(*each) for each in merged.items()]
+
+    def _plus(self, one: Any, other: Any) -> Any:
+        function, other = self._sign_of(other)
+        return self._apply(function, one, other)
+
+    def _sign_of(self, coefficient: Any) -> tuple[Any, Any]:
+        """The operator that adds a term with this coefficient, and the coefficient without its minus sign."""
+        if (made := self.cx.definitions.get(coefficient)) and made.function is operator.neg and made in self.own:
+            return operator.sub, made.args[0]
+        return (operator.sub, _ONE) if coefficient is _MINUS_ONE else (operator.add, coefficient)
 
     def _apply(self, function: Any, *operands: Any) -> Any:
         if all(isinstance(each, Const) and type(each.value) in (int, float) and each.value for each in operands):
@@ -119,19 +130,21 @@ class _Rewriter:
             return _ONE if value == 1.0 else _MINUS_ONE if value == -1.0 else Const(value)
         if function is operator.truediv and isinstance(operands[1], Const):
             function = np.divide
-        return self.cx.apply(function, operands)
+        result = self.cx.apply(function, operands)
+        self.own.add(self.cx.definitions.get(result))
+        return result
 
     def _total(self, terms: list[_Term]) -> Any:
         cx, total = self.cx, None
-        for base, coefficient in sorted(terms, key=lambda each: each.coefficient is _MINUS_ONE):
-            if total and coefficient is _MINUS_ONE:
-                total = cx.apply(operator.sub, [total, base])
-                continue
-            if coefficient is _MINUS_ONE:
-                product = cx.apply(operator.neg, [base])
+        signed = [(*self._sign_of(coefficient), base) for base, coefficient in terms]
+        for function, coefficient, base in sorted(signed, key=lambda each: each[0] is operator.sub):
+            if not total and function is operator.sub and coefficient is not _ONE:
+                function, coefficient = operator.add, cx.apply(operator.neg, [coefficient])
+            product = base if coefficient is _ONE else cx.apply(operator.mul, [base, coefficient])
+            if total:
+                total = cx.apply(function, [total, product])
             else:
-                product = base if coefficient is _ONE else cx.apply(operator.mul, [base, coefficient])
-            total = cx.apply(operator.add, [total, product]) if total else product
+                total = product if function is operator.add else cx.apply(operator.neg, [product])
         return total
 
     def _contracted(self, op: Op) -> list[_Term] | None:
@@ -155,7 +168,7 @@ class _Rewriter:
     def _contracted_term(self, term: _Term, shape: Any, summed: tuple[int, ...]) -> _Term:
         cx, base = self.cx, term.base
         matrix = cx.emit(runtime.expand, [term.coefficient, shape], _matrix_for(term.coefficient))
-        (along,) = _axes_of(base) or [None]
+        along = next(iter(_axes_of(base)), None)
         if base.type.rank == 2:
             index = tuple(slice(None) if axis == along else 0 for axis in (0, 1))
             base = cx.run(operator.getitem, base, calls.constant(index))

@@ -3,6 +3,8 @@
 import collections
 import dataclasses
 import operator
+from collections.abc import Collection, Mapping
+from typing import Any
 
 import numpy as np
 
@@ -24,6 +26,7 @@ from ..ir.nodes import (
     Statement,
     Value,
     Var,
+    variables_in,
 )
 from ..ir.types import ANY_KEY, Cell, ContainerType, Progress
 from ..runtime.indexing import add_in_place
@@ -55,9 +58,10 @@ def _batch(loop: Loop, aliases: AliasAnalysis, made: dict[Value, Op], before: Bl
     for block, place, op in reversed([(each, *pair) for each in blocks for pair in enumerate(each.statements)]):
         if not isinstance(op, Op) or op.function is not add_in_place or not calls.is_constant(op.args[1], ...):
             continue
-        total, factors = op.args[0], _factors(made.get(op.args[2]), made)
-        if not factors or not isinstance(total, Var) or total not in outer or readers[aliases.class_of(total)]:
+        total, outer_product = op.args[0], outer_factors(op.args[2], made)
+        if not outer_product or not isinstance(total, Var) or total not in outer or readers[aliases.class_of(total)]:
             continue
+        scale, *factors = outer_product
         # A product that is only broadcast into the sum might change its shape from iteration to iteration.
         if op.args[2].shape != total.shape or any(aliases.changes_after(var, op) for var in factors):
             continue
@@ -76,18 +80,31 @@ def _batch(loop: Loop, aliases: AliasAnalysis, made: dict[Value, Op], before: Bl
             product = builder.apply(
                 operator.matmul, [builder.emit(Attribute("T"), stacks[:1], stacks[0].type), stacks[1]]
             )
+            product = product if scale == 1 else builder.apply(operator.mul, [Const(scale), product])
         after.statements.append(dataclasses.replace(op, args=(total, Const(...), product)))
 
 
-def _factors(product: Op | None, made: dict[Value, Op]) -> tuple[Var, Var] | None:
-    """The two vectors of `u[:, None] * v`."""
-    if not product or product.function is not operator.mul:
+def outer_factors(value: Value, made: Mapping[Any, Op], updated: Collection[Value] = ()) -> tuple[Any, Var, Var] | None:
+    """The constant and the two vectors of `c * u[:, None] * v`. No part of it may be among the `updated` values."""
+
+    def operands(of: Value, function: Any) -> tuple[Value, ...]:
+        op = made.get(of) if isinstance(of, Var) else None
+        is_current = (
+            op and op.function is function and not any(each in updated for each in variables_in([of, *op.args]))
+        )
+        return op.args if op and is_current else ()
+
+    if not (pair := operands(value, operator.mul)):
         return None
-    column, right = made.get(product.args[0]), product.args[1]
-    if not column or column.function is not operator.getitem or not isinstance(left := column.args[0], Var):
+    (column, right), scale = pair, 1.0
+    if (pair := operands(column, operator.mul)) and isinstance(pair[0], Const) and type(pair[0].value) is float:
+        scale, column = pair[0].value, pair[1]
+    if not (pair := operands(column, operator.getitem)):
         return None
     try:
-        is_column = calls.literal(column.args[1]) in _COLUMN
+        is_column = calls.literal(pair[1]) in _COLUMN
     except LookupError:
         return None
-    return (left, right) if is_column and isinstance(right, Var) and left.type.rank == right.type.rank == 1 else None
+    left = pair[0]
+    is_outer = is_column and isinstance(left, Var) and isinstance(right, Var) and left.type.rank == right.type.rank == 1
+    return (scale, left, right) if is_outer else None  # type: ignore[return-value]

@@ -13,6 +13,7 @@ from ..ir.builder import Builder
 from ..ir.nodes import Attribute, Const, Method, Op, Value, Var
 from ..runtime import unbroadcast
 from ..runtime.indexing import add_in_place, subtract_in_place
+from .outer_products import outer_factors
 
 _OPPOSITE = {
     operator.add: operator.sub,
@@ -29,6 +30,10 @@ def simplify(builder: Builder, op: Op) -> Value | None:
     function, last = op.function, op.args[-1]
     if function == Attribute("T") and op.args[0] in builder.transposed:
         return builder.transposed[op.args[0]]
+    if function == Attribute("T") and (outer := outer_factors(op.args[0], builder.definitions, builder.updated)):
+        scale, left, right = outer  # the other way round it is written in the order of memory
+        column = builder.apply(operator.getitem, [right, calls.constant((slice(None), None))])
+        return builder.apply(operator.mul, [_scaled(builder, scale, column), left])
     if function in _LINEAR or (function is operator.getitem and calls.view_kind(op)):
         return _pull_out(builder, op)
     if not calls.numeric(last) or not all(map(_is_inexact, op.targets)):  # arithmetic on indices stays as it is

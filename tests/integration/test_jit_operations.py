@@ -50,6 +50,28 @@ SAMPLES = [
     sample(lambda a, b: (a @ b, b.T @ a.T, a.T @ a, b @ b.T), number("n m"), number("m k")),
     sample(lambda a, u, v: (a @ v, u @ a, a.T @ u, v @ a.T, u @ a[:, ::-1] @ v), number("n m"), real("n"), number("m")),
     sample(lambda a, b, c: (a @ b, a @ c, a @ c[:, 0], b.mT @ a.mT), number("s n m"), real("s m k"), real("m k")),
+    sample(
+        lambda a, b: (a[1:, 1:] @ b[1:, 1:], a[:, 1:] @ a[1:, 1:].T, a[:, 1:].T @ a[:, :-1]),
+        number("9 8"),
+        number("8 7"),
+    ),
+    sample(
+        lambda a, v: (a[1:, 1:] @ v[1:], v[1:] @ a[:, 1:].T, a[:, 1:] @ a[1:12, 2:3]), number("14 12"), number("12")
+    ),
+    sample(lambda a: (a[:, 1, 1:] @ a[1, 1:, :-1], a[1:2, 0, 1:] @ a[0, 1:, 1:]), real("3 13 13")),
+    sample(lambda a: a[1:, 1:] @ a[:-1, :-1] / 170, real("170 170")),
+    sample(
+        lambda a, v: (
+            a[np.searchsorted(np.cumsum(a * a), v * 3) - 1] * (v * v).cumsum().searchsorted(v[0] * v[0], "right")
+        ),
+        real("n"),
+        real("m"),
+    ),
+    sample(
+        lambda a, v: np.histogram((a > 0) * 1.0, 3, weights=a * v)[0] * np.bincount((v > 0) * 2, minlength=3),
+        real("n"),
+        real("n"),
+    ),
     sample(lambda a, b: (a[:, None] @ b, b[0, :, 0] @ b, a[0] @ b), real("s n m"), real("t m k")),
     sample(lambda v: np.array([[v[0], 1], [2, v[1]], [0, 3]]) @ np.array([[v[1], v[0]], [1, 0]]), number("n")),
     sample(lambda a, b: (np.einsum("ij,jk->ki", a, b), np.einsum("ij,jk", a, b)), number("n m"), number("m k")),

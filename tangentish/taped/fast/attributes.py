@@ -37,7 +37,7 @@ _CODE = (types.FunctionType, types.BuiltinFunctionType, np.ufunc, type(np.sum), 
 
 def read(tape: TapeContext, owner: Any, name: str) -> Any:
     """Raises AttributeError only if the attribute is certainly missing."""
-    cls = type(owner)
+    cls: Any = type(owner)
     if cls is types.ModuleType:
         found = owner.__dict__.get(name, DECLINED)
         return found if type(found) in _CODE or found is DECLINED else tape.escapes.attribute_read(owner, found)
@@ -62,13 +62,13 @@ def read(tape: TapeContext, owner: Any, name: str) -> Any:
 
 
 def assign(tape: TapeContext, owner: Any, name: str, value: Any) -> Any:
-    cls = type(owner)
+    cls: Any = type(owner)
     if cls.__setattr__ is not object.__setattr__ or not _is_record(cls, len(EXTENSIONS)):
         return DECLINED
     if type(class_attribute(cls, name)) not in _INERT_MEMBERS:
         return DECLINED
     setattr(owner, name, value)
-    return tape.caches.note_store(owner, value)  # type: ignore[func-returns-value]
+    return tape.caches.note_store(owner, value)
 
 
 @functools.lru_cache(maxsize=1024)

@@ -31,7 +31,10 @@ _ON_ANYTHING = frozenset({isinstance, issubclass, callable, id, operator.is_, op
 # These only move the items of built-in containers, whatever those are.
 _ON_CONTAINERS = frozenset({len, list, tuple, zip, enumerate, reversed, iter, bool})
 _CONTAINERS = frozenset({tuple, list, dict, range, type({}.items()), type({}.keys()), type({}.values())})
-_BLIND_METHODS = {list: ("append", "pop", "copy", "insert", "reverse"), dict: ("items", "keys", "values", "copy")}
+_BLIND_METHODS: dict[type, tuple[str, ...]] = {
+    list: ("append", "pop", "copy", "insert", "reverse"),
+    dict: ("items", "keys", "values", "copy"),
+}
 
 
 class FastCalls:
@@ -101,7 +104,7 @@ class FastCalls:
             return DECLINED
         result = function(*args, **kwargs)
         if plan.rule.writes:
-            return entries.record_write(self.tape, plan, values, slots)  # type: ignore[func-returns-value]
+            return entries.record_write(self.tape, plan, values, slots)
         result = entries.record(self.tape, plan, result, values, slots)
         if operation.subtracts and result is not DECLINED and not np.count_nonzero(result):
             caches.note_result(function, args, kwargs, result)

@@ -107,7 +107,8 @@ def _reverse(plan: Plan, own: AdjointSlot, inputs: list[Any], values: Sequence[A
                 contribution, found = np.broadcast_to(contribution, whole), whole
             if found != shape and (rule.writes or found == whole):
                 contribution = unbroadcast(contribution, shape)
-        if plan.is_complex and not np.iscomplexobj(operand):
+        is_real = getattr(contribution, "dtype", None) is FLOAT64
+        if not (is_real or np.iscomplexobj(operand)):
             contribution = np.real(contribution)
         if not is_array:
             if type(contribution) is not np.float64:

@@ -31,7 +31,7 @@ def _interp(x: Any, xp: Any, fp: Any, *options: Any, **more: Any) -> Any:
 
 
 @defines("numpy.trim_zeros")
-def _trim_zeros(filt: Any, trim: str = "fb", axis: Any = None) -> Any:
+def _trim_zeros(filt: Any, trim: Any = "fb", axis: Any = None) -> Any:
     if np.ndim(filt) != 1:
         raise no_device_form("numpy.trim_zeros")
     return np.trim_zeros(filt, trim)

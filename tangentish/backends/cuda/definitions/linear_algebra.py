@@ -51,7 +51,7 @@ def _expm(a: Any) -> Any:
 
 
 @defines("scipy.linalg.svd")
-def _svd(a: Any, full_matrices: bool = True, compute_uv: bool = True, **options: Any) -> Any:
+def _svd(a: Any, full_matrices: bool = True, compute_uv: Any = True, **options: Any) -> Any:
     return np.linalg.svd(a, full_matrices, compute_uv)
 
 

@@ -210,9 +210,9 @@ def _integer_power(w: Writer, result: DTypes, base: Numeric, exponent: Numeric) 
     value = combine(w, ops.MATH["pow"], [base, exponent], frozenset({np.float64}))
     for each in (value, exponent):
         w.require_small(each[()])
-    if float not in result:
+    if float not in result or getattr(exponent[()], "least", -1) >= 0:
         w.require(ops.GE, exponent[()], 0)
-        return w.scalar(value[()], result)
+        return w.scalar(value[()], result - {float})
     tag = formula(ops.WHERE(ops.GE(A, 0), B, C))(exponent[()], tag_for(int), tag_for(float), dtype=np.int64)
     return Scalar(value[()], result, tag=w.temporary(tag, f"{w.hint}_type"))
 

@@ -11,7 +11,7 @@ from ....tuning import MAX_UNROLLED_LENGTH
 from ..loops import opcodes as ops
 from ..loops.code import Expression, Use, Whole, formula
 from ..loops.integers import ONE, ZERO, Linear, all_same
-from ..loops.layouts import contiguous
+from ..loops.layouts import contiguous, reshaped
 from ..loops.opcodes import A, B, C, D
 from ..loops.values import Array, Numeric, Scalar, Uncompilable, axes_of, constant, kind_of, lengths, machine_type
 from ..loops.writer import Writer
@@ -61,9 +61,27 @@ def _product(w: Writer, a: Array, b: Array) -> Array:
     if not stack and all(0 < (each.constant or 0) <= MAX_UNROLLED_LENGTH for each in (rows, inner, columns)):
         return _summed_products(w, "ik", "kj", "ij", a, b)
     a, b = (_spread(w, each, stack) for each in (a, b))
+    if not stack:
+        a = _with_whole_rows(w, a)
+        wider = _with_whole_rows(w, b)
+        b = wider if a.shape[1].same(inner) or wider.shape[0].same(inner) else b  # one must tell the inner length
     operands, product = (operand(w, a), operand(w, b)), w.allocate(a.dtype, (*stack, rows, columns))
     w.do(ops.MATMUL, *operands, inner, Whole(product.variable, Use.WRITE))
     return product
+
+
+def _with_whole_rows(w: Writer, block: Array) -> Array:
+    """A contiguous matrix that starts with this block of a larger array, which BLAS can then read in place."""
+    if block.is_contiguous or block.flipped.is_contiguous or any(each.same(1) for each in block.shape):
+        return block
+    full = block.variable.shape or ()
+    units = [[int(axis == each) for each in range(len(full))] for axis in range(len(full))]
+    for stored in (block, block.flipped):
+        down, across = stored.steps()
+        if across == units[-1] and down in units[:-1]:
+            wider = reshaped(w, stored, (stored.shape[0], w.size(full[units.index(down) + 1 :])))  # type: ignore[arg-type]
+            return wider if stored is block else wider.flipped
+    return block
 
 
 def _spread(w: Writer, array: Array, stack: tuple[Linear, ...]) -> Array:

@@ -15,10 +15,9 @@ from ..loops.integers import LARGEST_FACTOR, ONE, ZERO, Linear
 from ..loops.values import Array, Indices, Numeric, Scalar, Span, Stack, Uncompilable, constant, integer, kind_of
 from ..loops.writer import Writer
 from . import elementwise
-from .creation import as_array, full
+from .creation import as_array
 from .elementwise import apply, numbers
 from .formulas import where
-from .reductions import largest
 from .table import lowers
 
 _MUL_ADD = formula(ops.ADD(ops.MUL(ops.A, ops.B), ops.C))
@@ -218,20 +217,6 @@ def _nonzero(w: Writer, a: Any) -> tuple[Array, ...]:
     if not numbers(a)[0].shape:
         raise Uncompilable("nonzero of a number")
     return tuple(nonzero(w, a))
-
-
-@lowers("tangentish_rules.numpy.histograms:bin_totals")
-def _bin_totals(w: Writer, x: Any, weights: Any, minlength: Any) -> Array:
-    bins, terms = as_array(w, x), as_array(w, weights)
-    if not len(bins.shape) == len(terms.shape) == 1 or kind_of(bins.dtype) != "i" or kind_of(terms.dtype) == "c":
-        raise Uncompilable("bincount of these arguments")
-    w.equate(bins.shape[0], terms.shape[0])
-    elementwise.require_everywhere(w, formula(ops.GE(ops.A, 0)), bins)
-    w.require_at_least_zero(fewest := elementwise.small(w, minlength))
-    needed = elementwise.small(w, largest(w, as_array(w, elementwise.convert(w, bins, np.int64)))) + 1
-    totals = full(w, Scalar.of(w.computed(ops.MAX, fewest, needed, hint="length", least=0)), Scalar.of(0.0))
-    write(w, totals, bins, terms, ops.ADD)
-    return totals
 
 
 @lowers(runtime.is_basic_index)

@@ -88,6 +88,7 @@ FACTORISE, SOLVE_FACTORISED, SUBSTITUTE, CHOLESKY = (
     _runtime(name, COST_OF_FACTORISATION, Effect.STATE)
     for name in ("factorise", "solve_factorised", "substitute", "cholesky")
 )
+COUNT_BEFORE = _runtime("count_before", COST_OF_LIBM)
 
 # runtime/threads.py and runtime/signals.py
 COUNT_SHARES, IN_THREADS, POLL = _runtime("count_shares"), _with_workspace("in_threads"), _with_workspace("poll")

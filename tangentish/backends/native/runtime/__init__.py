@@ -2,7 +2,7 @@
 
 # ruff: noqa: F401
 
-from .algebra import cholesky, factorise, multiply, solve_factorised, substitute
+from .algebra import cholesky, count_before, factorise, multiply, solve_factorised, substitute
 from .compiler import numba_nest
 from .elementary import (
     ceil,

@@ -1,4 +1,4 @@
-"""Products and factorisations of matrices that are too small to be worth a call into LAPACK."""
+"""Matrix products, binary search, and factorisations that are too small to be worth a call into LAPACK."""
 
 import math
 from collections.abc import Callable
@@ -101,8 +101,11 @@ def cholesky(a: Any) -> bool:
 
 @_shared
 def multiply(memory: Any, a: Any, b: Any, product: Any) -> None:
-    """Write `a @ b` into `product`. Each operand is one matrix, or a stack as long as the product's."""
-    rows, inner, columns = a.shape[-2], a.shape[-1], b.shape[-1]
+    """Write `a @ b` into `product`. Each operand is one matrix, or a stack as long as the product's.
+
+    Of an operand that is too large, the leading block is meant.
+    """
+    rows, inner, columns = product.shape[-2], min(a.shape[-1], b.shape[-2]), product.shape[-1]
     work = rows * inner * columns
     if work > _MAX_IN_BLAS:
         in_numpy(memory, "matmul", (a, b, product), "None")
@@ -112,7 +115,7 @@ def multiply(memory: Any, a: Any, b: Any, product: Any) -> None:
         right = matrix_at(b, place if count_matrices(b) > 1 else 0)
         result = matrix_at(product, place)
         if work > _MAX_IN_LOOPS:
-            product_in_blas(left, right, result)
+            product_in_blas(left, right, inner, result)
             continue
         for i in range(rows):
             for j in range(columns):
@@ -120,3 +123,22 @@ def multiply(memory: Any, a: Any, b: Any, product: Any) -> None:
                 for k in range(inner):
                     total += left[i, k] * right[k, j]
                 result[i, j] = total
+
+
+@_shared
+def count_before(ordered: Any, value: Any, is_right: Any) -> Any:
+    """`np.searchsorted` for one value. It first tries the place that even spacing would give."""
+    low, high = 0, ordered.shape[0]
+    if high > 2 and ordered[0] < value < ordered[high - 1]:
+        share = (float(value) - ordered[0]) / (float(ordered[high - 1]) - ordered[0])
+        guess = int(share * (high - 1)) if 0 <= share < 1 else 0
+        if ordered[guess] < value < ordered[min(guess + 1, high - 1)]:
+            return guess + 1
+    while low < high:
+        middle = (low + high) // 2
+        entry = ordered[middle]
+        is_before = entry < value or (is_right and entry == value)
+        if value != value:  # NaN is last in the order
+            is_before = is_right or entry == entry
+        low, high = (middle + 1, high) if is_before else (low, middle)
+    return low

@@ -32,14 +32,16 @@ IS_LINKED = any(map(_link, _SPELLINGS))
 
 
 @intrinsic
-def product_in_blas(typing: Any, a: Any, b: Any, product: Any) -> Any:
-    """Write `a @ b` into `product` with gemm or gemv. No matrix may be empty."""
+def product_in_blas(typing: Any, a: Any, b: Any, inner_length: Any, product: Any) -> Any:
+    """Write the product of the leading blocks into `product`, with gemm or gemv. No block may be empty."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         if not IS_LINKED:  # then `multiply` never gets here
             return
-        left, right, result = (entries_of(context, builder, *each) for each in zip((a, b, product), args, strict=True))
-        (rows, inner), (_, columns) = shape_of(builder, a, args[0]), shape_of(builder, b, args[1])
+        matrices, inner = list(zip((a, b, product), (*args[:2], args[3]), strict=True)), args[2]
+        left, right, result = (entries_of(context, builder, *each) for each in matrices)
+        a_stride, b_stride = (shape_of(builder, of, value)[0 if of.flipped else 1] for of, value in matrices[:2])
+        rows, columns = shape_of(builder, product, args[3])
         a_shape = (inner, rows) if a.flipped else (rows, inner)  # as it lies in memory
         b_shape = (columns, inner) if b.flipped else (inner, columns)
         a_how, b_how = (_TRANSPOSED if each.flipped else _AS_IS for each in (a, b))
@@ -50,17 +52,18 @@ def product_in_blas(typing: Any, a: Any, b: Any, product: Any) -> Any:
         def call(name: str, *operands: Any) -> None:
             call_c(builder, f"tangentish_{_LETTERS[a.dtype]}{name}", ir.VoidType(), _ROW_MAJOR, *operands)
 
-        def by_vector(how: Any, shape: Any, matrix: Any, vector: Any) -> None:
-            call("gemv", how, *shape, one, matrix, shape[1], vector, WORD(1), zero, result, WORD(1))
+        def by_vector(how: Any, shape: Any, *factors: Any) -> None:
+            call("gemv", how, *shape, one, *factors, zero, result, WORD(1))
 
         with builder.if_else(builder.icmp_signed("==", columns, WORD(1))) as (by_column, otherwise):
             with by_column:
-                by_vector(a_how, a_shape, left, right)
+                by_vector(a_how, a_shape, left, a_stride, right, WORD(1) if b.flipped else b_stride)
             with otherwise, builder.if_else(builder.icmp_signed("==", rows, WORD(1))) as (of_row, in_general):
                 with of_row:
-                    by_vector(_AS_IS if b.flipped else _TRANSPOSED, b_shape, right, left)
+                    row = left, a_stride if a.flipped else WORD(1)
+                    by_vector(_AS_IS if b.flipped else _TRANSPOSED, b_shape, right, b_stride, *row)
                 with in_general:
-                    factors = left, a_shape[1], right, b_shape[1]
+                    factors = left, a_stride, right, b_stride
                     call("gemm", a_how, b_how, rows, columns, inner, one, *factors, zero, result, columns)
 
-    return types.none(a, b, product), generate
+    return types.none(a, b, types.int64, product), generate

@@ -78,7 +78,7 @@ class Workspace:
 
     def call(self, declared: str, name: str, *args: Any) -> Any:
         """Run a callback. Its result is kept alive until the same callback runs again."""
-        function = np.matmul if name == "matmul" else self.functions[name]
+        function = _multiply_blocks if name == "matmul" else self.functions[name]
         leaves = self.held[name] = _conform(function(*args), notation.parse(declared), args)
         return leaves[0] if len(leaves) == 1 else leaves
 
@@ -117,6 +117,11 @@ class Workspace:
     def owners(self) -> list[tuple[int, Any]]:
         held = (part for each in self.held.values() for part in (each if type(each) is tuple else (each,)))
         return [(address(each), each) for each in (*self.chunks, *held) if isinstance(each, np.ndarray)]
+
+
+def _multiply_blocks(a: Any, b: Any, product: Any) -> None:
+    (*_, rows, columns), inner = product.shape, min(a.shape[-1], b.shape[-2])
+    np.matmul(a[..., :rows, :inner], b[..., :inner, :columns], product)
 
 
 def value_and_tag(value: Any, declared: notation.Mixed) -> tuple[Any, int]:
