@@ -5,6 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from tangentish.extend import rarely
+
 from .. import adjoint
 from ..annotations import Array, Axis
 
@@ -88,10 +90,36 @@ def call_with(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any], keys
     return function(*positional, **named)
 
 
+def _kept(result: Any) -> Any:
+    return result.copy() if isinstance(result, np.ndarray) else result  # the function may use its memory again
+
+
+def _entry_by_entry(self: Any, arrays: list[Array]) -> Any:
+    """The usual call, in terms that the static form can follow."""
+    shape = np.broadcast_shapes(*[each.shape for each in arrays])
+    like = _like_a_ufuncs_result(arrays) if len(shape) > 1 else None
+    columns = [np.broadcast_to(each, shape).ravel() for each in arrays]
+    if columns[0].size == 0:
+        raise NotImplementedError("a vectorized function is not differentiated over empty arrays")
+    first = self.pyfunc(*[each[0] for each in columns]) if self.otypes is None else None
+    results = [_kept(self.pyfunc(*[each[k].item() for each in columns])) for k in range(columns[0].size)]
+    return _as_arrays(self, results, first, shape, like)
+
+
+def _as_arrays(self: Any, results: list[Any], first: Any, shape: tuple[int, ...], like: Array) -> Any:
+    first = results[0] if first is None else first
+    if not isinstance(first, tuple):
+        return collected(results, shape, np.asarray(first).dtype if self.otypes is None else self.otypes[0], like)
+    dtypes = [np.asarray(part).dtype for part in first] if self.otypes is None else self.otypes
+    return tuple([collected([result[k] for result in results], shape, dtypes[k], like) for k in range(len(first))])
+
+
 @adjoint(np.vectorize.__call__, composite=True, effects=True)
 def vectorized(self: Any, /, *args: Any, **kwargs: Any) -> Any:
     if not callable(self.pyfunc):  # as in `@np.vectorize(otypes=...)`
         return finish_decorating(self, args[0])
+    if self.signature is None and args and not kwargs and not rarely(len(self.excluded) > 0 or self.cache):
+        return _entry_by_entry(self, [np.asarray(each) for each in args])
     keys = vectorized_keys(self, len(args), tuple(kwargs))
     if len(keys) == 0:
         return self.pyfunc(*args, **kwargs)
@@ -114,13 +142,8 @@ def vectorized(self: Any, /, *args: Any, **kwargs: Any) -> Any:
     for position in positions[len(results) :]:
         values = [array[position].item() if self.signature is None else array[position] for array in arrays]
         result = call_with(self.pyfunc, args, kwargs, keys, values)
-        results.append(result.copy() if isinstance(result, np.ndarray) else result)
-
-    first = results[0] if first is None else first
-    if not isinstance(first, tuple):
-        return collected(results, shape, np.asarray(first).dtype if self.otypes is None else self.otypes[0], like)
-    dtypes = [np.asarray(part).dtype for part in first] if self.otypes is None else self.otypes
-    return tuple([collected([result[k] for result in results], shape, dtypes[k], like) for k in range(len(first))])
+        results.append(_kept(result))
+    return _as_arrays(self, results, first, shape, like)
 
 
 @adjoint(np.nditer, composite=True, dynamic=True, numpy_like=False)

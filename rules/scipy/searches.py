@@ -74,6 +74,19 @@ def search(solver: Any, /, *args: Any, **kwargs: Any) -> Any:
 adjoint(search, constant=True, effects=True, dtype=object)
 
 
+def rehearse(callback: Any, *args: Any) -> None:
+    """Show the static form a call of a callback that only the solver calls, so that it knows what that may change."""
+    if never():
+        callback(*args)
+
+
+def never() -> bool:
+    return False
+
+
+adjoint(never, constant=True, effects=True, dtype=bool)
+
+
 def search_and_bind(solver: Any, args: Any, options: Any) -> tuple[Any, dict[str, Any]]:
     """What the solver returns, and each of its parameters by name."""
     return search(solver, *args, **options), by_name(solver, args, options)

@@ -1,4 +1,4 @@
-"""`gaussian_kde`. SciPy's own source finds the bandwidth; only the sum over the kernels is compiled."""
+"""`gaussian_kde`. On the tape SciPy's own source finds the bandwidth; only the sum over the kernels is compiled."""
 
 from typing import Any
 
@@ -6,9 +6,11 @@ import numpy as np
 from scipy.stats import gaussian_kde
 
 from tangentish import stop_gradient
+from tangentish.extend import StandIn
 
 from ..annotations import Array
-from .attaching import dynamic
+from .attaching import dynamic, plainly
+from .static_form import leave_to_tape
 
 
 def _log_kernels(kde: Any, points: Array) -> Array:
@@ -35,3 +37,38 @@ def logpdf(self: Any, x: Array) -> Array:
     exponents = _log_kernels(self, x)
     largest = np.max(stop_gradient(exponents)[self.weights > 0], 0)
     return largest + np.log(self.weights @ np.exp(exponents - largest))
+
+
+class Density(StandIn):
+    """The estimate in the static form."""
+
+    dataset: Array
+    weights: Array
+    cho_cov: Array
+    d: int
+
+    def evaluate(self, points: Array) -> Array:
+        return evaluate(self, points)
+
+    def logpdf(self, x: Array) -> Array:
+        return logpdf(self, x)
+
+    __call__ = pdf = evaluate
+
+
+@Density.replacing(gaussian_kde)
+def estimate(make: Any, dataset: Array, bw_method: Any = None, weights: Array = None) -> Density:
+    if callable(bw_method):
+        leave_to_tape()
+    plainly(make, dataset, bw_method, weights)  # which raises for bad data
+    samples = np.atleast_2d(np.asarray(dataset))
+    count, size = samples.shape
+    shares = np.ones(size) / size if weights is None else np.asarray(weights, np.float64) / np.sum(weights)
+    if bw_method is None or isinstance(bw_method, str):
+        effective = ((count + 2.0) / 4.0 if bw_method == "silverman" else 1.0) / (shares @ shares)
+        factor = effective ** (-1.0 / (count + 4))
+    else:
+        factor = bw_method
+    centred = samples - (samples @ shares)[:, None]
+    covariance = (centred * shares) @ centred.T / (1.0 - shares @ shares)
+    return Density(dataset=samples, weights=shares, cho_cov=factor * np.linalg.cholesky(covariance), d=count)

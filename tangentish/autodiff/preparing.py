@@ -23,7 +23,7 @@ from ..ir.nodes import Aggregate, Attribute, Form, Method, Op, Program, Value, V
 from ..ir.types import is_reference
 from ..optimize.dead_code import remove_dead_code
 from ..runtime import check_discrete, check_numeric
-from ..semantics.calls import Callee, classify
+from ..semantics.calls import Callee, cached_function, classify
 from ..semantics.options import discard
 from .custom_calls import allow_constant_writes, check_views
 
@@ -127,7 +127,7 @@ def _find_followed(facts: Facts, activity: Activity) -> bool:
     for op in walk.operations(activity.program.forward):
         if op.rule or op.move or not activity.is_varied(*op.operands):
             continue
-        if classify(op.function) in _HAVE_SOURCE:
+        if classify(op.function) in _HAVE_SOURCE or cached_function(op.function):
             facts.followed.add(op.site)
         maker: Op | None = op  # or the derivative goes into a method or a field of the object
         while maker and (isinstance(maker.function, Attribute | Method) or maker.function in (Form.CALL, setattr)):

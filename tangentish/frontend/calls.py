@@ -7,12 +7,12 @@ import types
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from ..ir.calls import EFFECTFUL
+from ..ir.calls import EFFECTFUL, is_scalar
 from ..ir.nodes import Attribute, Const, Form, Method
 from ..ir.types import NONE, NOTHING, Opaque
 from ..objects import callables
 from ..runtime import unsupported
-from ..semantics.calls import Callee, classify, source_function
+from ..semantics.calls import Callee, cached_function, classify, source_function
 from ..semantics.operators import COMPARISONS
 from ..templates.registry import rule_for, static_rule_for
 from . import containers, control_flow, objects, operations, operators, stand_ins
@@ -23,6 +23,7 @@ from .libraries import call_library, construct_library_object
 from .opaque import failing, opaque
 from .signatures import is_plain_class, is_plain_named_tuple, is_record
 from .transforms import Transform, Transformed
+from .user_operations import pure_body
 from .values import BuiltinMethod, Choice, Closure, Partial, Virtual, stand_in_class
 
 
@@ -31,7 +32,9 @@ def call(cx: Context, callee: Any, args: Sequence[Any], kwargs: Mapping[str, Any
         return check_callback(cx, callee, args, kwargs)
     if isinstance(callee, Closure):
         return cx.inlining.call(cx, callee, args, kwargs)
-    if isinstance(callee, Partial) and not stand_in_class(callee):
+    if stand_in_class(callee):
+        return call(cx, objects.attribute(cx, callee, "__call__"), args, kwargs)
+    if isinstance(callee, Partial):
         return call(cx, callee.function, [*callee.args, *args], {**callee.kwargs, **kwargs})
     if isinstance(callee, Choice):
         return _call_one_of(cx, callee, 0, args, kwargs)
@@ -95,6 +98,8 @@ def _call_object(cx: Context, callee: Const, args: Sequence[Any], kwargs: Mappin
     if kind is Callee.COMPILED_FROM_SOURCE and cx.site in cx.facts.followed:
         source = cx.captures.follow(None, (id(function), "source"), lambda _: source_function(function), "source")
         return call(cx, source, args, kwargs)
+    if cx.site in cx.facts.followed and (source := _needless_cache(cx, function, args, kwargs)):
+        return call(cx, source, args, kwargs)
     if kind is Callee.LIBRARY_FUNCTION:
         return call_library(cx, callee, args, kwargs)
     if (bound := callables.unbind(function)) and static_rule_for(bound[0]):
@@ -102,6 +107,15 @@ def _call_object(cx: Context, callee: Const, args: Sequence[Any], kwargs: Mappin
     if static_rule_for(method := callables.class_attribute(type(function), "__call__")):
         return call(cx, Const(method), [callee, *args], kwargs)
     return _without_rule(cx, callee, args, kwargs)
+
+
+def _needless_cache(cx: Context, function: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
+    """The function under an `lru_cache`, if it is a pure one from numbers to a number, which can simply run again."""
+    if not cached_function(function) or not all(map(is_scalar, (*args, *kwargs.values()))):
+        return None
+    source = cx.captures.follow(None, (id(function), "source"), lambda _: cached_function(function), "source")
+    body = pure_body(cx, cached_function(function), args, kwargs)
+    return source if body and is_scalar(body.result) else None
 
 
 def _call_class(cx: Context, callee: Const, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:

@@ -68,4 +68,9 @@ def source_function(function: Any) -> Any:
     return getattr(function, "py_func", None) if type(function).__name__ == "CPUDispatcher" else None
 
 
+def cached_function(function: Any) -> Any:
+    """The Python function under `functools.lru_cache`; else None."""
+    return function.__wrapped__ if type(function) is type(_vectorised) else None
+
+
 _vectorised = functools.lru_cache(maxsize=256)(np.vectorize)

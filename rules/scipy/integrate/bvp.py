@@ -10,24 +10,13 @@ from tangentish.extend import Record, derivative_order, differentiated_in, unsup
 
 from ... import adjoint
 from ...annotations import Array
-from ..attaching import on_plain_numbers
-from ..searches import searching, solver_rule
+from ..attaching import on_plain_numbers, variation
+from ..fields import count, field, matrix, message_of, vector
+from ..searches import rehearse, searching, solver_rule
 from .bvp_mesh import Planner, residual, table_and_p
 from .collocation import interpolate
 from .newton_matrices import apply_inverse
-from .replays import (
-    Result,
-    count,
-    diagnostic,
-    field,
-    matrix,
-    message_of,
-    missing,
-    refused_where,
-    rehearse,
-    variation,
-    vector,
-)
+from .replays import Result, diagnostic, missing, refused_where
 
 
 class BVPResult(Result):

@@ -13,28 +13,16 @@ from tangentish.extend import Record, derivative_order, differentiated_in
 
 from ... import adjoint
 from ...annotations import Array
-from ..attaching import on_plain_numbers
-from ..searches import solver_rule
+from ..attaching import on_plain_numbers, variation
+from ..fields import count, field, matrix, message_of, stack, vector
+from ..searches import rehearse, solver_rule
 from .collocation import interpolate
 from .ode_events import attach_event
 from .ode_explicit import replay_explicit
 from .ode_implicit import replay_implicit
 from .ode_problem import Form, in_columns, state_first, time_first
 from .ode_runs import run_odeint, run_solve_ivp
-from .replays import (
-    Result,
-    count,
-    diagnostics,
-    field,
-    matrix,
-    message_of,
-    missing,
-    refused_where,
-    rehearse,
-    stack,
-    variation,
-    vector,
-)
+from .replays import Result, diagnostics, missing, refused_where
 
 
 class OdeResult(Result):

@@ -8,10 +8,12 @@ import numpy as np
 from tangentish.extend import derivative_order, unsupported
 
 from ...annotations import Array
+from ..attaching import variation
+from ..fields import matrix, vector
 from .collocation import interpolate, interval_of
 from .ode_mesh import Plan
 from .ode_problem import Problem
-from .replays import matrix, refused_where, variation, vector
+from .replays import refused_where
 
 _GRAZING = "the solution only grazes this event, so its time has no derivative"
 _WINDOW = np.linspace(-0.02, 0.02, 7)  # in steps

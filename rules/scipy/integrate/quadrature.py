@@ -13,11 +13,12 @@ from tangentish.extend import derivative_order, differentiated_in, prefer_static
 
 from ... import adjoint
 from ...annotations import Array
-from ..attaching import as_tuple, on_plain_numbers
+from ..attaching import as_tuple, on_plain_numbers, variation
+from ..fields import vector
 from ..searches import search, solver_rule
 from .quadrature_nodes import Form, plan_nodes
 from .quadrature_weights import unweighted, weighted
-from .replays import diagnostic, diagnostics, variation, vector
+from .replays import diagnostic, diagnostics
 
 _TOLERANCE = 1.49e-8
 

@@ -4,16 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from tangentish import d, stop_gradient
+from tangentish import d
 from tangentish.extend import Record, unsupported
 
 from ... import adjoint, tangent
 from ...annotations import Array
-
-
-def variation(x: Array) -> Array:
-    """Zero, with the derivatives of `x`."""
-    return x - stop_gradient(x)
+from ..attaching import variation
 
 
 def refused_where(x: Array, mask: Array, cause: str) -> Array:
@@ -50,19 +46,6 @@ def diagnostics(report: Any, solution: Array) -> Any:
     return diagnostic(report, solution) if has_floats else report
 
 
-def rehearse(callback: Any, *args: Any) -> None:
-    """Show the static form a call of a callback that only the solver calls, so that it knows what that may change."""
-    if never():
-        callback(*args)
-
-
-def never() -> bool:
-    return False
-
-
-adjoint(never, constant=True, effects=True, dtype=bool)
-
-
 class Result(Record):
     """Stands for SciPy's result objects, whose attributes can also be read as items."""
 
@@ -86,50 +69,3 @@ def missing_rule(name: str, owner: Any) -> Any:
     if name.startswith("_"):
         raise AttributeError(name)
     unsupported(f"the attribute {name} of a solver's interpolant has no derivative; call the interpolant")
-
-
-# The attributes of what a constant helper has returned, with the types that the static form needs.
-
-
-def field(found: Any, name: str) -> Any:
-    return getattr(found, name)
-
-
-def message_of(found: Any) -> str:
-    return str(found.message)
-
-
-def count(found: Any, name: str) -> int:
-    return int(getattr(found, name))
-
-
-def vector(found: Any, name: str, dtype: Any) -> Array:
-    return np.asarray(getattr(found, name), dtype)
-
-
-def matrix(found: Any, name: str, dtype: Any) -> Array:
-    return np.asarray(getattr(found, name), dtype)
-
-
-def stack(found: Any, name: str, dtype: Any) -> Array:
-    return np.asarray(getattr(found, name), dtype)
-
-
-adjoint(field, constant=True, dtype=object)
-adjoint(message_of, constant=True, dtype=str)
-
-
-@adjoint(count, constant=True, dtype=int)
-def count_rule(found: Any, name: str) -> None: ...
-
-
-@adjoint(vector, constant=True, rank=1)
-def vector_rule(found: Any, name: str, dtype: Any) -> None: ...
-
-
-@adjoint(matrix, constant=True, rank=2)
-def matrix_rule(found: Any, name: str, dtype: Any) -> None: ...
-
-
-@adjoint(stack, constant=True, rank=3)
-def stack_rule(found: Any, name: str, dtype: Any) -> None: ...

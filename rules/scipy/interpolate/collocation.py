@@ -36,7 +36,7 @@ def _solve_entries(rows: Array, columns: Array, entries: Array, b: Array, is_cyc
         places = np.minimum(2 * np.arange(size), 2 * np.arange(size)[::-1] + 1)
         folded = _solve_entries(places[rows % size], places[columns % size], entries, b[np.argsort(places)], False)
         return folded[places]
-    below, above, bands = unless_constant(_bands, rows, columns, entries, size)
+    below, above, bands = _bands(rows, columns, entries, size)
     if b.ndim == 1:
         return solve_bands(below, above, bands, b)
     return solve_bands(below, above, bands, b.reshape(size, -1)).reshape(b.shape)

@@ -14,7 +14,7 @@ from ... import adjoint
 from ...annotations import Array
 from ..attaching import as_tuple, without_derivative
 from ..searches import dynamic_solver_rule, search_and_bind, searching, solver_rule
-from . import fits, minima  # noqa: F401
+from . import fits, minima, static  # noqa: F401
 from .implicit import fixed_by, joint_root, separate_roots, zero_of, zero_of_first
 
 _RTOL = 4 * np.finfo(float).eps

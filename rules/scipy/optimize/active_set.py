@@ -42,11 +42,11 @@ class _Newton:
 
 @leaving_no_caches
 def checked_optimum(
-    lagrangian: Any, constraints: Any, found: Array, lower: Array, upper: Array, is_success: bool, is_rigid: bool
+    lagrangian: Any, constraints: Any, found: Array, lower: Array, upper: Array, is_success: bool, moving: Any
 ) -> tuple[Array, Array, Array, Any]:
     """The unknowns, the sides, the places of the free unknowns, and the inverse of the Hessian in those.
 
-    The feasible set is *rigid* if no derivative flows through the limits and the constraints.
+    `moving` has the differentiated values in the limits and the constraints. Without any, the feasible set is *rigid*.
     """
     x = np.array(found, np.float64).ravel()
     if not np.all(np.isfinite(x)):
@@ -57,7 +57,7 @@ def checked_optimum(
         levels = np.append(x, constraints(+x) if constraints else [])
         normals = jacobian(constraints)(x) if constraints else np.zeros((0, len(x)))
         require_no_warm_start(lambda z: grad(lagrangian)(z), np.append(x, np.ones(len(normals))))
-        search = _Search(grad(lagrangian), x, normals, lower, upper, allowed, is_rigid)
+        search = _Search(grad(lagrangian), x, normals, lower, upper, allowed, not moving)
         for reach in _REACHES:
             sides = search.sides_within(reach, levels)
             if (key := sides.tobytes()) not in refusals:

@@ -16,23 +16,26 @@ _UNBOUNDED = -np.inf, np.inf
 _ESTIMATE = "this estimate of the solver's"
 _MOST_COLUMNS = 32  # a Jacobian takes one run of the callback for each column, whether or not it is then used
 
-_LOSSES: dict[str, Function] = {
-    "soft_l1": lambda z: 2.0 * (np.sqrt(1.0 + z) - 1.0),
-    "huber": lambda z: np.where(z <= 1.0, z, 2.0 * np.sqrt(np.where(z <= 1.0, 1.0, z)) - 1.0),
-    "cauchy": np.log1p,
-    "arctan": np.arctan,
-}
+
+def _robust(loss: Any, z: Array) -> Array:
+    """A loss of the squared residuals."""
+    if callable(loss):
+        return loss(z)[0]
+    if loss == "soft_l1":
+        return 2.0 * (np.sqrt(1.0 + z) - 1.0)
+    if loss == "huber":
+        return np.where(z <= 1.0, z, 2.0 * np.sqrt(np.where(z <= 1.0, 1.0, z)) - 1.0)
+    return np.log1p(z) if loss == "cauchy" else np.arctan(z)
 
 
-def _cost_of(loss: Any = "linear", scale: Array = 1.0) -> Function:
+def cost_of(loss: Any = "linear", scale: Array = 1.0) -> Function:
     """The cost as a function of the residuals."""
     if loss == "linear":
         return lambda r: 0.5 * (r @ r)
-    rho: Function = (lambda z: loss(z)[0]) if callable(loss) else _LOSSES[loss]
-    return lambda r: 0.5 * scale**2 * np.sum(rho((r / scale) ** 2))
+    return lambda r: 0.5 * scale**2 * np.sum(_robust(loss, (r / scale) ** 2))
 
 
-def _best_fit(found: Array, residuals: Function, cost: Function, bounds: Any, is_success: bool) -> Array:
+def best_fit(found: Array, residuals: Function, cost: Function, bounds: Any, is_success: bool) -> Array:
     lower, upper = limits_of_arrays(bounds, np.size(found))
     return minimiser(found, lambda x: cost(residuals(x)), None, lower, upper, is_success)
 
@@ -41,7 +44,7 @@ def _jacobian(residuals: Function, x: Array) -> Array:
     return np.stack([jvp(residuals, (x,), (unit,))[1] for unit in np.eye(len(x))], 1)
 
 
-def _covariance(estimate: Array, residuals: Function, x: Array, variance: Array) -> Array:
+def covariance_of(estimate: Array, residuals: Function, x: Array, variance: Array) -> Array:
     """SciPy's estimate, with the derivative of `variance * inv(J.T @ J)`."""
     if estimate is None or len(x) > _MOST_COLUMNS or not np.all(np.isfinite(estimate)):
         return withheld(estimate, x, "the covariance of so many parameters, or an infinite one,")
@@ -55,7 +58,7 @@ def _details(details: dict[str, Any], x: Array, misfit: Array) -> Any:
 
 def _reported(report: Any, residuals: Function, cost: Function, bounds: Any) -> tuple[Any, Array]:
     """The result of `least_squares` or `lsq_linear`, and the exact minimiser."""
-    x = _best_fit(report.x, residuals, cost, bounds, bool(report.success))
+    x = best_fit(report.x, residuals, cost, bounds, bool(report.success))
     misfit = residuals(+x)
     result = withheld(report, np.append(x, misfit), _ESTIMATE)
     for name, formula in (("x", x), ("fun", misfit), ("cost", cost(misfit))):
@@ -72,7 +75,7 @@ def least_squares(*args: Any, **options: Any) -> Any:
     def residuals(x: Array) -> Array:
         return np.ravel(fun(x, *extra, **keywords))
 
-    result, x = _reported(report, residuals, _cost_of(given["loss"], given["f_scale"]), given["bounds"])
+    result, x = _reported(report, residuals, cost_of(given["loss"], given["f_scale"]), given["bounds"])
     if given["loss"] == "linear" and isinstance(report.jac, np.ndarray) and len(x) <= _MOST_COLUMNS:
         result["jac"] = attached_loosely(report.jac, _jacobian(residuals, x))
     return result
@@ -86,11 +89,11 @@ def leastsq(*args: Any, **options: Any) -> Any:
     def residuals(x: Array) -> Array:
         return np.ravel(func(x, *extra))
 
-    x = _best_fit(found[0], residuals, _cost_of(), _UNBOUNDED, found[-1] in (1, 2, 3, 4))
+    x = best_fit(found[0], residuals, cost_of(), _UNBOUNDED, found[-1] in (1, 2, 3, 4))
     best, misfit = attached_loosely(found[0], x), residuals(+x)
     if not given["full_output"]:
         return best, found[1]
-    return best, _covariance(found[1], residuals, x, 1.0), _details(found[2], x, misfit), *found[3:]
+    return best, covariance_of(found[1], residuals, x, 1.0), _details(found[2], x, misfit), *found[3:]
 
 
 @dynamic_solver_rule(optimize.curve_fit)
@@ -98,11 +101,11 @@ def curve_fit(*args: Any, **options: Any) -> Any:
     found, given = search_and_bind(optimize.curve_fit, args, options)
     residuals = _weighted_residuals(given["f"], len(found[0]), *_observations(given))
     loss = options.get("loss", "linear")
-    x = _best_fit(found[0], residuals, _cost_of(loss, options.get("f_scale", 1.0)), given["bounds"], True)
+    x = best_fit(found[0], residuals, cost_of(loss, options.get("f_scale", 1.0)), given["bounds"], True)
     misfit = residuals(+x)
     if loss == "linear":
         variance = 1.0 if given["absolute_sigma"] else misfit @ misfit / max(len(misfit) - len(x), 1)
-        covariance = _covariance(found[1], residuals, x, variance)
+        covariance = covariance_of(found[1], residuals, x, variance)
     else:
         covariance = withheld(found[1], x, "the covariance under a robust loss")
     rest = (_details(found[2], x, misfit), *found[3:]) if given["full_output"] else ()
@@ -145,12 +148,12 @@ def _linear_residuals(matrix: Any, b: Array) -> Function:
 @dynamic(optimize.lsq_linear)
 def lsq_linear(*args: Any, **options: Any) -> Any:
     report, given = call_and_bind(optimize.lsq_linear, args, options)
-    return _reported(report, _linear_residuals(given["A"], given["b"]), _cost_of(), given["bounds"])[0]
+    return _reported(report, _linear_residuals(given["A"], given["b"]), cost_of(), given["bounds"])[0]
 
 
 @dynamic(optimize.nnls)
 def nnls(*args: Any, **options: Any) -> tuple[Array, float]:
     (found, distance), given = call_and_bind(optimize.nnls, args, options)
     residuals = _linear_residuals(np.asarray(given["A"], np.float64), given["b"])
-    x = _best_fit(found, residuals, _cost_of(), (0.0, np.inf), True)
+    x = best_fit(found, residuals, cost_of(), (0.0, np.inf), True)
     return attached_loosely(found, x), attached_loosely(distance, np.linalg.norm(residuals(x)))

@@ -23,7 +23,7 @@ def _of_unknowns(f: Any, args: Any) -> Function:
     return lambda x: np.ravel(f(x, *args))
 
 
-def _constraint(given: Any) -> Constraint:
+def constraint_of(given: Any) -> Constraint:
     if isinstance(given, dict):
         limits = _EQUAL if given["type"].lower() == "eq" else _NOT_NEGATIVE
         return _of_unknowns(given["fun"], given.get("args", ())), limits
@@ -33,28 +33,28 @@ def _constraint(given: Any) -> Constraint:
     return (np.positive if isinstance(given, optimize.Bounds) else _of_unknowns(given.fun, ())), given
 
 
-def _listed(given: Any) -> list[Any]:
+def listed(given: Any) -> list[Any]:
     is_single = isinstance(given, dict) or callable(given) or hasattr(given, "lb")
     return [] if given is None else [given] if is_single else list(given)
 
 
-def _minimum(
+def minimum_near(
     found: Array, objective: Function, bounds: Any, constraints: list[Constraint], is_success: bool
 ) -> tuple[Array, Array]:
     """The minimiser and the minimum."""
-    x, functions = np.array(found, np.float64).ravel(), tuple(function for function, _ in constraints)
+    x, functions = np.array(found, np.float64).ravel(), tuple([function for function, _ in constraints])
 
     def all_constraints(x: Array) -> Array:
         return np.concatenate([function(+x) for function in functions])
 
-    limits = [limits_of_pairs(bounds, len(x))]
-    limits += [limits_of_arrays(each, len(on_plain_numbers(function, +x))) for function, each in constraints]
-    lower, upper = (np.concatenate(side) for side in zip(*limits, strict=True))
+    others = [limits_of_arrays(each, len(on_plain_numbers(function, +x))) for function, each in constraints]
+    limits = limits_of_pairs(bounds, len(x)), *others
+    lower, upper = np.concatenate([each[0] for each in limits]), np.concatenate([each[1] for each in limits])
     x = minimiser(x, objective, all_constraints if constraints else None, lower, upper, is_success)
     return x, objective(+x)
 
 
-def _objective(f: Any, args: Any, is_scalar: bool = False, returns_gradient: bool = False) -> Function:
+def objective_of(f: Any, args: Any, is_scalar: bool = False, returns_gradient: bool = False) -> Function:
     args = as_tuple(args)
     if returns_gradient:
         return lambda x: np.sum(f(x, *args)[0])
@@ -62,8 +62,8 @@ def _objective(f: Any, args: Any, is_scalar: bool = False, returns_gradient: boo
 
 
 def _reported(report: Any, objective: Function, bounds: Any, constraints: Any = None) -> Any:
-    constraints = [_constraint(each) for each in _listed(constraints)]
-    x, least = _minimum(report.x, objective, bounds, constraints, bool(report.get("success", True)))
+    constraints = [constraint_of(each) for each in listed(constraints)]
+    x, least = minimum_near(report.x, objective, bounds, constraints, bool(report.get("success", True)))
     result = withheld(report, np.append(x, least), _ESTIMATE)
     result["x"], result["fun"] = attached_loosely(report.x, x), attached_loosely(report.fun, least)
     return result
@@ -72,7 +72,7 @@ def _reported(report: Any, objective: Function, bounds: Any, constraints: Any = 
 @dynamic_solver_rule(optimize.minimize)
 def minimize(*args: Any, **options: Any) -> Any:
     report, given = search_and_bind(optimize.minimize, args, options)
-    objective = _objective(given["fun"], given["args"], returns_gradient=given["jac"] is True)
+    objective = objective_of(given["fun"], given["args"], returns_gradient=given["jac"] is True)
     return _reported(report, objective, given["bounds"], given["constraints"])
 
 
@@ -80,7 +80,7 @@ def minimize(*args: Any, **options: Any) -> Any:
 def minimize_scalar(*args: Any, **options: Any) -> Any:
     report, given = search_and_bind(optimize.minimize_scalar, args, options)
     bounds = None if given["bounds"] is None else [given["bounds"]]
-    return _reported(report, _objective(given["fun"], given["args"], is_scalar=True), bounds)
+    return _reported(report, objective_of(given["fun"], given["args"], is_scalar=True), bounds)
 
 
 # Global searches. The derivative is that of the local minimum which they end at.
@@ -90,7 +90,7 @@ def minimize_scalar(*args: Any, **options: Any) -> Any:
 def basinhopping(*args: Any, **options: Any) -> Any:
     report, given = search_and_bind(optimize.basinhopping, args, options)
     local = given["minimizer_kwargs"] or {}
-    objective = _objective(given["func"], local.get("args", ()), returns_gradient=local.get("jac") is True)
+    objective = objective_of(given["func"], local.get("args", ()), returns_gradient=local.get("jac") is True)
     return _reported(report, objective, local.get("bounds"), local.get("constraints"))
 
 
@@ -100,7 +100,7 @@ def _search_in_a_box(solver: Any) -> None:
         report, given = search_and_bind(solver, args, options)
         if np.any(given.get("integrality")):
             unsupported("integer unknowns are not supported")
-        objective = _objective(given["func"], tuple(given["args"]))
+        objective = objective_of(given["func"], tuple(given["args"]))
         return _reported(report, objective, given["bounds"], given.get("constraints"))
 
 
@@ -114,7 +114,7 @@ for _solver in (optimize.differential_evolution, optimize.dual_annealing, optimi
 def _returned(found: Any, objective: Function, bounds: Any = None, constraints: Any = ()) -> Any:
     if not isinstance(found, tuple):
         return _returned((found,), objective, bounds, constraints)[0]
-    x, least = _minimum(found[0], objective, bounds, list(constraints), True)
+    x, least = minimum_near(found[0], objective, bounds, list(constraints), True)
     parts = list(withheld(found, np.append(x, least), _ESTIMATE))
     parts[0] = attached_loosely(found[0], x)
     if len(found) > 1 and isinstance(found[1], float | np.floating | np.ndarray):
@@ -126,7 +126,9 @@ def _unconstrained(solver: Any, is_scalar: bool) -> None:
     @dynamic_solver_rule(solver)
     def unconstrained(*args: Any, **options: Any) -> Any:
         found, given = search_and_bind(solver, args, options)
-        return _returned(found, _objective(given["func" if "func" in given else "f"], tuple(given["args"]), is_scalar))
+        return _returned(
+            found, objective_of(given["func" if "func" in given else "f"], tuple(given["args"]), is_scalar)
+        )
 
 
 def _in_a_box(solver: Any) -> None:
@@ -134,7 +136,7 @@ def _in_a_box(solver: Any) -> None:
     def in_a_box(*args: Any, **options: Any) -> Any:
         found, given = search_and_bind(solver, args, options)
         returns_gradient = given["fprime"] is None and not given["approx_grad"]
-        return _returned(found, _objective(given["func"], given["args"], False, returns_gradient), given["bounds"])
+        return _returned(found, objective_of(given["func"], given["args"], False, returns_gradient), given["bounds"])
 
 
 for _solver in (optimize.fmin, optimize.fmin_bfgs, optimize.fmin_cg, optimize.fmin_ncg, optimize.fmin_powell):
@@ -148,7 +150,7 @@ for _solver in (optimize.fmin_l_bfgs_b, optimize.fmin_tnc):
 @dynamic_solver_rule(optimize.fminbound)
 def fminbound(*args: Any, **options: Any) -> Any:
     found, given = search_and_bind(optimize.fminbound, args, options)
-    return _returned(found, _objective(given["func"], tuple(given["args"]), True), [(given["x1"], given["x2"])])
+    return _returned(found, objective_of(given["func"], tuple(given["args"]), True), [(given["x1"], given["x2"])])
 
 
 @dynamic_solver_rule(optimize.fmin_slsqp)
@@ -157,18 +159,18 @@ def fmin_slsqp(*args: Any, **options: Any) -> Any:
     constraints = [
         (_of_unknowns(function, given["args"]), limits)
         for name, limits in (("eqcons", _EQUAL), ("ieqcons", _NOT_NEGATIVE))
-        for function in _listed(given[name]) + _listed(given[f"f_{name}"])
+        for function in listed(given[name]) + listed(given[f"f_{name}"])
     ]
     bounds = given["bounds"] if given["bounds"] is not None and len(given["bounds"]) else None
-    return _returned(found, _objective(given["func"], tuple(given["args"])), bounds, constraints)
+    return _returned(found, objective_of(given["func"], tuple(given["args"])), bounds, constraints)
 
 
 @dynamic_solver_rule(optimize.fmin_cobyla)
 def fmin_cobyla(*args: Any, **options: Any) -> Any:
     found, given = search_and_bind(optimize.fmin_cobyla, args, options)
     extra = given["args"] if given["consargs"] is None else given["consargs"]
-    constraints = [(_of_unknowns(function, extra), _NOT_NEGATIVE) for function in _listed(given["cons"])]
-    return _returned(found, _objective(given["func"], tuple(given["args"])), None, constraints)
+    constraints = [(_of_unknowns(function, extra), _NOT_NEGATIVE) for function in listed(given["cons"])]
+    return _returned(found, objective_of(given["func"], tuple(given["args"])), None, constraints)
 
 
 @dynamic(optimize.linprog)

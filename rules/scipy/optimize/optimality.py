@@ -11,16 +11,24 @@ from typing import Any
 import numpy as np
 
 from tangentish import grad, stop_gradient
-from tangentish.extend import derivative_order, is_differentiated
+from tangentish.extend import derivative_order, differentiated_in
 
 from ... import adjoint
 from ...annotations import Array
+from ..searches import rehearse
 from .active_set import checked_optimum
 from .matrix_free import apply_inverse
 
 Function = Callable[[Array], Array]
 
-adjoint(checked_optimum, constant=True, effects=True)
+adjoint(
+    checked_optimum,
+    constant=True,
+    effects=True,
+    results=4,
+    dtype=(np.float64, np.intp, np.intp, object),
+    rank=(1, 1, 1, None),
+)
 
 
 def minimiser(
@@ -34,8 +42,9 @@ def minimiser(
             return objective(+z)
         return objective(+z[:size]) + z[size:] @ constraints(+z[:size])
 
-    is_rigid = not is_differentiated((constraints, lower, upper))
-    z, sides, free, inverse = checked_optimum(lagrangian, constraints, found, lower, upper, is_success, is_rigid)
+    moving = differentiated_in(constraints, lower, upper)
+    z, sides, free, inverse = checked_optimum(lagrangian, constraints, found, lower, upper, is_success, moving)
+    rehearse(lagrangian, z)
     limits = np.where(sides < 0, lower, np.where(sides > 0, upper, 0.0))
     is_multiplier = np.arange(len(z)) >= size
     z = np.where(is_multiplier | (sides == 0), z, limits)

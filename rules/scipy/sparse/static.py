@@ -8,17 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from tangentish.extend import StandIn, is_differentiated
+from tangentish.extend import StandIn
 
 from ...annotations import Array
+from ..static_form import leave_to_tape
 from . import plans
 from .entries import Pattern, distinct, product_at, product_pattern, times, totals, transposed
 from .storage import CLASSES
-
-
-def leave_to_tape() -> Any:
-    """The static form gives up wherever it meets this, in whichever branch."""
-    return is_differentiated(None)
 
 
 class Matrix(StandIn):

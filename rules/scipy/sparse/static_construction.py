@@ -5,23 +5,11 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from tangentish import d
-
-from ... import adjoint
 from ...annotations import Array
+from ..static_form import leave_to_tape, unchanging
 from . import plans
 from .construction import blocks_at
-from .static import Matrix, leave_to_tape, stand_in
-
-
-def unchanging(values: Array) -> Array:
-    """SciPy may keep the array itself. Declaring that the view overlaps leaves any later write to the tape."""
-    return values[...]
-
-
-@adjoint(unchanging, linear=True, view="overlapping", shape="values")
-def unchanging_rule(y: Array, values: Array) -> None:
-    d[values] = d[y]
+from .static import Matrix, stand_in
 
 
 def _made(plan: Any, values: Array, is_array: bool | None, format: Any = None, dtype: Any = None) -> Matrix:

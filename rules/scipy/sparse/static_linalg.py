@@ -10,13 +10,14 @@ from tangentish import stop_gradient
 from tangentish.extend import StandIn
 
 from ...annotations import Array
+from ..static_form import leave_to_tape
 from .direct import factorise, factors_by, inverse_of
 from .eigen import found_by, pencil_of, with_slopes
 from .entries import constant_of
 from .functions import shift_and_norm, stepper, trajectory
 from .inverses import implied
 from .iterative import SOLVERS, solution_and_inverse
-from .static import Matrix, leave_to_tape, stand_in
+from .static import Matrix, stand_in
 
 
 def _dense(b: Any) -> Array:

@@ -1,3 +1,3 @@
 """Rules for scipy.spatial, one module for each kind of object."""
 
-from . import hulls, rotations, trees  # noqa: F401
+from . import hulls, rotations, static, trees  # noqa: F401

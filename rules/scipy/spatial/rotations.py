@@ -37,15 +37,18 @@ def _kernel(formula: Formula) -> Formula:
     return formula
 
 
-def _unit(degrees: bool) -> float:
+def unit_of(degrees: bool) -> float:
     return np.pi / 180.0 if degrees else 1.0
 
 
-def _euler_axes(seq: str) -> Array:
+def euler_axes(seq: str) -> Array:
     return np.eye(3)[["xyz".index(letter) for letter in seq.lower()]]
 
 
-def _canonical(quat: Array) -> Array:
+adjoint(euler_axes, constant=True, dtype=np.float64, rank=2)
+
+
+def with_positive_scalar(quat: Array) -> Array:
     return np.where(quat[..., 3:] < 0, -quat, quat)
 
 
@@ -66,7 +69,7 @@ def from_quat(quat: Array, normalize: bool = True, copy: bool = True, scalar_fir
 
 @_kernel
 def from_rotvec(value: Array, rotvec: Array, degrees: bool = False) -> Array:
-    return quaternions.from_rotation_vector(rotvec * _unit(degrees))
+    return quaternions.from_rotation_vector(rotvec * unit_of(degrees))
 
 
 @_kernel
@@ -77,14 +80,14 @@ def from_mrp(value: Array, mrp: Array) -> Array:
 
 @_kernel
 def from_euler(value: Array, seq: str, angles: Array, degrees: bool = False) -> Array:
-    angles = np.reshape(angles, value.shape[:-1] + (len(seq),)) * _unit(degrees)
-    return quaternions.from_turns(_euler_axes(seq), angles, seq.islower())
+    angles = np.reshape(angles, value.shape[:-1] + (len(seq),)) * unit_of(degrees)
+    return quaternions.from_turns(euler_axes(seq), angles, seq.islower())
 
 
 @_kernel
 def from_davenport(value: Array, axes: Array, order: str, angles: Array, degrees: bool = False) -> Array:
     axes = normalised(np.atleast_2d(axes))
-    angles = np.reshape(angles, value.shape[:-1] + (-1,)) * _unit(degrees)
+    angles = np.reshape(angles, value.shape[:-1] + (-1,)) * unit_of(degrees)
     return quaternions.from_turns(axes, angles, order.startswith("e"))
 
 
@@ -115,30 +118,32 @@ def as_matrix(value: Array, quat: Array) -> Array:
 
 @_kernel
 def as_rotvec(value: Array, quat: Array, degrees: bool = False) -> Array:
-    return facing(quaternions.as_rotation_vector(_canonical(quat)), value) / _unit(degrees)
+    return facing(quaternions.as_rotation_vector(with_positive_scalar(quat)), value) / unit_of(degrees)
 
 
 @_kernel
 def as_mrp(value: Array, quat: Array) -> Array:
-    quat = _canonical(quat)
+    quat = with_positive_scalar(quat)
     return quat[..., :3] / (1.0 + quat[..., 3:])
 
 
 @_kernel
 def as_euler(value: Array, quat: Array, seq: str, degrees: bool = False, suppress_warnings: bool = False) -> Array:
-    return quaternions.as_turns(quat, _euler_axes(seq), value * _unit(degrees), seq.islower()) / _unit(degrees)
+    return quaternions.as_turns(quat, euler_axes(seq), value * unit_of(degrees), seq.islower()) / unit_of(degrees)
 
 
 @_kernel
 def as_davenport(
     value: Array, quat: Array, axes: Array, order: str, degrees: bool = False, suppress_warnings: bool = False
 ) -> Array:
-    return quaternions.as_turns(quat, normalised(axes), value * _unit(degrees), order.startswith("e")) / _unit(degrees)
+    return quaternions.as_turns(quat, normalised(axes), value * unit_of(degrees), order.startswith("e")) / unit_of(
+        degrees
+    )
 
 
 @_kernel
 def magnitude(value: Array, quat: Array) -> Array:
-    return np.linalg.norm(quaternions.as_rotation_vector(_canonical(quat)), axis=-1)
+    return np.linalg.norm(quaternions.as_rotation_vector(with_positive_scalar(quat)), axis=-1)
 
 
 # Operations
@@ -163,7 +168,9 @@ def apply(value: Array, quat: Array, vectors: Array, inverse: bool = False) -> A
 
 @_kernel
 def pow(value: Array, quat: Array, n: Array) -> Array:
-    return facing(quaternions.from_rotation_vector(n * quaternions.as_rotation_vector(_canonical(quat))), value)
+    return facing(
+        quaternions.from_rotation_vector(n * quaternions.as_rotation_vector(with_positive_scalar(quat))), value
+    )
 
 
 @_kernel
