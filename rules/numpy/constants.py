@@ -17,7 +17,10 @@ def _register_integer(kind: type) -> None:
 for _code in "?" + np.typecodes["AllInteger"]:
     _register_integer(np.dtype(_code).type)
 
-adjoint(np.dtype, np.finfo, np.iinfo, np.promote_types, np.min_scalar_type, np.common_type, constant=True)
+adjoint(np.dtype, np.promote_types, np.min_scalar_type, np.common_type, constant=True)
+adjoint(np.finfo, constant=True, dtype=np.finfo)
+adjoint(np.iinfo, constant=True, dtype=np.iinfo)
+adjoint(np.errstate, constant=True, effects=True, dtype=np.errstate)
 adjoint(np.can_cast, np.issubdtype, np.isdtype, np.iterable, constant=True, dtype=bool)
 adjoint(np.ndarray.__array_namespace__, constant=True)
 adjoint(
@@ -32,7 +35,7 @@ adjoint(
     constant=True,
 )
 adjoint(
-    *(np.errstate, np.seterr, np.geterr, np.seterrcall, np.geterrcall, np.setbufsize, np.getbufsize),
+    *(np.seterr, np.geterr, np.seterrcall, np.geterrcall, np.setbufsize, np.getbufsize),
     *(np.printoptions, np.set_printoptions, np.get_printoptions, np.info, np.show_config, np.show_runtime),
     constant=True,
     effects=True,

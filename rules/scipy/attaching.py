@@ -19,8 +19,6 @@ from .callback_state import undoing_stores
 # Registers a composition that takes or makes one of SciPy's objects.
 dynamic = functools.partial(adjoint, composite=True, dynamic=True, numpy_like=False)
 
-_QUERIES = "array_namespace", "xp_device", "xp_size", "xp_result_type", "is_lazy_array"
-
 
 def existing(*names: str) -> list[Any]:
     """The objects with these dotted names that the installed release of SciPy has."""
@@ -29,17 +27,6 @@ def existing(*names: str) -> list[Any]:
         with contextlib.suppress(ImportError, AttributeError):
             found.append(pkgutil.resolve_name(name))
     return found
-
-
-# SciPy asks these about most arrays. They read no entries, and following their source would take long.
-adjoint(*existing(*(f"scipy._lib._array_api.{name}" for name in _QUERIES)), constant=True, numpy_like=False)
-
-
-@dynamic(*existing("scipy._lib.array_api_compat.numpy.asarray"))
-def asarray(obj: Any, /, *, dtype: Any = None, device: Any = None, copy: Any = None) -> Array:
-    """An interpolant passes each attribute through this wrapper whenever it is read."""
-    del device
-    return obj if type(obj) is np.ndarray and dtype is None and not copy else np.array(obj, dtype, copy=copy)
 
 
 def plainly(function: Any, /, *args: Any, **kwargs: Any) -> Any:

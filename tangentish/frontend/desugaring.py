@@ -12,6 +12,11 @@ def desugared(function: Node) -> Node:
     return _Rewriter().generic_visit(trees.clone(function))
 
 
+def is_known_to_lack(value: object, name: str) -> bool:
+    """An intrinsic: whether the value's type shows that it has no such attribute, and cannot be given one."""
+    return False
+
+
 class _Rewriter(gast.NodeTransformer):  # type: ignore[misc]
     def visit_FunctionDef(self, node: Node) -> Node:
         return node  # it is rewritten when it is called
@@ -24,7 +29,10 @@ class _Rewriter(gast.NodeTransformer):  # type: ignore[misc]
         body = trees.placed(gast.With([], node.body, None), node)
         body.has_handlers = body.is_implied = True
         body.handlers_may_store = any(map(_may_store, node.handlers))
-        return [body, *node.orelse]
+        if not (probe := _probed_attribute(node)):
+            return [body, *node.orelse]
+        test = trees.call(gast.Constant(is_known_to_lack, None), probe.value, trees.constant(probe.attr))
+        return trees.placed(gast.If(trees.placed(test, node), node.handlers[0].body, [body, *node.orelse]), node)
 
     def visit_Match(self, node: Node) -> Node:
         """`if` and `elif`, where the patterns are literals, names, and tuples of those."""
@@ -70,4 +78,23 @@ def _conditions(pattern: Node, subject: Node, length: int | None = None) -> list
             items = (gast.Subscript(subject, trees.constant(k), gast.Load()) for k in range(len(pattern.patterns)))
             parts = list(map(_conditions, pattern.patterns, items))
             return None if None in parts else [condition for part in parts for condition in part or ()]
+    return None
+
+
+def _probed_attribute(node: Node) -> Node | None:
+    """The `name.attribute` that a `try` begins with, if its first handler is there for an `AttributeError`."""
+    handler, first = node.handlers[0], node.body[0]
+    caught = handler.type.elts if isinstance(handler.type, gast.Tuple) else [handler.type]
+    needs_error = handler.name or any(isinstance(each, gast.Raise) and not each.exc for each in gast.walk(handler))
+    if needs_error or not any(getattr(each, "id", None) == "AttributeError" for each in caught):
+        return None
+    if not isinstance(first, gast.Assign | gast.Return | gast.Expr):
+        return None
+    is_store = isinstance(first, gast.Assign) and isinstance(first.value, gast.Constant | gast.Name)
+    part = first.targets[0] if is_store else first.value
+    while isinstance(part, gast.Attribute | gast.Subscript | gast.Call):
+        inner = part.func if isinstance(part, gast.Call) else part.value
+        if isinstance(part, gast.Attribute) and isinstance(inner, gast.Name):
+            return part
+        part = inner
     return None

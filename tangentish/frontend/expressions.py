@@ -8,8 +8,10 @@ import gast
 import numpy as np
 
 from ..ir.nodes import UNASSIGNED, Aggregate, Const, tuple_of
-from ..ir.types import Numeric
+from ..ir.types import Numeric, Opaque
+from ..objects import callables
 from ..objects.callables import MISSING
+from ..runtime.custom_calls import call_with_keywords
 from ..runtime.markers import rarely
 from ..semantics import operators as python_operators
 from ..syntax.trees import Node
@@ -17,6 +19,8 @@ from . import containers, control_flow, inlining, iteration, objects, operators
 from .context import Context
 from .opaque import opaque
 from .values import BuiltinMethod, Closure, Consumer, Generator, Iterator, Poison, Slot
+
+_UNKNOWN_KEYWORDS = "the keywords after ** are not known"
 
 
 def evaluate(cx: Context, node: Node) -> Any:
@@ -261,6 +265,9 @@ def _call(cx: Context, node: Node) -> Any:
             args.append(evaluate(cx, argument))
     for keyword in node.keywords:
         value = evaluate(cx, keyword.value)
+        if not keyword.arg and keyword is node.keywords[-1] and _is_plain_call(callee, value):
+            cx.site = cx.path, node
+            return opaque(cx, call_with_keywords, [callee, value, *args], kwargs, _UNKNOWN_KEYWORDS)
         named = {keyword.arg: value} if keyword.arg else _keywords(cx, value)
         if kwargs.keys() & named.keys():
             raise cx.refuse("a keyword argument is given twice")
@@ -307,4 +314,9 @@ def _keywords(cx: Context, table: Any) -> dict[str, Any]:
         return {str(key): item for key, item in table.entries()}
     if containers.is_container(table, dict) and table.type.cell.find().keys_are_fixed:
         return {key: containers.load(cx, table, Const(key)) for key in table.type.cell.find().entries}
-    raise cx.refuse("the keywords after ** are not known")
+    raise cx.refuse(_UNKNOWN_KEYWORDS)
+
+
+def _is_plain_call(callee: Any, table: Any) -> bool:
+    """Whether a library's function gets keywords that come from code that is not followed, and so can run as it is."""
+    return isinstance(table.type, Opaque) and isinstance(callee, Const) and callables.is_library(callee.value)

@@ -1,16 +1,19 @@
 """Attributes, methods and constructors."""
 
+import contextlib
 import dataclasses
 import inspect
 import operator
+import sys
 import types
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
+from ..ir import calls
 from ..ir.nodes import Aggregate, Attribute, Const, Method, Value, Var
-from ..ir.types import ANY_KEY, INT, NONE, NOTHING, UNSET, ContainerType, Numeric, Opaque, TupleOf
+from ..ir.types import ANY_KEY, INT, NONE, NOTHING, UNKNOWN, UNSET, ContainerType, Numeric, Opaque, TupleOf, scalar
 from ..objects import callables, classes
 from ..objects.callables import MISSING, class_attribute
 from ..objects.classes import has_own_methods
@@ -23,6 +26,8 @@ from .folding import fold
 from .opaque import failing, observe, opaque
 from .signatures import is_plain_class
 from .values import BuiltinMethod, Iterator, Partial, Super, Virtual, stand_in_class
+
+_LIMITS = np.finfo, np.iinfo, type(sys.float_info)
 
 
 def attribute(cx: Context, owner: Any, name: str) -> Any:
@@ -52,9 +57,19 @@ def attribute(cx: Context, owner: Any, name: str) -> Any:
         return operations.apply(cx, Attribute(name), rule, [owner], {}, found)
     if callable(found):
         return BuiltinMethod(owner, name)
+    if owner.type.cls in _LIMITS and name in ("eps", "epsilon", "tiny", "max", "min"):
+        return cx.emit(Attribute(name), [owner], _type_of_limit(cx, owner), rule=calls.PLAIN)
     if owner.type == Opaque(range) or (not owner.type.foreign and name in ("size", "ndim")):
         return cx.emit(Attribute(name), [owner], INT, rule=None, keep=True)
     return opaque(cx, Attribute(name), [owner], {}, f"the type whose {name} is read is not known", writes=False)
+
+
+def _type_of_limit(cx: Context, limits: Any) -> Numeric:
+    if limits.type.cls is not np.finfo:
+        return scalar(int if limits.type.cls is np.iinfo else float)
+    with contextlib.suppress(LookupError, TypeError, ValueError):
+        return scalar(np.finfo(calls.literal(cx.definitions[limits].args[0])).dtype.type)
+    return scalar(np.float16, np.float32, np.float64, np.longdouble)
 
 
 def shape_of(cx: Context, value: Any) -> Value:
@@ -99,6 +114,8 @@ def _of_number(cx: Context, owner: Any, name: str) -> Any:
 def _of_constant(cx: Context, owner: Any, name: str) -> Any:
     if isinstance(owner, str):
         return BuiltinMethod(Const(owner), name)
+    if owner is sys and name == "modules":  # a guard would go through it on every call, and any import changes it
+        return cx.emit(Attribute(name), [Const(sys)], UNKNOWN, rule=calls.PLAIN)
     is_namespace = isinstance(owner, types.ModuleType | type)
     if is_namespace and callables.is_users_own(owner) and not hasattr(type(owner), name):
         if isinstance(owner, type) and cx.captures.member(owner, name) is not MISSING:

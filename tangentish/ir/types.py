@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import logging
+import sys
 import types
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, field, replace
@@ -119,7 +120,7 @@ INTERNAL = Opaque(_Internal)
 
 _INERT = (
     *(str, bytes, range, slice, types.EllipsisType, BaseException, logging.Logger, _Internal),
-    *(np.dtype, np.errstate, np.random.Generator, np.random.RandomState),
+    *(np.dtype, np.errstate, np.finfo, np.iinfo, type(sys.float_info), np.random.Generator, np.random.RandomState),
 )
 
 

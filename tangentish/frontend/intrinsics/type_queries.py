@@ -21,6 +21,7 @@ from ...templates.stand_ins import CLASSES
 from .. import containers, control_flow, objects
 from ..containers import is_container
 from ..context import Context
+from ..desugaring import is_known_to_lack
 from ..values import Iterator, Virtual, stand_in_class
 from .table import defines
 
@@ -64,6 +65,12 @@ def _isinstance(cx: Context, value: Any, classes: Any) -> Any:
         return _agreed(value, lambda cls: issubclass(cls, wanted))
     except (LookupError, TypeError):
         return None
+
+
+@defines(is_known_to_lack)
+def _is_known_to_lack(cx: Context, value: Any, name: Any) -> Any:
+    found = _classes(value) if isinstance(value.type, Numeric) and not value.type.optional else None
+    return Const(bool(found) and not any(hasattr(cls, name.value) for cls in found or ()))
 
 
 @defines(hasattr)
