@@ -2,6 +2,7 @@
 
 import functools
 import inspect
+import sys
 
 import numba
 import numpy as np
@@ -140,7 +141,33 @@ def with_a_bar(x):
     return total
 
 
-@pytest.mark.parametrize("f", [guarded, power, lambda x: compiled_sum(x), with_a_bar])
+def for_tables_too(x):
+    y = np.sin(x)
+    try:
+        y.name = "sine"
+    except AttributeError:
+        y = 2.0 * y
+    try:
+        size = x.shape[0]
+    except (TypeError, AttributeError):
+        size = 1
+    return np.sum(y) / size
+
+
+def with_machine_limits(x):
+    y = np.abs(x)
+    y[y > np.finfo(float).eps] *= x[0] + sys.float_info.min
+    return np.sum(y)
+
+
+def through_the_array_api(x):
+    return optimize.rosen(x[:6]) + optimize.rosen_der(x[:6]) @ x[:6]
+
+
+@pytest.mark.parametrize(
+    "f",
+    [guarded, power, lambda x: compiled_sum(x), with_a_bar, for_tables_too, with_machine_limits, through_the_array_api],
+)
 def test_everyday_constructs_are_static(f):
     check_pullback(FORMS["default"], f, (X.copy(),))
     assert explain(tangentish.grad(f), X) == []

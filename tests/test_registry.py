@@ -40,11 +40,12 @@ def test_every_rule_has_a_sample(monkeypatch):
     for sample in ALL:
         FORMS["taped"](sample.function, *sample.draw(0))
         used.update(each.rule.template for each in operations.values() if each and each.plans)
-    # CuPy's transfers, sparse matrices and dynamic rules have tests of their own.
+    # CuPy's transfers, sparse matrices, stand-ins, SciPy's array API layer and dynamic rules have tests of their own.
     sampled = {
         op: rule
         for op, rule in BUILT_IN.items()
-        if not (rule.constant or rule.dynamic) and not re.search("cupy|sparse", rule.template.__module__)
+        if not (rule.constant or rule.dynamic)
+        and not re.search("cupy|sparse|static|array_api", rule.template.__module__)
     }
     untried = {display_name(op) for op, rule in sampled.items() if rule.template not in used}
     assert not untried, sorted(untried)

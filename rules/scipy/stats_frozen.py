@@ -6,13 +6,15 @@ from typing import Any
 import numpy as np
 from scipy import stats
 
+from tangentish.extend import Record
+
 from .. import adjoint
 from ..annotations import Array
 from .stats_normal import location_and_matrix
 
 
 @dataclass(frozen=True)
-class Frozen:
+class Frozen(Record):
     """Stands in for a frozen distribution whose parameters are being differentiated."""
 
     dist: Any
@@ -107,7 +109,7 @@ _forward(type(stats.norm()), "logpdf", "pdf", "cdf", "logcdf", "sf", "logsf", "p
 
 
 @dataclass(frozen=True)
-class FrozenNormal:
+class FrozenNormal(Record):
     """Stands in for a frozen multivariate normal whose parameters are being differentiated."""
 
     mean: Array

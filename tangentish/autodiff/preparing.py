@@ -36,7 +36,11 @@ def prepare(entry: Entry) -> tuple[Lowered, Activity]:
         if entry.knowledge() != known:
             return None
         activity = _analyse(entry, lowered)
-        is_stale = entry.learn_from(activity) or _corrects_guesses(entry.facts, lowered, activity)
+        is_stale = (
+            entry.learn_from(activity)
+            or _find_objects(entry, activity)
+            or _corrects_guesses(entry.facts, lowered, activity)
+        )
         return None if is_stale else (lowered, activity)
 
     lowered, activity = until_stable(entry.knowledge, attempt)
@@ -137,13 +141,27 @@ def _find_followed(facts: Facts, activity: Activity) -> bool:
     return len(facts.followed) > known
 
 
+def _find_objects(entry: Entry, activity: Activity) -> bool:
+    """Look into each captured object of a library's whose method a derivative reaches; return whether any is new."""
+    ops = (op for op in walk.operations(activity.program.forward) if isinstance(op.function, Method) and not op.rule)
+    is_new = any([entry.captures.look_into(op.args[0]) for op in ops if activity.is_varied(*op.operands[1:])])  # noqa: C419
+    if is_new:
+        _forget_types(entry.facts)
+    return is_new
+
+
+def _forget_types(facts: Facts) -> None:
+    """What was learnt from opaque calls no longer holds once they are followed."""
+    facts.cells.clear()
+    facts.carried.clear()
+
+
 def _find_stood_in(facts: Facts, activity: Activity) -> bool:
     """Note where a derivative meets a library's object that may have a stand-in; return whether any place is new."""
     known, ops = len(facts.stood_in), walk.operations(activity.program.forward)
     facts.stood_in.update(op.site for op in ops if could_help(op) and activity.is_varied(*op.operands))
-    if len(facts.stood_in) > known:  # what was learnt from the opaque calls no longer holds
-        facts.cells.clear()
-        facts.carried.clear()
+    if len(facts.stood_in) > known:
+        _forget_types(facts)
     return len(facts.stood_in) > known
 
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from ..frontend.captures import Captures, Reference
-from ..frontend.signatures import describe
+from ..frontend.signatures import describe, describe_in_full
 from ..objects.arrays import ARRAY
 from ..objects.callables import MISSING
 from ..templates import registry
@@ -38,7 +38,7 @@ class Guards:
         self.checks = [
             (places[each.parent] if each.parent else 0, each.read, summarise, summarise(each.value))
             for each in references
-            for summarise in [_outline if most and each.summarise is describe else each.guarded_by]
+            for summarise in [_outline if most and each.summarise in (describe, describe_in_full) else each.guarded_by]
         ]
 
     def read(self, function: Any, arguments: Sequence[Any]) -> list[Any] | None:

@@ -16,14 +16,14 @@ import numpy as np
 
 from ..ir import calls
 from ..ir.nodes import Const, Var
-from ..ir.types import Progress, SingletonType
+from ..ir.types import Opaque, Progress, SingletonType
 from ..objects import callables
 from ..objects.arrays import DeviceArray
 from ..objects.callables import MISSING
 from ..objects.devices import DeviceLibrary, defining_library, library_named
 from ..objects.registry import is_python_class
 from ..templates.registry import rule_for
-from .signatures import TypeSignature, describe, devices_in, is_record, type_of
+from .signatures import TypeSignature, describe, describe_in_full, devices_in, is_library_record, is_record, type_of
 from .transforms import Transformed
 from .values import Partial
 
@@ -156,11 +156,24 @@ class Captures:
         if is_singleton or (isinstance(describe(value), SingletonType) and not is_record(type(value))):
             reference.summarise = id
             return Const(value)
-        known = self.progress.changes
-        variable = Var.of(type_of(describe(value), self.progress), reference.name)
+        return self._variable(reference)
+
+    def look_into(self, variable: Any) -> bool:
+        """From now on, follow the attributes of this variable, if it is a library's object. Return whether it is."""
+        reference = self.variables.get(variable)
+        if not (reference and isinstance(variable.type, Opaque) and is_library_record(type(reference.value))):
+            return False
+        del self.variables[variable]
+        reference.summarise = describe_in_full
+        self.values[reference] = self._variable(reference)
+        return True
+
+    def _variable(self, reference: Reference) -> Var:
+        known, description = self.progress.changes, reference.summarise(reference.value)
+        variable = Var.of(type_of(description, self.progress), reference.name)
         self.progress.changes = known  # a new variable invalidates no earlier inference
         self.variables[variable] = reference
-        self.devices |= devices_in(describe(value))
+        self.devices |= devices_in(description)
         return variable
 
     def _as_numpy(self, value: Any, library: DeviceLibrary) -> Any:

@@ -11,8 +11,8 @@ from ..ir.nodes import UNASSIGNED, Aggregate, Const, tuple_of
 from ..ir.types import Numeric, Opaque
 from ..objects import callables
 from ..objects.callables import MISSING
-from ..runtime.custom_calls import call_with_keywords
 from ..runtime.markers import rarely
+from ..runtime.structures import call_with_keywords
 from ..semantics import operators as python_operators
 from ..syntax.trees import Node
 from . import containers, control_flow, inlining, iteration, objects, operators

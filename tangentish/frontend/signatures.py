@@ -27,7 +27,7 @@ from ..ir.types import (
 )
 from ..objects import callables, classes
 from ..objects.devices import library_of_class
-from ..objects.registry import RECORD, parts_of, per_class, schema_of
+from ..objects.registry import RECORD, is_python_class, parts_of, per_class, schema_of
 from ..runtime.checks import is_number_class
 from ..runtime.markers import Record
 
@@ -49,18 +49,23 @@ def describe(value: Any, depth: int = 0, seen: "_Seen | None" = None) -> TypeSig
         return cls, value.dtype, value.ndim
     if cls is float or cls is int or cls is str or depth > MAX_DEPTH:
         return cls
-    if _is_looked_into(cls):
+    if _is_looked_into(cls) or (seen and seen.enters_libraries and is_library_record(cls)):
         return (seen or _Seen()).describe(value, depth)
     if library := library_of_class(cls):
         return np.ndarray, value.dtype, value.ndim, library.device_number(value)
     return SingletonType(value) if value is None or callable(value) or isinstance(value, types.ModuleType) else cls
 
 
+def describe_in_full(value: Any) -> TypeSignature:
+    """The same, with the attributes of a library's objects too."""
+    return describe(value, 0, _Seen(enters_libraries=True))
+
+
 class _Seen:
     """The containers described so far. A cycle, or a large container that recurs, is described by its class alone."""
 
-    def __init__(self) -> None:
-        self.count = 0
+    def __init__(self, enters_libraries: bool = False) -> None:
+        self.enters_libraries, self.count = enters_libraries, 0
         self.again: dict[int, tuple[TypeSignature, int]] = {}  # by id: the description, and how many containers it has
 
     def describe(self, container: Any, depth: int) -> TypeSignature:
@@ -112,6 +117,13 @@ def is_record(cls: Any) -> bool:
         return True
     bases = (base for base in cls.__mro__ if base is not object and base.__module__ not in ("abc", "typing"))
     return is_plain_class(cls) and (issubclass(cls, Record) or all(map(callables.is_users_own, (cls, *bases))))
+
+
+@per_class
+def is_library_record(cls: Any) -> bool:
+    """Whether it is a plain class of a library's that has no rules, so that its methods can be inlined."""
+    is_plain = is_plain_class(cls) and is_python_class(cls) and cls.__getattribute__ is object.__getattribute__
+    return is_plain and not (Opaque(cls).is_inert or callables.package_of(cls) in ("numpy", "scipy", "pandas"))
 
 
 @dataclasses.dataclass(frozen=True)

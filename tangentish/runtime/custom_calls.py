@@ -78,7 +78,3 @@ def require_linear(value: Any, predicted: Any, rescaled: Any, slopes: Any) -> No
 
 def _arrays_in(value: Any) -> Iterable[Any]:
     return (leaf for leaf in leaves(value) if isinstance(leaf, ARRAY))
-
-
-def call_with_keywords(function: Any, keywords: Any, /, *args: Any, **named: Any) -> Any:
-    return function(*args, **named, **keywords)

@@ -141,3 +141,7 @@ def _finish_leaf(leaf: Any, adjoint: Any) -> Any:
     if isinstance(leaf, np.ndarray):
         return np.array(expand(adjoint, leaf.shape))
     return type(leaf)(adjoint)
+
+
+def call_with_keywords(function: Any, keywords: Any, /, *args: Any, **named: Any) -> Any:
+    return function(*args, **named, **keywords)

@@ -27,3 +27,17 @@ def test_the_gradient_matches_finite_differences(name):
     tangentish.check_grad(CALLS[name], point)
     _, slope = tangentish.jvp(CALLS[name], (point,), (point,))
     assert slope == pytest.approx(tangentish.grad(CALLS[name])(point) @ point)
+
+
+def test_a_model_that_was_built_earlier_is_static_and_may_change():
+    model, point = sm.Poisson(COUNTS, FEATURES.copy()), np.array([0.1, 0.4, -0.3])
+    derivative = tangentish.grad(lambda p: model.loglike(p))
+    for change in (
+        lambda: None,
+        lambda: model.exog.fill(0.5),
+        lambda: setattr(model, "exog", np.cos(FEATURES)),
+        lambda: setattr(model, "offset", np.sin(COUNTS)),
+    ):
+        change()
+        assert derivative(point) == pytest.approx(model.score(point))
+        assert tangentish.explain(derivative) == []

@@ -12,10 +12,11 @@ import numpy as np
 from ... import runtime
 from ...ir import calls
 from ...ir.nodes import Const
-from ...ir.types import BOOL, INT, ContainerType, Numeric, Opaque, SingletonType, TupleOf, is_foreign
+from ...ir.types import BOOL, INT, NOTHING, ContainerType, Numeric, Opaque, SingletonType, TupleOf, is_foreign
 from ...objects.callables import MISSING, class_attribute
 from ...objects.registry import is_python_class
 from ...runtime import structures
+from ...runtime.markers import rarely
 from ...runtime.structures import leaves
 from ...templates.stand_ins import CLASSES
 from .. import containers, control_flow, objects
@@ -86,7 +87,9 @@ def _hasattr(cx: Context, value: Any, name: Any) -> Any:
     if isinstance(name, Const) and is_container(value) and cx.captures.member(value.type.cls, "__getattr__") is MISSING:
         member = cx.captures.member(value.type.cls, name.value)
         if member is MISSING or isinstance(member, types.MemberDescriptorType):
-            return cx.emit(hasattr, [containers.concrete(cx, value), name], BOOL)
+            is_there = cx.emit(hasattr, [containers.concrete(cx, value), name], BOOL)
+            is_never_set = isinstance(value.type, ContainerType) and value.type.cell.load(name.value) is NOTHING
+            return cx.run(rarely, is_there) if is_never_set else is_there
         return Const(True) if isinstance(member, types.FunctionType) else None
     return None
 
