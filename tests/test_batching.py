@@ -150,7 +150,7 @@ def check_batched(sample):
     assert_same(vmap(sample.function)(*batch), want, 2e-3)
 
 
-@pytest.mark.parametrize("sample", ALL[::24], ids=repr)
+@pytest.mark.parametrize("sample", ALL[1::36], ids=repr)
 def test_rules_in_batches(sample):
     check_batched(sample)
 

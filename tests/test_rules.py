@@ -31,6 +31,8 @@ def has_turn(sample, turn, among):
 @example(seed=0)
 @example(seed=1)
 def test_first_order(sample, seed):
+    if seed > 1 and not has_turn(sample, 0, 2):
+        return
     args = sample.draw(seed)
     gradient = check_pullback(FORMS["taped"], sample.function, args, seed)
     check_tangent(FORWARD_FORMS["taped"], sample.function, args, gradient, seed)

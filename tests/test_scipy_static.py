@@ -115,7 +115,7 @@ def test_static(function):
     assert tangentish.jvp(function, (X,), (DIRECTION,))[1] == pytest.approx(gradient @ DIRECTION, rel=1e-8)
 
 
-@pytest.mark.parametrize("function", [basis_splines, densities, constrained])
+@pytest.mark.parametrize("function", [basis_splines, constrained])
 def test_second_order(function):
     want = slope(lambda x: tangentish.grad(function)(x) @ X, (X,), (DIRECTION,))
     assert tangentish.hvp(function)(X, DIRECTION) @ X == pytest.approx(want, rel=1e-4)

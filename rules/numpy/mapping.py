@@ -118,7 +118,7 @@ def _as_arrays(self: Any, results: list[Any], first: Any, shape: tuple[int, ...]
 def vectorized(self: Any, /, *args: Any, **kwargs: Any) -> Any:
     if not callable(self.pyfunc):  # as in `@np.vectorize(otypes=...)`
         return finish_decorating(self, args[0])
-    if self.signature is None and args and not kwargs and not rarely(len(self.excluded) > 0 or self.cache):
+    if self.signature is None and args and not kwargs and not rarely(self.cache or len(self.excluded) > 0):
         return _entry_by_entry(self, [np.asarray(each) for each in args])
     keys = vectorized_keys(self, len(args), tuple(kwargs))
     if len(keys) == 0:

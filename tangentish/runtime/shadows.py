@@ -30,7 +30,7 @@ def shadow_of_view(shadow: Any, result: Any, base: Any) -> Any:
     """The shadow of what `reshape` or the like returned: the same view of the shadow, or zeros if it copied."""
     if result is base and isinstance(base, ARRAY):  # a scalar that is passed through counts as copied
         return shadow
-    if not shares_memory(result, base) or not result.size:
+    if not (shares_memory(result, base) and result.size and is_inexact(result)):  # integers pass no adjoint on
         return shadow_like(result, library=array_module(shadow))
     return view_at(shadow, address(result) - address(base), result)
 

@@ -2,7 +2,7 @@ from domains import positive, real, sample
 from scipy.spatial import distance as ds
 
 WEIGHTED = ("euclidean", "sqeuclidean", "cityblock", "chebyshev", "cosine", "correlation", "braycurtis", "canberra")
-METRICS = (*WEIGHTED, "seuclidean", "mahalanobis", "jensenshannon")
+METRICS = [*WEIGHTED, "seuclidean", "mahalanobis", "jensenshannon"]
 PAIRWISE = tuple(getattr(ds, name) for name in WEIGHTED)
 
 
