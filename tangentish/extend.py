@@ -14,6 +14,7 @@ from .runtime.markers import (
     differentiated_in,
     followed,
     is_differentiated,
+    outer_order,
     prefer_static,
     rarely,
 )
@@ -46,6 +47,7 @@ __all__ = [
     "may_have_any",
     "overlaps_itself",
     "prefer_static",
+    "outer_order",
     "rarely",
     "register_class",
     "scatter_add",

@@ -198,3 +198,41 @@ def test_a_distance_that_is_masked_out(run):
         return np.sum(np.where(r > 0.0, 1.0 / r, 0.0))
 
     assert_allclose(run(hvp(energy), np.array([0.0, 1.0]), ALONG), 4.0 * APART @ ALONG)
+
+
+# Repeated eigenvalues and singular values
+
+LINE, WEIGHTS = np.array([1.0, 2.0, -1.0]), np.sin(np.arange(9.0)).reshape(3, 3)
+TURN = np.cos(np.arange(9.0) ** 2).reshape(3, 3)
+
+
+def leading_part(a):
+    u, s, vh = np.linalg.svd(a)
+    return s[0] * np.sum(WEIGHTS[: len(u), : len(vh)] * np.outer(u[:, 0], vh[0]))
+
+
+def leading_mode(a):
+    w, v = np.linalg.eigh(a)
+    return w[-1] * v[0, -1] ** 2
+
+
+@pytest.mark.parametrize(
+    "f", [leading_part, lambda a: leading_part(a[:2]), lambda a: leading_part(a[:, :2]), leading_mode]
+)
+@pytest.mark.parametrize("run", [static, on_tape])
+def test_a_simple_value_beside_repeated_ones(f, run):
+    a = np.outer(LINE, LINE)
+    want = (grad(f)(a + 1e-5 * TURN) - grad(f)(a - 1e-5 * TURN)) / 2e-5
+    assert_allclose(run(hvp(f), a, TURN), want, atol=1e-7)
+    assert_allclose(run(grad(lambda b: np.sum(grad(f)(b) * TURN)), a), want, atol=1e-7)
+
+
+@pytest.mark.parametrize(
+    "values", [np.linalg.eigvalsh, np.linalg.svdvals, lambda a: np.linalg.eigh(a)[0], lambda a: np.linalg.svd(a[1:])[1]]
+)
+@pytest.mark.parametrize("run", [static, on_tape])
+def test_a_repeated_value_whose_adjoint_passes_through_zero_has_no_curvature(values, run):
+    a = np.diag([0.0, 0.0, 1.0])
+    with np.errstate(all="ignore"):
+        assert np.isnan(run(hvp(lambda b: np.sum(values(b) ** 2)), a, TURN)).any()
+    assert np.isfinite(run(hvp(lambda b: np.max(values(b)) ** 2), a, TURN)).all()

@@ -11,39 +11,25 @@ from typing import Any
 
 import numpy as np
 
-from tangentish import d
-from tangentish.extend import drop_discarded
+from tangentish import d, stop_gradient
+from tangentish.extend import drop_discarded, outer_order
 
 from .. import adjoint, tangent
 from ..annotations import Array
 from .hermitian import dagger, fold_triangle, mirror_triangle
-
-
-def _noise(values: Array) -> Array:
-    """The tolerance within which two values count as equal."""
-    return 16 * np.finfo(values.dtype).eps * np.abs(values).max(axis=-1, keepdims=True, initial=0.0)
-
-
-def _is_used(dvectors: Array) -> Array:
-    return np.any(dvectors != 0, axis=-2)
-
-
-def ties(values: Array, *dvectors: Array) -> Array:
-    """Which pairs of values are equal, each with itself included."""
-    tied = np.abs(values[..., None, :] - values[..., :, None]) <= _noise(values)[..., None]
-    if any(np.any((tied.sum(axis=-1) > 1) & _is_used(each)) for each in dvectors):
-        raise NotImplementedError("the result uses a vector of a repeated eigenvalue or singular value")
-    return tied
-
-
-def vanishing(s: Array, *dvectors: Array) -> Array:
-    """Which singular values are zero. Such a value must have its vector unused in one of `dvectors`."""
-    zero = used = s <= _noise(s)
-    for each in dvectors:
-        used = used & _is_used(each)
-    if dvectors and np.any(used):
-        raise NotImplementedError("the result uses an undetermined vector of a zero singular value")
-    return zero
+from .ties import (
+    beside_free,
+    beside_repeated,
+    divided,
+    gaps_between,
+    guarded_values,
+    is_repeated,
+    ties,
+    undetermined_where,
+    vanishing,
+    variation,
+    without_vector,
+)
 
 
 def require_invariance(torque: Array, *dvectors: Array) -> None:
@@ -59,7 +45,6 @@ def require_full_rank(a: Array, problem: str) -> None:
         raise NotImplementedError(problem)
 
 
-adjoint(ties, vanishing, constant=True, dtype=np.bool_)
 adjoint(require_invariance, require_full_rank, constant=True, effects=True)
 
 
@@ -69,14 +54,6 @@ def _diagonal(a: Array) -> Array:
 
 def _diagonal_matrix(values: Array) -> Array:
     return np.where(np.eye(values.shape[-1], dtype=bool), values[..., None, :], 0.0)
-
-
-def _divided(numerator: Array, denominator: Array, skipped: Array) -> Array:
-    return np.where(skipped, 0.0, numerator / np.where(skipped, 1.0, denominator))
-
-
-def _gaps(values: Array) -> Array:
-    return values[..., None, :] - values[..., :, None]
 
 
 def as_far_as_used(vectors: Array, dvalues: Array = None, dvectors: Array = None, dothers: Array = None) -> Array:
@@ -110,14 +87,10 @@ def _nan_where(undetermined: Array, dvectors: Array) -> Array:
     return dvectors * np.where(undetermined, np.nan, 1.0).astype(np.real(dvectors).dtype)[..., None, :]
 
 
-def _is_repeated(tied: Array) -> Array:
-    return np.sum(tied, axis=-1) > 1
-
-
 def _phase_rate(entries: Array, dentries: Array) -> Array:
     """The rate of phase rotation that keeps these entries of the vectors real. At a zero entry there is none."""
     is_small = np.abs(entries) < np.finfo(entries.dtype).eps ** (1 / 3)
-    return -1j * np.imag(_divided(dentries, entries, is_small))
+    return -1j * np.imag(divided(dentries, entries, is_small))
 
 
 @adjoint(
@@ -127,30 +100,42 @@ def _phase_rate(entries: Array, dentries: Array) -> Array:
     rank=(lambda a: a - 1, lambda a: a),
 )
 def eigh(y: Array, a: Array, UPLO: str = "L") -> None:
-    dw, dv = d[y]
-    w, v = y[0], as_far_as_used(y[1], dw, dv)
+    d[a] = fold_triangle(eigh_adjoint(a, UPLO in ("L", "l"), y, d[y]), UPLO in ("L", "l"))
+
+
+def eigh_adjoint(a: Array, is_lower: bool, factors: Any, dfactors: Any) -> Array:
+    (w, v), dw, dv = factors, guarded_values(dfactors[0], factors[0]), dfactors[1]
+    if outer_order() and not np.iscomplexobj(v):
+        if np.any(repeated := is_repeated(ties(w))) and not np.any(repeated & (dw != 0)):
+            value = _eigh_adjoint(*stop_gradient((w, v, dw, dv)))
+            return value + variation(beside_repeated(mirror_triangle(a, is_lower), w, v, dw, dv, repeated))
+    return _eigh_adjoint(w, v, dw, dv)
+
+
+def _eigh_adjoint(w: Array, vectors: Array, dw: Array, dv: Array) -> Array:
+    v = as_far_as_used(vectors, dw, dv)
     overlap = dagger(v) @ dv
     if np.iscomplexobj(v):
         require_invariance(np.imag(_diagonal(overlap)), dv)
-    middle = _diagonal_matrix(dw) + _divided(overlap, _gaps(w), ties(w, dv))
-    d[a] = fold_triangle(v @ middle @ dagger(v), UPLO in ("L", "l"))
+    middle = _diagonal_matrix(dw) + divided(overlap, gaps_between(w), ties(w, dv))
+    return v @ middle @ dagger(v)
 
 
 @tangent(np.linalg.eigh)
 def eigh_tangent(y: Array, a: Array, UPLO: str = "L") -> None:
     w, v = y
     turned, tied = dagger(v) @ mirror_triangle(d[a], UPLO in ("L", "l")) @ v, ties(w)
-    dv = v @ _divided(turned, _gaps(w), tied)
+    dv = v @ divided(turned, gaps_between(w), tied)
     if np.iscomplexobj(v):
         row = slice(1) if UPLO in ("L", "l") else slice(-1, None)
         dv = dv + v * _phase_rate(v[..., row, :], dv[..., row, :])
-    d[y] = np.real(_diagonal(turned)), _nan_where(_is_repeated(tied), dv)
+    d[y] = np.real(_diagonal(turned)), _nan_where(is_repeated(tied), dv)
 
 
 @adjoint(np.linalg.eigvalsh, dtype="real", rank=lambda a: a - 1)
 def eigvalsh(w: Array, a: Array, UPLO: Any = "L") -> None:
     v = as_far_as_used(np.linalg.eigh(a, UPLO)[1], d[w])
-    d[a] = fold_triangle(v * d[w][..., None, :] @ dagger(v), UPLO in ("L", "l"))
+    d[a] = fold_triangle(v * guarded_values(d[w], w)[..., None, :] @ dagger(v), UPLO in ("L", "l"))
 
 
 @tangent(np.linalg.eigvalsh)
@@ -168,7 +153,7 @@ def eig(y: Array, a: Array) -> None:
     if np.iscomplexobj(v):
         require_invariance(np.imag(along), dv)
     overlap = dagger(v) @ (dv - v * np.real(along))  # each vector keeps its unit length
-    middle = _diagonal_matrix(dw) + _divided(overlap, np.conj(_gaps(w)), ties(w, dv))
+    middle = _diagonal_matrix(dw) + divided(overlap, np.conj(gaps_between(w)), ties(w, dv))
     d[a] = np.linalg.solve(dagger(v), middle @ dagger(v))
 
 
@@ -177,12 +162,12 @@ def eig_tangent(y: Array, a: Array) -> None:
     w, v = y
     require_full_rank(v, "the matrix has no basis of eigenvectors")
     turned, tied = np.linalg.solve(v, d[a] @ v), ties(w)
-    dv = v @ _divided(turned, _gaps(w), tied)
+    dv = v @ divided(turned, gaps_between(w), tied)
     dv = dv - v * np.real(np.sum(np.conj(v) * dv, axis=-2, keepdims=True))
     if np.iscomplexobj(v) and v.size:
         largest = np.argmax(np.abs(v) * (1.0 + (np.imag(v) == 0)), axis=-2, keepdims=True)
         dv = dv + v * _phase_rate(np.take_along_axis(v, largest, -2), np.take_along_axis(dv, largest, -2))
-    d[y] = _diagonal(turned), _nan_where(_is_repeated(tied), dv)
+    d[y] = _diagonal(turned), _nan_where(is_repeated(tied), dv)
 
 
 @adjoint(np.linalg.eigvals, composite=True, rank=lambda a: a - 1)
@@ -193,7 +178,11 @@ def eigvals(a: Array) -> Array:
 @adjoint(np.linalg.svdvals, dtype="real", rank=lambda x: x - 1)
 def svdvals(s: Array, x: Array) -> None:
     u, _, vh = np.linalg.svd(x, full_matrices=False)
-    d[x] = as_far_as_used(u, d[s]) * d[s][..., None, :] @ as_far_as_used(vh.mT, d[s]).mT
+    d[x] = (
+        as_far_as_used(u, d[s])
+        * guarded_values(d[s], s, x.shape[-2] != x.shape[-1])[..., None, :]
+        @ as_far_as_used(vh.mT, d[s]).mT
+    )
 
 
 @tangent(np.linalg.svdvals)
@@ -213,7 +202,22 @@ def leading_columns(q: Array, dq: Array, count: int) -> tuple[Array, Array]:
     return first, dq[..., :count] - rest @ (dagger(drest) @ first)
 
 
-def svd_adjoint(factors: Any, dfactors: Any) -> Array:
+def svd_adjoint(a: Array, factors: Any, dfactors: Any) -> Array:
+    (u, s, vh), (du, ds, dvh) = factors, dfactors
+    ds = guarded_values(ds, s, a.shape[-2] != a.shape[-1])
+    if outer_order() and not np.iscomplexobj(u):
+        count = s.shape[-1]
+        is_free = without_vector(s, a.shape[-2] != a.shape[-1])
+        uses_rest = np.any(du[..., count:] != 0) or np.any(dvh[..., count:, :] != 0)
+        if np.any(is_free) and not (uses_rest or np.any(is_free & (ds != 0))):
+            value = _svd_adjoint(*stop_gradient(((u, s, vh), (du, ds, dvh))))
+            du, dv = (undetermined_where(each, np.arange(each.shape[-1]) >= count) for each in (du, dvh.mT))
+            sides = (u[..., :count], du[..., :count]), (vh.mT[..., :count], dv[..., :count])
+            return value + variation(beside_free(a, s, ds, sides[0], sides[1], is_free))
+    return _svd_adjoint((u, s, vh), (du, ds, dvh))
+
+
+def _svd_adjoint(factors: Any, dfactors: Any) -> Array:
     s = factors[1]
     u, du = leading_columns(factors[0], dfactors[0], s.shape[-1])
     v, dv = leading_columns(dagger(factors[2]), dagger(dfactors[2]), s.shape[-1])
@@ -225,12 +229,12 @@ def svd_adjoint(factors: Any, dfactors: Any) -> Array:
     # Turning u and v together meets the gaps between the values, and turning them apart meets their sums.
     together, apart = 0.5 * (left + right), 0.5 * (left - right)
     sums, both_zero = s[..., None, :] + s[..., :, None], zero[..., None, :] & zero[..., :, None]
-    middle = _diagonal_matrix(dfactors[1]) + _divided(together - dagger(together), _gaps(s), ties(s, du, dv))
-    result = u @ (middle + _divided(apart - dagger(apart), sums, both_zero)) @ dagger(v)
+    middle = _diagonal_matrix(dfactors[1]) + divided(together - dagger(together), gaps_between(s), ties(s, du, dv))
+    result = u @ (middle + divided(apart - dagger(apart), sums, both_zero)) @ dagger(v)
     if u.shape[-2] > v.shape[-2]:
-        result = result + _divided(du - u @ left, s[..., None, :], vanishing(s, du)[..., None, :]) @ dagger(v)
+        result = result + divided(du - u @ left, s[..., None, :], vanishing(s, du)[..., None, :]) @ dagger(v)
     if u.shape[-2] < v.shape[-2]:
-        result = result + u @ dagger(_divided(dv - v @ right, s[..., None, :], vanishing(s, dv)[..., None, :]))
+        result = result + u @ dagger(divided(dv - v @ right, s[..., None, :], vanishing(s, dv)[..., None, :]))
     return result
 
 
@@ -248,9 +252,9 @@ def _change_of_tall_svd(whole: Array, s: Array, v: Array, da: Array) -> tuple[Ar
     u, moved = whole[..., : s.shape[-1]], da @ v
     turned, tied, zero = dagger(u) @ moved, ties(s), vanishing(s)
     sums, both_zero = s[..., None, :] + s[..., :, None], zero[..., None, :] & zero[..., :, None]
-    together = _divided(0.5 * (turned + dagger(turned)), _gaps(s), tied)
-    apart = _divided(0.5 * (turned - dagger(turned)), sums, both_zero)
-    du = u @ (together + apart) + _divided(moved - u @ turned, s[..., None, :], zero[..., None, :])
+    together = divided(0.5 * (turned + dagger(turned)), gaps_between(s), tied)
+    apart = divided(0.5 * (turned - dagger(turned)), sums, both_zero)
+    du = u @ (together + apart) + divided(moved - u @ turned, s[..., None, :], zero[..., None, :])
     dv = v @ (together - apart)
     if np.iscomplexobj(u):
         rate = _phase_rate(v[..., :1, :], dv[..., :1, :])
@@ -260,8 +264,8 @@ def _change_of_tall_svd(whole: Array, s: Array, v: Array, da: Array) -> tuple[Ar
     drest = -u @ (dagger(_nan_where(is_free, du)) @ rest)
     if rest.shape[-1] > 1 or np.iscomplexobj(u):  # any other basis of that space would serve as well
         drest = drest * np.nan
-    du = np.concatenate([_nan_where(_is_repeated(tied) | is_free, du), drest], axis=-1)
-    return du, np.real(_diagonal(turned)), _nan_where(_is_repeated(tied), dv)
+    du = np.concatenate([_nan_where(is_repeated(tied) | is_free, du), drest], axis=-1)
+    return du, np.real(_diagonal(turned)), _nan_where(is_repeated(tied), dv)
 
 
 def svd_factors(a: Array, full_matrices: bool, hermitian: bool) -> Any:
@@ -275,7 +279,7 @@ def svd_factors(a: Array, full_matrices: bool, hermitian: bool) -> Any:
     rank=(lambda a: a, lambda a: a - 1, lambda a: a),
 )
 def svd_factors_rule(y: Array, a: Array, full_matrices: bool, hermitian: bool) -> None:
-    whole = svd_adjoint(y, d[y])
+    whole = svd_adjoint(mirror_triangle(a) if hermitian else a, y, d[y])
     d[a] = fold_triangle(whole) if hermitian else whole
 
 

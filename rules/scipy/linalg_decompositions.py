@@ -112,7 +112,7 @@ def scipy_svd(a: Array, full_matrices: bool, lapack_driver: str) -> Any:
 
 @adjoint(scipy_svd, results=3, dtype=("float", "real", "float"), rank=(lambda a: a, lambda a: a - 1, lambda a: a))
 def scipy_svd_rule(y: Array, a: Array, full_matrices: bool, lapack_driver: str) -> None:
-    d[a] = svd_adjoint(y, d[y])
+    d[a] = svd_adjoint(a, y, d[y])
 
 
 @tangent(scipy_svd)

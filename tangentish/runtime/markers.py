@@ -15,6 +15,11 @@ def derivative_order() -> int:
     return 0
 
 
+def outer_order() -> int:
+    """In a template: how many derivatives are being taken of the one that it computes."""
+    return 0
+
+
 class RareCase(ArithmeticError):
     """The call has met a case that its code was generated without. The careful version handles it."""
 

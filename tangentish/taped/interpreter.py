@@ -20,7 +20,14 @@ from ..objects.arrays import ARRAY
 from ..objects.devices import numpy_counterpart
 from ..runtime import derivative_order, snapshot
 from ..runtime.checks import NUMBERS
-from ..runtime.markers import assume_constant, differentiated_in, followed, insert_grad_of, is_differentiated
+from ..runtime.markers import (
+    assume_constant,
+    differentiated_in,
+    followed,
+    insert_grad_of,
+    is_differentiated,
+    outer_order,
+)
 from ..runtime.structures import leaves_by_path
 from ..runtime.transfers import NoDeviceForm
 from ..semantics.calls import Callee, classify, source_function
@@ -188,7 +195,7 @@ class Interpreter(TapeContext):
     def call_function(self, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         if function in NESTED_FORMS:
             return NESTED_FORMS[function](self.call, *args, **kwargs)
-        if function is derivative_order:
+        if function is derivative_order or function is outer_order:
             return self.order
         if function is followed:
             return self.callback(*args)

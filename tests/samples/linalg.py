@@ -2,7 +2,7 @@ import numpy as np
 from domains import number, sample
 from matrices import regular, shuffled
 from numpy import linalg as la
-from tangentish_rules.numpy import cumulative, determinants, hermitian, solving, spectral
+from tangentish_rules.numpy import cumulative, determinants, hermitian, solving, spectral, ties
 
 VECTOR_ORDERS = [None, 0, 1, 2, 3, 0.5, -1, np.inf, -np.inf]
 MATRIX_ORDERS = [None, "fro", 1, -1, np.inf, -np.inf]
@@ -35,6 +35,7 @@ SAMPLES = [
     sample(lambda a: (determinants.cofactors(a, la.det(a)), determinants.scaled_inverse(a[0, 0], a)), regular()),
     # What the tangents call, and so meets a derivative only at second order.
     sample(lambda a, da: solving.change_of_root(np.tril(a), da), regular(), number("n n")),
+    sample(lambda v: ties.undetermined_where(v, False), number("n")),
     sample(lambda v, w: spectral.as_far_as_used(v, w), number("n n"), number("n")),
     sample(lambda a, da: cumulative.changes_through_zeros(a, da), number("n m"), number("n m")),
 ]

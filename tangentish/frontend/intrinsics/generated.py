@@ -11,7 +11,7 @@ from ...ir.nodes import Aggregate, Const, Var
 from ...ir.types import NONE, Numeric, Opaque, SingletonType
 from ...runtime.indexing import add_in_place
 from ...runtime.kinks import probe_for
-from ...runtime.markers import assume_constant, followed, is_differentiated, rarely
+from ...runtime.markers import assume_constant, followed, is_differentiated, outer_order, rarely
 from ...templates.registry import d, rule_for
 from ...templates.rule import Rule
 from .. import containers, prelude
@@ -182,6 +182,11 @@ def _probe_for(cx: Context, value: Any, seed: Any) -> Any:
 @defines(runtime.derivative_order)
 def _derivative_order(cx: Context) -> Any:
     return Const(cx.order)
+
+
+@defines(outer_order)
+def _outer_order(cx: Context) -> Any:
+    return Const(cx.order if cx.differentiates else cx.order - 1)
 
 
 @defines(rarely)
