@@ -57,8 +57,9 @@ def _within(values: Array, points: Array, knots: Array, beyond: Any) -> Array:
 
 def _laid_out(values: Array, x: Array, each: tuple[int, ...], axis: int) -> Array:
     """From a row for each point, to the shape of the data with that of `x` in place of the interpolated axis."""
-    values = values.reshape(np.shape(x) + each)
-    return np.moveaxis(values, np.arange(np.ndim(x)), np.arange(np.ndim(x)) + axis) if each else values
+    shape = np.asarray(x).shape
+    values = values.reshape(shape + each)
+    return np.moveaxis(values, np.arange(len(shape)), np.arange(len(shape)) + axis) if each and axis else values
 
 
 @dynamic(interpolate.BSpline.design_matrix.__func__)
