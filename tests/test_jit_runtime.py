@@ -1,7 +1,10 @@
 """The runtime of compiled code: its functions, against the opcodes and NumPy, and the disk cache."""
 
+import io
 import os
 import stat
+import sys
+import threading
 
 import numpy as np
 import pytest
@@ -10,6 +13,7 @@ from tangentish import tuning
 from tangentish.backends.native import runtime
 from tangentish.backends.native.loops import code, opcodes
 from tangentish.backends.native.runtime import cache, compiler, cos, exp, expm1, log, log1p, numba_kernel, sin, tanh
+from tangentish.runtime import notices
 
 FUNCTIONS = np.exp, np.expm1, np.log, np.log1p, np.tanh, np.sin, np.cos
 
@@ -116,3 +120,15 @@ def test_the_oldest_files_make_way(folder, monkeypatch):
         cache.write(str(age), b"code")
         os.utime(folder / str(age), (age, age))
     assert sorted(each.name for each in folder.iterdir()) == ["1", "2", "3", "4"]
+
+
+@pytest.mark.parametrize("is_terminal", [True, False])
+def test_long_work_is_announced_only_on_a_terminal(monkeypatch, is_terminal):
+    stream = io.StringIO()
+    monkeypatch.setattr(stream, "isatty", lambda: is_terminal)
+    monkeypatch.setattr(sys, "stderr", stream)
+    monkeypatch.setattr(notices, "PATIENCE", 0.0)
+    with notices.announcing("compiling"):
+        for timer in (each for each in threading.enumerate() if isinstance(each, threading.Timer)):
+            timer.join()
+    assert stream.getvalue() == "tangentish: compiling...\n" * is_terminal

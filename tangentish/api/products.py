@@ -15,9 +15,8 @@ import numpy as np
 from ..driver.cache import Specialisation
 from ..driver.request import Request
 from ..limits import MAX_SIGNATURES
-from ..runtime.jacobians import OtherLength, count_reals
+from ..runtime.jacobians import OtherLength, count_reals, flattened, unflattened
 from ..runtime.structures import is_inexact, leaves, map_leaves
-from ..runtime.transfers import to_host
 from ..tuning import BATCH_BYTES, FEW_SEEDS
 from .derivative import Arguments, Derivative, Keywords, NotBatched, without_warnings
 
@@ -126,14 +125,14 @@ class Products:
         return self.derivatives.remembered((self.key, "forward"), measure)  # type: ignore[no-any-return]
 
     def _push(self, seeds: Matrix, wants_nan: bool, jit: bool = True) -> Matrix:
-        derivatives, tangents = self.derivatives, _unflattened(self.point, seeds)
+        derivatives, tangents = self.derivatives, unflattened(self.point, seeds)
         with without_warnings():  # a seed's zeros multiply the infinite slopes of discarded entries
             for is_guarded in (wants_nan, True) if self.is_pushed_at_once else ():
                 try:
                     found = self._run(derivatives.get(True, True, is_guarded, jit), tangents)
                 except NotBatched:
                     break
-                lines = _flattened(self.value, found, len(seeds))
+                lines = flattened(self.value, found, len(seeds))
                 if is_guarded or not math.isnan(lines.min(initial=0.0)):
                     return lines
             derivative = derivatives.get(True, jit=jit)
@@ -141,7 +140,7 @@ class Products:
 
     def _push_one(self, derivative: Derivative, tangent: Any) -> Matrix:
         found = self._run(derivative, tangent)
-        return _flattened(self.value, found, 1)
+        return flattened(self.value, found, 1)
 
     # Reverse mode
 
@@ -177,10 +176,10 @@ class Products:
     def _pull(self, pullback: Any, is_batched: bool, seeds: Matrix) -> Matrix:
         if seeds.shape[1] != count_reals(self.value):
             raise OtherLength
-        cotangents = _unflattened(self.value, seeds)
+        cotangents = unflattened(self.value, seeds)
         if is_batched:
-            return _flattened(self.point, pullback(cotangents), len(seeds))
-        return np.concatenate([_flattened(self.point, pullback(_example(cotangents, k)), 1) for k in range(len(seeds))])
+            return flattened(self.point, pullback(cotangents), len(seeds))
+        return np.concatenate([flattened(self.point, pullback(_example(cotangents, k)), 1) for k in range(len(seeds))])
 
 
 def _without_floats(value: Any) -> Hashable:
@@ -219,46 +218,5 @@ def _in_chunks(multiply: Callable[[Matrix], Matrix], seeds: Seeds, count: int, b
     return lines  # type: ignore[return-value]
 
 
-def _unflattened(tree: Any, vectors: Matrix) -> Any:
-    """Each vector in the tree's structure, stacked leaf by leaf."""
-    if type(tree) is tuple and len(tree) == 1:
-        return (_unflattened(tree[0], vectors),)
-    if type(tree) is np.ndarray and tree.dtype == vectors.dtype:
-        return vectors.reshape(len(vectors), *tree.shape)
-    used = 0
-
-    def take(leaf: Any) -> Any:
-        nonlocal used
-        if not is_inexact(leaf):
-            return (
-                np.zeros((len(vectors), *np.shape(leaf))) if isinstance(leaf, int | np.ndarray | np.generic) else leaf
-            )
-        used += (count := count_reals(leaf))
-        part = vectors[:, used - count : used]
-        part = part[:, ::2] + 1j * part[:, 1::2] if np.iscomplexobj(leaf) else part
-        return np.ascontiguousarray(part, np.result_type(leaf)).reshape(len(vectors), *np.shape(leaf))
-
-    return map_leaves(take, tree)
-
-
 def _example(tree: Any, number: int) -> Any:
     return map_leaves(lambda leaf: leaf[number] if isinstance(leaf, np.ndarray) else leaf, tree)
-
-
-def _flattened(like: Any, tree: Any, count: int) -> Matrix:
-    if type(like) is tuple and len(like) == 1:
-        return _flattened(like[0], tree[0], count)
-    if type(like) is type(tree) is np.ndarray and like.dtype.kind == "f":
-        return tree.reshape(count, like.size)
-    parts = []
-
-    def add(leaf: Any, derivative: Any) -> None:
-        if not is_inexact(leaf):
-            return
-        if derivative is None:
-            derivative = np.zeros((count, np.size(leaf)), np.result_type(leaf))
-        rows = np.reshape(to_host(derivative), (count, np.size(leaf)))
-        parts.append(np.stack([rows.real, rows.imag], -1).reshape(count, -1) if np.iscomplexobj(leaf) else rows)
-
-    map_leaves(add, like, tree)
-    return parts[0] if len(parts) == 1 else np.concatenate([np.empty((count, 0), np.float16), *parts], axis=1)

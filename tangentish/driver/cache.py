@@ -21,6 +21,7 @@ from ..limits import MAX_FUNCTIONS, MAX_SIGNATURES, MAX_VARIANTS, deep_stack, fo
 from ..objects import callables
 from ..objects.arrays import ARRAY
 from ..runtime.checks import NUMBERS
+from ..runtime.notices import announcing
 from ..runtime.overlap import overlaps
 from ..syntax import source
 from ..syntax.reachability import reachable
@@ -133,7 +134,7 @@ class Specialisations:
     ) -> tuple[Specialisation, list[Any]]:
         """Compile a specialisation and keep it. Under `jit`, `units` says which lengths of each argument are 1."""
         signature = (signature, units) if any(units) else signature
-        with compiling():
+        with compiling(), announcing(f"generating {call.outputs.name}"):
             if found := self.find(function, signature, values):
                 return found
             arguments = arguments_of(call.names, descriptions, positional, call.wrt, units, values)

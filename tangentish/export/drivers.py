@@ -11,11 +11,13 @@ from typing import Any
 import numpy as np
 
 from ..runtime.checks import is_numeric
-from ..runtime.jacobians import assemble, unit_vectors
+from ..runtime.jacobians import assemble, count_reals, cut_blocks, flattened, unflattened, unit_vectors
 from ..runtime.structures import copy_of, finish_gradient, is_inexact, map_leaves
 from ..runtime.tangents import check_structure
 
 Function = Callable[..., Any]
+
+SEEDS_AT_ONCE = 32  # which bounds the memory
 
 
 def fitted(like: Any, direction: Any, may_be_scalar: bool) -> Any:
@@ -43,6 +45,18 @@ def with_pullback(value: Any, sweep: Function) -> tuple[Any, Function]:
 def pushed(generated: Function, inputs: list[Any], wrt: list[int], count: int, tangent: Any) -> Any:
     tangents = fitted(tuple(inputs[k] for k in wrt), tangent if len(wrt) > 1 else (tangent,), may_be_scalar=False)
     return generated(*inputs[:count], *[tangents[wrt.index(k)] for k in sorted(wrt)], *inputs[count:])
+
+
+def jacobian_in_batches(generated: Function, inputs: list[Any], wrt: list[int], count: int) -> Any:
+    point = tuple(inputs[k] for k in wrt)
+    length, parts = count_reals(point), []
+    for start in range(0, max(length, 1), SEEDS_AT_ONCE):
+        seeds = np.eye(min(max(length - start, 1), SEEDS_AT_ONCE), length, start)
+        tangents = unflattened(point, seeds)
+        with np.errstate(all="ignore"):  # a seed's zeros multiply the infinite slopes of other entries
+            value, found = generated(*inputs[:count], *[tangents[wrt.index(k)] for k in sorted(wrt)], *inputs[count:])
+        parts.append(flattened(value, found, len(seeds)))
+    return cut_blocks(value, point if len(wrt) > 1 else point[0], np.concatenate(parts)[:length].T)
 
 
 def jacobian_by_columns(generated: Function, inputs: list[Any], wrt: list[int], count: int) -> Any:

@@ -43,11 +43,11 @@ class Plan:
         return self.mode in ("jacobian", "hessian")
 
     def derivatives(self) -> list[Derivative]:
-        """The candidates, in order of preference. A Jacobian or Hessian has two: by columns, and by rows."""
+        """The candidates, in order of preference. A Jacobian or Hessian goes in batches, by columns or by rows."""
         f, chosen, jit = self.function, self.chosen, self.jit
         if self.is_whole:
             whole = jacobian(f, chosen, jit=jit) if self.mode == "jacobian" else hessian(f, chosen, jit=jit)
-            return [whole._forward, whole._reverse]
+            return [whole._derivatives.get(True, is_batched=True), whole._forward, whole._reverse]
         if self.mode == "vjp":
             return [Derivative(f, Request(self.argnums or None, wants_pullback=bool(self.argnums)))]
         if self.mode == "jvp":
@@ -94,7 +94,7 @@ def compile_plan(plan: Plan, types: Mapping[str, TypeSignature], is_general: boo
     for given in plan.derivatives():  # an exported module cannot recompile after a NaN
         df = Derivative(given._function, dataclasses.replace(given._transform, is_careful=True))
         variant, values = annotations.specialise(df, arguments)
-        if variant.effects.is_repeatable:  # forward mode runs it once for each column
+        if variant.effects.is_repeatable and not (variant.obstacle and df._transform.is_batched):  # it runs many times
             break
     descriptions = {name: description for name, (_, description) in arguments.items()}
     return Compiled(df, variant, parameters, descriptions, [values[place] for place in variant.extras])

@@ -161,8 +161,9 @@ class _Standalone:
         wrt, count = self.compiled.variant.call.wrt, len(self.compiled.arguments)
         if self.takes_tangent:
             return f"{self._copy(drivers.pushed)}({inner}, {inputs}, {wrt}, {count}, {tangent})"
-        if self.compiled.derivative._transform.is_forward:
-            return f"{self._copy(drivers.jacobian_by_columns)}({inner}, {inputs}, {wrt}, {count})"
+        if (request := self.compiled.derivative._transform).is_forward:
+            driver = drivers.jacobian_in_batches if request.is_batched else drivers.jacobian_by_columns
+            return f"{self._copy(driver)}({inner}, {inputs}, {wrt}, {count})"
         if self.plan.is_whole:
             return f"{self._copy(drivers.jacobian_by_rows)}({inner}, {inputs}, {wrt})"
         if self.plan.mode == "vjp":

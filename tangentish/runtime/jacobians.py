@@ -10,6 +10,7 @@ import numpy as np
 from ..objects.extensions import extension_of
 from .checks import is_numeric
 from .structures import children, descendants, is_inexact, leaves, map_leaves
+from .transfers import to_host
 
 
 class ComplexInComplex(NotImplementedError):
@@ -115,3 +116,45 @@ def _map_numbered(function: Callable[[int, Any], Any], tree: Any) -> Any:
 def _stacked(parts: list[Any], axis: int, in_pairs: bool, shape: tuple[int, ...], dtype: Any) -> Any:
     whole = np.stack(parts[::2], axis) + 1j * np.stack(parts[1::2], axis) if in_pairs else np.stack(parts, axis)
     return whole.astype(dtype, copy=False).reshape(shape)[()]
+
+
+def unflattened(tree: Any, vectors: Any) -> Any:
+    """Each vector in the tree's structure, stacked leaf by leaf."""
+    if type(tree) is tuple and len(tree) == 1:
+        return (unflattened(tree[0], vectors),)
+    if type(tree) is np.ndarray and tree.dtype == vectors.dtype:
+        return vectors.reshape(len(vectors), *tree.shape)
+    used = 0
+
+    def take(leaf: Any) -> Any:
+        nonlocal used
+        if not is_inexact(leaf):
+            return (
+                np.zeros((len(vectors), *np.shape(leaf))) if isinstance(leaf, int | np.ndarray | np.generic) else leaf
+            )
+        used += (count := count_reals(leaf))
+        part = vectors[:, used - count : used]
+        part = part[:, ::2] + 1j * part[:, 1::2] if np.iscomplexobj(leaf) else part
+        return np.ascontiguousarray(part, np.result_type(leaf)).reshape(len(vectors), *np.shape(leaf))
+
+    return map_leaves(take, tree)
+
+
+def flattened(like: Any, tree: Any, count: int) -> Any:
+    """The inverse: a row for each of the derivatives of `like` that the tree stacks."""
+    if type(like) is tuple and len(like) == 1:
+        return flattened(like[0], tree[0], count)
+    if type(like) is type(tree) is np.ndarray and like.dtype.kind == "f":
+        return tree.reshape(count, like.size)
+    parts = []
+
+    def add(leaf: Any, derivative: Any) -> None:
+        if not is_inexact(leaf):
+            return
+        if derivative is None:
+            derivative = np.zeros((count, np.size(leaf)), np.result_type(leaf))
+        rows = np.reshape(to_host(derivative), (count, np.size(leaf)))
+        parts.append(np.stack([rows.real, rows.imag], -1).reshape(count, -1) if np.iscomplexobj(leaf) else rows)
+
+    map_leaves(add, like, tree)
+    return parts[0] if len(parts) == 1 else np.concatenate([np.empty((count, 0), np.float16), *parts], axis=1)

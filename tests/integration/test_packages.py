@@ -1,5 +1,9 @@
 """Gradients through published packages, which have no rules of their own."""
 
+import re
+import runpy
+from pathlib import Path
+
 import numpy as np
 import pvlib
 import pytest
@@ -41,3 +45,12 @@ def test_a_model_that_was_built_earlier_is_static_and_may_change():
         change()
         assert derivative(point) == pytest.approx(model.score(point))
         assert tangentish.explain(derivative) == []
+
+
+def test_the_example_in_the_readme(tmp_path):
+    (block,) = re.findall(r"```py\n(.*?)```", (Path(__file__).parents[2] / "README.md").read_text("utf-8"), re.DOTALL)
+    (tmp_path / "panel.py").write_text(block, "utf-8")
+    names = runpy.run_path(str(tmp_path / "panel.py"), {"tangentish": tangentish})
+    rate = 25.0 * 600.0 / 11e3
+    warming = 720.0 / 25.0**2 * (rate * np.exp(-rate) - 1.0 + np.exp(-rate))
+    assert names["watts_gained"] == pytest.approx(-0.004 * 240.0 * warming, rel=1e-2)

@@ -20,6 +20,7 @@ from numba.core.registry import cpu_target
 from numba.core.runtime import rtsys
 
 from .... import tuning
+from ....runtime.notices import announcing
 from . import blas, cache
 
 OPTIONS = {"error_model": "numpy", "boundscheck": False, "no_cfunc_wrapper": True}
@@ -91,7 +92,8 @@ def compile_function(function: Any, signature: Sequence[Any]) -> Any:
             rtsys.initialize(context)
             return compiler.CompileResult._rebuild(context, *pickle.loads(stored))
         dispatcher = _dispatcher(function, key, nogil=True)
-        dispatcher.compile(tuple(signature))
+        with announcing("compiling with Numba; later runs will load the result from the cache"):
+            dispatcher.compile(tuple(signature))
         (result,) = dispatcher.overloads.values()
         cache.write(key, serialize.dumps(result._reduce()))
         return result
