@@ -95,6 +95,16 @@ def test_a_container_that_the_loop_reads_may_change_afterwards():
     assert_same(grad(f, memory=BUDGET)(FIELD, STEPS), grad(f)(FIELD, STEPS), 1e-12)
 
 
+def test_a_loop_that_always_breaks_runs_once():
+    def f(u, rates):
+        for rate in rates:
+            u = relax(u, rate)
+            break
+        return u @ u
+
+    assert_same(grad(f, memory=BUDGET)(FIELD, FIELD[:3]), grad(f)(FIELD, FIELD[:3]), 1e-12)
+
+
 def test_under_jit():
     budgeted = grad(rotating, jit=True, memory=BUDGET)
     assert_same(budgeted(FIELD, STEPS), grad(rotating)(FIELD, STEPS), 1e-10)

@@ -140,7 +140,7 @@ def unflattened(tree: Any, vectors: Any) -> Any:
     return map_leaves(take, tree)
 
 
-def flattened(like: Any, tree: Any, count: int) -> Any:
+def flattened(like: Any, tree: Any, count: int) -> np.ndarray[Any, Any]:
     """The inverse: a row for each of the derivatives of `like` that the tree stacks."""
     if type(like) is tuple and len(like) == 1:
         return flattened(like[0], tree[0], count)

@@ -232,7 +232,7 @@ class _Segments:
             self._over(builder, loop, start, limit)
             reached = limit
             has_stopped: Any = Const(False)
-            if isinstance(stop, Var):
+            if not calls.is_constant(stop, False):
                 assert loop.item
                 reached, has_stopped, loop.stop = _counter("reached"), Var(stop.type, (), "has_stopped", True), stop
                 loop.carry(reached.clone(), start, stops.apply(operator.add, [loop.item, Const(1)]), reached)
