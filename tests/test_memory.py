@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from checker import assert_same
 
-from tangentish import TangentishError, explain, grad, hvp, vjp
+from tangentish import TangentishError, explain, grad, hvp, insert_grad_of, vjp
 from tangentish.api import budgets
 from tangentish.driver import request
 
@@ -103,6 +103,18 @@ def test_a_loop_that_always_breaks_runs_once():
         return u @ u
 
     assert_same(grad(f, memory=BUDGET)(FIELD, FIELD[:3]), grad(f)(FIELD, FIELD[:3]), 1e-12)
+
+
+def test_an_insertion_under_a_branch_that_is_otherwise_dead():
+    def f(u, levels):
+        for level in levels:
+            if level < 0.5:
+                break
+            with insert_grad_of(u) as du:
+                du *= 2.0
+        return u @ u
+
+    assert_same(grad(f, memory=BUDGET)(FIELD, np.array([1.0, 1.0, 0.0, 1.0])), 8.0 * FIELD, 1e-12)
 
 
 def test_under_jit():

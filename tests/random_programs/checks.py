@@ -138,8 +138,8 @@ def checks_for(seed, rotates=False):
     checks = [compiled[seed % 4]] if rotates else compiled
     if seed % 25 == 0:
         checks.append(SECOND_ORDER[seed % 3] if is_scalar else jacobian)
-    if seed % 10 == 7:
-        checks.append([segmented_pullback, mapped, jacobian][seed % 3])
+    if seed % 5 == 2:
+        checks.append([segmented_pullback, mapped, segmented_pullback, jacobian][seed % 4])
     if seed % 100 == 1:
         checks.append(functools.partial(gradient if is_scalar else tangent, jit=True))
     return checks

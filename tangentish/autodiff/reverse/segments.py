@@ -325,7 +325,7 @@ class _Segments:
         (undo,) = second.block(Block([self.mirror])).statements
         for statement in walk.statements(Block([undo])):
             if isinstance(statement, If | Loop) and statement.mirrors:
-                statement.mirrors = cloner.statements[statement.mirrors]
+                statement.mirrors = cloner.statements.get(statement.mirrors, statement.mirrors)  # it may have been dead
         assert isinstance(undo, Loop) and undo.mirrors and undo.mirrors.item and undo.mirrors.iterable
         undo.iterable = builder.emit(reversed, [undo.mirrors.iterable], Opaque(range))
         undo.item = undo.mirrors.item.clone()
