@@ -133,7 +133,16 @@ def points_that_move_later(x):
     return np.sum(points[tree.query_ball_point([0.5, 0.5], 1.0)] ** 2)
 
 
-@pytest.mark.parametrize("function", [other_attributes, points_that_move_later])
+OTHER_CALLS = [
+    lambda x: CubicSpline(SITES, x).derivative(-1)(1.0),
+    lambda x: interp1d(SITES, x, assume_sorted=True)(1.0),
+    lambda x: optimize.minimize(lambda u, c: np.sum(np.cosh(u - c)), np.zeros(6), (x,), "BFGS", tol=1e-10).x @ x,
+    lambda x: optimize.minimize_scalar(lambda r: np.exp(r) - x[:1] * r, bounds=(-3, 1)).fun.sum(),
+    lambda x: np.sum(x[KDTree(x[:, None], 4, True, False).query_ball_point([1.0], 0.5)] ** 2),
+]
+
+
+@pytest.mark.parametrize("function", [other_attributes, points_that_move_later, *OTHER_CALLS])
 def test_left_to_the_tape(function):
     assert tangentish.explain(check(function)[0])
 

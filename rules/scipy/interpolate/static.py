@@ -31,7 +31,7 @@ class Spline(StandIn):
         return evaluate_basis_spline(self, x, nu, extrapolate)
 
     def derivative(self, nu: int = 1) -> "Curve":
-        return Curve(spline=self, order=nu)
+        return Curve(spline=self, order=0).derivative(nu)
 
 
 class Curve(StandIn):
@@ -44,7 +44,7 @@ class Curve(StandIn):
         return self.spline(x, self.order + nu, extrapolate)
 
     def derivative(self, nu: int = 1) -> "Curve":
-        return Curve(spline=self.spline, order=self.order + nu)
+        return Curve(spline=self.spline, order=self.order + nu) if nu >= 0 else leave_to_tape()
 
 
 class Table(StandIn):

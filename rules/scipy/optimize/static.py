@@ -83,6 +83,8 @@ def minimize_scalar(fun: Any, bracket: Any = None, bounds: Any = None, args: Any
     _refuse_other_callbacks(options)
     report = search(optimize.minimize_scalar, fun, bracket, bounds, args, **options)
     found, objective = fields.number(report, "x"), objective_of(fun, args, is_scalar=True)
+    if np.ndim(fun(found, *as_tuple(args))):  # then SciPy's minimum is an array too
+        leave_to_tape()
     pairs = None if bounds is None else [bounds]
     x, least = minimum_near(found, objective, pairs, [], bool(fields.count(report, "success")))
     return Optimum(report=report, x=found + variation(x[0]), fun=fields.number(report, "fun") + variation(least))

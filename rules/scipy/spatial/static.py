@@ -102,4 +102,6 @@ class Tree(StandIn):
 
 @Tree.replacing(cKDTree, KDTree)
 def build(make: Any, data: Array, *args: Any, **options: Any) -> Tree:
+    if len(args) > 1:
+        leave_to_tape()
     return Tree(plain=plainly(make, unchanging(np.asarray(data)), *args, copy_data=True, **options))
