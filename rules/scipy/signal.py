@@ -47,7 +47,7 @@ def _by_transform(convolution: Callable[..., Array]) -> None:
 
 
 def _correlate_within(convolution: Callable[..., Array], full: Array, kernel: Array, axes: Axis) -> Array:
-    return convolution(full, np.conj(np.flip(kernel, axes)), "valid", axes)
+    return convolution(full, np.conj(np.flip(kernel, tuple(axes) if isinstance(axes, list) else axes)), "valid", axes)
 
 
 _by_transform(signal.fftconvolve)

@@ -162,14 +162,15 @@ class Interpreter(TapeContext):
 
     def dispatch(self, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         if type(function) is types.MethodType and not isinstance(function.__self__, NUMBERS) and not rule_for(function):
-            function, args = function.__func__, (function.__self__, *args)
+            if numpy_counterpart(function) is function:
+                function, args = function.__func__, (function.__self__, *args)
+        if (counterpart := numpy_counterpart(function)) is not function and (rule := rule_for(counterpart)):
+            return operations.apply(self, counterpart, rule, args, kwargs, functools.partial(self.run, function))
         if type(function) is types.FunctionType and self.fast and not containers.only_moves(function):  # the usual case
             if (kind := classify(function)) is Callee.LIBRARY_FUNCTION:
                 return self.call_library(function, args, kwargs)
             if kind is Callee.FUNCTION:
                 return self.call_function(function, args, kwargs)
-        if (counterpart := numpy_counterpart(function)) is not function and (rule := rule_for(counterpart)):
-            return operations.apply(self, counterpart, rule, args, kwargs, functools.partial(self.run, function))
         kind = classify(function)
         if (result := builtins.call(self, kind, function, args, kwargs)) is not DECLINED:
             return result

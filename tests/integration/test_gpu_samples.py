@@ -14,7 +14,7 @@ pytestmark = pytest.mark.usefixtures("cp")
 IN_CUPY = {re.match(r"[\w.]+", line)[0].replace("cupyx.", "").replace("cupy", "numpy") for line in LINES}
 # CuPy has these, without an option or the complex numbers that a sample uses.
 IN_PART = """numpy.linalg.svd numpy.nanvar numpy.nanstd numpy.quantile numpy.trim_zeros scipy.fft.dct scipy.fft.idct
-    scipy.fft.dst scipy.fft.idst"""
+    scipy.fft.dst scipy.fft.idst numpy.roots"""
 ELEMENTWISE = ("arithmetic", "exponential", "indexing", "piecewise", "rounding", "scipy_special", "trigonometric")
 SLOW_TO_COMPILE = ("scipy_distance", "polynomials")
 

@@ -34,7 +34,6 @@ def test_benchmark_workloads_run_as_compiled_code(name):
 # Every other written program must have a kernel, and no kernel may fall back to NumPy.
 FALLS_BACK = {"control_flow.array_shrinks_to_one_entry": "a length becomes 1 at run time, and then has to broadcast"}
 HAS_NO_KERNEL = {
-    "control_flow.list_rebuilt_from_itself": "its loop carries a list from one iteration to the next",
     "control_flow.boolean_operators_pick_values": "it has no loop, and too few array operations to repay a kernel",
     "control_flow.constant_on_the_path_taken": "it has no loop, and too few array operations to repay a kernel",
     "mutation.broadcast_view_sees_a_write": "it runs in the taped form",

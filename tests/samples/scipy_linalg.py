@@ -94,7 +94,7 @@ SAMPLES = [
     sample(riccati, number("n n"), regular(), regular(), regular(), single=False),
     sample(lambda a: (la.norm(a), la.norm(a[0]), la.norm(a, 1), la.norm(a, 3, axis=1)), number("m n"), single=False),
     sample(lambda a: (eigen(*la.eigh(a)), la.eigvalsh(a, lower=False, subset_by_value=(0.0, 3.0))), regular()),
-    sample(lambda a: la.eigh(a, subset_by_index=[1, 1]), regular("N N").map(lambda a: a.real), single=False),
+    sample(lambda a: eigen(*la.eigh(a, subset_by_index=[1, 1])), regular("N N").map(lambda a: a.real), single=False),
     sample(
         lambda a, b: [eigen(*la.eigh(a, np.eye(len(a)) + 0.01 * b, type=kind)) for kind in (1, 2, 3)],
         *(regular(), number("n n")),
