@@ -225,3 +225,22 @@ def test_a_refusal_shows_the_way_into_the_library():
 
     with pytest.raises(TangentishError, match=r"(?s)test_dynamic_calls.py:\d+: .*by way of.*_isotonic.py:\d+, in iso"):
         tangentish.grad(f)(X)
+
+
+def test_a_notice_that_is_given_once(capsys, monkeypatch):
+    monkeypatch.delitem(globals(), "has_warned", raising=False)
+    derivative = tangentish.grad(lambda x: clipped(x[0]) * clipped(x[1]))
+    for _ in range(2):
+        assert list(derivative(np.array([3.0, 0.5]))) == [0.0, 1.0]
+    assert explain(derivative) == []
+    assert capsys.readouterr().out == "clipped\n"
+
+
+def clipped(value):
+    if value > 1.0:
+        if "has_warned" not in globals():
+            global has_warned
+            has_warned = True
+            print("clipped")
+        return 1.0
+    return value

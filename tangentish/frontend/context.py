@@ -170,7 +170,7 @@ class Context(Builder, abc.ABC):
             yield assigned
         finally:
             self.variables.maps.pop(0)
-            for slot in [slot for slot in assigned if self.serials[slot[0]] > newest]:
+            for slot in [slot for slot in assigned if self.serials.get(slot[0], 0) > newest]:
                 self.variables[slot] = assigned.pop(slot)  # a closure made meanwhile may still read it
 
     def slot(self, name: str) -> Slot | None:

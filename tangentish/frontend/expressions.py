@@ -7,8 +7,9 @@ from typing import Any
 import gast
 import numpy as np
 
+from ..ir.calls import EFFECTFUL
 from ..ir.nodes import UNASSIGNED, Aggregate, Const, tuple_of
-from ..ir.types import Numeric, Opaque
+from ..ir.types import BOOL, Numeric, Opaque
 from ..objects import callables
 from ..objects.callables import MISSING
 from ..runtime.markers import rarely
@@ -134,6 +135,10 @@ def _arithmetic(cx: Context, node: Node) -> Any:
 def _compare(cx: Context, node: Node, left: Any, position: int) -> Any:
     op, written = node.ops[position], node.comparators[position]
     is_among = isinstance(op, gast.In | gast.NotIn) and _is_set_of_literals(written) and isinstance(left, Const)
+    if isinstance(op, gast.In | gast.NotIn) and len(node.ops) == 1 and _is_globals_call(cx, written):
+        namespace = Const(cx.frame.function.value.__globals__)  # only its names are read, so no value escapes
+        found = cx.emit(operator.contains, [namespace, containers.concrete(cx, left)], BOOL, rule=EFFECTFUL)
+        return control_flow.negation(cx, found) if isinstance(op, gast.NotIn) else found
     right = tuple_of(evaluate(cx, each) for each in written.elts) if is_among else evaluate(cx, written)
     cx.site = cx.path, node, position
     if isinstance(op, gast.In | gast.NotIn):
@@ -146,6 +151,11 @@ def _compare(cx: Context, node: Node, left: Any, position: int) -> Any:
     return control_flow.branch(
         cx, control_flow.truth(cx, result), lambda: _compare(cx, node, right, position + 1), lambda: result
     )
+
+
+def _is_globals_call(cx: Context, node: Node) -> bool:
+    is_named = isinstance(node, gast.Call) and getattr(node.func, "id", None) == "globals" and not node.args
+    return is_named and getattr(evaluate(cx, node.func), "value", None) is globals
 
 
 def _is_set_of_literals(node: Node) -> bool:
