@@ -10,7 +10,7 @@ from scipy import optimize
 from scipy.interpolate import CubicSpline, interp1d, make_interp_spline
 from scipy.spatial import KDTree
 from scipy.spatial.transform import Rotation
-from scipy.stats import gaussian_kde
+from scipy.stats import gaussian_kde, pearsonr
 
 import tangentish
 
@@ -43,6 +43,11 @@ def densities(x):
     plane = gaussian_kde(np.stack([x, SITES]), "silverman", weights=x**2)
     line = gaussian_kde(x, bw_method=0.5 * x[0])
     return np.sum(plane.logpdf([[0.5, 1.0], [1.0, 2.0]])) + np.sum(line(POINTS) ** 2) + gaussian_kde(x).pdf(0.8)[0]
+
+
+def correlations(x):
+    r, chance = pearsonr(x, SITES * x)
+    return r * chance + pearsonr(SITES, x**2).statistic
 
 
 def rotations(x):
@@ -91,11 +96,20 @@ def ramp(value, knee):
     return value * value if value < knee else value * knee
 
 
+DEFAULTS = {"knee": 1.0, "scale": 1.0}
+
+
+def knee_of(knee, scale):
+    return knee * scale
+
+
 def wrapped(x):
-    return level(x[0]) * level(x[1]) + np.sum(ramp(x[:, None], x[:2] + 0.05))
+    options = {**DEFAULTS, "knee": x[:2] + 0.05}
+    return level(x[0]) * level(x[1]) + np.sum(ramp(x[:, None], knee_of(**options)))
 
 
-STATIC = [cubic_splines, basis_splines, tables, densities, rotations, neighbours, minima, constrained, fits, wrapped]
+STATIC = [cubic_splines, basis_splines, tables, densities, rotations, neighbours, minima, constrained, fits]
+STATIC += [correlations, wrapped]
 DIRECTION = np.cos(np.arange(6.0))
 
 

@@ -2,6 +2,7 @@
 
 from . import (  # noqa: F401
     stats_continuous,
+    stats_correlation,
     stats_discrete,
     stats_half_line,
     stats_kde,

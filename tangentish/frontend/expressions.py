@@ -166,7 +166,8 @@ def _short_circuit(cx: Context, node: Node, operands: list[Node], lower: Any) ->
     first = lower(cx, operands[0])
     if len(operands) == 1:
         return first
-    arms = [lambda: _short_circuit(cx, node, operands[1:], lower), lambda: first]
+    decided = Const(isinstance(node.op, gast.Or)) if lower is test else first  # a test needs only its truth
+    arms = [lambda: _short_circuit(cx, node, operands[1:], lower), lambda: decided]
     return control_flow.branch(
         cx, control_flow.truth(cx, first), *(arms if isinstance(node.op, gast.And) else arms[::-1])
     )
@@ -197,7 +198,10 @@ def _dictionary(cx: Context, node: Node) -> Any:
         if key:
             groups.append(tuple_of([tuple_of([evaluate(cx, key), evaluate(cx, value)])]))
         elif containers.is_container(spread := evaluate(cx, value), dict):
-            groups.append(Iterator("items", (spread,), None))
+            if _has_fixed_names(spread):
+                groups.append(tuple_of(tuple_of([Const(k), item]) for k, item in _keywords(cx, spread).items()))
+            else:
+                groups.append(Iterator("items", (spread,), None))
         else:
             raise cx.refuse("what follows ** is not known to be a dict")
 
@@ -317,6 +321,12 @@ def _has_length(cx: Context, source: Any, count: int) -> bool:
         return False
     differs = cx.run(rarely, cx.run(operator.ne, cx.run(len, source), Const(count)))
     return isinstance(differs, Const) and not differs.value
+
+
+def _has_fixed_names(table: Any) -> bool:
+    """Whether it is a dict from outside, whose keys are strings that the guards have checked."""
+    cell = None if isinstance(table, Aggregate) else table.type.cell.find()
+    return bool(cell and cell.keys_are_fixed and all(type(key) is str for key in cell.entries))
 
 
 def _keywords(cx: Context, table: Any) -> dict[str, Any]:
