@@ -148,7 +148,7 @@ def points_that_move_later(x):
 
 
 OTHER_CALLS = [
-    lambda x: CubicSpline(SITES, x).derivative(-1)(1.0),
+    lambda x: CubicSpline(SITES, x).antiderivative()(1.0),
     lambda x: interp1d(SITES, x, assume_sorted=True)(1.0),
     lambda x: optimize.minimize(lambda u, c: np.sum(np.cosh(u - c)), np.zeros(6), (x,), "BFGS", tol=1e-10).x @ x,
     lambda x: optimize.minimize_scalar(lambda r: np.exp(r) - x[:1] * r, bounds=(-3, 1)).fun.sum(),

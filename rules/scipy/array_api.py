@@ -8,7 +8,9 @@ from .. import adjoint
 from ..annotations import Array
 from .attaching import existing, plainly
 
-_LAYER, _COMPAT = "scipy._lib._array_api", "scipy._lib.array_api_compat"
+_LAYER = "scipy._lib._array_api"
+_MOVED = "scipy._external.array_api_compat"  # in SciPy 1.18
+_COMPAT = _MOVED if existing(_MOVED) else "scipy._lib.array_api_compat"
 _OTHER_LIBRARIES = "cupy", "torch", "jax", "dask", "pydata_sparse", "array_api_strict", "ndonnx"
 
 _NUMPY = next(iter(existing(f"{_COMPAT}.numpy")), np)
@@ -57,7 +59,7 @@ if any(existing(f"{_LAYER}.SCIPY_ARRAY_API")):
 else:
 
     @adjoint(*existing(f"{_LAYER}.array_namespace"), composite=True, numpy_like=False)
-    def array_namespace(*arrays: Any) -> Any:
+    def array_namespace(*arrays: Any, **options: Any) -> Any:
         return _NUMPY
 
     @adjoint(*existing(f"{_LAYER}.xp_device"), composite=True, numpy_like=False)
