@@ -16,6 +16,7 @@ from tangentish.extend import drop_discarded, outer_order
 
 from .. import adjoint, tangent
 from ..annotations import Array
+from ..variations import variation
 from .hermitian import dagger, fold_triangle, mirror_triangle
 from .ties import (
     beside_free,
@@ -27,7 +28,6 @@ from .ties import (
     ties,
     undetermined_where,
     vanishing,
-    variation,
     without_vector,
 )
 

@@ -9,6 +9,7 @@ from tangentish.extend import outer_order
 
 from .. import adjoint, tangent
 from ..annotations import Array
+from ..variations import variation
 
 
 def _noise(values: Array) -> Array:
@@ -23,7 +24,7 @@ def _is_used(dvectors: Array) -> Array:
 def ties(values: Array, *dvectors: Array) -> Array:
     """Which pairs of values are equal, each with itself included."""
     tied = np.abs(values[..., None, :] - values[..., :, None]) <= _noise(values)[..., None]
-    if any(np.any((tied.sum(axis=-1) > 1) & _is_used(each)) for each in dvectors):
+    if any(np.any(is_repeated(tied) & _is_used(each)) for each in dvectors):
         raise NotImplementedError("the result uses a vector of a repeated eigenvalue or singular value")
     return tied
 
@@ -76,10 +77,6 @@ def guarded_values(dvalues: Array, values: Array, is_oblong: Any = False) -> Arr
 def without_vector(values: Array, is_oblong: Any) -> Array:
     """Which values leave a vector undetermined: the repeated ones, and zero if the matrix is not square."""
     return is_repeated(ties(values)) | (vanishing(values) & is_oblong)
-
-
-def variation(x: Array) -> Array:
-    return x - stop_gradient(x)
 
 
 def _across(vectors: Array, x: Array) -> Array:

@@ -65,11 +65,6 @@ def unless_constant(function: Any, *args: Any) -> Any:
     return function(*args) if is_differentiated(args) else plainly(function, *args)
 
 
-def variation(x: Array) -> Array:
-    """Zero, with the derivatives of `x`."""
-    return x - stop_gradient(x)
-
-
 def attached(value: Array, formula: Array, is_exact: bool = True) -> Array:
     """SciPy's value, with the derivative of a formula for it, which may have another shape.
 

@@ -30,7 +30,7 @@ from ..runtime.markers import (
 )
 from ..runtime.structures import leaves_by_path
 from ..runtime.transfers import NoDeviceForm
-from ..semantics.calls import Callee, classify, source_function
+from ..semantics.calls import Callee, cached_function, classify, source_function
 from ..syntax import forwarding, source
 from ..syntax.reachability import reachable
 from ..templates.registry import may_follow, missing_rule, rule_for
@@ -166,12 +166,12 @@ class Interpreter(TapeContext):
                 function, args = function.__func__, (function.__self__, *args)
         if (counterpart := numpy_counterpart(function)) is not function and (rule := rule_for(counterpart)):
             return operations.apply(self, counterpart, rule, args, kwargs, functools.partial(self.run, function))
+        kind = classify(function)
         if type(function) is types.FunctionType and self.fast and not containers.only_moves(function):  # the usual case
-            if (kind := classify(function)) is Callee.LIBRARY_FUNCTION:
+            if kind is Callee.LIBRARY_FUNCTION:
                 return self.call_library(function, args, kwargs)
             if kind is Callee.FUNCTION:
                 return self.call_function(function, args, kwargs)
-        kind = classify(function)
         if (result := builtins.call(self, kind, function, args, kwargs)) is not DECLINED:
             return result
         if rule := rule_for(function):
@@ -236,8 +236,8 @@ class Interpreter(TapeContext):
             return function.call_within(self.call, args, kwargs) if result is DECLINED else result
         if type(function) in (weakref.ref, _SORT_KEY):  # they only hand back, or wrap, an object
             return function(*args, **kwargs)
-        if isinstance(function, _LRU_CACHE) and self.table.holds((args, kwargs)):
-            return self.call_memoised(function.__wrapped__, args, kwargs)
+        if (cached := cached_function(function)) is not None and self.table.holds((args, kwargs)):
+            return self.call_memoised(cached, args, kwargs)
         if isinstance(function, type) and callables.is_library(function):
             if not self.table.holds((args, kwargs)) and not self.escapes.is_in_library(function):
                 return self.run_unfollowed(function, args, kwargs)
@@ -319,7 +319,7 @@ _NO_KEYWORDS: dict[str, Any] = {}
 # The rest of `inspect` only describes objects, or moves references to them.
 _READ_VALUES = ("getmembers", "currentframe", "stack", "trace", "getargvalues", "getgeneratorlocals")
 _SHALLOW = 20
-_LRU_CACHE, _SORT_KEY = type(functools.cache(len)), type(functools.cmp_to_key(operator.sub))
+_SORT_KEY = type(functools.cmp_to_key(operator.sub))
 
 
 def _lacks_device_form(error: BaseException | None) -> bool:

@@ -10,7 +10,8 @@ from tangentish.extend import Record, derivative_order, differentiated_in, unsup
 
 from ... import adjoint
 from ...annotations import Array
-from ..attaching import on_plain_numbers, variation
+from ...variations import variation
+from ..attaching import on_plain_numbers
 from ..fields import count, field, matrix, message_of, vector
 from ..searches import rehearse, searching, solver_rule
 from .bvp_mesh import Planner, residual, table_and_p

@@ -13,7 +13,8 @@ from tangentish.extend import Record, derivative_order, differentiated_in
 
 from ... import adjoint
 from ...annotations import Array
-from ..attaching import on_plain_numbers, variation
+from ...variations import variation
+from ..attaching import on_plain_numbers
 from ..fields import count, field, matrix, message_of, stack, vector
 from ..searches import rehearse, solver_rule
 from .collocation import interpolate

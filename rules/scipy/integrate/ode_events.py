@@ -8,7 +8,7 @@ import numpy as np
 from tangentish.extend import derivative_order, unsupported
 
 from ...annotations import Array
-from ..attaching import variation
+from ...variations import variation
 from ..fields import matrix, vector
 from .collocation import interpolate, interval_of
 from .ode_mesh import Plan

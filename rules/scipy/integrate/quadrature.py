@@ -13,7 +13,8 @@ from tangentish.extend import derivative_order, differentiated_in, prefer_static
 
 from ... import adjoint
 from ...annotations import Array
-from ..attaching import as_tuple, on_plain_numbers, variation
+from ...variations import variation
+from ..attaching import as_tuple, on_plain_numbers
 from ..fields import vector
 from ..searches import search, solver_rule
 from .quadrature_nodes import Form, plan_nodes

@@ -9,7 +9,7 @@ from tangentish.extend import Record, unsupported
 
 from ... import adjoint, tangent
 from ...annotations import Array
-from ..attaching import variation
+from ...variations import variation
 
 
 def refused_where(x: Array, mask: Array, cause: str) -> Array:

@@ -10,6 +10,7 @@ from tangentish.extend import derivative_order, is_differentiated, unsupported
 
 from ... import adjoint
 from ...annotations import Array
+from ...variations import variation
 from ..attaching import attached, attached_loosely, call_and_bind, dynamic, plainly
 from ..stencils import clamped
 from . import collocation
@@ -129,7 +130,7 @@ def crossings(x: Array, curve: Any, level: Array, knots: Array) -> Array:
         unsupported("a root has no derivative where the curve jumps over the level, or only touches it")
     for _ in range(derivative_order()):
         residual = curve(x, 0) - level
-        x = x - (residual - stop_gradient(residual)) / slopes
+        x = x - variation(residual) / slopes
     return x
 
 

@@ -10,6 +10,7 @@ from tangentish import stop_gradient
 from tangentish.extend import is_differentiated, unsupported
 
 from ...annotations import Array
+from ...variations import variation
 from ..attaching import attached, attached_loosely, by_name, dynamic, plainly
 from .grids import coordinates
 
@@ -22,7 +23,7 @@ def _constructor(kind: Any) -> None:
         plainly(kind.__init__, self, points, values, *args, **options)
         fill_value = options.get("fill_value", args[0] if args else None)
         if is_differentiated(fill_value):
-            self.fill_value = self.fill_value + (fill_value - stop_gradient(fill_value))
+            self.fill_value = self.fill_value + variation(fill_value)
         if getattr(self, "values", None) is not None:
             self.values = np.ascontiguousarray(values, self.values.dtype).reshape(self.values.shape)
         if is_differentiated(points) and not hasattr(points, "simplices"):

@@ -12,7 +12,7 @@ from ..attaching import as_tuple, attached_loosely, call_and_bind, dynamic, with
 from ..searches import dynamic_solver_rule, search_and_bind
 from .optimality import Function, limits_of_arrays, minimiser
 
-_UNBOUNDED = -np.inf, np.inf
+UNBOUNDED = -np.inf, np.inf
 _ESTIMATE = "this estimate of the solver's"
 _MOST_COLUMNS = 32  # a Jacobian takes one run of the callback for each column, whether or not it is then used
 
@@ -42,6 +42,11 @@ def best_fit(found: Array, residuals: Function, cost: Function, bounds: Any, is_
 
 def _jacobian(residuals: Function, x: Array) -> Array:
     return np.stack([jvp(residuals, (x,), (unit,))[1] for unit in np.eye(len(x))], 1)
+
+
+def variance_of(misfit: Array, x: Array) -> Array:
+    """The sum of the squared residuals for each degree of freedom."""
+    return misfit @ misfit / max(len(misfit) - len(x), 1)
 
 
 def covariance_of(estimate: Array, residuals: Function, x: Array, variance: Array) -> Array:
@@ -89,7 +94,7 @@ def leastsq(*args: Any, **options: Any) -> Any:
     def residuals(x: Array) -> Array:
         return np.ravel(func(x, *extra))
 
-    x = best_fit(found[0], residuals, cost_of(), _UNBOUNDED, found[-1] in (1, 2, 3, 4))
+    x = best_fit(found[0], residuals, cost_of(), UNBOUNDED, found[-1] in (1, 2, 3, 4))
     best, misfit = attached_loosely(found[0], x), residuals(+x)
     if not given["full_output"]:
         return best, found[1]
@@ -104,7 +109,7 @@ def curve_fit(*args: Any, **options: Any) -> Any:
     x = best_fit(found[0], residuals, cost_of(loss, options.get("f_scale", 1.0)), given["bounds"], True)
     misfit = residuals(+x)
     if loss == "linear":
-        variance = 1.0 if given["absolute_sigma"] else misfit @ misfit / max(len(misfit) - len(x), 1)
+        variance = 1.0 if given["absolute_sigma"] else variance_of(misfit, x)
         covariance = covariance_of(found[1], residuals, x, variance)
     else:
         covariance = withheld(found[1], x, "the covariance under a robust loss")

@@ -14,6 +14,7 @@ from tangentish.extend import derivative_order, unsupported
 
 from ... import adjoint
 from ...annotations import Array
+from ...variations import variation
 from ..callback_state import leaving_no_caches
 from .matrix_free import MOST_DENSE_UNKNOWNS, Inverse, Jacobian, apply_inverse
 from .warm_starts import require_no_warm_start
@@ -53,7 +54,7 @@ def joint_root(x: Array, equation: Equation, f: Any, args: tuple[Any, ...], tole
 def _chord_steps(x: Array, equation: Equation, f: Any, args: tuple[Any, ...], solve: Any) -> Array:
     for _ in range(derivative_order()):
         residual = equation(+x, f, args)
-        x = x - solve(np.reshape(residual - stop_gradient(residual), np.shape(x)))
+        x = x - solve(np.reshape(variation(residual), np.shape(x)))
     equation(+x, f, args)  # whatever the callback leaves behind, in an attribute for instance, is now right as well
     return x
 

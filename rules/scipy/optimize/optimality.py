@@ -10,11 +10,12 @@ from typing import Any
 
 import numpy as np
 
-from tangentish import grad, stop_gradient
+from tangentish import grad
 from tangentish.extend import derivative_order, differentiated_in
 
 from ... import adjoint
 from ...annotations import Array
+from ...variations import variation
 from ..searches import rehearse
 from .active_set import checked_optimum
 from .matrix_free import apply_inverse
@@ -51,7 +52,7 @@ def minimiser(
     for _ in range(derivative_order()):
         residual = (grad(lagrangian)(z) - limits)[free]
         step = np.zeros(len(z))
-        step[free] = apply_inverse(inverse, residual - stop_gradient(residual), False)
+        step[free] = apply_inverse(inverse, variation(residual), False)
         z = z - step
     return z[:size]
 

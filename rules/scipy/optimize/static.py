@@ -9,14 +9,13 @@ from tangentish.extend import StandIn
 
 from ... import adjoint
 from ...annotations import Array
+from ...variations import variation
 from .. import fields
-from ..attaching import as_tuple, variation
+from ..attaching import as_tuple
 from ..searches import rehearse, search, solver_rule
 from ..static_form import leave_to_tape
-from .fits import best_fit, cost_of, covariance_of
+from .fits import UNBOUNDED, best_fit, cost_of, covariance_of, variance_of
 from .minima import constraint_of, listed, minimum_near, objective_of
-
-_UNBOUNDED = -np.inf, np.inf
 
 
 class Optimum(StandIn):
@@ -95,7 +94,7 @@ def least_squares(
     fun: Any,
     x0: Array,
     *,
-    bounds: Any = _UNBOUNDED,
+    bounds: Any = UNBOUNDED,
     loss: Any = "linear",
     f_scale: Array = 1.0,
     args: Any = (),
@@ -129,7 +128,7 @@ def curve_fit(
     sigma: Array = None,
     absolute_sigma: bool = False,
     *,
-    bounds: Any = _UNBOUNDED,
+    bounds: Any = UNBOUNDED,
     **options: Any,
 ) -> Any:
     _refuse_other_callbacks(options)
@@ -146,7 +145,7 @@ def curve_fit(
     found, estimate = fitted(f, xdata, ydata, p0, sigma, absolute_sigma, bounds=bounds, **options)
     x = best_fit(found, residuals, cost_of(), bounds, True)
     misfit = residuals(+x)
-    variance = 1.0 if absolute_sigma else misfit @ misfit / max(len(misfit) - len(x), 1)
+    variance = 1.0 if absolute_sigma else variance_of(misfit, x)
     return found + variation(x), covariance_of(estimate, residuals, x, variance)
 
 

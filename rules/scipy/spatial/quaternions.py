@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from tangentish import stop_gradient
 from tangentish.extend import derivative_order, unsupported
 
 from ... import adjoint
 from ...annotations import Array
+from ...variations import variation
 
 _CONJUGATE = np.array([-1.0, -1.0, -1.0, 1.0])
 _SMALL = 1e-3  # below this square, a series takes over from a quotient that tends to 0 / 0
@@ -96,7 +96,7 @@ def as_turns(q: Array, axes: Array, angles: Array, is_extrinsic: bool) -> Array:
     for _ in range(derivative_order()):
         turned = from_turns(axes, angles, is_extrinsic)
         residual = turned - facing(normalised(q), turned)
-        angles = angles - (inverse @ (residual - stop_gradient(residual))[..., None])[..., 0]
+        angles = angles - (inverse @ variation(residual)[..., None])[..., 0]
     return angles
 
 
@@ -121,7 +121,7 @@ def dominant_eigenvector(form: Array) -> Array:
     for _ in range(derivative_order()):
         image = form @ q
         residual = image - q * (q.mT @ image) / (q.mT @ q)
-        q = q + resolvent @ (residual - stop_gradient(residual))
+        q = q + resolvent @ variation(residual)
     return normalised(q[..., 0])
 
 
