@@ -42,7 +42,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--type", action="append", default=[], metavar="NAME=TYPE", help="such as steps=int or 'x=float32[:, :]'")
     add("--example", action="append", default=[], metavar="NAME=VALUE", help="a type by example: 'x=np.zeros(3)'")
     add("--has-aux", action="store_true", help="the function returns (value, aux)")
-    add("--jit", action="store_true", help="compile loops with Numba")
+    add("--jit", action="store_true", help="compile loops to machine code")
     add("-o", "--output", type=Path, metavar="FILE", help="write a module that runs without tangentish")
     return parser
 

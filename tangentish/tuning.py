@@ -33,7 +33,8 @@ MIN_SHARED_SNAPSHOT = 1024  # entries, from which comparing a constant with its 
 
 MIN_NESTS = 3  # loop nests that code without a loop must have, to repay the call of a kernel
 MIN_NESTS_IN_LOOP = 12  # the same for a kernel that a Python loop calls on each iteration
-MAX_KERNEL_OPERATIONS = 1000  # Numba takes a second or two for each hundred
+MAX_KERNEL_OPERATIONS = 1000  # LLVM takes up to half a second for each hundred
+INLINING_THRESHOLD = 250  # LLVM's, for the runtime's subroutines
 
 # Native backend: the cost of an opcode, in operations. Any other costs 1.
 
@@ -64,6 +65,7 @@ MAX_ENTRIES_ON_STACK = 64  # of an array of constant size, which LLVM may then k
 # Native backend: threads
 
 MIN_PARALLEL_COST = 12  # operations in an iteration. A lighter nest is bound by memory, so threads would not help
+NANOSECONDS_AWAKE = 200_000  # that a worker spins after its last share, since waking it takes tens of microseconds
 WORK_PER_THREAD = 1_500_000  # operations. Waking a thread costs about a tenth of the time that these take
 
 # Native backend: polling for signals

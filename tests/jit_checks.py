@@ -8,14 +8,13 @@ import numpy as np
 
 import tangentish
 from tangentish.backends.native.runtime.kernel import CompiledKernel
-from tangentish.backends.native.runtime.marshalling import Marshaller
 from tangentish.runtime.structures import leaves
 
 
 @contextlib.contextmanager
 def giving_up():
     """Its `called` says whether a compiled function has handed a call to NumPy."""
-    with mock.patch.object(Marshaller, "undo", autospec=True, side_effect=Marshaller.undo) as undo:
+    with mock.patch.object(CompiledKernel, "in_numpy", autospec=True, side_effect=CompiledKernel.in_numpy) as undo:
         yield undo
 
 
@@ -46,5 +45,5 @@ def check_compiled(function, *args, transform=tangentish.value_and_grad, **optio
     """As `compare`, for a function that has to run as compiled code throughout."""
     derivative = transform(function, jit=True, **options)
     assert compare(function, *args, transform=transform, **options)
-    assert "@numba_kernel" in tangentish.source(derivative, *args)
+    assert "@native_kernel" in tangentish.source(derivative, *args)
     assert tangentish.explain(derivative, *args) == []

@@ -6,13 +6,13 @@ import math
 import sys
 from unittest import mock
 
-import numba
 import numpy as np
 import pytest
 from jit_checks import assert_alike, check_compiled, compare
 
 import tangentish
 from tangentish import explain, grad, source, value_and_grad
+from tangentish.backends.native.llvm.values import CompileError
 from tangentish.backends.native.runtime import kernel
 
 VECTOR = np.array([0.3, -1.2, 0.7, 2.0, -0.4])
@@ -45,7 +45,7 @@ def test_an_index_out_of_range_raises(bounds):
 
 def test_source_keeps_names_and_quotes_lines():
     text = source(grad(recurrence, jit=True), VECTOR, 0, 5)
-    compiled = text[text.index("@numba_kernel") :]
+    compiled = text[text.index("@native_kernel") :]
     assert "# state = 0.5 * state + np.tanh(state * x[i])" in compiled
     assert "for i in range(start, stop):" in compiled
     assert "dx[index" in compiled
@@ -141,7 +141,7 @@ def test_a_print_stays_in_python_between_compiled_loops(capsys):
     (note,) = explain(value_and_grad(f, jit=True), VECTOR)
     assert line_of(f, "print(") in note
     assert "print" in note.rpartition(": ")[2]
-    assert source(value_and_grad(f, jit=True), VECTOR).count("@numba_kernel") == 2
+    assert source(value_and_grad(f, jit=True), VECTOR).count("@native_kernel") == 2
 
 
 def test_a_call_that_gave_up_is_explained_until_one_does_not():
@@ -159,17 +159,17 @@ def test_a_call_that_gave_up_is_explained_until_one_does_not():
     assert explain(df) == []
 
 
-def test_numpy_runs_what_numba_cannot_compile():
+def test_numpy_runs_what_cannot_be_compiled():
     def f(x):
         return recurrence(x, 0, 5)
 
     df = grad(f, jit=True)
-    with mock.patch.object(kernel, "compile_function", side_effect=numba.TypingError("")) as compiler:
+    with mock.patch.object(kernel, "compile_function", side_effect=CompileError("a reason")) as compiler:
         for _ in range(2):
             assert_alike(df(VECTOR), grad(f)(VECTOR))
     assert compiler.call_count == 1
     (note,) = explain(df)
-    assert note.endswith("because Numba could not compile it")
+    assert note.endswith("because it could not be compiled (a reason)")
 
 
 def test_numpy_is_called_for_what_has_no_compiled_form():
@@ -244,9 +244,9 @@ def test_second_derivatives():
     check_compiled(f, VECTOR, VECTOR[::-1].copy(), transform=tangentish.hvp)
 
 
-def test_without_numba_the_error_gives_the_install_command(monkeypatch):
-    monkeypatch.setitem(sys.modules, "numba", None)
-    with pytest.raises(tangentish.TangentishError, match="pip install numba"):
+def test_without_llvmlite_the_error_gives_the_install_command(monkeypatch):
+    monkeypatch.setitem(sys.modules, "llvmlite", None)
+    with pytest.raises(tangentish.TangentishError, match="pip install llvmlite"):
         grad(lambda x: x * x, jit=True)(2.0)
 
 

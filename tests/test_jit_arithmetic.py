@@ -78,7 +78,7 @@ def test_what_python_computes_otherwise_than_numpy():
 
 
 def test_a_complex_division_by_zero_is_numpys():
-    assert check(lambda a, b: a / b, (np.complex128(1), 0.0)) == 1
+    assert check(lambda a, b: a / b, (np.complex128(1), 0.0)) == 0
 
 
 @pytest.mark.parametrize(("one", "other"), [(0, 2.5), (0.1, np.float32(0.1)), (100, np.int8(100))])

@@ -12,7 +12,7 @@ import pytest
 from tangentish import tuning
 from tangentish.backends.native import runtime
 from tangentish.backends.native.loops import code, opcodes
-from tangentish.backends.native.runtime import cache, compiler, cos, exp, expm1, log, log1p, numba_kernel, sin, tanh
+from tangentish.backends.native.runtime import cache, compiler, cos, exp, expm1, log, log1p, native_kernel, sin, tanh
 from tangentish.runtime import notices
 
 FUNCTIONS = np.exp, np.expm1, np.log, np.log1p, np.tanh, np.sin, np.cos
@@ -39,7 +39,7 @@ def tabulate(memory, x, y):
 def compiled(dtype):
     name = dtype.__name__
     tabulate.__annotations__ = {"x": f"{name}[:] @ 1", "y": f"{name}[:, :] @ 2", "return": "()"}
-    return numba_kernel(otherwise=pytest.fail, writes=(2,))(tabulate)
+    return native_kernel(otherwise=pytest.fail, writes=(2,))(tabulate)
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])

@@ -10,9 +10,9 @@ import time
 import numpy as np
 import pytest
 from jit_checks import giving_up
-from numba.core.compiler_lock import global_compiler_lock
 
 from tangentish import grad, source, value_and_grad
+from tangentish.backends.native import forking
 
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="needs interval timers and fork")
 
@@ -124,7 +124,7 @@ def test_threads_stop_when_a_handler_raises(threaded):
 @pytest.mark.filterwarnings("ignore:.*fork")
 def test_a_child_has_threads_and_locks_of_its_own(threaded):
     def compile_slowly():
-        with global_compiler_lock:
+        with forking.compiling:
             has_begun.set()
             time.sleep(0.1)
 

@@ -6,15 +6,15 @@ import sys
 
 SCRIPT = """
 import sys
-import numba.core.compiler
 import numpy as np
 import tangentish
+from tangentish.backends.native.llvm import machine
 
 def f(x):
     return np.sum(np.exp(-x * x) * np.tanh(x) / (1 + x * x))
 
 if "cached" in sys.argv:
-    numba.core.compiler.compile_extra = None
+    machine.object_code = None
 x = np.linspace(-1, 2, 300_000)
 np.testing.assert_allclose(tangentish.grad(f, jit=True)(x), tangentish.grad(f)(x), atol=1e-12)
 """
@@ -30,8 +30,8 @@ def run(folder, *commands):
 
 def test_processes_race_to_fill_the_cache_and_mend_it(tmp_path):
     run(tmp_path, "compile", "compile", "compile")
-    (file,) = (tmp_path / "cache" / "kernels").iterdir()
     run(tmp_path, "cached")
-    file.write_bytes(file.read_bytes()[:1000])
+    for file in (tmp_path / "cache" / "kernels").iterdir():
+        file.write_bytes(file.read_bytes()[:1000])
     run(tmp_path, "compile")
     run(tmp_path, "cached")

@@ -28,7 +28,7 @@ MATRIX = np.sin(np.arange(1.0, 13.0)).reshape(4, 3)
 def test_benchmark_workloads_run_as_compiled_code(name):
     function, args = getattr(workloads, name), workloads.arguments(name)
     assert compare(function, *args)
-    assert tangentish.source(tangentish.value_and_grad(function, jit=True), *args).count("@numba_kernel") == 1
+    assert tangentish.source(tangentish.value_and_grad(function, jit=True), *args).count("@native_kernel") == 1
 
 
 # Every other written program must have a kernel, and no kernel may fall back to NumPy.

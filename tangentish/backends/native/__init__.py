@@ -1,4 +1,4 @@
-"""`jit=True` on the CPU. Each *partition*, a run of statements that can be compiled, becomes a Numba *kernel*."""
+"""`jit=True` on the CPU. Each *partition*, a run of statements that can be compiled, becomes a *kernel*."""
 
 import importlib
 from collections.abc import Iterator
@@ -17,8 +17,6 @@ from .unit_axes import UnitAxes, unit_axes
 
 __all__ = ["NativeBackend", "given_up", "unit_axes"]
 
-NUMBA_RELEASE = "0.68"
-
 
 class NativeBackend(PythonBackend):
     def before_saving(self, program: Program) -> list[Note]:
@@ -32,13 +30,13 @@ class NativeBackend(PythonBackend):
 
 def _compile_partitions(program: Program, entry: Entry) -> list[Note]:
     """Replace each partition by a call of its kernel. Returns notes on the code that is left to NumPy."""
-    with forking.importing:
+    with forking.compiling:
         try:
-            importlib.import_module("numba")
+            importlib.import_module("llvmlite")
             from .partition.partitioner import Partitioner  # here, so that the default form never loads it
-        except (ImportError, AttributeError) as error:  # another release may lack the internals that are used
-            problem = f"{entry.origin.location}: jit=True needs Numba {NUMBA_RELEASE} ({error})"
-            remedy = f"Install it with `pip install numba~={NUMBA_RELEASE}.0`, or through the extra tangentish[jit]."
+        except (ImportError, OSError) as error:
+            problem = f"{entry.origin.location}: jit=True needs llvmlite, Numba's binding of LLVM ({error})"
+            remedy = "Install it with `pip install llvmlite`, with `pip install numba`, or through tangentish[jit]."
             raise TangentishError(f"{problem}\n\n{remedy}") from None
 
     given = [(var, each.unit_axes) for var, each in zip(program.parameters, entry.arguments, strict=False)]

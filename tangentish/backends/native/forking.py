@@ -1,25 +1,22 @@
-"""Make `os.fork` wait while another thread imports Numba or compiles with it.
+"""Make `os.fork` wait while another thread imports llvmlite or compiles with it.
 
 The child has only the thread that forked, so it could neither finish that work nor get the locks that guard it.
 """
 
 import contextlib
-import logging  # noqa: F401  Numba logs, so a fork must take logging's lock last. The oldest hook runs last.
 import os
-import sys
 import threading
 
-importing = threading.RLock()  # held while Numba may be imported for the first time
+compiling = threading.RLock()
+LOCKS: list[contextlib.AbstractContextManager[object]] = [compiling]  # in the order in which any thread takes them
 
 _held: list[contextlib.ExitStack] = []
 
 
 def _acquire() -> None:
     with contextlib.ExitStack() as locks:
-        locks.enter_context(importing)
-        if runtime := sys.modules.get(f"{__package__}.runtime.compiler"):
-            for lock in getattr(runtime, "LOCKS", ()):
-                locks.enter_context(lock)
+        for lock in LOCKS:
+            locks.enter_context(lock)
         _held.append(locks.pop_all())
 
 

@@ -1,4 +1,4 @@
-"""Build a kernel. The input is a partition; the output is a Numba function and the NumPy fallback for its bailouts.
+"""Build a kernel. The input is a partition; the output is a function to compile and the NumPy fallback for its bailouts.
 
 Steps: lower to the loop IR, again while an attempt revises its assumptions; remove dead code; fuse loop nests; contract
 temporaries; outline parallel nests; inline scalars; place arrays; add polls; print.
@@ -213,7 +213,7 @@ class KernelBuilder:
             "loops": self.has_loop,
         }
         keywords = [gast.keyword(key, constants.spell(value)) for key, value in options.items() if value]
-        function.decorator_list = [gast.Call(constants.from_module(ops.RUNTIME, "numba_kernel"), [], keywords)]
+        function.decorator_list = [gast.Call(constants.from_module(ops.RUNTIME, "native_kernel"), [], keywords)]
         return [function]
 
     def _nest_definition(
@@ -223,7 +223,7 @@ class KernelBuilder:
         printer.groups = outer.groups
         function = trees.function(name, ["memory", *map(printer.name, nest.parameters)], [])
         function.body = printer.block(nest.body, ())
-        function.decorator_list = [constants.from_module(ops.RUNTIME, "numba_nest")]
+        function.decorator_list = [constants.from_module(ops.RUNTIME, "native_nest")]
         return [function]
 
 

@@ -20,7 +20,7 @@ from ...syntax.trees import Node
 
 PathFinder = Callable[[object], tuple[str, str] | None]
 
-_QUALIFIED = ("numba", "math", "operator", "sys")  # like those with an alias, these are imported whole
+_QUALIFIED = ("math", "operator", "sys")  # like those with an alias, these are imported whole
 _FAMOUS = {math.pi: "pi", math.e: "e", math.inf: "inf"}
 
 

@@ -24,8 +24,6 @@ from .table import FasterInNumPy, lowers
 
 IS_NOT_NAN = formula(ops.EQ(A, A))
 _SQUARE = formula(ops.MUL(A, A))
-# Numba gives 0 for the lowest integer divided by -1, which wraps in NumPy.
-_WRAPPING_FLOOR_DIV = formula(ops.WHERE(ops.EQ(B, -1), ops.NEG(A), ops.FLOOR_DIV(A, B)))
 
 # The opcode of each ufunc, by the kinds of dtype that it serves: bool, int, float and complex.
 _ARITHMETIC: dict[Any, dict[str, Opcode]] = {
@@ -47,7 +45,7 @@ _ARITHMETIC: dict[Any, dict[str, Opcode]] = {
     np.bitwise_or: {"bi": ops.OR},
     np.bitwise_xor: {"bi": ops.XOR},
     np.invert: {"b": ops.NOT, "i": ops.INVERT},
-    np.floor_divide: {"i": _WRAPPING_FLOOR_DIV, "f": ops.FLOAT_FLOOR_DIV},
+    np.floor_divide: {"i": ops.FLOOR_DIV, "f": ops.FLOAT_FLOOR_DIV},
     np.remainder: {"i": ops.MOD, "f": ops.FLOAT_MOD},
     np.sqrt: {"f": ops.SQRT},
     np.sign: {"f": ops.SIGN},
@@ -89,7 +87,7 @@ def combine(w: Writer, opcode: Opcode, operands: Sequence[Numeric], result: DTyp
     """Apply an opcode entry by entry, with broadcasting. Operands are cast to the `given` dtypes, or the result's."""
     shape, dtype = w.broadcast(*(each.shape for each in operands)), machine_type(result)
     given = given or (dtype,) * len(operands)
-    is_narrow = kind_of(dtype) == "i" and dtype is not np.int64  # Numba computes in 64 bits
+    is_narrow = kind_of(dtype) == "i" and dtype is not np.int64  # a kernel computes in 64 bits
 
     def entry(at: Any) -> Expression:
         values = (cast(each[at], wanted) for each, wanted in zip(operands, given, strict=True))
@@ -172,8 +170,7 @@ def _on_integers(w: Writer, ufunc: Any, result: DTypes, one: Linear, other: Line
         is_natural = other.least >= 0 and (ufunc is np.remainder or one.least >= 0)
         if is_natural or int in result:
             w.keep_small(other if ufunc is np.remainder else one)
-        opcode = ops.FLOOR_DIV if ufunc is np.floor_divide and other.least >= 0 else _ARITHMETIC[ufunc]["i"]
-        return Scalar(w.computed(opcode, one, other, least=0 if is_natural else -math.inf), result)
+        return Scalar(w.computed(_ARITHMETIC[ufunc]["i"], one, other, least=0 if is_natural else -math.inf), result)
     if "i" in "".join(_TESTS.get(ufunc, ())) and (difference := (one - other).constant) is not None:
         return Scalar(Literal(bool(ufunc(difference, 0)), np.bool_), result)
     return None

@@ -55,13 +55,13 @@ _MATH_COSTS = dict.fromkeys(_LIBM.split(), COST_OF_LIBM) | {"sqrt": COST_OF_ELEM
 _MATH_COSTS |= dict.fromkeys(("fabs", "copysign", "isnan", "isinf", "isfinite"), 1)
 MATH = {name: Opcode(Function("math", name), cost) for name, cost in _MATH_COSTS.items()}
 IS_FINITE = MATH["isfinite"]
-COMPLEX_EXP = Opcode(Function("numpy", "exp"), COST_OF_ELEMENTARY)
 
 # runtime/elementary.py: functions of floats that vectorise
 EXP, EXPM1, LOG, LOG1P, TANH, SIN, COS, SIGMOID, LOGADDEXP, SQRT = (
     _runtime(name, COST_OF_ELEMENTARY)
     for name in ("exp", "expm1", "log", "log1p", "tanh", "sin", "cos", "sigmoid", "logaddexp", "sqrt")
 )
+COMPLEX_EXP = _runtime("complex_exp", COST_OF_LIBM)
 FLOOR, CEIL, TRUNC, RINT, SIGN = map(_runtime, ("floor", "ceil", "trunc", "rint", "sign"))
 POWER, HALF_POWER, FLOAT_FLOOR_DIV, FLOAT_MOD = map(_runtime, ("power", "half_power", "floor_divide", "remainder"))
 WHERE, LARGER, SMALLER, UNLESS_DISCARDED = map(_runtime, ("where", "larger", "smaller", "unless_discarded"))

@@ -1,11 +1,11 @@
-"""What kernels import and call. It needs Numba and `tuning.py`, and nothing of the compiler."""
+"""What kernels import and call. It needs llvmlite and `tuning.py`, and nothing of the compiler."""
 
 # ruff: noqa: F401
 
 from .algebra import cholesky, count_before, factorise, multiply, solve_factorised, substitute
-from .compiler import numba_nest
 from .elementary import (
     ceil,
+    complex_exp,
     cos,
     exp,
     expm1,
@@ -33,11 +33,11 @@ from .elementary import (
     where,
 )
 from .guards import checked, clamped, require
-from .kernel import numba_kernel
+from .kernel import native_kernel
 from .lists import new_list, pop, push, reserve
 from .marshalling import copy_of_tape
 from .memory import empty, in_numpy, new_result, new_room, reuse, small
 from .notation import with_class
 from .signals import poll
-from .threads import count_shares, in_threads
+from .threads import count_shares, in_threads, native_nest
 from .views import part, transposed

@@ -1,40 +1,19 @@
 """Matrix products, binary search, and factorisations that are too small to be worth a call into LAPACK."""
 
 import math
-from collections.abc import Callable
 from typing import Any
 
-import numba
-from numba.core import types
-
 from .... import tuning
+from ..llvm.translate import Subroutine
 from .blas import IS_LINKED, product_in_blas
-from .compiler import OPTIONS
-from .memory import in_numpy
-from .views import View, count_matrices, intrinsic, matrix_at
+from .memory import ask
+from .views import count_matrices, matrix_at, wide_zero
 
 _MAX_IN_LOOPS = tuning.MAX_PRODUCT_IN_LOOPS if IS_LINKED else tuning.MAX_PRODUCT_WITHOUT_BLAS
 _MAX_IN_BLAS = tuning.MAX_PRODUCT_IN_BLAS if IS_LINKED else _MAX_IN_LOOPS
 
 
-def _shared(function: Callable[..., Any]) -> Any:
-    """Compile a function once for arrays of any alias group, as an intrinsic."""
-    compiled = numba.njit(**OPTIONS, no_cpython_wrapper=True)(function)
-
-    def typer(typing: Any, operands: Any) -> Any:
-        loose = [each.ungrouped if isinstance(each, View) else types.unliteral(each) for each in operands]
-        inner = typing.resolve_function_type(numba.typeof(compiled), tuple(loose), {})
-
-        def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-            values = [builder.extract_value(args[0], k) for k in range(len(loose))]
-            return context.get_function(numba.typeof(compiled), inner)(builder, values)
-
-        return inner.return_type(types.StarArgTuple(loose)), generate
-
-    return intrinsic(lambda typing, *operands: typer(typing, operands))
-
-
-@_shared
+@Subroutine
 def factorise(lu: Any, rows: Any) -> Any:
     """Overwrite a matrix with its LU factors, and `rows` with the swaps made. Returns the determinant, or NaN."""
     size, determinant = lu.shape[0], 1.0
@@ -59,7 +38,7 @@ def factorise(lu: Any, rows: Any) -> Any:
     return determinant
 
 
-@_shared
+@Subroutine
 def substitute(triangle: Any, x: Any, is_lower: bool, has_unit_diagonal: bool) -> bool:
     """Overwrite the columns of `x` with the solutions for them, unless the triangle is singular."""
     size, columns = x.shape
@@ -76,7 +55,7 @@ def substitute(triangle: Any, x: Any, is_lower: bool, has_unit_diagonal: bool) -
     return True
 
 
-@_shared
+@Subroutine
 def solve_factorised(lu: Any, rows: Any, x: Any) -> None:
     for i in range(x.shape[0]):
         for j in range(x.shape[1]):
@@ -85,7 +64,7 @@ def solve_factorised(lu: Any, rows: Any, x: Any) -> None:
     substitute(lu, x, False, False)
 
 
-@_shared
+@Subroutine
 def cholesky(a: Any) -> bool:
     """Overwrite the lower triangle with its factor, if the matrix is positive definite."""
     for i in range(a.shape[0]):
@@ -99,7 +78,7 @@ def cholesky(a: Any) -> bool:
     return True
 
 
-@_shared
+@Subroutine
 def multiply(memory: Any, a: Any, b: Any, product: Any) -> None:
     """Write `a @ b` into `product`. Each operand is one matrix, or a stack as long as the product's.
 
@@ -108,7 +87,7 @@ def multiply(memory: Any, a: Any, b: Any, product: Any) -> None:
     rows, inner, columns = product.shape[-2], min(a.shape[-1], b.shape[-2]), product.shape[-1]
     work = rows * inner * columns
     if work > _MAX_IN_BLAS:
-        in_numpy(memory, "matmul", (a, b, product), "None")
+        ask(memory, "multiply", a, b, product)
         return
     for place in range(count_matrices(product)):
         left = matrix_at(a, place if count_matrices(a) > 1 else 0)
@@ -119,13 +98,13 @@ def multiply(memory: Any, a: Any, b: Any, product: Any) -> None:
             continue
         for i in range(rows):
             for j in range(columns):
-                total = 0.0
+                total = wide_zero(result)
                 for k in range(inner):
                     total += left[i, k] * right[k, j]
                 result[i, j] = total
 
 
-@_shared
+@Subroutine
 def count_before(ordered: Any, value: Any, is_right: Any) -> Any:
     """`np.searchsorted` for one value. It first tries the place that even spacing would give."""
     low, high = 0, ordered.shape[0]

@@ -3,67 +3,57 @@
 import ctypes
 from typing import Any
 
-import llvmlite.binding
 import numpy as np
-from llvmlite import ir
-from numba.core import cgutils, types
 
-from .views import WORD, call_c, entries_of, intrinsic, shape_of
+from ..llvm.builder import Builder, Intrinsic
+from ..llvm.values import INT, VOID, WORD, View
+from . import symbols
 
-_ROW_MAJOR, _AS_IS, _TRANSPOSED = map(cgutils.int32_t, (101, 111, 112))
-_LETTERS = {types.float32: "s", types.float64: "d", types.complex128: "z"}
+_ROW_MAJOR, _AS_IS, _TRANSPOSED = map(INT, (101, 111, 112))
+_LETTERS = {np.float32: "s", np.float64: "d", np.complex128: "z"}
 # OpenBLAS in most wheels, and Accelerate in those for macOS 14. Only these names say that the integers have 64 bits.
 _SPELLINGS = "scipy_cblas_{}64_", "cblas_{}$NEWLAPACK$ILP64"
 
 
-def _link(spelling: str) -> bool:
-    """Register BLAS's addresses under fixed symbols, which cached code resolves on loading. False on failure."""
+def _link(spelling: str) -> dict[str, str]:
+    """The symbol for each of BLAS's functions, or none if the library does not spell them so."""
+    names = [letter + kind for letter in _LETTERS.values() for kind in ("gemm", "gemv")]
     try:
         library = ctypes.CDLL(np._core._multiarray_umath.__file__)  # type: ignore[attr-defined]
-        for name in (letter + kind for letter in _LETTERS.values() for kind in ("gemm", "gemv")):
-            address = ctypes.cast(library[spelling.format(name)], ctypes.c_void_p).value
-            llvmlite.binding.add_symbol(f"tangentish_{name}", address)
+        return {name: symbols.of_c_function(name, library[spelling.format(name)]) for name in names}
     except (AttributeError, OSError):
-        return False
-    return True
+        return {}
 
 
-IS_LINKED = any(map(_link, _SPELLINGS))
+_SYMBOLS = next(filter(None, map(_link, _SPELLINGS)), {})
+IS_LINKED = bool(_SYMBOLS)
 
 
-@intrinsic
-def product_in_blas(typing: Any, a: Any, b: Any, inner_length: Any, product: Any) -> Any:
+@Intrinsic
+def product_in_blas(b: Builder, left: View, right: View, inner_length: Any, product: View) -> None:
     """Write the product of the leading blocks into `product`, with gemm or gemv. No block may be empty."""
+    if not IS_LINKED:  # then `multiply` never gets here
+        return
+    (rows, columns), inner, dtype = product.shape, b.word(inner_length), product.dtype
+    left_stride, right_stride = (each.stored_shape[1] for each in (left, right))
+    left_how, right_how = (_TRANSPOSED if each.flipped else _AS_IS for each in (left, right))
+    one, zero = (b.pack(x) if dtype is np.complex128 else x.value for x in (b.number(k, dtype) for k in (1.0, 0.0)))
 
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        if not IS_LINKED:  # then `multiply` never gets here
-            return
-        matrices, inner = list(zip((a, b, product), (*args[:2], args[3]), strict=True)), args[2]
-        left, right, result = (entries_of(context, builder, *each) for each in matrices)
-        a_stride, b_stride = (shape_of(builder, of, value)[0 if of.flipped else 1] for of, value in matrices[:2])
-        rows, columns = shape_of(builder, product, args[3])
-        a_shape = (inner, rows) if a.flipped else (rows, inner)  # as it lies in memory
-        b_shape = (columns, inner) if b.flipped else (inner, columns)
-        a_how, b_how = (_TRANSPOSED if each.flipped else _AS_IS for each in (a, b))
-        one, zero = (context.get_constant_generic(builder, a.dtype, a.dtype.cast_python_value(k)) for k in (1, 0))
-        if a.dtype == types.complex128:
-            one, zero = (cgutils.alloca_once_value(builder, each) for each in (one, zero))
+    def call(name: str, *operands: Any) -> None:
+        b.call_c(_SYMBOLS[_LETTERS[dtype] + name], VOID, _ROW_MAJOR, *operands)
 
-        def call(name: str, *operands: Any) -> None:
-            call_c(builder, f"tangentish_{_LETTERS[a.dtype]}{name}", ir.VoidType(), _ROW_MAJOR, *operands)
+    def by_vector(how: Any, shape: Any, *factors: Any) -> None:
+        call("gemv", how, *shape, one, *factors, zero, product.data, WORD(1))
 
-        def by_vector(how: Any, shape: Any, *factors: Any) -> None:
-            call("gemv", how, *shape, one, *factors, zero, result, WORD(1))
-
-        with builder.if_else(builder.icmp_signed("==", columns, WORD(1))) as (by_column, otherwise):
-            with by_column:
-                by_vector(a_how, a_shape, left, a_stride, right, WORD(1) if b.flipped else b_stride)
-            with otherwise, builder.if_else(builder.icmp_signed("==", rows, WORD(1))) as (of_row, in_general):
-                with of_row:
-                    row = left, a_stride if a.flipped else WORD(1)
-                    by_vector(_AS_IS if b.flipped else _TRANSPOSED, b_shape, right, b_stride, *row)
-                with in_general:
-                    factors = left, a_stride, right, b_stride
-                    call("gemm", a_how, b_how, rows, columns, inner, one, *factors, zero, result, columns)
-
-    return types.none(a, b, types.int64, product), generate
+    with b.if_else(b.icmp_signed("==", columns, WORD(1))) as (by_column, otherwise):
+        with by_column:
+            column = right.data, WORD(1) if right.flipped else right_stride
+            by_vector(left_how, left.as_stored((rows, inner)), left.data, left_stride, *column)
+        with otherwise, b.if_else(b.icmp_signed("==", rows, WORD(1))) as (of_row, in_general):
+            with of_row:
+                row = left.data, left_stride if left.flipped else WORD(1)
+                how = _AS_IS if right.flipped else _TRANSPOSED
+                by_vector(how, right.as_stored((inner, columns)), right.data, right_stride, *row)
+            with in_general:
+                factors = left.data, left_stride, right.data, right_stride
+                call("gemm", left_how, right_how, rows, columns, inner, one, *factors, zero, product.data, columns)

@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba.core import cgutils, types
 
-from .views import intrinsic
+from ..llvm.builder import Builder, Intrinsic
+from ..llvm.translate import Subroutine
+from ..llvm.values import Number
 
 # What the nearest float64 leaves out of log(2) and of pi / 2.
 _LOG_2_TAIL = 2.3190468138462996e-17
@@ -50,9 +51,7 @@ class Real:
 
     def call(self, name: str, *others: Any) -> "Real":
         operands = [self.value, *(self.like(each).value for each in others)]
-        signature = ir.FunctionType(self.value.type, [self.value.type] * len(operands))
-        function = cgutils.get_or_insert_function(self.builder.module, signature, f"llvm.{name}.f{self.info.bits}")
-        return self.like(self.builder.call(function, operands))
+        return self.like(self.builder.call_c(f"llvm.{name}.f{self.info.bits}", self.value.type, *operands))
 
     def clip(self, low: float, high: float) -> "Real":
         above = self.unless(self.test("<", low), low)
@@ -80,7 +79,7 @@ class Real:
         """Adding this rounds to a whole number, and leaves that in the lowest bits."""
         return float(1.5 * 2.0**self.info.nmant)
 
-    def power_of_two(self) -> "Real":
+    def power_function(self) -> "Real":
         """`2 ** round(self)`."""
         biased = self + (self.shifter + self.info.maxexp - 1)
         return self.from_bits(self.builder.shl(biased.bits, self.integer(self.info.nmant)))
@@ -95,12 +94,14 @@ class Real:
         return rest
 
 
-def _function(formula: Callable[..., Real]) -> Any:
-    def typer(typing: Any, x: Any) -> Any:
-        return x(x), lambda context, builder, signature, args: formula(Real(builder, args[0])).value
+def _function(formula: Callable[..., Real]) -> Intrinsic:
+    """An intrinsic whose operands are converted to the dtype of the first."""
 
-    typer.__name__ = typer.__qualname__ = formula.__name__.lstrip("_")
-    return intrinsic(typer)
+    def emit(b: Builder, *operands: Any) -> Number:
+        dtype = b.number(operands[0]).dtype
+        return Number(formula(*(Real(b, b.number(each, dtype).value) for each in operands)).value, dtype)
+
+    return Intrinsic(emit)
 
 
 def _reduced_exp(x: Real) -> tuple[Real, Real]:
@@ -114,19 +115,19 @@ def _reduced_exp(x: Real) -> tuple[Real, Real]:
 def _exp(x: Real) -> Real:
     k, q = _reduced_exp(x.clip(*((-105, 90) if x.is_single else (-746, 710))))
     half = k.call("fmuladd", 0.5, k.shifter) - k.shifter  # in two steps, to reach subnormals and infinity
-    return (1 + q) * half.power_of_two() * (k - half).power_of_two()
+    return (1 + q) * half.power_function() * (k - half).power_function()
 
 
 def _expm1(x: Real) -> Real:
     k, q = _reduced_exp(x.clip(-40, 89 if x.is_single else 710))
-    half = (k - 1).power_of_two()
+    half = (k - 1).power_function()
     return (2 * half.call("fmuladd", q, half - 0.5)).unless(x.call("fabs").test("<", x.info.eps / 4), x)
 
 
 def _tanh(x: Real) -> Real:
     twice = 2 * x.call("fabs")
     k, q = _reduced_exp(twice.unless(twice.test(">", 40), 40))
-    scale = k.power_of_two()
+    scale = k.power_function()
     grown = scale.call("fmuladd", q, scale - 1)
     return (grown / (grown + 2)).call("copysign", x)
 
@@ -163,7 +164,7 @@ def _wave(x: Real, quarters: int) -> Real:
     sine = (r * r).series(terms[1::2]).call("fmuladd", r * r * r, r)
     cosine = (r * r).series(terms[::2]).call("fmuladd", r * r, 1)
     quadrant = builder.add(shifted.bits, wide.integer(quarters))
-    is_odd, is_negative = (cgutils.is_not_null(builder, builder.and_(quadrant, wide.integer(bit))) for bit in (1, 2))
+    is_odd, is_negative = (builder.truth(Number(builder.and_(quadrant, wide.integer(bit)))) for bit in (1, 2))
     result = sine.unless(is_odd, cosine)
     return result.unless(is_negative, -1 * result)
 
@@ -194,13 +195,6 @@ sin, cos, sigmoid, sign, half_power = map(_function, (_sin, _cos, _sigmoid, _sig
 sqrt, floor, ceil, trunc, rint = (
     _function(lambda x, name=name: x.call(name)) for name in ("sqrt", "floor", "ceil", "trunc", "rint")
 )
-
-
-def _of_two(formula: Callable[[Real, Real], Real]) -> Any:
-    def typer(typing: Any, x: Any, y: Any) -> Any:
-        return x(x, x), lambda context, builder, signature, args: formula(*(Real(builder, v) for v in args)).value
-
-    return intrinsic(typer)
 
 
 def _logaddexp(x: Real, y: Real) -> Real:
@@ -236,28 +230,35 @@ def _drop_discarded(contribution: Real, adjoint: Real) -> Real:
     return contribution.unless(builder.and_(is_undefined, adjoint.test("==", 0)), 0)
 
 
-logaddexp, unless_discarded = _of_two(_logaddexp), _of_two(_drop_discarded)
-floor_divide, remainder = _of_two(lambda x, y: _divmod(x, y)[0]), _of_two(lambda x, y: _divmod(x, y)[1])
-larger, smaller = _of_two(_extreme("maximum", ">")), _of_two(_extreme("minimum", "<"))
+logaddexp, unless_discarded = _function(_logaddexp), _function(_drop_discarded)
+floor_divide, remainder = _function(lambda x, y: _divmod(x, y)[0]), _function(lambda x, y: _divmod(x, y)[1])
+larger, smaller = _function(_extreme("maximum", ">")), _function(_extreme("minimum", "<"))
 # For reductions. LLVM can vectorise these, and may reassociate `plus` but no other arithmetic.
-maximum, minimum = _of_two(lambda x, y: x.call("maximum", y)), _of_two(lambda x, y: x.call("minimum", y))
-plus = _of_two(lambda total, term: total.like(total.builder.fadd(total.value, term.value, flags=["reassoc"])))
+maximum, minimum = _function(lambda x, y: x.call("maximum", y)), _function(lambda x, y: x.call("minimum", y))
+plus = _function(lambda total, term: total.like(total.builder.fadd(total.value, term.value, flags=["reassoc"])))
 
 
-@intrinsic
-def power(typing: Any, x: Any, exponent: Any) -> Any:
+@Intrinsic
+def power(b: Builder, x: Any, exponent: int) -> Number:
     """`x ** exponent` by repeated squaring, for a literal integer other than 0."""
-
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        base = result = Real(builder, args[0])
-        for digit in bin(abs(exponent.literal_value))[3:]:
-            result = result * result * base if digit == "1" else result * result
-        return (result if exponent.literal_value > 0 else 1 / result).value
-
-    return x(x, exponent), generate
+    base = result = Real(b, b.number(x).value)
+    for digit in bin(abs(exponent))[3:]:
+        result = result * result * base if digit == "1" else result * result
+    return Number((result if exponent > 0 else 1 / result).value, b.number(x).dtype)
 
 
-@intrinsic
-def where(typing: Any, condition: Any, x: Any, y: Any) -> Any:
-    of = types.unliteral(x)
-    return of(types.boolean, of, of), lambda context, builder, signature, args: builder.select(*args)
+@Intrinsic
+def where(b: Builder, condition: Any, x: Any, y: Any) -> Number:
+    chosen = b.number(x)
+    return Number(b.select(b.truth(condition), chosen.value, b.like(chosen, y).value), chosen.dtype)
+
+
+@Subroutine
+def complex_exp(z: Any) -> Any:
+    if z.imag == 0:
+        return complex(math.exp(z.real), z.imag)
+    if math.isinf(z.real) and not math.isfinite(z.imag):
+        return complex(0.0, 0.0) if z.real < 0 else complex(z.real, math.nan)
+    excess = z.real - 700.0 if z.real > 700.0 else 0.0  # a part may be finite where the modulus is not
+    size, more = math.exp(700.0 if excess else z.real), math.exp(excess)
+    return complex(size * math.cos(z.imag) * more, size * math.sin(z.imag) * more)

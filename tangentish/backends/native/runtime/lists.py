@@ -1,108 +1,106 @@
 """Tapes and lists in compiled code: the address of the entries, their count, and the capacity."""
 
-import operator
+import dataclasses
+from collections.abc import Iterator
 from typing import Any
 
-from numba.core import cgutils, types
-from numba.core.imputils import lower_builtin
-
+from ..llvm.builder import Builder, Intrinsic
+from ..llvm.translate import cold
+from ..llvm.values import BIT, NULL, POINTER, VOID, WORD, Container, Number, Single, View
 from . import notation
-from .guards import bail_out_unless
-from .memory import Words, allocate, read, write
-from .views import WORD, declare, intrinsic, tagged, type_of
+from .memory import allocate, words_at
 
 _ENTRIES, _COUNT, _CAPACITY = range(3)
 
 
-class StackType(Words):
-    def __init__(self, entry: notation.Declared) -> None:
-        self.entry = type_of(entry)
-        super().__init__(f"stack({self.entry})")
+@dataclasses.dataclass(frozen=True)
+class Stack(Single, Container):
+    entry: notation.Declared
+
+    @property
+    def header(self) -> View:
+        return words_at(self.value, "lists")
+
+    @property
+    def entry_size(self) -> int:
+        return notation.layout_of(self.entry).itemsize
+
+    def _fields(self, b: Builder, index: Any) -> Iterator[tuple[Any, Any]]:
+        """Each leaf of an entry, with its address."""
+        layout, first = notation.layout_of(self.entry), b.inttoptr(b.get(self.header, _ENTRIES).value, POINTER)
+        start = b.offset(first, b.mul(b.word(index), WORD(self.entry_size), flags=["nsw"]))
+        for leaf, (_, offset, *_) in zip(notation.leaves(self.entry), (layout.fields or {}).values(), strict=True):
+            yield leaf, b.offset(start, offset)
+
+    def load(self, b: Builder, index: Any) -> Any:
+        values: list[Any] = []
+        for leaf, pointer in self._fields(b, index):
+            if isinstance(leaf, notation.Number):
+                values.append(b.read(pointer, leaf.dtype.type, "entries"))
+                continue
+            model = View(leaf.dtype.type, NULL, (WORD(0),) * leaf.rank, leaf.group)
+            loads = (b.load(b.offset(pointer, 8 * k), typ=each.type) for k, each in enumerate(model.parts()))
+            values.append(model.with_parts(b.tagged(each, "entries") for each in loads))
+        return values[0] if len(values) == 1 else tuple(values)
+
+    def store(self, b: Builder, index: Any, value: Any) -> None:
+        values = value if isinstance(value, tuple) else (value,)
+        for (leaf, pointer), each in zip(self._fields(b, index), values, strict=True):
+            if isinstance(leaf, notation.Number):
+                b.write(pointer, b.number(each, leaf.dtype.type), "entries")
+                continue
+            for k, part in enumerate(each.parts()):
+                b.tagged(b.store(part, b.offset(pointer, 8 * k)), "entries")
+
+    def length(self, b: Builder) -> Number:
+        return b.get(self.header, _COUNT)
 
 
-def _size(context: Any, of: StackType) -> Any:
-    return WORD(context.get_abi_sizeof(context.get_data_type(of.entry)))
+@Intrinsic
+def _copy_bytes(b: Builder, target: Any, source: Any, count: Any) -> None:
+    pointers = (b.inttoptr(each.value, POINTER) for each in (target, source))
+    b.call_c("llvm.memcpy.p0.p0.i64", VOID, *pointers, count.value, BIT(0))
 
 
-def _entry(context: Any, builder: Any, of: StackType, stack: Any, index: Any) -> Any:
-    first = builder.inttoptr(read(builder, stack, _ENTRIES, "lists"), context.get_data_type(of.entry).as_pointer())
-    return builder.gep(first, [index], inbounds=True)
+@cold
+def _moved(memory: Any, entries: Any, used: Any, size: Any) -> Any:
+    start = allocate(memory, size)
+    _copy_bytes(start, entries, used)
+    return start
 
 
-def _load(context: Any, builder: Any, of: StackType, stack: Any, index: Any) -> Any:
-    stored = tagged(builder, builder.load(_entry(context, builder, of, stack, index)), "entries")
-    return context.data_model_manager[of.entry].from_data(builder, stored)
+@Intrinsic
+def new_list(b: Builder, memory: View, declared: str) -> Stack:
+    stack = Stack(b.inttoptr(allocate.emit(b, memory, 24).value, POINTER), notation.parse(declared))
+    for place in (_ENTRIES, _COUNT, _CAPACITY):
+        b.set(stack.header, place, 0)
+    return stack
 
 
-def _store(context: Any, builder: Any, of: StackType, stack: Any, index: Any, entry: Any) -> Any:
-    stored = context.data_model_manager[of.entry].as_data(builder, entry)
-    tagged(builder, builder.store(stored, _entry(context, builder, of, stack, index)), "entries")
-
-
-def _make_room(context: Any, builder: Any, of: StackType, memory: Any, stack: Any, more: Any) -> None:
-    count = read(builder, stack, _COUNT, "lists")
-    is_full = builder.icmp_signed(">", builder.add(count, more), read(builder, stack, _CAPACITY, "lists"))
-    with builder.if_then(is_full, likely=False):
-        capacity = builder.add(builder.add(count, count), builder.add(more, WORD(3)))
-        start = allocate(context, builder, memory, builder.mul(capacity, _size(context, of)))
-        new, old = (builder.inttoptr(each, cgutils.voidptr_t) for each in (start, read(builder, stack, _ENTRIES)))
-        cgutils.raw_memcpy(builder, new, old, count, _size(context, of))
-        write(builder, stack, _ENTRIES, start, "lists")
-        write(builder, stack, _CAPACITY, capacity, "lists")
-
-
-@intrinsic
-def new_list(typing: Any, memory: Any, declared: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        stack = builder.inttoptr(allocate(context, builder, args[0], WORD(24)), WORD.as_pointer())
-        for place in (_ENTRIES, _COUNT, _CAPACITY):
-            write(builder, stack, place, WORD(0), "lists")
-        return stack
-
-    return StackType(notation.parse(declared.literal_value))(memory, declared), generate
-
-
-@intrinsic
-def reserve(typing: Any, memory: Any, stack: Any, count: Any) -> Any:
+@Intrinsic
+def reserve(b: Builder, memory: View, stack: Stack, more: Any) -> None:
     """Make room at once for that many more entries."""
-
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        _make_room(context, builder, stack, *args)
-
-    return types.none(memory, stack, types.int64), generate
-
-
-@intrinsic
-def push(typing: Any, memory: Any, stack: Any, entry: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        _make_room(context, builder, stack, args[0], args[1], WORD(1))
-        count = read(builder, args[1], _COUNT, "lists")
-        write(builder, args[1], _COUNT, builder.add(count, WORD(1)), "lists")
-        return _store(context, builder, stack, args[1], count, args[2])
-
-    return types.none(memory, stack, stack.entry), generate
+    count, header = stack.length(b).value, stack.header
+    needed = b.add(count, b.word(more))
+    with b.rarely(b.icmp_signed(">", needed, b.get(header, _CAPACITY).value)):
+        capacity = b.add(b.add(needed, count), WORD(3))
+        sizes = (Number(b.mul(each, WORD(stack.entry_size))) for each in (count, capacity))
+        b.set(header, _ENTRIES, _moved.emit(b, memory, b.get(header, _ENTRIES), *sizes))
+        b.set(header, _CAPACITY, Number(capacity))
+        b.set(header, _COUNT, Number(count))  # tells LLVM that the call has left it alone
 
 
-@intrinsic
-def pop(typing: Any, stack: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        last = builder.sub(read(builder, args[0], _COUNT, "lists"), WORD(1))
-        bail_out_unless(context, builder, builder.icmp_signed(">=", last, WORD(0)))
-        write(builder, args[0], _COUNT, last, "lists")
-        return _load(context, builder, stack, args[0], last)
-
-    return stack.entry(stack), generate
+@Intrinsic
+def push(b: Builder, memory: View, stack: Stack, entry: Any) -> None:
+    reserve.emit(b, memory, stack, 1)
+    count = stack.length(b)
+    b.set(stack.header, _COUNT, Number(b.add(count.value, WORD(1))))
+    stack.store(b, count, entry)
 
 
-declare(len, lambda a: types.int64(a) if isinstance(a, StackType) else None)
-declare(operator.getitem, lambda a, index: a.entry(a, types.int64) if isinstance(a, StackType) else None)
-declare(
-    operator.setitem, lambda a, index, entry: types.none(a, types.int64, a.entry) if isinstance(a, StackType) else None
-)
-lower_builtin(len, StackType)(lambda context, builder, signature, args: read(builder, args[0], _COUNT, "lists"))
-lower_builtin(operator.getitem, StackType, types.Integer)(
-    lambda context, builder, signature, args: _load(context, builder, signature.args[0], *args)
-)
-lower_builtin(operator.setitem, StackType, types.Integer, types.Any)(
-    lambda context, builder, signature, args: _store(context, builder, signature.args[0], *args)
-)
+@Intrinsic
+def pop(b: Builder, stack: Stack) -> Any:
+    last = Number(b.sub(stack.length(b).value, WORD(1)))
+    b.fail_unless(b.icmp_signed(">=", last.value, WORD(0)))
+    b.set(stack.header, _COUNT, last)
+    return stack.load(b, last)

@@ -1,8 +1,7 @@
 """Convert a kernel's arguments and results, and keep the undo log for its bailouts."""
 
 import ctypes
-import functools
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,6 +10,8 @@ from ....tuning import LARGE_ARGUMENT
 from . import notation
 from .notation import Array, Declared, Generator, List, Mixed, Number, Optional, Record, with_class
 from .workspace import Bailout, Workspace, address, check_small, value_and_tag
+
+_NOT_CONTIGUOUS = "an array that it writes is not C-contiguous, and has another name"
 
 
 class Packed:
@@ -22,7 +23,7 @@ class Packed:
 
     def unpacked(self) -> list[Any]:
         start, count, _ = self.header
-        layout = _layout(self.entry)
+        layout = notation.layout_of(self.entry)
         if not count or not layout.itemsize:
             return [_assembled(self.entry, iter(())) for _ in range(count)]
         rows = np.frombuffer(ctypes.string_at(start, count * layout.itemsize), layout).tolist()
@@ -41,15 +42,6 @@ def copy_of_tape(tape: Any) -> Any:
     return tape if isinstance(tape, Packed) else list(tape)
 
 
-@functools.cache
-def _layout(entry: Declared) -> np.dtype[Any]:
-    fields = [
-        leaf.dtype if isinstance(leaf, Number) else [("data", np.intp), ("shape", np.intp, (leaf.rank,)), ("", np.intp)]
-        for leaf in notation.leaves(entry)
-    ]
-    return np.dtype([("", each) for each in fields], align=True)
-
-
 def _assembled(declared: Declared, leaves: Iterator[Any]) -> Any:
     if isinstance(declared, Record):
         return tuple([_assembled(item, leaves) for item in declared.items])
@@ -65,27 +57,42 @@ class Options(NamedTuple):
     written: frozenset[int]
     undone: frozenset[int]
     loops: bool
+    listed: frozenset[int]  # the alias groups of the arrays in the lists that it returns
 
 
 class Marshaller:
     """The arguments of one call, and what is needed to undo it."""
 
-    __slots__ = ("options", "originals", "workspace")
-
     def __init__(self, workspace: Workspace, options: Options) -> None:
         self.workspace, self.options = workspace, options
         self.originals: dict[int, tuple[Any, Any]] = {}  # arrays and bit generators, each with its earlier contents
+        self.written: list[Any] = []
+        self.stand_ins: dict[int, tuple[Any, Any]] = {}  # the written arrays that are not in C order, each with a copy
+
+    def call(self, run: Callable[..., Any], parameters: Sequence[Declared], args: Sequence[Any]) -> tuple[Any, ...]:
+        """The leaves of the result."""
+        given = list(map(self.give, parameters, args))
+        if self.stand_ins:
+            self._check_stand_ins()
+        try:
+            found = run(self.workspace.handle, *given)
+        finally:
+            for original, copy in self.stand_ins.values():
+                original[...] = copy
+        if found is NotImplemented:
+            raise Bailout("it was not compiled for the arguments that it met")
+        found = found if type(found) is tuple else (found,)
+        return tuple(map(self._original_of, found)) if self.stand_ins else found
 
     def give(self, declared: Declared, value: Any) -> Any:
         if type(declared) is Array:
             if type(value) is not np.ndarray or value.dtype != declared.dtype or value.ndim != declared.rank:
                 raise Bailout.because(value)
-            if not value.flags.carray:
-                value = self._reordered(value, declared)
             if declared.group in self.options.undone:
                 self._remember(value)
-            self.workspace.held[id(value)] = value
-            return value
+            if declared.group in self.options.written:
+                self.written.append(value)
+            return self.workspace.hold(value if value.flags.carray else self._reordered(value, declared))
         if type(declared) is Number:
             return value if type(value) is declared.cls is not int else _number(value, declared)
         if type(declared) is List:
@@ -112,32 +119,49 @@ class Marshaller:
     def _reordered(self, array: Any, declared: Array) -> Any:
         """The array in C order. A large one is copied only for a kernel that has a loop to repay that."""
         if declared.group in self.options.written:
-            raise Bailout("an array that it writes is read-only or not C-contiguous")
+            if not array.flags.writeable:
+                raise Bailout("an array that it writes is read-only")
+            if declared.group in self.options.listed:
+                raise Bailout(_NOT_CONTIGUOUS)
+            if id(array) not in self.stand_ins:
+                self.stand_ins[id(array)] = array, array.copy()
+            return self.stand_ins[id(array)][1]
         if array.flags.c_contiguous and array.flags.aligned:
             return array
         if not self.options.loops and array.size > LARGE_ARGUMENT:
             raise Bailout("a large array is not C-contiguous")
         return array.copy()
 
+    def _check_stand_ins(self) -> None:
+        """A copy is written back afterwards, which is right only if nothing else can see that memory meanwhile."""
+        for original, _ in self.stand_ins.values():
+            others = (each for each in self.written if each is not original)
+            if _may_overlap_itself(original) or any(np.may_share_memory(original, each) for each in others):
+                raise Bailout(_NOT_CONTIGUOUS)
+        for each in self.written:  # a result may yet turn out to be a view of a copy
+            self._remember(each)
+
     def _packed(self, entry: Declared, items: Any) -> tuple[int, ...]:
         if isinstance(items, Packed):
-            assert _layout(items.entry) == _layout(entry)
+            assert notation.layout_of(items.entry) == notation.layout_of(entry)
             owners = [each for _, each in items.workspace.owners()]
             if any(isinstance(leaf, Array) and leaf.group in self.options.undone for leaf in notation.leaves(entry)):
                 for each in owners:
                     self._remember(each)
-            self.workspace.held.update({id(each): each for each in owners})
+            self.workspace.held += owners
             return items.header
         rows = [
             tuple((address(v), v.shape, id(v)) if type(v) is np.ndarray else v for v in self._leaves(entry, item))
             for item in items
         ]
-        return address(self.workspace.hold(np.array(rows, _layout(entry)))), len(rows), len(rows)
+        return address(self.workspace.hold(np.array(rows, notation.layout_of(entry)))), len(rows), len(rows)
 
     def _remember(self, array: Any) -> None:
         """Add an array to the undo log. An adjoint is often still all zeros, and testing for that beats a copy."""
         if id(array) not in self.originals and array.flags.writeable:
-            is_blank = array.size > LARGE_ARGUMENT and not array.reshape(-1).view(np.uint8).max()
+            is_blank = (
+                array.size > LARGE_ARGUMENT and array.flags.c_contiguous and not array.ravel().view(np.uint8).max()
+            )
             self.originals[id(array)] = array, 0 if is_blank else array.copy()
 
     def undo(self) -> None:
@@ -147,20 +171,33 @@ class Marshaller:
             else:
                 changed.state = original
 
-    def take(self, declared: Declared, leaves: list[Any], results: tuple[Any, ...]) -> Any:
-        return _assembled(declared, map(self._taken, leaves, results))
+    def _original_of(self, result: Any) -> Any:
+        for original, copy in self.stand_ins.values():
+            if result is copy:
+                return original
+            if getattr(result, "base", None) is copy:
+                raise Bailout(_NOT_CONTIGUOUS)
+        return result
+
+    def take(self, declared: Declared, results: tuple[Any, ...]) -> Any:
+        return _assembled(declared, map(self._taken, notation.leaves(declared), results))
 
     def _taken(self, leaf: Number | Array | List, result: Any) -> Any:
-        workspace = self.workspace
-        if isinstance(leaf, Number):
-            return leaf.cls(result)
-        if isinstance(leaf, List):
-            workspace.is_lent |= leaf.stays_packed
-            packed = Packed(leaf.entry, result, workspace)
-            return packed if leaf.stays_packed else packed.unpacked()
-        if result.flags.owndata or result.base is not None:
+        if not isinstance(leaf, List):
             return result
-        return workspace.array_at(address(result), result.shape, result.dtype, workspace.owners())
+        self.workspace.is_lent |= leaf.stays_packed
+        packed = Packed(leaf.entry, result, self.workspace)
+        return packed if leaf.stays_packed else packed.unpacked()
+
+
+def _may_overlap_itself(array: Any) -> bool:
+    """Whether two entries may lie in the same memory, as after `as_strided`."""
+    extent = array.itemsize
+    for stride, length in sorted((abs(s), n) for s, n in zip(array.strides, array.shape, strict=True) if n > 1):
+        if stride < extent:
+            return True
+        extent += stride * (length - 1)
+    return False
 
 
 def _blank(leaf: Number | Array) -> Any:

@@ -113,3 +113,19 @@ def leaves(declared: Declared) -> Iterator[Any]:
         yield from (Number(declared.held), Number(int))
     elif declared is not None:
         yield declared
+
+
+@functools.cache
+def layout_of(entry: Declared) -> np.dtype[Any]:
+    """How a list stores an entry. An array takes its address, its shape and its owner."""
+    fields = [
+        leaf.dtype if isinstance(leaf, Number) else [("data", np.intp), ("shape", np.intp, (leaf.rank,)), ("", np.intp)]
+        for leaf in leaves(entry)
+    ]
+    return np.dtype([("", each) for each in fields], align=True)
+
+
+def is_flat(declared: Declared) -> bool:
+    """Whether compiled code takes and gives such a value as Python has it: a number, an array or a tuple of several."""
+    items = declared.items if isinstance(declared, Record) and len(declared.items) != 1 else (declared,)
+    return all(isinstance(each, Number | Array) for each in items)

@@ -3,65 +3,59 @@
 A poll counts operations in a register. Now and then it reads the clock, and more rarely still it takes the GIL.
 """
 
+import ctypes
 import sys
 from typing import Any
 
-from llvmlite import ir
-from numba.core import cgutils, types
+import numpy as np
 
 from ....tuning import NANOSECONDS_PER_SIGNAL_CHECK, OPERATIONS_PER_CLOCK_READ
-from .guards import bail_out_unless
-from .memory import internal_function, read, write
-from .threads import is_cancelled
-from .views import WORD, call_c, intrinsic
+from ..llvm.builder import RAISED, Builder, Intrinsic
+from ..llvm.translate import cold
+from ..llvm.values import INT, WORD, Number, View, llvm_type
+from . import objects, team
+from .guards import require
 from .workspace import Header
 
+_UNSIGNED_LONG = np.int64 if ctypes.sizeof(ctypes.c_ulong) == 8 else np.uint32
 
-@intrinsic
-def poll(typing: Any, memory: Any, operations: Any) -> Any:
+
+@Intrinsic
+def poll(b: Builder, memory: View, operations: Any) -> None:
     """Count that many operations. The function ends here if a handler raises, or if its share is cancelled."""
-
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        budget = _budget(builder)
-        builder.store(left := builder.sub(builder.load(budget), args[1]), budget)
-        with builder.if_then(builder.icmp_signed("<", left, WORD(0)), likely=False):
-            may_go_on = internal_function(context, builder.module, "check_signals", _check_signals, args[0].type)
-            bail_out_unless(context, builder, builder.call(may_go_on, [args[0]]), python_raised=True)
-            builder.store(WORD(OPERATIONS_PER_CLOCK_READ), budget)
-
-    return types.none(memory, types.int64), generate
+    if poll not in b.known:  # the function's one variable for the operations that are left
+        b.prologue.store(WORD(OPERATIONS_PER_CLOCK_READ), b.known.setdefault(poll, b.slot(WORD)))
+    b.store(left := b.sub(b.load(b.known[poll], typ=WORD), b.word(operations)), b.known[poll])
+    with b.rarely(b.icmp_signed("<", left, WORD(0))):
+        check_signals.emit(b, memory)
+        b.store(WORD(OPERATIONS_PER_CLOCK_READ), b.known[poll])
 
 
-def _budget(builder: Any) -> Any:
-    """The function's one variable for the operations that are left."""
-    if not hasattr(builder.function, "budget"):
-        with builder.goto_entry_block():
-            builder.function.budget = builder.alloca(WORD)
-            builder.store(WORD(OPERATIONS_PER_CLOCK_READ), builder.function.budget)
-    return builder.function.budget
+@cold
+def check_signals(memory: Any) -> None:
+    if memory[Header.IS_WORKER]:
+        require(not team.read(team.HAS_FAILED))
+    elif _this_thread() == memory[Header.MAIN_THREAD] and now() >= memory[Header.NEXT_CHECK]:
+        memory[Header.NEXT_CHECK] = now() + NANOSECONDS_PER_SIGNAL_CHECK
+        _run_handlers()
 
 
-def _check_signals(context: Any, builder: Any, memory: Any) -> Any:
-    """Emit a poll's slow path. The main thread runs the handlers; any other only tests for cancellation."""
-    thread = call_c(builder, "PyThread_get_thread_ident", context.get_value_type(types.ulong))
-    main = builder.trunc(read(builder, memory, Header.MAIN_THREAD), thread.type)
-    with builder.if_then(builder.icmp_unsigned("!=", thread, main)):
-        builder.ret(builder.not_(is_cancelled(builder, memory)))
-    now = _now(builder)
-    with builder.if_then(builder.icmp_signed("<", now, read(builder, memory, Header.NEXT_CHECK))):
-        builder.ret(cgutils.true_bit)
-    write(builder, memory, Header.NEXT_CHECK, builder.add(now, WORD(NANOSECONDS_PER_SIGNAL_CHECK)))
-    python = context.get_python_api(builder)
-    state = python.gil_ensure()
-    status = call_c(builder, "PyErr_CheckSignals", cgutils.int32_t)
-    python.gil_release(state)
-    return cgutils.is_null(builder, status)
+@Intrinsic
+def _this_thread(b: Builder) -> Number:
+    return Number(b.call_c("PyThread_get_thread_ident", llvm_type(_UNSIGNED_LONG)), _UNSIGNED_LONG)
 
 
-def _now(builder: ir.IRBuilder) -> Any:
-    """Python's monotonic clock, which needs no GIL."""
+@Intrinsic
+def _run_handlers(b: Builder) -> None:
+    with objects.holding_gil(b):
+        status = b.call_c("PyErr_CheckSignals", INT)
+    b.fail_unless(b.icmp_signed("==", status, INT(0)), INT(RAISED))
+
+
+@Intrinsic
+def now(b: Builder) -> Number:
+    """Python's monotonic clock in nanoseconds, which needs no GIL."""
     if sys.version_info < (3, 13):
-        return call_c(builder, "_PyTime_GetMonotonicClock", WORD)
-    time = cgutils.alloca_once(builder, WORD)
-    call_c(builder, "PyTime_MonotonicRaw", cgutils.int32_t, time)
-    return builder.load(time)
+        return Number(b.call_c("_PyTime_GetMonotonicClock", WORD))
+    b.call_c("PyTime_MonotonicRaw", INT, time := b.slot(WORD))
+    return b.read(time, np.int64)

@@ -1,110 +1,184 @@
-"""Share the iterations of a parallel loop nest among threads."""
+"""Share the iterations of a parallel loop nest among threads.
 
+The kernel offers its shares to the workers, runs the first, and then any that is still unclaimed. So it never waits for
+a thread to wake, and its result does not depend on who ran which share. A worker spins for a while before it sleeps.
+"""
+
+import os
+import queue
+import threading
 from typing import Any
 
-import numba
 from llvmlite import ir
-from numba.core import cgutils, types
 
-from ....tuning import WORK_PER_THREAD
-from .guards import bail_out_unless
-from .memory import ask, read
-from .views import WORD, intrinsic
-from .workspace import SHARE_FAILED, Header
+from ....tuning import NANOSECONDS_AWAKE, WORK_PER_THREAD
+from ..llvm import machine
+from ..llvm.builder import RAISED, Builder, Intrinsic
+from ..llvm.translate import Subroutine, cold
+from ..llvm.values import INT, POINTER, WORD, Number, View
+from . import objects, symbols, team
+from .compiler import compile_function
+from .guards import require
+from .memory import memory_at
+from .signals import check_signals, now
+from .workspace import Header, Workspace
 
-_DONE, _GAVE_UP, _RAISED = map(cgutils.int32_t, range(3))  # how a share ends
-
-
-@intrinsic
-def count_shares(typing: Any, work: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        most = WORD(numba.config.NUMBA_NUM_THREADS)
-        wanted = builder.fptosi(builder.fdiv(args[0], args[0].type(WORK_PER_THREAD)), WORD)
-        wanted = builder.select(builder.icmp_signed("<", wanted, WORD(1)), WORD(1), wanted)
-        return builder.select(builder.icmp_signed(">", wanted, most), most, wanted)
-
-    return types.int64(types.float64), generate
+_SHARE = ir.FunctionType(INT, [POINTER, POINTER, WORD])  # of a workspace, the operands and the number of the share
 
 
-@intrinsic
-def in_threads(typing: Any, memory: Any, function: Any, shares: Any, operands: Any) -> Any:
-    """Call `function(memory, share, *operands)` for each share. This thread takes the first."""
-    operands = types.Tuple([types.unliteral(each) for each in operands])
-    inner = typing.resolve_function_type(function, (memory, types.int64, *operands), {})
-    compiled = function.dispatcher.overloads[inner.args]
-
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        own_memory, count, packed = args[0], args[2], cgutils.alloca_once_value(builder, args[3])
-        one_share = _one_share(context, builder.module, compiled, inner, packed.type)
-        is_shared, outcome = builder.icmp_signed(">", count, WORD(1)), cgutils.alloca_once_value(builder, _DONE)
-
-        def ask_if_shared(method: str, *words: Any) -> None:
-            def box_args(python: Any) -> list[Any]:
-                return [python.long_from_longlong(each) for each in words]
-
-            with builder.if_then(builder.and_(is_shared, cgutils.is_null(builder, builder.load(outcome)))):
-                _, succeeded = ask(context, builder, own_memory, method, box_args, types.none)
-                builder.store(builder.select(succeeded, _DONE, _RAISED), outcome)
-
-        addresses = (builder.ptrtoint(each, WORD) for each in (_in_worker(one_share), packed))
-        ask_if_shared("start_shares", *addresses, count)
-        with builder.if_then(cgutils.is_null(builder, builder.load(outcome))):
-            builder.store(builder.call(one_share, [own_memory, packed, WORD(0)]), outcome)
-        ask_if_shared("finish_shares", count)
-        found = builder.load(outcome)
-        with builder.if_then(cgutils.is_not_null(builder, found), likely=False):
-            _cancel(builder, own_memory)
-        bail_out_unless(context, builder, builder.icmp_signed("!=", found, _RAISED), python_raised=True)
-        builder.reason = SHARE_FAILED
-        bail_out_unless(context, builder, cgutils.is_null(builder, found))
-
-    return types.none(memory, function, types.int64, operands), generate
+def native_nest(function: Any) -> Subroutine:
+    """Decorate an outlined parallel nest. It is compiled and cached as part of the kernel that runs it."""
+    return Subroutine(function, is_generic=False)
 
 
-def _new_function(module: Any, name: str, operands: Any) -> tuple[Any, Any]:
-    """A function of a workspace, the address of the operands and the number of a share, with its builder."""
-    kind = ir.FunctionType(cgutils.int32_t, [WORD.as_pointer(), operands, WORD])
-    function = ir.Function(module, kind, module.get_unique_name(name))
-    function.linkage = "internal"
-    function.attributes.add("noinline")
-    return function, ir.IRBuilder(function.append_basic_block())
+@Subroutine
+def count_shares(work: Any) -> Any:
+    return max(1, min(int(work / WORK_PER_THREAD), team.read(team.SIZE)))
 
 
-def _one_share(context: Any, module: Any, compiled: Any, signature: Any, operands: Any) -> Any:
-    function, builder = _new_function(module, "share", operands)
-    memory, given, share = function.args
-    values = [memory, share, *cgutils.unpack_tuple(builder, builder.load(given))]
-    context.add_linking_libs([compiled.library])
-    status, _ = context.call_internal_no_propagate(builder, compiled.fndesc, signature, values)
-    builder.ret(builder.select(status.is_python_exc, _RAISED, builder.select(status.is_error, _GAVE_UP, _DONE)))
-    return function
+@Intrinsic
+def in_threads(b: Builder, memory: View, nest: Subroutine, shares: Any, operands: tuple[Any, ...]) -> None:
+    """Call `nest(memory, share, *operands)` for each share."""
+    operands, share = b.materialised(operands), Builder(b.module, "share", _SHARE.args)
+    own_memory, packed, number = share.function.args
+    status, _ = nest.attempt(share, memory_at(own_memory), Number(number), *share.unpack(operands, packed))
+    share.ret(status or INT(0))
+    addresses = (Number(b.ptrtoint(each, WORD)) for each in (share.function, b.pack(operands)))
+    _run_shares.emit(b, memory, *addresses, shares)
 
 
-def _in_worker(one_share: Any) -> Any:
-    """Wrap a share for a worker thread, which is counted while it runs and does not start once cancelled."""
-    function, builder = _new_function(one_share.module, "share_in_worker", one_share.args[1].type)
-    workers, outcome = _workers(builder, function.args[0]), cgutils.alloca_once_value(builder, _GAVE_UP)
-    before = builder.atomic_rmw("add", workers, WORD(2), "seq_cst")
-    with builder.if_then(builder.not_(builder.trunc(before, ir.IntType(1)))):
-        builder.store(builder.call(one_share, function.args), outcome)
-    builder.atomic_rmw("sub", workers, WORD(2), "seq_cst")
-    builder.ret(builder.load(outcome))
-    return function
+@Intrinsic
+def _call_share(b: Builder, memory: View, function: Number, operands: Number, share: Number) -> Number:
+    callee, packed = b.inttoptr(function.value, _SHARE.as_pointer()), b.inttoptr(operands.value, POINTER)
+    return Number(b.sext(b.call(callee, [memory.data, packed, share.value]), WORD))
 
 
-def _workers(builder: Any, memory: Any) -> Any:
-    return builder.inttoptr(read(builder, memory, Header.TEAM), WORD.as_pointer())
+@Intrinsic
+def _status_of(b: Builder, function: Subroutine, *args: Any) -> Number:
+    return Number(b.sext(function.attempt(b, *args)[0], WORD))
 
 
-def is_cancelled(builder: Any, memory: Any) -> Any:
-    return builder.trunc(builder.load_atomic(_workers(builder, memory), "seq_cst", 8), ir.IntType(1))
+@Intrinsic
+def _pass_on(b: Builder, status: Number) -> None:
+    b.pass_on(b.trunc(status.value, INT))
 
 
-def _cancel(builder: Any, memory: Any) -> None:
-    """Cancel the workers and spin until each has stopped. They read our stack, so no signal may interrupt."""
-    workers, wait, done = _workers(builder, memory), *map(builder.append_basic_block, ("wait", "cancelled"))
-    builder.atomic_rmw("or", workers, WORD(1), "seq_cst")
-    builder.branch(wait)
-    builder.position_at_end(wait)
-    builder.cbranch(builder.icmp_signed("==", builder.load_atomic(workers, "seq_cst", 8), WORD(1)), done, wait)
-    builder.position_at_end(done)
+@Intrinsic
+def _yield_core(b: Builder) -> None:
+    """Let another thread have the core, such as one of BLAS's, which spin in the same way."""
+    b.call_c("SwitchToThread" if os.name == "nt" else "sched_yield", INT)
+
+
+@Subroutine
+def _run_share(memory: Any, function: Any, operands: Any, share: Any) -> Any:
+    """Returns the share's status. What it has allocated is free again, unless the workspace has grown."""
+    free, end = memory[Header.FREE], memory[Header.END]
+    status = _call_share(memory, function, operands, share)
+    if memory[Header.END] == end:
+        memory[Header.FREE] = free
+    return status
+
+
+@Subroutine
+def _claim() -> Any:
+    """The number of a share that the caller now has to run, or 0."""
+    share = team.read(team.UNCLAIMED)
+    return share if share and team.replace(team.UNCLAIMED, share, share - 1) else 0
+
+
+@cold
+def _run_shares(memory: Any, function: Any, operands: Any, shares: Any) -> None:
+    if shares == 1 or not team.replace(team.IS_TAKEN, False, True):
+        for each in range(shares):
+            _pass_on(_run_share(memory, function, operands, each))
+        return
+    team.write(team.FUNCTION, function)
+    team.write(team.OPERANDS, operands)
+    team.write(team.HAS_FAILED, False)
+    team.write(team.UNFINISHED, shares - 1)
+    team.write(team.UNCLAIMED, shares - 1)
+    status = _status_of(_wake, shares - 1) if team.read(team.AWAKE) < shares - 1 else 0
+    status = status if status else _run_share(memory, function, operands, 0)
+    while team.read(team.UNFINISHED) > 0:  # the workers read this thread's stack, so nothing may leave early
+        if status:
+            team.write(team.HAS_FAILED, True)
+        share = _claim()
+        if share:
+            status = status if status else _run_share(memory, function, operands, share)
+            team.add(team.UNFINISHED, -1)
+        else:
+            _yield_core()
+            status = status if status else _status_of(check_signals, memory)
+    has_failed = team.read(team.HAS_FAILED)
+    team.write(team.IS_TAKEN, False)
+    _pass_on(status)
+    require(not has_failed)
+
+
+def _serve(memory: Any) -> None:
+    """Run shares until none has come for a while, or the workspace has grown."""
+    end, latest = memory[Header.END], now()
+    team.add(team.AWAKE, 1)
+    while now() - latest < NANOSECONDS_AWAKE and memory[Header.END] == end:
+        share = _claim()
+        if not share:
+            _yield_core()
+            continue
+        if _run_share(memory, team.read(team.FUNCTION), team.read(team.OPERANDS), share):
+            team.write(team.HAS_FAILED, True)
+            _forget_exception()
+        team.add(team.UNFINISHED, -1)
+        latest = now()
+    team.add(team.AWAKE, -1)
+
+
+@Intrinsic
+def _forget_exception(b: Builder) -> None:
+    with objects.holding_gil(b):
+        b.call_c("PyErr_Clear", ir.VoidType())
+
+
+class _Workers:
+    """`concurrent.futures` takes locks in Python code, where a signal handler's exception can leave one held."""
+
+    def __init__(self) -> None:
+        self.serve: Any = None
+        self.reset()
+
+    def reset(self) -> None:
+        self.calls: queue.SimpleQueue[None] = queue.SimpleQueue()
+        self.count = 0
+
+    def wake(self, wanted: int) -> None:
+        self.serve = self.serve or machine.immortal(compile_function(_serve, [], None, ()))
+        while self.count < wanted:
+            threading.Thread(target=self._work, name="tangentish", daemon=True).start()
+            self.count += 1
+        for _ in range(wanted - team.WORDS[team.AWAKE] - self.calls.qsize()):
+            self.calls.put(None)
+
+    def _work(self) -> None:
+        memory = Workspace(is_worker=True)
+        while True:
+            self.calls.get()
+            self.serve(memory.handle)
+            memory = memory.for_next_call() or Workspace(is_worker=True)
+
+
+_WORKERS = _Workers()
+_WORKERS_SYMBOL = symbols.of_object("workers", _WORKERS)
+
+if hasattr(os, "register_at_fork"):  # a child has none of its parent's threads
+    os.register_at_fork(after_in_child=lambda: (team.reset(), _WORKERS.reset()))
+
+
+@Intrinsic
+def _ask_to_wake(b: Builder, count: Number) -> None:
+    with objects.holding_gil(b):
+        objects.release(b, answer := objects.call_method(b, b.symbol(_WORKERS_SYMBOL), "wake", count))
+    b.fail_unless(objects.exists(b, answer), INT(RAISED))
+
+
+@cold
+def _wake(count: Any) -> None:
+    _ask_to_wake(count)
