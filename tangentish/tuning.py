@@ -14,6 +14,7 @@ MAX_UNROLLED_IN_RULES = 8  # iterations of a rule's loop over operands or axes
 # Other passes
 
 BATCH_BYTES = 2**26  # that one batch of a Jacobian's seeds may take. Each further batch repeats the function's own work
+KEPT_SEEDS_BYTES = 2**24  # up to which a Jacobian keeps its seeds from one call to the next
 FEW_SEEDS = 16  # that are batched without measuring their memory
 BATCHING_GAIN = 8  # how many seeds of a batch are taken to cost as much as one on its own
 SPARSITY_SPLIT = 8  # into how many parts each level of pattern detection cuts a block of inputs
@@ -53,6 +54,7 @@ MAX_INTEGER_EXPONENT = 7  # of an integer base, where each multiplication has an
 MAX_UNROLLED_LENGTH = 4  # a product with constant lengths up to this is a loop nest, which can fuse and unroll
 MAX_FACTORISED_ROWS = 24  # from here on LAPACK repays the call through Python
 MAX_PRODUCT_IN_LOOPS = 100  # multiplications; from here on BLAS repays a direct call
+MAX_PRODUCT_IN_ONE_THREAD = 1 << 18  # OpenBLAS shares a larger one among its threads
 MAX_PRODUCT_IN_BLAS = 1 << 22  # from here on the call through NumPy costs nothing in comparison
 MAX_PRODUCT_WITHOUT_BLAS = 2500  # where BLAS cannot be called directly, from here on NumPy beats the loops
 
@@ -64,9 +66,14 @@ MAX_ENTRIES_ON_STACK = 64  # of an array of constant size, which LLVM may then k
 
 # Native backend: threads
 
-MIN_PARALLEL_COST = 12  # operations in an iteration. A lighter nest is bound by memory, so threads would not help
+MIN_PARALLEL_COST = 4  # operations and array accesses in an iteration. A fill or a copy is not worth outlining
+MIN_PARALLEL_COST_IN_LOOP = 24  # the same for a vector in a loop, where outlining costs a call on each iteration
+MIN_PARALLEL_LENGTH = 8  # of an outer loop of constant length, so that its shares come out even
 NANOSECONDS_AWAKE = 200_000  # that a worker spins after its last share, since waking it takes tens of microseconds
-WORK_PER_THREAD = 1_500_000  # operations. Waking a thread costs about a tenth of the time that these take
+NANOSECONDS_BLAS_AWAKE = 20_000_000  # that OpenBLAS's threads spin after their last work, without yielding their cores
+BACK_OFF = 20  # when workers have made a nest slower, they are left out for this many times the loss
+MAX_BACK_OFF_NANOSECONDS = 50_000_000  # so that one hiccup costs little
+WORK_PER_THREAD = 50_000  # operations. Less is done before its data has moved between the cores' caches
 
 # Native backend: polling for signals
 

@@ -53,8 +53,9 @@ class Derivative(Wrapper):
         self._latest: tuple[Specialisation, bool] | None = None  # and whether it ran; only for `source` to show
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        primals = args[:-1] if self._transform.is_forward else args
         try:
-            variant, inputs, kwargs = self._select(args[:-1] if self._transform.is_forward else args, kwargs)
+            variant, inputs, kwargs = self._compiled.select(self._function, primals, kwargs, _require_native_arrays)
         except _Foreign:
             variant = None
         if not variant:
@@ -117,7 +118,7 @@ class Derivative(Wrapper):
 
     def _push(self, variant: Specialisation, inputs: list[Any], tangent: Any) -> Any:
         if self._transform.is_batched:
-            given = dict(zip(variant.call.wrt, tangent, strict=True))
+            given = dict(zip([*variant.call.wrt, len(inputs)], tangent, strict=False))  # any places come last
         else:
             given = fit_tangents(variant.call, inputs, tangent, operator.call)
         tangents = [given[position] for position in sorted(given)]

@@ -21,7 +21,7 @@ from ..runtime.markers import is_differentiated
 from ..sparsity.linear_map import LinearMap
 from ..taped.table import Run
 from ..tuning import BATCHING_GAIN
-from . import foreign, pickling
+from . import foreign, pickling, repeats
 from .derivative import Arguments, Derivative, Keywords, without_warnings
 from .makers import Function, checked_argnums, nestable, require_function
 from .products import Derivatives, Products, unit_seeds
@@ -77,8 +77,11 @@ class Jacobian(Wrapper):
         self._derivatives = Derivatives(function, Request(argnums, jit=options.jit))
         self._forward, self._reverse = self._derivatives.get(True), self._derivatives.get(False)
         self._patterns: Any = None
+        self._repeat: repeats.Repeat | None = None
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        if (repeat := self._repeat) and not kwargs and (matrix := repeat(args)) is not None:
+            return matrix
         if foreign.has_foreign_arrays(args, kwargs):
             return foreign.call_with_foreign_arrays(self, args, kwargs, self._reverse._usage)
         return self.call_within(operator.call, args, kwargs)
@@ -139,6 +142,7 @@ class Jacobian(Wrapper):
             matrix = products.pull(unit_seeds(count), count)
         else:
             matrix = np.zeros((0, products.inputs))
+        self._repeat = repeats.of_dense(products, is_forward) if type(point) is np.ndarray else None
         return cut_blocks(products.value, point, matrix)
 
     def _by_columns(self, args: Arguments, kwargs: Keywords, inputs: Arguments, point: Any) -> Any:
@@ -168,6 +172,8 @@ class Jacobian(Wrapper):
             return LinearMap(shape or (products.current_outputs(bool(right)), products.inputs), right, left)
 
         matrix = self._patterns.matrix(products.key, products.structure if right else None, linear_map)
+        known = self._patterns.known.get(products.key) if right and type(point) is np.ndarray else None
+        self._repeat = known and repeats.of_sparse(products, known)
         return cut_blocks(products.value, point, matrix)
 
     def __reduce__(self) -> str | tuple[Any, ...]:

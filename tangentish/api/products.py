@@ -41,6 +41,12 @@ class Derivatives:
             self._made[key] = Derivative(self.function, dataclasses.replace(self.request, **modes, **options))  # type: ignore[arg-type]
         return self._made[key]
 
+    def gathered(self) -> Derivative:
+        if "gathered" not in self._made:
+            request = dataclasses.replace(self.get(True, True, False)._transform, is_gathered=True)
+            self._made["gathered"] = Derivative(self.function, request)
+        return self._made["gathered"]
+
     def remembered(self, key: Hashable, measure: Callable[[], Any]) -> Any:
         if (found := self.measured.get(key)) is None:
             if len(self.measured) > 4 * MAX_SIGNATURES:
@@ -57,6 +63,7 @@ class Products:
         self.inputs, self.value = count_reals(point), None
         given = leaves((args, kwargs) if kwargs else args)
         self.key = tuple([each if type(each) is int else getattr(each, "shape", None) for each in given])
+        self.is_one_batch = True  # each product so far took all its seeds at once, and unguarded if in forward mode
         self._pullback: Any = None
         self._selected: dict[Derivative, Any] = {}
 
@@ -86,7 +93,7 @@ class Products:
         variant, inputs, _ = self._select(self.derivatives.get(True, True, False))
         if inputs is None or not variant.effects.has_fixed_pattern:
             return None
-        return variant.function, *map(_without_floats, inputs)
+        return variant.function, *map(without_floats, inputs)
 
     @property
     def can_push(self) -> bool:
@@ -111,11 +118,23 @@ class Products:
             self._push(np.zeros((2, self.inputs)), wants_nan=True, jit=False)
         return count_reals(self.value)
 
+    def _in_chunks(self, multiply: Callable[[Matrix], Matrix], seeds: Seeds, count: int, bytes_each: int) -> Matrix:
+        chunks = min(count, -(-count * bytes_each // BATCH_BYTES))
+        if chunks <= 1:
+            return multiply(seeds(0, count))
+        self.is_one_batch = False
+        bounds, lines = [count * number // chunks for number in range(chunks + 1)], None
+        for start, stop in zip(bounds, bounds[1:], strict=False):
+            part = multiply(seeds(start, stop))
+            lines = np.empty((count, part.shape[1]), part.dtype) if lines is None else lines
+            lines[start:stop] = part
+        return lines  # type: ignore[return-value]
+
     # Forward mode
 
     def push(self, seeds: Seeds, count: int, wants_nan: bool = False) -> Matrix:
         """A row for each seed: the Jacobian times it."""
-        return _in_chunks(lambda each: self._push(each, wants_nan), seeds, count, self._forward_cost()[1])
+        return self._in_chunks(lambda each: self._push(each, wants_nan), seeds, count, self._forward_cost()[1])
 
     def _forward_cost(self) -> tuple[int, int]:
         def measure() -> tuple[int, int]:
@@ -135,6 +154,7 @@ class Products:
                 lines = flattened(self.value, found, len(seeds))
                 if is_guarded or not math.isnan(lines.min(initial=0.0)):
                     return lines
+                self.is_one_batch = False
             derivative = derivatives.get(True, jit=jit)
             return np.concatenate([self._push_one(derivative, _example(tangents, k)) for k in range(len(seeds))])
 
@@ -160,7 +180,7 @@ class Products:
         """A row for each seed: it times the Jacobian."""
         self._record()
         size = self.derivatives.remembered((self.key, "reverse"), self._reverse_cost) if count > FEW_SEEDS else 1
-        return _in_chunks(self._pullback, seeds, count, size)
+        return self._in_chunks(self._pullback, seeds, count, size)
 
     def _reverse_cost(self) -> int:
         """Compiled code keeps a pool of memory, so it is NumPy's that is measured, where running again is harmless."""
@@ -182,7 +202,7 @@ class Products:
         return np.concatenate([flattened(self.point, pullback(_example(cotangents, k)), 1) for k in range(len(seeds))])
 
 
-def _without_floats(value: Any) -> Hashable:
+def without_floats(value: Any) -> Hashable:
     if not isinstance(value, np.ndarray):
         return None if is_inexact(value) else value
     return value.shape if value.dtype.kind in "fc" else (value.shape, value.tobytes())
@@ -204,18 +224,6 @@ def _peak_bytes(run: Callable[[], Any]) -> int:
     finally:
         if is_ours:
             tracemalloc.stop()
-
-
-def _in_chunks(multiply: Callable[[Matrix], Matrix], seeds: Seeds, count: int, bytes_each: int) -> Matrix:
-    chunks = min(count, -(-count * bytes_each // BATCH_BYTES))
-    if chunks <= 1:
-        return multiply(seeds(0, count))
-    bounds, lines = [count * number // chunks for number in range(chunks + 1)], None
-    for start, stop in zip(bounds, bounds[1:], strict=False):
-        part = multiply(seeds(start, stop))
-        lines = np.empty((count, part.shape[1]), part.dtype) if lines is None else lines
-        lines[start:stop] = part
-    return lines  # type: ignore[return-value]
 
 
 def _example(tree: Any, number: int) -> Any:

@@ -7,6 +7,8 @@ all its results stacked. For a derivative the examples are seeds, so the functio
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 from .. import runtime
 from ..analysis.aliases import AliasAnalysis
 from ..errors import NotStatic
@@ -16,7 +18,7 @@ from ..frontend.lowering import Lowering
 from ..ir import calls, walk
 from ..ir.cloning import Cloner
 from ..ir.nodes import Aggregate, Attribute, Block, Checkpoint, Const, Insertion, Method, Op, Program, Var
-from ..ir.types import INTERNAL
+from ..ir.types import INTERNAL, Numeric
 from .analysis import batched_variables
 from .batch import Batch, Unbatchable
 from .loops import loop_over_examples
@@ -36,6 +38,20 @@ def batch_seeds(entry: Entry, program: Program, seeds: Sequence[Var]) -> None:
     _vectorise(batch, program, block, given)
     derived = block.results if program.cotangent else [block.results.pop()]
     program.reverse.results = _finish(batch, block, derived)
+
+
+def gather_entries(entry: Entry, program: Program) -> Var:
+    """Keep only some entries of the batched tangent, and return the parameter that gives their flat places.
+
+    Their sum takes the place of the function's value, and is NaN if any of them is.
+    """
+    cx, (tangents,) = _start(entry).cx, program.reverse.results
+    places = Var.of(Numeric(frozenset({np.int32}), 1, True), "places")
+    program.parameters.append(places)
+    with cx.inside(program.forward):
+        entries = cx.run(np.take, cx.run(np.ravel, tangents), places, mode=Const("clip"))  # which needs no check
+        program.forward.results, program.reverse.results = [cx.run(np.sum, entries)], [entries]
+    return places
 
 
 def batch_examples(entry: Entry, program: Program, examples: Sequence[Var], is_repeatable: bool) -> None:

@@ -1,11 +1,11 @@
 """Find the specialisation that fits a call, compiling it if there is none."""
 
 import contextlib
+import dataclasses
 import functools
 import gc
 import traceback
 from collections.abc import Callable, Hashable, Iterator, Sequence
-from dataclasses import dataclass, field
 from typing import Any
 
 from ..analysis.summary import EffectSummary
@@ -26,7 +26,7 @@ from ..runtime.overlap import overlaps
 from ..syntax import source
 from ..syntax.reachability import reachable
 from ..tuning import GUARDS_OF_TAPED
-from .guards import Guards, places_of
+from .guards import Check, Guards, places_of
 from .inlining import InlineUntilTooLong
 from .loading import load
 from .pipeline import can_restart, compile_program
@@ -48,7 +48,7 @@ def compiling() -> Iterator[None]:
                 gc.enable()
 
 
-@dataclass(frozen=True)
+@dataclasses.dataclass(frozen=True)
 class Specialisation:
     call: Call
     guards: Guards
@@ -62,7 +62,17 @@ class Specialisation:
     skipped_guards: bool = False  # so a NaN in its result may be one that the careful version does not give
     skipped_handlers: bool = False  # so an exception may be one that the function would have caught
     has_tapes: bool = False  # which grow with its loops, and are not within a budget
-    too_large: set[Hashable] = field(default_factory=set)  # the sizes of the inputs for which they passed the default
+    too_large: set[Hashable] = dataclasses.field(default_factory=set)  # the sizes for which they passed the default
+    descriptions: Sequence[TypeSignature] = ()  # of the arguments
+    units: Sequence[Hashable] = ()
+
+    @functools.cached_property
+    def inputs_for(self) -> Check:
+        """Gives the arguments of the static form for a call without keywords, or None if this one does not fit it."""
+        check = self.guards.with_arguments(self.descriptions, self.units, self.extras)
+        if not (written := self.written):
+            return check
+        return lambda *call: None if (found := check(*call)) and overlaps(found, written, _arrays_in) else found
 
     def run(self, function: Any, *args: Any) -> Any:
         """Run generated code. A rule's helper may meet a case that it does not handle, and that is a refusal."""
@@ -90,6 +100,7 @@ class Specialisations:
     def __init__(self, request: Request) -> None:
         self.request = request
         self.variants: dict[Hashable, list[Specialisation]] = {}
+        self.recent: Specialisation | None = None  # the static one that was found last, which is tried first
 
     def select(
         self, function: Any, args: Sequence[Any], kwargs: dict[str, Any], on_miss: Callable[..., None] | None = None
@@ -98,12 +109,16 @@ class Specialisations:
 
         `on_miss` is given the arguments first, unless a static form is at hand.
         """
+        if not kwargs and (recent := self.recent) and (inputs := recent.inputs_for(function, args)) is not None:
+            return recent, inputs, kwargs
         request, inputs = self.request, [*args, *kwargs.values()]
         signature = (*kwargs, *map(describe_argument, inputs))
         units = tuple(map(native.unit_axes, inputs)) if request.jit else ()
         found = self.find(function, (signature, units) if any(units) else signature, inputs)
         if on_miss and not (found and found[0].function):
             on_miss(args, kwargs)
+        if found and found[0].function and not kwargs:
+            self.recent = found[0]
         if not found:
             if omitted := with_defaults(function, request, args, kwargs):
                 return self.select(function, args, kwargs | omitted, on_miss)
@@ -143,6 +158,7 @@ class Specialisations:
                 variant = compile_entry(entry, call, self.request.optimize, self.request.jit)
                 if variant.obstacle or not shortcuts.were_taken or can_restart(entry, variant.effects):
                     break
+            variant = dataclasses.replace(variant, descriptions=descriptions, units=units)
             self.variants[signature] = [variant, *self.variants.pop(signature, ())][:MAX_VARIANTS]
             if len(self.variants) > MAX_SIGNATURES:
                 del self.variants[next(iter(self.variants))]

@@ -1,15 +1,18 @@
-"""Check before each call that what was compiled in from outside a function still holds."""
+"""Check before each call that what a specialisation assumes still holds. The checks are generated code, for speed."""
 
-import itertools
-import operator
-from collections.abc import Iterable, Sequence
+import functools
+import types
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
-from ..frontend.captures import Captures, Reference
-from ..frontend.signatures import describe, describe_in_full
+from ..backends import native
+from ..frontend.captures import Captures, Reference, code_of
+from ..frontend.signatures import TypeSignature, describe, describe_argument, describe_in_full
 from ..objects.arrays import ARRAY
 from ..objects.callables import MISSING
 from ..templates import registry
+
+Check = Callable[[Any, Sequence[Any]], list[Any] | None]  # of a function and its arguments
 
 
 def places_of(captures: Captures) -> dict[Reference, int]:
@@ -19,6 +22,46 @@ def places_of(captures: Captures) -> dict[Reference, int]:
 
 def _outline(value: Any) -> Any:
     return describe(value) if isinstance(value, ARRAY) else type(value)
+
+
+class _Writer:
+    """Writes a `Check`. Every object that it mentions is a global, so none of the user's text gets into it."""
+
+    def __init__(self) -> None:
+        self.lines: list[str] = []
+        self.namespace: dict[str, Any] = {"__name__": __name__}
+
+    def name(self, value: Any) -> str:
+        self.namespace[name := f"constant_{len(self.namespace)}"] = value
+        return name
+
+    def require(self, test: str) -> None:
+        self.lines.append(f"if not ({test}): return None")
+
+    def require_summary(self, variable: str, summarise: Callable[[Any], Hashable], expected: Any) -> None:
+        is_described = summarise in (describe, describe_argument, describe_in_full)
+        if is_described and _is_host_array(expected):
+            cls, dtype, rank = map(self.name, expected)
+            self.require(f"type({variable}) is {cls} and {variable}.dtype == {dtype} and {variable}.ndim == {rank}")
+        elif is_described and any(expected is each for each in (float, int, str)):
+            self.require(f"type({variable}) is {self.name(expected)}")
+        elif summarise is code_of:
+            cls, (code, namespace) = self.name(types.FunctionType), map(self.name, expected)
+            self.require(f"type({variable}) is {cls} and id({variable}.__globals__) == {namespace}")
+            self.require(f"{variable}.__code__ is {code} or {variable}.__code__ == {code}")
+        else:
+            self.require(f"{self.name(summarise)}({variable}) == {self.name(expected)}")
+
+    def finish(self, result: str) -> Check:
+        body = "".join(f"        {line}\n" for line in [*self.lines, f"return {result}"])
+        handler = "    except (LookupError, TypeError):\n        return None"  # a default or a closure cell is gone
+        text = f"def check(function, arguments):\n    try:\n{body}{handler}"
+        exec(compile(text, "<tangentish guards>", "exec"), self.namespace)
+        return self.namespace.pop("check")  # type: ignore[no-any-return]
+
+
+def _is_host_array(description: TypeSignature) -> bool:
+    return type(description) is tuple and len(description) == 3
 
 
 class Guards:
@@ -33,25 +76,45 @@ class Guards:
             each.value if each.guarded_by is id else getattr(each.value, "__globals__", None) for each in references
         ]
         self.version = registry.version
-        bindings: Iterable[Any] = list(captures.bindings.values())[:most]
-        self.lookups, self.names, self.bound = ([each[k] for each in bindings] for k in range(3))
+        self.bindings = list(captures.bindings.values())[:most]
         self.checks = [
             (places[each.parent] if each.parent else 0, each.read, summarise, summarise(each.value))
             for each in references
             for summarise in [_outline if most and each.summarise in (describe, describe_in_full) else each.guarded_by]
         ]
 
-    def read(self, function: Any, arguments: Sequence[Any]) -> list[Any] | None:
-        """The present value of each reference, at its place; None if an assumption no longer holds."""
-        found = map(operator.call, self.lookups, self.names, itertools.repeat(MISSING))
-        if not all(map(operator.is_, found, self.bound)):
-            return None
-        values: list[Any] = [(function, arguments)]
-        try:
-            for parent, read, summarise, expected in self.checks:
-                values.append(value := read(values[parent]))
-                if summarise(value) != expected:
-                    return None
-        except (LookupError, TypeError):  # a default or a closure cell is gone
-            return None
-        return values if self.version == registry.version else None
+    @functools.cached_property
+    def read(self) -> Check:
+        """Gives the present value of each reference, at its place; None if an assumption no longer holds."""
+        self._write(w := _Writer())
+        return w.finish(f"[{', '.join(f'value_{place}' for place in range(len(self.checks) + 1))}]")
+
+    def with_arguments(
+        self, descriptions: Sequence[TypeSignature], units: Sequence[Hashable], extras: Sequence[int]
+    ) -> Check:
+        """A check of the positional arguments too, which gives them followed by the values at the places `extras`."""
+        w, names = _Writer(), [f"argument_{place}" for place in range(len(descriptions))]
+        w.require(f"len(arguments) == {len(names)}")
+        w.lines.append(f"[{', '.join(names)}] = arguments")
+        for name, description in zip(names, descriptions, strict=True):
+            w.require_summary(name, describe_argument, description)
+        for name, description, pattern in zip(names, descriptions, units, strict=False):
+            if _is_host_array(description) and not pattern:
+                w.require(f"1 not in {name}.shape")
+            elif description not in (float, int):
+                w.require_summary(name, native.unit_axes, pattern)
+        self._write(w)
+        return w.finish(f"[{', '.join([*names, *(f'value_{place}' for place in extras)])}]")
+
+    def _write(self, w: _Writer) -> None:
+        missing = w.name(MISSING)
+        for lookup, name, bound in self.bindings:
+            w.require(f"{w.name(lookup)}({w.name(name)}, {missing}) is {w.name(bound)}")
+        w.lines.append("value_0 = function, arguments")
+        for place, (parent, read, summarise, expected) in enumerate(self.checks, 1):
+            w.lines.append(f"value_{place} = {w.name(read)}(value_{parent})")
+            if summarise is id:
+                w.require(f"value_{place} is {w.name(self.alive[place - 1])}")
+            else:
+                w.require_summary(f"value_{place}", summarise, expected)
+        w.require(f"{w.name(registry)}.version == {self.version}")

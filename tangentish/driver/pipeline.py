@@ -25,7 +25,7 @@ from ..autodiff.reverse.segments import STORED, checkpoint_loops
 from ..backends.interface import Backend
 from ..backends.python.unpacking import restore_unpacking
 from ..backends.selection import backend_for
-from ..batching.programs import batch_examples, batch_seeds
+from ..batching.programs import batch_examples, batch_seeds, gather_entries
 from ..errors import Note, NotStatic
 from ..frontend.context import Mode
 from ..frontend.entry import Entry, Lowered, OuterEntry
@@ -166,6 +166,8 @@ def _batch_derivative(entry: Entry, program: Program, tangents: list[Var]) -> No
         raise NotStatic("its arrays are on a GPU")
     remove_dead_code(program)
     batch_seeds(entry, program, [program.cotangent] if program.cotangent else tangents)
+    if entry.goal.is_gathered:
+        tangents.append(gather_entries(entry, program))
 
 
 def _batch_function(entry: Entry, lowered: Lowered, activity: Activity, effects: EffectSummary) -> list[Var]:

@@ -39,6 +39,7 @@ class Request(Transform):
     has_sparse_seeds: bool = False
     is_careful: bool = False  # it takes no shortcuts
     is_batched: bool = False  # its tangents or its cotangent have a leading axis
+    is_gathered: bool = False  # it gives only some entries of its one batched tangent: see `Goal`
     is_map: bool = False  # it is no derivative, but the function on examples, which the chosen arguments have many of
     memory: int | None = None  # the user's budget
     is_too_large: bool = False  # its tapes have passed the default budget, so it keeps to one as well as it can
@@ -48,7 +49,8 @@ class Request(Transform):
         mode = Mode.TANGENT if self.is_forward else Mode.PULLBACK if self.is_pullback else Mode.GRADIENT
         mode = Mode.VALUE if self.is_map else mode
         memory = (self.memory or DEFAULT_MEMORY, not self.is_too_large) if self.memory or self.is_too_large else None
-        return Goal(mode, self.has_aux, self.has_sparse_seeds, is_batched=self.is_batched, memory=memory)
+        batching = {"is_batched": self.is_batched, "is_gathered": self.is_gathered}
+        return Goal(mode, self.has_aux, self.has_sparse_seeds, memory=memory, **batching)
 
     @property
     def is_pullback(self) -> bool:

@@ -45,7 +45,7 @@ class Reference:
         return id if self.pins else self.summarise  # the reference keeps it alive
 
 
-def _code_of(function: Any) -> Hashable:
+def code_of(function: Any) -> Hashable:
     return (function.__code__, id(function.__globals__)) if type(function) is types.FunctionType else None
 
 
@@ -139,7 +139,7 @@ class Captures:
             reference.summarise = (lambda value: (value,)) if callables.unbind(value) else id
             return self._as_numpy(value, library) if library else Const(value)
         if type(value) is types.FunctionType:
-            reference.summarise = _code_of
+            reference.summarise = code_of
             return Const(value, reference)
         if type(value) is types.MethodType:
             reference.summarise = type

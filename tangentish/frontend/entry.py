@@ -64,6 +64,7 @@ class Goal:
     is_helper: bool = False  # it stands for a plain call, so a result may be a view of a differentiated argument
     is_corrected: bool = False  # the function is the outcome of `Mode.CORRECTED`
     is_batched: bool = False  # the seeds of a derivative come in a batch
+    is_gathered: bool = False  # flat places follow the seeds, and it gives the entries there of the result's tangents
     memory: tuple[int, bool] | None = None  # a budget in bytes for what loops save, and whether it is strict
 
 

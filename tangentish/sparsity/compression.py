@@ -4,7 +4,6 @@ A branch or an index array may change the pattern between calls. Unless that is 
 with a vector of irregular weights, and compared with the recovered matrix times that vector (Freivalds' check).
 """
 
-import copy
 from collections.abc import Callable, Hashable
 from typing import Any
 
@@ -13,7 +12,7 @@ from scipy import sparse
 
 from ..limits import MAX_VARIANTS
 from ..runtime.jacobians import OtherLength
-from ..tuning import BATCH_BYTES
+from ..tuning import KEPT_SEEDS_BYTES
 from .colouring import colour_symmetric, fewest_colours
 from .detection import marking, numerical_pattern, structural_pattern, without_rows
 from .linear_map import LinearMap
@@ -45,6 +44,16 @@ class Compression:
         self.structure: Hashable = None  # that of the call in which the pattern was found
         self.kept_seeds: Any = None
 
+    @property
+    def needs_only_seeds(self) -> bool:
+        """Whether the matrix follows from its products with `kept_seeds`, from the right."""
+        return self.kept_seeds is not None and not (self.is_transposed or len(self.dense))
+
+    def matrix_of(self, entries: Any) -> Any:
+        pattern, matrix = self.pattern, object.__new__(sparse.csr_array)  # the constructor's checks are slow
+        vars(matrix).update(vars(pattern), data=entries, indices=pattern.indices.copy(), indptr=pattern.indptr.copy())
+        return matrix
+
     def _seeds(self, start: int, stop: int) -> Any:
         if self.kept_seeds is not None:
             return self.kept_seeds[start:stop]
@@ -64,9 +73,7 @@ class Compression:
             return None, np.inf
         if products.shape[1] != matrix.shape[0]:
             return None, np.inf
-        found = copy.copy(self.pattern)  # the constructor's checks would take longer than a small Jacobian
-        found.data = products.ravel().take(self.places, mode="wrap")
-        found.indices, found.indptr = found.indices.copy(), found.indptr.copy()
+        found = self.matrix_of(products.ravel().take(self.places, mode="wrap"))
         if matrix.left and len(self.dense):
             units = marking(self.dense, matrix.shape[0], 1.0)
             found.data[self.in_dense] = matrix.left(units, len(self.dense), False)[self.dense_places]
@@ -79,8 +86,7 @@ class Compression:
             rows = np.flatnonzero(gap > self.slack * unit * np.abs(expected))  # where terms may have cancelled
             if not len(rows):
                 return 0.0
-            sizes = copy.copy(found)
-            sizes.data = np.abs(found.data)
+            sizes = abs(found)
             errors = gap[rows] / (unit * ((sizes @ self.weights)[rows] + np.abs(expected[rows])))
         return float(np.max(errors, initial=0.0, where=np.isfinite(errors)))
 
@@ -90,7 +96,7 @@ class Compression:
         is_usable = (sizes > 1e-30) & (sizes < 1e30)
         if is_usable.any():
             self.weights = self.weights / np.where(is_usable, sizes, np.median(sizes[is_usable]))
-        if 8 * self.weights.nbytes * self.count < BATCH_BYTES:
+        if self.weights.nbytes * self.count < KEPT_SEEDS_BYTES:
             self.kept_seeds = self._seeds(0, self.count + 1)
 
 

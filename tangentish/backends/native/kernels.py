@@ -1,4 +1,4 @@
-"""Build a kernel. The input is a partition; the output is a function to compile and the NumPy fallback for its bailouts.
+"""Build a kernel. The input is a partition; the output is a function to compile, with its NumPy fallback.
 
 Steps: lower to the loop IR, again while an attempt revises its assumptions; remove dead code; fuse loop nests; contract
 temporaries; outline parallel nests; inline scalars; place arrays; add polls; print.

@@ -1,4 +1,4 @@
-"""Print the loop IR as the Python that `llvm/` compiles, with the user's names and each source statement quoted above its code."""
+"""Print the loop IR as Python, with the user's names and each source statement quoted above its code."""
 
 import collections
 import functools

@@ -60,6 +60,8 @@ def _product(w: Writer, a: Array, b: Array) -> Array:
         return as_array(w, apply(np.multiply, w, a, b))
     if not stack and all(0 < (each.constant or 0) <= MAX_UNROLLED_LENGTH for each in (rows, inner, columns)):
         return _summed_products(w, "ik", "kj", "ij", a, b)
+    if stack and len(b.shape) == 2 and a.is_contiguous:  # one tall product
+        return with_shape(w, _product(w, with_shape(w, a, (w.size(a.shape[:-1]), inner)), b), (*stack, rows, columns))
     a, b = (_spread(w, each, stack) for each in (a, b))
     if not stack:
         a = _with_whole_rows(w, a)

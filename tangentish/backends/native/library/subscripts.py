@@ -20,6 +20,7 @@ from .elementwise import apply, numbers
 from .formulas import where
 from .table import lowers
 
+_CLIPPED = formula(ops.MIN(ops.MAX(ops.A, 0), ops.B))
 _MUL_ADD = formula(ops.ADD(ops.MUL(ops.A, ops.B), ops.C))
 
 
@@ -192,12 +193,21 @@ lowers(subtract_in_place)(lambda w, target, index, values: update(w, operator.su
 
 
 @lowers(np.take, ".take")
-def _take(w: Writer, a: Any, indices: Any, axis: Any = None) -> Numeric:
+def _take(w: Writer, a: Any, indices: Any, axis: Any = None, mode: Any = "raise") -> Numeric:
     rank = len(numbers(a)[0].shape)
+    if constant(mode) != "raise":
+        return _take_clipped(w, a, as_array(w, indices), axis, mode)
     if (axis is None and rank != 1) or _is_mask(indices) or not -rank <= (constant(axis) or 0) < rank:
         raise Uncompilable("take from a flattened array")
     taken = read(w, a, (*[slice(None)] * ((constant(axis) or 0) % rank), as_array(w, indices)))
     return w.copy(taken) if taken.shape else taken
+
+
+def _take_clipped(w: Writer, a: Array, indices: Array, axis: Any, mode: str) -> Array:
+    if mode != "clip" or len(a.shape) != 1 or constant(axis) or not indices.shape or kind_of(indices.dtype) != "i":
+        raise Uncompilable("take with these arguments")
+    w.require_at_least_zero(last := a.shape[0] - 1)
+    return w.tabulate(a.dtype, indices.shape, lambda at: a[_CLIPPED(indices[at], last, dtype=np.int64),])
 
 
 @lowers(np.where)

@@ -15,7 +15,7 @@ def text_of(code: types.CodeType) -> str:
 
 @functools.lru_cache(maxsize=64)
 def parse(text: str) -> tuple[ast.FunctionDef, frozenset[str]]:
-    """The function's tree, and the variables that are assigned once, before all their uses and in a block around them."""
+    """The function's tree, and the variables whose one assignment comes before all their uses, on every path."""
     (tree,) = ast.parse(text).body
     assert isinstance(tree, ast.FunctionDef)
     scopes: collections.defaultdict[str, list[range]] = collections.defaultdict(list)  # the lines after each assignment

@@ -1,4 +1,4 @@
-"""Parallelisation. The input is a fused body; the output has its long, costly top-level nests outlined as functions.
+"""Parallelisation. The input is a fused body; the output has its long nests outlined as functions.
 
 Steps, for each nest: check that its iterations are independent apart from reductions; outline a function that runs one
 *share*, a contiguous range of them; call that in threads; and combine the shares' partial reductions.
@@ -6,15 +6,31 @@ Steps, for each nest: check that its iterations are independent apart from reduc
 
 import collections
 import dataclasses
+import math
 from collections.abc import Iterator
+from typing import TypeGuard
 
 import numpy as np
 
-from ....tuning import MIN_PARALLEL_COST
+from ....tuning import MIN_PARALLEL_COST, MIN_PARALLEL_COST_IN_LOOP, MIN_PARALLEL_LENGTH, WORK_PER_THREAD
 from ..loops import code
 from ..loops import opcodes as ops
-from ..loops.code import Access, Allocate, Apply, Assign, Element, For, Literal, Opcode, Statement, Store, Use, Whole
-from ..loops.integers import ONE, ZERO, Linear, Symbol, Variable
+from ..loops.code import (
+    Access,
+    Allocate,
+    Apply,
+    Assign,
+    Element,
+    For,
+    Literal,
+    Opcode,
+    Statement,
+    Store,
+    Use,
+    While,
+    Whole,
+)
+from ..loops.integers import ONE, ZERO, Linear, Scope, Symbol, Variable
 from ..loops.values import Array
 from ..loops.writer import Writer
 from .aliasing import Aliasing
@@ -29,23 +45,60 @@ class ParallelNest:
 
 
 def parallelise(body: list[Statement], aliasing: Aliasing) -> list[ParallelNest]:
-    """Outline the parallel nests. A kernel with a matrix product gets none, as BLAS's threads keep the cores busy."""
-    if any(isinstance(each, Assign) and code.applies(each.value, ops.MATMUL) for each in body):
-        return []
-    shared, loops = [], [each for each in body if isinstance(each, For) and each.is_nest]
-    nests = [lengths for loop in loops for _, lengths in _work(loop, ())]
+    """Outline the parallel nests, at the top level and within the user's loops."""
+    loops = [each for each in code.statements_in(body) if _is_nest(each)]
+    nests = [lengths for each in loops for _, lengths in _work(each, ())]
     minor = {each.key for outer, *inner in nests for each in inner if not each.same(outer)}  # inner lengths of a nest
-    for loop in loops:
-        is_long = loop.bounds[1].constant is None and loop.bounds[1].key not in minor
-        if is_long and sum(weight for weight, _ in _work(loop, ())) >= MIN_PARALLEL_COST:
-            outside = {each.variable for each in code.accesses([other for other in body if other is not loop])}
-            outside.update(each.variable for each in code.accesses([loop]) if not aliasing.is_private(each.variable))
+    uses = collections.Counter(each.variable for each in code.accesses(body))
+    shared = []
+    for home, in_loop in list(_homes(body, in_loop=False)):
+        allocated = {each.variable for each in home if isinstance(each, Allocate)}
+        for loop in [each for each in home if _is_nest(each)]:
+            if loop.bounds[1].key in minor or not _may_repay(loop, in_loop):
+                continue
             inside = collections.defaultdict[Variable, list[Access]](list)
             for access in code.accesses([loop]):
                 inside[access.variable].append(access)
+            outside = {
+                each
+                for each, found in inside.items()
+                if uses[each] > len(found) or not (each.is_scalar or (each in allocated and aliasing.is_private(each)))
+            }
             if (totals := _totals(loop, inside, outside, aliasing)) is not None:
-                shared.append(_outline(body, loop, outside, totals))
+                shared.append(_outline(home, loop, outside, totals, in_loop))
     return shared
+
+
+def _is_nest(statement: Statement) -> TypeGuard[For]:
+    return isinstance(statement, For) and statement.is_nest
+
+
+def _homes(body: list[Statement], in_loop: bool) -> Iterator[tuple[list[Statement], bool]]:
+    """The bodies whose nests may be shared. A loop with linear algebra spends its time on that, if it is large."""
+    yield body, in_loop
+    for statement in body:
+        is_loop, inner = isinstance(statement, For | While), code.statements_in([statement])
+        if not _is_nest(statement) and not (is_loop and any(map(_is_linear_algebra, inner))):
+            for each in code.bodies_of(statement):
+                yield from _homes(each, in_loop or is_loop)
+
+
+def _is_linear_algebra(statement: Statement) -> bool:
+    return any(code.applies(each, ops.MATMUL, ops.FACTORISE, ops.CHOLESKY) for each in code.expressions_of(statement))
+
+
+def _may_repay(loop: For, in_loop: bool) -> bool:
+    """Whether the nest may be long enough for two threads. In a loop, it must also hide a call when it is short."""
+    parts = list(_work(loop, ()))
+    sizes = [
+        math.prod(math.inf if each.constant is None else each.constant for each in lengths) for _, lengths in parts
+    ]
+    if sum(weight * size for (weight, _), size in zip(parts, sizes, strict=True) if weight) < 2 * WORK_PER_THREAD:
+        return False
+    is_deep = any(sum(each.constant is None for each in lengths) > 1 for _, lengths in parts)
+    is_known = math.inf not in sizes
+    least = MIN_PARALLEL_COST_IN_LOOP if in_loop and not (is_deep or is_known) else MIN_PARALLEL_COST
+    return (loop.bounds[1].constant or math.inf) >= MIN_PARALLEL_LENGTH and sum(each for each, _ in parts) >= least
 
 
 def _work(statement: Statement, lengths: tuple[Linear, ...]) -> Iterator[tuple[int, tuple[Linear, ...]]]:
@@ -54,7 +107,8 @@ def _work(statement: Statement, lengths: tuple[Linear, ...]) -> Iterator[tuple[i
         for each in statement.body:
             yield from _work(each, (*lengths, statement.bounds[1]))
     else:
-        yield code.cost_of(code.expressions_of(statement)), lengths
+        entries = sum(bool(each.indices and each.variable.shape) for each in code.own_accesses(statement))
+        yield code.cost_of(code.expressions_of(statement)) + entries, lengths
 
 
 def _totals(
@@ -105,12 +159,15 @@ def _estimate(loop: For) -> Apply:
     for weight, lengths in _work(loop, ()):
         key = tuple(each.key for each in lengths)
         weights[key] = weights.get(key, (0, lengths))[0] + weight, lengths
-    return ops.ADD(*(ops.MUL(float(weight), *lengths) for weight, lengths in weights.values()))
+    return ops.ADD(*(ops.MUL(float(weight), *lengths) for weight, lengths in weights.values() if weight))
 
 
-def _outline(body: list[Statement], loop: For, outside: set[Variable], totals: dict[Variable, Opcode]) -> ParallelNest:
+def _outline(
+    body: list[Statement], loop: For, outside: set[Variable], totals: dict[Variable, Opcode], in_loop: bool
+) -> ParallelNest:
     """Replace the nest by a call in threads. Each share gets its own temporaries, and a row for each reduction."""
     w, touched = Writer(loop.origin, {}), list(code.accesses([loop]))
+    w.scope = Scope(w.scope, is_loop=True) if in_loop else w.scope
     shares = w.integer(ops.COUNT_SHARES(_estimate(loop), dtype=np.int64), "shares")
     parts = {each: w.allocate(each.dtype, (shares, *each.kept_shape), f"{each.hint}_parts") for each in totals}
     local = {each.variable for each in touched} - outside
@@ -123,6 +180,8 @@ def _outline(body: list[Statement], loop: For, outside: set[Variable], totals: d
         for each in function.parameters[1:]
     )
     w.do(ops.IN_THREADS, Literal(function), shares, ops.TUPLE(*operands))
+    if in_loop:  # a share may be too short for a poll of its own
+        w.do(ops.POLL, _estimate(loop))
     for total, rows in parts.items():
         with w.loop("share", ZERO, shares) as share, w.each(total.shape or ()) as at:
             entry = Element(total, at)

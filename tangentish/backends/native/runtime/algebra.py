@@ -7,7 +7,9 @@ from .... import tuning
 from ..llvm.translate import Subroutine
 from .blas import IS_LINKED, product_in_blas
 from .memory import ask
+from .signals import now
 from .views import count_matrices, matrix_at, wide_zero
+from .workspace import Header
 
 _MAX_IN_LOOPS = tuning.MAX_PRODUCT_IN_LOOPS if IS_LINKED else tuning.MAX_PRODUCT_WITHOUT_BLAS
 _MAX_IN_BLAS = tuning.MAX_PRODUCT_IN_BLAS if IS_LINKED else _MAX_IN_LOOPS
@@ -88,7 +90,10 @@ def multiply(memory: Any, a: Any, b: Any, product: Any) -> None:
     work = rows * inner * columns
     if work > _MAX_IN_BLAS:
         ask(memory, "multiply", a, b, product)
+        memory[Header.LAST_BLAS] = now()
         return
+    if work > tuning.MAX_PRODUCT_IN_ONE_THREAD:
+        memory[Header.LAST_BLAS] = now()
     for place in range(count_matrices(product)):
         left = matrix_at(a, place if count_matrices(a) > 1 else 0)
         right = matrix_at(b, place if count_matrices(b) > 1 else 0)

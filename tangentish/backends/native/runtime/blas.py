@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ..llvm.builder import Builder, Intrinsic
-from ..llvm.values import INT, VOID, WORD, View
+from ..llvm.values import INT, POINTER, VOID, WORD, Number, View
 from . import symbols
 
 _ROW_MAJOR, _AS_IS, _TRANSPOSED = map(INT, (101, 111, 112))
@@ -15,18 +15,33 @@ _LETTERS = {np.float32: "s", np.float64: "d", np.complex128: "z"}
 _SPELLINGS = "scipy_cblas_{}64_", "cblas_{}$NEWLAPACK$ILP64"
 
 
-def _link(spelling: str) -> dict[str, str]:
-    """The symbol for each of BLAS's functions, or none if the library does not spell them so."""
-    names = [letter + kind for letter in _LETTERS.values() for kind in ("gemm", "gemv")]
+def _link(**spellings: str) -> dict[str, str]:
+    """The symbol for each function, or none if the library lacks any of them."""
     try:
         library = ctypes.CDLL(np._core._multiarray_umath.__file__)  # type: ignore[attr-defined]
-        return {name: symbols.of_c_function(name, library[spelling.format(name)]) for name in names}
+        return {name: symbols.of_c_function(name, library[each]) for name, each in spellings.items()}
     except (AttributeError, OSError):
         return {}
 
 
-_SYMBOLS = next(filter(None, map(_link, _SPELLINGS)), {})
-IS_LINKED = bool(_SYMBOLS)
+_NAMES = [letter + kind for letter in _LETTERS.values() for kind in ("gemm", "gemv")]
+_SYMBOLS = next(filter(None, (_link(**{name: each.format(name) for name in _NAMES}) for each in _SPELLINGS)), {})
+_THREADS = _link(count_threads="scipy_openblas_get_num_threads64_", run_in_threads="gotoblas_pthread")
+IS_LINKED, LENDS_THREADS = bool(_SYMBOLS), bool(_THREADS)
+
+
+@Intrinsic
+def count_threads(b: Builder) -> Any:
+    """How many threads can take part in `run_in_threads`, with the caller's."""
+    return Number(b.call_c(_THREADS["count_threads"], INT), np.int32) if LENDS_THREADS else 1
+
+
+@Intrinsic
+def run_in_threads(b: Builder, function: Number, words: Number, count: Number) -> None:
+    """Call a C function with the address of each word, in one of OpenBLAS's threads. The caller takes the first."""
+    if LENDS_THREADS:
+        pointers = (b.inttoptr(each.value, POINTER) for each in (function, words))
+        b.call_c(_THREADS["run_in_threads"], INT, b.number(count, np.int32).value, *pointers, INT(8))
 
 
 @Intrinsic

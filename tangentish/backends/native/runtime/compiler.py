@@ -26,7 +26,7 @@ def _versions() -> str:
     folders = (pathlib.Path(each).parent for each in (__file__, machine.__file__))
     sources = [each.read_bytes() for folder in folders for each in sorted(folder.glob("*.py"))]
     tuned = {name: value for name, value in vars(tuning).items() if name.isupper()}
-    facts = sys.version, np.__version__, blas.IS_LINKED, machine.description(), sources, tuned
+    facts = sys.version, np.__version__, blas.IS_LINKED, blas.LENDS_THREADS, machine.description(), sources, tuned
     return hashlib.sha256(repr(facts).encode()).hexdigest()
 
 

@@ -16,13 +16,16 @@ from .memory import words_at
     IS_TAKEN,  # by a kernel. Any other does without workers meanwhile
     FUNCTION,  # that runs a share
     OPERANDS,
+    SHARES,
     UNCLAIMED,  # the shares from 1 up to this one have not been started
     UNFINISHED,
     HAS_FAILED,  # so the other shares stop
     AWAKE,  # workers that are looking for a share, or running one
-) = range(8)
+    STATUS,  # of the shares that the kernel's own thread has run
+    ALONE_UNTIL,  # the time until which kernels do without workers
+) = range(11)
 
-WORDS = (ctypes.c_int64 * 8)()
+WORDS = (ctypes.c_int64 * 11)()
 _SYMBOL = symbols.at_address("team", ctypes.addressof(WORDS))
 
 

@@ -1,7 +1,8 @@
 """Share the iterations of a parallel loop nest among threads.
 
 The kernel offers its shares to the workers, runs the first, and then any that is still unclaimed. So it never waits for
-a thread to wake, and its result does not depend on who ran which share. A worker spins for a while before it sleeps.
+a thread to wake, and its result does not depend on who ran which share. Just after a matrix product the workers are
+OpenBLAS's own threads, which would otherwise keep the cores from ours.
 """
 
 import os
@@ -11,15 +12,15 @@ from typing import Any
 
 from llvmlite import ir
 
-from ....tuning import NANOSECONDS_AWAKE, WORK_PER_THREAD
+from ....tuning import BACK_OFF, MAX_BACK_OFF_NANOSECONDS, NANOSECONDS_AWAKE, NANOSECONDS_BLAS_AWAKE, WORK_PER_THREAD
 from ..llvm import machine
 from ..llvm.builder import RAISED, Builder, Intrinsic
 from ..llvm.translate import Subroutine, cold
-from ..llvm.values import INT, POINTER, WORD, Number, View
-from . import objects, symbols, team
+from ..llvm.values import INT, POINTER, VOID, WORD, Number, View
+from . import blas, objects, symbols, team
 from .compiler import compile_function
 from .guards import require
-from .memory import memory_at
+from .memory import ask, memory_at
 from .signals import check_signals, now
 from .workspace import Header, Workspace
 
@@ -28,12 +29,12 @@ _SHARE = ir.FunctionType(INT, [POINTER, POINTER, WORD])  # of a workspace, the o
 
 def native_nest(function: Any) -> Subroutine:
     """Decorate an outlined parallel nest. It is compiled and cached as part of the kernel that runs it."""
-    return Subroutine(function, is_generic=False)
+    return Subroutine(function, ("noinline",), is_generic=False)
 
 
 @Subroutine
 def count_shares(work: Any) -> Any:
-    return max(1, min(int(work / WORK_PER_THREAD), team.read(team.SIZE)))
+    return 1 if work < 2 * WORK_PER_THREAD else min(int(work / WORK_PER_THREAD), team.read(team.SIZE))
 
 
 @Intrinsic
@@ -43,8 +44,14 @@ def in_threads(b: Builder, memory: View, nest: Subroutine, shares: Any, operands
     own_memory, packed, number = share.function.args
     status, _ = nest.attempt(share, memory_at(own_memory), Number(number), *share.unpack(operands, packed))
     share.ret(status or INT(0))
-    addresses = (Number(b.ptrtoint(each, WORD)) for each in (share.function, b.pack(operands)))
-    _run_shares.emit(b, memory, *addresses, shares)
+    with b.if_else(b.icmp_signed("==", b.word(shares), WORD(1))) as (alone, together):
+        with alone:
+            free, end = (b.get(memory, each) for each in (Header.FREE, Header.END))
+            nest.emit(b, memory, 0, *operands)
+            _free_since.emit(b, memory, free, end)
+        with together:
+            addresses = (Number(b.ptrtoint(each, WORD)) for each in (share.function, b.pack(operands)))
+            _run_shares.emit(b, memory, *addresses, shares)
 
 
 @Intrinsic
@@ -65,17 +72,22 @@ def _pass_on(b: Builder, status: Number) -> None:
 
 @Intrinsic
 def _yield_core(b: Builder) -> None:
-    """Let another thread have the core, such as one of BLAS's, which spin in the same way."""
     b.call_c("SwitchToThread" if os.name == "nt" else "sched_yield", INT)
 
 
 @Subroutine
-def _run_share(memory: Any, function: Any, operands: Any, share: Any) -> Any:
-    """Returns the share's status. What it has allocated is free again, unless the workspace has grown."""
-    free, end = memory[Header.FREE], memory[Header.END]
-    status = _call_share(memory, function, operands, share)
+def _free_since(memory: Any, free: Any, end: Any) -> None:
+    """Take back what a share has allocated, unless the workspace has grown."""
     if memory[Header.END] == end:
         memory[Header.FREE] = free
+
+
+@Subroutine
+def _run_share(memory: Any, function: Any, operands: Any, share: Any) -> Any:
+    """Returns the share's status."""
+    free, end = memory[Header.FREE], memory[Header.END]
+    status = _call_share(memory, function, operands, share)
+    _free_since(memory, free, end)
     return status
 
 
@@ -88,18 +100,46 @@ def _claim() -> Any:
 
 @cold
 def _run_shares(memory: Any, function: Any, operands: Any, shares: Any) -> None:
-    if shares == 1 or not team.replace(team.IS_TAKEN, False, True):
+    started = now()
+    if started < team.read(team.ALONE_UNTIL) or not team.replace(team.IS_TAKEN, False, True):
         for each in range(shares):
             _pass_on(_run_share(memory, function, operands, each))
         return
     team.write(team.FUNCTION, function)
     team.write(team.OPERANDS, operands)
+    team.write(team.SHARES, shares)
     team.write(team.HAS_FAILED, False)
-    team.write(team.UNFINISHED, shares - 1)
-    team.write(team.UNCLAIMED, shares - 1)
-    status = _status_of(_wake, shares - 1) if team.read(team.AWAKE) < shares - 1 else 0
-    status = status if status else _run_share(memory, function, operands, 0)
-    while team.read(team.UNFINISHED) > 0:  # the workers read this thread's stack, so nothing may leave early
+    threads = min(shares, blas.count_threads()) if started - memory[Header.LAST_BLAS] < NANOSECONDS_BLAS_AWAKE else 1
+    status = _status_of(_prepare, memory, threads, shares)
+    if not status:
+        team.write(team.UNFINISHED, shares - 1)
+        team.write(team.UNCLAIMED, shares - 1)
+        if threads > 1:
+            blas.run_in_threads(_address_of(_take_part), memory[Header.HELPERS], threads)
+        else:
+            _lead(memory, started)
+        status = team.read(team.STATUS)
+    has_failed = team.read(team.HAS_FAILED)
+    team.write(team.IS_TAKEN, False)
+    _pass_on(status)
+    require(not has_failed)
+
+
+@cold
+def _prepare(memory: Any, blas_threads: Any, shares: Any) -> None:
+    if blas_threads > max(1, memory[Header.HELPER_COUNT]):
+        ask(memory, "add_helpers", blas_threads)
+    if blas_threads == 1 and team.read(team.AWAKE) < shares - 1:
+        _wake(shares - 1)
+
+
+@cold
+def _lead(memory: Any, started: Any) -> None:
+    """The kernel's own part. The workers read its stack, so it waits for them whatever happens."""
+    function, operands, before = team.read(team.FUNCTION), team.read(team.OPERANDS), now()
+    status = _run_share(memory, function, operands, 0)
+    alone = (now() - before) * team.read(team.SHARES)
+    while team.read(team.UNFINISHED) > 0:
         if status:
             team.write(team.HAS_FAILED, True)
         share = _claim()
@@ -109,10 +149,39 @@ def _run_shares(memory: Any, function: Any, operands: Any, shares: Any) -> None:
         else:
             _yield_core()
             status = status if status else _status_of(check_signals, memory)
-    has_failed = team.read(team.HAS_FAILED)
-    team.write(team.IS_TAKEN, False)
-    _pass_on(status)
-    require(not has_failed)
+    team.write(team.STATUS, status)
+    if now() - started > 2 * alone:  # something else has the cores
+        team.write(team.ALONE_UNTIL, now() + min(BACK_OFF * (now() - started - alone), MAX_BACK_OFF_NANOSECONDS))
+
+
+@Subroutine
+def _follow(memory: Any) -> Any:
+    """Run a share, if there is one to claim."""
+    share = _claim()
+    if share:
+        if _run_share(memory, team.read(team.FUNCTION), team.read(team.OPERANDS), share):
+            team.write(team.HAS_FAILED, True)
+            _forget_exception()
+        team.add(team.UNFINISHED, -1)
+    return share
+
+
+@Subroutine
+def _take_part(memory: Any) -> None:
+    if memory[Header.IS_WORKER]:
+        while _follow(memory):
+            pass
+    else:
+        _lead(memory, now())
+
+
+@Intrinsic
+def _address_of(b: Builder, function: Subroutine) -> Number:
+    """A C function of the address of a word that holds a workspace."""
+    callback = Builder(b.module, "callback", [POINTER], VOID)
+    function.attempt(callback, memory_at(callback.load(callback.function.args[0], typ=POINTER)))
+    callback.ret_void()
+    return Number(b.ptrtoint(callback.function, WORD))
 
 
 def _serve(memory: Any) -> None:
@@ -120,22 +189,17 @@ def _serve(memory: Any) -> None:
     end, latest = memory[Header.END], now()
     team.add(team.AWAKE, 1)
     while now() - latest < NANOSECONDS_AWAKE and memory[Header.END] == end:
-        share = _claim()
-        if not share:
+        if _follow(memory):
+            latest = now()
+        else:
             _yield_core()
-            continue
-        if _run_share(memory, team.read(team.FUNCTION), team.read(team.OPERANDS), share):
-            team.write(team.HAS_FAILED, True)
-            _forget_exception()
-        team.add(team.UNFINISHED, -1)
-        latest = now()
     team.add(team.AWAKE, -1)
 
 
 @Intrinsic
 def _forget_exception(b: Builder) -> None:
     with objects.holding_gil(b):
-        b.call_c("PyErr_Clear", ir.VoidType())
+        b.call_c("PyErr_Clear", VOID)
 
 
 class _Workers:
@@ -173,12 +237,7 @@ if hasattr(os, "register_at_fork"):  # a child has none of its parent's threads
 
 
 @Intrinsic
-def _ask_to_wake(b: Builder, count: Number) -> None:
+def _wake(b: Builder, count: Number) -> None:
     with objects.holding_gil(b):
         objects.release(b, answer := objects.call_method(b, b.symbol(_WORKERS_SYMBOL), "wake", count))
     b.fail_unless(objects.exists(b, answer), INT(RAISED))
-
-
-@cold
-def _wake(count: Any) -> None:
-    _ask_to_wake(count)

@@ -4,6 +4,7 @@ import ctypes
 import math
 import os
 import threading
+import time
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -43,6 +44,9 @@ class Header:
     MAIN_THREAD = 4
     NEXT_CHECK = 5  # the time from which signal handlers are run again
     IS_WORKER = 6
+    LAST_BLAS = 7  # the time of the latest work that may have woken the threads of BLAS
+    HELPERS = 8  # the address of a table of workspaces, this one first, for those threads
+    HELPER_COUNT = 9
 
 
 class Workspace:
@@ -51,9 +55,10 @@ class Workspace:
         self.held: list[Any] = []  # the other arrays that compiled code points into, some of them in tuples
         self.answers: dict[str, Any] = {}  # the latest result of each callback
         self.functions: Mapping[str, Callable[..., Any]] = {}
+        self.helpers: Any = None
         self.is_lent = False  # its memory has left with a result
         main_thread = threading.main_thread().ident or 0
-        self.header = (ctypes.c_int64 * 7)(0, 0, id(self), id(self.held), main_thread, 0, is_worker)
+        self.header = (ctypes.c_int64 * 10)(0, 0, id(self), id(self.held), main_thread, 0, is_worker)
         self.handle = ctypes.addressof(self.header)
         self.grow(size)
         self.start = self.header[Header.FREE]
@@ -76,6 +81,12 @@ class Workspace:
         self.header[Header.FREE] = -(-address(chunk) // ALIGNMENT) * ALIGNMENT
         self.header[Header.END] = address(chunk) + size
 
+    def add_helpers(self, count: int) -> None:
+        helpers = [Workspace(is_worker=True) for _ in range(count - 1)]
+        table = np.array([each.handle for each in (self, *helpers)], np.int64)
+        self.helpers = helpers, table
+        self.header[Header.HELPERS], self.header[Header.HELPER_COUNT] = address(table), count
+
     def hold(self, array: Any) -> Any:
         self.held.append(array)
         return array
@@ -83,6 +94,7 @@ class Workspace:
     def call(self, declared: str, name: str, *args: Any) -> Any:
         """Run a callback. Its result is kept alive until the same callback runs again."""
         leaves = self.answers[name] = _conform(self.functions[name](*args), notation.parse(declared), args)
+        self.header[Header.LAST_BLAS] = time.monotonic_ns()
         return leaves[0] if len(leaves) == 1 else leaves
 
     @np.errstate(all="ignore")

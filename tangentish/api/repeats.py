@@ -1,0 +1,107 @@
+"""Repeat a Jacobian of one array in another for a call like the latest, without deciding anew how to compute it.
+
+The function has no effects, so whenever anything is unusual a repeat gives None, and the call starts again in full.
+"""
+
+import math
+from collections.abc import Callable, Hashable
+from typing import Any
+
+import numpy as np
+
+from ..runtime.jacobians import OtherLength
+from ..sparsity.linear_map import LinearMap
+from ..tuning import KEPT_SEEDS_BYTES
+from .derivative import Arguments, Derivative, NotBatched, without_warnings
+from .products import Products, without_floats
+
+Repeat = Callable[[Arguments], Any]
+_Run = Callable[..., tuple[Any, Any]]
+
+
+def _repeat(products: Products, derivative: Derivative, summarise: Callable[[Any], Hashable], compute: Any) -> Any:
+    """`compute` is given a function that runs the derivative, for inputs that are the same to `summarise`."""
+    variant, inputs, kwargs = derivative._select(products.args, {})
+    if inputs is None or kwargs or not variant.effects.is_repeatable:
+        return None
+    function, summary, derivatives = derivative._function, list(map(summarise, inputs)), products.derivatives
+
+    def repeat(args: Arguments) -> Any:
+        if (inputs := variant.inputs_for(function, args)) is None or list(map(summarise, inputs)) != summary:
+            return None
+        derivatives.latest = derivative
+        try:
+            return compute(lambda *tangent: derivative._run(variant, inputs, (*args, *tangent), {}))
+        except NotBatched:
+            return None
+
+    return repeat
+
+
+def _size_of(value: Any) -> Hashable:
+    return value if type(value) is int else getattr(value, "shape", None)
+
+
+def _is_plain(products: Products) -> bool:
+    value, (point, *others) = products.value, products.point
+    are_arrays = type(value) is type(point) is np.ndarray and value.dtype == point.dtype == np.float64
+    return are_arrays and value.size > 0 and not (others or products.kwargs) and products.is_one_batch
+
+
+def _fits(value: Any, shape: tuple[int, ...]) -> bool:
+    return type(value) is np.ndarray and value.shape == shape and value.dtype == np.float64
+
+
+def _pushed(run: _Run, seeds: Any, shape: tuple[int, ...]) -> Any:
+    with without_warnings():
+        value, tangents = run((seeds,))
+    return tangents if _fits(value, shape) and not math.isnan(tangents.min()) else None
+
+
+def of_dense(products: Products, is_forward: bool) -> Repeat | None:
+    if not _is_plain(products):
+        return None
+    outputs, inputs = products.value.shape, products.point[0].shape
+    if 8 * (count := math.prod(seeded := inputs if is_forward else outputs)) ** 2 > KEPT_SEEDS_BYTES:
+        return None
+    seeds = np.eye(count).reshape(count, *seeded)
+
+    def by_columns(run: _Run) -> Any:
+        tangents = _pushed(run, seeds, outputs)
+        return None if tangents is None else tangents.reshape(count, -1).T.reshape(outputs + inputs)
+
+    def by_rows(run: _Run) -> Any:
+        value, pullback = run()
+        return pullback(seeds.copy())[0].reshape(outputs + inputs) if _fits(value, outputs) else None
+
+    derivative = products.derivatives.get(is_forward, True, not is_forward)
+    return _repeat(products, derivative, _size_of, by_columns if is_forward else by_rows)  # type: ignore[no-any-return]
+
+
+def of_sparse(products: Products, compression: Any) -> Repeat | None:
+    if not (_is_plain(products) and products.is_pushed_at_once and compression.needs_only_seeds):
+        return None
+    outputs, seeds = products.value.shape, compression.kept_seeds.reshape(-1, *products.point[0].shape)
+
+    def multiply(run: _Run) -> Any:
+        if (tangents := _pushed(run, seeds, outputs)) is None:
+            raise OtherLength
+        return tangents.reshape(len(seeds), -1)
+
+    def checked(run: _Run) -> Any:
+        found, error = compression.evaluate(LinearMap(compression.pattern.shape, lambda *_: multiply(run), None))
+        return found if error <= compression.slack else None
+
+    structure = products.structure
+    if structure is None or structure != compression.structure or len(seeds) * products.value.size >= 2**31:
+        return _repeat(products, products.derivatives.get(True, True, False), _size_of, checked)  # type: ignore[no-any-return]
+    operands = seeds[:-1], compression.places.astype(np.int32)  # the last seed is that of the check
+
+    def gathered(run: _Run) -> Any:
+        with without_warnings():
+            total, entries = run(operands)
+        return None if math.isnan(total) else compression.matrix_of(entries)
+
+    if repeat := _repeat(products, products.derivatives.gathered(), without_floats, gathered):
+        repeat(products.args)  # so that the first call does all the compiling
+    return repeat  # type: ignore[no-any-return]
