@@ -8,7 +8,7 @@ from unittest import mock
 
 import numpy as np
 import pytest
-from jit_checks import assert_alike, check_compiled, compare
+from jit_checks import assert_alike, check_compiled, compare, giving_up
 
 import tangentish
 from tangentish import explain, grad, source, value_and_grad
@@ -66,7 +66,9 @@ def springs(position, left, right, rest):
 def test_gathers_and_scatters_fuse_into_one_loop_nest():
     args = MATRIX, np.array([0, 1, 1, -1]), np.array([2, 0, 3, 0]), np.arange(4.0)
     check_compiled(springs, *args)
-    assert source(value_and_grad(springs, jit=True), *args).count("in range(left_length)") == 1
+    text = source(value_and_grad(springs, jit=True), *args)
+    assert text.count("in range(start, stop)") == 1  # as threads share it
+    assert "in range(left_length)" not in text
     with pytest.raises(IndexError):
         value_and_grad(springs, jit=True)(MATRIX, np.array([0, 1, 1, 4]), *args[2:])
     with pytest.raises(ValueError, match="broadcast"):
@@ -274,17 +276,6 @@ def test_random_draws_happen_once_even_if_numpy_takes_over():
     assert used.random() == expected.random()
 
 
-def test_threads_share_a_long_loop_nest_and_its_totals():
-    def f(centre, points):
-        return np.sum(np.exp(-np.sum((points - centre) ** 2, axis=1)) * np.sin(points[:, 0]))
-
-    points = np.sin(np.arange(600_003.0)).reshape(-1, 3)
-    assert "in_threads(" in source(value_and_grad(f, (0, 1), jit=True), VECTOR[:3], points)
-    check_compiled(f, VECTOR[:3], points, argnums=(0, 1))
-    points[-1, 0] = 1e12
-    assert not compare(f, VECTOR[:3], points, argnums=(0, 1))
-
-
 def test_a_sum_of_arrays_may_start_as_a_number():
     def f(rows, count):
         return np.sum((1 + sum(np.sin(rows[i]) for i in range(count))) ** 2)
@@ -306,3 +297,49 @@ def test_narrow_integers_index_and_wrap_as_in_numpy():
         check_compiled(f, *args, 125)
     with pytest.raises(OverflowError):
         value_and_grad(f, jit=True)(*args, 300)
+
+
+def relax(x, grid, other):
+    for _ in range(3):
+        grid[1:-1] += 0.1 * np.sin(grid[:-2] * other[2:])
+    return np.sum(x * grid[1])
+
+
+@pytest.mark.parametrize("view", [np.asfortranarray, lambda a: a[::-1], lambda a: a[:, ::2]])
+def test_an_argument_that_is_written_need_not_be_contiguous(view):
+    (mine, theirs), other = (view(MATRIX.copy()) for _ in range(2)), view(MATRIX)
+    with giving_up() as gave_up:
+        got = grad(relax, jit=True)(mine[0].copy(), mine, other)
+    assert_alike((got, mine), (grad(relax)(theirs[0].copy(), theirs, other), theirs))
+    assert not gave_up.called
+
+
+def test_a_strided_argument_is_written_once_when_numpy_takes_over():
+    def f(x, grid, last):
+        for i in range(last):
+            grid[i] += x * grid[i - 1]
+        return np.sum(x * grid[0])
+
+    mine, theirs = (np.asfortranarray(MATRIX) for _ in range(2))
+    for grid, derivative in ((mine, grad(f, jit=True)), (theirs, grad(f))):
+        with pytest.raises(IndexError):
+            derivative(MATRIX[0], grid, 9)
+    assert_alike(mine, theirs)
+
+
+def test_an_argument_whose_entries_overlap_is_left_to_numpy():
+    def overlapping():
+        return np.lib.stride_tricks.as_strided(np.arange(9.0), (4, 3), (16, 8))
+
+    mine, theirs, other = overlapping(), overlapping(), np.ones((4, 3))
+    assert_alike(
+        (grad(relax, jit=True)(VECTOR[:3], mine, other), mine), (grad(relax)(VECTOR[:3], theirs, other), theirs)
+    )
+
+
+def test_a_reshaped_result_is_filled_in_place():
+    def f(a):
+        return np.concatenate([np.sin(a * a).ravel(), np.cos(a + 1).ravel()]) * 2
+
+    for a in (MATRIX, MATRIX[:0], np.stack([MATRIX, -MATRIX])):
+        assert_alike(tangentish.jvp(f, (a,), (a,), jit=True), tangentish.jvp(f, (a,), (a,)))

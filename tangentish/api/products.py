@@ -60,7 +60,8 @@ class Products:
 
     def __init__(self, derivatives: Derivatives, args: Arguments, kwargs: Keywords, point: Arguments) -> None:
         self.derivatives, self.args, self.kwargs, self.point = derivatives, args, kwargs, point
-        self.inputs, self.value = count_reals(point), None
+        self.inputs = count_reals(point)
+        self.value: Any = None
         given = leaves((args, kwargs) if kwargs else args)
         self.key = tuple([each if type(each) is int else getattr(each, "shape", None) for each in given])
         self.is_one_batch = True  # each product so far took all its seeds at once, and unguarded if in forward mode

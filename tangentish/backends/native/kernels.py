@@ -89,8 +89,11 @@ class KernelBuilder:
             if not self.w.must_retry:
                 break
         self.body = self.w.finish()
-        self.aliasing = Aliasing(self.body, self.w.flows, self.w.sources)
-        temporaries.remove_unused(self.body, self.aliasing)
+        temporaries.remove_unused(self.body, Aliasing(self.body, self.w.flows, self.w.sources))
+        unused = self.w.reshapes.keys() - {each.variable for each in code.accesses(self.body)}
+        self.aliasing = Aliasing(
+            self.body, [each for each in self.w.flows if each.target not in unused], self.w.sources
+        )
         self.nest_count = sum(isinstance(each, code.For) for each in self.body)
         self.has_loop = any(isinstance(each, Loop) for each in walk.statements(Block(partition.statements)))
 

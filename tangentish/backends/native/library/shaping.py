@@ -88,7 +88,10 @@ def with_shape(w: Writer, array: Array, shape: tuple[Linear, ...]) -> Array:
             w.equate(array.shape[mine], shape[theirs])
         return array.view(shape, lambda at: [at[source[k]] if k in source else ZERO for k in range(len(array.shape))])
     w.equate(w.size(array.shape), functools.reduce(w.times, shape, ONE))
-    return reshaped(w, array if array.is_contiguous else w.copy(array), shape)
+    result = reshaped(w, base := array if array.is_contiguous else w.copy(array), shape)
+    if w.is_allocated_here(base.variable):
+        w.reshapes[result.variable] = base
+    return result
 
 
 @lowers(np.reshape, ".reshape")

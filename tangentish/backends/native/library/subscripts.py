@@ -10,7 +10,7 @@ import numpy as np
 from .... import runtime
 from ....runtime.indexing import add_in_place, subtract_in_place
 from ..loops import opcodes as ops
-from ..loops.code import Element, Expression, Literal, Opcode, formula
+from ..loops.code import Element, Opcode, formula
 from ..loops.integers import LARGEST_FACTOR, ONE, ZERO, Linear
 from ..loops.values import Array, Indices, Numeric, Scalar, Span, Stack, Uncompilable, constant, integer, kind_of
 from ..loops.writer import Writer
@@ -21,7 +21,6 @@ from .formulas import where
 from .table import lowers
 
 _CLIPPED = formula(ops.MIN(ops.MAX(ops.A, 0), ops.B))
-_MUL_ADD = formula(ops.ADD(ops.MUL(ops.A, ops.B), ops.C))
 
 
 def _bound(w: Writer, given: Any, length: Linear, hint: str) -> Linear:
@@ -242,12 +241,6 @@ def _last_writes(w: Writer, shape: Any, index: Any) -> Numeric:
         return Scalar.of(True)
     writers = subscript(w, w.allocate(np.int64, tuple(map(integer, shape)), "writers"), index)
 
-    def number(at: Indices) -> Expression:
-        flat: Expression = Literal(0, np.int64)
-        for each, length in zip(at, writers.shape, strict=True):
-            flat = _MUL_ADD(flat, length, each, dtype=np.int64)
-        return flat
-
-    order = w.tabulate(np.int64, writers.shape, number, "order")
+    order = w.tabulate(np.int64, writers.shape, lambda at: ops.flat_index(at, writers.shape), "order")
     w.assign(writers, order)
     return apply(np.equal, w, writers, order)

@@ -32,11 +32,14 @@ _OF_LITERAL = {bool: np.bool_, int: np.int64, float: np.float64}
 _KINDS = "biufc"
 
 
-@dataclasses.dataclass(frozen=True)
 class Intrinsic:
     """Decorate a function of a builder and operands. A kernel that calls it has it emit code in that place."""
 
-    emit: Callable[..., Any]
+    def __init__(self, emit: Callable[..., Any]) -> None:
+        self.emit = emit
+
+    def __call__(self, *args: Any) -> Any:
+        raise TypeError("only a kernel can call this")
 
 
 class Module(ir.Module):  # type: ignore[misc]
@@ -186,6 +189,13 @@ class Builder(ir.IRBuilder):  # type: ignore[misc]
         packed = ir.LiteralStructType([each.type for each in parts_of(model)])
         fields = (self.gep(pointer, [INT(0), INT(k)], True, source_etype=packed) for k in range(len(packed)))
         return with_parts(model, (self.load(each, typ=of) for each, of in zip(fields, packed, strict=True)))
+
+    def loop_hints(self) -> Any:
+        """Metadata for one loop. Unrolling a loop of unknown length costs compile time, and slows short ones down."""
+        hint = self.module.add_metadata(["llvm.loop.unroll.runtime.disable"])
+        node = ir.MDValue(self.module, [], str(len(self.module.metadata)))
+        node.operands = node, hint
+        return node
 
     # Symbols
 

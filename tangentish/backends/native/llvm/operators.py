@@ -30,7 +30,7 @@ def promoted(b: Builder, *operands: Any, least: Any = np.int64) -> list[Number]:
     return [b.number(each, common if np.dtype(common).kind in "fc" else least) for each in operands]
 
 
-def binary(b: Builder, operator: type, left: Any, right: Any) -> Number:
+def binary(b: Builder, operator: Any, left: Any, right: Any) -> Number:
     is_bitwise = operator in (ast.BitAnd, ast.BitOr, ast.BitXor)
     is_logical = is_bitwise and all(b.number(each).kind == "b" for each in (left, right))
     x, y = promoted(b, left, right, least=np.bool_ if is_logical else np.float64 if operator is ast.Div else np.int64)
@@ -53,7 +53,7 @@ def _divmod(b: Builder, x: Any, y: Any) -> tuple[Any, Any]:
     return quotient, b.select(is_above, b.add(rest, y), rest)
 
 
-def _of_complex(b: Builder, operator: type, x: Number, y: Number) -> Number:
+def _of_complex(b: Builder, operator: Any, x: Number, y: Number) -> Number:
     p, q, r, s = (each.value for z in (x, y) for each in b.real_and_imag(z))
     if operator is ast.Mult:
         parts = b.fsub(b.fmul(p, r), b.fmul(q, s)), b.fadd(b.fmul(p, s), b.fmul(q, r))
@@ -78,7 +78,7 @@ def _quotient(b: Builder, p: Any, q: Any, r: Any, s: Any) -> tuple[Any, Any]:
     return b.select(is_zero, b.fdiv(p, DOUBLE(0)), real), b.select(is_zero, b.fdiv(q, DOUBLE(0)), imag)
 
 
-def unary(b: Builder, operator: type, operand: Any) -> Any:
+def unary(b: Builder, operator: Any, operand: Any) -> Any:
     if operator is ast.USub and type(operand) in (int, float):
         return -operand
     if operator is ast.Not:
@@ -93,7 +93,7 @@ def unary(b: Builder, operator: type, operand: Any) -> Any:
     raise CompileError(f"{operator.__name__} of {x.dtype.__name__}")
 
 
-def compare(b: Builder, operator: type, left: Any, right: Any) -> Any:
+def compare(b: Builder, operator: Any, left: Any, right: Any) -> Any:
     (x, y), sign = promoted(b, left, right), _COMPARISONS[operator]
     if x.kind == "c":
         tests = (compare(b, operator, *pair) for pair in zip(b.real_and_imag(x), b.real_and_imag(y), strict=True))
@@ -147,7 +147,7 @@ def _from_libm(name: str, b: Builder, *operands: Any) -> Number:
     return Number(b.call_c(name, llvm_type(dtype), *(each.value for each in numbers), is_pure=True), dtype)
 
 
-def _size_test(operator: type, b: Builder, x: Any) -> Number:
+def _size_test(operator: Any, b: Builder, x: Any) -> Number:
     return Number(compare(b, operator, _from_libm("fabs", b, x), _infinity(b, x)), np.bool_)
 
 

@@ -31,16 +31,15 @@ from .values import (
 )
 
 
-@dataclasses.dataclass(frozen=True)
-class Subroutine:
-    """Decorate a function in the kernels' language. A module gets one copy for each set of argument types."""
+class Subroutine(Intrinsic):
+    """Decorate a function in the kernels' language. A module gets one copy for each set of argument types.
 
-    function: Any
-    attributes: tuple[str, ...] = ()  # LLVM's
-    is_generic: bool = True  # that copy serves arrays of any numbered alias group
+    `attributes` are LLVM's. If it `is_generic`, one copy serves arrays of any numbered alias group.
+    """
 
-    def __call__(self, *args: Any) -> Any:
-        raise TypeError("only a kernel can call this")
+    def __init__(self, function: Any, attributes: tuple[str, ...] = (), is_generic: bool = True) -> None:
+        super().__init__(self._call)
+        self.function, self.attributes, self.is_generic = function, attributes, is_generic
 
     def attempt(self, b: Builder, *args: Any) -> tuple[Any, Callable[[], Any]]:
         """Emit a call. Returns its status, or None if it cannot fail, and a function that loads its result."""
@@ -52,7 +51,7 @@ class Subroutine:
         status = b.call(compiled.function, [result, *parts_of(args)])
         return status if compiled.may_fail else None, lambda: b.unpack(compiled.result, result)
 
-    def emit(self, b: Builder, *args: Any) -> Any:
+    def _call(self, b: Builder, *args: Any) -> Any:
         status, result = self.attempt(b, *args)
         if status:
             b.pass_on(status)
@@ -175,7 +174,8 @@ class _Translator:
         del self.values[name]
         b.position_at_end(latch)
         counter.add_incoming(b.add(counter, step, flags=["nsw"]), latch)
-        self.jump(head, after)
+        b.branch(head).set_metadata("llvm.loop", b.loop_hints())
+        b.position_at_end(after)
 
     def assign(self, target: ast.expr, value: Any) -> None:
         match target:
@@ -281,7 +281,7 @@ class _Translator:
         raise CompileError(f"the attribute {name}")
 
     def call(self, function: Any, *args: Any) -> Any:
-        if isinstance(function, Intrinsic | Subroutine):
+        if isinstance(function, Intrinsic):
             return function.emit(self.b, *args)
         if function not in operators.FUNCTIONS:
             raise CompileError(f"a call of {function}")

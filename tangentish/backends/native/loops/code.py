@@ -270,3 +270,15 @@ def accesses(body: list[Statement]) -> Iterator[Access]:
 
 def written_by(statement: Statement) -> list[Variable]:
     return [each.variable for each in accesses([statement]) if each.use in (Use.WRITE, Use.ADD)]
+
+
+def defined_in(loop: For) -> set[Variable]:
+    """The counters, scalars and arrays that get their value or their memory within the loop."""
+    found: set[Variable] = set()
+    for each in statements_in([loop]):
+        if isinstance(each, For | Allocate):
+            found.add(each.counter if isinstance(each, For) else each.variable)
+        elif isinstance(each, Store) and each.target.variable.is_scalar:
+            found.add(each.target.variable)
+        found.update(getattr(each, "targets", ()))
+    return found

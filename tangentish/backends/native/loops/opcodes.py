@@ -3,7 +3,7 @@
 Calling an opcode applies it: `ADD(x, 1)`. `formula` makes a new opcode from an expression over `A`, `B`, `C` and so on.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import gast
@@ -12,7 +12,7 @@ import numpy as np
 from ....syntax import trees
 from ....tuning import COST_OF_ELEMENTARY, COST_OF_FACTORISATION, COST_OF_LIBM
 from .code import Apply, Effect, Expression, Function, Literal, Opcode, Operand, formula
-from .integers import Linear
+from .integers import ZERO, Linear
 
 RUNTIME = "tangentish.backends.native.runtime"
 
@@ -74,6 +74,7 @@ CLAMPED = _runtime("clamped")
 # runtime/views.py and runtime/memory.py
 PART, TRANSPOSED, ON_STACK, NEW_ROOM = map(_runtime, ("part", "transposed", "small", "new_room"))
 EMPTY, NEW_RESULT, REUSE, IN_NUMPY = map(_with_workspace, ("empty", "new_result", "reuse", "in_numpy"))
+NEW_MARK, REWIND = map(_with_workspace, ("new_mark", "rewind"))
 
 # runtime/lists.py
 NEW_LIST, RESERVE, PUSH = map(_with_workspace, ("new_list", "reserve", "push"))
@@ -115,6 +116,17 @@ def affine(index: Expression, step: int, start: Linear) -> Expression:
         return index * step + start
     scaled = index if step == 1 else MUL(step, index, dtype=np.int64)
     return scaled if start.same(0) else ADD(scaled, start, dtype=np.int64)
+
+
+def flat_index(indices: Sequence[Expression], shape: Sequence[Linear]) -> Expression:
+    """The place of an entry in C order."""
+    flat: Expression = ZERO
+    for index, length in zip(indices, shape, strict=True):
+        if isinstance(flat, Linear) and isinstance(index, Linear) and (length.constant is not None or flat.same(0)):
+            flat = flat * (length.constant or 0) + index
+        else:
+            flat = ADD(MUL(flat, length, dtype=np.int64), index, dtype=np.int64)
+    return flat
 
 
 def one_or_tuple(items: Iterable[Expression]) -> Expression:

@@ -17,7 +17,7 @@ from ..runtime import notation
 from ..runtime.notation import CLASSES, LARGEST_INTEGER
 from .code import Element, Expression, Literal
 from .integers import ZERO, Linear, Symbol, Variable, all_same
-from .opcodes import affine
+from .opcodes import affine, flat_index
 
 _NATIVE = frozenset(CLASSES) - PYTHON_SCALARS
 _BY_WIDTH = "bifc"
@@ -149,6 +149,15 @@ class Array:
     def between(self, axis: int, start: Linear, count: Linear, step: int = 1) -> Array:
         shape = (*self.shape[:axis], count, *self.shape[axis + 1 :])
         return self.view(shape, lambda at: (*at[:axis], affine(at[axis], step, start), *at[axis + 1 :]))
+
+    def split_as(self, shape: tuple[Linear, ...]) -> Array | None:
+        """The array with one axis split into several, if that gives this shape of the same size."""
+        extra = len(shape) - len(self.shape)
+        for axis in range(len(self.shape) if extra > 0 else 0):
+            end = axis + extra + 1
+            if all_same((*self.shape[:axis], *self.shape[axis + 1 :]), (*shape[:axis], *shape[end:])):
+                return self.view(shape, lambda at: (*at[:axis], flat_index(at[axis:end], shape[axis:end]), *at[end:]))  # noqa: B023
+        return None
 
     def transposed(self, axes: Sequence[int]) -> Array:
         back = [axes.index(axis) for axis in range(len(axes))]

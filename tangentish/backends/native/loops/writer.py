@@ -19,7 +19,7 @@ from ....ir.nodes import Op, Origin, Var
 from ..runtime.notation import LARGEST_INTEGER
 from . import opcodes as ops
 from .code import Allocate, Assign, Element, Expression, For, Literal, Opcode, Statement, Store, bodies_of, formula
-from .integers import LARGEST_FACTOR, ONE, ZERO, Linear, Scope, Symbol, Variable
+from .integers import LARGEST_FACTOR, ONE, ZERO, Linear, Scope, Symbol, Variable, all_same
 from .opcodes import A, B, cast
 from .values import Array, Indices, Numeric, Scalar, Uncompilable, machine_type
 
@@ -55,6 +55,7 @@ class Writer:
         self.flows: list[Flow] = []
         self.sources: set[object] = set()  # the memory that comes from outside
         self.kept: set[Variable] = set()  # list slots; an array that flows into one must last until the call ends
+        self.reshapes: dict[Variable, Array] = {}  # the array that each variable views in another shape
         self.tapes: set[Var] = set()
         self.bounded: set[Symbol] = set()  # the products that are checked for overflow
         self.serials = itertools.count(1)
@@ -272,7 +273,8 @@ class Writer:
         return result
 
     def copy(self, value: Numeric, dtype: Any = None, hint: str = "") -> Array:
-        return self.tabulate(dtype or value.dtype, value.shape, value.__getitem__, hint)
+        self.assign(result := self.allocate(dtype or value.dtype, value.shape, hint), value)
+        return result
 
     def fit(self, shape: Sequence[Linear], value: Numeric) -> Numeric:
         """The value, ready to be broadcast to this shape as in an assignment."""
@@ -289,6 +291,10 @@ class Writer:
     def assign(self, target: Array, value: Numeric, update: Opcode | None = None) -> None:
         """`target[...] = value`, or an augmented assignment. The two must not overlap."""
         value = self.fit(target.shape, value)
+        if isinstance(value, Array) and value.variable in self.reshapes and value.is_whole:
+            source = self.reshapes[value.variable]  # in its shape, the loop can fuse with the one that fills it
+            if all_same(target.shape, value.shape) and (split := target.split_as(source.shape)):
+                target, value = split, source
         with self.each(target.shape) as at:
             self.store(target[at], value[at], update)
 

@@ -4,7 +4,7 @@ import collections
 import functools
 from collections.abc import Collection, Iterable
 
-from ..loops.code import Allocate, Statement, statements_in
+from ..loops.code import Allocate, Statement, accesses, statements_in
 from ..loops.integers import Scope, Variable
 from ..loops.writer import Flow
 
@@ -13,6 +13,7 @@ class Aliasing:
     def __init__(self, body: list[Statement], flows: list[Flow], sources: Iterable[object]) -> None:
         self.sites: dict[Variable, Allocate] = {}
         self.add_sites(body)
+        self.present = {each.variable for each in accesses(body)}
         self.onward: collections.defaultdict[object, list[Flow]] = collections.defaultdict(list)
         self._leaders: dict[object, object] = {}
         for flow in flows:
@@ -60,4 +61,4 @@ class Aliasing:
         """The variables that may carry an earlier iteration's array to where this one is allocated."""
         flows = (flow for each in self.reach(site.variable) for flow in self.onward.get(each, ()))
         carried = (flow.target for flow in flows if flow.around in site.scope.chain)
-        return [each for each in dict.fromkeys(carried) if isinstance(each, Variable)]
+        return [each for each in dict.fromkeys(carried) if isinstance(each, Variable) and each in self.present]

@@ -2,8 +2,10 @@
 
 A result becomes a NumPy array, and a small private array goes on the stack. Any other comes from the workspace: before
 the loops if it can be hoisted, or else from a *room*, a set of buffers that one statement reuses on each iteration.
+A loop that makes lists, and keeps nothing from one iteration to the next, frees all that the last one has allocated.
 """
 
+import collections
 import math
 from collections.abc import Collection
 
@@ -44,13 +46,30 @@ def place_arrays(
         done: list[Statement] = []
         for statement in statements:
             hoisted = done if before_loops is None else before_loops
+            frees = isinstance(statement, For) and _can_free_lists(statement, uses)
             for inner in code.bodies_of(statement):
-                visit(inner, hoisted)
+                visit(inner, None if frees else hoisted)
             done += _reservations(statement)
+            if frees and isinstance(statement, For):
+                mark, unquoted = Variable("mark", None), Origin(statement.origin.location)
+                done.append(Assign((mark,), ops.NEW_MARK(), unquoted))
+                statement.body.insert(0, Assign((), ops.REWIND(Whole(mark)), unquoted))
             done += filter(None, [placed(statement, hoisted) if isinstance(statement, Allocate) else statement])
         statements[:] = done
 
+    uses = collections.Counter(each.variable for each in code.accesses(body))
     visit(body, None)
+
+
+def _can_free_lists(loop: For, uses: collections.Counter[Variable]) -> bool:
+    """Whether the loop makes lists, and no memory that an iteration allocates is reachable after it."""
+    values = [each.value for each in code.statements_in(loop.body) if isinstance(each, Assign)]
+    if not any(code.applies(each, ops.NEW_LIST) for each in values):
+        return False
+    inside, defined = collections.Counter(each.variable for each in code.accesses([loop])), code.defined_in(loop)
+    changed_lists = (each for each in code.written_by(loop) if each.dtype is None)
+    stay_inside = all(each.is_scalar or inside[each] == uses[each] for each in defined)
+    return stay_inside and defined.issuperset(changed_lists)
 
 
 def _reservations(loop: Statement) -> list[Statement]:

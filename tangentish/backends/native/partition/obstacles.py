@@ -9,7 +9,7 @@ import numpy as np
 from .... import runtime
 from ....analysis.aliases import AliasAnalysis
 from ....ir import calls, walk
-from ....ir.nodes import Attribute, Block, Const, Form, If, Method, Op, Origin, Program, Statement, Var, With
+from ....ir.nodes import Attribute, Block, Const, Form, If, Loop, Method, Op, Origin, Program, Statement, Var, With
 from ....ir.types import ANY_KEY, ContainerType, TupleOf
 from ..library.table import lowering_for
 from ..lower import callbacks
@@ -62,6 +62,13 @@ def is_fixed_load(op: Op) -> bool:
     cell = of.cell.find()
     has_key = op.move.key is not ANY_KEY and op.move.key in cell.entries
     return has_key and of.cls not in (list, tuple) and not cell.is_mixed
+
+
+def keeps_nothing(loop: Loop) -> bool:
+    """Whether a counted loop carries only numbers, and changes no container from outside it."""
+    outside = walk.free_variables(loop.body)
+    changed = (op.args[0] for op in walk.operations(loop.body) if op.move and op.written)
+    return bool(loop.item) and all(map(calls.is_scalar, loop.params)) and not any(each in outside for each in changed)
 
 
 def silences(region: With, made: dict[Any, Op]) -> bool:

@@ -99,8 +99,8 @@ class Partitioner:
     def _rule_out(self, statements: list[Statement]) -> None:
         for statement in statements:
             found = obstacles.first_obstacle(statement, self.made, self.info.views_matter)
-            if isinstance(statement, Loop) and any(map(self._starts_tape, walk.operations(statement.body))):
-                found = found or (statement.origin, "")  # a checkpoint must free memory on each iteration
+            if any(map(self._needs_freeing, walk.statements(Block([statement])))):
+                found = found or (statement.origin, "")
             if any(
                 isinstance(each, If) and self._uses_conditional_variables(each) for each in walk.in_scope([statement])
             ):
@@ -110,8 +110,11 @@ class Partitioner:
             if found and isinstance(statement, With) and not obstacles.silences(statement, self.made):
                 self.left.update(dict.fromkeys(walk.in_scope(statement.body.statements), found))
 
-    def _starts_tape(self, op: Op) -> bool:
-        return op.function is Form.NAME and op.target in self.info.tapes
+    def _needs_freeing(self, loop: Statement) -> bool:
+        """Whether it is a loop that starts a tape on each iteration, as at a checkpoint, which a kernel would keep."""
+        ops = walk.operations(loop.body) if isinstance(loop, Loop) else ()
+        starts_tape = any(op.function is Form.NAME and op.target in self.info.tapes for op in ops)
+        return starts_tape and isinstance(loop, Loop) and not obstacles.keeps_nothing(loop)
 
     def _uses_conditional_variables(self, branches: If) -> bool:
         """Whether the arms define or read a variable that is defined on only some paths."""

@@ -36,7 +36,7 @@ from .guards import checked, clamped, require
 from .kernel import native_kernel
 from .lists import new_list, pop, push, reserve
 from .marshalling import copy_of_tape
-from .memory import empty, in_numpy, new_result, new_room, reuse, small
+from .memory import empty, in_numpy, new_mark, new_result, new_room, reuse, rewind, small
 from .notation import with_class
 from .signals import poll
 from .threads import count_shares, in_threads, native_nest

@@ -16,6 +16,7 @@ from .workspace import ALIGNMENT, Header
 
 _MAX_BYTES = 2.0**46
 _START, _STEP = range(2)  # the words of a room
+_FREE, _END = range(2)  # those of a mark
 
 
 def words_at(pointer: Any, group: str | None = None) -> View:
@@ -125,6 +126,29 @@ def reuse(b: Builder, memory: View, room: View, declared: str, shape: tuple[Any,
         is_free = b.all([b.icmp_unsigned(">=", b.sub(each, start), step) for each in taken])
         start = b.select(is_free, start, b.add(start, step))
     return _view(b, of, Number(start), shape)
+
+
+@Intrinsic
+def new_mark(b: Builder, memory: View) -> View:
+    """How much of the workspace is in use."""
+    mark = words_at(b.slot(WORD, 2))
+    for place, word in ((_FREE, Header.FREE), (_END, Header.END)):
+        b.set(mark, place, b.get(memory, word))
+    return mark
+
+
+@Subroutine
+def rewind(memory: Any, mark: Any) -> None:
+    """Free all that was allocated since the mark."""
+    if memory[Header.END] != mark[_END]:
+        _rewind_chunks(memory, mark[_FREE], mark[_END])
+        mark[_FREE], mark[_END] = memory[Header.FREE], memory[Header.END]
+    memory[Header.FREE] = mark[_FREE]
+
+
+@cold
+def _rewind_chunks(memory: Any, free: Any, end: Any) -> None:
+    ask(memory, "rewind", free, end)
 
 
 @Intrinsic

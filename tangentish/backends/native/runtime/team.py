@@ -29,11 +29,16 @@ WORDS = (ctypes.c_int64 * 11)()
 _SYMBOL = symbols.at_address("team", ctypes.addressof(WORDS))
 
 
+def count_threads() -> int:
+    """One for each core, unless the variable is set that limits Numba's, as joblib and Dask do in their workers."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return max(1, int(os.environ.get("NUMBA_NUM_THREADS") or cores))
+
+
 def reset() -> None:
     """Start without workers. In the child of a fork, a kernel that was waiting for some bails out."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     WORDS[:] = [0] * len(WORDS)
-    WORDS[SIZE], WORDS[HAS_FAILED] = max(1, int(os.environ.get("NUMBA_NUM_THREADS") or cores)), True
+    WORDS[SIZE], WORDS[HAS_FAILED] = count_threads(), True
 
 
 reset()

@@ -20,7 +20,7 @@ from ..llvm.values import INT, POINTER, VOID, WORD, Number, View
 from . import blas, objects, symbols, team
 from .compiler import compile_function
 from .guards import require
-from .memory import ask, memory_at
+from .memory import ask, memory_at, new_mark, rewind
 from .signals import check_signals, now
 from .workspace import Header, Workspace
 
@@ -46,9 +46,9 @@ def in_threads(b: Builder, memory: View, nest: Subroutine, shares: Any, operands
     share.ret(status or INT(0))
     with b.if_else(b.icmp_signed("==", b.word(shares), WORD(1))) as (alone, together):
         with alone:
-            free, end = (b.get(memory, each) for each in (Header.FREE, Header.END))
+            mark = new_mark.emit(b, memory)
             nest.emit(b, memory, 0, *operands)
-            _free_since.emit(b, memory, free, end)
+            rewind.emit(b, memory, mark)
         with together:
             addresses = (Number(b.ptrtoint(each, WORD)) for each in (share.function, b.pack(operands)))
             _run_shares.emit(b, memory, *addresses, shares)
@@ -76,19 +76,11 @@ def _yield_core(b: Builder) -> None:
 
 
 @Subroutine
-def _free_since(memory: Any, free: Any, end: Any) -> None:
-    """Take back what a share has allocated, unless the workspace has grown."""
-    if memory[Header.END] == end:
-        memory[Header.FREE] = free
-
-
-@Subroutine
 def _run_share(memory: Any, function: Any, operands: Any, share: Any) -> Any:
     """Returns the share's status."""
-    free, end = memory[Header.FREE], memory[Header.END]
+    mark = new_mark(memory)
     status = _call_share(memory, function, operands, share)
-    _free_since(memory, free, end)
-    return status
+    return status if status else _status_of(rewind, memory, mark)
 
 
 @Subroutine
@@ -233,7 +225,8 @@ _WORKERS = _Workers()
 _WORKERS_SYMBOL = symbols.of_object("workers", _WORKERS)
 
 if hasattr(os, "register_at_fork"):  # a child has none of its parent's threads
-    os.register_at_fork(after_in_child=lambda: (team.reset(), _WORKERS.reset()))
+    os.register_at_fork(after_in_child=team.reset)
+    os.register_at_fork(after_in_child=_WORKERS.reset)
 
 
 @Intrinsic

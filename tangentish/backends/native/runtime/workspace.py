@@ -50,7 +50,7 @@ class Header:
 
 
 class Workspace:
-    def __init__(self, size: int = tuning.FIRST_CHUNK_BYTES, is_worker: bool = False) -> None:
+    def __init__(self, size: int = tuning.FIRST_CHUNK_BYTES, is_worker: int = False) -> None:
         self.chunks: list[Any] = []
         self.held: list[Any] = []  # the other arrays that compiled code points into, some of them in tuples
         self.answers: dict[str, Any] = {}  # the latest result of each callback
@@ -80,6 +80,14 @@ class Workspace:
         self.chunks.append(chunk := np.empty(size, np.uint8))
         self.header[Header.FREE] = -(-address(chunk) // ALIGNMENT) * ALIGNMENT
         self.header[Header.END] = address(chunk) + size
+
+    def rewind(self, free: int, end: int) -> None:
+        """Free all since the header had these addresses, and make room for as much again in one chunk."""
+        place = next(k for k, each in enumerate(self.chunks) if address(each) + len(each) == end)
+        size = end - free + sum(map(len, self.chunks[place + 1 :]))
+        is_empty = place > 0 and free - address(self.chunks[place]) < ALIGNMENT
+        del self.chunks[place + (not is_empty) :]
+        self.grow(size)
 
     def add_helpers(self, count: int) -> None:
         helpers = [Workspace(is_worker=True) for _ in range(count - 1)]
