@@ -1,6 +1,7 @@
 """How large the things may be that tangentish is given. docs/reference.md says what happens past each limit."""
 
 import contextlib
+import gc
 import os
 import sys
 import threading
@@ -49,3 +50,15 @@ def deep_stack() -> Iterator[None]:
     finally:
         with _lock:
             sys.setrecursionlimit(_usual.pop())
+
+
+@contextlib.contextmanager
+def without_collections() -> Iterator[None]:
+    """Pause the garbage collector while many lasting objects are made. Its walks would take quadratic time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()

@@ -3,7 +3,6 @@
 import contextlib
 import dataclasses
 import functools
-import gc
 import traceback
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from typing import Any
@@ -17,7 +16,7 @@ from ..frontend.shortcuts import Shortcuts
 from ..frontend.signatures import Callee, TypeSignature, describe_argument
 from ..frontend.transforms import Transformed
 from ..ir.types import Opaque
-from ..limits import MAX_FUNCTIONS, MAX_SIGNATURES, MAX_VARIANTS, deep_stack, fork_safe_lock
+from ..limits import MAX_FUNCTIONS, MAX_SIGNATURES, MAX_VARIANTS, deep_stack, fork_safe_lock, without_collections
 from ..objects import callables
 from ..objects.arrays import ARRAY
 from ..runtime.checks import NUMBERS
@@ -37,15 +36,9 @@ _compiling = fork_safe_lock()
 
 @contextlib.contextmanager
 def compiling() -> Iterator[None]:
-    """Take the compiler's lock, and pause the garbage collector, whose walks over the IR would take quadratic time."""
-    with _compiling, deep_stack():
-        was_enabled = gc.isenabled()
-        gc.disable()
-        try:
-            yield
-        finally:
-            if was_enabled:
-                gc.enable()
+    """Take the compiler's lock."""
+    with _compiling, deep_stack(), without_collections():
+        yield
 
 
 @dataclasses.dataclass(frozen=True)

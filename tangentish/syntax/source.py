@@ -9,6 +9,7 @@ import ast
 import dis
 import functools
 import inspect
+import io
 import types
 import warnings
 import weakref
@@ -175,6 +176,7 @@ def _index(text: str) -> dict[str, list[_Site]]:
         return {}
     found: dict[str, list[_Site]] = {}
     imports: list[ast.stmt] = []
+    lambdas = {number for number, line in enumerate(io.StringIO(text, None), 1) if "lambda" in line}
     for statement in statements:
         pending: list[tuple[ast.AST, str, bool]] = [(statement, "", True)]
         while pending:
@@ -189,6 +191,8 @@ def _index(text: str) -> dict[str, list[_Site]]:
                     owner = node.name
                 case ast.Import() | ast.ImportFrom() if is_global:
                     imports.append(node)
+                case ast.expr() if lambdas.isdisjoint(range(node.lineno, (node.end_lineno or 0) + 1)):
+                    continue
             is_global &= not isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef)
             pending.extend((child, owner, is_global) for child in ast.iter_child_nodes(node))
     return found

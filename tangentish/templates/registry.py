@@ -8,7 +8,7 @@ from collections.abc import Callable
 from typing import Any, Protocol, TypeVar
 
 from ..errors import TangentishError, Unsupported
-from ..limits import fork_safe_lock
+from ..limits import fork_safe_lock, without_collections
 from ..objects import callables
 from .rule import Rule
 from .validation import validate
@@ -200,7 +200,8 @@ def _load_rules() -> None:
             _unloaded().remove(ready)
             was_loading, _is_loading = _is_loading, True
             try:
-                ready.load()
+                with without_collections():
+                    ready.load()
             except BaseException:  # such as an interrupt: retry later, or the library would never get its rules
                 _unloaded().insert(0, ready)
                 raise

@@ -94,11 +94,16 @@ class Linear:
         factors: dict[Symbol, int] = {}
         constant = self.offset
         for symbol, factor in self.given:
-            inner, shift = symbol.equals.terms if symbol.equals else ({symbol: 1}, 0)
+            if not symbol.equals:
+                factors[symbol] = factors.get(symbol, 0) + factor
+                continue
+            inner, shift = symbol.equals.terms
             constant += factor * shift
             for each, times in inner.items():
                 factors[each] = factors.get(each, 0) + factor * times
-        return {each: factor for each, factor in factors.items() if factor}, constant
+        if 0 in factors.values():
+            factors = {each: factor for each, factor in factors.items() if factor}
+        return factors, constant
 
     @property
     def symbols(self) -> dict[Symbol, int]:
@@ -134,7 +139,7 @@ class Linear:
         return self + other * -1
 
     def same(self, other: Linear | int) -> bool:
-        return (self - other).constant == 0
+        return self.terms == (other.terms if isinstance(other, Linear) else ({}, other))
 
     def at_lowest(self, counter: Symbol) -> Linear:
         """The minimum over the counter's span."""

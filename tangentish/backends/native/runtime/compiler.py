@@ -10,12 +10,14 @@ from typing import Any
 import numpy as np
 
 from .... import tuning
-from ....limits import deep_stack
+from ....limits import deep_stack, without_collections
 from ....runtime.notices import announcing
 from .. import forking
 from ..llvm import machine, syntax
 from ..llvm.translate import Subroutine
 from . import blas, cache, entry, notation, symbols
+
+_COMPILING = "compiling to machine code; later runs will load that from the cache"
 
 forking.LOCKS.append(machine.LOCK)
 
@@ -44,7 +46,7 @@ def compile_function(
     with forking.compiling:
         key = hashlib.sha256(repr((_versions(), _texts(function), parameters, result, written)).encode()).hexdigest()
         if not (code := cache.read(key)):
-            with deep_stack(), announcing("compiling to machine code; later runs will load that from the cache"):
+            with deep_stack(), without_collections(), announcing(_COMPILING):
                 code = machine.object_code(entry.define(function, parameters, result, written))
             cache.write(key, code)
         return entry.as_builtin(machine.load(code, symbols.ADDRESSES, entry.NAME))
