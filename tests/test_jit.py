@@ -343,3 +343,41 @@ def test_a_reshaped_result_is_filled_in_place():
 
     for a in (MATRIX, MATRIX[:0], np.stack([MATRIX, -MATRIX])):
         assert_alike(tangentish.jvp(f, (a,), (a,), jit=True), tangentish.jvp(f, (a,), (a,)))
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64, np.complex128])
+@pytest.mark.parametrize("size", [3, 30, 170])
+def test_products_are_added_in_place(size, dtype):
+    def f(a, b):
+        total = a.copy()
+        for _ in range(2):
+            total += a @ b.T
+            total -= b @ b
+            total += total @ b  # this one reads what it would write
+        return total
+
+    a = (np.sin(np.arange(size * size)).reshape(size, size) * (1j if dtype is np.complex128 else 1) / size).astype(
+        dtype
+    )
+    mapped = tangentish.vmap(lambda s: s * f(a, a + a), jit=True)
+    assert_alike(mapped(np.ones(2, dtype))[1], f(a, a + a))
+    assert source(mapped).count("add_product(memory") == 2
+
+
+def test_large_arguments_in_any_order():
+    def f(w, features, weights):
+        return np.sum(np.tanh(features @ w) ** 2 * np.exp(weights).mean(axis=1))
+
+    table = np.sin(np.arange(80_000.0)).reshape(-1, 40)
+    w, by_columns, df = table[0], np.asfortranarray(table), grad(f, jit=True)
+    for features, weights in [
+        (table, table),
+        (by_columns, table[:, ::2]),
+        (by_columns, by_columns),
+        (table, table),
+    ] * 2:
+        with giving_up() as gave_up:
+            assert_alike(df(w, features, weights), grad(f)(w, features, weights))
+        assert not gave_up.called
+    assert_alike(df(w[1:], table[:, 1:], table), grad(f)(w[1:], table[:, 1:], table))
+    assert explain(df)[0].endswith("a large factor of a matrix product is not contiguous")

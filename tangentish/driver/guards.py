@@ -101,6 +101,8 @@ class Guards:
         for name, description, pattern in zip(names, descriptions, units, strict=False):
             if _is_host_array(description) and not pattern:
                 w.require(f"1 not in {name}.shape")
+                if description[2] == 2:
+                    w.require(f"not {name}.flags.fnc or not {w.name(native.unit_axes)}({name})")
             elif description not in (float, int):
                 w.require_summary(name, native.unit_axes, pattern)
         self._write(w)

@@ -86,7 +86,7 @@ def test_operations_in_a_loop(name):
         return np.sum(np.sin(a))
 
     assert compare(f, MATRIX)
-    assert "loops=True" in tangentish.source(tangentish.value_and_grad(f, jit=True), MATRIX)
+    assert "def loops(memory" in tangentish.source(tangentish.value_and_grad(f, jit=True), MATRIX)
 
 
 def trajectory(x):

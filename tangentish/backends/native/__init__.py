@@ -13,7 +13,7 @@ from ...optimize.user_operations import inline_user_operations
 from ..python.backend import PythonBackend
 from ..python.module import Module
 from . import forking
-from .unit_axes import UnitAxes, unit_axes
+from .unit_axes import BY_COLUMNS, UnitAxes, unit_axes
 
 __all__ = ["NativeBackend", "given_up", "unit_axes"]
 
@@ -46,7 +46,8 @@ def _compile_partitions(program: Program, entry: Entry) -> list[Note]:
             for (var, units), each in zip(given, entry.arguments, strict=True)
         ]
     given += [(var, unit_axes(each.value)) for var, each in entry.captures.variables.items()]
-    partitioner = Partitioner(program, UnitAxes(program, given))
+    by_columns = [var for var, pattern in given if pattern == BY_COLUMNS]
+    partitioner = Partitioner(program, UnitAxes(program, given), by_columns)
     partitioner.compile()
     return partitioner.notes()
 

@@ -24,12 +24,12 @@ from ..python.faster_calls import use_faster_calls
 from ..python.module import define_function
 from .loops import code, layouts
 from .loops import opcodes as ops
-from .loops.code import Assign, Expression
+from .loops.code import Assign, Expression, Whole
 from .loops.integers import Variable
 from .loops.values import Handle, Stack, Uncompilable
 from .lower import boundary, callbacks
 from .lower.statements import Lowering
-from .optimize import temporaries
+from .optimize import products, temporaries
 from .optimize.aliasing import Aliasing
 from .optimize.fusion import fuse
 from .optimize.polling import add_polls
@@ -158,9 +158,14 @@ class KernelBuilder:
         return {var: layouts.portable(stack.entry) for var, stack in stacks if isinstance(stack, Stack)}
 
     def optimise(self) -> None:
+        products.accumulate_products(self.body, self.aliasing)
         fuse(self.body, self.aliasing)
         temporaries.contract(self.body, self.aliasing)
-        temporaries.skip_last_products(self.body, self.aliasing)
+        products.skip_last_products(self.body, self.aliasing)
+        calls = (each.value for each in self.body if isinstance(each, Assign))
+        operands = code.parts_of(*(each for each in calls if code.applies(each, *ops.PRODUCTS)))
+        arrays = (each.variable for each in operands if isinstance(each, Whole))
+        self.factors = list(filter(self._is_callers, arrays))
         self.parallel = parallelise(self.body, self.aliasing)
         self.aliasing.add_sites(self.body)
         bodies = self.body, *(each.body for each in self.parallel)
@@ -213,7 +218,7 @@ class KernelBuilder:
             "otherwise": otherwise,
             "writes": tuple(sorted(set(map(printer.group, self.written)))),
             "undoes": tuple(sorted(set(map(printer.group, self.undone)))),
-            "loops": self.has_loop,
+            "multiplies": () if self.has_loop else tuple(sorted(set(map(printer.group, self.factors)))),
         }
         keywords = [gast.keyword(key, constants.spell(value)) for key, value in options.items() if value]
         function.decorator_list = [gast.Call(constants.from_module(ops.RUNTIME, "native_kernel"), [], keywords)]

@@ -11,13 +11,17 @@ from ...ir import shapes, walk
 from ...ir.nodes import Attribute, Const, Op, Program, Value, Var
 from ...ir.types import ContainerType, Numeric, Opaque, TupleOf
 from ...runtime.structures import children
+from ...tuning import LARGE_ARGUMENT
 
 # The unit axes of a value: None if it has none, a frozenset for an array, or (key, pattern) pairs for a container.
 Pattern: TypeAlias = Any
+BY_COLUMNS = frozenset({"F"})  # the pattern of a large matrix in Fortran's order, which cannot have a unit axis
 
 
 def unit_axes(value: Any, depth: int = 4) -> Pattern:
     if isinstance(value, np.ndarray):
+        if value.ndim == 2 and value.flags.fnc and value.size > LARGE_ARGUMENT:
+            return BY_COLUMNS
         return frozenset(axis for axis, length in enumerate(value.shape) if length == 1) if 1 in value.shape else None
     items = children(value) if depth else None
     patterns = [unit_axes(item, depth - 1) for item in items.values()] if items else []

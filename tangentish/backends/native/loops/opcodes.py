@@ -85,6 +85,8 @@ SET_ENTRY = Opcode(
 
 # runtime/algebra.py. The third operand of `MATMUL` is the inner length, from which polls count its multiplications.
 MATMUL = formula(_with_workspace("multiply")(A, B, D))
+ADD_MATMUL, SUB_MATMUL = (formula(_with_workspace("add_product")(A, B, D, sign)) for sign in (1.0, -1.0))
+PRODUCTS = MATMUL, ADD_MATMUL, SUB_MATMUL
 FACTORISE, SOLVE_FACTORISED, SUBSTITUTE, CHOLESKY = (
     _runtime(name, COST_OF_FACTORISATION, Effect.STATE)
     for name in ("factorise", "solve_factorised", "substitute", "cholesky")

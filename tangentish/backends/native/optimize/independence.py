@@ -26,7 +26,7 @@ def sharing(
     """None if an iteration may depend on another. `uses` counts each variable's accesses in the whole kernel."""
     statements = list(code.statements_in([loop]))
     calls = (each for statement in statements for each in code.expressions_of(statement))
-    if any(code.applies(each, ops.IN_NUMPY, ops.MATMUL) for each in calls) or any(map(code.breaks, loop.body)):
+    if any(code.applies(each, ops.IN_NUMPY, *ops.PRODUCTS) for each in calls) or any(map(code.breaks, loop.body)):
         return None
     inside = collections.defaultdict[Variable, list[Access]](list)
     for access in code.accesses([loop]):

@@ -81,7 +81,7 @@ class _Polls:
             done.append(self._loop(statement, work) if isinstance(statement, For | While) else statement)
             if isinstance(statement, Branch):
                 work.fixed += max(self._arm(arm, statement.origin) for arm in code.bodies_of(statement))
-            elif isinstance(statement, Assign) and code.applies(statement.value, ops.MATMUL):
+            elif isinstance(statement, Assign) and code.applies(statement.value, *ops.PRODUCTS):
                 work.nests.append(_multiplications(statement.value))
             if work.weight >= tuning.MAX_COST_BETWEEN_POLLS:
                 done.append(work.as_poll(statement.origin))

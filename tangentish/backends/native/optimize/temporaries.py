@@ -5,7 +5,6 @@ from collections.abc import Iterable
 
 from ....tuning import MAX_OPCODES_IN_LINE
 from ..loops import code
-from ..loops import opcodes as ops
 from ..loops.code import Allocate, Apply, Assign, Branch, Element, Expression, For, Statement, Store, Use, While
 from ..loops.integers import Linear, Variable
 from .aliasing import Aliasing
@@ -109,20 +108,3 @@ def inline(body: list[Statement], aliasing: Aliasing) -> dict[Variable, Expressi
                     waiting[variable] = statement, reads, size
         each_body[:] = [statement for statement in each_body if statement not in gone]
     return inlined
-
-
-def skip_last_products(body: list[Statement], aliasing: Aliasing) -> None:
-    """On a loop's last iteration, skip a matrix product that only the next would read, as in backpropagation."""
-    uses = collections.Counter[object](each.variable for each in code.accesses(body))
-    for loop in [each for each in body if isinstance(each, For) and abs(each.bounds[2].constant or 0) == 1]:
-        inside = collections.Counter[object](each.variable for each in code.accesses([loop]))
-        for place, statement in enumerate(loop.body):
-            call = statement.value if isinstance(statement, Assign) else None
-            if not code.applies(call, ops.MATMUL):
-                continue
-            product, *carried = aliasing.reach(call.operands[-1].variable)  # type: ignore[union-attr]
-            # The product is only written and carried, and its carrier is not read after the loop.
-            if uses[product] == 2 and len(carried) == 1 and uses[carried[0]] == inside[carried[0]] + 1:
-                if all(flow.around for flow in aliasing.onward[product]):
-                    is_needed = ops.NE(Linear.of(loop.counter), loop.bounds[1] - loop.bounds[2])
-                    loop.body[place] = Branch(is_needed, statement.origin, [statement])

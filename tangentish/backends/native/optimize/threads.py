@@ -71,7 +71,7 @@ def parallelise(body: list[Statement], aliasing: Aliasing) -> list[ParallelNest]
 def _has_linear_algebra(loop: Statement) -> bool:
     """Such a loop spends its time on that, if its arrays are large."""
     parts = (part for each in code.statements_in([loop]) for part in code.expressions_of(each))
-    return any(code.applies(each, ops.MATMUL, ops.FACTORISE, ops.CHOLESKY) for each in parts)
+    return any(code.applies(each, *ops.PRODUCTS, ops.FACTORISE, ops.CHOLESKY) for each in parts)
 
 
 def _length(loop: For) -> Linear:

@@ -24,17 +24,20 @@ from ..lower import callbacks
 from ..runtime.marshalling import copy_of_tape
 from ..unit_axes import UnitAxes
 from . import obstacles
+from .factors import transpose_factors
 from .tapes import localise, tapes_of
 
 
 class Partitioner:
-    def __init__(self, program: Program, units: UnitAxes) -> None:
+    def __init__(self, program: Program, units: UnitAxes, by_columns: list[Var]) -> None:
+        transposes = transpose_factors(program, by_columns)
         self.program, aliases = program, AliasAnalysis(program)
         self.made = walk.definitions(*program.blocks)
         self.info = ProgramInfo(aliases, units, tapes_of(program, units), obstacles.views_matter(program, aliases))
         self.uses = _uses(*program.blocks)
         self.conditional = _defined_in_branches(program, self.uses)
         self.left: dict[Statement, tuple[Origin, str]] = {}  # left to NumPy, with the obstacle's place and reason
+        self.left.update((each, (each.origin, "")) for each in transposes)
         self.called: list[Op] = []
         self.kernels: list[KernelBuilder] = []
         self.names: collections.Counter[str] = collections.Counter()

@@ -2,7 +2,7 @@
 
 # ruff: noqa: F401
 
-from .algebra import cholesky, count_before, factorise, multiply, solve_factorised, substitute
+from .algebra import add_product, cholesky, count_before, factorise, multiply, solve_factorised, substitute
 from .elementary import (
     ceil,
     complex_exp,

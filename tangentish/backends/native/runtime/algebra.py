@@ -86,27 +86,34 @@ def multiply(memory: Any, a: Any, b: Any, product: Any) -> None:
 
     Of an operand that is too large, the leading block is meant.
     """
-    rows, inner, columns = product.shape[-2], min(a.shape[-1], b.shape[-2]), product.shape[-1]
+    add_product(memory, a, b, product, 0.0)
+
+
+@Subroutine
+def add_product(memory: Any, a: Any, b: Any, total: Any, sign: Any) -> None:
+    """The same, but add the product with this sign. A sign of 0 overwrites."""
+    rows, inner, columns = total.shape[-2], min(a.shape[-1], b.shape[-2]), total.shape[-1]
     work = rows * inner * columns
-    if work > _MAX_IN_BLAS:
-        ask(memory, "multiply", a, b, product)
-        memory[Header.LAST_BLAS] = now()
-        return
+    if work > _MAX_IN_BLAS and not (sign and IS_LINKED):
+        ask(memory, "multiply", a, b, total, sign)
+    elif work > _MAX_IN_LOOPS:
+        for place in range(count_matrices(total)):
+            product_in_blas(matrix_at(a, place), matrix_at(b, place), inner, matrix_at(total, place), sign)
+    else:
+        for place in range(count_matrices(total)):
+            _add_in_loops(matrix_at(a, place), matrix_at(b, place), inner, matrix_at(total, place), sign)
     if work > tuning.MAX_PRODUCT_IN_ONE_THREAD:
         memory[Header.LAST_BLAS] = now()
-    for place in range(count_matrices(product)):
-        left = matrix_at(a, place if count_matrices(a) > 1 else 0)
-        right = matrix_at(b, place if count_matrices(b) > 1 else 0)
-        result = matrix_at(product, place)
-        if work > _MAX_IN_LOOPS:
-            product_in_blas(left, right, inner, result)
-            continue
-        for i in range(rows):
-            for j in range(columns):
-                total = wide_zero(result)
-                for k in range(inner):
-                    total += left[i, k] * right[k, j]
-                result[i, j] = total
+
+
+@Subroutine
+def _add_in_loops(a: Any, b: Any, inner: Any, total: Any, sign: Any) -> None:
+    for i in range(total.shape[0]):
+        for j in range(total.shape[1]):
+            entry = wide_zero(total)
+            for k in range(inner):
+                entry += a[i, k] * b[k, j]
+            total[i, j] = entry if not sign else total[i, j] + entry if sign > 0 else total[i, j] - entry
 
 
 @Subroutine

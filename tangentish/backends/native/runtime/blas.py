@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ..llvm.builder import Builder, Intrinsic
-from ..llvm.values import INT, POINTER, VOID, WORD, Number, View
+from ..llvm.values import DOUBLE, INT, POINTER, VOID, WORD, Number, View
 from . import symbols
 
 _ROW_MAJOR, _AS_IS, _TRANSPOSED = map(INT, (101, 111, 112))
@@ -45,20 +45,23 @@ def run_in_threads(b: Builder, function: Number, words: Number, count: Number) -
 
 
 @Intrinsic
-def product_in_blas(b: Builder, left: View, right: View, inner_length: Any, product: View) -> None:
-    """Write the product of the leading blocks into `product`, with gemm or gemv. No block may be empty."""
+def product_in_blas(b: Builder, left: View, right: View, inner_length: Any, product: View, sign: Number) -> None:
+    """`add_product` for the leading blocks of two matrices, with gemm or gemv. No block may be empty."""
     if not IS_LINKED:  # then `multiply` never gets here
         return
     (rows, columns), inner, dtype = product.shape, b.word(inner_length), product.dtype
     left_stride, right_stride = (each.stored_shape[1] for each in (left, right))
     left_how, right_how = (_TRANSPOSED if each.flipped else _AS_IS for each in (left, right))
-    one, zero = (b.pack(x) if dtype is np.complex128 else x.value for x in (b.number(k, dtype) for k in (1.0, 0.0)))
+    adds = b.truth(sign)
+    scalars = b.select(adds, sign.value, DOUBLE(1)), b.uitofp(adds, DOUBLE)
+    alpha, beta = (b.number(Number(each, np.float64), dtype) for each in scalars)
+    alpha, beta = (b.pack(each) if dtype is np.complex128 else each.value for each in (alpha, beta))
 
     def call(name: str, *operands: Any) -> None:
         b.call_c(_SYMBOLS[_LETTERS[dtype] + name], VOID, _ROW_MAJOR, *operands)
 
     def by_vector(how: Any, shape: Any, *factors: Any) -> None:
-        call("gemv", how, *shape, one, *factors, zero, product.data, WORD(1))
+        call("gemv", how, *shape, alpha, *factors, beta, product.data, WORD(1))
 
     with b.if_else(b.icmp_signed("==", columns, WORD(1))) as (by_column, otherwise):
         with by_column:
@@ -71,4 +74,4 @@ def product_in_blas(b: Builder, left: View, right: View, inner_length: Any, prod
                 by_vector(how, right.as_stored((inner, columns)), right.data, right_stride, *row)
             with in_general:
                 factors = left.data, left_stride, right.data, right_stride
-                call("gemm", left_how, right_how, rows, columns, inner, one, *factors, zero, product.data, columns)
+                call("gemm", left_how, right_how, rows, columns, inner, alpha, *factors, beta, product.data, columns)

@@ -17,12 +17,14 @@ from .marshalling import Marshaller, Options, Packed
 from .memory import in_numpy
 from .workspace import Bailout, GuardFailed, Workspace
 
+Groups = Iterable[int]
+
 _CALLED = ("tangentish", "tangentish_rules", "numpy", "scipy")
 
 
 class CompiledKernel:
     def __init__(
-        self, function: Any, otherwise: Callable[..., Any], writes: Iterable[int], undoes: Iterable[int], loops: bool
+        self, function: Any, otherwise: Callable[..., Any], writes: Groups, undoes: Groups, multiplies: Groups
     ) -> None:
         self.function, self.otherwise, self.namespace = function, otherwise, function.__globals__
         annotations = inspect.get_annotations(function)
@@ -30,7 +32,7 @@ class CompiledKernel:
         self.parameters = [notation.parse(each) for each in annotations.values()]
         lists = [each for each in notation.leaves(self.result) if isinstance(each, notation.List)]
         listed = (leaf.group for each in lists for leaf in notation.leaves(each.entry) if type(leaf) is notation.Array)
-        self.options = Options(frozenset(writes), frozenset(undoes), loops, frozenset(listed))
+        self.options = Options(*map(frozenset, (writes, undoes, multiplies, listed)))
         self.lends = any(each.stays_packed for each in lists)
         self.is_direct = not self.options.undone and all(map(notation.is_flat, (*self.parameters, self.result)))
         self.run: Callable[..., Any] | None = None
@@ -95,10 +97,11 @@ class CompiledKernel:
 
 
 def native_kernel(
-    otherwise: Callable[..., Any], writes: Iterable[int] = (), undoes: Iterable[int] = (), loops: bool = False
+    otherwise: Callable[..., Any], writes: Groups = (), undoes: Groups = (), multiplies: Groups = ()
 ) -> Callable[[Any], Any]:
     """Compile a function on its first call.
 
     `writes` has the alias groups of the arguments that it writes, and `undoes` those that a bailout must restore.
+    A kernel without a loop says which are the factors of its matrix products, in `multiplies`.
     """
-    return lambda function: CompiledKernel(function, otherwise, writes, undoes, loops)
+    return lambda function: CompiledKernel(function, otherwise, writes, undoes, multiplies)

@@ -56,7 +56,7 @@ def _assembled(declared: Declared, leaves: Iterator[Any]) -> Any:
 class Options(NamedTuple):
     written: frozenset[int]
     undone: frozenset[int]
-    loops: bool
+    multiplied: frozenset[int]
     listed: frozenset[int]  # the alias groups of the arrays in the lists that it returns
 
 
@@ -117,7 +117,7 @@ class Marshaller:
         return [] if declared is None else [self.give(declared, value)]
 
     def _reordered(self, array: Any, declared: Array) -> Any:
-        """The array in C order. A large one is copied only for a kernel that has a loop to repay that."""
+        """The array in C order. NumPy multiplies a large one where it is, in less time than a copy takes."""
         if declared.group in self.options.written:
             if not array.flags.writeable:
                 raise Bailout("an array that it writes is read-only")
@@ -128,8 +128,8 @@ class Marshaller:
             return self.stand_ins[id(array)][1]
         if array.flags.c_contiguous and array.flags.aligned:
             return array
-        if not self.options.loops and array.size > LARGE_ARGUMENT:
-            raise Bailout("a large array is not C-contiguous")
+        if declared.group in self.options.multiplied and array.size > LARGE_ARGUMENT:
+            raise Bailout("a large factor of a matrix product is not contiguous")
         return array.copy()
 
     def _check_stand_ins(self) -> None:

@@ -29,7 +29,9 @@ def count_matrices(b: Builder, stack: View) -> Number:
 
 @Intrinsic
 def matrix_at(b: Builder, stack: View, index: Any) -> View:
-    """One matrix of a stack, by its flat index in C order."""
+    """One matrix of a stack, by its flat index in C order. A stack of one has the same at every index."""
+    is_single = b.icmp_signed("==", count_matrices.emit(b, stack).value, WORD(1))
+    index = Number(b.select(is_single, WORD(0), b.word(index)))
     flat = dataclasses.replace(stack, shape=(WORD(0), *stack.shape[-2:]))
     return dataclasses.replace(stack, data=b.entry(flat, (index, 0, 0)), shape=stack.shape[-2:], owner=NULL)
 

@@ -31,7 +31,7 @@ class GuardFailed(Exception):
 
 
 def address(array: Any) -> int:
-    return int(array.ctypes.data)
+    return ctypes.c_ssize_t.from_address(id(array) + object.__basicsize__).value  # much faster than `ctypes.data`
 
 
 class Header:
@@ -106,10 +106,12 @@ class Workspace:
         return leaves[0] if len(leaves) == 1 else leaves
 
     @np.errstate(all="ignore")
-    def multiply(self, a: Any, b: Any, product: Any) -> None:
-        """Multiply the leading blocks."""
-        (*_, rows, columns), inner = product.shape, min(a.shape[-1], b.shape[-2])
-        np.matmul(a[..., :rows, :inner], b[..., :inner, :columns], product)
+    def multiply(self, a: Any, b: Any, total: Any, sign: float) -> None:
+        """`add_product` in NumPy."""
+        (*_, rows, columns), inner = total.shape, min(a.shape[-1], b.shape[-2])
+        product = np.matmul(a[..., :rows, :inner], b[..., :inner, :columns], None if sign else total)
+        if sign:
+            (np.add if sign > 0 else np.subtract)(total, product, total)
 
     def result_at(self, start: int, code: str, *shape: int) -> Any:
         return self.array_at(start, shape, np.dtype(code), self.owners())
