@@ -67,15 +67,16 @@ MAX_ENTRIES_ON_STACK = 64  # of an array of constant size, which LLVM may then k
 # Native backend: threads
 
 MIN_PARALLEL_COST = 4  # operations and array accesses in an iteration. A fill or a copy is not worth outlining
-MIN_PARALLEL_COST_IN_LOOP = 24  # the same for a vector in a loop, where outlining costs a call on each iteration
+MIN_PARALLEL_COST_IF_SHORT = 24  # the same for a vector in a loop, or as long as some matrix is wide
 GUESSED_LENGTH = 16  # of an inner loop whose length is not known before the loop around it starts
 MIN_PARALLEL_LENGTH = 8  # of an outer loop of constant length, so that its shares come out even
 NANOSECONDS_AWAKE = 200_000  # that a worker spins after its last share, since waking it takes tens of microseconds
 NANOSECONDS_BLAS_AWAKE = 20_000_000  # that OpenBLAS's threads spin after their last work, without yielding their cores
-BACK_OFF = 20  # when workers have made a nest slower, they are left out for this many times the loss
+BACK_OFF = 10  # when workers have made nests slower, they are left out for this many times the loss
 WEIGHT_OF_WORK_IN_LOOP = 0.25  # there the nests beside it may use the same arrays on one core
 COST_OF_PRIVATE_ENTRY = 16.0  # of an array that each share adds to a copy of, which has to be cleared and added up
-MAX_BACK_OFF_NANOSECONDS = 50_000_000  # so that one hiccup costs little
+TOLERATED_NANOSECONDS = 300_000  # of such a loss, which covers waking them
+MAX_SAVED_NANOSECONDS = 10_000_000  # of their gains that count against later losses, so that a hiccup is forgiven
 WORK_PER_THREAD = 50_000  # operations. Less is done before its data has moved between the cores' caches
 
 # Native backend: polling for signals

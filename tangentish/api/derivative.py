@@ -118,7 +118,7 @@ class Derivative(Wrapper):
 
     def _push(self, variant: Specialisation, inputs: list[Any], tangent: Any) -> Any:
         if self._transform.is_batched:
-            given = dict(zip([*variant.call.wrt, len(inputs)], tangent, strict=False))  # any places come last
+            given = dict(zip(variant.call.wrt, tangent, strict=True))
         else:
             given = fit_tangents(variant.call, inputs, tangent, operator.call)
         tangents = [given[position] for position in sorted(given)]

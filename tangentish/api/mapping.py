@@ -17,7 +17,7 @@ from ..objects.arrays import ARRAY
 from ..runtime.checks import is_numeric
 from ..runtime.structures import children, leaves, map_leaves
 from ..taped.table import Run
-from . import foreign, pickling
+from . import foreign, pickling, repeats
 from .derivative import Arguments, Derivative, Keywords
 from .makers import Function, nestable, require_function
 from .wrapper import Wrapper
@@ -70,8 +70,11 @@ class Mapped(Wrapper):
     def __init__(self, function: Function, axes: _Axes) -> None:
         super().__init__(function, axes)
         self._compiled = Derivative(function, Request((0,), jit=axes.jit, is_map=True))  # the latest, for `source`
+        self._repeat: repeats.Repeat | None = None
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        if (repeat := self._repeat) and not kwargs and (result := repeat(args)) is not None:
+            return result
         if foreign.has_foreign_arrays(args, kwargs):
             return foreign.call_with_foreign_arrays(self, args, kwargs)
         return self.call_within(operator.call, args, kwargs)
@@ -109,6 +112,9 @@ class Mapped(Wrapper):
             compiled = self._compiled = Derivative(self._function, request)
         variant, inputs, _ = compiled._select(_example(args, axes, 0, operator.call), {})
         compiled._latest = variant, inputs is not None
+        given = self._transform.for_each(len(args))
+        is_plain = self._transform.outputs == 0 and all(each in (0, None) for each in given)
+        self._repeat = repeats.of_map(compiled, variant) if is_plain and inputs is not None else None
         return _LOOP if inputs is None else variant.run(variant.function, *args, *inputs[len(args) :])
 
     def __reduce__(self) -> str | tuple[Any, ...]:

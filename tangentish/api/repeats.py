@@ -1,38 +1,56 @@
-"""Repeat a Jacobian of one array in another for a call like the latest, without deciding anew how to compute it.
+"""Repeat a Jacobian or a `vmap` of plain arrays for a call like the latest, without deciding anew how to compute it.
 
-The function has no effects, so whenever anything is unusual a repeat gives None, and the call starts again in full.
+Whenever anything is unusual a repeat gives None, having had no effect, and the call starts again in full.
 """
 
+import functools
 import math
 from collections.abc import Callable, Hashable
 from typing import Any
 
 import numpy as np
 
+from ..driver.cache import Specialisation
+from ..objects.callables import is_from_signal_handler
+from ..runtime import snapshot
 from ..runtime.jacobians import OtherLength
 from ..sparsity.linear_map import LinearMap
+from ..taped.anomalies import is_watched
 from ..tuning import KEPT_SEEDS_BYTES
-from .derivative import Arguments, Derivative, NotBatched, without_warnings
+from .derivative import Arguments, Derivative, without_warnings
 from .products import Products, without_floats
 
 Repeat = Callable[[Arguments], Any]
 _Run = Callable[..., tuple[Any, Any]]
 
 
-def _repeat(products: Products, derivative: Derivative, summarise: Callable[[Any], Hashable], compute: Any) -> Any:
+def _repeat(
+    products: Products, derivative: Derivative, summarise: Callable[[Any], Hashable], compute: Callable[[_Run], Any]
+) -> Repeat | None:
     """`compute` is given a function that runs the derivative, for inputs that are the same to `summarise`."""
     variant, inputs, kwargs = derivative._select(products.args, {})
     if inputs is None or kwargs or not variant.effects.is_repeatable:
         return None
-    function, summary, derivatives = derivative._function, list(map(summarise, inputs)), products.derivatives
+    function, request, derivatives = derivative._function, derivative._transform, products.derivatives
+    summary, compiled_push = list(map(summarise, inputs)), np.errstate(all="ignore")(variant.push)
+
+    def push(inputs: list[Any], *tangents: Any) -> Any:
+        """Quietly, since a seed's zeros multiply the infinite slopes of discarded entries."""
+        quietly = compiled_push if request.jit else without_warnings()(variant.push)
+        return quietly(inputs, snapshot(tangents) if variant.written else tangents)
 
     def repeat(args: Arguments) -> Any:
-        if (inputs := variant.inputs_for(function, args)) is None or list(map(summarise, inputs)) != summary:
+        inputs = variant.inputs_for(function, args)
+        if inputs is None or list(map(summarise, inputs)) != summary or is_watched.get():
             return None
-        derivatives.latest = derivative
+        derivatives.latest, derivative._latest = derivative, (variant, True)
         try:
-            return compute(lambda *tangent: derivative._run(variant, inputs, (*args, *tangent), {}))
-        except NotBatched:
+            if request.is_forward:
+                return compute(functools.partial(push, inputs))
+            return compute(functools.partial(derivative._run, variant, inputs, args, {}))
+        except Exception as error:
+            if is_from_signal_handler(error):
+                raise
             return None
 
     return repeat
@@ -53,8 +71,7 @@ def _fits(value: Any, shape: tuple[int, ...]) -> bool:
 
 
 def _pushed(run: _Run, seeds: Any, shape: tuple[int, ...]) -> Any:
-    with without_warnings():
-        value, tangents = run((seeds,))
+    value, tangents = run(seeds)
     return tangents if _fits(value, shape) and not math.isnan(tangents.min()) else None
 
 
@@ -75,7 +92,7 @@ def of_dense(products: Products, is_forward: bool) -> Repeat | None:
         return pullback(seeds.copy())[0].reshape(outputs + inputs) if _fits(value, outputs) else None
 
     derivative = products.derivatives.get(is_forward, True, not is_forward)
-    return _repeat(products, derivative, _size_of, by_columns if is_forward else by_rows)  # type: ignore[no-any-return]
+    return _repeat(products, derivative, _size_of, by_columns if is_forward else by_rows)
 
 
 def of_sparse(products: Products, compression: Any) -> Repeat | None:
@@ -94,14 +111,28 @@ def of_sparse(products: Products, compression: Any) -> Repeat | None:
 
     structure = products.structure
     if structure is None or structure != compression.structure or len(seeds) * products.value.size >= 2**31:
-        return _repeat(products, products.derivatives.get(True, True, False), _size_of, checked)  # type: ignore[no-any-return]
+        return _repeat(products, products.derivatives.get(True, True, False), _size_of, checked)
     operands = seeds[:-1], compression.places.astype(np.int32)  # the last seed is that of the check
 
     def gathered(run: _Run) -> Any:
-        with without_warnings():
-            total, entries = run(operands)
+        total, entries = run(*operands)
         return None if math.isnan(total) else compression.matrix_of(entries)
 
     if repeat := _repeat(products, products.derivatives.gathered(), without_floats, gathered):
         repeat(products.args)  # so that the first call does all the compiling
-    return repeat  # type: ignore[no-any-return]
+    return repeat
+
+
+def of_map(derivative: Derivative, variant: Specialisation) -> Repeat | None:
+    """The examples and the results are along the first axis."""
+    function, mapped, count = derivative._function, variant.call.wrt, len(variant.descriptions)
+
+    def repeat(args: Arguments) -> Any:
+        if len(args) != count or not all(type(args[k]) is np.ndarray and args[k].ndim for k in mapped):
+            return None
+        if len(lengths := {len(args[k]) for k in mapped}) > 1 or 0 in lengths:
+            return None
+        inputs = variant.inputs_for(function, [each[0] if k in mapped else each for k, each in enumerate(args)])
+        return None if inputs is None else variant.run(variant.function, *args, *inputs[count:])
+
+    return repeat if variant.effects.is_repeatable else None  # its own result may be None

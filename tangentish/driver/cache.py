@@ -83,7 +83,7 @@ class Specialisation:
         inputs = arguments + [captured[place] for place in self.extras] if self.extras else arguments
         return inputs if self.function and not (self.written and overlaps(inputs, self.written, _arrays_in)) else None
 
-    def push(self, inputs: list[Any], tangents: list[Any]) -> Any:
+    def push(self, inputs: list[Any], tangents: Sequence[Any]) -> Any:
         """Run forward mode. The tangents go after the function's own arguments."""
         count = len(self.call.names)
         return self.run(self.function, *inputs[:count], *tangents, *inputs[count:])

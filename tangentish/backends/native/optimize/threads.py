@@ -52,11 +52,7 @@ def parallelise(body: list[Statement], aliasing: Aliasing) -> list[ParallelNest]
 
     def visit(home: list[Statement], in_loop: bool) -> Iterator[ParallelNest]:
         for each in list(home):
-            if (
-                isinstance(each, For)
-                and _may_repay(each, in_loop)
-                and not (each.is_nest and _length(each).key in minor)
-            ):
+            if isinstance(each, For) and _may_repay(each, in_loop or (each.is_nest and _length(each).key in minor)):
                 if found := sharing(each, home, uses, aliasing):
                     yield _outline(home, each, found, in_loop)
                     continue
@@ -96,13 +92,13 @@ def _work_of(loop: For) -> list[_Work]:
     return list(visit(loop, ()))
 
 
-def _may_repay(loop: For, in_loop: bool) -> bool:
-    """Whether it may be long enough for two threads. Within a loop, it must also hide a call when it is short."""
+def _may_repay(loop: For, is_likely_short: bool) -> bool:
+    """Whether it may be long enough for two threads. One that is likely to be short must also hide a call."""
     if abs(loop.bounds[2].constant or 0) != 1 or (_length(loop).constant or math.inf) < tuning.MIN_PARALLEL_LENGTH:
         return False
     parts = _work_of(loop)
     unknown = max((sum(each.constant is None for each in work.lengths) for work in parts), default=0)
-    least = tuning.MIN_PARALLEL_COST_IN_LOOP if in_loop and unknown == 1 else tuning.MIN_PARALLEL_COST
+    least = tuning.MIN_PARALLEL_COST_IF_SHORT if is_likely_short and unknown == 1 else tuning.MIN_PARALLEL_COST
     return (
         sum(each.most for each in parts) >= 2 * tuning.WORK_PER_THREAD and sum(each.weight for each in parts) >= least
     )

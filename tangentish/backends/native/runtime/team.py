@@ -22,10 +22,11 @@ from .memory import words_at
     HAS_FAILED,  # so the other shares stop
     AWAKE,  # workers that are looking for a share, or running one
     STATUS,  # of the shares that the kernel's own thread has run
+    SAVED,  # nanoseconds that the workers have saved lately
     ALONE_UNTIL,  # the time until which kernels do without workers
-) = range(11)
+) = range(12)
 
-WORDS = (ctypes.c_int64 * 11)()
+WORDS = (ctypes.c_int64 * 12)()
 _SYMBOL = symbols.at_address("team", ctypes.addressof(WORDS))
 
 

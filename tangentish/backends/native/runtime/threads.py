@@ -12,7 +12,14 @@ from typing import Any
 
 from llvmlite import ir
 
-from ....tuning import BACK_OFF, MAX_BACK_OFF_NANOSECONDS, NANOSECONDS_AWAKE, NANOSECONDS_BLAS_AWAKE, WORK_PER_THREAD
+from ....tuning import (
+    BACK_OFF,
+    MAX_SAVED_NANOSECONDS,
+    NANOSECONDS_AWAKE,
+    NANOSECONDS_BLAS_AWAKE,
+    TOLERATED_NANOSECONDS,
+    WORK_PER_THREAD,
+)
 from ..llvm import machine
 from ..llvm.builder import RAISED, Builder, Intrinsic
 from ..llvm.translate import Subroutine, cold
@@ -142,8 +149,17 @@ def _lead(memory: Any, started: Any) -> None:
             _yield_core()
             status = status if status else _status_of(check_signals, memory)
     team.write(team.STATUS, status)
-    if now() - started > 2 * alone:  # something else has the cores
-        team.write(team.ALONE_UNTIL, now() + min(BACK_OFF * (now() - started - alone), MAX_BACK_OFF_NANOSECONDS))
+    _account(alone - (now() - started))
+
+
+@Subroutine
+def _account(gain: Any) -> None:
+    """Leave the workers out for a while if they have lately cost time, as they do when something else has the cores."""
+    saved = min(team.read(team.SAVED) + gain, MAX_SAVED_NANOSECONDS)
+    if saved < -TOLERATED_NANOSECONDS:
+        team.write(team.ALONE_UNTIL, now() + min(-saved, MAX_SAVED_NANOSECONDS) * BACK_OFF)
+        saved = 0
+    team.write(team.SAVED, saved)
 
 
 @Subroutine
