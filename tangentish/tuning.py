@@ -61,6 +61,7 @@ MAX_PRODUCT_WITHOUT_BLAS = 2500  # where BLAS cannot be called directly, from he
 # Native backend: fusion and temporaries
 
 MAX_SINK_DISTANCE = 200  # statements that a loop nest may move past, so that fusion takes linear time
+MAX_SHORT_LOOP = 8  # iterations of a loop of constant length that is unrolled, not vectorised
 MAX_OPCODES_IN_LINE = 12  # single-use scalars are inlined up to this, so that the source stays readable
 MAX_ENTRIES_ON_STACK = 64  # of an array of constant size, which LLVM may then keep in registers
 

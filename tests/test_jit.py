@@ -381,3 +381,12 @@ def test_large_arguments_in_any_order():
         assert not gave_up.called
     assert_alike(df(w[1:], table[:, 1:], table), grad(f)(w[1:], table[:, 1:], table))
     assert explain(df)[0].endswith("a large factor of a matrix product is not contiguous")
+
+
+def test_seeds_go_inside_the_loop_over_points():
+    def f(points, picks):
+        chosen = points.reshape(-1, 3)[picks]
+        return np.cross(chosen, np.sin(chosen)) / (2 + chosen[:, :1] ** 2)
+
+    args = MATRIX.ravel(), np.array([0, 3, 3, 1, -2])
+    check_compiled(f, *args, transform=tangentish.jacobian, mode="forward")

@@ -32,6 +32,7 @@ from .lower.statements import Lowering
 from .optimize import products, temporaries
 from .optimize.aliasing import Aliasing
 from .optimize.fusion import fuse
+from .optimize.interchange import interchange
 from .optimize.polling import add_polls
 from .optimize.storage import place_arrays
 from .optimize.threads import ParallelNest, parallelise
@@ -160,6 +161,8 @@ class KernelBuilder:
     def optimise(self) -> None:
         products.accumulate_products(self.body, self.aliasing)
         fuse(self.body, self.aliasing)
+        if interchange(self.body, self.aliasing):
+            fuse(self.body, self.aliasing)
         temporaries.contract(self.body, self.aliasing)
         products.skip_last_products(self.body, self.aliasing)
         calls = (each.value for each in self.body if isinstance(each, Assign))

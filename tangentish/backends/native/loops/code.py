@@ -282,3 +282,8 @@ def defined_in(loop: For) -> set[Variable]:
             found.add(each.target.variable)
         found.update(getattr(each, "targets", ()))
     return found
+
+
+def all_count(indices: Iterable[Expression], loop: For) -> bool:
+    """Whether each index is the loop's counter."""
+    return all(isinstance(each, Linear) and each.same(Linear.of(loop.counter)) for each in indices)

@@ -1,12 +1,11 @@
 """Passes that remove temporaries from a body in place: dead code elimination, array contraction and inlining."""
 
 import collections
-from collections.abc import Iterable
 
 from ....tuning import MAX_OPCODES_IN_LINE
 from ..loops import code
 from ..loops.code import Allocate, Apply, Assign, Branch, Element, Expression, For, Statement, Store, Use, While
-from ..loops.integers import Linear, Variable
+from ..loops.integers import Variable
 from .aliasing import Aliasing
 
 
@@ -64,7 +63,7 @@ def contract(body: list[Statement], aliasing: Aliasing) -> None:
         for loop, *others in zip(*paths, strict=False):
             if not (isinstance(loop, For) and loop.is_nest) or any(each is not loop for each in others):
                 break
-            axes = [axis for axis, along in enumerate(zip(*indices, strict=True)) if _all_are(along, loop)]
+            axes = [axis for axis, along in enumerate(zip(*indices, strict=True)) if code.all_count(along, loop)]
             if not axes:
                 break
             variable.dropped.add(axes[0])
@@ -72,10 +71,6 @@ def contract(body: list[Statement], aliasing: Aliasing) -> None:
             variable.shape = None
     for each_body in code.all_bodies(body):
         each_body[:] = [each for each in each_body if not (isinstance(each, Allocate) and each.variable.is_scalar)]
-
-
-def _all_are(indices: Iterable[Expression], loop: For) -> bool:
-    return all(isinstance(each, Linear) and each.same(Linear.of(loop.counter)) for each in indices)
 
 
 def inline(body: list[Statement], aliasing: Aliasing) -> dict[Variable, Expression]:
