@@ -21,6 +21,7 @@ SPARSITY_SPLIT = 8  # into how many parts each level of pattern detection cuts a
 RECOLOURINGS = 2  # further rounds of greedy colouring. Later ones rarely save a colour
 DENSE_ROW = 32  # blocks that a row may touch before it is probed from the other side
 PROGRESS_STEPS = 16  # in which a progress bar moves over a compiled loop. Each costs two calls of a kernel
+MAX_UNROLLED_TESTS = 1000  # in the guard of one container, which take some milliseconds to compile
 MAX_LOOKAHEAD = 64  # statements in which a pass looks for a value's next use, so that it takes linear time
 MAX_FUSED_OPERATIONS = 200  # in one GPU kernel, which keeps its parameters within CUDA's limit
 

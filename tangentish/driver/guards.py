@@ -1,16 +1,16 @@
 """Check before each call that what a specialisation assumes still holds. The checks are generated code, for speed."""
 
 import functools
-import types
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
 from ..backends import native
-from ..frontend.captures import Captures, Reference, code_of
+from ..frontend.captures import Captures, Reference
 from ..frontend.signatures import TypeSignature, describe, describe_argument, describe_in_full
 from ..objects.arrays import ARRAY
 from ..objects.callables import MISSING
 from ..templates import registry
+from .checks import CheckWriter, is_host_array
 
 Check = Callable[[Any, Sequence[Any]], list[Any] | None]  # of a function and its arguments
 
@@ -22,46 +22,6 @@ def places_of(captures: Captures) -> dict[Reference, int]:
 
 def _outline(value: Any) -> Any:
     return describe(value) if isinstance(value, ARRAY) else type(value)
-
-
-class _Writer:
-    """Writes a `Check`. Every object that it mentions is a global, so none of the user's text gets into it."""
-
-    def __init__(self) -> None:
-        self.lines: list[str] = []
-        self.namespace: dict[str, Any] = {"__name__": __name__}
-
-    def name(self, value: Any) -> str:
-        self.namespace[name := f"constant_{len(self.namespace)}"] = value
-        return name
-
-    def require(self, test: str) -> None:
-        self.lines.append(f"if not ({test}): return None")
-
-    def require_summary(self, variable: str, summarise: Callable[[Any], Hashable], expected: Any) -> None:
-        is_described = summarise in (describe, describe_argument, describe_in_full)
-        if is_described and _is_host_array(expected):
-            cls, dtype, rank = map(self.name, expected)
-            self.require(f"type({variable}) is {cls} and {variable}.dtype == {dtype} and {variable}.ndim == {rank}")
-        elif is_described and any(expected is each for each in (float, int, str)):
-            self.require(f"type({variable}) is {self.name(expected)}")
-        elif summarise is code_of:
-            cls, (code, namespace) = self.name(types.FunctionType), map(self.name, expected)
-            self.require(f"type({variable}) is {cls} and id({variable}.__globals__) == {namespace}")
-            self.require(f"{variable}.__code__ is {code} or {variable}.__code__ == {code}")
-        else:
-            self.require(f"{self.name(summarise)}({variable}) == {self.name(expected)}")
-
-    def finish(self, result: str) -> Check:
-        body = "".join(f"        {line}\n" for line in [*self.lines, f"return {result}"])
-        handler = "    except (LookupError, TypeError):\n        return None"  # a default or a closure cell is gone
-        text = f"def check(function, arguments):\n    try:\n{body}{handler}"
-        exec(compile(text, "<tangentish guards>", "exec"), self.namespace)
-        return self.namespace.pop("check")  # type: ignore[no-any-return]
-
-
-def _is_host_array(description: TypeSignature) -> bool:
-    return type(description) is tuple and len(description) == 3
 
 
 class Guards:
@@ -86,20 +46,20 @@ class Guards:
     @functools.cached_property
     def read(self) -> Check:
         """Gives the present value of each reference, at its place; None if an assumption no longer holds."""
-        self._write(w := _Writer())
+        self._write(w := CheckWriter("function", "arguments"))
         return w.finish(f"[{', '.join(f'value_{place}' for place in range(len(self.checks) + 1))}]")
 
     def with_arguments(
         self, descriptions: Sequence[TypeSignature], units: Sequence[Hashable], extras: Sequence[int]
     ) -> Check:
         """A check of the positional arguments too, which gives them followed by the values at the places `extras`."""
-        w, names = _Writer(), [f"argument_{place}" for place in range(len(descriptions))]
+        w, names = CheckWriter("function", "arguments"), [f"argument_{place}" for place in range(len(descriptions))]
         w.require(f"len(arguments) == {len(names)}")
         w.lines.append(f"[{', '.join(names)}] = arguments")
         for name, description in zip(names, descriptions, strict=True):
             w.require_summary(name, describe_argument, description)
         for name, description, pattern in zip(names, descriptions, units, strict=False):
-            if _is_host_array(description) and not pattern:
+            if is_host_array(description) and not pattern:
                 w.require(f"1 not in {name}.shape")
                 if description[2] == 2:
                     w.require(f"not {name}.flags.fnc or not {w.name(native.unit_axes)}({name})")
@@ -108,7 +68,7 @@ class Guards:
         self._write(w)
         return w.finish(f"[{', '.join([*names, *(f'value_{place}' for place in extras)])}]")
 
-    def _write(self, w: _Writer) -> None:
+    def _write(self, w: CheckWriter) -> None:
         missing = w.name(MISSING)
         for lookup, name, bound in self.bindings:
             w.require(f"{w.name(lookup)}({w.name(name)}, {missing}) is {w.name(bound)}")

@@ -11,6 +11,10 @@ from .structures import is_inexact, leaves
 
 
 def has_nan(result: Any) -> bool:
+    if type(result) is np.ndarray:
+        return result.dtype.kind in "fc" and bool(np.count_nonzero(result != result))
+    if type(result) is tuple:
+        return any(map(has_nan, result))
     return any(is_inexact(leaf) and np.count_nonzero(leaf != leaf) for leaf in leaves(result))
 
 
