@@ -244,8 +244,9 @@ def _laid_out(
     tape: TapeContext, compose: Callable[[], Any], function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]
 ) -> Any:
     """Run a composite rule, and give each new matrix in its result the layout that the operation itself would."""
-    given = list(leaves((args, kwargs)))
-    if any(isinstance(each, DeviceArray) or (callable(each) and _is_users(each)) for each in given):
+    are_arrays = not kwargs and all(type(each) is np.ndarray for each in args)
+    given = args if are_arrays else list(leaves((args, kwargs)))
+    if not are_arrays and any(isinstance(each, DeviceArray) or (callable(each) and _is_users(each)) for each in given):
         return compose()
     tape.is_composing = True
     try:

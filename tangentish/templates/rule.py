@@ -218,16 +218,23 @@ class Rule:
         items = next((each.targets[0].elts for each in self._destructurings if isinstance(each, gast.Assign)), None)
         return None if items is None or any(isinstance(each, gast.Starred) for each in items) else len(items)
 
-    @functools.cached_property
-    def _required(self) -> list[str]:
-        """The required positional parameters. Most calls pass just these, and can be bound without `inspect`."""
-        parameters = self.signature.parameters.values()
-        return [each.name for each in parameters if each.default is each.empty and each.kind < each.VAR_POSITIONAL]
-
     def bind(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> dict[str, Any]:
         """The arguments of a call by parameter name, without defaults."""
-        if not kwargs and len(args) == len(self._required):
-            return dict(zip(self._required, args, strict=True))
+        if (shape := (len(args), *kwargs)) not in self._places:
+            keywords = {name: place for place, name in enumerate(kwargs, len(args))}
+            self._places[shape] = self._bind(range(len(args)), keywords)
+        given = (*args, *kwargs.values())
+        return {
+            name: given[place] if type(place) is int else _at_places(given, place)
+            for name, place in self._places[shape].items()
+        }
+
+    @functools.cached_property
+    def _places(self) -> dict[tuple[Any, ...], dict[str, Any]]:
+        """For each count of positional arguments and list of keywords, where each parameter's argument is."""
+        return {}
+
+    def _bind(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> dict[str, Any]:
         try:
             return self.signature.bind(*args, **kwargs).arguments
         except TypeError as error:
@@ -254,3 +261,10 @@ class Rule:
     def _usage(self) -> str:
         handled = ", ".join(name for name in self.signature.parameters if name not in self.unhandled)
         return f"Call it with no more than ({handled}), or register a rule of your own with tangentish.adjoint."
+
+
+def _at_places(given: tuple[Any, ...], places: Any) -> Any:
+    """The arguments for `*args` or `**kwargs`."""
+    if type(places) is tuple:
+        return given[places[0] : places[-1] + 1]
+    return {name: given[place] for name, place in places.items()}
