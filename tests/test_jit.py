@@ -388,5 +388,5 @@ def test_seeds_go_inside_the_loop_over_points():
         chosen = points.reshape(-1, 3)[picks]
         return np.cross(chosen, np.sin(chosen)) / (2 + chosen[:, :1] ** 2)
 
-    args = MATRIX.ravel(), np.array([0, 3, 3, 1, -2])
+    args = MATRIX[:4, :3].ravel(), np.array([0, 3, 3, 1, -2])
     check_compiled(f, *args, transform=tangentish.jacobian, mode="forward")
