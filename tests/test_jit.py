@@ -2,6 +2,7 @@
 
 import concurrent.futures
 import inspect
+import linecache
 import math
 import sys
 from unittest import mock
@@ -390,3 +391,20 @@ def test_seeds_go_inside_the_loop_over_points():
 
     args = MATRIX[:4, :3].ravel(), np.array([0, 3, 3, 1, -2])
     check_compiled(f, *args, transform=tangentish.jacobian, mode="forward")
+    text = source(tangentish.jacobian(f, jit=True, mode="forward"), *args)
+    assert "start = picks_length * share" in text
+    assert 'empty(memory, "float64[:, :] @' not in text  # the points' own values need no array
+
+
+def test_a_kernel_does_not_depend_on_the_cache_of_source_lines():
+    def f(x):
+        return recurrence(x, 1, 4) + 2.5
+
+    df = grad(f, jit=True)
+    text = source(df, VECTOR)
+    linecache.clearcache()
+    with giving_up() as gave_up:
+        assert_alike(df(VECTOR), grad(f)(VECTOR))
+    assert not gave_up.called
+    exec(text, namespace := {})  # this copy has no source, and so runs in NumPy
+    assert_alike(namespace["df_dx"](VECTOR), df(VECTOR))

@@ -12,7 +12,19 @@ import pytest
 from tangentish import tuning
 from tangentish.backends.native import runtime
 from tangentish.backends.native.loops import code, opcodes
-from tangentish.backends.native.runtime import cache, compiler, cos, exp, expm1, log, log1p, native_kernel, sin, tanh
+from tangentish.backends.native.runtime import (
+    cache,
+    compiler,
+    complex_exp,
+    cos,
+    exp,
+    expm1,
+    log,
+    log1p,
+    native_kernel,
+    sin,
+    tanh,
+)
 from tangentish.runtime import notices
 
 FUNCTIONS = np.exp, np.expm1, np.log, np.log1p, np.tanh, np.sin, np.cos
@@ -132,3 +144,37 @@ def test_long_work_is_announced_only_on_a_terminal(monkeypatch, is_terminal):
         for timer in (each for each in threading.enumerate() if isinstance(each, threading.Timer)):
             timer.join()
     assert stream.getvalue() == "tangentish: compiling...\n" * is_terminal
+
+
+def combine(memory, a, b, results):
+    for i in range(a.shape[0]):
+        results[0, i], results[1, i] = a[i] / b[i], complex_exp(a[i])
+    return ()
+
+
+def divide(memory, a, b, results):
+    for i in range(a.shape[0]):
+        results[0, i], results[1, i] = a[i] // b[i], a[i] % b[i]
+    return ()
+
+
+def on_all_pairs(kernel, values):
+    a, b = (each.ravel() for each in np.meshgrid(values, values))
+    vector, table = f"{a.dtype}[:] @ 1", f"{a.dtype}[:, :] @ 2"
+    kernel.__annotations__ = {"a": vector, "b": vector, "results": table, "return": "()"}
+    native_kernel(otherwise=pytest.fail, writes=(2,))(kernel)(a, b, results := np.empty((2, len(a)), a.dtype))
+    return a, b, results
+
+
+def test_complex_quotients_and_exponentials_are_numpys():
+    parts = [0.0, -1.5, 3.0, 1e-200, 1e200, 709.9, np.inf, -np.inf, np.nan]
+    a, b, results = on_all_pairs(combine, np.array([complex(x, y) for x in parts for y in parts]))
+    with np.errstate(all="ignore"):
+        for got, want in zip(results, (a / b, np.exp(a)), strict=True):
+            np.testing.assert_allclose(got.view(float), want.view(float), rtol=1e-14)
+
+
+def test_integer_division_is_numpys():
+    a, b, results = on_all_pairs(divide, np.array([0, 1, -1, 7, -7, 2, -2, 2**63 - 1, -(2**63)]))
+    with np.errstate(all="ignore"):
+        np.testing.assert_array_equal(results, np.divmod(a, b))

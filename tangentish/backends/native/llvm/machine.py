@@ -10,6 +10,7 @@ import llvmlite
 from llvmlite import binding
 
 from ....tuning import INLINING_THRESHOLD
+from .values import CompileError
 
 LOCK = binding.ffi.lib._lock  # llvmlite holds it for each call into LLVM
 
@@ -53,7 +54,10 @@ def load(code: bytes, imported: Mapping[str, int], exported: str) -> Any:
     library = binding.JITLibraryBuilder().add_object_img(code).add_current_process().export_symbol(exported)
     for name, address in imported.items():
         library.import_symbol(name, address)
-    return library.link(_linker(), f"kernel {next(_libraries)}")
+    try:
+        return library.link(_linker(), f"kernel {next(_libraries)}")
+    except RuntimeError as error:  # this platform lacks a function
+        raise CompileError(str(error)) from None
 
 
 def immortal(value: Any) -> Any:

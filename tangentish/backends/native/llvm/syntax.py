@@ -6,9 +6,11 @@ import functools
 import linecache
 import types
 
+from .values import CompileError
+
 
 def text_of(code: types.CodeType) -> str:
-    """The source of a function that is defined at the top level, from its first decorator on."""
+    """The source of a function that is defined at the top level, from its first decorator on; else empty."""
     last = max(end for _, end, _, _ in code.co_positions() if end)
     return "".join(linecache.getlines(code.co_filename)[code.co_firstlineno - 1 : last])
 
@@ -16,6 +18,8 @@ def text_of(code: types.CodeType) -> str:
 @functools.lru_cache(maxsize=64)
 def parse(text: str) -> tuple[ast.FunctionDef, frozenset[str]]:
     """The function's tree, and the variables whose one assignment comes before all their uses, on every path."""
+    if not text:
+        raise CompileError("its source cannot be found")
     (tree,) = ast.parse(text).body
     assert isinstance(tree, ast.FunctionDef)
     scopes: collections.defaultdict[str, list[range]] = collections.defaultdict(list)  # the lines after each assignment

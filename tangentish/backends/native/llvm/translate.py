@@ -34,18 +34,24 @@ from .values import (
 class Subroutine(Intrinsic):
     """Decorate a function in the kernels' language. A module gets one copy for each set of argument types.
 
-    `attributes` are LLVM's. If it `is_generic`, one copy serves arrays of any numbered alias group.
+    `attributes` are LLVM's. One of the runtime's serves arrays of any numbered alias group. One that `is_generated`
+    keeps their groups.
     """
 
-    def __init__(self, function: Any, attributes: tuple[str, ...] = (), is_generic: bool = True) -> None:
+    def __init__(self, function: Any, attributes: tuple[str, ...] = (), is_generated: bool = False) -> None:
         super().__init__(self._call)
-        self.function, self.attributes, self.is_generic = function, attributes, is_generic
+        self.function, self.attributes, self.is_generated = function, attributes, is_generated
+        self._text = syntax.text_of(function.__code__) if is_generated else ""  # before `linecache` can forget it
+
+    @property
+    def text(self) -> str:
+        return self._text or syntax.text_of(self.function.__code__)
 
     def attempt(self, b: Builder, *args: Any) -> tuple[Any, Callable[[], Any]]:
         """Emit a call. Returns its status, or None if it cannot fail, and a function that loads its result."""
-        args = b.materialised(tuple(map(_ungrouped, args)) if self.is_generic else args)
+        args = b.materialised(args if self.is_generated else tuple(map(_ungrouped, args)))
         if (key := (self, type_of(args))) not in b.module.known:
-            b.module.known[key] = translate(b.module, self.function, args, self.attributes)
+            b.module.known[key] = _translate(b.module, self, args)
         compiled: Compiled = b.module.known[key]
         result = b.slot(ir.LiteralStructType([each.type for each in parts_of(compiled.result)]))
         status = b.call(compiled.function, [result, *parts_of(args)])
@@ -63,6 +69,11 @@ def cold(function: Any) -> Subroutine:
     return Subroutine(function, ("cold", "noinline"))
 
 
+def generated(function: Any) -> Subroutine:
+    """Decorate a kernel, or an outlined nest that is compiled and cached as part of one."""
+    return Subroutine(function, ("noinline",), is_generated=True)
+
+
 def _ungrouped(value: Any) -> Any:
     return dataclasses.replace(value, group=None) if isinstance(value, View) and type(value.group) is int else value
 
@@ -73,10 +84,10 @@ class Compiled(NamedTuple):
     may_fail: bool
 
 
-def translate(module: Module, function: Any, args: Sequence[Any], attributes: Sequence[str] = ()) -> Compiled:
-    tree, unchanging = syntax.parse(syntax.text_of(function.__code__))
+def _translate(module: Module, subroutine: Subroutine, args: Sequence[Any]) -> Compiled:
+    function, (tree, unchanging) = subroutine.function, syntax.parse(subroutine.text)
     b = Builder(module, function.__name__, [POINTER, *(each.type for each in parts_of(tuple(args)))])
-    for each in attributes:
+    for each in subroutine.attributes:
         b.function.attributes.add(each)
     translator = _Translator(b, function.__globals__, unchanging)
     for parameter, value in zip(tree.args.args, with_parts(tuple(args), iter(b.function.args[1:])), strict=True):

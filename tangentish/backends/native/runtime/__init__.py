@@ -2,6 +2,7 @@
 
 # ruff: noqa: F401
 
+from ..llvm.translate import generated as native_nest
 from .algebra import add_product, cholesky, count_before, factorise, multiply, solve_factorised, substitute
 from .elementary import (
     ceil,
@@ -39,5 +40,5 @@ from .marshalling import copy_of_tape
 from .memory import empty, in_numpy, new_mark, new_result, new_room, reuse, rewind, small
 from .notation import with_class
 from .signals import poll
-from .threads import count_shares, in_threads, native_nest
+from .threads import count_shares, in_threads
 from .views import part, transposed

@@ -13,7 +13,7 @@ from .... import tuning
 from ....limits import deep_stack, without_collections
 from ....runtime.notices import announcing
 from .. import forking
-from ..llvm import machine, syntax
+from ..llvm import machine
 from ..llvm.translate import Subroutine
 from . import blas, cache, entry, notation, symbols
 
@@ -32,21 +32,20 @@ def _versions() -> str:
     return hashlib.sha256(repr(facts).encode()).hexdigest()
 
 
-def _texts(function: Any) -> list[str]:
-    """The function's source, and that of the nests beside it that it runs."""
-    called = map(function.__globals__.get, function.__code__.co_names)
-    nests = [each.function for each in called if isinstance(each, Subroutine) and not each.is_generic]
-    return [syntax.text_of(each.__code__) for each in (function, *nests)]
+def _texts(kernel: Subroutine) -> list[str]:
+    """The kernel's source, and that of the nests beside it that it runs."""
+    called = map(kernel.function.__globals__.get, kernel.function.__code__.co_names)
+    return [kernel.text, *(each.text for each in called if isinstance(each, Subroutine) and each.is_generated)]
 
 
 def compile_function(
-    function: Any, parameters: Sequence[notation.Declared], result: notation.Declared, written: Collection[int]
+    kernel: Subroutine, parameters: Sequence[notation.Declared], result: notation.Declared, written: Collection[int]
 ) -> Callable[..., Any]:
     """A built-in function, as `entry.py` describes it."""
     with forking.compiling:
-        key = hashlib.sha256(repr((_versions(), _texts(function), parameters, result, written)).encode()).hexdigest()
+        key = hashlib.sha256(repr((_versions(), _texts(kernel), parameters, result, written)).encode()).hexdigest()
         if not (code := cache.read(key)):
             with deep_stack(), without_collections(), announcing(_COMPILING):
-                code = machine.object_code(entry.define(function, parameters, result, written))
+                code = machine.object_code(entry.define(kernel, parameters, result, written))
             cache.write(key, code)
         return entry.as_builtin(machine.load(code, symbols.ADDRESSES, entry.NAME))

@@ -24,7 +24,9 @@ _NOT_IMPLEMENTED, _GUARD_FAILED = (
 _FASTCALL = 0x80
 
 
-def define(function: Any, parameters: Sequence[Any], result: notation.Declared, written: Collection[int]) -> Module:
+def define(
+    kernel: Subroutine, parameters: Sequence[Any], result: notation.Declared, written: Collection[int]
+) -> Module:
     """The module of a kernel. Its first argument is the address of a workspace, and the others are as declared."""
     b = Builder(Module(), NAME, [POINTER, POINTER, WORD], POINTER)
     b.function.linkage = "external"
@@ -33,7 +35,7 @@ def define(function: Any, parameters: Sequence[Any], result: notation.Declared, 
     args = [_argument(b, *pair, written) for pair in zip(given, parameters, strict=True)]
 
     state = b.call_c("PyEval_SaveThread", POINTER)
-    status, results = Subroutine(function, ("noinline",), is_generic=False).attempt(b, memory, *args)
+    status, results = kernel.attempt(b, memory, *args)
     b.call_c("PyEval_RestoreThread", VOID, state)
     if status:
         with b.rarely(b.icmp_signed("!=", status, INT(0))):

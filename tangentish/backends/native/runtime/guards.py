@@ -3,7 +3,8 @@
 from typing import Any
 
 from ..llvm.builder import Builder, Intrinsic
-from ..llvm.values import WORD, Number
+from ..llvm.translate import Subroutine
+from ..llvm.values import INT, WORD, Number
 
 
 @Intrinsic
@@ -29,3 +30,14 @@ def clamped(b: Builder, index: Any, length: Any) -> Number:
     position = _from_start(b, b.word(index), end := b.word(length))
     position = b.select(b.icmp_signed("<", position, WORD(0)), WORD(0), position)
     return Number(b.select(b.icmp_signed(">", position, end), end, position))
+
+
+@Intrinsic
+def status_of(b: Builder, function: Subroutine, *args: Any) -> Number:
+    """Call a subroutine, and go on even if it fails."""
+    return Number(b.sext(function.attempt(b, *args)[0], WORD))
+
+
+@Intrinsic
+def pass_on(b: Builder, status: Number) -> None:
+    b.pass_on(b.trunc(status.value, INT))

@@ -1,7 +1,6 @@
 """A kernel at run time: compiled on its first call, with a NumPy fallback that runs whenever it bails out."""
 
 import inspect
-import linecache
 import sys
 import traceback
 from collections.abc import Callable, Iterable
@@ -10,6 +9,7 @@ from typing import Any, NoReturn
 import numpy as np
 
 from ....runtime.tapes import TapeTooLarge
+from ..llvm.translate import generated
 from ..llvm.values import CompileError
 from . import notation, workspace
 from .compiler import compile_function
@@ -26,7 +26,7 @@ class CompiledKernel:
     def __init__(
         self, function: Any, otherwise: Callable[..., Any], writes: Groups, undoes: Groups, multiplies: Groups
     ) -> None:
-        self.function, self.otherwise, self.namespace = function, otherwise, function.__globals__
+        self.code, self.otherwise, self.namespace = generated(function), otherwise, function.__globals__
         annotations = inspect.get_annotations(function)
         self.result = notation.parse(annotations.pop("return"))
         self.parameters = [notation.parse(each) for each in annotations.values()]
@@ -41,7 +41,7 @@ class CompiledKernel:
 
     def _compile(self) -> Callable[..., Any]:
         try:
-            run = compile_function(self.function, self.parameters, self.result, sorted(self.options.written))
+            run = compile_function(self.code, self.parameters, self.result, sorted(self.options.written))
         except CompileError as error:
             reason = f"it could not be compiled ({error})"
 
@@ -49,7 +49,7 @@ class CompiledKernel:
                 raise Bailout(reason)
 
             return refuse
-        calls_numpy = any(self.namespace.get(name) is in_numpy for name in self.function.__code__.co_names)
+        calls_numpy = any(self.namespace.get(name) is in_numpy for name in self.code.function.__code__.co_names)
         return np.errstate(all="ignore")(run) if calls_numpy else run
 
     def __call__(self, *args: Any) -> Any:
@@ -64,6 +64,7 @@ class CompiledKernel:
                 memory.held += args
                 if (results := self.run(memory.handle, *args)) is not NotImplemented:
                     return results
+                memory.held.clear()
             marshaller = Marshaller(memory, self.options)
             results = marshaller.call(self.run, self.parameters, args)
         except Exception as cause:
@@ -85,8 +86,8 @@ class CompiledKernel:
 
     def _reason(self, cause: Exception) -> str:
         if isinstance(cause, GuardFailed):
-            code = self.function.__code__
-            return f"`{linecache.getline(code.co_filename, code.co_firstlineno + cause.args[0] - 1).strip()}` failed"
+            line = self.code.text.split("\n")[cause.args[0] - 1]
+            return f"`{line.strip()}` failed"
         return str(cause) if isinstance(cause, Bailout) else f"it met {cause!r}"
 
     def _is_from_outside(self, cause: Exception) -> bool:

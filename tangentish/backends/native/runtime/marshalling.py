@@ -148,6 +148,8 @@ class Marshaller:
             if any(isinstance(leaf, Array) and leaf.group in self.options.undone for leaf in notation.leaves(entry)):
                 for each in owners:
                     self._remember(each)
+            if any(isinstance(leaf, Array) and leaf.group in self.options.written for leaf in notation.leaves(entry)):
+                self.written += owners
             self.workspace.held += owners
             return items.header
         rows = [
