@@ -5,13 +5,13 @@ The last lines time the first call of a sparse Jacobian at two sizes.
 """
 
 import statistics
-import time
 
 import casadi
 import jax
 import jax.numpy as jnp
 import numpy as np
 from scipy import sparse
+from timing import seconds
 
 import tangentish
 
@@ -77,12 +77,6 @@ SPARSE = [
     (pendulum_defects, tangentish.jacobian, rng.normal(size=4000)),
     (chain_energy, tangentish.hessian, rng.normal(size=3000)),
 ]
-
-
-def seconds(call):
-    start = time.perf_counter()
-    call()
-    return time.perf_counter() - start
 
 
 def typical(call):

@@ -10,6 +10,7 @@ import time
 import numpy as np
 import peers
 import workloads
+from timing import seconds
 
 
 def prepare(engine, name):
@@ -43,12 +44,6 @@ def check(name, gradient):
 
     slope = sum(np.vdot(part, along) for part, along in zip(parts, direction, strict=True))
     np.testing.assert_allclose(slope, (value(step) - value(-step)) / (2 * step), rtol=tolerance)
-
-
-def seconds(call):
-    start = time.perf_counter()
-    call()
-    return time.perf_counter() - start
 
 
 def main(engine, name, budget):

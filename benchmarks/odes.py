@@ -16,6 +16,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from scipy.integrate import solve_ivp
+from timing import seconds
 
 import tangentish
 
@@ -100,12 +101,6 @@ def engines(problem):
     solvers = [diffrax.Kvaerno5()] if problem.is_stiff else [diffrax.Tsit5(), diffrax.Dopri8()]
     peers = {f"Diffrax, {type(solver).__name__}": theirs(solver) for solver in solvers}
     return peers | {"tangentish": ours(False), "tangentish, jit": ours(True)}
-
-
-def seconds(call):
-    start = time.perf_counter()
-    call()
-    return time.perf_counter() - start
 
 
 def compare(name, problem, budget):

@@ -31,6 +31,12 @@ def test_benchmark_workloads_run_as_compiled_code(name):
     assert tangentish.source(tangentish.value_and_grad(function, jit=True), *args).count("@native_kernel") == 1
 
 
+@pytest.mark.parametrize("name", workloads.VECTORISED + workloads.LOOPS)
+def test_their_second_derivatives_are_static(name):
+    args = workloads.arguments(name)
+    assert tangentish.explain(tangentish.hvp(getattr(workloads, name)), *args, v=args[0]) == []
+
+
 # Every other written program must have a kernel, and no kernel may fall back to NumPy.
 FALLS_BACK = {"control_flow.array_shrinks_to_one_entry": "a length becomes 1 at run time, and then has to broadcast"}
 HAS_NO_KERNEL = {

@@ -8,7 +8,7 @@ import numpy as np
 from ... import runtime
 from ...ir import calls, dtypes
 from ...ir.nodes import Aggregate, Const, Var
-from ...ir.types import NONE, Numeric, Opaque, SingletonType
+from ...ir.types import ANY_KEY, INT, NONE, ContainerType, Numeric, Opaque, SingletonType, TupleOf
 from ...runtime.indexing import add_in_place
 from ...runtime.kinks import probe_for
 from ...runtime.markers import assume_constant, followed, is_differentiated, outer_order, rarely
@@ -74,6 +74,15 @@ def _tangent_like(cx: Context, value: Any, given: Any = Const(None)) -> Any:  # 
         return _laid_out_like(cx, part if leaf.type.inexact else Const(0.0), leaf)
 
     return map_leaves(cx, tangent, value, given, plain=True)
+
+
+@defines(runtime.broadcast_shape)
+def _broadcast_shape(cx: Context, one: Any, other: Any) -> Any:
+    if all(isinstance(each.type, TupleOf) for each in (one, other)):
+        longer = max(one.type, other.type, key=lambda each: len(each.items))
+        return cx.emit(runtime.broadcast_shape, [one, other], TupleOf((INT,) * len(longer.items)))
+    (cell := cx.new_cell()).store(ANY_KEY, INT)
+    return cx.emit(runtime.broadcast_shape, [one, other], ContainerType(tuple, cell))
 
 
 @defines(runtime.shadow_like)
