@@ -200,3 +200,55 @@ def test_each_example_frees_its_tape():
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 40e6  # all the tapes would take 380 MB
+
+
+def likelihood(theta, x):
+    total = 0.0
+    for i in range(len(x)):
+        total += np.log(1.0 + np.exp(theta[0] * x[i] + theta[1]) ** 2)
+    return total
+
+
+def all_pairs(theta, x):
+    total, x = 0.0, x[:300] * theta[0]
+    for i in range(1, len(x)):
+        for j in range(len(x) - 1, 1, -1):
+            total += np.exp(-theta[1] * np.sin(x[i] - x[j]) ** 2)
+    return total
+
+
+def earlier_pairs(theta, x):
+    total, x = 0.0, x[:300] * theta[0]
+    for i in range(len(x)):
+        for j in range(i):
+            total += np.exp(-theta[1] * np.sin(x[i] - x[j]) ** 2)
+    return total
+
+
+def collected(theta, x):
+    terms = [theta[1]]
+    for value in x:
+        terms.append(np.exp(np.sin(theta[0] * value)))
+    return terms[0] * terms[-1] + terms[1] * terms[30_000]
+
+
+@pytest.mark.parametrize("f", [likelihood, all_pairs, earlier_pairs, collected])
+def test_a_gradients_loops_with_tapes(f):
+    check_compiled(f, LONG[1:3], LONG[:-7], argnums=(0, 1))
+    check_compiled(f, LONG[1:3], LONG)
+    text = source(value_and_grad(f, jit=True), LONG[1:3], LONG)
+    assert ("extend(memory" in text and "shorten(tape" in text) == (f is not collected)
+
+
+@pytest.mark.parametrize(("first", "last", "cls"), [(0, 0, float), (0, 9, np.float64), (59_000, 60_000, np.float64)])
+def test_a_total_keeps_its_class_unless_some_share_adds_to_it(first, last, cls):
+    def f(x, first, last):
+        total = 1.5
+        for i in range(len(x)):
+            if first <= i < last:
+                total += np.exp(np.sin(x[i]))
+        return total
+
+    value, _ = tangentish.jvp(f, (LONG, first, last), (LONG, None, None), jit=True)
+    assert were_shared()
+    assert (type(value), value) == (cls, pytest.approx(f(LONG, first, last)))

@@ -181,6 +181,12 @@ class For:
     origin: Origin
     is_nest: bool = False
 
+    @property
+    def length(self) -> Linear:
+        """The number of iterations if the step is 1 or -1, though negative where there are none."""
+        start, stop, step = self.bounds
+        return start - stop if (step.constant or 0) < 0 else stop - start
+
 
 @dataclass(eq=False)
 class While:

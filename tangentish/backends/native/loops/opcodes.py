@@ -77,7 +77,8 @@ EMPTY, NEW_RESULT, REUSE, IN_NUMPY = map(_with_workspace, ("empty", "new_result"
 NEW_MARK, REWIND = map(_with_workspace, ("new_mark", "rewind"))
 
 # runtime/lists.py
-NEW_LIST, RESERVE, PUSH = map(_with_workspace, ("new_list", "reserve", "push"))
+NEW_LIST, RESERVE, PUSH, EXTEND = map(_with_workspace, ("new_list", "reserve", "push", "extend"))
+SHORTEN = _runtime("shorten", effects=Effect.STATE)
 POP, GET_ENTRY = _runtime("pop", effects=Effect.STATE), Opcode(ITEM.spelling, effects=Effect.STATE)
 SET_ENTRY = Opcode(
     lambda items, index, entry: trees.assign(gast.Subscript(items, index, gast.Store()), entry), effects=Effect.STATE

@@ -9,8 +9,12 @@ import numpy as np
 from ..loops import code
 from ..loops import opcodes as ops
 from ..loops.code import Access, Allocate, Apply, Assign, Element, Expression, For, Opcode, Statement, Store, Use
-from ..loops.integers import Linear, Variable
+from ..loops.integers import Linear, Tag, Variable
 from .aliasing import Aliasing
+from .tapes import RegularUse, regular_uses
+
+# A share's tag starts as -1, and stays so unless the share assigns it.
+LATEST_TAG = code.formula(ops.WHERE(ops.LT(ops.B, 0), ops.A, ops.B))
 
 
 class Sharing(NamedTuple):
@@ -18,6 +22,7 @@ class Sharing(NamedTuple):
 
     local: set[Variable]  # each thread has its own
     totals: dict[Variable, Opcode]  # the reductions, each with the opcode that combines two parts
+    tapes: list[RegularUse]
 
 
 def sharing(
@@ -35,7 +40,9 @@ def sharing(
     # A nest's contracted temporaries are allocated beside it. An array beside a user's loop may carry values.
     beside = {each.variable for each in home if isinstance(each, Allocate) and loop.is_nest}
     own = defined | set(filter(aliasing.is_private, beside))
-    found = Sharing({each for each in own if uses[each] == len(inside.get(each, ()))}, {})
+    found = Sharing({each for each in own if uses[each] == len(inside.get(each, ()))}, {}, regular_uses(loop))
+    for use in found.tapes:
+        del inside[use.tape]
     for variable, accesses in inside.items():
         if variable not in defined and all(each.use in (Use.READ, Use.ADDRESS) for each in accesses):
             continue
@@ -71,7 +78,10 @@ def _reduction(
     if not variable.is_scalar:
         return None
     if not loop.is_nest:
-        return ops.ADD if variable.dtype is np.float64 and _is_only_added_to(variable, loop, local) else None
+        counts = _uses_in_own_sums(variable, loop, local)
+        if isinstance(variable, Tag):
+            return LATEST_TAG if counts and counts <= {0, 1} else None
+        return ops.ADD if variable.dtype is np.float64 and counts == {1} else None
     value = next(value for target, value in _assignments(loop) if target is variable)
     if isinstance(value, Apply) and len(value.operands) == len(accesses) == 2:  # `total = opcode(total, entry)`
         return value.opcode if _variable_of(value.operands[0]) is variable else None
@@ -100,8 +110,11 @@ def _addends(value: Expression | None) -> list[Variable | None]:
     return [_variable_of(value)] if value else []
 
 
-def _is_only_added_to(total: Variable, loop: For, local: set[Variable]) -> bool:
-    """Whether every value that depends on the total is the total plus other terms, and is used for nothing else."""
+def _uses_in_own_sums(total: Variable, loop: For, local: set[Variable]) -> set[int]:
+    """How often the total is a term of each value that is assigned to it, directly or through local variables.
+
+    Empty if any of those is used for anything else.
+    """
     assignments, sums, count = list(_assignments(loop)), {total}, 0
     while len(sums) > count:
         count = len(sums)
@@ -109,4 +122,4 @@ def _is_only_added_to(total: Variable, loop: For, local: set[Variable]) -> bool:
     counts = [sum(each in sums for each in _addends(value)) for target, value in assignments if target in sums]
     reads = sum(each.variable in sums and each.use is Use.READ for each in code.accesses(loop.body))
     are_own = all(each in local and each.dtype is total.dtype for each in sums - {total})
-    return are_own and set(counts) == {1} and reads == len(counts)
+    return set(counts) if are_own and reads == sum(counts) else set()

@@ -17,12 +17,25 @@ import numpy as np
 from .... import tuning
 from ..loops import code
 from ..loops import opcodes as ops
-from ..loops.code import Allocate, Apply, Branch, Element, Expression, For, Literal, Statement, Use, While, Whole
-from ..loops.integers import ZERO, Linear, Scope, Symbol, Variable
+from ..loops.code import (
+    Allocate,
+    Apply,
+    Branch,
+    Element,
+    Expression,
+    For,
+    Literal,
+    Statement,
+    Use,
+    While,
+    Whole,
+)
+from ..loops.integers import ZERO, Linear, Scope, Symbol, Tag, Variable
 from ..loops.values import Array
 from ..loops.writer import Writer
 from .aliasing import Aliasing
 from .independence import Sharing, sharing
+from .tapes import index_entries
 
 _SHARE_START = code.formula(ops.FLOOR_DIV(ops.MUL(ops.A, ops.B), ops.C))
 
@@ -52,7 +65,7 @@ def parallelise(body: list[Statement], aliasing: Aliasing) -> list[ParallelNest]
 
     def visit(home: list[Statement], in_loop: bool) -> Iterator[ParallelNest]:
         for each in list(home):
-            if isinstance(each, For) and _may_repay(each, in_loop or (each.is_nest and _length(each).key in minor)):
+            if isinstance(each, For) and _may_repay(each, in_loop or (each.is_nest and each.length.key in minor)):
                 if found := sharing(each, home, uses, aliasing):
                     yield _outline(home, each, found, in_loop)
                     continue
@@ -70,17 +83,12 @@ def _has_linear_algebra(loop: Statement) -> bool:
     return any(code.applies(each, *ops.PRODUCTS, ops.FACTORISE, ops.CHOLESKY) for each in parts)
 
 
-def _length(loop: For) -> Linear:
-    start, stop, step = loop.bounds
-    return start - stop if (step.constant or 0) < 0 else stop - start
-
-
 def _work_of(loop: For) -> list[_Work]:
     varying = code.defined_in(loop)
 
     def visit(statement: Statement, lengths: tuple[Linear, ...]) -> Iterator[_Work]:
         if isinstance(statement, For | While):
-            length = _length(statement) if isinstance(statement, For) else None
+            length = statement.length if isinstance(statement, For) else None
             is_known = length is not None and (statement is loop or varying.isdisjoint(length.symbols))
             lengths = (*lengths, length if length and is_known else Linear.of(tuning.GUESSED_LENGTH))
         else:
@@ -94,7 +102,7 @@ def _work_of(loop: For) -> list[_Work]:
 
 def _may_repay(loop: For, is_likely_short: bool) -> bool:
     """Whether it may be long enough for two threads. One that is likely to be short must also hide a call."""
-    if abs(loop.bounds[2].constant or 0) != 1 or (_length(loop).constant or math.inf) < tuning.MIN_PARALLEL_LENGTH:
+    if abs(loop.bounds[2].constant or 0) != 1 or (loop.length.constant or math.inf) < tuning.MIN_PARALLEL_LENGTH:
         return False
     parts = _work_of(loop)
     unknown = max((sum(each.constant is None for each in work.lengths) for work in parts), default=0)
@@ -128,6 +136,8 @@ def _outline(body: list[Statement], loop: For, found: Sharing, in_loop: bool) ->
     """
     w, totals = Writer(loop.origin, {}), found.totals
     w.scope = Scope(w.scope, is_loop=True) if in_loop else w.scope
+    for use in found.tapes:
+        index_entries(w, use)
     shares = _count_shares(w, loop, totals, in_loop)
     counts = {each: shares if each.is_scalar else shares - 1 for each in totals}
     parts = {each: w.allocate(each.dtype, (counts[each], *each.kept_shape), f"{each.hint}_parts") for each in totals}
@@ -161,12 +171,12 @@ def _share_of(loop: For, own: list[Statement], shares: Linear, parts: dict[Varia
             w.add(Allocate(total, w.scope, loop.origin))
             with w.each(total.shape or ()) as at:
                 w.store(Element(total, at), Literal(0, total.dtype))
-    for total in parts:
-        if total.is_scalar and not loop.is_nest:  # a nest's comes as its identity
-            w.store(Element(total), Literal(0, total.dtype))
+    cleared = [each for each in parts if each.is_scalar and not loop.is_nest]  # a nest's comes as its identity
+    for total in cleared:
+        w.store(Element(total), Literal(-1 if isinstance(total, Tag) else 0, total.dtype))
     origin, _, step = loop.bounds
     start, stop = (
-        origin + w.integer(_SHARE_START(_length(loop), each, shares, dtype=np.int64), hint) * (step.constant or 0)
+        origin + w.integer(_SHARE_START(loop.length, each, shares, dtype=np.int64), hint) * (step.constant or 0)
         for each, hint in ((share, "start"), (share + 1, "stop"))
     )
     w.add(dataclasses.replace(loop, bounds=(start, stop, step)))
@@ -180,7 +190,7 @@ def _share_of(loop: For, own: list[Statement], shares: Linear, parts: dict[Varia
     body = w.finish()
 
     made = code.defined_in(For(number, loop.bounds, body, loop.origin))
-    made -= {each for each in parts if loop.is_nest or not each.is_scalar}
+    made -= parts.keys() - cleared
     free = dict.fromkeys(each.variable for each in code.accesses(body) if each.variable not in made)
     return ParallelNest([number, *free], body)
 

@@ -35,7 +35,7 @@ from .elementary import (
 )
 from .guards import checked, clamped, require
 from .kernel import native_kernel
-from .lists import new_list, pop, push, reserve
+from .lists import extend, new_list, pop, push, reserve, shorten
 from .marshalling import copy_of_tape
 from .memory import empty, in_numpy, new_mark, new_result, new_room, reuse, rewind, small
 from .notation import with_class

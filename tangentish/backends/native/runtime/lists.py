@@ -91,16 +91,28 @@ def reserve(b: Builder, memory: View, stack: Stack, more: Any) -> None:
 
 
 @Intrinsic
-def push(b: Builder, memory: View, stack: Stack, entry: Any) -> None:
-    reserve.emit(b, memory, stack, 1)
+def extend(b: Builder, memory: View, stack: Stack, more: Any) -> Number:
+    """Add that many entries, which the caller has to set. Returns the earlier length."""
+    reserve.emit(b, memory, stack, more)
     count = stack.length(b)
-    b.set(stack.header, _COUNT, Number(b.add(count.value, WORD(1))))
-    stack.store(b, count, entry)
+    b.set(stack.header, _COUNT, Number(b.add(count.value, b.word(more))))
+    return count
+
+
+@Intrinsic
+def shorten(b: Builder, stack: Stack, fewer: Any) -> Number:
+    """Drop that many entries, which can still be read. Returns the earlier length."""
+    count = stack.length(b)
+    b.fail_unless(b.icmp_signed(">=", count.value, b.word(fewer)))
+    b.set(stack.header, _COUNT, Number(b.sub(count.value, b.word(fewer))))
+    return count
+
+
+@Intrinsic
+def push(b: Builder, memory: View, stack: Stack, entry: Any) -> None:
+    stack.store(b, extend.emit(b, memory, stack, 1), entry)
 
 
 @Intrinsic
 def pop(b: Builder, stack: Stack) -> Any:
-    last = Number(b.sub(stack.length(b).value, WORD(1)))
-    b.fail_unless(b.icmp_signed(">=", last.value, WORD(0)))
-    b.set(stack.header, _COUNT, last)
-    return stack.load(b, last)
+    return stack.load(b, Number(b.sub(shorten.emit(b, stack, 1).value, WORD(1))))
