@@ -5,7 +5,7 @@ of its own adjoint, its changing inputs are saved, and that pair gets tapes of i
 """
 
 import operator
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from typing import Any
 
 from ... import runtime
@@ -172,13 +172,9 @@ class _Recomputation:
         return kept
 
     def _changes(self, var: Var) -> bool:
-        if not is_reference(var.type):
-            return False
-        classes, start = self.aliases.class_of(var).with_descendants(), self.aliases.position[self.region]
-        if var in self.shadows:  # only its containers can change in the forward sweep
-            return any(each.children and each.last_written > start for each in classes)
-        is_callers = self.program.cotangent is not None and any(each.is_external for each in classes)
-        return is_callers or self.aliases.changes_after(var, self.region)
+        return is_reference(var.type) and changes_before_rerun(
+            self.program, self.aliases, var, self.region, self.shadows
+        )
 
     def _reads_changing_object(self, op: Op) -> bool:
         """Whether it reads a library's object that may change, as `len` of a set does. That cannot be copied."""
@@ -208,3 +204,14 @@ def without_exit(region: With) -> list[Statement]:
     """The body, after a call that enters the manager. That call is dead code unless the body uses its result."""
     enter = Op(Method("__enter__"), (region.manager,), region.origin, targets=region.targets, keep=True)
     return [enter, *region.body.statements]
+
+
+def changes_before_rerun(
+    program: Program, aliases: AliasAnalysis, var: Var, start: Statement, shadows: Container[Var]
+) -> bool:
+    """Whether an input of the statement may be different by the time that the reverse sweep runs it again."""
+    classes = aliases.class_of(var).with_descendants()
+    if var in shadows:  # only its containers can change in the forward sweep
+        return any(each.children and each.last_written > aliases.position[start] for each in classes)
+    is_callers = program.cotangent is not None and any(each.is_external for each in classes)
+    return is_callers or aliases.changes_after(var, start)

@@ -35,7 +35,7 @@ from ...optimize.dead_code import remove_dead_code
 from ...runtime.checkpoints import copy_containers, copy_together
 from ...runtime.schedules import Budget, Schedule, restored
 from ...runtime.tapes import in_mebibytes
-from .checkpoints import MustStore, shadows_of, without_exit
+from .checkpoints import MustStore, changes_before_rerun, shadows_of, without_exit
 from .metering import METER, meter_saved_values
 from .saving import save_values
 
@@ -141,11 +141,7 @@ class _Segments:
             self.items = self.before.emit(operator.getitem, backwards, Opaque(range))
 
     def _changes_later(self, var: Var) -> bool:
-        classes = self.aliases.class_of(var).with_descendants()
-        if var in self.all_shadows:  # only its containers can change in the forward sweep
-            return any(each.children and each.last_written > self.aliases.position[self.loop] for each in classes)
-        is_callers = self.program.cotangent is not None and any(each.is_external for each in classes)
-        return is_callers or self.aliases.changes_after(var, self.loop)
+        return changes_before_rerun(self.program, self.aliases, var, self.loop, self.all_shadows)
 
     def rewrite(self, budget: Var) -> bool:
         """Whether the loop had anything to save."""

@@ -8,34 +8,21 @@ shares' partial reductions.
 import collections
 import contextlib
 import dataclasses
-import math
 from collections.abc import Iterable, Iterator
-from typing import NamedTuple
 
 import numpy as np
 
 from .... import tuning
 from ..loops import code
 from ..loops import opcodes as ops
-from ..loops.code import (
-    Allocate,
-    Apply,
-    Branch,
-    Element,
-    Expression,
-    For,
-    Literal,
-    Statement,
-    Use,
-    While,
-    Whole,
-)
+from ..loops.code import Allocate, Branch, Element, Expression, For, Literal, Statement, Use, While, Whole
 from ..loops.integers import ZERO, Linear, Scope, Symbol, Tag, Variable
 from ..loops.values import Array
 from ..loops.writer import Writer
 from .aliasing import Aliasing
 from .independence import Sharing, sharing
 from .tapes import index_entries
+from .work import estimate, may_repay, work_of
 
 _SHARE_START = code.formula(ops.FLOOR_DIV(ops.MUL(ops.A, ops.B), ops.C))
 
@@ -46,26 +33,15 @@ class ParallelNest:
     body: list[Statement]
 
 
-class _Work(NamedTuple):
-    """Roughly how many operations a statement has, and the lengths of the loops around it."""
-
-    weight: int
-    lengths: tuple[Linear, ...]
-
-    @property
-    def most(self) -> float:
-        return self.weight and self.weight * math.prod(each.constant or math.inf for each in self.lengths)
-
-
 def parallelise(body: list[Statement], aliasing: Aliasing) -> list[ParallelNest]:
     nests = (each for each in code.statements_in(body) if isinstance(each, For) and each.is_nest)
-    shapes = [work.lengths for each in nests for work in _work_of(each)]
+    shapes = [work.lengths for each in nests for work in work_of(each)]
     minor = {each.key for outer, *inner in shapes for each in inner if not each.same(outer)}  # inner lengths of a nest
     uses = collections.Counter(each.variable for each in code.accesses(body))
 
     def visit(home: list[Statement], in_loop: bool) -> Iterator[ParallelNest]:
         for each in list(home):
-            if isinstance(each, For) and _may_repay(each, in_loop or (each.is_nest and each.length.key in minor)):
+            if isinstance(each, For) and may_repay(each, in_loop or (each.is_nest and each.length.key in minor)):
                 if found := sharing(each, home, uses, aliasing):
                     yield _outline(home, each, found, in_loop)
                     continue
@@ -83,45 +59,8 @@ def _has_linear_algebra(loop: Statement) -> bool:
     return any(code.applies(each, *ops.PRODUCTS, ops.FACTORISE, ops.CHOLESKY) for each in parts)
 
 
-def _work_of(loop: For) -> list[_Work]:
-    varying = code.defined_in(loop)
-
-    def visit(statement: Statement, lengths: tuple[Linear, ...]) -> Iterator[_Work]:
-        if isinstance(statement, For | While):
-            length = statement.length if isinstance(statement, For) else None
-            is_known = length is not None and (statement is loop or varying.isdisjoint(length.symbols))
-            lengths = (*lengths, length if length and is_known else Linear.of(tuning.GUESSED_LENGTH))
-        else:
-            entries = sum(bool(each.indices and each.variable.shape) for each in code.own_accesses(statement))
-            yield _Work(code.cost_of(code.expressions_of(statement)) + entries, lengths)
-        for each in (each for body in code.bodies_of(statement) for each in body):
-            yield from visit(each, lengths)
-
-    return list(visit(loop, ()))
-
-
-def _may_repay(loop: For, is_likely_short: bool) -> bool:
-    """Whether it may be long enough for two threads. One that is likely to be short must also hide a call."""
-    if abs(loop.bounds[2].constant or 0) != 1 or (loop.length.constant or math.inf) < tuning.MIN_PARALLEL_LENGTH:
-        return False
-    parts = _work_of(loop)
-    unknown = max((sum(each.constant is None for each in work.lengths) for work in parts), default=0)
-    least = tuning.MIN_PARALLEL_COST_IF_SHORT if is_likely_short and unknown == 1 else tuning.MIN_PARALLEL_COST
-    return (
-        sum(each.most for each in parts) >= 2 * tuning.WORK_PER_THREAD and sum(each.weight for each in parts) >= least
-    )
-
-
-def _estimate(loop: For, scale: float = 1.0) -> Apply:
-    merged: dict[object, _Work] = {}
-    for weight, lengths in _work_of(loop):
-        key = tuple(each.key for each in lengths)
-        merged[key] = _Work(weight + (merged[key].weight if key in merged else 0), lengths)
-    return ops.ADD(*(ops.MUL(scale * weight, *lengths) for weight, lengths in merged.values() if weight))
-
-
 def _count_shares(w: Writer, loop: For, totals: Iterable[Variable], in_loop: bool) -> Linear:
-    work: Expression = _estimate(loop, tuning.WEIGHT_OF_WORK_IN_LOOP if in_loop else 1.0)
+    work: Expression = estimate(loop, tuning.WEIGHT_OF_WORK_IN_LOOP if in_loop else 1.0)
     count: Expression = ops.COUNT_SHARES(work, dtype=np.int64)
     if sizes := [ops.MUL(tuning.COST_OF_PRIVATE_ENTRY, *each.kept_shape) for each in totals if not each.is_scalar]:
         affordable = ops.cast(ops.DIV(work, ops.ADD(*sizes, 1), dtype=np.float64), np.int64)
@@ -151,7 +90,7 @@ def _outline(body: list[Statement], loop: For, found: Sharing, in_loop: bool) ->
     )
     w.do(ops.IN_THREADS, Literal(function), shares, ops.TUPLE(*operands))
     if in_loop:  # a share may be too short for a poll of its own
-        w.do(ops.POLL, _estimate(loop))
+        w.do(ops.POLL, estimate(loop))
     for total, rows in parts.items():
         with w.loop("share", ZERO, counts[total]) as share, w.each(total.shape or ()) as at:
             entry = Element(total, at)

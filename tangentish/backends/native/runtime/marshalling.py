@@ -145,10 +145,11 @@ class Marshaller:
         if isinstance(items, Packed):
             assert notation.layout_of(items.entry) == notation.layout_of(entry)
             owners = [each for _, each in items.workspace.owners()]
-            if any(isinstance(leaf, Array) and leaf.group in self.options.undone for leaf in notation.leaves(entry)):
+            groups = {leaf.group for leaf in notation.leaves(entry) if isinstance(leaf, Array)}
+            if groups & self.options.undone:
                 for each in owners:
                     self._remember(each)
-            if any(isinstance(leaf, Array) and leaf.group in self.options.written for leaf in notation.leaves(entry)):
+            if groups & self.options.written:
                 self.written += owners
             self.workspace.held += owners
             return items.header
