@@ -3,6 +3,7 @@
 import ctypes
 import functools
 import itertools
+import os
 from collections.abc import Mapping
 from typing import Any
 
@@ -13,6 +14,10 @@ from ....tuning import INLINING_THRESHOLD
 from .values import CompileError
 
 LOCK = binding.ffi.lib._lock  # llvmlite holds it for each call into LLVM
+
+# The small code model needs a kernel's code and constants within 2 GiB of each other. JITLink maps them together.
+# The older linker, which LLVM keeps for Windows, maps them one by one, wherever the process has room.
+_HAS_JITLINK = os.name != "nt"
 
 _libraries = itertools.count()
 
@@ -28,7 +33,8 @@ def description() -> tuple[str, str, str, str]:
 
 def _target() -> Any:
     triple, processor, features, _ = description()
-    return binding.Target.from_triple(triple).create_target_machine(processor, features, 3, "pic", "small", jit=True)
+    model = "small" if _HAS_JITLINK else "large"
+    return binding.Target.from_triple(triple).create_target_machine(processor, features, 3, "pic", model, jit=True)
 
 
 def object_code(module: Any) -> bytes:
@@ -46,7 +52,7 @@ def object_code(module: Any) -> bytes:
 
 @functools.cache
 def _linker() -> Any:
-    return immortal(binding.create_lljit_compiler(_target(), suppress_errors=True))
+    return immortal(binding.create_lljit_compiler(_target(), use_jit_link=_HAS_JITLINK, suppress_errors=True))
 
 
 def load(code: bytes, imported: Mapping[str, int], exported: str) -> Any:
