@@ -10,16 +10,26 @@ from ..ir.types import SingletonType
 from ..objects.registry import parts_of
 from ..tuning import MAX_UNROLLED_TESTS
 
+_FACTORY = """
+def factory({constants}):
+    def check({parameters}):
+        try:
+            {body}
+        except (LookupError, TypeError):  # a default or a closure cell is gone
+            return None
+    return check
+"""
+
 
 class CheckWriter:
-    """The function returns None if a test fails. Every object is a global, so none of the user's text gets into it."""
+    """The function returns None if a test fails. It closes over every object, so it has none of the user's text."""
 
     def __init__(self, *parameters: str) -> None:
         self.parameters, self.lines = parameters, list[str]()
-        self.namespace: dict[str, Any] = {"__name__": __name__}
+        self.constants: dict[str, Any] = {}
 
     def name(self, value: Any) -> str:
-        self.namespace[name := f"constant_{len(self.namespace)}"] = value
+        self.constants[name := f"constant_{len(self.constants)}"] = value
         return name
 
     def assign(self, expression: str) -> str:
@@ -72,11 +82,14 @@ class CheckWriter:
         return all(self._require_signature(self.assign(f"{variable}[{self.name(key)}]"), item) for key, item in entries)
 
     def finish(self, result: str) -> Callable[..., Any]:
-        body = "".join(f"        {line}\n" for line in [*self.lines, f"return {result}"])
-        handler = "    except (LookupError, TypeError):\n        return None"  # a default or a closure cell is gone
-        text = f"def check({', '.join(self.parameters)}):\n    try:\n{body}{handler}"
-        exec(compile(text, "<tangentish guards>", "exec"), self.namespace)
-        return self.namespace.pop("check")  # type: ignore[no-any-return]
+        text = _FACTORY.format(
+            constants=", ".join(self.constants),
+            parameters=", ".join(self.parameters),
+            body="\n            ".join([*self.lines, f"return {result}"]),
+        )
+        defined: dict[str, Callable[..., Callable[..., Any]]] = {}
+        exec(compile(text, "<tangentish guards>", "exec"), globals(), defined)
+        return defined["factory"](*self.constants.values())
 
 
 def is_host_array(signature: TypeSignature) -> bool:
