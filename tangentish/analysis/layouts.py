@@ -2,6 +2,8 @@
 
 from collections import defaultdict
 
+import numpy as np
+
 from ..ir import calls, walk
 from ..ir.nodes import Op, Program, Var, variables_in
 from .activity import Activity, Vertex, reach
@@ -19,9 +21,11 @@ def observed_layouts(activity: Activity) -> set[Vertex]:
     return reach(sources, observed, lambda each: not isinstance(each, Var) or each.type.rank != 0)
 
 
-def reads_strides(program: Program) -> bool:
-    """Whether a layout can decide a number although nothing is written."""
-    return any(op.rule and op.rule.reads_layout and op.rule.constant for op in walk.operations(program.forward))
+def observes_inherited_layouts(program: Program, aliases: AliasAnalysis) -> bool:
+    """Whether the program can tell the layout of an array that may have it from another."""
+    ops = list(walk.operations(program.forward))
+    allocated = {op.target for op in ops if op.function in (np.zeros, np.empty, np.ones)}
+    return any(_observes(op, aliases) and not (op.args and op.args[0] in allocated) for op in ops)
 
 
 def _observes(op: Op, aliases: AliasAnalysis) -> bool:

@@ -5,7 +5,7 @@ import collections
 import numpy as np
 
 from ...analysis.aliases import AliasAnalysis
-from ...analysis.layouts import reads_strides
+from ...analysis.layouts import observes_inherited_layouts
 from ...ir import calls, dtypes, walk
 from ...ir.nodes import Block, Op, Program, Statement, Value, Var, variables_in
 
@@ -23,7 +23,8 @@ def reuse_buffers(program: Program) -> None:
 
 class _Reuse:
     def __init__(self, program: Program) -> None:
-        self.aliases, self.reads_strides = AliasAnalysis(program), reads_strides(program)
+        self.aliases = AliasAnalysis(program)
+        self.is_layout_read = observes_inherited_layouts(program, self.aliases)
         arrays = (var for var in self.aliases.position if isinstance(var, Var) and calls.numeric(var))
         self.members = collections.Counter(map(self.aliases.class_of, arrays))
         self.uses = collections.Counter(var for each in walk.statements(*program.blocks) for var in walk.inputs(each))
@@ -38,7 +39,7 @@ class _Reuse:
     def visit(self, op: Op, is_forward: bool) -> None:
         target, ufunc = op.target, dtypes.as_ufunc(op.function)
         # The result would take the buffer's layout, which a write through a reshaped view could tell.
-        layout_matters = is_forward and (self.reads_strides or self.aliases.is_written(target))
+        layout_matters = is_forward and (self.is_layout_read or self.aliases.is_written(target))
         if ufunc and op.is_pure and not op.kwargs and not layout_matters and (buffer := self._buffer(op)):
             if ufunc in (np.add, np.multiply) and buffer is op.args[1]:
                 op.args = op.args[::-1]

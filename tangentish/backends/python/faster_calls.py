@@ -5,9 +5,9 @@ import operator
 import numpy as np
 
 from ...analysis.aliases import AliasAnalysis
-from ...analysis.layouts import reads_strides
+from ...analysis.layouts import observes_inherited_layouts
 from ...ir import calls, walk
-from ...ir.nodes import Const, Loop, Method, Program, Value
+from ...ir.nodes import Aggregate, Const, Loop, Method, Program, Value
 
 # The function is a wrapper, in Python, around the method.
 _METHODS = {
@@ -21,7 +21,8 @@ _METHODS = {
 
 
 def use_faster_calls(program: Program) -> None:
-    aliases, is_layout_read = AliasAnalysis(program), reads_strides(program)
+    aliases = AliasAnalysis(program)
+    is_layout_read = observes_inherited_layouts(program, aliases)
     loops = (each for each in walk.statements(*program.blocks) if isinstance(each, Loop))
     in_loops = {op for loop in loops for op in walk.operations(loop.body)}
     for op in walk.operations(*program.blocks):
@@ -33,11 +34,27 @@ def use_faster_calls(program: Program) -> None:
             op.function = Method(_METHODS[op.function])
         elif op.function is operator.matmul and op in in_loops and _are_plain_matrices(*op.args):
             op.function, op.rule = Method("dot"), calls.PLAIN  # on small ones, it takes under half the time
-        elif op.function is operator.getitem and calls.is_array(index := op.args[1]) and index.type.rank:
-            # `take` gathers rows several times faster. Its result's layout may differ, which a write could tell.
-            gathers_rows = index.type.only(np.signedinteger) and (op.args[0].type.rank or 0) > 1
-            if gathers_rows and not aliases.is_written(op.target) and not is_layout_read:
-                op.function, op.kwargs, op.rule = Method("take"), {"axis": Const(0)}, calls.PLAIN
+        elif op.function is operator.getitem and (gather := _gather(*op.args)):
+            # `take` is several times faster. Its result's layout may differ, which a write could tell. It also copies
+            # an array in Fortran order first, and that is the order of a matrix whose columns a loop picks.
+            indices, axis = gather
+            if not (aliases.is_written(op.target) or is_layout_read or (axis and op in in_loops)):
+                op.function, op.args, op.rule = Method("take"), (op.args[0], indices), calls.PLAIN
+                op.kwargs = {"axis": Const(axis)}
+
+
+def _gather(array: Value, index: Value) -> tuple[Value, int] | None:
+    """The array of indices and its axis, if that is all there is to an index of an array with several axes."""
+    *leading, last = (index.items if isinstance(index, Aggregate) and index.cls is tuple else ()) or (index,)
+    is_indices = calls.is_array(last) and last.type.rank and last.type.only(np.signedinteger)
+    are_whole = all(map(_is_whole_axis, leading))
+    return (last, len(leading)) if is_indices and are_whole and (array.type.rank or 0) > 1 else None
+
+
+def _is_whole_axis(part: Value) -> bool:
+    if not isinstance(part, Aggregate) or part.cls is not slice:
+        return False
+    return all(calls.is_constant(each, None) for each in part.items)
 
 
 def _are_plain_matrices(left: Value, right: Value) -> bool:
