@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from tangentish import d, runtime
-from tangentish.runtime import checks, custom_calls, indexing, memory, overwriting, structures
+from tangentish.runtime import checks, custom_calls, discarding, indexing, memory, overwriting, structures
 
 from . import adjoint, tangent
 from .annotations import Array
@@ -53,6 +53,16 @@ def share_of_larger(y: Array, adjoint: Array, mine: Array, other: Array) -> None
 def drop_discarded(y: Array, contribution: Array, adjoint: Array) -> None:
     d[contribution] = runtime.unbroadcast(np.where(np.isnan(contribution) & (y == 0), 0.0, d[y]), contribution.shape)
     d[adjoint] = None
+
+
+@adjoint(discarding.nan_unless_zero, elementwise=True, poles=True, dtype="same")
+def nan_unless_zero(y: Array, value: Array) -> None:
+    d[value] = np.zeros_like(d[y])  # only the tape calls it, and follows every entry as it would a pole
+
+
+@tangent(discarding.nan_unless_zero)
+def nan_unless_zero_tangent(y: Array, value: Array) -> None:
+    d[y] = discarding.nan_unless_zero(d[value])
 
 
 @adjoint(runtime.fill_discarded, discards=True, view="sometimes", dtype="same", shape="value")

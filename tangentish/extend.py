@@ -5,7 +5,7 @@ from .objects.arrays import DeviceArray, may_have_any
 from .objects.extensions import register_class
 from .runtime.broadcasting import expand, keep_axes, unbroadcast
 from .runtime.checks import unsupported
-from .runtime.discarding import drop_discarded, share_of_larger
+from .runtime.discarding import drop_discarded, share_of_larger, times_tangent
 from .runtime.indexing import is_basic_index, last_writes, scatter_add
 from .runtime.markers import (
     Record,
@@ -53,6 +53,7 @@ __all__ = [
     "scatter_add",
     "share_of_larger",
     "snapshot",
+    "times_tangent",
     "unbroadcast",
     "unsupported",
     "with_defaults",

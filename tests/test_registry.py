@@ -48,4 +48,4 @@ def test_every_rule_has_a_sample(monkeypatch):
         and not re.search("cupy|sparse|static|array_api", rule.template.__module__)
     }
     untried = {display_name(op) for op, rule in sampled.items() if rule.template not in used}
-    assert not untried, sorted(untried)
+    assert untried == {"tangentish.runtime.discarding.nan_unless_zero"}  # it has no slope to sample: see test_poles.py

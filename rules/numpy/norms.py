@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from tangentish import d
-from tangentish.extend import drop_discarded, keep_axes
+from tangentish.extend import drop_discarded, keep_axes, times_tangent
 
 from .. import adjoint, kinks, tangent
 from ..annotations import Array, Axis
@@ -22,8 +22,7 @@ def norm_tangent(y: Array, x: Array, ord: Any = None, axis: Axis = None, keepdim
     if ord is None or ord == "fro" or ord == "f":
         d[y] = np.sum(np.real(np.conj(x) * d[x]), axis=axis, keepdims=keepdims) / (y + (y == 0))
     else:
-        slopes = norm_adjoint(1.0, keep_axes(y, axis, keepdims), x, ord, axis)
-        d[y] = np.sum(drop_discarded(np.real(np.conj(slopes) * d[x]), slopes), axis=axis, keepdims=keepdims)
+        d[y] = along_slopes(norm_adjoint(1.0, keep_axes(y, axis, keepdims), x, ord, axis), d[x], ord, axis, keepdims)
 
 
 @adjoint(np.linalg.vector_norm, reduction=True, dtype="real", kink=kinks.vector_norm)
@@ -31,9 +30,21 @@ def vector_norm(y: Array, x: Array, *, axis: Axis = None, keepdims: bool = False
     d[x] = _vector_adjoint(d[y], y, x, ord, axis)
 
 
+@tangent(np.linalg.vector_norm)
+def vector_norm_tangent(y: Array, x: Array, *, axis: Axis = None, keepdims: bool = False, ord: Any = 2) -> None:
+    d[y] = along_slopes(_vector_adjoint(1.0, keep_axes(y, axis, keepdims), x, ord, axis), d[x], ord, axis, keepdims)
+
+
 @adjoint(np.linalg.matrix_norm, composite=True, dtype="real")
 def matrix_norm(x: Array, *, keepdims: bool = False, ord: Any = "fro") -> Array:
     return np.linalg.norm(x, ord, axis=(-2, -1), keepdims=keepdims)
+
+
+def along_slopes(slopes: Array, dx: Array, ord: Any, axis: Axis, keepdims: bool) -> Array:
+    """The tangent of a norm. Those that take a largest or smallest entry discard the others."""
+    selects = ord is not None and ord in (0, np.inf, -np.inf)
+    changes = drop_discarded(np.conj(slopes) * dx, slopes) if selects else times_tangent(np.conj(slopes), dx)
+    return np.sum(np.real(changes), axis=axis, keepdims=keepdims)
 
 
 def norm_adjoint(dy: Array, y: Array, x: Array, ord: Any, axis: Axis) -> Array:

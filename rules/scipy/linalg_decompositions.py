@@ -6,6 +6,7 @@ import numpy as np
 import scipy.linalg
 
 from tangentish import d
+from tangentish.extend import keep_axes
 
 from .. import adjoint, tangent
 from ..annotations import Array, Axis
@@ -17,7 +18,7 @@ from ..numpy.least_squares import (
     require_negligible_cutoff,
     squared_residuals,
 )
-from ..numpy.norms import norm_adjoint
+from ..numpy.norms import along_slopes, norm_adjoint
 from ..numpy.precision import as_precise_as
 from ..numpy.spectral import change_of_svd, require_full_rank, svd_adjoint
 from .linalg_solvers import checked, refuse_stacks
@@ -29,6 +30,13 @@ def norm(
 ) -> None:
     del check_finite
     d[a] = norm_adjoint(d[y], y, a, ord, axis)
+
+
+@tangent(scipy.linalg.norm)
+def norm_tangent(
+    y: Array, a: Array, ord: Any = None, axis: Axis = None, keepdims: bool = False, check_finite: bool = True
+) -> None:
+    d[y] = along_slopes(norm_adjoint(1.0, keep_axes(y, axis, keepdims), a, ord, axis), d[a], ord, axis, keepdims)
 
 
 def scipy_phases(

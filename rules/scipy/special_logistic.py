@@ -6,7 +6,7 @@ import numpy as np
 from scipy import special
 
 from tangentish import d
-from tangentish.extend import DeviceArray, drop_discarded, keep_axes
+from tangentish.extend import DeviceArray, keep_axes, times_tangent
 
 from .. import adjoint, tangent
 from ..annotations import Array, Axis
@@ -52,7 +52,7 @@ def log_sum_exp_rule(y: Array, a: Array, axis: Axis = None, keepdims: bool = Fal
 def log_sum_exp_tangent(y: Array, a: Array, axis: Axis = None, keepdims: bool = False) -> None:
     empty = y == -np.inf
     weights = np.exp(a - keep_axes(np.where(empty, 0.0, y), axis, keepdims))
-    changes = drop_discarded(weights * d[a], weights)
+    changes = times_tangent(weights, d[a])
     d[y] = changes.sum(axis, keepdims=keepdims) / (weights.sum(axis, keepdims=keepdims) + empty)
 
 

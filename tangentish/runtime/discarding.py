@@ -29,6 +29,15 @@ def drop_discarded(contribution: Any, adjoint: Any) -> Any:
     return np.where(undefined & (adjoint == 0), 0, contribution)[()]
 
 
+def times_tangent(slope: Any, tangent: Any) -> Any:
+    """A product in which a computed slope of zero cancels a NaN, but not the infinite tangent that a pole gives."""
+    return drop_discarded(slope * tangent, (slope != 0) | np.isinf(tangent))
+
+
+def nan_unless_zero(value: Any) -> Any:
+    return np.where(value == 0, value, np.nan)[()]
+
+
 def share_of_larger(adjoint: Any, mine: Any, other: Any) -> Any:
     """What `maximum(mine, other)` passes back to `mine`: all where it is larger, and half where they tie."""
     wins, ties = mine > other, mine == other

@@ -73,7 +73,7 @@ class Interpreter(TapeContext):
         """Start correcting curvature at kinks, if this is an inner derivative and not part of a correction."""
         outer = getattr(self.run, "__self__", None)
         if isinstance(outer, Interpreter) and (outer.order == 1 or (outer.kinks and not outer.kinks.is_paused)):
-            self.kinks = Kinks(self, self.tape, self.order, outer.kinks.plainly if outer.kinks else outer.run, inputs)
+            self.kinks = Kinks(self, self.tape, self.order, inputs)
 
     # What instrumented code calls
 

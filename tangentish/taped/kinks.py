@@ -55,12 +55,12 @@ class _Probe:
 class Kinks:
     """Propagates the roots' factors, beside a probe."""
 
-    def __init__(self, hooks: Hooks, tape: Tape, order: int, plainly: Run, inputs: Any) -> None:
-        self.hooks, self.call, self.tape, self.order, self.plainly = hooks, hooks.call, tape, order, plainly
+    def __init__(self, hooks: Hooks, tape: Tape, order: int, inputs: Any) -> None:
+        self.hooks, self.call, self.tape, self.order, self.plainly = hooks, hooks.call, tape, order, tape.plainly
         self.sizes, self.rests = ForwardTape(self.call, None), ForwardTape(self.call, None)
         self.past_products = Table()  # the values whose roots go on through a matrix product, as those of ties do not
         self.steps: list[Callable[[_Probe], None]] = []
-        self.probe, self.bending = (_Probe(plainly, inputs, self.steps, with_bends) for with_bends in (False, True))
+        self.probe, self.bending = (_Probe(tape.plainly, inputs, self.steps, bends) for bends in (False, True))
         self.is_paused = False
 
     def follow(self, application: Application, again: Again, result: Any, moment: Moment) -> Any:

@@ -16,8 +16,9 @@ from .anomalies import Watch, is_watched
 from .context import FindStatic
 from .forward import ForwardTape
 from .interpreter import Interpreter
-from .table import AdjointRef, Run
-from .tape import Tape
+from .poles import with_undefined_slopes
+from .table import Run
+from .tape import Seeds, Tape
 
 _SHARED = Unsupported(
     "this writes into memory that a differentiated argument shares with another array", "Pass a copy of one of the two."
@@ -99,17 +100,19 @@ class Recording:
         return tangent
 
     def pull_back(self, cotangent: Any) -> dict[Any, Any]:
-        table = self.interpreter.table
-        seeds: list[tuple[AdjointRef, Any]] = []
+        tape = self.interpreter.tape
+        seeds: Seeds = []
 
         def seed_leaf(leaf: Any, seed: Any) -> None:
-            if seed is not None and (ref := table.ref(leaf)):
+            if seed is not None and (ref := tape.table.ref(leaf)):
                 seeds.append((ref, seed))
 
+        def gradient() -> Any:
+            return self.run(finish_gradient, self.inputs, map_leaves(tape.adjoint_of, self.inputs))
+
         map_leaves(seed_leaf, self.outputs, cotangent)
-        self.interpreter.tape.sweep(seeds)
-        adjoints = map_leaves(self.interpreter.tape.adjoint_of, self.inputs)
-        return self.run(finish_gradient, self.inputs, adjoints)  # type: ignore[no-any-return]
+        tape.sweep(seeds)
+        return with_undefined_slopes(tape, seeds, gradient)  # type: ignore[no-any-return]
 
 
 def _shared_arrays(differentiated: list[Any], constants: list[Any]) -> set[int]:

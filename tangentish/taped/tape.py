@@ -1,5 +1,6 @@
 """Record operations that have a template, and run their adjoints in reverse."""
 
+import copy
 import operator
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass
@@ -25,12 +26,14 @@ from ..templates.registry import rule_for
 from ..templates.rule import Rule, changed_since
 from ..tuning import MIN_SHARED_SNAPSHOT
 from .anomalies import Moment, Watch
-from .table import AdjointRef, Run, Table
+from .table import AdjointRef, AdjointSlot, Run, Table
 
 # A reference, None for a constant, or a list of these for a sequence.
 AdjointRefs = AdjointRef | list[Any] | None
 
-_NEVER = Moment(Location("", 0))
+Seeds = list[tuple[AdjointRef, Any]]
+
+NEVER = Moment(Location("", 0))
 
 
 @dataclass(slots=True)
@@ -83,14 +86,29 @@ class InsertedEntry:
     moment: Moment
 
 
+Entry = Callable[[], None] | OperationEntry | CallEntry | InsertedEntry  # a callable is from the fast path
+
+
 class Tape:
     def __init__(self, run: Run, watch: Watch | None) -> None:
         self.run, self.watch = run, watch
-        self.is_nested = hasattr(getattr(run, "__self__", None), "table")
+        outer: Tape | None = getattr(getattr(run, "__self__", None), "tape", None)
+        self.plainly: Run = outer.plainly if outer else run  # which no enclosing derivative sees
         self.table = Table()
-        self.entries: list[Callable[[], None] | OperationEntry | CallEntry | InsertedEntry] = []
+        self.entries: list[Entry] = []
+        self.poles: list[tuple[int, AdjointSlot]] = []  # the entries whose slope may be infinite, with their results
         self.snapshots: dict[int, tuple[Any, Any]] = {}
         self.footprints: dict[Hashable, Footprint] = {}
+
+    @property
+    def is_nested(self) -> bool:
+        return self.run is not self.plainly
+
+    def with_entries(self, entries: list[Entry], run: Run) -> "Tape":
+        """A tape with other entries on the same table, which `detect_anomaly` does not watch."""
+        other = copy.copy(self)
+        other.entries, other.run, other.watch = entries, run, None
+        return other
 
     def footprint(self, function: Any, arguments: Sequence[Any] = ()) -> Footprint:
         if (key := (id(function), *map(type, arguments))) not in self.footprints:
@@ -130,6 +148,8 @@ class Tape:
         refs = operands[rule.writes] if rule.writes else self.refs(result)
         if refs:
             inputs = [self.promoted(application, name, values[name], result) for name in function.inputs]
+            if rule.has_poles_by_entry and isinstance(refs, AdjointRef):
+                self.poles.append((len(self.entries), refs.slot))
             self.entries.append(OperationEntry(application, function, inputs, operands, refs, result, moment, found))
         return result
 
@@ -219,7 +239,7 @@ class Tape:
         rule = rule_for(np.positive)
         assert rule
         return self.record(
-            Application(np.positive, rule, {"x": value}, lambda new: self.run(np.positive, new.get("x", value))), _NEVER
+            Application(np.positive, rule, {"x": value}, lambda new: self.run(np.positive, new.get("x", value))), NEVER
         )
 
     def have_same_slopes(self, pairs: Sequence[Sequence[Any]], inputs: Any) -> bool:
@@ -235,14 +255,14 @@ class Tape:
         gradient = finish_gradient(inputs, map_leaves(self.adjoint_of, inputs))
         return [to_host(each) for each in leaves(gradient) if each is not None]
 
-    def sweep(self, seeds: list[tuple[AdjointRef, Any]], with_insertions: bool = True) -> None:
+    def sweep(self, seeds: Seeds, with_insertions: bool = True) -> None:
         for slot in self.table.slots.values():
             slot.adjoint = None
         with np.errstate(all="ignore"):
             for ref, seed in seeds:
                 ref.add(seed, self.run)
             for entry in reversed(self.entries):
-                if callable(entry):  # from the fast path
+                if callable(entry):
                     entry()
                 elif isinstance(entry, OperationEntry):
                     self.reverse(entry)

@@ -7,9 +7,10 @@ from typing import Any, TypeVar
 import numpy as np
 
 from ..runtime import drop_discarded
+from ..runtime.discarding import times_tangent
 from . import transposing
 from .linearity import is_plainly_linear
-from .pullback import pullback
+from .pullback import Pullback, pullback
 from .rule import Rule
 from .tangent_templates import Term, from_template
 
@@ -40,19 +41,25 @@ def pushforward(rule: Rule, active: frozenset[str], guarded: bool, is_complex: b
     if is_linear and rule.reduction and adjoint.outputs == operands == rule.operands[:1] and not is_complex:
         options = tuple(name for name in ("axis", "keepdims") if name in rule.signature.parameters)
         if options in ((), ("axis",), ("axis", "keepdims")):
-            return (Term(operands, _summed(adjoint.function, len(options)), (rule.result, *options, *adjoint.inputs)),)
+            function = _summed(adjoint, len(options), rule.discards)
+            return (Term(operands, function, (rule.result, *options, *adjoint.inputs)),)
     operands = adjoint.outputs + adjoint.accumulators
     written = adjoint.accumulators.index(rule.writes) if rule.writes else None
     function = transposing.tangent_from(adjoint.function, len(adjoint.outputs), len(operands), written, is_linear)
     return (Term(operands, function, (rule.writes or rule.result, *adjoint.inputs)),)
 
 
-def _summed(adjoint: Callable[..., Any], options: int) -> Callable[..., Any]:
+def _summed(adjoint: Pullback, options: int, discards: bool) -> Callable[..., Any]:
     """A reduction's tangent. Each operand entry reaches one result entry, so one adjoint gives all the slopes."""
+    function, mask = adjoint.function, options + adjoint.inputs.index("where") if "where" in adjoint.inputs else None
 
     def tangent(of_operand: Any, result: Any, *rest: Any) -> Any:
-        (slopes,) = adjoint(np.ones_like(result), *rest[options:])
-        changes = drop_discarded(slopes * of_operand, slopes)
+        (slopes,) = function(np.ones_like(result), *rest[options:])
+        if discards:
+            changes = drop_discarded(slopes * of_operand, slopes)
+        else:
+            changes = times_tangent(slopes, of_operand)
+            changes = changes if mask is None or rest[mask] is True else np.where(rest[mask], changes, 0.0)
         return (np.sum(changes, axis=rest[0] if options else None, keepdims=rest[1] if options > 1 else False),)
 
     return tangent

@@ -110,6 +110,11 @@ class Rule:
         return self.has_formula and not self.trusted
 
     @functools.cached_property
+    def has_poles_by_entry(self) -> bool:
+        """Whether it is elementwise and may have an infinite slope, which a user's rule need not declare."""
+        return self.elementwise and not self.writes and (self.poles or not (self.trusted or self.linear))
+
+    @functools.cached_property
     def may_be_repeated(self) -> bool:
         """Whether the engine may call the operation beside its composition, to learn the results' memory layout."""
         return self.composite and self.numpy_like and not (self.takes_iterables or self.effects or self.writes)

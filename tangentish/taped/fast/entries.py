@@ -2,7 +2,7 @@
 
 import functools
 import operator
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,10 +11,12 @@ from ...errors import Location, Unsupported
 from ...runtime import snapshot, unbroadcast
 from ...runtime.memory import overlaps_itself, root_of, zeros_with_strides
 from ...runtime.shadows import shadow_of_view
+from ...templates.pushforward import with_operands
 from ...tuning import MIN_SHARED_SNAPSHOT
 from ..context import DECLINED, TapeContext
 from ..table import AdjointRef, AdjointSlot
-from .plans import Plan
+from ..tape import NEVER, Application, Entry, OperationEntry
+from .plans import ACTIVE_REAL, OPTION, Plan, operations
 
 FLOAT64, COMPLEX128 = np.dtype(np.float64), np.dtype(np.complex128)
 
@@ -67,6 +69,8 @@ def _append(tape: TapeContext, plan: Plan, own: AdjointSlot, result: Any, values
         elif cls is tuple or cls is list:
             value = snapshot(value)
         inputs.append(value)
+    if plan.rule.has_poles_by_entry:
+        tape.tape.poles.append((len(tape.tape.entries), own))
     entry = functools.partial(_reverse, plan, own, inputs, values, slots)
     tape.tape.entries.append(functools.partial(_located, entry, tape.location()) if plan.may_refuse else entry)
 
@@ -96,7 +100,7 @@ def _reverse(plan: Plan, own: AdjointSlot, inputs: list[Any], values: Sequence[A
         seed = _buffer(own, result)
     if plan.accumulators:
         inputs = [*inputs, *[_buffer(slots[each], values[each]) for each in plan.accumulators]]
-    for position, contribution in zip(plan.outputs, plan.adjoint(seed, *inputs), strict=True):
+    for position, contribution in zip(plan.outputs, plan.pullback.function(seed, *inputs), strict=True):
         if contribution is None:
             continue
         operand, slot = values[position], slots[position]
@@ -132,3 +136,34 @@ def record_entry(tape: TapeContext, slot: AdjointSlot, array: Any, index: Any) -
 def _reverse_entry(own: AdjointSlot, slot: AdjointSlot, array: Any, index: Any) -> None:
     if own.adjoint is not None:
         _buffer(slot, array)[index] += own.adjoint
+
+
+def in_full(entry: Any) -> Entry:
+    """The entry as the general path would have recorded it."""
+    if type(entry) is not functools.partial:
+        return entry  # type: ignore[no-any-return]
+    if entry.func is _located:
+        return in_full(entry.args[0])
+    if entry.func is _reverse:
+        return _operation_entry(*entry.args)
+    own, slot, array, index = entry.args
+    subscript = operations[operator.getitem]
+    assert subscript and (plan := subscript.plan(ACTIVE_REAL * 8 + OPTION, ()))
+    values = array, index, own.value
+    inputs = [each.default if each.position is None else values[each.position] for each in plan.inputs]
+    return _operation_entry(plan, own, inputs, values, [slot, None])
+
+
+def _operation_entry(plan: Plan, own: AdjointSlot, inputs: list[Any], values: Any, slots: Slots) -> OperationEntry:
+    rule, made, (*given, result) = plan.rule, plan.pullback, values
+    count = len(given) - len(plan.keywords)
+    args, kwargs = given[:count], dict(zip(plan.keywords, given[count:], strict=True))
+
+    def call_with(replacements: Mapping[str, Any]) -> Any:
+        positional, named = with_operands(rule, args, kwargs, replacements)
+        return plan.function(*positional, **named)
+
+    places = zip((*made.accumulators, *made.outputs), (*plan.accumulators, *plan.outputs), strict=True)
+    operands = {name: AdjointRef(slot, values[place]) for name, place in places if (slot := slots[place])}
+    application = Application(plan.function, rule, rule.bind(args, kwargs), call_with)
+    return OperationEntry(application, made, inputs, operands, AdjointRef(own, result), result, NEVER, {})

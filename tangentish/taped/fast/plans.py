@@ -14,7 +14,7 @@ from ...semantics.calls import Callee, classify
 from ...semantics.operators import CONVERSIONS, MATCHES, OUT_OF_PLACE, ROUNDINGS, SUBTRACTIONS
 from ...templates import registry
 from ...templates.promotion import only_scales
-from ...templates.pullback import pullback
+from ...templates.pullback import Pullback, pullback
 from ...templates.rule import Rule
 from .. import containers
 
@@ -37,8 +37,10 @@ class Source(NamedTuple):
 
 
 class Plan(NamedTuple):
+    function: Any
+    keywords: tuple[str, ...]
     rule: Rule
-    adjoint: Any  # of the result's adjoint, the inputs and the accumulators
+    pullback: Pullback
     inputs: tuple[Source, ...]
     accumulators: tuple[int, ...]
     outputs: tuple[int, ...]  # the position of the operand for each contribution
@@ -147,7 +149,8 @@ def _plan(function: Any, rule: Rule, kinds: list[int], keywords: tuple[str, ...]
 
     accumulators, outputs = (tuple(places[name] for name in names) for names in (made.accumulators, made.outputs))
     may_refuse = rule.is_general or not rule.mentioned.isdisjoint(("NotImplementedError", "unsupported"))
-    return Plan(rule, made.function, tuple(map(source, made.inputs)), accumulators, outputs, is_complex, may_refuse)
+    inputs = tuple(map(source, made.inputs))
+    return Plan(function, keywords, rule, made, inputs, accumulators, outputs, is_complex, may_refuse)
 
 
 def _fits(function: Any, rule: Rule, kinds: list[int], name: str, place: Any) -> bool:

@@ -1,0 +1,136 @@
+"""A computed zero that meets an infinite slope gives NaN, or the true slope, and is not taken for a discarded entry."""
+
+import math
+
+import numpy as np
+import pytest
+from forms import FORWARD_FORMS, taped
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import linalg, special
+
+import tangentish
+
+pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
+
+POINT = np.array([0.0, 4.0])
+
+
+def on_tape(function):
+    def wrapped(*args):
+        try:
+            return function(*args)
+        finally:
+            pass
+
+    return wrapped
+
+
+def squared_in_place(x):
+    y = x.copy()
+    y **= 0.5
+    y *= y
+    return y.sum()
+
+
+def entry_by_entry(x):
+    return sum(math.cos(math.sqrt(each)) for each in x)
+
+
+def differences(x):
+    roots = np.sqrt(np.array([x[0], x[0] * 0.0, x[0], x[0] * 0.0]))
+    return np.sum((roots - np.roll(roots, 1)) ** 2) + x[1]
+
+
+UNDEFINED = {
+    "square": lambda x: np.sum(np.sqrt(x) ** 2),
+    "one entry": lambda x: np.sqrt(x)[0] ** 2 + x[1],
+    "product": lambda x: np.sqrt(x) @ np.sqrt(x),
+    "cube": lambda x: np.sum(np.cbrt(x) ** 3),
+    "cancelling terms": lambda x: np.sum((1.0 + np.sqrt(x)) * np.exp(-np.sqrt(x))),
+    "cancelling data": lambda x: np.sum((np.sqrt(x[0]) - np.array([1.0, -1.0])) ** 2) + x[1],
+    "kept by where": lambda x: np.sum(np.where(x >= 0.0, np.sqrt(x), 0.0) ** 2),
+    "reciprocal": lambda x: np.sum(1.0 / (1.0 + 1.0 / x)),
+    "logsumexp": lambda x: special.logsumexp(np.log(x)),
+    "special function": lambda x: np.sum(special.ndtr(special.ndtri(x / 8.0))),
+    "arccos": lambda x: np.sum(np.arccos(1.0 - x / 8.0) ** 2),
+    "math.acos": lambda x: math.acos(1.0 - x[0]) ** 2 + x[1],
+    "variance": lambda x: np.var(np.sqrt(x[0] * np.array([1.0, 2.0]))) + x[1],
+    "in place": squared_in_place,
+    "scalars": entry_by_entry,
+    "differences": differences,
+}
+
+
+@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+@pytest.mark.parametrize("function", UNDEFINED.values(), ids=UNDEFINED)
+def test_only_the_slope_through_the_pole_is_nan_on_the_tape(function, dtype):
+    (gradient,) = taped(function, POINT.astype(dtype))[1](1.0)
+    step = np.array([0.0, 1e-6])
+    assert np.isnan(gradient[0]) and gradient.dtype == dtype
+    assert_allclose(gradient[1], (function(POINT + step) - function(POINT - step)) / 2e-6, rtol=1e-4)
+
+
+def overflow_in_place(x):
+    y = 1000.0 - 250.0 * x
+    np.exp(y, out=y)
+    y += 1.0
+    return np.reciprocal(y, out=y).sum()
+
+
+def matern(x):
+    r = np.sqrt((x[:, None] - x) ** 2)
+    return np.sum((1.0 + r) * np.exp(-r))
+
+
+DEFINED = {
+    "where": (lambda x: np.sum(np.where(x > 0.0, np.sqrt(x), 0.0) ** 2), [0.0, 1.0]),
+    "a factor of zero": (lambda x: np.sum((np.array([0.0, 1.0]) * np.sqrt(x)) ** 2), [0.0, 1.0]),
+    "slice": (lambda x: np.sum(np.exp(np.log(x))[1:]), [0.0, 1.0]),
+    "maximum": (lambda x: np.sum(np.maximum(np.sqrt(x), 1.0) ** 2), [0.0, 1.0]),
+    "a smooth factor": (lambda x: np.sum(x * np.sqrt(x)), [0.0, 3.0]),
+    "a squared distance": (matern, [8.0 * math.exp(-4.0), -8.0 * math.exp(-4.0)]),
+    "a constant at the pole": (lambda x: np.exp(special.logsumexp(np.log(np.array([0.0, 1.0]) * x[1]))), [0.0, 1.0]),
+    "a constant divisor": (lambda x: np.sum(1.0 / (1.0 + (x + 1.0) / np.array([0.0, 5.0]))), [0.0, -0.05]),
+    "overflow": (lambda x: np.sum(1.0 / (1.0 + np.exp(1000.0 - 250.0 * x))), [0.0, 62.5]),
+    "overflow in place": (overflow_in_place, [0.0, 62.5]),
+    "a true pole": (lambda x: np.sum((np.sqrt(x * np.ones((2, 1)))[0] + 1.0) ** 2), [np.inf, 1.5]),
+}
+
+
+@pytest.mark.parametrize(("function", "want"), DEFINED.values(), ids=DEFINED)
+def test_a_slope_that_is_defined_is_kept(function, want):
+    assert_allclose(taped(function, POINT)[1](1.0)[0], want)
+
+
+def test_a_pullback_looks_at_each_cotangent():
+    _, pullback = taped(lambda x: np.sqrt(x) ** 2, POINT)
+    assert_array_equal(pullback(np.array([1.0, 1.0]))[0], [np.nan, 1.0])
+    assert_array_equal(pullback(np.array([0.0, 1.0]))[0], [0.0, 1.0])
+
+
+def test_second_derivatives():
+    assert np.isnan(tangentish.hessian(on_tape(UNDEFINED["reciprocal"]))(POINT)[0, 0])
+    hessian = tangentish.hessian(on_tape(matern))
+    assert_allclose(hessian(POINT), 6.0 * math.exp(-4.0) * np.array([[1.0, -1.0], [-1.0, 1.0]]))
+    assert np.isnan(hessian(np.zeros(2))).all()
+
+
+def test_detect_anomaly_names_the_root():
+    with tangentish.detect_anomaly(), pytest.raises(tangentish.TangentishError, match="sqrt is NaN"):
+        tangentish.grad(UNDEFINED["square"])(POINT)
+
+
+@pytest.mark.parametrize("jvp", FORWARD_FORMS.values(), ids=FORWARD_FORMS)
+@pytest.mark.parametrize(
+    "function",
+    [
+        UNDEFINED["logsumexp"],
+        UNDEFINED["variance"],
+        lambda x: np.logaddexp.reduce(np.log(x)),
+        lambda x: np.linalg.norm(np.sqrt(x), 2),
+        lambda x: np.linalg.vector_norm(np.sqrt(x)),
+        lambda x: linalg.norm(np.sqrt(x)),
+    ],
+)
+def test_a_reduction_does_not_cancel_an_infinite_tangent(jvp, function):
+    assert np.isnan(jvp(function, (POINT,), (np.ones(2),))[1])
