@@ -22,7 +22,10 @@ def observed_layouts(activity: Activity) -> set[Vertex]:
 
 
 def observes_inherited_layouts(program: Program, aliases: AliasAnalysis) -> bool:
-    """Whether the program can tell the layout of an array that may have it from another."""
+    """Whether the program can tell the layout of an array that may have it from another.
+
+    One answer serves the whole program, since the reverse sweep may hold copies of any part of the forward one.
+    """
     ops = list(walk.operations(program.forward))
     allocated = {op.target for op in ops if op.function in (np.zeros, np.empty, np.ones)}
     return any(_observes(op, aliases) and not (op.args and op.args[0] in allocated) for op in ops)

@@ -23,9 +23,13 @@ def checked_memory(memory: Any) -> int | None:
     return int(memory)
 
 
+def size_of(value: Any) -> Hashable:
+    """What about one input is likely to decide the lengths of results and tapes."""
+    return value if type(value) is int else getattr(value, "shape", None)
+
+
 def sizes_of(inputs: list[Any]) -> Hashable:
-    """What is likely to decide the length of the tapes."""
-    return tuple(each if type(each) is int else getattr(each, "shape", None) for each in descendants(inputs))
+    return tuple(map(size_of, descendants(inputs)))
 
 
 def run_within(request: Request, variant: Specialisation, inputs: list[Any]) -> Any:

@@ -18,6 +18,7 @@ from ..limits import MAX_SIGNATURES
 from ..runtime.jacobians import OtherLength, count_reals, flattened, unflattened
 from ..runtime.structures import is_inexact, leaves, map_leaves
 from ..tuning import BATCH_BYTES, FEW_SEEDS
+from .budgets import size_of
 from .derivative import Arguments, Derivative, Keywords, NotBatched, without_warnings
 
 Matrix = np.ndarray[Any, Any]
@@ -63,7 +64,7 @@ class Products:
         self.inputs = count_reals(point)
         self.value: Any = None
         given = leaves((args, kwargs) if kwargs else args)
-        self.key = tuple([each if type(each) is int else getattr(each, "shape", None) for each in given])
+        self.key = tuple(map(size_of, given))
         self.is_one_batch = True  # each product so far took all its seeds at once, and unguarded if in forward mode
         self._pullback: Any = None
         self._selected: dict[Derivative, Any] = {}

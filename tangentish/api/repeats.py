@@ -13,10 +13,10 @@ import numpy as np
 from ..driver.cache import Specialisation
 from ..objects.callables import is_from_signal_handler
 from ..runtime import snapshot
-from ..runtime.jacobians import OtherLength
 from ..sparsity.linear_map import LinearMap
 from ..taped.anomalies import is_watched
 from ..tuning import KEPT_SEEDS_BYTES
+from .budgets import size_of
 from .derivative import Arguments, Derivative, without_warnings
 from .products import Products, without_floats
 
@@ -56,10 +56,6 @@ def _repeat(
     return repeat
 
 
-def _size_of(value: Any) -> Hashable:
-    return value if type(value) is int else getattr(value, "shape", None)
-
-
 def _is_plain(products: Products) -> bool:
     value, (point, *others) = products.value, products.point
     are_arrays = type(value) is type(point) is np.ndarray and value.dtype == point.dtype == np.float64
@@ -92,7 +88,7 @@ def of_dense(products: Products, is_forward: bool) -> Repeat | None:
         return pullback(seeds.copy())[0].reshape(outputs + inputs) if _fits(value, outputs) else None
 
     derivative = products.derivatives.get(is_forward, True, not is_forward)
-    return _repeat(products, derivative, _size_of, by_columns if is_forward else by_rows)
+    return _repeat(products, derivative, size_of, by_columns if is_forward else by_rows)
 
 
 def of_sparse(products: Products, compression: Any) -> Repeat | None:
@@ -100,18 +96,16 @@ def of_sparse(products: Products, compression: Any) -> Repeat | None:
         return None
     outputs, seeds = products.value.shape, compression.kept_seeds.reshape(-1, *products.point[0].shape)
 
-    def multiply(run: _Run) -> Any:
-        if (tangents := _pushed(run, seeds, outputs)) is None:
-            raise OtherLength
-        return tangents.reshape(len(seeds), -1)
-
     def checked(run: _Run) -> Any:
-        found, error = compression.evaluate(LinearMap(compression.pattern.shape, lambda *_: multiply(run), None))
+        if (tangents := _pushed(run, seeds, outputs)) is None:
+            return None
+        lines = tangents.reshape(len(seeds), -1)
+        found, error = compression.evaluate(LinearMap(compression.pattern.shape, lambda *_: lines, None))
         return found if error <= compression.slack else None
 
     structure = products.structure
     if structure is None or structure != compression.structure or len(seeds) * products.value.size >= 2**31:
-        return _repeat(products, products.derivatives.get(True, True, False), _size_of, checked)
+        return _repeat(products, products.derivatives.get(True, True, False), size_of, checked)
     operands = seeds[:-1], compression.places.astype(np.int32)  # the last seed is that of the check
 
     def gathered(run: _Run) -> Any:

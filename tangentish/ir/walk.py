@@ -1,5 +1,6 @@
 """Visit and rewrite statements."""
 
+import collections
 from collections.abc import Callable, Iterable, Iterator, Mapping
 
 from .nodes import Aggregate, Block, If, Loop, Op, Program, Region, Statement, Value, Var, With, variables_in
@@ -149,3 +150,8 @@ def replace(block: Block, replacements: Mapping[Statement, list[Statement]]) -> 
 
     for inner in all_blocks(block) if replacements else ():
         inner.statements = [new for each in inner.statements for new in replaced(each)]
+
+
+def use_counts(*blocks: Block) -> collections.Counter[Var]:
+    """How often each variable is an input of a statement."""
+    return collections.Counter(var for each in statements(*blocks) for var in inputs(each))

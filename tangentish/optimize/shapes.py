@@ -1,6 +1,5 @@
 """Never compute an array for its shape alone."""
 
-import collections
 import dataclasses
 
 import numpy as np
@@ -13,7 +12,7 @@ _SHAPE = (Attribute("shape"), np.shape)
 
 
 def derive_shapes(program: Program) -> None:
-    uses = collections.Counter(var for each in walk.statements(*program.blocks) for var in walk.inputs(each))
+    uses = walk.use_counts(*program.blocks)
     uses.update(var for block in program.blocks for var in variables_in(block.results))
     for block in walk.all_blocks(program.forward):
         measured: dict[Value, Op] = {}

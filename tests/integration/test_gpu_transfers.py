@@ -67,7 +67,8 @@ def steered_from_the_host(x):
 @each_form
 @pytest.mark.parametrize("function", [kinks, gathers])
 def test_a_function_that_does_not_wait_has_a_derivative_that_does_not(function, derive):
-    assert count(derive(function), up(X)).waits == 0
+    looks_at_poles = derive is on_tape and function is kinks  # once, and again since the logarithm's adjoint has zeros
+    assert count(derive(function), up(X)).waits == 2 * looks_at_poles
 
 
 @each_form

@@ -74,6 +74,15 @@ TAKEN_VALUES = {
     **{(f"{way}{kind}{axes}", "type"): (2, 3) for way in ("", "i") for kind in ("dct", "dst") for axes in ("", "n")},
 }
 
+# These run on the host. CuPy lacks them, and either they are sequential or their matrices are small.
+_SOLVERS = "banded sylvester continuous_lyapunov discrete_lyapunov continuous_are discrete_are"
+BY_WAY_OF_HOST = (
+    *(f"scipy.linalg.solve_{name}" for name in _SOLVERS.split()),
+    *(f"scipy.linalg.{name}" for name in ("solveh_banded", "sqrtm", "logm", "fractional_matrix_power")),
+    "tangentish_rules.scipy.linalg_decompositions.column_pivots",
+    "tangentish_rules.scipy.stats_multivariate.check_dirichlet",
+)
+
 # These answer on the host from the shape, dtype or identity of an array.
 QUERIES = (
     *(len, type, id, hasattr, callable, isinstance, operator.is_, operator.is_not),
@@ -121,5 +130,6 @@ NEUTRAL = (
     *(*LIKE_THEIR_FIRST, *LIKE_THEIR_SECOND, *LIKE_EITHER),
     *(runtime.rebuild, runtime.shadow_of_view, runtime.add_items, runtime.buffers_in, runtime.clear),
     *(uploads.to_device, uploads.device_array, transfers.to_host, uploads.assemble, helpers.true_positions),
+    uploads.by_way_of_host,
     *(memory.layout_of, memory.view_at, memory.address),
 )

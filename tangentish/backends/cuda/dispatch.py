@@ -136,8 +136,10 @@ class Dispatcher(Hooks):
 
     def _without_counterpart(self, function: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
         rule = found if (found := rule_for(function)) and not found.dynamic else None
+        if callables.display_name(function) in differences.BY_WAY_OF_HOST:
+            return uploads.by_way_of_host(function, *args, **kwargs)
         if isinstance(function, types.FunctionType) and (callables.is_ours(function) or _is_template(function)):
-            return self._expand(None, function, args, kwargs)
+            return self._expand(None, definition_of(function) or function, args, kwargs)
         if rule and rule.numpy_like and not rule.constant and not rule.effects:
             positional, named, engine = options.split_options(function, rule, args, kwargs)
             out, where = engine.pop("out", None), engine.pop("where", True)

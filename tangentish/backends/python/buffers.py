@@ -27,7 +27,7 @@ class _Reuse:
         self.is_layout_read = observes_inherited_layouts(program, self.aliases)
         arrays = (var for var in self.aliases.position if isinstance(var, Var) and calls.numeric(var))
         self.members = collections.Counter(map(self.aliases.class_of, arrays))
-        self.uses = collections.Counter(var for each in walk.statements(*program.blocks) for var in walk.inputs(each))
+        self.uses = walk.use_counts(*program.blocks)
         self.last_user: dict[Var, Statement | None] = {}
         for block in program.blocks:
             for statement in walk.in_scope(block.statements):

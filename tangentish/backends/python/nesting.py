@@ -18,7 +18,7 @@ class Nesting:
     def __init__(self, program: Program) -> None:
         self.aliases = AliasAnalysis(program)
         self.inline: dict[Value, Op | If] = {}
-        self.uses = collections.Counter(var for each in walk.statements(*program.blocks) for var in walk.inputs(each))
+        self.uses = walk.use_counts(*program.blocks)
         self.uses.update(var for block in program.blocks for var in variables_in(block.results))
         self.read_later = set(walk.free_variables(program.reverse))
         # In the reverse sweep, the next value of a loop's adjoint may as well be computed as it is assigned.

@@ -11,10 +11,10 @@ from typing import Any
 import numpy as np
 
 from ....objects.callables import display_name
-from . import arrays, fourier, linear_algebra, reductions, statistics
+from . import arrays, fourier, linear_algebra, reductions, splines, statistics
 from .table import DEFINITIONS
 
-__all__ = ["arrays", "definition_of", "fourier", "linear_algebra", "statistics"]
+__all__ = ["arrays", "definition_of", "fourier", "linear_algebra", "splines", "statistics"]
 
 
 def definition_of(function: Any) -> Callable[..., Any] | None:

@@ -7,8 +7,8 @@ import numpy as np
 
 from ....objects.arrays import is_array
 from ....runtime.memory import layout_of, view_at
-from ....runtime.transfers import to_host
-from ..runtime.uploads import assemble, no_device_form
+from ....runtime.transfers import NoDeviceForm, to_host
+from ..runtime.uploads import assemble, by_way_of_host, no_device_form
 from .table import defines
 
 # Conversions
@@ -101,3 +101,16 @@ def _windows(x: Any, window_shape: Any, axis: Any = None, **options: Any) -> Any
     """Computes the layout on the host, since CuPy's version synchronises to check the lengths."""
     like = np.lib.stride_tricks.sliding_window_view(layout_of(x), window_shape, axis)
     return view_at(x, 0, like)
+
+
+@defines("scipy.sparse._base.issparse", "scipy._lib._sparse.issparse")
+def _issparse(x: Any) -> bool:
+    return False
+
+
+@defines("tangentish_rules.scipy.dtypes.dtype_of_call")
+def _dtype_of_call(function: Any, *args: Any, **kwargs: Any) -> Any:
+    try:
+        return np.result_type(function(*args, **kwargs))
+    except NoDeviceForm:
+        return np.result_type(by_way_of_host(function, *args, **kwargs))

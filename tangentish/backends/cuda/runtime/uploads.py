@@ -72,6 +72,12 @@ def assemble(items: Any, dtype: Any = None, **options: Any) -> Any:
     return cp.array(items, dtype, **options)
 
 
+def by_way_of_host(function: Any, /, *args: Any, **kwargs: Any) -> Any:
+    """Make a call on the host, and upload the arrays that it gives."""
+    result = function(*map(to_host, args), **{name: to_host(each) for name, each in kwargs.items()})
+    return tuple(map(to_device, result)) if isinstance(result, tuple) else to_device(result)
+
+
 def delivered(derivative: Any, value: Any) -> Any:
     """The derivative, with each leaf moved to where the value's leaf is."""
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import collections
 import enum
 import functools
 import operator
@@ -272,6 +273,17 @@ def own_accesses(statement: Statement) -> Iterator[Access]:
 
 def accesses(body: list[Statement]) -> Iterator[Access]:
     return (access for statement in statements_in(body) for access in own_accesses(statement))
+
+
+def access_counts(body: list[Statement]) -> collections.Counter[Variable]:
+    return collections.Counter(each.variable for each in accesses(body))
+
+
+def accesses_by_variable(body: list[Statement]) -> dict[Variable, list[Access]]:
+    found: dict[Variable, list[Access]] = {}
+    for access in accesses(body):
+        found.setdefault(access.variable, []).append(access)
+    return found
 
 
 def written_by(statement: Statement) -> list[Variable]:

@@ -33,10 +33,7 @@ def sharing(
     calls = (each for statement in statements for each in code.expressions_of(statement))
     if any(code.applies(each, ops.IN_NUMPY, *ops.PRODUCTS) for each in calls) or any(map(code.breaks, loop.body)):
         return None
-    inside = collections.defaultdict[Variable, list[Access]](list)
-    for access in code.accesses([loop]):
-        inside[access.variable].append(access)
-    defined = code.defined_in(loop)
+    inside, defined = code.accesses_by_variable([loop]), code.defined_in(loop)
     # A nest's contracted temporaries are allocated beside it. An array beside a user's loop may carry values.
     beside = {each.variable for each in home if isinstance(each, Allocate) and loop.is_nest}
     own = defined | set(filter(aliasing.is_private, beside))

@@ -8,19 +8,18 @@ import collections
 
 from ....tuning import MAX_SHORT_LOOP
 from ..loops import code
-from ..loops.code import Access, For, Statement, Use
+from ..loops.code import Access, For, Statement
 from ..loops.integers import Linear, Symbol, Variable
 from .aliasing import Aliasing
 
 
 def interchange(body: list[Statement], aliasing: Aliasing) -> bool:
     """Returns whether any nest has changed."""
-    uses, has_changed = collections.Counter(each.variable for each in code.accesses(body)), False
+    uses, has_changed = code.access_counts(body), False
     for outer in body:
         match outer:
             case For(body=[For(is_nest=True) as inner], is_nest=True):
-                accesses = list(code.accesses(inner.body))
-                if _pays(outer, inner, accesses) and _is_legal(outer, inner, accesses, uses, aliasing):
+                if _pays(outer, inner) and _is_legal(outer, inner, uses, aliasing):
                     outer.counter, inner.counter = inner.counter, outer.counter
                     outer.bounds, inner.bounds = inner.bounds, outer.bounds
                     has_changed = True
@@ -32,22 +31,19 @@ def _moves_with(access: Access, counter: Symbol) -> bool:
     return any(isinstance(each, Linear) and counter in each.symbols for each in parts)
 
 
-def _pays(outer: For, inner: For, accesses: list[Access]) -> bool:
+def _pays(outer: For, inner: For) -> bool:
     innermost = [each for each in code.statements_in(inner.body) if isinstance(each, For)]
     if not innermost or any(not 0 < (each.bounds[1].constant or 0) <= MAX_SHORT_LOOP for each in innermost):
         return False
+    accesses = code.accesses(inner.body)
     moves = collections.Counter(tuple(_moves_with(each, loop.counter) for loop in (outer, inner)) for each in accesses)
     return inner.bounds[1].constant is None and moves[False, True] > moves[True, False]
 
 
-def _is_legal(
-    outer: For, inner: For, accesses: list[Access], uses: collections.Counter[Variable], aliasing: Aliasing
-) -> bool:
+def _is_legal(outer: For, inner: For, uses: collections.Counter[Variable], aliasing: Aliasing) -> bool:
     """Whether each pair of counters has entries of its own in every array that is written, and scalars of its own."""
-    by_variable = collections.defaultdict[Variable, list[Access]](list)
-    for access in accesses:
-        by_variable[access.variable].append(access)
-    for variable in {each.variable for each in accesses if each.use in (Use.WRITE, Use.ADD)}:
+    by_variable = code.accesses_by_variable(inner.body)
+    for variable in {each for statement in inner.body for each in code.written_by(statement)}:
         own = by_variable[variable]
         if any(other is not variable and aliasing.may_share(variable, other) for other in by_variable):
             return False

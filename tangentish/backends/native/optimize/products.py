@@ -12,7 +12,7 @@ from .aliasing import Aliasing
 
 def accumulate_products(body: list[Statement], aliasing: Aliasing) -> None:
     """Have BLAS add a product to a matrix, where that is all that the product is for. This runs before fusion."""
-    uses = collections.Counter(each.variable for each in code.accesses(body))
+    uses = code.access_counts(body)
     for statements in code.all_bodies(body):
         for call, nest, store in list(_sums_of_products(statements)):
             assert code.applies(call.value, ops.MATMUL) and isinstance(store.value, Element)

@@ -57,7 +57,7 @@ def place_arrays(
             done += filter(None, [placed(statement, hoisted) if isinstance(statement, Allocate) else statement])
         statements[:] = done
 
-    uses = collections.Counter(each.variable for each in code.accesses(body))
+    uses = code.access_counts(body)
     visit(body, None)
 
 
@@ -66,7 +66,7 @@ def _can_free_lists(loop: For, uses: collections.Counter[Variable]) -> bool:
     values = [each.value for each in code.statements_in(loop.body) if isinstance(each, Assign)]
     if not any(code.applies(each, ops.NEW_LIST) for each in values):
         return False
-    inside, defined = collections.Counter(each.variable for each in code.accesses([loop])), code.defined_in(loop)
+    inside, defined = code.access_counts([loop]), code.defined_in(loop)
     changed_lists = (each for each in code.written_by(loop) if each.dtype is None)
     stay_inside = all(each.is_scalar or inside[each] == uses[each] for each in defined)
     return stay_inside and defined.issuperset(changed_lists)

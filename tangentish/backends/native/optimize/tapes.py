@@ -4,7 +4,6 @@ That works if the loop has one push or one pop for the tape, which runs on every
 lengths are known beforehand.
 """
 
-import collections
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -25,7 +24,7 @@ class RegularUse(NamedTuple):
 
 
 def regular_uses(loop: For) -> list[RegularUse]:
-    varying, counts = code.defined_in(loop), collections.Counter(each.variable for each in code.accesses([loop]))
+    varying, counts = code.defined_in(loop), code.access_counts([loop])
 
     def visit(statement: Statement, around: tuple[For, ...]) -> Iterator[RegularUse]:
         if isinstance(statement, For) and abs(statement.bounds[2].constant or 0) == 1:

@@ -5,7 +5,6 @@ reductions; outline a function that runs one *share*, a contiguous range of them
 shares' partial reductions.
 """
 
-import collections
 import contextlib
 import dataclasses
 from collections.abc import Iterable, Iterator
@@ -37,7 +36,7 @@ def parallelise(body: list[Statement], aliasing: Aliasing) -> list[ParallelNest]
     nests = (each for each in code.statements_in(body) if isinstance(each, For) and each.is_nest)
     shapes = [work.lengths for each in nests for work in work_of(each)]
     minor = {each.key for outer, *inner in shapes for each in inner if not each.same(outer)}  # inner lengths of a nest
-    uses = collections.Counter(each.variable for each in code.accesses(body))
+    uses = code.access_counts(body)
 
     def visit(home: list[Statement], in_loop: bool) -> Iterator[ParallelNest]:
         for each in list(home):

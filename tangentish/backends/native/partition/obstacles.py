@@ -1,6 +1,5 @@
 """Tests that need no lowering: which statements cannot be compiled, and which loads can be hoisted out of a kernel."""
 
-import collections
 import operator
 from typing import Any
 
@@ -27,7 +26,7 @@ _SYNTAX = (Form.NAME, Form.UNPACK, np.errstate, operator.is_, operator.is_not, o
 def views_matter(program: Program, aliases: AliasAnalysis) -> bool:
     """Whether the program can tell how NumPy lays out its arrays, as by writing through a reshaped one."""
     made = walk.definitions(*program.blocks)
-    uses = collections.Counter(var for each in walk.statements(*program.blocks) for var in walk.inputs(each))
+    uses = walk.use_counts(*program.blocks)
     uses.subtract(op.args[0] for op in made.values() if calls.is_measure(op) and isinstance(op.args[0], Var))
 
     def is_settled(op: Op, block: Block) -> bool:

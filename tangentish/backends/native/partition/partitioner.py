@@ -115,9 +115,9 @@ class Partitioner:
 
     def _needs_freeing(self, loop: Statement) -> bool:
         """Whether it is a loop that starts a tape on each iteration, as at a checkpoint, which a kernel would keep."""
-        ops = walk.operations(loop.body) if isinstance(loop, Loop) else ()
-        starts_tape = any(op.function is Form.NAME and op.target in self.info.tapes for op in ops)
-        return starts_tape and isinstance(loop, Loop) and not obstacles.keeps_nothing(loop)
+        if not isinstance(loop, Loop) or obstacles.keeps_nothing(loop):
+            return False
+        return any(op.function is Form.NAME and op.target in self.info.tapes for op in walk.operations(loop.body))
 
     def _uses_conditional_variables(self, branches: If) -> bool:
         """Whether the arms define or read a variable that is defined on only some paths."""
@@ -254,7 +254,7 @@ def _defined_in_branches(program: Program, uses: collections.Counter[Var]) -> se
 
 
 def _uses(*blocks: Block) -> collections.Counter[Var]:
-    uses = collections.Counter(var for each in walk.statements(*blocks) for var in walk.inputs(each))
+    uses = walk.use_counts(*blocks)
     uses.update(var for block in blocks for var in variables_in(block.results))
     return uses
 
