@@ -55,7 +55,7 @@ def drop_discarded(y: Array, contribution: Array, adjoint: Array) -> None:
     d[adjoint] = None
 
 
-@adjoint(discarding.nan_unless_zero, elementwise=True, poles=True, dtype="same")
+@adjoint(discarding.nan_unless_zero, elementwise=True, poles=True, dtype="same", numpy_like=False)
 def nan_unless_zero(y: Array, value: Array) -> None:
     d[value] = np.zeros_like(d[y])  # only the tape calls it, and follows every entry as it would a pole
 

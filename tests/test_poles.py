@@ -82,7 +82,14 @@ def matern(x):
     return np.sum((1.0 + r) * np.exp(-r))
 
 
+def leading_phase_free(x):
+    roots = np.where(x > 0.0, np.sqrt(x), 0.0)
+    vector = np.linalg.eigh(np.array([[roots[0], 1j * roots[1]], [-1j * roots[1], 3.0]]))[1][:, 1]
+    return np.abs(vector[0]) ** 2
+
+
 DEFINED = {
+    "a rule that checks its adjoint": (leading_phase_free, [0.0, 0.024]),
     "where": (lambda x: np.sum(np.where(x > 0.0, np.sqrt(x), 0.0) ** 2), [0.0, 1.0]),
     "a factor of zero": (lambda x: np.sum((np.array([0.0, 1.0]) * np.sqrt(x)) ** 2), [0.0, 1.0]),
     "slice": (lambda x: np.sum(np.exp(np.log(x))[1:]), [0.0, 1.0]),

@@ -16,12 +16,13 @@ from typing import Any
 
 import numpy as np
 
+from ..errors import TangentishError
 from ..runtime.discarding import nan_unless_zero
 from ..runtime.structures import finish_gradient, is_inexact, leaves, map_leaves
 from ..runtime.transfers import beside
 from .fast.entries import in_full
 from .table import AdjointRef, AdjointSlot, Run
-from .tape import CallEntry, Entry, OperationEntry, Seeds, Tape
+from .tape import AdjointRefs, CallEntry, Entry, OperationEntry, Seeds, Tape
 
 _STEP = 2.0**-10
 
@@ -95,32 +96,44 @@ def _overflows(entry: OperationEntry, operand: str, run: Run) -> Any:
 def _not_discarded(tape: Tape, seeds: Seeds, poles: list[_Pole]) -> list[_Pole]:
     start, at_poles = poles[0].position, {pole.position for pole in poles}
     moved: set[AdjointSlot] = set()
-    entries = tape.entries[start:]
-    for position, recorded in enumerate(entries):
-        entry = in_full(recorded)
-        sources, results = _slots(tape, entry)
-        if start + position in at_poles or not moved.isdisjoint(sources):
+    trial = tape.with_entries([], tape.plainly)
+    for position, entry in enumerate(map(in_full, tape.entries[start:]), start):
+        sources, results = _refs(tape, entry)
+        if position in at_poles or any(ref.slot in moved for ref in sources):
             if isinstance(entry, OperationEntry):
-                entries[position] = _with_perturbed_inputs(entry, moved, position, tape.plainly)
-            moved.update(results)
-    tape.with_entries(entries, tape.plainly).sweep(seeds, with_insertions=False)
+                entry = _with_perturbed_inputs(entry, moved, position, tape.plainly)
+            trial.entries.append(functools.partial(_reverse, trial, entry, position))
+            moved.update(ref.slot for ref in results)
+    trial.sweep(seeds)
     kept = (dataclasses.replace(pole, at=pole.at & (_adjoint(pole.entry) != 0)) for pole in poles)
     return [pole for pole in kept if tape.plainly(np.any, pole.at)]
 
 
-def _slots(tape: Tape, entry: Entry) -> tuple[list[AdjointSlot], list[AdjointSlot]]:
+def _reverse(trial: Tape, entry: Any, seed: int) -> None:
+    """A rule may refuse the perturbed numbers, as those for eigenvectors do. Then it counts as using every entry."""
+    sources, results = _refs(trial, entry)
+    if not any(trial.run(np.any, adjoint) for ref in results if (adjoint := ref.read()) is not None):
+        return
+    try:
+        (trial.reverse if isinstance(entry, OperationEntry) else trial.reverse_call)(entry)
+    except TangentishError:
+        for ref in sources:
+            ref.add(_random_like(ref.value, seed), trial.run)
+
+
+def _refs(tape: Tape, entry: Entry) -> tuple[list[AdjointRef], list[AdjointRef]]:
     """What an entry reads, and what it makes or writes to."""
     if isinstance(entry, CallEntry):
-        return _slots_in(tape.refs(list(leaves(entry.operands)))), _slots_in(tape.refs(list(leaves(entry.value))))
+        return _flat(tape.refs(list(leaves(entry.operands)))), _flat(tape.refs(list(leaves(entry.value))))
     if isinstance(entry, OperationEntry):
-        return _slots_in(list(entry.operands.values())), _slots_in(entry.result)
+        return _flat(list(entry.operands.values())), _flat(entry.result)
     return [], []
 
 
-def _slots_in(refs: Any) -> list[AdjointSlot]:
+def _flat(refs: AdjointRefs) -> list[AdjointRef]:
     if isinstance(refs, list):
-        return [slot for each in refs for slot in _slots_in(each)]
-    return [refs.slot] if refs else []
+        return [ref for each in refs for ref in _flat(each)]
+    return [refs] if refs else []
 
 
 def _with_perturbed_inputs(entry: OperationEntry, moved: set[AdjointSlot], seed: int, run: Run) -> OperationEntry:
@@ -128,7 +141,7 @@ def _with_perturbed_inputs(entry: OperationEntry, moved: set[AdjointSlot], seed:
     rule = entry.application.rule
     if rule.discards:
         return entry
-    names = [rule.result, *(name for name, refs in entry.operands.items() if not moved.isdisjoint(_slots_in(refs)))]
+    names = {name for name, refs in entry.operands.items() for ref in _flat(refs) if ref.slot in moved} | {rule.result}
 
     def perturb(place: int, leaf: Any) -> Any:
         return _perturbed(run(np.where, run(np.isinf, leaf), 0, leaf), (seed, place)) if is_inexact(leaf) else leaf
