@@ -104,7 +104,7 @@ def fit_tangent(y: Array, tangent: Array, value: Array, file: str, line: int) ->
     d[value] = None
 
 
-adjoint(runtime.detached, runtime.check_examples, constant=True)
+adjoint(runtime.detached, runtime.check_examples, runtime.stop_at_pole, constant=True)
 adjoint(runtime.is_basic_index, runtime.shares_memory, constant=True, dtype=bool)
 adjoint(structures.is_inexact, checks.is_numeric, memory.overlaps_itself, constant=True, dtype=bool)
 adjoint(runtime.last_writes, constant=True, dtype=np.bool_)

@@ -7,7 +7,7 @@ import numpy as np
 from tangentish import d
 from tangentish.extend import share_of_larger
 
-from .. import adjoint, kinks, tangent
+from .. import adjoint, kinks, poles, tangent
 from ..annotations import Array
 
 
@@ -39,7 +39,7 @@ def multiply(y: Array, x1: Array, x2: Array) -> None:
     d[x2] = d[y] * x1
 
 
-@adjoint(np.divide, operator.truediv, elementwise=True, poles=True)
+@adjoint(np.divide, operator.truediv, elementwise=True, pole=poles.zero_divisor)
 def divide(y: Array, x1: Array, x2: Array) -> None:
     d[x1] = d[y] / x2
     d[x2] = -d[x1] * y  # x2 * x2 could overflow
@@ -50,7 +50,7 @@ def divide_tangent(y: Array, x1: Array, x2: Array) -> None:
     d[y] = (d[x1] - y * d[x2]) / x2
 
 
-@adjoint(np.power, np.float_power, operator.pow, elementwise=True, poles=True)
+@adjoint(np.power, np.float_power, operator.pow, elementwise=True, pole=poles.zero_base)
 def power(y: Array, x1: Array, x2: Array) -> None:
     if np.ndim(x2) == 0 and x2 != 0:
         d[x1] = d[y] * x2 * x1 ** (x2 - 1)

@@ -7,7 +7,7 @@ import numpy as np
 from tangentish import d
 from tangentish.extend import may_have_any
 
-from .. import adjoint, kinks
+from .. import adjoint, kinks, poles
 from ..annotations import Array
 
 LN2, LN10 = math.log(2.0), math.log(10.0)
@@ -18,17 +18,17 @@ def square(y: Array, x: Array) -> None:
     d[x] = 2.0 * d[y] * x
 
 
-@adjoint(np.reciprocal, elementwise=True, poles=True)
+@adjoint(np.reciprocal, elementwise=True, pole=poles.at_zero)
 def reciprocal(y: Array, x: Array) -> None:
     d[x] = -d[y] * y * y
 
 
-@adjoint(np.sqrt, math.sqrt, elementwise=True, poles=True)
+@adjoint(np.sqrt, math.sqrt, elementwise=True, pole=poles.zero_result)
 def sqrt(y: Array, x: Array) -> None:
     d[x] = 0.5 * d[y] / y
 
 
-@adjoint(np.cbrt, math.cbrt, elementwise=True, poles=True)
+@adjoint(np.cbrt, math.cbrt, elementwise=True, pole=poles.zero_result)
 def cbrt(y: Array, x: Array) -> None:
     d[x] = d[y] / (3.0 * y * y)
 
@@ -55,28 +55,28 @@ def expm1(y: Array, x: Array) -> None:
     d[x] = d[y] * np.exp(x)  # y + 1 cancels for negative x
 
 
-@adjoint(np.log, elementwise=True, poles=True)
+@adjoint(np.log, elementwise=True, pole=poles.at_zero)
 def log(y: Array, x: Array) -> None:
     d[x] = d[y] / x
 
 
-@adjoint(math.log, elementwise=True, poles=True)
+@adjoint(math.log, elementwise=True, pole=poles.at_zero)
 def log_to_base(y: Array, x: Array, base: Array = None) -> None:
     d[x] = d[y] / x if base is None else d[y] / x / np.log(base)
     d[base] = -d[y] * y / base / np.log(base)
 
 
-@adjoint(np.log2, math.log2, elementwise=True, poles=True)
+@adjoint(np.log2, math.log2, elementwise=True, pole=poles.at_zero)
 def log2(y: Array, x: Array) -> None:
     d[x] = d[y] / LN2 / x
 
 
-@adjoint(np.log10, math.log10, elementwise=True, poles=True)
+@adjoint(np.log10, math.log10, elementwise=True, pole=poles.at_zero)
 def log10(y: Array, x: Array) -> None:
     d[x] = d[y] / LN10 / x
 
 
-@adjoint(np.log1p, math.log1p, elementwise=True, poles=True)
+@adjoint(np.log1p, math.log1p, elementwise=True, pole=poles.infinite_result)
 def log1p(y: Array, x: Array) -> None:
     d[x] = d[y] / (1.0 + x)
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from tangentish import d
 
-from .. import adjoint
+from .. import adjoint, poles
 from ..annotations import Array
 
 DEGREE = math.pi / 180.0
@@ -46,12 +46,12 @@ def tanh(y: Array, x: Array) -> None:
 # On a branch cut, only the result tells which side was taken, so the complex slopes are written in terms of it.
 
 
-@adjoint(np.arcsin, math.asin, elementwise=True, poles=True)
+@adjoint(np.arcsin, math.asin, elementwise=True, pole=poles.at_one)
 def arcsin(y: Array, x: Array) -> None:
     d[x] = d[y] / (np.cos(y) if np.iscomplexobj(x) else np.sqrt((1.0 - x) * (1.0 + x)))
 
 
-@adjoint(np.arccos, math.acos, elementwise=True, poles=True)
+@adjoint(np.arccos, math.acos, elementwise=True, pole=poles.at_one)
 def arccos(y: Array, x: Array) -> None:
     d[x] = -d[y] / (np.sin(y) if np.iscomplexobj(x) else np.sqrt((1.0 - x) * (1.0 + x)))
 
@@ -61,7 +61,7 @@ def arcsinh(y: Array, x: Array) -> None:
     d[x] = d[y] / (np.cosh(y) if np.iscomplexobj(x) else np.hypot(x, 1.0))
 
 
-@adjoint(np.arccosh, math.acosh, elementwise=True, poles=True)
+@adjoint(np.arccosh, math.acosh, elementwise=True, pole=poles.at_one)
 def arccosh(y: Array, x: Array) -> None:
     d[x] = d[y] / (np.sinh(y) if np.iscomplexobj(x) else np.sqrt(x - 1.0) * np.sqrt(x + 1.0))
 
@@ -71,7 +71,7 @@ def arctan(y: Array, x: Array) -> None:
     d[x] = d[y] / (1.0 + x * x)
 
 
-@adjoint(np.arctanh, math.atanh, elementwise=True, poles=True)
+@adjoint(np.arctanh, math.atanh, elementwise=True, pole=poles.at_one)
 def arctanh(y: Array, x: Array) -> None:
     d[x] = d[y] / ((1.0 - x) * (1.0 + x))
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from tangentish import d
 
-from .. import kinks
+from .. import kinks, poles
 from ..annotations import Array
 from . import adjoint, tangent
 
@@ -32,7 +32,7 @@ def quotient_and_remainder(x: Array, y: Array, /) -> tuple[Array, Array]:
     return x // y, x % y
 
 
-@adjoint(math.pow, elementwise=True, poles=True)
+@adjoint(math.pow, elementwise=True, pole=poles.zero_base)
 def real_power(y: Array, x1: Array, x2: Array) -> None:
     d[x1] = d[y] * x2 * np.power(x1, x2 - 1.0 + ((x2 == 0) & (x1 == 0)))  # 0 ** 0 has slope 0
     d[x2] = d[y] * y * np.log(x1 + (x1 == 0))

@@ -7,7 +7,7 @@ from scipy import special
 
 from tangentish import d
 
-from .. import adjoint
+from .. import adjoint, poles
 from ..annotations import Array
 from ..numpy.precision import in_double
 from .dtypes import dtype_of_call
@@ -23,7 +23,7 @@ def expm1(y: Array, x: Array) -> None:
     d[x] = d[y] * np.exp(x)
 
 
-@adjoint(special.log1p, elementwise=True, poles=True)
+@adjoint(special.log1p, elementwise=True, pole=poles.infinite_result)
 def log1p(y: Array, x: Array) -> None:
     d[x] = d[y] / (1.0 + x)
 
@@ -38,7 +38,7 @@ def exp10(y: Array, x: Array) -> None:
     d[x] = d[y] * y * math.log(10.0)
 
 
-@adjoint(special.cbrt, elementwise=True, poles=True)
+@adjoint(special.cbrt, elementwise=True, pole=poles.zero_result)
 def cbrt(y: Array, x: Array) -> None:
     d[x] = d[y] / (3.0 * y * y)
 
@@ -100,7 +100,7 @@ def _boxcox_slope_in_lambda(log_x: Array, lmbda: Array) -> Array:
     return np.where(zero, 1.0 / np.where(zero, lmbda, 1.0) ** 2, finite * finite * exprel_slope(lmbda * finite))
 
 
-@adjoint(special.boxcox, elementwise=True, poles=True)
+@adjoint(special.boxcox, elementwise=True, pole=poles.at_zero)
 def boxcox(y: Array, x: Array, lmbda: Array) -> None:
     d[x] = d[y] * x ** (lmbda - 1.0)
     d[lmbda] = d[y] * _boxcox_slope_in_lambda(np.log(x), lmbda)

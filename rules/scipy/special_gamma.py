@@ -8,18 +8,18 @@ from scipy import special
 
 from tangentish import d
 
-from .. import adjoint
+from .. import adjoint, poles
 from ..annotations import Array
 
 adjoint(special.gammasgn, constant=True, elementwise=True)
 
 
-@adjoint(special.gamma, elementwise=True, poles=True)
+@adjoint(special.gamma, elementwise=True, pole=poles.infinite_result)
 def gamma(y: Array, z: Array) -> None:
     d[z] = d[y] * y * special.psi(z)
 
 
-@adjoint(special.gammaln, special.loggamma, elementwise=True, poles=True)
+@adjoint(special.gammaln, special.loggamma, elementwise=True, pole=poles.infinite_result)
 def gammaln(y: Array, x: Array) -> None:
     d[x] = d[y] * special.psi(x)
 
@@ -200,13 +200,13 @@ def beta_density(a: Array, b: Array, x: Array) -> Array:
     return np.exp(special.xlogy(a - 1.0, x) + special.xlog1py(b - 1.0, -x) - special.betaln(a, b))
 
 
-@adjoint(special.gammainc, elementwise=True, poles=True)
+@adjoint(special.gammainc, elementwise=True, pole=poles.at_zero)
 def gammainc(y: Array, a: Array, x: Array) -> None:
     d[a] = d[y] * gammainc_slope_in_a(a, x)
     d[x] = d[y] * gamma_density(a, x)
 
 
-@adjoint(special.gammaincc, elementwise=True, poles=True)
+@adjoint(special.gammaincc, elementwise=True, pole=poles.at_zero)
 def gammaincc(y: Array, a: Array, x: Array) -> None:
     d[a] = -d[y] * gammainc_slope_in_a(a, x)
     d[x] = -d[y] * gamma_density(a, x)

@@ -8,7 +8,7 @@ from scipy import special
 from tangentish import d
 from tangentish.extend import DeviceArray, keep_axes, times_tangent
 
-from .. import adjoint, tangent
+from .. import adjoint, poles, tangent
 from ..annotations import Array, Axis
 
 # Up to this size, one pass of `np.logaddexp` costs less than the five calls of the usual formula.
@@ -121,7 +121,7 @@ def log_expit(y: Array, x: Array) -> None:
     d[x] = -d[y] * np.expm1(y)
 
 
-@adjoint(special.logit, elementwise=True, poles=True)
+@adjoint(special.logit, elementwise=True, pole=poles.infinite_result)
 def logit(y: Array, x: Array) -> None:
     d[x] = d[y] / (x * (1.0 - x))
 

@@ -8,7 +8,7 @@ from scipy import stats
 
 from tangentish import d
 
-from .. import adjoint
+from .. import adjoint, poles
 from ..annotations import Array
 from .special_error import log_ndtr_slope, normal_density
 
@@ -69,7 +69,7 @@ def logsf(y: Array, x: Array, loc: Array = 0.0, scale: Array = 1.0) -> None:
     d[scale] = d[loc] * _finite(z)
 
 
-@adjoint(stats.norm.ppf, elementwise=True, poles=True, dtype=np.float64)
+@adjoint(stats.norm.ppf, elementwise=True, pole=poles.infinite_result, dtype=np.float64)
 def ppf(y: Array, q: Array, loc: Array = 0.0, scale: Array = 1.0) -> None:
     z = stats.norm.ppf(q)
     d[q] = d[y] * scale / normal_density(z)
@@ -77,7 +77,7 @@ def ppf(y: Array, q: Array, loc: Array = 0.0, scale: Array = 1.0) -> None:
     d[scale] = d[y] * z
 
 
-@adjoint(stats.norm.isf, elementwise=True, poles=True, dtype=np.float64)
+@adjoint(stats.norm.isf, elementwise=True, pole=poles.infinite_result, dtype=np.float64)
 def isf(y: Array, q: Array, loc: Array = 0.0, scale: Array = 1.0) -> None:
     z = stats.norm.isf(q)
     d[q] = -d[y] * scale / normal_density(z)

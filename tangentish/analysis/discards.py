@@ -77,7 +77,7 @@ def guarded_tangents(activity: Activity, sparse: Iterable[Var]) -> set[Op]:
     return {
         op
         for op in ops
-        if (_is_root(op) or not holed.isdisjoint(variables_in(op.operands))) and not _only_scales(op)
+        if (is_root(op) or not holed.isdisjoint(variables_in(op.operands))) and not _only_scales(op)
         if _has_pole(op, activity) or not risky.isdisjoint(variables_in(op.operands))
     }
 
@@ -95,19 +95,19 @@ def _overwritten(activity: Activity) -> set[Var]:
     return {var for var in defined if aliases.is_written(var) and aliases.class_of(var) in classes}
 
 
-def _is_root(op: Op) -> bool:
-    has_whole_exponent = len(op.args) == 2 and _is_number(op.args[1]) and calls.literal(op.args[1]) in range(-99, 100)
+def is_root(op: Op) -> bool:
+    has_whole_exponent = len(op.args) == 2 and is_number(op.args[1]) and calls.literal(op.args[1]) in range(-99, 100)
     return op.function in _ROOTS and not has_whole_exponent
 
 
-def _is_number(value: Value) -> bool:
+def is_number(value: Value) -> bool:
     """A rule's module may also have arrays among its constants."""
     return isinstance(value, Const) and calls.is_scalar(value)
 
 
 def _only_scales(op: Op) -> bool:
     factors = op.args if op.function is operator.mul else op.args[1:] if op.function is operator.truediv else ()
-    return any(_is_number(each) and 0 < abs(calls.literal(each)) < math.inf for each in factors)
+    return any(is_number(each) and 0 < abs(calls.literal(each)) < math.inf for each in factors)
 
 
 def _selects(op: Op) -> bool:
@@ -129,7 +129,7 @@ def _has_pole(op: Op, activity: Activity) -> bool:
     if op.function is operator.truediv and calls.is_scalar(divisor := op.args[1]) and not activity.is_varied(divisor):
         # A step size or the like spoils all entries or none.
         return not divisor.type.dtypes <= PYTHON_SCALARS and not calls.is_array(op.args[0])
-    return bool(op.rule and op.rule.poles)
+    return bool(op.rule and op.rule.may_be_infinite)
 
 
 def _used_whole(forward: Block, result: Value, partial: set[Var], selects: Callable[[Op], bool]) -> set[Var]:

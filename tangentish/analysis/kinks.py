@@ -10,7 +10,7 @@ from .activity import Activity, Vertex, reach
 
 def curved_kinks(activity: Activity) -> list[Op]:
     """The kinks that lead to an operation which is nonlinear in them. That of an L1 penalty does not."""
-    ops = _differentiated(activity)
+    ops = differentiated(activity)
     found = [op for op in ops if op.rule and op.rule.kink]
     if not found:
         return []
@@ -22,7 +22,7 @@ def curved_kinks(activity: Activity) -> list[Op]:
 
 def touched_kinks(activity: Activity) -> list[Op]:
     """The kinks whose operands are not linear in the arguments, and so may touch them without crossing."""
-    ops = _differentiated(activity)
+    ops = differentiated(activity)
     found = [op for op in ops if op.rule and op.rule.kink]
     curved = (var for op in ops if found and degree(op, activity.varied) > 1 for var in op.targets)
     bending = reach(activity.onward, curved, activity.varied.__contains__)
@@ -31,7 +31,7 @@ def touched_kinks(activity: Activity) -> list[Op]:
 
 def reached_by_roots(activity: Activity, roots: Mapping[Var, Op]) -> set[Vertex]:
     """The variables that depend on a root. Each root comes with the operation whose kink it is from."""
-    ops, active = _differentiated(activity), activity.varied
+    ops, active = differentiated(activity), activity.varied
     of_ties = [var for var, op in roots.items() if op.rule and kinks.is_tie(op.rule)]
     mixed = {var for op in ops if op.rule and op.rule.multilinear for var in op.targets}
     ties = reach(activity.onward, of_ties, lambda each: each in active and each not in mixed)
@@ -49,6 +49,6 @@ def degree(op: Op, moving: Collection[Vertex]) -> float:
     return kinks.degree(op.function, op.rule, names, last.value if isinstance(last, Const) else None)
 
 
-def _differentiated(activity: Activity) -> list[Op]:
+def differentiated(activity: Activity) -> list[Op]:
     ops = (op for op in walk.operations(activity.program.forward) if op.rule and op.rule.has_formula)
     return [op for op in ops if not activity.active.isdisjoint(op.targets)]

@@ -1,11 +1,14 @@
 """What a function does to the world around it, which decides how its derivative may be used."""
 
+import itertools
 from dataclasses import dataclass
 
 from ..frontend.entry import Lowered
 from ..ir import calls, walk
-from ..ir.nodes import Aggregate, Var, variables_in
+from ..ir.nodes import Aggregate, Block, Call, Program, Statement, Var, variables_in
+from ..runtime import stop_at_pole
 from .activity import Activity
+from .aliases import AliasAnalysis
 from .effects import has_side_effect, only_draws
 from .escapes import touches_files
 from .patterns import has_fixed_pattern
@@ -19,6 +22,7 @@ class EffectSummary:
     may_alias: bool = True  # those may share memory with each other, or with its inputs
     is_restartable: bool = False  # it may be run again once its random generators have been rewound
     has_fixed_pattern: bool = False  # which results depend on which arguments is the same for all floats
+    stops_before_effects: bool = False  # so it may be run again after `AtPole`
 
 
 def summarise_effects(lowered: Lowered, activity: Activity) -> EffectSummary:
@@ -51,3 +55,19 @@ def summarise_effects(lowered: Lowered, activity: Activity) -> EffectSummary:
         is_restartable,
         is_repeatable and has_fixed_pattern(lowered.program),
     )
+
+
+def stops_before_effects(program: Program) -> bool:
+    """Whether the checks for poles all come before any effect, as they do in a loss that prints at its end."""
+
+    def may_stop(statement: Statement) -> bool:
+        return any(
+            op.function is stop_at_pole or isinstance(op.function, Call) for op in walk.operations(Block([statement]))
+        )
+
+    early = Block(list(itertools.dropwhile(lambda each: not may_stop(each), program.forward.statements[::-1])))
+    if not early.statements or walk.consuming_loops(early):
+        return False
+    aliases, ops = AliasAnalysis(program), list(walk.operations(early))
+    written = (each for op in ops for each in aliases.written_classes(op))
+    return not any(map(has_side_effect, ops)) and not any(each.is_external for each in written)

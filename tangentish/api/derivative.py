@@ -12,9 +12,10 @@ from ..backends.selection import running
 from ..driver.cache import Specialisation, specialisations
 from ..driver.request import Request, check_arguments, resolve, with_defaults
 from ..driver.static_calls import find_static
+from ..errors import NotStatic
 from ..objects.callables import is_from_signal_handler
 from ..runtime import snapshot
-from ..runtime.discarding import has_nan
+from ..runtime.discarding import AtPole, has_nan
 from ..runtime.markers import RareCase
 from ..runtime.tapes import TapeTooLarge
 from ..taped.anomalies import is_watched
@@ -86,6 +87,10 @@ class Derivative(Wrapper):
                 result = variant.run(variant.function, *inputs)
         except TapeTooLarge:
             variant.too_large.add(sizes_of(inputs))
+        except AtPole as stop:
+            with without_warnings():
+                taped = dataclasses.replace(variant, obstacle=NotStatic(str(stop), stop.location))
+                return self._run(taped, None, args, kwargs)
         except Exception as error:
             if not isinstance(error, RareCase) and (not variant.skipped_handlers or is_from_signal_handler(error)):
                 raise

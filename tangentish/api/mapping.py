@@ -15,6 +15,7 @@ from ..frontend.transforms import Transform
 from ..ir.nodes import Aggregate, Const
 from ..objects.arrays import ARRAY
 from ..runtime.checks import is_numeric
+from ..runtime.discarding import AtPole
 from ..runtime.structures import children, leaves, map_leaves
 from ..taped.table import Run
 from . import foreign, pickling, repeats
@@ -115,7 +116,10 @@ class Mapped(Wrapper):
         given = self._transform.for_each(len(args))
         is_plain = self._transform.outputs == 0 and all(each in (0, None) for each in given)
         self._repeat = repeats.of_map(compiled, variant) if is_plain and inputs is not None else None
-        return _LOOP if inputs is None else variant.run(variant.function, *args, *inputs[len(args) :])
+        try:
+            return _LOOP if inputs is None else variant.run(variant.function, *args, *inputs[len(args) :])
+        except AtPole:
+            return _LOOP
 
     def __reduce__(self) -> str | tuple[Any, ...]:
         return pickling.reduce(self, (restore, (self._function, *vars(self._transform).values())))

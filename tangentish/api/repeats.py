@@ -13,6 +13,7 @@ import numpy as np
 from ..driver.cache import Specialisation
 from ..objects.callables import is_from_signal_handler
 from ..runtime import snapshot
+from ..runtime.discarding import AtPole
 from ..sparsity.linear_map import LinearMap
 from ..taped.anomalies import is_watched
 from ..tuning import KEPT_SEEDS_BYTES
@@ -127,6 +128,9 @@ def of_map(derivative: Derivative, variant: Specialisation) -> Repeat | None:
         if len(lengths := {len(args[k]) for k in mapped}) > 1 or 0 in lengths:
             return None
         inputs = variant.inputs_for(function, [each[0] if k in mapped else each for k, each in enumerate(args)])
-        return None if inputs is None else variant.run(variant.function, *args, *inputs[count:])
+        try:
+            return None if inputs is None else variant.run(variant.function, *args, *inputs[count:])
+        except AtPole:
+            return None
 
     return repeat if variant.effects.is_repeatable else None  # its own result may be None

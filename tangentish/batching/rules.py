@@ -86,6 +86,12 @@ def _broadcasting(batch: Batch, op: Op) -> Any:
 _AS_IN_NUMPY = ("sin", "cos", "tan", "atan", "atan2", "tanh", "asinh", "fabs", "degrees", "radians")
 
 
+@_for(runtime.stop_at_pole)
+def _for_any_example(batch: Batch, op: Op) -> Any:
+    batch.cx.emit(op.function, op.args, None, keep=True)
+    return op.args[0]
+
+
 @_for(Form.NAME, np.asarray, np.asanyarray, np.ascontiguousarray, np.copy, runtime.snapshot, runtime.unshared)
 @_for(runtime.copy_with_strides, runtime.check_shape, runtime.check_scalar, runtime.check_numeric)
 @_for(float, complex, np.float64, np.float32, np.complex128, np.array, Method("copy"), Method("astype"))

@@ -10,7 +10,7 @@ from typing import Any
 from ..analysis.summary import EffectSummary
 from ..backends import native
 from ..backends.python.module import Module, write_module
-from ..errors import Note, NotStatic, Unsupported
+from ..errors import Note, NotStatic, Unsupported, refusal
 from ..frontend.entry import Argument, Entry, OuterEntry
 from ..frontend.shortcuts import Shortcuts
 from ..frontend.signatures import Callee, TypeSignature, describe_argument
@@ -20,6 +20,7 @@ from ..limits import MAX_FUNCTIONS, MAX_SIGNATURES, MAX_VARIANTS, deep_stack, fo
 from ..objects import callables
 from ..objects.arrays import ARRAY
 from ..runtime.checks import NUMBERS
+from ..runtime.discarding import AtPole
 from ..runtime.notices import announcing
 from ..runtime.overlap import overlaps
 from ..syntax import source
@@ -30,6 +31,8 @@ from .inlining import InlineUntilTooLong
 from .loading import load
 from .pipeline import can_restart, compile_program
 from .request import Call, Request, check_arguments, refusing_depth, resolve, with_defaults
+
+_AT_POLE = "Move the value off the pole, or select the entries before the operation, or move the effect after it."
 
 _compiling = fork_safe_lock()
 
@@ -75,8 +78,13 @@ class Specialisation:
             frames = list(traceback.walk_tb(error.__traceback__))
             if not self.module or not callables.is_ours_by_name(frames[-1][0].f_globals.get("__name__")):
                 raise
-            origin = self.module.origins.get(frames[1][1])
-            raise Unsupported.case(error).at((origin or self.call).location) from None
+            location = (self.module.origins.get(frames[1][1]) or self.call).location
+            if not isinstance(error, AtPole):
+                raise Unsupported.case(error).at(location) from None
+            if not self.effects.stops_before_effects:
+                raise refusal(location, f"{error}, and the call cannot start again", _AT_POLE) from None
+            error.location = location
+            raise
 
     def inputs(self, arguments: list[Any], captured: list[Any]) -> list[Any] | None:
         """The arguments of the static form, given what the guards read. None if it cannot run on them."""

@@ -12,7 +12,7 @@ from typing import Any
 
 from ..analysis.activity import Activity
 from ..analysis.kinks import curved_kinks, touched_kinks
-from ..analysis.summary import EffectSummary, summarise_effects
+from ..analysis.summary import EffectSummary, stops_before_effects, summarise_effects
 from ..autodiff.custom_calls import check_writes
 from ..autodiff.forward.sweep import push_forward
 from ..autodiff.kinks import NeedsCorrection, correct_curvature, stop_at_kinks
@@ -84,6 +84,7 @@ def compile_program(entry: Entry, outputs: Outputs, optimize: bool = True, jit: 
         tangents = _batch_function(entry, lowered, activity, effects)
     else:
         tangents = _differentiate(entry, lowered, activity, peephole.simplify if optimize else None)
+    effects = dataclasses.replace(effects, stops_before_effects=effects.is_repeatable or stops_before_effects(program))
     if entry.goal.is_batched:
         _batch_derivative(entry, program, tangents)
     backend = Backend(entry) if entry.is_inlined else backend_for(entry, optimize, jit)

@@ -26,7 +26,7 @@ def hoist_invariants(program: Program) -> None:
     saved = set(walk.free_variables(program.reverse))
 
     def is_array_arithmetic(op: Op) -> bool:
-        is_elementwise = op.rule is not None and op.rule.elementwise and not op.rule.poles
+        is_elementwise = op.rule is not None and op.rule.elementwise and not op.rule.may_be_infinite
         return calls.is_array(op.target) and not op.keep and (is_elementwise or calls.view_kind(op) == "always")
 
     hoist(program, is_array_arithmetic, lambda op: op.target in saved and not calls.is_trivial(op))

@@ -4,7 +4,7 @@ from ..objects.registry import rebuild
 from .broadcasting import adjoint_dtype, broadcast_shape, cast_like, expand, keep_axes, unbroadcast
 from .checks import check_discrete, check_examples, check_numeric, check_scalar, check_shape, unsupported
 from .custom_calls import call_checked, check_separate, unshared
-from .discarding import drop_discarded, fill_discarded, guarded_product, share_of_larger
+from .discarding import drop_discarded, fill_discarded, guarded_product, share_of_larger, stop_at_pole
 from .indexing import is_basic_index, last_writes, scatter_add
 from .markers import derivative_order
 from .memory import copy_with_strides, shares_memory
@@ -53,6 +53,7 @@ __all__ = [
     "share_of_larger",
     "shares_memory",
     "snapshot",
+    "stop_at_pole",
     "stop_gradient",
     "tangent_like",
     "unbroadcast",

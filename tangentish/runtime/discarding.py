@@ -10,6 +10,17 @@ from ..objects.arrays import may_have_any
 from .structures import is_inexact, leaves
 
 
+class AtPole(NotImplementedError):
+    """The call has to start again in the taped form, which can tell a computed zero from a discarded entry."""
+
+    location: Any = None
+
+
+def stop_at_pole(at: Any) -> None:
+    if at is not np.False_ and at is not False and np.count_nonzero(at):
+        raise AtPole("a value that the result may depend on is exactly at a pole of this operation")
+
+
 def has_nan(result: Any) -> bool:
     if type(result) is np.ndarray:
         return result.dtype.kind in "fc" and bool(np.count_nonzero(result != result))

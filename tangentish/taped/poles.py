@@ -102,6 +102,8 @@ def _not_discarded(tape: Tape, seeds: Seeds, poles: list[_Pole]) -> list[_Pole]:
         if position in at_poles or any(ref.slot in moved for ref in sources):
             if isinstance(entry, OperationEntry):
                 entry = _with_perturbed_inputs(entry, moved, position, tape.plainly)
+            elif isinstance(entry, CallEntry):
+                entry = dataclasses.replace(entry, pullback=functools.partial(_entries_used, entry.pullback))
             trial.entries.append(functools.partial(_reverse, trial, entry, position))
             moved.update(ref.slot for ref in results)
     trial.sweep(seeds)
@@ -151,6 +153,12 @@ def _with_perturbed_inputs(entry: OperationEntry, moved: set[AdjointSlot], seed:
         for place, (name, value) in enumerate(zip(entry.pullback.inputs, entry.inputs, strict=True))
     ]
     return dataclasses.replace(entry, inputs=inputs)
+
+
+def _entries_used(pullback: Callable[[Any, Any], Any], value: Any, cotangent: Any) -> Any:
+    """What the static form has saved cannot be perturbed. But a NaN passes its computed zeros, and no selection."""
+    found = pullback(value, map_leaves(lambda leaf: None if leaf is None else nan_unless_zero(leaf), cotangent))
+    return map_leaves(lambda leaf: None if leaf is None else (leaf != 0) * _random_like(leaf, 0), found)
 
 
 def _perturbed(value: Any, seed: Any) -> Any:

@@ -13,6 +13,7 @@ from ..errors import Unsupported
 from ..objects.arrays import ARRAY
 from ..objects.callables import is_from_signal_handler
 from ..runtime import detached, shadow_of_view, shares_memory, snapshot
+from ..runtime.discarding import AtPole
 from ..runtime.memory import overlaps_itself, root_of
 from ..runtime.structures import Path, is_inexact, leaves_by_path, map_leaves
 from ..syntax.reachability import reachable
@@ -41,7 +42,7 @@ def call(tape: TapeContext, function: Any, args: Sequence[Any], kwargs: dict[str
     try:
         value, derived = static.run(tape.tape.tangents_of(static.operands))
     except Exception as error:
-        if static.is_repeatable and not is_from_signal_handler(error):
+        if isinstance(error, AtPole) or (static.is_repeatable and not is_from_signal_handler(error)):
             return DECLINED  # the tape raises it again at the user's line, or runs a handler
         if static.written or is_loop:
             cause = f"the program goes on after {error!r} has ended a loop that has effects"

@@ -46,6 +46,7 @@ class Rule:
     multilinear: bool = False
     discards: bool = False
     poles: bool = False
+    pole: Any = None
     promotes: bool = True
     kink: Any = None
     constant: bool = False
@@ -76,6 +77,10 @@ class Rule:
     @property
     def has_formula(self) -> bool:
         return not (self.constant or self.composite)
+
+    @property
+    def may_be_infinite(self) -> bool:
+        return self.poles or bool(self.pole)
 
     @property
     def has_adjoint(self) -> bool:
@@ -112,7 +117,7 @@ class Rule:
     @functools.cached_property
     def has_poles_by_entry(self) -> bool:
         """Whether it is elementwise and may have an infinite slope, which a user's rule need not declare."""
-        return self.elementwise and not self.writes and (self.poles or not (self.trusted or self.linear))
+        return self.elementwise and not self.writes and (self.may_be_infinite or not (self.trusted or self.linear))
 
     @functools.cached_property
     def may_be_repeated(self) -> bool:

@@ -11,6 +11,7 @@ from typing import Any
 from ... import runtime
 from ...analysis.activity import Activity, is_container
 from ...analysis.discards import exposed_operations, guarded_operations
+from ...analysis.poles import doubtful_poles
 from ...frontend.context import Facts, Mode
 from ...frontend.entry import Entry, Lowered
 from ...frontend.lowering import Lowering
@@ -23,6 +24,7 @@ from ..naming import name_temporaries
 from ..preparing import drop_needless_entry_copies
 from .adjoints import Adjoint, Adjoints
 from .operations import Operations
+from .poles import stop_at_poles
 from .reading import Reader
 from .shadows import Shadows
 from .shape_hoisting import hoist_shapes
@@ -36,6 +38,7 @@ def pull_back(
     program, result, is_pullback = lowered.program, lowered.result, entry.goal.mode is Mode.PULLBACK
     name_temporaries(program.forward)
     guarded = _guarded(entry, activity, result)
+    poles = doubtful_poles(activity, guarded, entry.order, entry.goal.is_helper)
     shadows = Shadows(activity, entry.origin, reusable=is_pullback)
     facts = Facts(assigned_globals=entry.facts.assigned_globals)
     cx = Lowering(entry.origin, facts, entry.captures, entry.order, differentiates=False)
@@ -58,6 +61,7 @@ def pull_back(
     program.reverse.results = [_gradient(adjoints, lowered, leaves, is_pullback) for leaves in lowered.inputs.values()]
 
     originals = reader.extend(program.forward)
+    stop_at_poles(cx, program.forward, poles)
     for op in walk.operations(program.forward):
         op.keep &= not isinstance(op.function, Insertion)
         if isinstance(op.function, Call):

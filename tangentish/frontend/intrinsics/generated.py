@@ -140,7 +140,7 @@ def _check(function: Any, cx: Context, value: Any, *details: Any) -> Any:
     return value
 
 
-for _function in (runtime.check_scalar, runtime.check_shape, runtime.check_discrete):
+for _function in (runtime.check_scalar, runtime.check_shape, runtime.check_discrete, runtime.stop_at_pole):
     defines(_function)(functools.partial(_check, _function))
 
 

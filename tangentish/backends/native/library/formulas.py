@@ -40,6 +40,11 @@ def _drop_discarded(w: Writer, contribution: Any, adjoint: Any) -> Numeric:
     return combine(w, ops.UNLESS_DISCARDED, [contribution, adjoint], contribution.dtypes)
 
 
+@lowers(runtime.stop_at_pole)
+def _stop_at_pole(w: Writer, at: Any) -> None:
+    require_everywhere(w, ops.NOT, numbers(at)[0])
+
+
 @lowers(runtime.fill_discarded)
 def _fill_discarded(w: Writer, value: Any, result: Any, adjoint: Any) -> Numeric:
     require_everywhere(w, IS_NOT_NAN, value)

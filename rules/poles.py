@@ -1,0 +1,31 @@
+"""The `pole=` functions, which find the entries at which an operation's slope is infinite."""
+
+import numpy as np
+
+from .annotations import Array
+
+
+def at_zero(x: Array) -> Array:
+    return x == 0
+
+
+def at_one(x: Array) -> Array:
+    """Of either sign."""
+    return x * x == 1
+
+
+def zero_result(y: Array) -> Array:
+    return y == 0
+
+
+def infinite_result(y: Array) -> Array:
+    return np.isinf(y)
+
+
+def zero_divisor(x2: Array) -> Array:
+    return x2 == 0
+
+
+def zero_base(x1: Array, x2: Array) -> Array:
+    is_steep = (x2.real < 1) & (x2 != 0)
+    return x1 == 0 if is_steep is True else (x1 == 0) & is_steep

@@ -1,0 +1,158 @@
+"""Which guards could take a computed zero for a discarded entry, and so cancel an infinite slope that counts.
+
+That needs an entry that is at a pole and is not discarded, and after it an operation that is not linear in it.
+"""
+
+import functools
+import inspect
+import itertools
+import math
+import operator
+from collections import defaultdict
+
+import numpy as np
+
+from ..ir import calls, walk
+from ..ir.nodes import Method, Op, Statement, Value, Var, variables_in
+from ..runtime import drop_discarded
+from .activity import Activity, reach
+from .discards import is_number, is_root
+from .kinks import degree, differentiated
+
+_POSITIVE = (np.exp, math.exp, np.cosh, math.cosh)
+_NOT_NEGATIVE = (np.abs, abs, np.square, np.sqrt, math.sqrt, np.hypot, math.hypot, np.linalg.norm, np.var, np.std)
+_KEEP_SIGN = (operator.getitem, np.sum, np.mean, Method("sum"), Method("mean"))
+_PRODUCTS = (operator.mul, operator.matmul, np.dot, Method("dot"))
+
+# Operations that choose among entries, one after the other, each with the operand that it chooses from.
+Selections = tuple[tuple[Op, Var], ...]
+
+
+def doubtful_poles(activity: Activity, guarded: set[Op], order: int, is_helper: bool) -> dict[Op, list[Selections]]:
+    """The operations to check, each with the selections that its result first meets on each of its ways."""
+    ops, signs = differentiated(activity), _Signs(activity)
+
+    def is_doubtful(op: Op) -> bool:
+        if op not in guarded or (operand := _singular_operand(op, activity)) is None:
+            return False
+        # Where an operand is at its minimum, a smooth function of it has slope 0. Its curvature is another matter.
+        if signs.is_positive(operand) or (order == 1 and signs.is_not_negative(operand)):
+            return False
+        reached = reach(activity.onward, op.targets, activity.varied.__contains__)
+        return is_helper or any(_can_cancel(each, degree(each, reached), op) for each in ops)
+
+    if not (found := list(filter(is_doubtful, ops))):
+        return {}
+    uses = _Uses(activity)
+    return {op: uses.first_selections(op) for op in found}
+
+
+def _singular_operand(op: Op, activity: Activity) -> Value | None:
+    """The differentiated operand that may be at the pole."""
+    if not op.rule or not op.rule.pole:
+        return None
+    name, *others = inspect.signature(op.rule.pole).parameters
+    arguments = calls.arguments(op)
+    if others and is_number(exponent := arguments[others[0]]) and not op.rule.pole(0.0, calls.literal(exponent)):
+        return None
+    operand = arguments.get(name, op.args[0])
+    return operand if activity.is_varied(operand) else None
+
+
+def _can_cancel(op: Op, power: float, pole: Op) -> bool:
+    """A root's finite value can make a polynomial's slope zero. An infinite one stays infinite in a polynomial."""
+    if is_root(pole) or not (pole.rule and pole.rule.trusted):
+        return power > 1
+    return power == math.inf and not (op.function is operator.pow and _is_natural(op.args[1]))
+
+
+def _is_natural(value: Value) -> bool:
+    return is_number(value) and calls.literal(value) in range(100)
+
+
+class _Signs:
+    """What the operations that make a real value show about its sign."""
+
+    def __init__(self, activity: Activity) -> None:
+        self.made: dict[Value, Op] = {
+            var: op
+            for op in walk.operations(activity.program.forward)
+            for var in op.targets
+            if not (var.type.may_be_complex or activity.aliases.is_written(var))
+        }
+
+    def is_positive(self, value: Value) -> bool:
+        if not (op := self.made.get(value)) or not op.args:
+            return is_number(value) and not value.type.may_be_complex and calls.literal(value) > 0
+        if op.function is operator.add:
+            return all(map(self.is_not_negative, op.args)) and any(map(self.is_positive, op.args))
+        if op.function in (operator.mul, operator.truediv):
+            return all(map(self.is_positive, op.args))
+        if op.function in (*_KEEP_SIGN, np.sqrt, math.sqrt, operator.pow):
+            return self.is_positive(op.args[0])
+        return op.function in _POSITIVE
+
+    def is_not_negative(self, value: Value) -> bool:
+        if not (op := self.made.get(value)) or not op.args:
+            return is_number(value) and not value.type.may_be_complex and calls.literal(value) >= 0
+        if op.function in _PRODUCTS and len(op.args) == 2 and op.args[0] is op.args[1]:
+            return op.function is operator.mul or op.args[0].type.rank == 1
+        if op.function in (operator.add, operator.mul, operator.truediv):
+            return all(map(self.is_not_negative, op.args))
+        if op.function is operator.pow and _is_natural(op.args[1]) and calls.literal(op.args[1]) % 2 == 0:
+            return True
+        if op.function in (*_KEEP_SIGN, operator.pow):
+            return self.is_not_negative(op.args[0])
+        if op.function in (np.maximum, max):
+            return any(map(self.is_not_negative, op.args))
+        return op.function in (*_POSITIVE, *_NOT_NEGATIVE)
+
+
+class _Uses:
+    """Follows a result through elementwise operations, to where the program chooses among its entries."""
+
+    def __init__(self, activity: Activity) -> None:
+        forward, self.aliases = activity.program.forward, activity.aliases
+        self.results = set(variables_in(forward.results))
+        self.home = {each: block for block in walk.all_blocks(forward) for each in block.statements}
+        self.users: defaultdict[Var, list[Statement]] = defaultdict(list)
+        for statement in walk.statements(forward):
+            if not isinstance(statement, Op) or statement.written or not activity.active.isdisjoint(statement.targets):
+                for var in dict.fromkeys(walk.inputs(statement)):
+                    self.users[var].append(statement)
+
+    def first_selections(self, pole: Op) -> list[Selections]:
+        found: list[Selections] = []
+        reached = [pole.target]
+        for var in reached:
+            if self.aliases.is_written(var):
+                overwrites = itertools.takewhile(functools.partial(_overwrites, var), self._beside(var, pole))
+                found.append(tuple((op, var) for op in overwrites if op))
+                continue
+            for op in self._beside(var, pole):
+                if op and op.function in (operator.getitem, np.where) and not op.move:
+                    found.append(self._with_enclosing(op, var))
+                elif op and op.rule and op.rule.elementwise and len(op.targets) == 1:
+                    reached += [] if op.target in reached else [op.target]
+                elif not op or op.function is not drop_discarded:  # an inner derivative has its own checks
+                    found.append(())
+        return found if all(found) else [()]
+
+    def _beside(self, var: Var, other: Op) -> list[Op | None]:
+        """The variable's users in order, with None for any that is not an operation in the other's block."""
+        users = [
+            each if isinstance(each, Op) and self.home[each] is self.home[other] else None for each in self.users[var]
+        ]
+        return [*users, None] if var in self.results or not users else users
+
+    def _with_enclosing(self, op: Op, var: Var) -> Selections:
+        """The selection, and any calls of `where` that it is nested in."""
+        if op.args.count(var) > 1:
+            return ()
+        outer, *others = self._beside(op.target, op)
+        is_nested = outer and outer.function is np.where and not (others or self.aliases.is_written(op.target))
+        return (op, var), *(self._with_enclosing(outer, op.target) if outer and is_nested else ())
+
+
+def _overwrites(var: Var, op: Op | None) -> bool:
+    return bool(op and op.function is operator.setitem and op.args[0] is var and var not in variables_in(op.args[1:]))
