@@ -61,10 +61,10 @@ UNDEFINED = {
 }
 
 
-@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+@pytest.mark.parametrize(("vjp", "dtype"), [(taped, np.float64), (taped, np.float32), (tangentish.vjp, np.float64)])
 @pytest.mark.parametrize("function", UNDEFINED.values(), ids=UNDEFINED)
-def test_only_the_slope_through_the_pole_is_nan_on_the_tape(function, dtype):
-    (gradient,) = taped(function, POINT.astype(dtype))[1](1.0)
+def test_only_the_slope_through_the_pole_is_nan(function, vjp, dtype):
+    (gradient,) = vjp(function, POINT.astype(dtype))[1](1.0)
     step = np.array([0.0, 1e-6])
     assert np.isnan(gradient[0]) and gradient.dtype == dtype
     assert_allclose(gradient[1], (function(POINT + step) - function(POINT - step)) / 2e-6, rtol=1e-4)
@@ -75,6 +75,13 @@ def overflow_in_place(x):
     np.exp(y, out=y)
     y += 1.0
     return np.reciprocal(y, out=y).sum()
+
+
+def stored_and_unread(x):
+    squares = np.zeros(2)
+    for k in range(2):
+        squares[k] = np.sqrt(x)[k]
+    return squares[1] ** 2
 
 
 def matern(x):
@@ -93,6 +100,7 @@ DEFINED = {
     "where": (lambda x: np.sum(np.where(x > 0.0, np.sqrt(x), 0.0) ** 2), [0.0, 1.0]),
     "a factor of zero": (lambda x: np.sum((np.array([0.0, 1.0]) * np.sqrt(x)) ** 2), [0.0, 1.0]),
     "slice": (lambda x: np.sum(np.exp(np.log(x))[1:]), [0.0, 1.0]),
+    "an entry that is stored and never read": (stored_and_unread, [0.0, 1.0]),
     "maximum": (lambda x: np.sum(np.maximum(np.sqrt(x), 1.0) ** 2), [0.0, 1.0]),
     "a smooth factor": (lambda x: np.sum(x * np.sqrt(x)), [0.0, 3.0]),
     "a squared distance": (matern, [8.0 * math.exp(-4.0), -8.0 * math.exp(-4.0)]),
@@ -107,6 +115,104 @@ DEFINED = {
 @pytest.mark.parametrize(("function", "want"), DEFINED.values(), ids=DEFINED)
 def test_a_slope_that_is_defined_is_kept(function, want):
     assert_allclose(taped(function, POINT)[1](1.0)[0], want)
+
+
+def last_iteration(x):
+    for _ in range(2):
+        y = np.sqrt(x) ** 2
+    return y.sum()
+
+
+@pytest.mark.parametrize(
+    "derivative",
+    [
+        tangentish.grad(last_iteration),
+        tangentish.grad(last_iteration, jit=True),
+        tangentish.grad(last_iteration, memory=10**6),
+        tangentish.grad(on_tape(last_iteration)),
+        tangentish.jacobian(UNDEFINED["square"]),
+        lambda x: tangentish.vmap(tangentish.grad(last_iteration))(np.stack([x + 1.0, x]))[1],
+    ],
+    ids=["grad", "jit", "memory", "a helper on the tape", "jacobian", "vmap"],
+)
+def test_each_way_to_a_gradient(derivative):
+    for x, want in ((POINT + 1.0, [1.0, 1.0]), (POINT, [np.nan, 1.0]), (POINT + 1.0, [1.0, 1.0])):
+        assert_allclose(derivative(x), want)
+
+
+def test_explain_names_the_pole():
+    gradient = tangentish.grad(last_iteration)
+    gradient(POINT)
+    (note,) = tangentish.explain(gradient)
+    assert f":{last_iteration.__code__.co_firstlineno + 2}: runs in the taped form" in note and "pole" in note
+
+
+def test_a_pole_on_the_tape_and_a_loop_in_the_static_form():
+    def total(logs, places):
+        result = 0.0
+        for k in places:
+            result += np.exp(logs[k])
+        return result
+
+    gradient = tangentish.grad(on_tape(lambda x, places: total(np.log(x), places)))
+    assert_array_equal(gradient(POINT, np.array([0, 1])), [np.nan, 1.0])
+    assert_array_equal(gradient(POINT, np.array([1, 1])), [0.0, 2.0])
+
+
+def overwritten(x):
+    inverse = 1.0 / x
+    inverse[0] = 0.0
+    return np.sum(np.exp(inverse))
+
+
+def in_a_branch(x):
+    total = 0.0
+    for each in x:
+        root = np.sqrt(each)
+        if each > 0.0:
+            total += root * root
+    return total
+
+
+SELECTED = {
+    "where": DEFINED["where"],
+    "nested where": (lambda x: np.sum(np.where(x == 0.0, 1.0, np.where(x < 9.0, np.sqrt(x), x)) ** 2), [0.0, 1.0]),
+    "slice": DEFINED["slice"],
+    "mask": (lambda x: np.sum((np.sqrt(x) * np.ones((2, 1)))[:, x > 0.0] ** 2), [0.0, 2.0]),
+    "overwrite": (overwritten, [0.0, -math.exp(0.25) / 16.0]),
+    "branch": (in_a_branch, [0.0, 1.0]),
+    "a sum of squares": (lambda x: np.sum(np.cos(np.sqrt(x * x))[:1]), [0.0, 0.0]),
+}
+
+
+@pytest.mark.parametrize(("function", "want"), SELECTED.values(), ids=SELECTED)
+def test_a_pole_that_is_left_out_keeps_the_static_form(grad, function, want):
+    assert_allclose(grad(function)(POINT), want)
+
+
+def test_an_effect_after_the_pole_happens_once(capsys):
+    def noisy(x):
+        total = last_iteration(x)
+        print("once")
+        return total
+
+    assert_array_equal(tangentish.grad(noisy)(POINT), [np.nan, 1.0])
+    assert capsys.readouterr().out == "once\n"
+
+
+def test_an_effect_before_the_pole_makes_it_an_error():
+    def counted(x, calls):
+        calls += 1
+        return np.sqrt(x)[0] ** 2
+
+    calls, line = np.zeros(()), counted.__code__.co_firstlineno + 2
+    with pytest.raises(tangentish.TangentishError, match=rf"test_poles.py:{line}: .* at a pole"):
+        tangentish.grad(counted)(POINT, calls)
+    assert calls == 1
+
+
+def test_the_curvature_of_a_root_of_squares_is_not_dropped():
+    assert np.isnan(tangentish.hessian(lambda x: np.exp(-(np.sqrt(x * x)[0] ** 2)))(POINT)[0, 0])
 
 
 def test_a_pullback_looks_at_each_cotangent():

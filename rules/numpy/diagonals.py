@@ -94,7 +94,11 @@ adjoint(diagonal_index, constant=True)
 
 @adjoint(np.fill_diagonal, composite=True, writes="a")
 def fill_diagonal(a: Array, val: Array, wrap: bool = False) -> None:
-    index = diagonal_index(a.shape, wrap)
+    if a.ndim == 2 and not wrap:
+        diagonal = np.arange(min(a.shape[0], a.shape[1]))
+        index = diagonal, diagonal
+    else:
+        index = diagonal_index(a.shape, wrap)
     if np.ndim(val) == 0:
         a[index] = val
     elif np.size(val) > 0:

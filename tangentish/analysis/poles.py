@@ -13,7 +13,7 @@ from collections import defaultdict
 import numpy as np
 
 from ..ir import calls, walk
-from ..ir.nodes import Method, Op, Statement, Value, Var, variables_in
+from ..ir.nodes import If, Method, Op, Statement, Value, Var, variables_in
 from ..runtime import drop_discarded
 from .activity import Activity, reach
 from .discards import is_number, is_root
@@ -22,9 +22,11 @@ from .kinks import degree, differentiated
 _POSITIVE = (np.exp, math.exp, np.cosh, math.cosh)
 _NOT_NEGATIVE = (np.abs, abs, np.square, np.sqrt, math.sqrt, np.hypot, math.hypot, np.linalg.norm, np.var, np.std)
 _KEEP_SIGN = (operator.getitem, np.sum, np.mean, Method("sum"), Method("mean"))
+_SELECTIONS = (operator.getitem, np.where)
 _PRODUCTS = (operator.mul, operator.matmul, np.dot, Method("dot"))
 
 # Operations that choose among entries, one after the other, each with the operand that it chooses from.
+# Any operation in a branch counts as one, since it may not run.
 Selections = tuple[tuple[Op, Var], ...]
 
 
@@ -129,8 +131,10 @@ class _Uses:
                 overwrites = itertools.takewhile(functools.partial(_overwrites, var), self._beside(var, pole))
                 found.append(tuple((op, var) for op in overwrites if op))
                 continue
-            for op in self._beside(var, pole):
-                if op and op.function in (operator.getitem, np.where) and not op.move:
+            for op in self._beside(var, pole, or_in_branches=True):
+                if op and self.home[op] is not self.home[pole] and op.function not in _SELECTIONS:
+                    found.append(((op, var),))
+                elif op and op.function in _SELECTIONS and not op.move:
                     found.append(self._with_enclosing(op, var))
                 elif op and op.rule and op.rule.elementwise and len(op.targets) == 1:
                     reached += [] if op.target in reached else [op.target]
@@ -138,11 +142,12 @@ class _Uses:
                     found.append(())
         return found if all(found) else [()]
 
-    def _beside(self, var: Var, other: Op) -> list[Op | None]:
+    def _beside(self, var: Var, other: Op, or_in_branches: bool = False) -> list[Op | None]:
         """The variable's users in order, with None for any that is not an operation in the other's block."""
-        users = [
-            each if isinstance(each, Op) and self.home[each] is self.home[other] else None for each in self.users[var]
-        ]
+        blocks = [self.home[other]]
+        for block in blocks if or_in_branches else ():
+            blocks += (arm for each in block.statements if isinstance(each, If) for arm in walk.blocks_of(each))
+        users = [each if isinstance(each, Op) and self.home[each] in blocks else None for each in self.users[var]]
         return [*users, None] if var in self.results or not users else users
 
     def _with_enclosing(self, op: Op, var: Var) -> Selections:

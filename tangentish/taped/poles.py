@@ -172,7 +172,7 @@ def _random_like(value: Any, seed: Any) -> Any:
 
 def _adjoint(entry: OperationEntry) -> Any:
     assert isinstance(entry.result, AdjointRef)
-    return entry.result.read()
+    return 0.0 if (found := entry.result.read()) is None else found
 
 
 def _pass_back(tape: Tape, pole: _Pole) -> None:

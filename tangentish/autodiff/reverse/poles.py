@@ -43,10 +43,15 @@ def _selected(cx: Context, mask: Any, op: Op, var: Var, is_shared: bool) -> Valu
     """The entries of a mask for `var` that the operation keeps."""
     if op.function is np.where:
         return cx.apply(np.where, [op.args[0], *(mask if each is var else Const(False) for each in op.args[1:])])
+    is_store = op.function is operator.setitem and op.args[0] is var
+    if not is_store and (op.function is not operator.getitem or op.move):
+        return mask  # type: ignore[no-any-return]
     if is_shared and mask.shape != var.shape:
         mask = cx.apply(np.broadcast_to, [mask, coercion.shape(cx, var)])
     if op.function is operator.getitem:
         return cx.apply(operator.getitem, [mask, op.args[1]])
-    mask = cx.apply(np.array, [mask]) if is_shared else mask
+    if is_shared:
+        mask = cx.apply(np.array, [mask])
+        mask.name = "at_pole"
     cx.emit(operator.setitem, [mask, op.args[1], Const(False)], None, rule=op.rule, written=(0,))
     return mask  # type: ignore[no-any-return]
