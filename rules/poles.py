@@ -14,12 +14,20 @@ def at_one(x: Array) -> Array:
     return x * x == 1
 
 
-def zero_result(y: Array) -> Array:
-    return y == 0
+def at_ends(x: Array) -> Array:
+    return (x == 0) | (x == 1)
 
 
-def infinite_result(y: Array) -> Array:
-    return np.isinf(y)
+def zero_result(result: Array) -> Array:
+    return result == 0
+
+
+def infinite_result(result: Array) -> Array:
+    return np.isinf(result)
+
+
+def extreme_quantile(p: Array) -> Array:
+    return (p == 0) | (p == 1)
 
 
 def zero_divisor(x2: Array) -> Array:

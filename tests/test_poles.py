@@ -53,6 +53,8 @@ UNDEFINED = {
     "logsumexp": lambda x: special.logsumexp(np.log(x)),
     "special function": lambda x: np.sum(special.ndtr(special.ndtri(x / 8.0))),
     "arccos": lambda x: np.sum(np.arccos(1.0 - x / 8.0) ** 2),
+    "a pole at 1": lambda x: np.arccos(np.exp(-x))[0] ** 2 + x[1],
+    "a rarer function": lambda x: np.exp(-special.exp1(x))[0] + x[1],
     "math.acos": lambda x: math.acos(1.0 - x[0]) ** 2 + x[1],
     "variance": lambda x: np.var(np.sqrt(x[0] * np.array([1.0, 2.0]))) + x[1],
     "in place": squared_in_place,
@@ -213,6 +215,32 @@ def test_an_effect_before_the_pole_makes_it_an_error():
 
 def test_the_curvature_of_a_root_of_squares_is_not_dropped():
     assert np.isnan(tangentish.hessian(lambda x: np.exp(-(np.sqrt(x * x)[0] ** 2)))(POINT)[0, 0])
+
+
+@pytest.mark.parametrize("wrap", [on_tape, lambda function: function], ids=["taped", "static"])
+def test_nor_is_it_by_an_inner_tangent(wrap):
+    direction = np.array([1.0, 0.0])
+
+    def curvatures(function, x):
+        def slope(x):
+            return tangentish.jvp(function, (x,), (direction,))[1]
+
+        return tangentish.jvp(slope, (x,), (direction,))[1], tangentish.grad(slope)(x)[0]
+
+    assert np.isnan(curvatures(wrap(matern), np.zeros(2))).all()
+    assert_allclose(curvatures(wrap(matern), POINT), 6.0 * math.exp(-4.0))
+
+
+@pytest.mark.parametrize("jvp", FORWARD_FORMS.values(), ids=FORWARD_FORMS)
+def test_a_steep_pole_after_a_computed_zero_tangent(jvp):
+    def tangent(function, direction=(1.0, 1.0)):
+        return jvp(function, (POINT,), (np.array(direction),))[1]
+
+    assert_allclose(tangent(lambda x: np.cbrt(x**3)), [np.nan, 1.0])
+    assert_allclose(tangent(lambda x: np.exp(np.log(x * x * x) / 3.0)), [np.nan, 1.0])
+    assert_allclose(tangent(lambda x: np.cbrt(x**3), (0.0, 1.0)), [0.0, 1.0])
+    assert_allclose(tangent(lambda x: (np.array([0.0, 1.0]) * x**3) ** (1 / 3), (0.0, 1.0)), [0.0, 1.0])
+    assert_allclose(tangent(lambda x: np.sqrt(x**4)), [0.0, 8.0])
 
 
 def test_a_pullback_looks_at_each_cotangent():

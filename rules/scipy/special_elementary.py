@@ -58,12 +58,12 @@ def cosdg(y: Array, x: Array) -> None:
     d[x] = d[y] * -DEGREE * special.sindg(x)
 
 
-@adjoint(special.tandg, elementwise=True, poles=True)
+@adjoint(special.tandg, elementwise=True, pole=poles.infinite_result)
 def tandg(y: Array, x: Array) -> None:
     d[x] = d[y] * DEGREE * (1.0 + y * y)
 
 
-@adjoint(special.cotdg, elementwise=True, poles=True)
+@adjoint(special.cotdg, elementwise=True, pole=poles.infinite_result)
 def cotdg(y: Array, x: Array) -> None:
     d[x] = d[y] * -DEGREE * (1.0 + y * y)
 
@@ -87,7 +87,7 @@ def exprel(y: Array, x: Array) -> None:
     d[x] = d[y] * exprel_slope(x)
 
 
-@adjoint(special.powm1, elementwise=True, poles=True)
+@adjoint(special.powm1, elementwise=True, pole=poles.at_zero)
 def powm1(z: Array, x: Array, y: Array) -> None:
     d[x] = d[z] * y * x ** (y - 1.0 + ((x == 0) & (y == 0)))
     d[y] = d[z] * x**y * np.log(x + (x == 0))
@@ -106,31 +106,31 @@ def boxcox(y: Array, x: Array, lmbda: Array) -> None:
     d[lmbda] = d[y] * _boxcox_slope_in_lambda(np.log(x), lmbda)
 
 
-@adjoint(special.boxcox1p, elementwise=True, poles=True)
+@adjoint(special.boxcox1p, elementwise=True, pole=poles.infinite_result)
 def boxcox1p(y: Array, x: Array, lmbda: Array) -> None:
     d[x] = d[y] * (1.0 + x) ** (lmbda - 1.0)
     d[lmbda] = d[y] * _boxcox_slope_in_lambda(np.log1p(x), lmbda)
 
 
-@adjoint(special.inv_boxcox, elementwise=True, poles=True)
+@adjoint(special.inv_boxcox, elementwise=True, pole=poles.infinite_result)
 def inv_boxcox(x: Array, y: Array, lmbda: Array) -> None:
     d[y] = d[x] * x ** (1.0 - lmbda)
     d[lmbda] = -d[y] * _boxcox_slope_in_lambda(np.log(x), lmbda)
 
 
-@adjoint(special.inv_boxcox1p, elementwise=True, poles=True)
+@adjoint(special.inv_boxcox1p, elementwise=True, pole=poles.infinite_result)
 def inv_boxcox1p(x: Array, y: Array, lmbda: Array) -> None:
     d[y] = d[x] * (1.0 + x) ** (1.0 - lmbda)
     d[lmbda] = -d[y] * _boxcox_slope_in_lambda(np.log1p(x), lmbda)
 
 
-@adjoint(special.chdtr, elementwise=True, poles=True)
+@adjoint(special.chdtr, elementwise=True, pole=poles.at_zero)
 def chdtr(y: Array, v: Array, x: Array) -> None:
     d[v] = 0.5 * d[y] * gammainc_slope_in_a(0.5 * v, 0.5 * x)
     d[x] = 0.5 * d[y] * gamma_density(0.5 * v, 0.5 * x)
 
 
-@adjoint(special.chdtrc, elementwise=True, poles=True)
+@adjoint(special.chdtrc, elementwise=True, pole=poles.at_zero)
 def chdtrc(y: Array, v: Array, x: Array) -> None:
     d[v] = -0.5 * d[y] * gammainc_slope_in_a(0.5 * v, 0.5 * x)
     d[x] = -0.5 * d[y] * gamma_density(0.5 * v, 0.5 * x)
@@ -203,7 +203,7 @@ def stdtr(y: Array, df: Array, t: Array) -> None:
     d[t] = d[y] * np.exp(student_log_density(df, t))
 
 
-@adjoint(special.stdtrit, elementwise=True, poles=True)
+@adjoint(special.stdtrit, elementwise=True, pole=poles.infinite_result)
 def stdtrit(t: Array, df: Array, p: Array) -> None:
     d[p] = d[t] * np.exp(-student_log_density(df, t))
     d[df] = -d[p] * _stdtr_slope_in_df(df, t)

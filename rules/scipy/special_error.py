@@ -110,7 +110,7 @@ def ndtri(y: Array, p: Array) -> None:
     d[p] = d[y] / normal_density(y)
 
 
-@adjoint(special.ndtri_exp, elementwise=True, poles=True)
+@adjoint(special.ndtri_exp, elementwise=True, pole=poles.infinite_result)
 def ndtri_exp(y: Array, x: Array) -> None:
     d[x] = d[y] / log_ndtr_slope(y)
 

@@ -7,7 +7,7 @@ from scipy import special
 
 from tangentish import d
 
-from .. import adjoint
+from .. import adjoint, poles
 from ..annotations import Array
 
 
@@ -90,23 +90,23 @@ def eval_sh_jacobi(y: Array, n: Array, p: Array, q: Array, x: Array) -> None:
     d[x] = d[y] * 2.0 * slope / special.binom(2.0 * degree + p - 1.0, degree)
 
 
-@adjoint(special.hyp0f1, elementwise=True, poles=True)
+@adjoint(special.hyp0f1, elementwise=True, pole=poles.infinite_result)
 def hyp0f1(y: Array, v: Array, z: Array) -> None:
     d[z] = d[y] * special.hyp0f1(np.add(v, 1.0), z) / v
 
 
-@adjoint(special.hyp1f1, elementwise=True, poles=True)
+@adjoint(special.hyp1f1, elementwise=True, pole=poles.infinite_result)
 def hyp1f1(y: Array, a: Array, b: Array, x: Array) -> None:
     slope = np.divide(a, b) * special.hyp1f1(np.add(a, 1.0), np.add(b, 1.0), x)
     d[x] = d[y] * np.where(np.equal(a, 0), 0.0, slope)
 
 
-@adjoint(special.hyperu, elementwise=True, poles=True)
+@adjoint(special.hyperu, elementwise=True, pole=poles.infinite_result)
 def hyperu(y: Array, a: Array, b: Array, x: Array) -> None:
     d[x] = -d[y] * a * special.hyperu(np.add(a, 1.0), np.add(b, 1.0), x)
 
 
-@adjoint(special.hyp2f1, elementwise=True, poles=True)
+@adjoint(special.hyp2f1, elementwise=True, pole=poles.infinite_result)
 def hyp2f1(y: Array, a: Array, b: Array, c: Array, z: Array) -> None:
     factor = np.multiply(a, b)
     slope = factor / c * special.hyp2f1(np.add(a, 1.0), np.add(b, 1.0), np.add(c, 1.0), z)

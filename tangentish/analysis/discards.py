@@ -77,7 +77,7 @@ def guarded_tangents(activity: Activity, sparse: Iterable[Var]) -> set[Op]:
     return {
         op
         for op in ops
-        if (is_root(op) or not holed.isdisjoint(variables_in(op.operands))) and not _only_scales(op)
+        if (_is_root(op) or not holed.isdisjoint(variables_in(op.operands))) and not _only_scales(op)
         if _has_pole(op, activity) or not risky.isdisjoint(variables_in(op.operands))
     }
 
@@ -95,7 +95,7 @@ def _overwritten(activity: Activity) -> set[Var]:
     return {var for var in defined if aliases.is_written(var) and aliases.class_of(var) in classes}
 
 
-def is_root(op: Op) -> bool:
+def _is_root(op: Op) -> bool:
     has_whole_exponent = len(op.args) == 2 and is_number(op.args[1]) and calls.literal(op.args[1]) in range(-99, 100)
     return op.function in _ROOTS and not has_whole_exponent
 

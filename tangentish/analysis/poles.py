@@ -1,24 +1,31 @@
 """Which guards could take a computed zero for a discarded entry, and so cancel an infinite slope that counts.
 
-That needs an entry that is at a pole and is not discarded, and after it an operation that is not linear in it.
+That needs an entry that is at a pole and is not discarded. In reverse mode, an operation that is not linear in it must
+follow. In forward mode one must come before, and the pole must be steep enough to show that operation's curvature.
 """
 
 import functools
-import inspect
 import itertools
 import math
 import operator
 from collections import defaultdict
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
+from ..frontend.context import Mode
+from ..frontend.entry import Entry
 from ..ir import calls, walk
 from ..ir.nodes import If, Method, Op, Statement, Value, Var, variables_in
 from ..runtime import drop_discarded
-from .activity import Activity, reach
-from .discards import is_number, is_root
+from ..templates.kinks import POWERS, QUOTIENTS, is_steeper_than_sqrt
+from .activity import Activity, Vertex, reach
+from .discards import is_number
 from .kinks import degree, differentiated
 
+_UNBOUNDED = (*QUOTIENTS, np.reciprocal, np.log, np.log2, np.log10)  # their values at the pole are infinite
+_AT_ZERO = (*_UNBOUNDED, *POWERS, np.sqrt, math.sqrt, np.cbrt)
 _POSITIVE = (np.exp, math.exp, np.cosh, math.cosh)
 _NOT_NEGATIVE = (np.abs, abs, np.square, np.sqrt, math.sqrt, np.hypot, math.hypot, np.linalg.norm, np.var, np.std)
 _KEEP_SIGN = (operator.getitem, np.sum, np.mean, Method("sum"), Method("mean"))
@@ -30,42 +37,65 @@ _PRODUCTS = (operator.mul, operator.matmul, np.dot, Method("dot"))
 Selections = tuple[tuple[Op, Var], ...]
 
 
-def doubtful_poles(activity: Activity, guarded: set[Op], order: int, is_helper: bool) -> dict[Op, list[Selections]]:
+def doubtful_poles(activity: Activity, guarded: set[Op], entry: Entry) -> dict[Op, list[Selections]]:
     """The operations to check, each with the selections that its result first meets on each of its ways."""
-    ops, signs = differentiated(activity), _Signs(activity)
-
-    def is_doubtful(op: Op) -> bool:
-        if op not in guarded or (operand := _singular_operand(op, activity)) is None:
-            return False
-        # Where an operand is at its minimum, a smooth function of it has slope 0. Its curvature is another matter.
-        if signs.is_positive(operand) or (order == 1 and signs.is_not_negative(operand)):
-            return False
-        reached = reach(activity.onward, op.targets, activity.varied.__contains__)
-        return is_helper or any(_can_cancel(each, degree(each, reached), op) for each in ops)
-
-    if not (found := list(filter(is_doubtful, ops))):
+    ops = differentiated(activity)
+    if not (found := [op for op in ops if op in guarded and _may_be_at_pole(op, activity)]):
         return {}
+    # Where an operand is at its minimum, a smooth function of it has slope 0. Its curvature is another matter.
+    signs = _Signs(activity)
+    is_harmless = signs.is_not_negative if entry.order == 1 else signs.is_positive
+    found = [op for op in found if not (op.function in _AT_ZERO and is_harmless(op.args[op.function in QUOTIENTS]))]
+    unbounded = list(filter(_is_unbounded, found))
+    roots = [op for op in found if not _is_unbounded(op)]
+    if not entry.goal.is_helper:  # whose caller may do anything
+        unbounded = _leading_to(_can_make_finite, unbounded, ops, activity)
+    if entry.goal.mode is Mode.TANGENT and entry.order == 1:
+        steep = [op for op in roots if is_steeper_than_sqrt(op.function, _exponent(op))]
+        found = _after_curves([*steep, *unbounded], ops, activity)
+    else:
+        found = unbounded + (roots if entry.goal.is_helper else _leading_to(_is_curved, roots, ops, activity))
     uses = _Uses(activity)
     return {op: uses.first_selections(op) for op in found}
 
 
-def _singular_operand(op: Op, activity: Activity) -> Value | None:
-    """The differentiated operand that may be at the pole."""
-    if not op.rule or not op.rule.pole:
-        return None
-    name, *others = inspect.signature(op.rule.pole).parameters
-    arguments = calls.arguments(op)
-    if others and is_number(exponent := arguments[others[0]]) and not op.rule.pole(0.0, calls.literal(exponent)):
-        return None
-    operand = arguments.get(name, op.args[0])
-    return operand if activity.is_varied(operand) else None
+def _leading_to(
+    test: Callable[[Op, set[Vertex]], bool], poles: list[Op], ops: list[Op], activity: Activity
+) -> list[Op]:
+    """The poles on which an operation depends that passes the test. That is given all that depends on any pole."""
+    reached = reach(activity.onward, (op.target for op in poles), activity.varied.__contains__)
+    operands = (var for op in ops if reached and test(op, reached) for var in variables_in(op.operands))
+    leading = reach(activity.backward, filter(reached.__contains__, operands), reached.__contains__)
+    return [op for op in poles if op.target in leading]
 
 
-def _can_cancel(op: Op, power: float, pole: Op) -> bool:
-    """A root's finite value can make a polynomial's slope zero. An infinite one stays infinite in a polynomial."""
-    if is_root(pole) or not (pole.rule and pole.rule.trusted):
-        return power > 1
-    return power == math.inf and not (op.function is operator.pow and _is_natural(op.args[1]))
+def _after_curves(poles: list[Op], ops: list[Op], activity: Activity) -> list[Op]:
+    curved = (var for op in ops if poles and _is_curved(op, activity.varied) for var in op.targets)
+    reached = reach(activity.onward, curved, activity.varied.__contains__)
+    return [op for op in poles if not reached.isdisjoint(variables_in(op.operands))]
+
+
+def _is_curved(op: Op, moving: set[Vertex]) -> bool:
+    return degree(op, moving) > 1
+
+
+def _can_make_finite(op: Op, infinite: set[Vertex]) -> bool:
+    """A polynomial cannot."""
+    return degree(op, infinite) == math.inf and not (op.function is operator.pow and _is_natural(op.args[1]))
+
+
+def _may_be_at_pole(op: Op, activity: Activity) -> bool:
+    if not op.rule or not op.rule.pole or ((power := _exponent(op)) is not None and not op.rule.pole(0.0, power)):
+        return False
+    return activity.is_varied(*(calls.arguments(op)[name] for name in op.rule.pole_operands))
+
+
+def _exponent(op: Op) -> Any:
+    return calls.literal(op.args[1]) if op.function in POWERS and is_number(op.args[1]) else None
+
+
+def _is_unbounded(op: Op) -> bool:
+    return op.function in _UNBOUNDED or np.real(_exponent(op) or 0) < 0
 
 
 def _is_natural(value: Value) -> bool:

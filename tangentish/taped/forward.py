@@ -1,5 +1,6 @@
 """Forward mode on the tape's table: each operation's tangent is computed at once, and nothing is recorded."""
 
+import functools
 import operator
 from collections.abc import Callable
 from typing import Any
@@ -7,16 +8,19 @@ from typing import Any
 import numpy as np
 
 from ..errors import Unsupported
-from ..objects.arrays import ARRAY
+from ..objects.arrays import ARRAY, may_have_any
 from ..runtime import check_shape, snapshot, zero_tangent
 from ..runtime.checks import is_numeric
+from ..runtime.discarding import nan_unless_zero
 from ..runtime.overwriting import with_scratch
-from ..runtime.structures import leaves, map_leaves
+from ..runtime.structures import is_inexact, leaves, map_leaves
 from ..runtime.transfers import to_host
+from ..templates import kinks
 from ..templates.pushforward import pushforward
 from ..templates.rule import Rule
 from ..templates.tangent_templates import Term
 from .anomalies import Moment
+from .table import Table
 from .tape import Application, Tape
 
 
@@ -24,6 +28,10 @@ class ForwardTape(Tape):
     """A tape whose slots hold tangents, in their `adjoint` field."""
 
     overwritten: Moment | None = None  # when an array was last left with scratch in it
+
+    @functools.cached_property
+    def flat(self) -> Table:
+        return Table()
 
     def record(self, application: Application, moment: Moment) -> Any:
         rule, arguments = application.rule, application.arguments
@@ -35,7 +43,40 @@ class ForwardTape(Tape):
         if not is_view and (rule.writes or self.refs(result)):
             self.overwritten = moment if application.function is with_scratch else self.overwritten
             self.follow(application, before, result, moment)
+            self._mark_poles(application, result, moment)
+            self._note_flat(application, result)
         return result
+
+    def _note_flat(self, application: Application, result: Any) -> None:
+        """Remember the values in which a zero tangent may have been computed, and not stand for a constant."""
+        rule, arguments = application.rule, application.arguments
+        moving = {name: arguments[name] for name in rule.differentiable_operands if self.refs(arguments.get(name))}
+        if not any(map(self.flat.slot, leaves(moving))):
+            if kinks.degree(application.function, rule, moving, None) < 2 or not is_inexact(result):
+                return
+            if not may_have_any(is_zero := self.tangent_of(result) == 0):
+                return
+            sources = (self.tangent_of(each) != 0 for each in leaves(moving))
+            if not any(may_have_any(is_zero & each if rule.elementwise else each) for each in sources):
+                return
+        for leaf in filter(is_inexact, leaves(arguments[rule.writes] if rule.writes else result)):
+            self.flat.activate(leaf)
+
+    def _mark_poles(self, application: Application, result: Any, moment: Moment) -> None:
+        """Where a zero tangent has cancelled a pole, make the tangent NaN if that zero may have been computed."""
+        if not (rule := application.rule).pole:
+            return
+        named = application.named(result) | {"result": result}
+        operands = [named[name] for name in rule.pole_operands if self.refs(named[name])]
+        is_steep = kinks.is_steeper_than_sqrt(application.function, named.get("x2"))
+        is_computed = is_steep and any(map(self.flat.slot, operands))
+        if not (is_computed or self.is_nested):
+            return
+        at = self.plainly(rule.pole, *(named[name] for name in rule.pole_inputs))
+        for tangent in map(self.tangent_of, operands) if may_have_any(at) else ():
+            # Even a tangent that is rightly zero has no slope there, for an enclosing derivative.
+            cancelled = self.run(np.where, at & (tangent == 0), self.run(np.add, tangent, is_computed), 0)
+            self._credit(rule, result, self.run(nan_unless_zero, cancelled), moment)
 
     def follow(self, application: Application, before: dict[str, Any], result: Any, moment: Moment) -> None:
         """Compute the tangent of an active result. `before` has the arguments as they were before the operation."""

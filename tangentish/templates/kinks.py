@@ -34,8 +34,9 @@ from .rule import Rule
 T = TypeVar("T")
 
 _PRODUCTS = (operator.mul, np.multiply)
-_QUOTIENTS = (operator.truediv, np.divide)
-_POWERS = (operator.pow, np.power, np.float_power, math.pow)
+QUOTIENTS = (operator.truediv, np.divide)
+POWERS = (operator.pow, np.power, np.float_power, math.pow)
+_LIKE_SQRT = (np.sqrt, math.sqrt, np.arcsin, math.asin, np.arccos, math.acos, np.arccosh, math.acosh)
 _ROUNDING = 1e-24  # a probe's square that is this much smaller than the bend's is left over from a cancellation
 
 _public: Any = sys.modules[__name__.partition(".")[0]]  # complete by the time that a derivative runs
@@ -56,11 +57,18 @@ def degree(function: Any, rule: Rule, moving: Collection[str], exponent: object)
         return min(len(moving), 1)
     if is_product(function, rule):
         return len(moving)
-    if function in _QUOTIENTS and "x2" not in moving:
+    if function in QUOTIENTS and "x2" not in moving:
         return 1
-    if function in _POWERS and "x2" not in moving and isinstance(exponent, int | float) and exponent in (1, 2):
+    if function in POWERS and "x2" not in moving and isinstance(exponent, int | float) and exponent in (1, 2):
         return exponent
     return 2 if function is np.square else math.inf
+
+
+def is_steeper_than_sqrt(function: Any, exponent: Any) -> bool:
+    """Whether its pole can give a slope to an operand that has none, as in `cbrt(x ** 3)`. `exponent` may be None."""
+    if function in POWERS:
+        return exponent is None or bool(np.any(np.real(exponent) < 0.5))
+    return function not in _LIKE_SQRT
 
 
 def kink_arguments(rule: Rule, named: Mapping[str, T], probe: Callable[[T], T]) -> list[T]:

@@ -115,6 +115,15 @@ class Rule:
         return self.has_formula and not self.trusted
 
     @functools.cached_property
+    def pole_inputs(self) -> tuple[str, ...]:
+        return tuple(inspect.signature(self.pole).parameters)
+
+    @property
+    def pole_operands(self) -> tuple[str, ...]:
+        """Those in which the slope is infinite at the pole: the first that `pole=` takes, unless that is the result."""
+        return self.operands if self.pole_inputs[0] == "result" else self.pole_inputs[:1]
+
+    @functools.cached_property
     def has_poles_by_entry(self) -> bool:
         """Whether it is elementwise and may have an infinite slope, which a user's rule need not declare."""
         return self.elementwise and not self.writes and (self.may_be_infinite or not (self.trusted or self.linear))

@@ -12,6 +12,7 @@ from typing import Any
 from ... import runtime
 from ...analysis.activity import Activity, is_container
 from ...analysis.discards import guarded_tangents
+from ...analysis.poles import doubtful_poles
 from ...frontend.context import Facts
 from ...frontend.entry import Entry, Lowered
 from ...frontend.lowering import Lowering
@@ -37,6 +38,7 @@ from ...runtime import overwriting
 from .. import call_operation, coercion
 from ..mirroring import mirror_move
 from ..naming import name_temporaries
+from ..poles import stop_at_poles
 from ..preparing import drop_needless_entry_copies
 from .operations import OperationTangent
 from .tangents import Tangents
@@ -54,10 +56,12 @@ def push_forward(
     # Inside, `dx` may be taken already, by the adjoint of `x`.
     tangents = Tangents(cx, activity, "{}_dot" if entry.facts.has_inner_derivatives else "d{}")
     sweep = Sweep(tangents, guarded_tangents(activity, lowered.copies if entry.goal.has_sparse_seeds else ()), {})
+    poles = {} if entry.facts.shortcuts.ignores_kinks else doubtful_poles(activity, sweep.guarded, entry)
     parameters = [_like(var, tangents.name) for var in lowered.inputs]
     for leaves, parameter in zip(lowered.inputs.values(), parameters, strict=True):
         sweep.take_apart(leaves, parameter, lowered)
     sweep.run()
+    stop_at_poles(cx, program.forward, poles)
 
     cx.origin = Origin(entry.origin.location)
     with cx.inside(program.forward):

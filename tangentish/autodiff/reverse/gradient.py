@@ -21,10 +21,10 @@ from ...ir.nodes import Aggregate, Attribute, Call, Const, Insertion, Op, Origin
 from ...ir.types import ContainerType, Numeric, TupleOf, Type, may_carry
 from .. import call_operation, coercion
 from ..naming import name_temporaries
+from ..poles import stop_at_poles
 from ..preparing import drop_needless_entry_copies
 from .adjoints import Adjoint, Adjoints
 from .operations import Operations
-from .poles import stop_at_poles
 from .reading import Reader
 from .shadows import Shadows
 from .shape_hoisting import hoist_shapes
@@ -38,7 +38,7 @@ def pull_back(
     program, result, is_pullback = lowered.program, lowered.result, entry.goal.mode is Mode.PULLBACK
     name_temporaries(program.forward)
     guarded = _guarded(entry, activity, result)
-    poles = doubtful_poles(activity, guarded, entry.order, entry.goal.is_helper)
+    poles = doubtful_poles(activity, guarded, entry)
     shadows = Shadows(activity, entry.origin, reusable=is_pullback)
     facts = Facts(assigned_globals=entry.facts.assigned_globals)
     cx = Lowering(entry.origin, facts, entry.captures, entry.order, differentiates=False)

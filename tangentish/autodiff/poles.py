@@ -1,18 +1,17 @@
 """Stop where an entry that the program may use is at a pole, since the guards could cancel its slope."""
 
-import inspect
 import operator
 from collections import defaultdict
 from typing import Any
 
 import numpy as np
 
-from ... import runtime
-from ...analysis.poles import Selections
-from ...frontend.context import Context
-from ...ir import calls, walk
-from ...ir.nodes import Block, Const, Op, Statement, Value, Var
-from .. import coercion, expansion
+from .. import runtime
+from ..analysis.poles import Selections
+from ..frontend.context import Context
+from ..ir import calls, walk
+from ..ir.nodes import Block, Const, Op, Statement, Value, Var
+from . import coercion, expansion
 
 
 def stop_at_poles(cx: Context, forward: Block, poles: dict[Op, list[Selections]]) -> None:
@@ -20,8 +19,8 @@ def stop_at_poles(cx: Context, forward: Block, poles: dict[Op, list[Selections]]
     after: defaultdict[Statement, Block] = defaultdict(Block)
     for pole, ways in poles.items():
         assert pole.rule
-        named = {**calls.arguments(pole), pole.rule.result: pole.target}
-        arguments = [Const(pole.rule.pole), *map(named.get, inspect.signature(pole.rule.pole).parameters)]
+        named = {**calls.arguments(pole), "result": pole.target}
+        arguments = [Const(pole.rule.pole), *map(named.get, pole.rule.pole_inputs)]
         cx.origin = pole.origin
         with cx.inside(after[pole]):
             (at,), _ = expansion.expand(cx, (pole, "pole"), _mask, arguments, [])
