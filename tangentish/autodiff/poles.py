@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from .. import runtime
-from ..analysis.poles import Selections
+from ..analysis.selections import Selections
 from ..frontend.context import Context
 from ..ir import calls, walk
 from ..ir.nodes import Block, Const, Op, Statement, Value, Var
