@@ -7,8 +7,12 @@ import pytest
 from forms import FORWARD_FORMS, taped
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import linalg, special
+from scipy.integrate import solve_ivp
 
 import tangentish
+from tangentish.export.plan import Plan
+from tangentish.export.writing import export
+from tangentish.frontend.signatures import describe
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 
@@ -180,6 +184,7 @@ SELECTED = {
     "where": DEFINED["where"],
     "nested where": (lambda x: np.sum(np.where(x == 0.0, 1.0, np.where(x < 9.0, np.sqrt(x), x)) ** 2), [0.0, 1.0]),
     "slice": DEFINED["slice"],
+    "maximum": DEFINED["maximum"],
     "mask": (lambda x: np.sum((np.sqrt(x) * np.ones((2, 1)))[:, x > 0.0] ** 2), [0.0, 2.0]),
     "overwrite": (overwritten, [0.0, -math.exp(0.25) / 16.0]),
     "branch": (in_a_branch, [0.0, 1.0]),
@@ -202,15 +207,48 @@ def test_an_effect_after_the_pole_happens_once(capsys):
     assert capsys.readouterr().out == "once\n"
 
 
-def test_an_effect_before_the_pole_makes_it_an_error():
+def exported(function):
+    written = export(Plan(function, __name__, "f"), {"x": describe(POINT)}, "")
+    exec(written.text, namespace := {"__name__": __name__})
+    return namespace[written.function]
+
+
+def after_an_effect(function):
     def counted(x, calls):
         calls += 1
-        return np.sqrt(x)[0] ** 2
+        return function(x)
 
-    calls, line = np.zeros(()), counted.__code__.co_firstlineno + 2
-    with pytest.raises(tangentish.TangentishError, match=rf"test_poles.py:{line}: .* at a pole"):
-        tangentish.grad(counted)(POINT, calls)
-    assert calls == 1
+    def gradient(x):
+        found = tangentish.grad(counted)(x, calls := np.zeros(()))
+        assert calls == 1
+        return found
+
+    return gradient
+
+
+NO_RESTART = SELECTED | {
+    "a computed zero": (UNDEFINED["one entry"], [np.nan, 1.0]),
+    "a kept branch": (last_iteration, [np.nan, 1.0]),
+    "a true pole": (lambda x: np.sum((np.sqrt(x)[:1] + 1.0) ** 2), [np.inf, 0.0]),
+    "one of two discarded": (
+        lambda x: np.sum(np.where([True, False], np.sqrt(x - POINT), 0.0) ** 2),
+        [np.nan, 0],
+    ),
+    "a constant at the pole": (lambda x: np.sum(np.sqrt(np.array([0.0, 1.0, x[1]]))[::2] ** 2), [0.0, 1.0]),
+}
+
+
+@pytest.mark.parametrize("derive", [after_an_effect, exported])
+@pytest.mark.parametrize(("function", "want"), NO_RESTART.values(), ids=NO_RESTART)
+def test_code_that_cannot_start_again(derive, function, want):
+    assert_allclose(derive(function)(POINT), want)
+
+
+def test_a_solver_may_start_at_a_pole():
+    def level(inflow):
+        return solve_ivp(lambda t, h: inflow - np.sqrt(h), (0.0, 1.0), [0.0], rtol=1e-9, atol=1e-11).y[0, -1]
+
+    assert_allclose(tangentish.grad(level)(2.0), (level(2.001) - level(1.999)) / 0.002, rtol=1e-4)
 
 
 def test_the_curvature_of_a_root_of_squares_is_not_dropped():

@@ -19,14 +19,14 @@ from ..templates.kinks import POWERS, QUOTIENTS, is_steeper_than_sqrt
 from .activity import Activity, Vertex, reach
 from .discards import is_number
 from .kinks import degree, differentiated
-from .selections import Selections, Uses
+from .selections import Uses, Way
 from .signs import Sign, Signs
 
 _UNBOUNDED = (*QUOTIENTS, np.reciprocal, np.log, np.log2, np.log10)  # their values at the pole are infinite
 _AT_ZERO = (*_UNBOUNDED, *POWERS, np.sqrt, math.sqrt, np.cbrt)
 
 
-def doubtful_poles(activity: Activity, guarded: set[Op], entry: Entry) -> dict[Op, list[Selections]]:
+def doubtful_poles(activity: Activity, guarded: set[Op], entry: Entry) -> dict[Op, list[Way]]:
     """The operations to check, each with the selections that its result first meets on each of its ways."""
     ops = differentiated(activity)
     if not (found := [op for op in ops if op in guarded and _may_be_at_pole(op, activity)]):

@@ -10,7 +10,7 @@ from typing import Any
 from ..analysis.summary import EffectSummary
 from ..backends import native
 from ..backends.python.module import Module, write_module
-from ..errors import Note, NotStatic, Unsupported, refusal
+from ..errors import Note, NotStatic, Unsupported
 from ..frontend.entry import Argument, Entry, OuterEntry
 from ..frontend.shortcuts import Shortcuts
 from ..frontend.signatures import Callee, TypeSignature, describe_argument
@@ -31,8 +31,6 @@ from .inlining import InlineUntilTooLong
 from .loading import load
 from .pipeline import can_restart, compile_program
 from .request import Call, Request, check_arguments, refusing_depth, resolve, with_defaults
-
-_AT_POLE = "Move the value off the pole, or select the entries before the operation, or move the effect after it."
 
 _compiling = fork_safe_lock()
 
@@ -81,8 +79,6 @@ class Specialisation:
             location = (self.module.origins.get(frames[1][1]) or self.call).location
             if not isinstance(error, AtPole):
                 raise Unsupported.case(error).at(location) from None
-            if not self.effects.stops_before_effects:
-                raise refusal(location, f"{error}, and the call cannot start again", _AT_POLE) from None
             error.location = location
             raise
 
@@ -154,27 +150,33 @@ class Specialisations:
             if found := self.find(function, signature, values):
                 return found
             arguments = arguments_of(call.names, descriptions, positional, call.wrt, units, values)
-            for shortcuts in (self._shortcuts(function), Shortcuts()):
-                entry = OuterEntry(function, arguments, call.location, self.request.goal, shortcuts)
-                variant = compile_entry(entry, call, self.request.optimize, self.request.jit)
-                if variant.obstacle or not shortcuts.were_taken or can_restart(entry, variant.effects):
-                    break
+            entry, variant = self._compile(function, arguments, call, self._shortcuts(function))
             variant = dataclasses.replace(variant, descriptions=descriptions, units=units)
             self.variants[signature] = [variant, *self.variants.pop(signature, ())][:MAX_VARIANTS]
             if len(self.variants) > MAX_SIGNATURES:
                 del self.variants[next(iter(self.variants))]
             return variant, [None, *(each.value for each in entry.captures.references.values())]
 
+    def _compile(
+        self, function: Any, arguments: list[Argument], call: Call, shortcuts: Shortcuts
+    ) -> tuple[OuterEntry, Specialisation]:
+        """Compile, and again without any shortcut that the function's effects turn out to forbid."""
+        entry = OuterEntry(function, arguments, call.location, self.request.goal, shortcuts)
+        variant = compile_entry(entry, call, self.request.optimize, self.request.jit)
+        stops_late = shortcuts.stops and not (shortcuts.may_stop and variant.effects.stops_before_effects)
+        if variant.obstacle or not (stops_late or (shortcuts.were_taken and not can_restart(entry, variant.effects))):
+            return entry, variant
+        return self._compile(function, arguments, call, Shortcuts(may_stop=shortcuts.may_stop and not stops_late))
+
     def _shortcuts(self, function: Any) -> Shortcuts:
         """The shortcuts that a restart can make up for. A pullback cannot restart: its arguments may have changed."""
         if self.request.is_careful or self.request.is_map:
-            return Shortcuts()
+            return Shortcuts(may_stop=not self.request.is_exported)
         orders = 1
         while isinstance(function, Transformed) and isinstance(function._transform, Request):
             orders, function = orders + 1, function._function
-        return Shortcuts(
-            checked_orders=0 if self.request.is_pullback else orders, may_raise=True, may_skip_handlers=True
-        )
+        checked = 0 if self.request.is_pullback else orders
+        return Shortcuts(checked_orders=checked, may_raise=True, may_skip_handlers=True, may_stop=True)
 
 
 def arguments_of(

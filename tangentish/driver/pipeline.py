@@ -80,11 +80,14 @@ def compile_program(entry: Entry, outputs: Outputs, optimize: bool = True, jit: 
     program, effects = lowered.program, summarise_effects(lowered, activity)
     if isinstance(entry, OuterEntry) and not can_restart(entry, effects):
         entry.facts.shortcuts.forbid()
+    entry.facts.shortcuts.may_stop &= backend_for(entry).may_restart
     if entry.goal.mode is Mode.VALUE:
         tangents = _batch_function(entry, lowered, activity, effects)
     else:
         tangents = _differentiate(entry, lowered, activity, peephole.simplify if optimize else None)
-    effects = dataclasses.replace(effects, stops_before_effects=effects.is_repeatable or stops_before_effects(program))
+    if entry.facts.shortcuts.stops:
+        is_safe = effects.is_repeatable or stops_before_effects(program)
+        effects = dataclasses.replace(effects, stops_before_effects=is_safe)
     if entry.goal.is_batched:
         _batch_derivative(entry, program, tangents)
     backend = Backend(entry) if entry.is_inlined else backend_for(entry, optimize, jit)

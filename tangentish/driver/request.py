@@ -38,6 +38,7 @@ class Request(Transform):
     is_forward: bool = False
     has_sparse_seeds: bool = False
     is_careful: bool = False  # it takes no shortcuts
+    is_exported: bool = False  # so it cannot fall back on the tape
     is_batched: bool = False  # its tangents or its cotangent have a leading axis
     is_gathered: bool = False  # it gives only some entries of its one batched tangent: see `Goal`
     is_map: bool = False  # it is no derivative, but the function on examples, which the chosen arguments have many of

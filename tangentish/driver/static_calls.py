@@ -89,8 +89,12 @@ def _compile(
     goal, location = Goal(Mode.TANGENT if is_forward else Mode.PULLBACK, is_helper=True), where_defined(function)
     name = "".join(filter(str.isidentifier, getattr(function, "__name__", ""))) or "f"
     outputs = Outputs(name + ("_jvp" if is_forward else "_vjp"), with_value=is_forward, as_tuple=True, order=None)
-    entry = TapeEntry(function, arguments, location, goal, Shortcuts(may_skip_handlers=True), active, holds)
-    compiled = compile_entry(entry, Call([each.name for each in arguments], [], outputs, location), True, jit)
+    for may_stop in (True, False):
+        shortcuts = Shortcuts(may_skip_handlers=True, may_stop=may_stop)
+        entry = TapeEntry(function, arguments, location, goal, shortcuts, active, holds)
+        compiled = compile_entry(entry, Call([each.name for each in arguments], [], outputs, location), True, jit)
+        if not (compiled.function and shortcuts.stops) or compiled.effects.stops_before_effects:
+            break
     if not compiled.function:
         return _Variant(compiled)
     places = places_of(entry.captures)

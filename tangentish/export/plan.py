@@ -92,7 +92,7 @@ def compile_plan(plan: Plan, types: Mapping[str, TypeSignature], is_general: boo
         if each.default is each.empty or is_chosen or is_offered or each.name in types:
             arguments[each.name] = each, description
     for given in plan.derivatives():  # an exported module cannot recompile after a NaN
-        df = Derivative(given._function, dataclasses.replace(given._transform, is_careful=True))
+        df = Derivative(given._function, dataclasses.replace(given._transform, is_careful=True, is_exported=True))
         variant, values = annotations.specialise(df, arguments)
         if variant.effects.is_repeatable and not (variant.obstacle and df._transform.is_batched):  # it runs many times
             break

@@ -14,16 +14,23 @@ class Shortcuts:
     may_raise: bool = False
     # The caller catches any exception, and starts again on the tape. So a `try` needs no handlers.
     may_skip_handlers: bool = False
+    # The caller catches `AtPole`, and starts again on the tape. That is safe if no effect comes before.
+    may_stop: bool = False
     ignores_kinks: bool = False  # the code is itself a part of that correction
 
     skipped_guards: bool = False
     skipped_cases: bool = False
     skipped_handlers: bool = False
     skipped_stores: bool = False  # in those handlers
+    stops: bool = False
 
     @property
     def were_taken(self) -> bool:
         return self.skipped_guards or self.skipped_cases or self.skipped_handlers
+
+    def take_stop(self) -> bool:
+        self.stops |= self.may_stop
+        return self.may_stop
 
     def forbid(self) -> None:
         self.checked_orders, self.may_raise = 0, False

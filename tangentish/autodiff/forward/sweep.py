@@ -38,7 +38,7 @@ from ...runtime import overwriting
 from .. import call_operation, coercion
 from ..mirroring import mirror_move
 from ..naming import name_temporaries
-from ..poles import stop_at_poles
+from ..poles import PoleChecks
 from ..preparing import drop_needless_entry_copies
 from .operations import OperationTangent
 from .tangents import Tangents
@@ -57,11 +57,17 @@ def push_forward(
     tangents = Tangents(cx, activity, "{}_dot" if entry.facts.has_inner_derivatives else "d{}")
     sweep = Sweep(tangents, guarded_tangents(activity, lowered.copies if entry.goal.has_sparse_seeds else ()), {})
     poles = {} if entry.facts.shortcuts.ignores_kinks else doubtful_poles(activity, sweep.guarded, entry)
+    checks = PoleChecks(cx, program.forward)
+    for pole, ways in poles.items():
+        if entry.facts.shortcuts.take_stop():
+            checks.stop_at(pole, ways)
+        else:  # its tangent is NaN, which the selections discard
+            sweep.guarded.discard(pole)
     parameters = [_like(var, tangents.name) for var in lowered.inputs]
     for leaves, parameter in zip(lowered.inputs.values(), parameters, strict=True):
         sweep.take_apart(leaves, parameter, lowered)
     sweep.run()
-    stop_at_poles(cx, program.forward, poles)
+    checks.insert()
 
     cx.origin = Origin(entry.origin.location)
     with cx.inside(program.forward):

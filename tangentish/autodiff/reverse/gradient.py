@@ -21,7 +21,7 @@ from ...ir.nodes import Aggregate, Attribute, Call, Const, Insertion, Op, Origin
 from ...ir.types import ContainerType, Numeric, TupleOf, Type, may_carry
 from .. import call_operation, coercion
 from ..naming import name_temporaries
-from ..poles import stop_at_poles
+from ..poles import PoleChecks
 from ..preparing import drop_needless_entry_copies
 from .adjoints import Adjoint, Adjoints
 from .operations import Operations
@@ -56,12 +56,18 @@ def pull_back(
         _seed_structure(adjoints, result, program.cotangent)
     elif isinstance(result, Var) and calls.numeric(result):
         adjoints.add(result, Adjoint(Const(1.0)))
-    Sweep(Operations(adjoints, reader, guarded)).block(program.forward)
+    checks, doubts = PoleChecks(cx, program.forward), dict[Op, Value]()
+    for pole, ways in poles.items():
+        if entry.facts.shortcuts.take_stop():
+            checks.stop_at(pole, ways)
+        else:
+            doubts[pole] = checks.doubtful_entries(pole, ways)
+    Sweep(Operations(adjoints, reader, guarded, doubts)).block(program.forward)
     cx.origin = Origin(entry.origin.location)
     program.reverse.results = [_gradient(adjoints, lowered, leaves, is_pullback) for leaves in lowered.inputs.values()]
 
     originals = reader.extend(program.forward)
-    stop_at_poles(cx, program.forward, poles)
+    checks.insert()
     for op in walk.operations(program.forward):
         op.keep &= not isinstance(op.function, Insertion)
         if isinstance(op.function, Call):

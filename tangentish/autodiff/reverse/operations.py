@@ -20,8 +20,9 @@ from .reading import Reader
 
 
 class Operations:
-    def __init__(self, adjoints: Adjoints, reader: Reader, guarded: set[Op]) -> None:
+    def __init__(self, adjoints: Adjoints, reader: Reader, guarded: set[Op], doubts: dict[Op, Value]) -> None:
         self.adjoints, self.reader, self.guarded = adjoints, reader, guarded
+        self.doubts = doubts  # for some guarded operations, the entries at which a zero may not cancel the pole
         self.cx, self.active = adjoints.cx, adjoints.shadows.activity.active
 
     def reverse(self, op: Op, seeds: list[Adjoint | None]) -> None:
@@ -35,7 +36,7 @@ class Operations:
         if op.function is operator.mul and op.args[0] is op.args[1]:  # a square has the same term twice
             active, seed = active[:1], Adjoint(self.cx.apply(operator.mul, [Const(2.0), seed.value]))
         is_complex = any(each.type.may_be_complex for each in (*op.targets, *op.args))
-        function = pullback(rule, frozenset(active), op in self.guarded, is_complex)
+        function = pullback(rule, frozenset(active), op in self.guarded and op not in self.doubts, is_complex)
         inputs = [self._input(op, rule, function, name, named[name], seed.value) for name in function.inputs]
         buffers = [self.adjoints.buffer(var) for var in variables_in(named[name] for name in function.accumulators)]
         start = len(self.cx.block.statements)
@@ -43,6 +44,9 @@ class Operations:
         if not rule.trusted:
             self.reader.keep_outer_data(op, template := Block(self.cx.block.statements[start:], contributions), inputs)
             contributions = template.results
+        if op in self.doubts:
+            pairs = zip(function.outputs, contributions, strict=True)
+            contributions = [self._guarded(op, name in rule.pole_operands, value, seed.value) for name, value in pairs]
         if op.function is operator.getitem:
             op.keep = False  # the adjoint has the same subscript, so it raises the same IndexError
 
@@ -61,6 +65,10 @@ class Operations:
                     is_owned and expansion.root(self.cx, value) in (root, value) and coercion.can_own(value, operand)
                 )
                 self.adjoints.add(operand, Adjoint(value, is_owned))
+
+    def _guarded(self, op: Op, is_at_pole: bool, contribution: Value, seed: Value) -> Value:
+        unless = self.cx.apply(operator.add, [seed, self.doubts[op]]) if is_at_pole else seed
+        return self.cx.run(runtime.drop_discarded, contribution, unless)  # type: ignore[no-any-return]
 
     # What the template is given
 
