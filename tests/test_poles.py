@@ -180,7 +180,17 @@ def in_a_branch(x):
     return total
 
 
+def replaced_in_a_branch(x):
+    y = np.sqrt(x)
+    if x[1] > 0.0:
+        y = x
+    return y @ y
+
+
 SELECTED = {
+    "replaced in a branch": (replaced_in_a_branch, [0.0, 8.0]),
+    "a factor of zero": (lambda x: np.sum((np.array([0.0, 1.0]) * np.sqrt(x))[::-1] ** 2), [0.0, 1.0]),
+    "the second of two selections": (lambda x: np.sum((np.where(x >= 0.0, np.sqrt(x), x) ** 2)[1:]), [0.0, 1.0]),
     "where": DEFINED["where"],
     "nested where": (lambda x: np.sum(np.where(x == 0.0, 1.0, np.where(x < 9.0, np.sqrt(x), x)) ** 2), [0.0, 1.0]),
     "slice": DEFINED["slice"],

@@ -19,15 +19,15 @@ from ..templates.kinks import POWERS, QUOTIENTS, is_steeper_than_sqrt
 from .activity import Activity, Vertex, reach
 from .discards import is_number
 from .kinks import degree, differentiated
-from .selections import Uses, Way
+from .selections import Step, Uses
 from .signs import Sign, Signs
 
 _UNBOUNDED = (*QUOTIENTS, np.reciprocal, np.log, np.log2, np.log10)  # their values at the pole are infinite
 _AT_ZERO = (*_UNBOUNDED, *POWERS, np.sqrt, math.sqrt, np.cbrt)
 
 
-def doubtful_poles(activity: Activity, guarded: set[Op], entry: Entry) -> dict[Op, list[Way]]:
-    """The operations to check, each with the selections that its result first meets on each of its ways."""
+def doubtful_poles(activity: Activity, guarded: set[Op], entry: Entry) -> dict[Op, list[Step]]:
+    """The operations to check, each with the steps in which the program may leave out entries of its result."""
     ops = differentiated(activity)
     if not (found := [op for op in ops if op in guarded and _may_be_at_pole(op, activity)]):
         return {}
@@ -44,7 +44,7 @@ def doubtful_poles(activity: Activity, guarded: set[Op], entry: Entry) -> dict[O
     else:
         found = unbounded + (roots if entry.goal.is_helper else _leading_to(_is_curved, roots, ops, activity))
     uses = Uses(activity)
-    return {op: uses.first_selections(op) for op in found}
+    return {op: uses.steps_after(op) for op in found}
 
 
 def _leading_to(

@@ -1,4 +1,4 @@
-"""Follow a result through elementwise operations, to where the program first chooses among its entries."""
+"""Follow a result through its block, for as long as the program may yet leave out some of its entries."""
 
 import functools
 import itertools
@@ -8,82 +8,88 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..ir import walk
-from ..ir.nodes import If, Op, Statement, Var, variables_in
+from ..ir import calls, walk
+from ..ir.nodes import Block, If, Op, Statement, Var, variables_in
 from ..runtime import drop_discarded
 from ..templates.kinks import is_tie
 from .activity import Activity
 
 
-class Selection(NamedTuple):
-    """A `where`, a subscript, an overwrite, a `maximum` or the like; or a branch, which takes all entries or none."""
+class Step(NamedTuple):
+    """A statement that uses the result, or values that were made from it entry by entry or by selecting."""
 
     statement: Op | If
-    source: Var
-    is_then: bool = True
-
-
-Way = tuple[Selection, ...]  # one after the other
+    sources: tuple[Var, ...]
+    is_last: bool  # whatever it keeps is taken to be used
+    factor: Var | None = None  # of a product: a constant array, which may serve as a mask
 
 
 class Uses:
     def __init__(self, activity: Activity) -> None:
-        forward, self.aliases = activity.program.forward, activity.aliases
-        self.results = set(variables_in(forward.results))
+        forward, self.activity = activity.program.forward, activity
         self.home = {each: block for block in walk.all_blocks(forward) for each in block.statements}
-        self.users: defaultdict[Var, list[Statement]] = defaultdict(list)
-        for statement in walk.statements(forward):
-            if not isinstance(statement, Op) or statement.written or not activity.active.isdisjoint(statement.targets):
-                for var in dict.fromkeys(walk.inputs(statement)):
+        self.users: defaultdict[Var, list[Statement]] = defaultdict(list)  # in the block that defines it
+        self.exposed: set[Var] = set()  # those of which some use takes every entry
+        for block in walk.all_blocks(forward):
+            self._visit(block)
+
+    def steps_after(self, source: Op) -> list[Step]:
+        """In order. The first is the operation itself."""
+        steps = [Step(source, (), source.target in self.exposed)]
+        sources: defaultdict[Statement, list[Var]] = defaultdict(list)
+
+        def follow(var: Var) -> None:
+            for user in () if var in self.exposed else self.users[var]:
+                sources[user].append(var)
+
+        follow(source.target)
+        for statement in filter(sources.__contains__, self.home[source].statements):
+            used = tuple(sources[statement])
+            if isinstance(statement, If):
+                steps.append(Step(statement, used, True))
+            elif not isinstance(statement, Op) or statement.function is drop_discarded:
+                continue  # an inner derivative has its own checks
+            elif statement.function is operator.setitem:
+                steps.append(Step(statement, used, statement is self.users[used[0]][-1]))
+            else:
+                steps.append(Step(statement, used, statement.target in self.exposed, self._constant_factor(statement)))
+                follow(statement.target)
+        return steps
+
+    def _visit(self, block: Block) -> None:
+        results, active = set(variables_in(block.results)), self.activity.active
+        own = [var for each in block.statements if isinstance(each, Op) for var in each.targets]
+        defined = set(own)
+        for statement in block.statements:
+            if not isinstance(statement, Op) or statement.written or not active.isdisjoint(statement.targets):
+                for var in defined.intersection(_read_by(statement)):
                     self.users[var].append(statement)
-        branches = (each for each in walk.statements(forward) if isinstance(each, If))
-        self.arms = {
-            (self.home[branch], inner): (branch, arm is branch.then)
-            for branch in branches
-            for arm in walk.blocks_of(branch)
-            for inner in walk.statements(arm)
-        }
+        for var in reversed(own):
+            users = self.users[var]
+            if self.activity.aliases.is_written(var):
+                users[:] = itertools.takewhile(functools.partial(_overwrites, var), users)
+            elif var in results or not all(map(self._may_leave_out, users)):
+                self.exposed.add(var)
+            if not users:
+                self.exposed.add(var)
 
-    def first_selections(self, source: Op) -> list[Way]:
-        """Those on each way that the operation's result takes in its block. One empty way if some way has none."""
-        found: list[Way] = []
-        reached = [source.target]
-        for var in reached:
-            users = self._users_beside(var, source)
-            if self.aliases.is_written(var):
-                overwrites = itertools.takewhile(functools.partial(_overwrites, var), users)
-                found.append(tuple(Selection(op, var) for op in overwrites if op))
-                continue
-            for user, op in itertools.zip_longest(self.users[var], users):
-                if arm := self.arms.get((self.home[source], user)):
-                    found.append((Selection(arm[0], var, arm[1]),))
-                elif op and _selects(op):
-                    found.append(self._with_enclosing(op, var))
-                elif op and op.rule and op.rule.elementwise and len(op.targets) == 1:
-                    reached += [] if op.target in reached else [op.target]
-                elif not op or op.function is not drop_discarded:  # an inner derivative has its own checks
-                    found.append(())
-        return list(dict.fromkeys(found)) if all(found) else [()]
+    def _may_leave_out(self, user: Statement) -> bool:
+        if not isinstance(user, Op):
+            return isinstance(user, If)
+        if user.move or not user.rule or len(user.targets) != 1:
+            return False
+        selects = user.function in (operator.getitem, np.where, drop_discarded) or self._constant_factor(user)
+        return bool(selects or (user.rule.elementwise and (is_tie(user.rule) or user.target not in self.exposed)))
 
-    def _users_beside(self, var: Var, other: Op) -> list[Op | None]:
-        """The variable's users in order, with None for any that is not an operation in the other's block."""
-        block = self.home[other]
-        users = [each if isinstance(each, Op) and self.home[each] is block else None for each in self.users[var]]
-        return [*users, None] if var in self.results or not users else users
-
-    def _with_enclosing(self, op: Op, var: Var) -> Way:
-        """The selection, and any calls of `where` that it is nested in."""
-        if op.args.count(var) != 1:
-            return ()
-        outer, *others = self._users_beside(op.target, op)
-        is_nested = outer and outer.function is np.where and not (others or self.aliases.is_written(op.target))
-        return Selection(op, var), *(self._with_enclosing(outer, op.target) if outer and is_nested else ())
+    def _constant_factor(self, op: Op) -> Var | None:
+        factors = variables_in(op.args if op.function is operator.mul else ())
+        return next((var for var in factors if calls.is_array(var) and var not in self.activity.varied), None)
 
 
-def _selects(op: Op) -> bool:
-    is_extreme = op.rule and op.rule.elementwise and is_tie(op.rule)
-    return bool(is_extreme or (op.function in (operator.getitem, np.where) and not op.move))
+def _read_by(statement: Statement) -> list[Var]:
+    return walk.free_variables(Block([statement]))
 
 
-def _overwrites(var: Var, op: Op | None) -> bool:
-    return bool(op and op.function is operator.setitem and op.args[0] is var and var not in variables_in(op.args[1:]))
+def _overwrites(var: Var, statement: Statement) -> bool:
+    is_store = isinstance(statement, Op) and statement.function is operator.setitem
+    return is_store and statement.operands[0] is var and var not in variables_in(statement.operands[1:])

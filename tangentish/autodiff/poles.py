@@ -7,17 +7,24 @@ result. If any is left, the code stops, so that the tape can decide. Where it ma
 import functools
 import operator
 from collections import defaultdict
-from typing import Any
+from collections.abc import Iterator
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from .. import runtime
-from ..analysis.selections import Selection, Way
+from ..analysis.selections import Step
 from ..frontend.context import Context
 from ..frontend.control_flow import negation
 from ..ir import calls, walk
 from ..ir.nodes import Block, Const, If, Op, Statement, Value, Var
+from ..templates.kinks import is_tie
 from . import coercion, expansion
+
+
+class _Mask(NamedTuple):
+    entries: Any
+    is_moved: bool = False  # by a subscript, so that they no longer line up with those at the pole
 
 
 class PoleChecks:
@@ -27,24 +34,16 @@ class PoleChecks:
         self.cx, self.forward = cx, forward
         self.after: defaultdict[Statement, Block] = defaultdict(Block)
 
-    def stop_at(self, pole: Op, ways: list[Way]) -> None:
-        at = self._mask(pole)
-        for way in ways:
-            kept = self._follow(at, way)
-            with self.cx.inside(self.after[way[-1].statement if way else pole]):
-                self.cx.emit(runtime.stop_at_pole, [kept], None, keep=True)
+    def stop_at(self, pole: Op, steps: list[Step]) -> None:
+        for mask in self._used(self._mask(pole), steps):
+            self.cx.emit(runtime.stop_at_pole, [mask.entries], None, keep=True)
 
-    def doubtful_entries(self, pole: Op, ways: list[Way]) -> Value:
-        """The entries at the pole that the selections keep; or all, if those rearrange the entries and keep any."""
-        at = self._mask(pole)
-        if not ways or not ways[0]:
-            return at if ways else Const(False)
-        kept, ends = [self._follow(at, way) for way in ways], {way[-1].statement for way in ways}
-        last = [each for each in walk.statements(self.forward) if each in ends][-1]
-
-        with self.cx.inside(self.after[last]):
-            masks = [_aligned(self.cx, mask, at, way) for mask, way in zip(kept, ways, strict=True)]
-            return functools.reduce(lambda one, other: self.cx.apply(operator.or_, [one, other]), masks)
+    def doubtful_entries(self, pole: Op, steps: list[Step]) -> Value:
+        """The entries at the pole that are used; or all, if a subscript has moved them and any is."""
+        cx, at = self.cx, self._mask(pole)
+        used = [_Mask(_aligned(cx, mask, at)) for mask in self._used(at, steps)]
+        with cx.inside(self.after[steps[-1].statement]):
+            return _union(cx, used).entries if used else Const(False)
 
     def insert(self) -> None:
         walk.replace(self.forward, {each: [each, *block.statements] for each, block in self.after.items()})
@@ -57,43 +56,69 @@ class PoleChecks:
         with self.cx.inside(self.after[pole]):
             return expansion.expand(self.cx, (pole, "pole"), _in_tuple, arguments, [])[0][0]
 
-    def _follow(self, at: Any, way: Way) -> Any:
-        kept = at
-        for selection in way:
-            with self.cx.inside(self.after[selection.statement]):
-                kept = _selected(self.cx, kept, selection, is_shared=kept is at)
-        return kept
-
-
-def _aligned(cx: Context, kept: Value, at: Var, way: Way) -> Value:
-    """What is left of a mask, in the mask's own shape."""
-    if getattr(way[0].statement, "function", None) is operator.getitem or (kept.shape != at.shape and not at.type.rank):
-        return cx.apply(operator.and_, [at, cx.apply(np.any, [kept])])
-    if kept.shape == at.shape:
-        return kept
-    counts = cx.apply(runtime.unbroadcast, [cx.apply(operator.mul, [kept, Const(1.0)]), coercion.shape(cx, at)])
-    return cx.apply(operator.gt, [counts, Const(0.0)])
+    def _used(self, at: Any, steps: list[Step]) -> Iterator[_Mask]:
+        """What is left of the mask after each last step. Until the next is asked for, new code goes after that step."""
+        masks: dict[Value, _Mask] = {}
+        for step in steps:
+            op = step.statement
+            with self.cx.inside(self.after[op]):
+                mask = _kept(self.cx, step, {var: masks[var] for var in step.sources}) if step.sources else _Mask(at)
+                if step.is_last:
+                    yield mask
+                elif isinstance(op, Op):
+                    masks[op.target if op.targets else op.args[0]] = mask
 
 
 def _in_tuple(pole: Any, *arguments: Any) -> tuple[Any]:
     return (pole(*arguments),)
 
 
-def _selected(cx: Context, mask: Any, selection: Selection, is_shared: bool) -> Any:
-    """The entries of a mask for the selection's source that it keeps."""
-    op, source, is_then = selection
+def _kept(cx: Context, step: Step, masks: dict[Var, _Mask]) -> _Mask:
+    """The mask of a statement's result, given those of its sources."""
+    op = step.statement
     if isinstance(op, If):
-        return cx.apply(operator.and_, [mask, op.test if is_then else negation(cx, op.test)])
+        arms = zip(walk.blocks_of(op), (op.test, negation(cx, op.test)), strict=True)
+        taken = ((var, test) for arm, test in arms for var in walk.free_variables(arm) if var in masks)
+        return _union(cx, [_only(cx, masks[var], test) for var, test in taken] or list(masks.values()))
+    if op.function in (operator.getitem, operator.setitem):
+        return _subscripted(cx, op, *next(iter(masks.items())))
     if op.function is np.where:
-        return cx.apply(np.where, [op.args[0], *(mask if each is source else Const(False) for each in op.args[1:])])
-    if op.function not in (operator.getitem, operator.setitem):
-        return cx.apply(operator.and_, [mask, cx.apply(operator.eq, [op.target, source])])
-    if is_shared and mask.shape != source.shape:
-        mask = cx.apply(np.broadcast_to, [mask, coercion.shape(cx, source)])
+        choices = (masks[each].entries if each in masks else Const(False) for each in op.args[1:])
+        return _Mask(cx.apply(np.where, [op.args[0], *choices]), any(each.is_moved for each in masks.values()))
+    if op.rule and is_tie(op.rule):
+        return _union(cx, [_only(cx, mask, cx.apply(operator.eq, [op.target, var])) for var, mask in masks.items()])
+    mask = _union(cx, list(masks.values()))
+    return _only(cx, mask, cx.apply(operator.ne, [step.factor, Const(0)])) if step.factor else mask
+
+
+def _subscripted(cx: Context, op: Op, source: Var, mask: _Mask) -> _Mask:
+    entries = mask.entries
+    if entries.shape != source.shape:
+        entries = cx.apply(np.broadcast_to, [entries, coercion.shape(cx, source)])
     if op.function is operator.getitem:
-        return cx.apply(operator.getitem, [mask, op.args[1]])
-    if is_shared:
-        mask = cx.apply(np.array, [mask])
-        mask.name = "at_pole"
-    cx.emit(operator.setitem, [mask, op.args[1], Const(False)], None, rule=op.rule, written=(0,))
-    return mask
+        return _Mask(cx.apply(operator.getitem, [entries, op.args[1]]), True)
+    copy: Any = cx.apply(np.array, [entries])
+    copy.name = "at_pole"
+    cx.emit(operator.setitem, [copy, op.args[1], Const(False)], None, rule=op.rule, written=(0,))
+    return _Mask(copy, mask.is_moved)
+
+
+def _only(cx: Context, mask: _Mask, condition: Value) -> _Mask:
+    return _Mask(cx.apply(operator.and_, [mask.entries, condition]), mask.is_moved)
+
+
+def _union(cx: Context, masks: list[_Mask]) -> _Mask:
+    distinct = dict.fromkeys(each.entries for each in masks)
+    entries = functools.reduce(lambda one, other: cx.apply(operator.or_, [one, other]), distinct)
+    return _Mask(entries, any(each.is_moved for each in masks))
+
+
+def _aligned(cx: Context, mask: _Mask, at: Var) -> Any:
+    """What is left of a mask, in the mask's own shape."""
+    kept = mask.entries
+    if mask.is_moved or (kept.shape != at.shape and not at.type.rank):
+        return cx.apply(operator.and_, [at, cx.apply(np.any, [kept])])
+    if kept.shape == at.shape:
+        return kept
+    counts = cx.apply(runtime.unbroadcast, [cx.apply(operator.mul, [kept, Const(1.0)]), coercion.shape(cx, at)])
+    return cx.apply(operator.gt, [counts, Const(0.0)])

@@ -58,9 +58,9 @@ def push_forward(
     sweep = Sweep(tangents, guarded_tangents(activity, lowered.copies if entry.goal.has_sparse_seeds else ()), {})
     poles = {} if entry.facts.shortcuts.ignores_kinks else doubtful_poles(activity, sweep.guarded, entry)
     checks = PoleChecks(cx, program.forward)
-    for pole, ways in poles.items():
+    for pole, steps in poles.items():
         if entry.facts.shortcuts.take_stop():
-            checks.stop_at(pole, ways)
+            checks.stop_at(pole, steps)
         else:  # its tangent is NaN, which the selections discard
             sweep.guarded.discard(pole)
     parameters = [_like(var, tangents.name) for var in lowered.inputs]

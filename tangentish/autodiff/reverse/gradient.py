@@ -57,11 +57,11 @@ def pull_back(
     elif isinstance(result, Var) and calls.numeric(result):
         adjoints.add(result, Adjoint(Const(1.0)))
     checks, doubts = PoleChecks(cx, program.forward), dict[Op, Value]()
-    for pole, ways in poles.items():
+    for pole, steps in poles.items():
         if entry.facts.shortcuts.take_stop():
-            checks.stop_at(pole, ways)
+            checks.stop_at(pole, steps)
         else:
-            doubts[pole] = checks.doubtful_entries(pole, ways)
+            doubts[pole] = checks.doubtful_entries(pole, steps)
     Sweep(Operations(adjoints, reader, guarded, doubts)).block(program.forward)
     cx.origin = Origin(entry.origin.location)
     program.reverse.results = [_gradient(adjoints, lowered, leaves, is_pullback) for leaves in lowered.inputs.values()]
