@@ -37,3 +37,11 @@ def zero_divisor(x2: Array) -> Array:
 def zero_base(x1: Array, x2: Array) -> Array:
     is_steep = (x2.real < 1) & (x2 != 0)
     return x1 == 0 if is_steep is True else (x1 == 0) & is_steep
+
+
+def singular_matrix(result: Array) -> Array:
+    return np.isinf(result[1])
+
+
+def repeated_root(result: Array, p: Array) -> Array:
+    return np.polyval(np.polyder(np.ravel(p)), result) == 0

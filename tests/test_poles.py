@@ -59,6 +59,9 @@ UNDEFINED = {
     "arccos": lambda x: np.sum(np.arccos(1.0 - x / 8.0) ** 2),
     "a pole at 1": lambda x: np.arccos(np.exp(-x))[0] ** 2 + x[1],
     "a rarer function": lambda x: np.exp(-special.exp1(x))[0] + x[1],
+    "a determinant": lambda x: np.exp(np.linalg.slogdet(x[0] * np.ones((1, 1)))[1]) + x[1],
+    "one determinant of a stack": lambda x: np.sum(np.exp(np.linalg.slogdet(x[:, None, None])[1])),
+    "a repeated root": lambda x: np.real(np.sum(np.roots([1.0, -2.0, 1.0 - x[0]]) - 1.0) ** 2) + x[1],
     "math.acos": lambda x: math.acos(1.0 - x[0]) ** 2 + x[1],
     "variance": lambda x: np.var(np.sqrt(x[0] * np.array([1.0, 2.0]))) + x[1],
     "in place": squared_in_place,
@@ -188,6 +191,7 @@ def replaced_in_a_branch(x):
 
 
 SELECTED = {
+    "a singular matrix": (lambda x: np.sum(np.exp(np.linalg.slogdet(x[:, None, None])[1][1:])), [0.0, 1.0]),
     "replaced in a branch": (replaced_in_a_branch, [0.0, 8.0]),
     "a factor of zero": (lambda x: np.sum((np.array([0.0, 1.0]) * np.sqrt(x))[::-1] ** 2), [0.0, 1.0]),
     "the second of two selections": (lambda x: np.sum((np.where(x >= 0.0, np.sqrt(x), x) ** 2)[1:]), [0.0, 1.0]),
@@ -238,7 +242,8 @@ def after_an_effect(function):
 
 NO_RESTART = SELECTED | {
     "a computed zero": (UNDEFINED["one entry"], [np.nan, 1.0]),
-    "a kept branch": (last_iteration, [np.nan, 1.0]),
+    "a determinant": (UNDEFINED["one determinant of a stack"], [np.nan, 1.0]),
+    "the last iteration": (last_iteration, [np.nan, 1.0]),
     "a true pole": (lambda x: np.sum((np.sqrt(x)[:1] + 1.0) ** 2), [np.inf, 0.0]),
     "one of two discarded": (
         lambda x: np.sum(np.where([True, False], np.sqrt(x - POINT), 0.0) ** 2),
@@ -289,6 +294,11 @@ def test_a_steep_pole_after_a_computed_zero_tangent(jvp):
     assert_allclose(tangent(lambda x: np.cbrt(x**3), (0.0, 1.0)), [0.0, 1.0])
     assert_allclose(tangent(lambda x: (np.array([0.0, 1.0]) * x**3) ** (1 / 3), (0.0, 1.0)), [0.0, 1.0])
     assert_allclose(tangent(lambda x: np.sqrt(x**4)), [0.0, 8.0])
+
+
+def test_the_root_of_a_singular_matrix_is_refused(grad):
+    with pytest.raises(tangentish.TangentishError, match="singular"):
+        grad(lambda x: linalg.sqrtm(np.diag(x))[0, 0] ** 2)(POINT)
 
 
 def test_a_pullback_looks_at_each_cotangent():

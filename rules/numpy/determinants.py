@@ -5,7 +5,7 @@ import numpy as np
 from tangentish import d
 from tangentish.extend import DeviceArray, drop_discarded
 
-from .. import adjoint, tangent
+from .. import adjoint, poles, tangent
 from ..annotations import Array
 from .hermitian import dagger
 
@@ -96,7 +96,7 @@ def differentiable_scaled_inverse(scale: Array, a: Array) -> Array:
 
 @adjoint(
     np.linalg.slogdet,
-    poles=True,
+    pole=poles.singular_matrix,
     results=("sign", "logabsdet"),
     dtype=("float", "real"),
     rank=(lambda a: a - 2, lambda a: a - 2),

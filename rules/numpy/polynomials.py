@@ -7,7 +7,7 @@ import numpy as np
 from tangentish import d
 from tangentish.extend import drop_discarded
 
-from .. import adjoint, tangent
+from .. import adjoint, poles, tangent
 from ..annotations import Array
 
 
@@ -151,7 +151,7 @@ def poly(seq_of_zeros: Array) -> Array:
     return np.real(p).copy() if np.iscomplexobj(p) and has_conjugate_pairs(zeros) else p
 
 
-@adjoint(np.roots, poles=True, rank=1)
+@adjoint(np.roots, pole=poles.repeated_root, rank=1)
 def roots(y: Array, p: Array) -> None:
     _require_every_root(y, p)
     # From p(y) = 0, a coefficient moves a root by minus its power of the root over p'(y). A repeated root is a pole.

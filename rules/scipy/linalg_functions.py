@@ -75,12 +75,19 @@ def fractional_matrix_power_tangent(y: Array, A: Array, t: float) -> None:
 
 @adjoint(scipy.linalg.sqrtm, poles=True)
 def sqrtm(y: Array, A: Array) -> None:
+    _require_regular(y)
     d[A] = _sylvester(dagger(y), dagger(y), d[y])
 
 
 @tangent(scipy.linalg.sqrtm)
 def sqrtm_tangent(y: Array, A: Array) -> None:
+    _require_regular(y)
     d[y] = _sylvester(y, y, np.asarray(d[A], y.dtype))
+
+
+def _require_regular(root: Array) -> None:
+    if np.any(np.linalg.slogdet(root).sign == 0):  # LAPACK would solve a nearby equation
+        raise NotImplementedError("the square root of a singular matrix has no derivative")
 
 
 def _like(result: Array, a: Array) -> Array:

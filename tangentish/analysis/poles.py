@@ -29,6 +29,8 @@ _AT_ZERO = (*_UNBOUNDED, *POWERS, np.sqrt, math.sqrt, np.cbrt)
 def doubtful_poles(activity: Activity, guarded: set[Op], entry: Entry) -> dict[Op, list[Step]]:
     """The operations to check, each with the steps in which the program may leave out entries of its result."""
     ops = differentiated(activity)
+    if entry.goal.mode is not Mode.TANGENT:  # these guard themselves
+        guarded = guarded | {op for op in ops if op.rule and op.rule.is_general}
     if not (found := [op for op in ops if op in guarded and _may_be_at_pole(op, activity)]):
         return {}
     # Where an operand is at its minimum, a smooth function of it has slope 0. Its curvature is another matter.
@@ -51,10 +53,10 @@ def _leading_to(
     test: Callable[[Op, set[Vertex]], bool], poles: list[Op], ops: list[Op], activity: Activity
 ) -> list[Op]:
     """The poles on which an operation depends that passes the test. That is given all that depends on any pole."""
-    reached = reach(activity.onward, (op.target for op in poles), activity.varied.__contains__)
+    reached = reach(activity.onward, (op.targets[-1] for op in poles), activity.varied.__contains__)
     operands = (var for op in ops if reached and test(op, reached) for var in variables_in(op.operands))
     leading = reach(activity.backward, filter(reached.__contains__, operands), reached.__contains__)
-    return [op for op in poles if op.target in leading]
+    return [op for op in poles if op.targets[-1] in leading]
 
 
 def _after_curves(poles: list[Op], ops: list[Op], activity: Activity) -> list[Op]:
@@ -83,7 +85,7 @@ def _exponent(op: Op) -> Any:
 
 
 def _is_unbounded(op: Op) -> bool:
-    return op.function in _UNBOUNDED or np.real(_exponent(op) or 0) < 0
+    return op.function in (*_UNBOUNDED, np.linalg.slogdet) or np.real(_exponent(op) or 0) < 0
 
 
 def _is_natural(value: Value) -> bool:

@@ -35,14 +35,14 @@ class Uses:
 
     def steps_after(self, source: Op) -> list[Step]:
         """In order. The first is the operation itself."""
-        steps = [Step(source, (), source.target in self.exposed)]
+        steps = [Step(source, (), source.targets[-1] in self.exposed)]
         sources: defaultdict[Statement, list[Var]] = defaultdict(list)
 
         def follow(var: Var) -> None:
             for user in () if var in self.exposed else self.users[var]:
                 sources[user].append(var)
 
-        follow(source.target)
+        follow(source.targets[-1])
         for statement in filter(sources.__contains__, self.home[source].statements):
             used = tuple(sources[statement])
             if isinstance(statement, If):

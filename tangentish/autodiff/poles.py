@@ -50,7 +50,7 @@ class PoleChecks:
 
     def _mask(self, pole: Op) -> Any:
         assert pole.rule
-        named = {**calls.arguments(pole), "result": pole.target}
+        named = {**calls.arguments(pole), "result": calls.result_of(pole)}
         arguments = [Const(pole.rule.pole), *map(named.get, pole.rule.pole_inputs)]
         self.cx.origin = pole.origin
         with self.cx.inside(self.after[pole]):
@@ -66,7 +66,7 @@ class PoleChecks:
                 if step.is_last:
                     yield mask
                 elif isinstance(op, Op):
-                    masks[op.target if op.targets else op.args[0]] = mask
+                    masks[op.targets[-1] if op.targets else op.args[0]] = mask
 
 
 def _in_tuple(pole: Any, *arguments: Any) -> tuple[Any]:

@@ -64,7 +64,7 @@ class ForwardTape(Tape):
 
     def _mark_poles(self, application: Application, result: Any, moment: Moment) -> None:
         """Where a zero tangent has cancelled a pole, make the tangent NaN if that zero may have been computed."""
-        if not (rule := application.rule).pole:
+        if not ((rule := application.rule).pole and rule.elementwise):
             return
         named = application.named(result) | {"result": result}
         operands = [named[name] for name in rule.pole_operands if self.refs(named[name])]

@@ -85,6 +85,11 @@ class _Search:
                 continue
             entry = in_full(recorded)
             assert isinstance(entry, OperationEntry)
+            if not (rule := entry.application.rule).elementwise:
+                named = entry.application.named(entry.value) | {"result": entry.value}
+                if run(np.any, at := run(rule.pole, *map(named.get, rule.pole_inputs)) & (_adjoint(entry) == 0)):
+                    yield from (_Pole(position, entry, name, at) for name in entry.pullback.outputs)
+                continue
             slopes = run(entry.pullback.function, run(np.ones_like, entry.value), *entry.inputs)
             for name, slope in zip(entry.pullback.outputs, slopes, strict=True):
                 if slope is not None and run(np.any, at := run(np.isinf, slope) & (_adjoint(entry) == 0)):
@@ -169,14 +174,18 @@ class _Search:
     def _seed_operand(self, pole: _Pole) -> None:
         """The numbers vary with the operand, so that a derivative of the gradient is NaN where the gradient is."""
         entry, run = pole.entry, self.tape.run
-        operand = run(np.where, pole.at, entry.application.arguments[pole.operand], 0)
-        numbers = run(np.multiply, pole.at * self.random_like(entry.value), run(np.add, 2, run(np.sin, operand)))
+        operand = entry.application.arguments[pole.operand]
+        at, like = pole.at, entry.value
+        if not entry.application.rule.elementwise:  # the whole of each matrix of a stack, or the whole operand
+            is_stack = np.shape(at) == np.shape(operand)[:-2]
+            at, like = np.reshape(at, (*np.shape(at), 1, 1)) if is_stack else np.True_, operand
+        varying = run(np.add, 2, run(np.sin, run(np.where, at, operand, 0)))
+        numbers = run(np.multiply, at * self.random_like(like), varying)
         self.tape.distribute(entry, pole.operand, entry.operands[pole.operand], numbers)
 
 
 def _adjoint(entry: OperationEntry) -> Any:
-    assert isinstance(entry.result, AdjointRef)
-    return 0.0 if (found := entry.result.read()) is None else found
+    return 0.0 if (found := _flat(entry.result)[-1].read()) is None else found
 
 
 def _refs(tape: Tape, entry: Entry) -> tuple[list[AdjointRef], list[AdjointRef]]:

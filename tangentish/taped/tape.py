@@ -148,8 +148,8 @@ class Tape:
         refs = operands[rule.writes] if rule.writes else self.refs(result)
         if refs:
             inputs = [self.promoted(application, name, values[name], result) for name in function.inputs]
-            if rule.has_poles_by_entry and isinstance(refs, AdjointRef):
-                self.poles.append((len(self.entries), refs.slot))
+            if rule.has_poles_by_entry and isinstance(last := refs[-1] if isinstance(refs, list) else refs, AdjointRef):
+                self.poles.append((len(self.entries), last.slot))
             self.entries.append(OperationEntry(application, function, inputs, operands, refs, result, moment, found))
         return result
 

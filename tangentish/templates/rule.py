@@ -125,8 +125,9 @@ class Rule:
 
     @functools.cached_property
     def has_poles_by_entry(self) -> bool:
-        """Whether it is elementwise and may have an infinite slope, which a user's rule need not declare."""
-        return self.elementwise and not self.writes and (self.may_be_infinite or not (self.trusted or self.linear))
+        """Whether the entries with an infinite slope can be found. A user's elementwise rule need not declare any."""
+        is_steep = self.poles or not (self.trusted or self.linear)
+        return not self.writes and bool(self.pole or (self.elementwise and is_steep))
 
     @functools.cached_property
     def may_be_repeated(self) -> bool:

@@ -21,8 +21,8 @@ def validate(rule: Rule) -> None:
             cause = f"d[{names[0]}] is the template's input and cannot be assigned"
             _require(names[0] not in assigned, rule.template, cause, _ADJOINT, assigned.get(names[0]))
     if rule.pole:
-        is_usable = rule.elementwise and {*rule.operands, "result"}.issuperset(rule.pole_inputs or [""])
-        cause = "pole= needs an elementwise rule, and a function of its operands or its result"
+        is_usable = {*rule.operands, "result"}.issuperset(rule.pole_inputs or [""])
+        cause = "pole= needs a function of the operands or the result"
         _require(is_usable, rule.template, cause, "Name each parameter as the template does, or `result`.")
     if rule.tangent:
         names, read, assigned = _derivatives_in(rule.tangent, _TANGENT)

@@ -6,6 +6,8 @@ import operator
 from collections.abc import Iterator
 from typing import Any
 
+import numpy as np
+
 from ... import runtime
 from ...ir import calls, shapes
 from ...ir.calls import MAY_ALIAS
@@ -32,6 +34,8 @@ class Operations:
         active = [name for name in rule.operands if not self.active.isdisjoint(variables_in([named[name]]))]
         if not active:
             return
+        if op in self.doubts and not rule.elementwise:
+            seeds = [*seeds[:-1], seeds[-1] and self._spoilt(op, seeds[-1].value)]
         seed = self._seed(op, rule, seeds)
         if op.function is operator.mul and op.args[0] is op.args[1]:  # a square has the same term twice
             active, seed = active[:1], Adjoint(self.cx.apply(operator.mul, [Const(2.0), seed.value]))
@@ -44,7 +48,7 @@ class Operations:
         if not rule.trusted:
             self.reader.keep_outer_data(op, template := Block(self.cx.block.statements[start:], contributions), inputs)
             contributions = template.results
-        if op in self.doubts:
+        if op in self.doubts and rule.elementwise:
             pairs = zip(function.outputs, contributions, strict=True)
             contributions = [self._guarded(op, name in rule.pole_operands, value, seed.value) for name, value in pairs]
         if op.function is operator.getitem:
@@ -65,6 +69,13 @@ class Operations:
                     is_owned and expansion.root(self.cx, value) in (root, value) and coercion.can_own(value, operand)
                 )
                 self.adjoints.add(operand, Adjoint(value, is_owned))
+
+    # Where a zero may not cancel a pole
+
+    def _spoilt(self, op: Op, seed: Value) -> Adjoint:
+        """For a template that guards itself, the seed with NaN in place of those zeros."""
+        is_cancelling = self.cx.apply(operator.and_, [self.doubts[op], self.cx.apply(operator.eq, [seed, Const(0)])])
+        return Adjoint(self.cx.apply(np.where, [is_cancelling, Const(np.nan), seed]))
 
     def _guarded(self, op: Op, is_at_pole: bool, contribution: Value, seed: Value) -> Value:
         unless = self.cx.apply(operator.add, [seed, self.doubts[op]]) if is_at_pole else seed
