@@ -253,7 +253,11 @@ NO_RESTART = SELECTED | {
 }
 
 
-@pytest.mark.parametrize("derive", [after_an_effect, exported])
+def within_a_budget(function):
+    return tangentish.grad(function, memory=10**6)
+
+
+@pytest.mark.parametrize("derive", [after_an_effect, exported, within_a_budget])
 @pytest.mark.parametrize(("function", "want"), NO_RESTART.values(), ids=NO_RESTART)
 def test_code_that_cannot_start_again(derive, function, want):
     assert_allclose(derive(function)(POINT), want)

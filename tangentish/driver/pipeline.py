@@ -80,7 +80,8 @@ def compile_program(entry: Entry, outputs: Outputs, optimize: bool = True, jit: 
     program, effects = lowered.program, summarise_effects(lowered, activity)
     if isinstance(entry, OuterEntry) and not can_restart(entry, effects):
         entry.facts.shortcuts.forbid()
-    entry.facts.shortcuts.may_stop &= backend_for(entry).may_restart
+    # The tape keeps to no memory budget.
+    entry.facts.shortcuts.may_stop &= backend_for(entry).may_restart and not entry.goal.memory
     if entry.goal.mode is Mode.VALUE:
         tangents = _batch_function(entry, lowered, activity, effects)
     else:
