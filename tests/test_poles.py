@@ -174,6 +174,14 @@ def overwritten(x):
     return np.sum(np.exp(inverse))
 
 
+def overwritten_twice_in_place(x):
+    y = np.stack([x, x])
+    y **= 0.5
+    y[0, 0] = 0.0
+    y[1, 0] = 0.0
+    return np.sum(y * y)
+
+
 def in_a_branch(x):
     total = 0.0
     for each in x:
@@ -201,6 +209,7 @@ SELECTED = {
     "maximum": DEFINED["maximum"],
     "mask": (lambda x: np.sum((np.sqrt(x) * np.ones((2, 1)))[:, x > 0.0] ** 2), [0.0, 2.0]),
     "overwrite": (overwritten, [0.0, -math.exp(0.25) / 16.0]),
+    "in place": (overwritten_twice_in_place, [0.0, 2.0]),
     "branch": (in_a_branch, [0.0, 1.0]),
     "a sum of squares": (lambda x: np.sum(np.cos(np.sqrt(x * x))[:1]), [0.0, 0.0]),
 }

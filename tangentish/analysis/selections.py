@@ -4,7 +4,8 @@ import functools
 import itertools
 import operator
 from collections import defaultdict
-from typing import NamedTuple
+from collections.abc import Iterator
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -57,21 +58,32 @@ class Uses:
         return steps
 
     def _visit(self, block: Block) -> None:
-        results, active = set(variables_in(block.results)), self.activity.active
-        own = [var for each in block.statements if isinstance(each, Op) for var in each.targets]
-        defined = set(own)
-        for statement in block.statements:
-            if not isinstance(statement, Op) or statement.written or not active.isdisjoint(statement.targets):
-                for var in defined.intersection(_read_by(statement)):
-                    self.users[var].append(statement)
+        results = set(variables_in(block.results))
+        own = dict.fromkeys(var for each in block.statements if isinstance(each, Op) for var in each.targets)
+        for statement in filter(self._is_differentiated, block.statements):
+            for var in filter(own.__contains__, _read_by(statement)):
+                self.users[var].append(statement)
         for var in reversed(own):
             users = self.users[var]
             if self.activity.aliases.is_written(var):
                 users[:] = itertools.takewhile(functools.partial(_overwrites, var), users)
+            elif len(users) == 1 and var not in results and _stores_whole(var, store := users[0]):  # as `a **= b` does
+                users[:] = self._overwrites_after(store, block)
             elif var in results or not all(map(self._may_leave_out, users)):
                 self.exposed.add(var)
             if not users:
                 self.exposed.add(var)
+
+    def _overwrites_after(self, store: Any, block: Block) -> Iterator[Statement]:
+        """The assignments to parts of the stored array, up to any other use of its memory."""
+        array, class_of = store.args[0], self.activity.aliases.class_of
+        later = filter(self._is_differentiated, block.statements[block.statements.index(store) + 1 :])
+        users = (each for each in later if class_of(array) in map(class_of, _read_by(each)))
+        return itertools.takewhile(functools.partial(_overwrites, array), users)
+
+    def _is_differentiated(self, statement: Statement) -> bool:
+        is_active = not self.activity.active.isdisjoint(statement.targets)
+        return is_active or not isinstance(statement, Op) or bool(statement.written)
 
     def _may_leave_out(self, user: Statement) -> bool:
         if not isinstance(user, Op):
@@ -93,3 +105,10 @@ def _read_by(statement: Statement) -> list[Var]:
 def _overwrites(var: Var, statement: Statement) -> bool:
     is_store = isinstance(statement, Op) and statement.function is operator.setitem
     return is_store and statement.operands[0] is var and var not in variables_in(statement.operands[1:])
+
+
+def _stores_whole(var: Var, statement: Statement) -> bool:
+    if not isinstance(statement, Op) or statement.function is not operator.setitem:
+        return False
+    array, index, value = statement.args
+    return value is var and calls.is_array(array) and calls.is_constant(index, ...)

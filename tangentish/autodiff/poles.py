@@ -17,7 +17,7 @@ from ..analysis.selections import Step
 from ..frontend.context import Context
 from ..frontend.control_flow import negation
 from ..ir import calls, walk
-from ..ir.nodes import Block, Const, If, Op, Statement, Value, Var
+from ..ir.nodes import Block, Const, If, Op, Statement, Value, Var, variables_in
 from ..templates.kinks import is_tie
 from . import coercion, expansion
 
@@ -66,7 +66,7 @@ class PoleChecks:
                 if step.is_last:
                     yield mask
                 elif isinstance(op, Op):
-                    masks[op.targets[-1] if op.targets else op.args[0]] = mask
+                    masks[op.targets[-1] if op.targets else step.sources[0]] = mask
 
 
 def _in_tuple(pole: Any, *arguments: Any) -> tuple[Any]:
@@ -81,7 +81,7 @@ def _kept(cx: Context, step: Step, masks: dict[Var, _Mask]) -> _Mask:
         taken = ((var, test) for arm, test in arms for var in walk.free_variables(arm) if var in masks)
         return _union(cx, [_only(cx, masks[var], test) for var, test in taken] or list(masks.values()))
     if op.function in (operator.getitem, operator.setitem):
-        return _subscripted(cx, op, *next(iter(masks.items())))
+        return _subscripted(cx, op, masks[step.sources[0]])
     if op.function is np.where:
         choices = (masks[each].entries if each in masks else Const(False) for each in op.args[1:])
         return _Mask(cx.apply(np.where, [op.args[0], *choices]), any(each.is_moved for each in masks.values()))
@@ -91,8 +91,8 @@ def _kept(cx: Context, step: Step, masks: dict[Var, _Mask]) -> _Mask:
     return _only(cx, mask, cx.apply(operator.ne, [step.factor, Const(0)])) if step.factor else mask
 
 
-def _subscripted(cx: Context, op: Op, source: Var, mask: _Mask) -> _Mask:
-    entries = mask.entries
+def _subscripted(cx: Context, op: Op, mask: _Mask) -> _Mask:
+    entries, (source, *_) = mask.entries, variables_in(op.args)
     if entries.shape != source.shape:
         entries = cx.apply(np.broadcast_to, [entries, coercion.shape(cx, source)])
     if op.function is operator.getitem:
