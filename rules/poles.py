@@ -1,4 +1,4 @@
-"""The `pole=` functions, which find the entries at which an operation's slope is infinite."""
+"""The `pole=` functions, which find the entries at which a slope is infinite without computing it."""
 
 import numpy as np
 
@@ -14,8 +14,9 @@ def at_one(x: Array) -> Array:
     return x * x == 1
 
 
-def at_ends(x: Array) -> Array:
-    return (x == 0) | (x == 1)
+def at_imaginary_unit(x: Array) -> Array:
+    """Of either sign."""
+    return x * x == -1
 
 
 def zero_result(result: Array) -> Array:
@@ -24,10 +25,6 @@ def zero_result(result: Array) -> Array:
 
 def infinite_result(result: Array) -> Array:
     return np.isinf(result)
-
-
-def extreme_quantile(p: Array) -> Array:
-    return (p == 0) | (p == 1)
 
 
 def zero_divisor(x2: Array) -> Array:

@@ -41,16 +41,12 @@ def _verify_every_pass():
 @pytest.fixture(params=["static", "taped"])
 def grad(request):
     """`tangentish.grad`, with a check that the call ran in the form under test."""
-    import tangentish  # only now, so that NumPy sees the setting above
+    from forms import on_tape  # only now, so that NumPy sees the setting above
+
+    import tangentish
 
     def differentiate(f, argnums=0, *, may_fall_back=False):
-        def on_tape(*args):
-            try:
-                return f(*args)
-            finally:
-                pass
-
-        df = tangentish.grad(f if request.param == "static" else on_tape, argnums)
+        df = tangentish.grad(f if request.param == "static" else on_tape(f), argnums)
 
         def checked(*args):
             gradient = df(*args)

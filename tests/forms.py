@@ -7,6 +7,18 @@ from tangentish.api.derivative import Derivative
 from tangentish.driver.request import Request
 
 
+def on_tape(function):
+    """The function, in a wrapper that the static form refuses."""
+
+    def wrapped(*args):
+        try:
+            return function(*args)
+        finally:
+            pass
+
+    return wrapped
+
+
 def taped(function, *primals):
     return Derivative(function, Request(None)).call_within(operator.call, primals, {})
 

@@ -8,7 +8,7 @@ import numba
 import numpy as np
 import pytest
 from checker import check_pullback
-from forms import FORMS
+from forms import FORMS, on_tape
 from scipy import optimize
 from tqdm import tqdm
 
@@ -17,16 +17,6 @@ from tangentish import TangentishError, explain
 from tangentish.taped import recording
 
 X = np.linspace(0.2, 1.0, 400)
-
-
-def taped(f):
-    def on_tape(*args):
-        try:
-            return f(*args)
-        finally:
-            pass
-
-    return on_tape
 
 
 def entries_for(f, monkeypatch):
@@ -64,12 +54,12 @@ class Filter:
 def helper_writes(x):
     y = x * x
     view = y[::2]
-    taped(smooth_in_place)(y, x[0])
+    on_tape(smooth_in_place)(y, x[0])
     return view @ view
 
 
 def method_of_an_object(x):
-    return taped(Filter(x[3]).run)(x)
+    return on_tape(Filter(x[3]).run)(x)
 
 
 def own_for_loop(x):
@@ -105,7 +95,7 @@ def test_a_default_is_noticed_when_it_becomes_differentiated():
                 result = result * weight + value
             return result
 
-        return taped(total)(x)
+        return on_tape(total)(x)
 
     for is_constant in (True, False):
         check_pullback(

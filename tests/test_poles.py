@@ -1,32 +1,35 @@
 """A computed zero that meets an infinite slope gives NaN, or the true slope, and is not taken for a discarded entry."""
 
+import itertools
 import math
 
 import numpy as np
 import pytest
-from forms import FORWARD_FORMS, taped
+from forms import FORWARD_FORMS, on_tape, taped
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import linalg, special
 from scipy.integrate import solve_ivp
 
 import tangentish
+from tangentish import d
 from tangentish.export.plan import Plan
 from tangentish.export.writing import export
 from tangentish.frontend.signatures import describe
+from tangentish.templates.pullback import pullback
+from tangentish.templates.registry import rule_for
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 
 POINT = np.array([0.0, 4.0])
 
 
-def on_tape(function):
-    def wrapped(*args):
-        try:
-            return function(*args)
-        finally:
-            pass
+def users_root(x):
+    return np.cbrt(x)
 
-    return wrapped
+
+@tangentish.adjoint(users_root, elementwise=True)
+def users_root_rule(y, x):
+    d[x] = d[y] * y / (3.0 * x)
 
 
 def squared_in_place(x):
@@ -59,6 +62,13 @@ UNDEFINED = {
     "arccos": lambda x: np.sum(np.arccos(1.0 - x / 8.0) ** 2),
     "a pole at 1": lambda x: np.arccos(np.exp(-x))[0] ** 2 + x[1],
     "a rarer function": lambda x: np.exp(-special.exp1(x))[0] + x[1],
+    "a user's rule": lambda x: users_root(x)[0] ** 3 + x[1],
+    "a user's rule on a float": lambda x: np.where(x[1] > 0.0, users_root(float(x[0])), 0.0) ** 3 + x[1],
+    "a likelihood": lambda x: np.exp(special.xlogy(1.0, x) - x)[0] + x[1],
+    "a finite value": lambda x: special.jv(0.5, x)[0] ** 2 + x[1],
+    "a slope of NaN": lambda x: np.exp(-special.k0e(x))[0] + x[1],
+    "the last of two results": lambda x: np.sum(np.exp(special.sici(x)[1])),
+    "a weight": lambda x: np.exp(special.logsumexp(np.ones(1), b=x[:1])) + x[1],
     "a determinant": lambda x: np.exp(np.linalg.slogdet(x[0] * np.ones((1, 1)))[1]) + x[1],
     "one determinant of a stack": lambda x: np.sum(np.exp(np.linalg.slogdet(x[:, None, None])[1])),
     "a repeated root": lambda x: np.real(np.sum(np.roots([1.0, -2.0, 1.0 - x[0]]) - 1.0) ** 2) + x[1],
@@ -212,6 +222,9 @@ SELECTED = {
     "in place": (overwritten_twice_in_place, [0.0, 2.0]),
     "branch": (in_a_branch, [0.0, 1.0]),
     "a sum of squares": (lambda x: np.sum(np.cos(np.sqrt(x * x))[:1]), [0.0, 0.0]),
+    "a user's rule": (lambda x: np.sum(users_root(x)[1:] ** 3), [0.0, 1.0]),
+    "a likelihood": (lambda x: np.sum(np.exp(np.where(x > 0.0, special.xlogy(1.0, x), 0.0))), [0.0, 1.0]),
+    "the first of two results": (lambda x: special.sici(x)[0][0] ** 2 + special.sici(x)[0][0], [1.0, 0.0]),
 }
 
 
@@ -252,6 +265,9 @@ def after_an_effect(function):
 NO_RESTART = SELECTED | {
     "a computed zero": (UNDEFINED["one entry"], [np.nan, 1.0]),
     "a determinant": (UNDEFINED["one determinant of a stack"], [np.nan, 1.0]),
+    "a pole that the template finds": (UNDEFINED["a likelihood"], [np.nan, 1.0]),
+    "the last of two results": (lambda x: np.exp(special.sici(x)[1])[0] + x[1], [np.nan, 1.0]),
+    "a weight": (UNDEFINED["a weight"], [np.nan, 1.0]),
     "the last iteration": (last_iteration, [np.nan, 1.0]),
     "a true pole": (lambda x: np.sum((np.sqrt(x)[:1] + 1.0) ** 2), [np.inf, 0.0]),
     "one of two discarded": (
@@ -304,6 +320,7 @@ def test_a_steep_pole_after_a_computed_zero_tangent(jvp):
 
     assert_allclose(tangent(lambda x: np.cbrt(x**3)), [np.nan, 1.0])
     assert_allclose(tangent(lambda x: np.exp(np.log(x * x * x) / 3.0)), [np.nan, 1.0])
+    assert_allclose(tangent(lambda x: users_root(x**3)), [np.nan, 1.0])
     assert_allclose(tangent(lambda x: np.cbrt(x**3), (0.0, 1.0)), [0.0, 1.0])
     assert_allclose(tangent(lambda x: (np.array([0.0, 1.0]) * x**3) ** (1 / 3), (0.0, 1.0)), [0.0, 1.0])
     assert_allclose(tangent(lambda x: np.sqrt(x**4)), [0.0, 8.0])
@@ -315,9 +332,9 @@ def test_the_root_of_a_singular_matrix_is_refused(grad):
 
 
 def test_a_pullback_looks_at_each_cotangent():
-    _, pullback = taped(lambda x: np.sqrt(x) ** 2, POINT)
-    assert_array_equal(pullback(np.array([1.0, 1.0]))[0], [np.nan, 1.0])
-    assert_array_equal(pullback(np.array([0.0, 1.0]))[0], [0.0, 1.0])
+    _, back = taped(lambda x: np.sqrt(x) ** 2, POINT)
+    assert_array_equal(back(np.array([1.0, 1.0]))[0], [np.nan, 1.0])
+    assert_array_equal(back(np.array([0.0, 1.0]))[0], [0.0, 1.0])
 
 
 def test_second_derivatives():
@@ -346,3 +363,27 @@ def test_detect_anomaly_names_the_root():
 )
 def test_a_reduction_does_not_cancel_an_infinite_tangent(jvp, function):
     assert np.isnan(jvp(function, (POINT,), (np.ones(2),))[1])
+
+
+def real_ufuncs():
+    found = {each for module in (np, special) for each in vars(module).values() if isinstance(each, np.ufunc)}
+    return sorted((each for each in found if "d" * each.nin + "->d" in each.types), key=repr)
+
+
+def test_every_infinite_slope_at_a_simple_point_is_declared():
+    undeclared, seen = [], 0
+    for function in real_ufuncs():
+        if not ((rule := rule_for(function)) and rule.elementwise and rule.has_formula) or rule.linear:
+            continue
+        points = np.array(list(itertools.product([0.0, 1.0, -1.0, 0.5], repeat=function.nin))).T
+        result = function(*points)
+        named = {name: rule.default(name) for name in rule.signature.parameters} | {rule.result: result}
+        named |= dict(zip(rule.signature.parameters, points, strict=False))
+        slopes = pullback(rule, frozenset(rule.differentiable_operands))
+        found = slopes.function(np.ones_like(result), *map(named.get, slopes.inputs))
+        is_steep = (sum(np.isinf(each) for each in found if each is not None) > 0) & ~np.isnan(result)
+        is_declared = rule.pole(*rule.pole_arguments(named, result)) if rule.pole else rule.has_poles_by_entry
+        seen += np.any(is_steep)
+        if np.any(is_steep & ~np.asarray(is_declared)):
+            undeclared.append(function)
+    assert seen > 40 and not undeclared

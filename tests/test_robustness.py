@@ -11,6 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 from checker import assert_same
+from forms import on_tape
 from numpy.testing import assert_allclose
 
 import tangentish
@@ -27,19 +28,9 @@ SLOPES = {
     "jacobian": jacobian,
     "hvp": lambda f: (lambda product: lambda x: product(0.0, x, (0.0, 1.0))[0])(hvp(lambda t, x: t * f(x), (0, 1))),
     "checkpoint": lambda f: grad(tangentish.checkpoint(f)),
-    "taped": lambda f: grad(taped(f)),
+    "taped": lambda f: grad(on_tape(f)),
 }
 each_mode = pytest.mark.parametrize("slope_of", SLOPES.values(), ids=SLOPES)
-
-
-def taped(f):
-    def on_tape(*args):
-        try:
-            return f(*args)
-        finally:
-            pass
-
-    return on_tape
 
 
 def fresh(f):
@@ -84,7 +75,7 @@ def test_threads_race_to_compile_and_share_one_derivative(slope_of, restless_thr
     assert results == [[1.0 + 2.0 * x + 3.0 * x * x for x in range(8)]] * 4
 
 
-@pytest.mark.parametrize("form", [lambda f: f, taped], ids=["static", "taped"])
+@pytest.mark.parametrize("form", [lambda f: f, on_tape], ids=["static", "taped"])
 def test_threads_share_one_pullback(form, restless_threads):
     _, pullback = vjp(form(powers), 2.0)
     with ThreadPoolExecutor(4) as pool:
@@ -117,7 +108,7 @@ ARGUMENTS = [
 ]
 
 
-@pytest.mark.parametrize("form", [lambda f: f, taped], ids=["static", "taped"])
+@pytest.mark.parametrize("form", [lambda f: f, on_tape], ids=["static", "taped"])
 def test_argument_types_change_between_calls(form):
     def f(x, factor):
         parts = x if isinstance(x, list | tuple) else [x]
@@ -243,7 +234,7 @@ def test_an_interrupt_at_any_point_and_then_a_good_call(slope_of, is_first):
         assert (slope(2.0), np.geterr()) == (17.0, errors)
 
 
-@pytest.mark.parametrize("form", [lambda f: f, taped], ids=["static", "taped"])
+@pytest.mark.parametrize("form", [lambda f: f, on_tape], ids=["static", "taped"])
 def test_an_interrupted_pullback_runs_again(form):
     def f(x):
         old, new = x.copy(), np.zeros(3)

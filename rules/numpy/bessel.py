@@ -21,12 +21,12 @@ def bessel_i(order: int, x: Array) -> Array:
     return value
 
 
-@adjoint(bessel_i, elementwise=True, poles=True, dtype="float", shape="x")
+@adjoint(bessel_i, elementwise=True, overflows=True, dtype="float", shape="x")
 def bessel_i_rule(y: Array, order: int, x: Array) -> None:
     d[x] = d[y] * (0.5 * bessel_i(abs(order - 1), x) + 0.5 * bessel_i(order + 1, x))
 
 
-@adjoint(np.i0, elementwise=True, poles=True, dtype="float", shape="x")
+@adjoint(np.i0, elementwise=True, overflows=True, dtype="float", shape="x")
 def i0(y: Array, x: Array) -> None:
     d[x] = d[y] * bessel_i(1, x)
 

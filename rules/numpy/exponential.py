@@ -40,17 +40,17 @@ def hypot(y: Array, x1: Array, x2: Array) -> None:
     d[x2] = d[y] * (x2 / length)
 
 
-@adjoint(np.exp, math.exp, elementwise=True, poles=True)
+@adjoint(np.exp, math.exp, elementwise=True, overflows=True)
 def exp(y: Array, x: Array) -> None:
     d[x] = d[y] * y
 
 
-@adjoint(np.exp2, math.exp2, elementwise=True, poles=True)
+@adjoint(np.exp2, math.exp2, elementwise=True, overflows=True)
 def exp2(y: Array, x: Array) -> None:
     d[x] = LN2 * d[y] * y
 
 
-@adjoint(np.expm1, math.expm1, elementwise=True, poles=True)
+@adjoint(np.expm1, math.expm1, elementwise=True, overflows=True)
 def expm1(y: Array, x: Array) -> None:
     d[x] = d[y] * np.exp(x)  # y + 1 cancels for negative x
 

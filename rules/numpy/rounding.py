@@ -24,7 +24,7 @@ def rounded(a: Array, decimals: int = 0, out: Array = None) -> None: ...
 def fix(x: Array, out: Array = None) -> None: ...
 
 
-@adjoint(np.fmod, math.fmod, math.remainder, elementwise=True, poles=True)
+@adjoint(np.fmod, math.fmod, math.remainder, elementwise=True, overflows=True)
 def fmod(y: Array, x1: Array, x2: Array) -> None:
     d[x1] = d[y]
     d[x2] = -d[y] * np.rint((x1 - y) / x2)  # x1 / x2 alone may round across an integer
@@ -45,7 +45,7 @@ def frexp(y: Any, x: Array) -> None:
     d[x] = np.ldexp(d[y][0], -y[1])
 
 
-@adjoint(np.ldexp, math.ldexp, elementwise=True, poles=True)
+@adjoint(np.ldexp, math.ldexp, elementwise=True, overflows=True)
 def ldexp(y: Array, x1: Array, x2: Any) -> None:
     d[x1] = np.ldexp(d[y], x2)
 

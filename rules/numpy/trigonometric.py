@@ -28,12 +28,12 @@ def tan(y: Array, x: Array) -> None:
     d[x] = d[y] * (1.0 + y * y)
 
 
-@adjoint(np.sinh, math.sinh, elementwise=True, poles=True)
+@adjoint(np.sinh, math.sinh, elementwise=True, overflows=True)
 def sinh(y: Array, x: Array) -> None:
     d[x] = d[y] * np.cosh(x)
 
 
-@adjoint(np.cosh, math.cosh, elementwise=True, poles=True)
+@adjoint(np.cosh, math.cosh, elementwise=True, overflows=True)
 def cosh(y: Array, x: Array) -> None:
     d[x] = d[y] * np.sinh(x)
 
@@ -56,7 +56,7 @@ def arccos(y: Array, x: Array) -> None:
     d[x] = -d[y] / (np.sin(y) if np.iscomplexobj(x) else np.sqrt((1.0 - x) * (1.0 + x)))
 
 
-@adjoint(np.arcsinh, math.asinh, elementwise=True, poles=True)
+@adjoint(np.arcsinh, math.asinh, elementwise=True, pole=poles.at_imaginary_unit)
 def arcsinh(y: Array, x: Array) -> None:
     d[x] = d[y] / (np.cosh(y) if np.iscomplexobj(x) else np.hypot(x, 1.0))
 
@@ -66,7 +66,7 @@ def arccosh(y: Array, x: Array) -> None:
     d[x] = d[y] / (np.sinh(y) if np.iscomplexobj(x) else np.sqrt(x - 1.0) * np.sqrt(x + 1.0))
 
 
-@adjoint(np.arctan, math.atan, elementwise=True, poles=True)
+@adjoint(np.arctan, math.atan, elementwise=True, pole=poles.at_imaginary_unit)
 def arctan(y: Array, x: Array) -> None:
     d[x] = d[y] / (1.0 + x * x)
 
@@ -76,14 +76,14 @@ def arctanh(y: Array, x: Array) -> None:
     d[x] = d[y] / ((1.0 - x) * (1.0 + x))
 
 
-@adjoint(np.arctan2, math.atan2, elementwise=True, poles=True)
+@adjoint(np.arctan2, math.atan2, elementwise=True, overflows=True)
 def arctan2(y: Array, x1: Array, x2: Array) -> None:
     radius = np.hypot(x1, x2)  # its square could overflow or underflow
     d[x1] = d[y] * (x2 / radius) / radius
     d[x2] = -d[y] * (x1 / radius) / radius
 
 
-@adjoint(np.angle, elementwise=True, holomorphic=False, poles=True, shape="z")
+@adjoint(np.angle, elementwise=True, holomorphic=False, overflows=True, shape="z")
 def angle(y: Array, z: Array, deg: bool = False) -> None:
     d[z] = 1j * (d[y] / DEGREE if deg else d[y]) / np.conj(z) if np.iscomplexobj(z) else np.zeros_like(d[y])
 

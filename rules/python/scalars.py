@@ -103,12 +103,12 @@ def erfc(y: Array, x: Array) -> None:
     d[x] = -d[y] * 2.0 / math.sqrt(math.pi) * np.exp(-x * x)
 
 
-@adjoint(math.lgamma, elementwise=True, poles=True)
+@adjoint(math.lgamma, elementwise=True, overflows=True)
 def lgamma(y: Array, x: Array) -> None:
     d[x] = d[y] * polygamma(0, x)
 
 
-@adjoint(math.gamma, elementwise=True, poles=True)
+@adjoint(math.gamma, elementwise=True, overflows=True)
 def gamma(y: Array, x: Array) -> None:
     d[x] = d[y] * y * polygamma(0, x)
 

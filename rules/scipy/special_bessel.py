@@ -8,7 +8,7 @@ from scipy import special
 
 from tangentish import d
 
-from .. import adjoint, poles, tangent
+from .. import adjoint, tangent
 from ..annotations import Array
 from ..kinks import Kink
 
@@ -23,12 +23,12 @@ def j1(y: Array, x: Array) -> None:
     d[x] = 0.5 * d[y] * (special.j0(x) - special.jv(2.0, x))
 
 
-@adjoint(special.y0, elementwise=True, pole=poles.infinite_result)
+@adjoint(special.y0, elementwise=True, poles=True)
 def y0(y: Array, x: Array) -> None:
     d[x] = -d[y] * special.y1(x)
 
 
-@adjoint(special.y1, elementwise=True, pole=poles.infinite_result)
+@adjoint(special.y1, elementwise=True, poles=True)
 def y1(y: Array, x: Array) -> None:
     d[x] = d[y] * (special.y0(x) - y / x)
 
@@ -70,22 +70,22 @@ def i1e(y: Array, x: Array) -> None:
     d[x] = d[y] * (np.where(x == 0, 0.5, special.i0e(x) - y / (x + (x == 0))) - np.sign(x) * y)
 
 
-@adjoint(special.k0, elementwise=True, pole=poles.infinite_result)
+@adjoint(special.k0, elementwise=True, poles=True)
 def k0(y: Array, x: Array) -> None:
     d[x] = -d[y] * special.k1(x)
 
 
-@adjoint(special.k1, elementwise=True, pole=poles.infinite_result)
+@adjoint(special.k1, elementwise=True, poles=True)
 def k1(y: Array, x: Array) -> None:
     d[x] = -d[y] * (special.k0(x) + y / x)
 
 
-@adjoint(special.k0e, elementwise=True, pole=poles.infinite_result)
+@adjoint(special.k0e, elementwise=True, poles=True)
 def k0e(y: Array, x: Array) -> None:
     d[x] = d[y] * (y - special.k1e(x))
 
 
-@adjoint(special.k1e, elementwise=True, pole=poles.infinite_result)
+@adjoint(special.k1e, elementwise=True, poles=True)
 def k1e(y: Array, x: Array) -> None:
     d[x] = d[y] * (y - special.k0e(x) - y / x)
 
@@ -94,7 +94,7 @@ def _by_neighbours(function: Callable[..., Array], below: float, above: float, o
     """Register a function whose slope is a weighted sum of itself and the two neighbouring orders."""
 
     # Hankel functions are complex for real z too.
-    @adjoint(function, elementwise=True, pole=poles.infinite_result, holomorphic=False)
+    @adjoint(function, elementwise=True, poles=True, holomorphic=False)
     def bessel(y: Array, v: Array, z: Array) -> None:
         slope = below * function(np.subtract(v, 1), z) + above * function(np.add(v, 1), z)
         d[z] = d[y] * np.conj(slope + own * y if own else slope)
@@ -113,14 +113,14 @@ _by_neighbours(special.hankel2e, 0.5, -0.5, 1j)
 # These are scaled by exp(-|Re z|) or exp(-|Im z|), which is not holomorphic.
 
 
-@adjoint(special.ive, elementwise=True, pole=poles.infinite_result, holomorphic=False, kink=_ive_kink)
+@adjoint(special.ive, elementwise=True, poles=True, holomorphic=False, kink=_ive_kink)
 def ive(y: Array, v: Array, z: Array) -> None:
     slope = 0.5 * (special.ive(np.subtract(v, 1), z) + special.ive(np.add(v, 1), z))
     d[z] = d[y] * np.conj(slope) - np.sign(np.real(z)) * np.real(d[y] * np.conj(y))
 
 
 def _scaled_by_imaginary_part(function: Callable[..., Array]) -> None:
-    @adjoint(function, elementwise=True, pole=poles.infinite_result, holomorphic=False)
+    @adjoint(function, elementwise=True, poles=True, holomorphic=False)
     def scaled_bessel(y: Array, v: Array, z: Array) -> None:
         d[z] = 0.5 * d[y] * np.conj(function(np.subtract(v, 1), z) - function(np.add(v, 1), z))
         if np.iscomplexobj(z):
@@ -145,7 +145,7 @@ adjoint(checked_order, constant=True, dtype=np.float64, shape="v")
 
 
 def _nth_derivative(function: Callable[..., Array]) -> None:
-    @adjoint(function, elementwise=True, pole=poles.infinite_result, holomorphic=False, promotes=False)
+    @adjoint(function, elementwise=True, poles=True, holomorphic=False, promotes=False)
     def bessel_derivative(y: Array, v: Array, z: Array, n: int = 1) -> None:
         d[z] = d[y] * np.conj(function(checked_order(v, n), z, int(n) + 1))
 
@@ -155,7 +155,7 @@ for _function in (special.jvp, special.yvp, special.ivp, special.kvp, special.h1
 
 
 def _spherical(function: Callable[..., Array], below: float, above: float) -> None:
-    @adjoint(function, elementwise=True, pole=poles.infinite_result)
+    @adjoint(function, elementwise=True, poles=True)
     def spherical_bessel(y: Array, n: Array, z: Array, derivative: bool = False) -> None:
         # DLMF 10.51: this form of the recurrence does not divide by z.
         order = np.asarray(n)
@@ -193,13 +193,13 @@ def _struve_source(v: Array, x: Array) -> Array:
     return (0.5 * x) ** v * special.rgamma(v + 1.5) / np.sqrt(np.pi)
 
 
-@adjoint(special.struve, elementwise=True, pole=poles.infinite_result)
+@adjoint(special.struve, elementwise=True, poles=True)
 def struve(y: Array, v: Array, x: Array) -> None:
     order = np.asarray(v, np.float64)
     d[x] = 0.5 * d[y] * (special.struve(order - 1, x) - special.struve(order + 1, x) + _struve_source(order, x))
 
 
-@adjoint(special.modstruve, elementwise=True, pole=poles.infinite_result)
+@adjoint(special.modstruve, elementwise=True, poles=True)
 def modstruve(y: Array, v: Array, x: Array) -> None:
     order = np.asarray(v, np.float64)
     d[x] = 0.5 * d[y] * (special.modstruve(order - 1, x) + special.modstruve(order + 1, x) + _struve_source(order, x))

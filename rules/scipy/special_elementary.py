@@ -7,7 +7,7 @@ from scipy import special
 
 from tangentish import d
 
-from .. import adjoint, poles
+from .. import adjoint
 from ..annotations import Array
 from ..numpy.precision import in_double
 from .dtypes import dtype_of_call
@@ -23,7 +23,7 @@ def expm1(y: Array, x: Array) -> None:
     d[x] = d[y] * np.exp(x)
 
 
-@adjoint(special.log1p, elementwise=True, pole=poles.infinite_result)
+@adjoint(special.log1p, elementwise=True, poles=True)
 def log1p(y: Array, x: Array) -> None:
     d[x] = d[y] / (1.0 + x)
 
@@ -38,7 +38,7 @@ def exp10(y: Array, x: Array) -> None:
     d[x] = d[y] * y * math.log(10.0)
 
 
-@adjoint(special.cbrt, elementwise=True, pole=poles.zero_result)
+@adjoint(special.cbrt, elementwise=True, poles=True)
 def cbrt(y: Array, x: Array) -> None:
     d[x] = d[y] / (3.0 * y * y)
 
@@ -58,12 +58,12 @@ def cosdg(y: Array, x: Array) -> None:
     d[x] = d[y] * -DEGREE * special.sindg(x)
 
 
-@adjoint(special.tandg, elementwise=True, pole=poles.infinite_result)
+@adjoint(special.tandg, elementwise=True, poles=True)
 def tandg(y: Array, x: Array) -> None:
     d[x] = d[y] * DEGREE * (1.0 + y * y)
 
 
-@adjoint(special.cotdg, elementwise=True, pole=poles.infinite_result)
+@adjoint(special.cotdg, elementwise=True, poles=True)
 def cotdg(y: Array, x: Array) -> None:
     d[x] = d[y] * -DEGREE * (1.0 + y * y)
 
@@ -87,7 +87,7 @@ def exprel(y: Array, x: Array) -> None:
     d[x] = d[y] * exprel_slope(x)
 
 
-@adjoint(special.powm1, elementwise=True, pole=poles.at_zero)
+@adjoint(special.powm1, elementwise=True, poles=True)
 def powm1(z: Array, x: Array, y: Array) -> None:
     d[x] = d[z] * y * x ** (y - 1.0 + ((x == 0) & (y == 0)))
     d[y] = d[z] * x**y * np.log(x + (x == 0))
@@ -100,37 +100,37 @@ def _boxcox_slope_in_lambda(log_x: Array, lmbda: Array) -> Array:
     return np.where(zero, 1.0 / np.where(zero, lmbda, 1.0) ** 2, finite * finite * exprel_slope(lmbda * finite))
 
 
-@adjoint(special.boxcox, elementwise=True, pole=poles.at_zero)
+@adjoint(special.boxcox, elementwise=True, poles=True)
 def boxcox(y: Array, x: Array, lmbda: Array) -> None:
     d[x] = d[y] * x ** (lmbda - 1.0)
     d[lmbda] = d[y] * _boxcox_slope_in_lambda(np.log(x), lmbda)
 
 
-@adjoint(special.boxcox1p, elementwise=True, pole=poles.infinite_result)
+@adjoint(special.boxcox1p, elementwise=True, poles=True)
 def boxcox1p(y: Array, x: Array, lmbda: Array) -> None:
     d[x] = d[y] * (1.0 + x) ** (lmbda - 1.0)
     d[lmbda] = d[y] * _boxcox_slope_in_lambda(np.log1p(x), lmbda)
 
 
-@adjoint(special.inv_boxcox, elementwise=True, pole=poles.infinite_result)
+@adjoint(special.inv_boxcox, elementwise=True, poles=True)
 def inv_boxcox(x: Array, y: Array, lmbda: Array) -> None:
     d[y] = d[x] * x ** (1.0 - lmbda)
     d[lmbda] = -d[y] * _boxcox_slope_in_lambda(np.log(x), lmbda)
 
 
-@adjoint(special.inv_boxcox1p, elementwise=True, pole=poles.infinite_result)
+@adjoint(special.inv_boxcox1p, elementwise=True, poles=True)
 def inv_boxcox1p(x: Array, y: Array, lmbda: Array) -> None:
     d[y] = d[x] * (1.0 + x) ** (1.0 - lmbda)
     d[lmbda] = -d[y] * _boxcox_slope_in_lambda(np.log1p(x), lmbda)
 
 
-@adjoint(special.chdtr, elementwise=True, pole=poles.at_zero)
+@adjoint(special.chdtr, elementwise=True, poles=True)
 def chdtr(y: Array, v: Array, x: Array) -> None:
     d[v] = 0.5 * d[y] * gammainc_slope_in_a(0.5 * v, 0.5 * x)
     d[x] = 0.5 * d[y] * gamma_density(0.5 * v, 0.5 * x)
 
 
-@adjoint(special.chdtrc, elementwise=True, pole=poles.at_zero)
+@adjoint(special.chdtrc, elementwise=True, poles=True)
 def chdtrc(y: Array, v: Array, x: Array) -> None:
     d[v] = -0.5 * d[y] * gammainc_slope_in_a(0.5 * v, 0.5 * x)
     d[x] = -0.5 * d[y] * gamma_density(0.5 * v, 0.5 * x)
@@ -203,7 +203,7 @@ def stdtr(y: Array, df: Array, t: Array) -> None:
     d[t] = d[y] * np.exp(student_log_density(df, t))
 
 
-@adjoint(special.stdtrit, elementwise=True, pole=poles.infinite_result)
+@adjoint(special.stdtrit, elementwise=True, poles=True)
 def stdtrit(t: Array, df: Array, p: Array) -> None:
     d[p] = d[t] * np.exp(-student_log_density(df, t))
     d[df] = -d[p] * _stdtr_slope_in_df(df, t)

@@ -7,7 +7,7 @@ from scipy import special
 
 from tangentish import d
 
-from .. import adjoint, poles
+from .. import adjoint
 from ..annotations import Array
 
 TWO_OVER_SQRT_PI = 2.0 / math.sqrt(math.pi)
@@ -68,12 +68,12 @@ def voigt_profile(y: Array, x: Array, sigma: Array, gamma: Array) -> None:
     d[gamma] = d[y] * np.real(in_gamma)
 
 
-@adjoint(special.erfinv, elementwise=True, pole=poles.infinite_result)
+@adjoint(special.erfinv, elementwise=True, poles=True)
 def erfinv(y: Array, x: Array) -> None:
     d[x] = d[y] * np.exp(y * y) / TWO_OVER_SQRT_PI
 
 
-@adjoint(special.erfcinv, elementwise=True, pole=poles.infinite_result)
+@adjoint(special.erfcinv, elementwise=True, poles=True)
 def erfcinv(y: Array, x: Array) -> None:
     d[x] = d[y] * np.exp(y * y) / -TWO_OVER_SQRT_PI
 
@@ -105,12 +105,12 @@ def log_ndtr(y: Array, x: Array) -> None:
     d[x] = d[y] * log_ndtr_slope(x)
 
 
-@adjoint(special.ndtri, elementwise=True, pole=poles.infinite_result)
+@adjoint(special.ndtri, elementwise=True, poles=True)
 def ndtri(y: Array, p: Array) -> None:
     d[p] = d[y] / normal_density(y)
 
 
-@adjoint(special.ndtri_exp, elementwise=True, pole=poles.infinite_result)
+@adjoint(special.ndtri_exp, elementwise=True, poles=True)
 def ndtri_exp(y: Array, x: Array) -> None:
     d[x] = d[y] / log_ndtr_slope(y)
 

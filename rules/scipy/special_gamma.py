@@ -8,18 +8,18 @@ from scipy import special
 
 from tangentish import d
 
-from .. import adjoint, poles
+from .. import adjoint
 from ..annotations import Array
 
 adjoint(special.gammasgn, constant=True, elementwise=True)
 
 
-@adjoint(special.gamma, elementwise=True, pole=poles.infinite_result)
+@adjoint(special.gamma, elementwise=True, poles=True)
 def gamma(y: Array, z: Array) -> None:
     d[z] = d[y] * y * special.psi(z)
 
 
-@adjoint(special.gammaln, special.loggamma, elementwise=True, pole=poles.infinite_result)
+@adjoint(special.gammaln, special.loggamma, elementwise=True, poles=True)
 def gammaln(y: Array, x: Array) -> None:
     d[x] = d[y] * special.psi(x)
 
@@ -51,17 +51,17 @@ def _complex_trigamma(z: Array) -> Array:
     return np.where(left, -4.0 * np.pi**2 * turn / (1.0 - turn) ** 2 - total, total)
 
 
-@adjoint(special.psi, elementwise=True, pole=poles.infinite_result)
+@adjoint(special.psi, elementwise=True, poles=True)
 def psi(y: Array, z: Array) -> None:
     d[z] = d[y] * (_complex_trigamma(z) if np.iscomplexobj(z) else special.zeta(2.0, z))
 
 
-@adjoint(special.polygamma, elementwise=True, pole=poles.infinite_result)
+@adjoint(special.polygamma, elementwise=True, poles=True)
 def polygamma(y: Array, n: Array, x: Array) -> None:
     d[x] = d[y] * special.polygamma(np.add(n, 1), x)
 
 
-@adjoint(special.zeta, elementwise=True, pole=poles.infinite_result)
+@adjoint(special.zeta, elementwise=True, poles=True)
 def zeta(y: Array, x: Array, q: Array = None, out: Array = None) -> None:
     d[q] = -d[y] * x * special.zeta(np.add(x, 1.0), q)
 
@@ -82,21 +82,21 @@ def factorial(y: Array, n: Array, exact: bool = False) -> None:
     d[n] = d[y] * y * special.psi(np.where(n < 0, 1.0, n + 1.0))
 
 
-@adjoint(special.beta, elementwise=True, pole=poles.infinite_result)
+@adjoint(special.beta, elementwise=True, poles=True)
 def beta(y: Array, a: Array, b: Array) -> None:
     both = special.psi(a + b)
     d[a] = d[y] * y * (special.psi(a) - both)
     d[b] = d[y] * y * (special.psi(b) - both)
 
 
-@adjoint(special.betaln, elementwise=True, pole=poles.infinite_result)
+@adjoint(special.betaln, elementwise=True, poles=True)
 def betaln(y: Array, a: Array, b: Array) -> None:
     both = special.psi(a + b)
     d[a] = d[y] * (special.psi(a) - both)
     d[b] = d[y] * (special.psi(b) - both)
 
 
-@adjoint(special.poch, elementwise=True, pole=poles.infinite_result)
+@adjoint(special.poch, elementwise=True, poles=True)
 def poch(y: Array, z: Array, m: Array) -> None:
     top = special.psi(z + m)
     vanishes = y == 0
@@ -105,7 +105,7 @@ def poch(y: Array, z: Array, m: Array) -> None:
     d[m] = d[y] * y * top
 
 
-@adjoint(special.binom, elementwise=True, pole=poles.infinite_result)
+@adjoint(special.binom, elementwise=True, poles=True)
 def binom(z: Array, x: Array, y: Array) -> None:
     # Where x - y is a negative integer the result is 0, but its slope is not.
     rest, vanishes = x - y + 1.0, z == 0
@@ -200,31 +200,31 @@ def beta_density(a: Array, b: Array, x: Array) -> Array:
     return np.exp(special.xlogy(a - 1.0, x) + special.xlog1py(b - 1.0, -x) - special.betaln(a, b))
 
 
-@adjoint(special.gammainc, elementwise=True, pole=poles.at_zero)
+@adjoint(special.gammainc, elementwise=True, poles=True)
 def gammainc(y: Array, a: Array, x: Array) -> None:
     d[a] = d[y] * gammainc_slope_in_a(a, x)
     d[x] = d[y] * gamma_density(a, x)
 
 
-@adjoint(special.gammaincc, elementwise=True, pole=poles.at_zero)
+@adjoint(special.gammaincc, elementwise=True, poles=True)
 def gammaincc(y: Array, a: Array, x: Array) -> None:
     d[a] = -d[y] * gammainc_slope_in_a(a, x)
     d[x] = -d[y] * gamma_density(a, x)
 
 
-@adjoint(special.gammaincinv, elementwise=True, pole=poles.extreme_quantile)
+@adjoint(special.gammaincinv, elementwise=True, poles=True)
 def gammaincinv(x: Array, a: Array, p: Array) -> None:
     d[p] = d[x] / gamma_density(a, x)
     d[a] = np.where((p == 0) | (p == 1), 0.0, -d[p] * gammainc_slope_in_a(a, x))
 
 
-@adjoint(special.gammainccinv, elementwise=True, pole=poles.extreme_quantile)
+@adjoint(special.gammainccinv, elementwise=True, poles=True)
 def gammainccinv(x: Array, a: Array, p: Array) -> None:
     d[p] = -d[x] / gamma_density(a, x)
     d[a] = np.where((p == 0) | (p == 1), 0.0, d[p] * gammainc_slope_in_a(a, x))
 
 
-@adjoint(special.betainc, elementwise=True, pole=poles.at_ends)
+@adjoint(special.betainc, elementwise=True, poles=True)
 def betainc(y: Array, a: Array, b: Array, x: Array) -> None:
     in_a, in_b = betainc_slopes(a, b, x)
     d[a] = d[y] * in_a
@@ -232,7 +232,7 @@ def betainc(y: Array, a: Array, b: Array, x: Array) -> None:
     d[x] = d[y] * beta_density(a, b, x)
 
 
-@adjoint(special.betaincc, elementwise=True, pole=poles.at_ends)
+@adjoint(special.betaincc, elementwise=True, poles=True)
 def betaincc(y: Array, a: Array, b: Array, x: Array) -> None:
     in_a, in_b = betainc_slopes(a, b, x)
     d[a] = -d[y] * in_a
@@ -240,7 +240,7 @@ def betaincc(y: Array, a: Array, b: Array, x: Array) -> None:
     d[x] = -d[y] * beta_density(a, b, x)
 
 
-@adjoint(special.betaincinv, elementwise=True, pole=poles.extreme_quantile)
+@adjoint(special.betaincinv, elementwise=True, poles=True)
 def betaincinv(x: Array, a: Array, b: Array, p: Array) -> None:
     in_a, in_b = betainc_slopes(a, b, x)
     d[p] = d[x] / beta_density(a, b, x)
@@ -248,7 +248,7 @@ def betaincinv(x: Array, a: Array, b: Array, p: Array) -> None:
     d[b] = np.where((p == 0) | (p == 1), 0.0, -d[p] * in_b)
 
 
-@adjoint(special.betainccinv, elementwise=True, pole=poles.extreme_quantile)
+@adjoint(special.betainccinv, elementwise=True, poles=True)
 def betainccinv(x: Array, a: Array, b: Array, p: Array) -> None:
     in_a, in_b = betainc_slopes(a, b, x)
     d[p] = -d[x] / beta_density(a, b, x)

@@ -13,23 +13,23 @@ from ..annotations import Array
 from ..numpy.precision import in_double
 
 
-@adjoint(special.exp1, elementwise=True, pole=poles.infinite_result)
+@adjoint(special.exp1, elementwise=True, poles=True)
 def exp1(y: Array, z: Array) -> None:
     d[z] = -d[y] * np.exp(-z) / z
 
 
-@adjoint(special.expi, elementwise=True, pole=poles.infinite_result)
+@adjoint(special.expi, elementwise=True, poles=True)
 def expi(y: Array, z: Array) -> None:
     d[z] = d[y] * np.exp(z) / z
 
 
-@adjoint(special.expn, elementwise=True, pole=poles.infinite_result)
+@adjoint(special.expn, elementwise=True, poles=True)
 def expn(y: Array, n: Array, x: Array) -> None:
     lower = special.expn(np.maximum(n, 1) - 1, x)
     d[x] = -d[y] * np.where(np.equal(n, 0), y + y / np.where(np.equal(n, 0), x, 1.0), lower)
 
 
-@adjoint(special.sici, results=2, poles=True)
+@adjoint(special.sici, results=2, pole=poles.at_zero)
 def sici(y: Any, x: Array) -> None:
     cosine = np.cos(x) / np.where((x == 0) & (d[y][1] == 0), 1.0, x)  # the pole of Ci must not spoil Si
     d[x] = d[y][0] * np.conj(np.sinc(x / np.pi)) + d[y][1] * np.conj(cosine)
@@ -40,7 +40,7 @@ def sici_tangent(y: Any, x: Array) -> None:
     d[y] = d[x] * np.sinc(x / np.pi), drop_discarded(d[x] * np.cos(x) / x, d[x])
 
 
-@adjoint(special.shichi, results=2, poles=True)
+@adjoint(special.shichi, results=2, pole=poles.at_zero)
 def shichi(y: Any, x: Array) -> None:
     cosine = np.cosh(x) / np.where((x == 0) & (d[y][1] == 0), 1.0, x)
     d[x] = d[y][0] * np.conj((np.sinh(x) + (x == 0)) / (x + (x == 0))) + d[y][1] * np.conj(cosine)
@@ -63,18 +63,18 @@ def fresnel_tangent(y: Any, z: Array) -> None:
     d[y] = d[z] * np.sin(phase), d[z] * np.cos(phase)
 
 
-@adjoint(special.spence, elementwise=True, pole=poles.infinite_result)
+@adjoint(special.spence, elementwise=True, poles=True)
 def spence(y: Array, z: Array) -> None:
     d[z] = d[y] * np.where(z == 1, 0.5 * z - 1.5, np.log(z) / (1.0 - z + (z == 1)))
 
 
-@adjoint(special.lambertw, elementwise=True, pole=poles.infinite_result, holomorphic=False)  # complex even for real z
+@adjoint(special.lambertw, elementwise=True, poles=True, holomorphic=False)  # complex even for real z
 def lambertw(y: Array, z: Array, k: Array = 0, tol: float = 1e-8) -> None:
     del k, tol
     d[z] = d[y] * np.conj(np.exp(-y) / (1.0 + y))
 
 
-@adjoint(special.wrightomega, elementwise=True, pole=poles.infinite_result)
+@adjoint(special.wrightomega, elementwise=True, poles=True)
 def wrightomega(y: Array, z: Array) -> None:
     d[z] = d[y] * y / (1.0 + y)
 
@@ -82,17 +82,17 @@ def wrightomega(y: Array, z: Array) -> None:
 # Legendre's integrals, through Carlson's forms (DLMF 19.25), which unlike the usual formulas do not divide by m.
 
 
-@adjoint(special.ellipk, elementwise=True, pole=poles.infinite_result)
+@adjoint(special.ellipk, elementwise=True, poles=True)
 def ellipk(y: Array, m: Array) -> None:
     d[m] = d[y] * special.elliprd(0.0, 1.0, 1.0 - m) / 6.0
 
 
-@adjoint(special.ellipkm1, elementwise=True, pole=poles.infinite_result)
+@adjoint(special.ellipkm1, elementwise=True, poles=True)
 def ellipkm1(y: Array, p: Array) -> None:
     d[p] = -d[y] * special.elliprd(0.0, 1.0, p) / 6.0
 
 
-@adjoint(special.ellipe, elementwise=True, pole=poles.infinite_result)
+@adjoint(special.ellipe, elementwise=True, poles=True)
 def ellipe(y: Array, m: Array) -> None:
     d[m] = -d[y] * special.elliprd(0.0, 1.0 - m, 1.0) / 6.0
 
@@ -104,7 +104,7 @@ def _half_turns(phi: Array) -> tuple[Array, Array, Array]:
     return turns, np.sin(rest), np.cos(rest) ** 2
 
 
-@adjoint(special.ellipkinc, elementwise=True, pole=poles.infinite_result)
+@adjoint(special.ellipkinc, elementwise=True, poles=True)
 def ellipkinc(y: Array, phi: Array, m: Array) -> None:
     turns, sine, square = _half_turns(phi)
     delta = 1.0 - m * sine * sine
@@ -113,7 +113,7 @@ def ellipkinc(y: Array, phi: Array, m: Array) -> None:
     d[m] = d[y] * (whole + sine**3 * special.elliprd(square, 1.0, delta)) / 6.0
 
 
-@adjoint(special.ellipeinc, elementwise=True, pole=poles.infinite_result)
+@adjoint(special.ellipeinc, elementwise=True, poles=True)
 def ellipeinc(y: Array, phi: Array, m: Array) -> None:
     turns, sine, square = _half_turns(phi)
     delta = 1.0 - m * sine * sine

@@ -8,7 +8,7 @@ from scipy import special
 from tangentish import d
 from tangentish.extend import DeviceArray, keep_axes, times_tangent
 
-from .. import adjoint, poles, tangent
+from .. import adjoint, tangent
 from ..annotations import Array, Axis
 
 # Up to this size, one pass of `np.logaddexp` costs less than the five calls of the usual formula.
@@ -56,7 +56,11 @@ def log_sum_exp_tangent(y: Array, a: Array, axis: Axis = None, keepdims: bool = 
     d[y] = changes.sum(axis, keepdims=keepdims) / (weights.sum(axis, keepdims=keepdims) + empty)
 
 
-@adjoint(weighted_log_sum_exp, reduction=True, poles=True, dtype="float")
+def _zero_sum(b: Array, result: Array) -> Array:
+    return result == -np.inf
+
+
+@adjoint(weighted_log_sum_exp, reduction=True, pole=_zero_sum, dtype="float")
 def weighted_log_sum_exp_rule(y: Array, a: Array, b: Array, axis: Axis = None, keepdims: bool = False) -> None:
     empty = y == -np.inf
     weights = np.conj(b * np.exp(np.where(b == 0, -np.inf, a) - np.where(empty, 0.0, y)))
@@ -121,7 +125,7 @@ def log_expit(y: Array, x: Array) -> None:
     d[x] = -d[y] * np.expm1(y)
 
 
-@adjoint(special.logit, elementwise=True, pole=poles.infinite_result)
+@adjoint(special.logit, elementwise=True, poles=True)
 def logit(y: Array, x: Array) -> None:
     d[x] = d[y] / (x * (1.0 - x))
 
@@ -164,14 +168,14 @@ def kl_div(z: Array, x: Array, y: Array) -> None:
     d[y] = d[z] * (1.0 - x / base)
 
 
-@adjoint(special.huber, elementwise=True, poles=True)
+@adjoint(special.huber, elementwise=True, overflows=True)
 def huber(y: Array, delta: Array, r: Array) -> None:
     inside = np.abs(r) <= delta
     d[delta] = d[y] * np.where(inside, 0.0, np.abs(r) - delta)
     d[r] = d[y] * np.where(inside, r, delta * np.sign(r))
 
 
-@adjoint(special.pseudo_huber, elementwise=True, poles=True)
+@adjoint(special.pseudo_huber, elementwise=True, overflows=True)
 def pseudo_huber(y: Array, delta: Array, r: Array) -> None:
     length = np.hypot(delta, r) + ((delta == 0) & (r == 0))
     excess = r * (r / (length + delta))  # length - delta, without cancellation

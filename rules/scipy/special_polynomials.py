@@ -7,7 +7,7 @@ from scipy import special
 
 from tangentish import d
 
-from .. import adjoint, poles
+from .. import adjoint
 from ..annotations import Array
 
 
@@ -45,7 +45,7 @@ def _laguerre_slope(n: Array, alpha: Array, x: Array) -> Array:
 
 
 def _in_x(polynomial: Callable[..., Array], slope: Callable[..., Array]) -> None:
-    @adjoint(polynomial, elementwise=True)
+    @adjoint(polynomial, elementwise=True, poles=True)
     def orthogonal_polynomial(y: Array, n: Array, x: Array) -> None:
         d[x] = d[y] * slope(np.asarray(n), x)
 
@@ -63,7 +63,7 @@ _in_x(special.eval_hermite, lambda n, x: 2.0 * n * special.eval_hermite(one_lowe
 _in_x(special.eval_hermitenorm, lambda n, x: n * special.eval_hermitenorm(one_lower(n), x))
 
 
-@adjoint(special.eval_gegenbauer, elementwise=True)
+@adjoint(special.eval_gegenbauer, elementwise=True, poles=True)
 def eval_gegenbauer(y: Array, n: Array, alpha: Array, x: Array) -> None:
     d[x] = d[y] * _gegenbauer_slope(n, alpha, x)
 
@@ -78,35 +78,35 @@ def assoc_laguerre(x: Array, n: Array, k: Array = 0.0) -> Array:
     return special.eval_genlaguerre(n, k, x)
 
 
-@adjoint(special.eval_jacobi, elementwise=True)
+@adjoint(special.eval_jacobi, elementwise=True, poles=True)
 def eval_jacobi(y: Array, n: Array, alpha: Array, beta: Array, x: Array) -> None:
     d[x] = d[y] * _jacobi_slope(np.asarray(n), np.asarray(alpha), np.asarray(beta), x)
 
 
-@adjoint(special.eval_sh_jacobi, elementwise=True)
+@adjoint(special.eval_sh_jacobi, elementwise=True, poles=True)
 def eval_sh_jacobi(y: Array, n: Array, p: Array, q: Array, x: Array) -> None:
     degree = np.asarray(n)
     slope = _jacobi_slope(degree, np.subtract(p, q), np.subtract(q, 1.0), 2.0 * x - 1.0)
     d[x] = d[y] * 2.0 * slope / special.binom(2.0 * degree + p - 1.0, degree)
 
 
-@adjoint(special.hyp0f1, elementwise=True, pole=poles.infinite_result)
+@adjoint(special.hyp0f1, elementwise=True, poles=True)
 def hyp0f1(y: Array, v: Array, z: Array) -> None:
     d[z] = d[y] * special.hyp0f1(np.add(v, 1.0), z) / v
 
 
-@adjoint(special.hyp1f1, elementwise=True, pole=poles.infinite_result)
+@adjoint(special.hyp1f1, elementwise=True, poles=True)
 def hyp1f1(y: Array, a: Array, b: Array, x: Array) -> None:
     slope = np.divide(a, b) * special.hyp1f1(np.add(a, 1.0), np.add(b, 1.0), x)
     d[x] = d[y] * np.where(np.equal(a, 0), 0.0, slope)
 
 
-@adjoint(special.hyperu, elementwise=True, pole=poles.infinite_result)
+@adjoint(special.hyperu, elementwise=True, poles=True)
 def hyperu(y: Array, a: Array, b: Array, x: Array) -> None:
     d[x] = -d[y] * a * special.hyperu(np.add(a, 1.0), np.add(b, 1.0), x)
 
 
-@adjoint(special.hyp2f1, elementwise=True, pole=poles.infinite_result)
+@adjoint(special.hyp2f1, elementwise=True, poles=True)
 def hyp2f1(y: Array, a: Array, b: Array, c: Array, z: Array) -> None:
     factor = np.multiply(a, b)
     slope = factor / c * special.hyp2f1(np.add(a, 1.0), np.add(b, 1.0), np.add(c, 1.0), z)

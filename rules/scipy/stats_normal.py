@@ -8,7 +8,7 @@ from scipy import stats
 
 from tangentish import d
 
-from .. import adjoint, poles
+from .. import adjoint
 from ..annotations import Array
 from .special_error import log_ndtr_slope, normal_density
 
@@ -21,7 +21,7 @@ def _finite(z: Array) -> Array:
 
 
 # SciPy computes `x - loc` in the dtype of those two, so these templates get them as they are.
-@adjoint(stats.norm.logpdf, elementwise=True, poles=True, promotes=False, dtype=np.float64)
+@adjoint(stats.norm.logpdf, elementwise=True, overflows=True, promotes=False, dtype=np.float64)
 def logpdf(y: Array, x: Array, loc: Array = 0.0, scale: Array = 1.0) -> None:
     z = (x - loc) / scale
     d[loc] = d[y] * z / scale
@@ -29,7 +29,7 @@ def logpdf(y: Array, x: Array, loc: Array = 0.0, scale: Array = 1.0) -> None:
     d[scale] = d[y] * (z * z - 1.0) / scale
 
 
-@adjoint(stats.norm.pdf, elementwise=True, poles=True, promotes=False, dtype=np.float64)
+@adjoint(stats.norm.pdf, elementwise=True, overflows=True, promotes=False, dtype=np.float64)
 def pdf(y: Array, x: Array, loc: Array = 0.0, scale: Array = 1.0) -> None:
     z = _finite((x - loc) / scale)
     d[loc] = d[y] * y * z / scale
@@ -37,7 +37,7 @@ def pdf(y: Array, x: Array, loc: Array = 0.0, scale: Array = 1.0) -> None:
     d[scale] = d[y] * y * (z * z - 1.0) / scale
 
 
-@adjoint(stats.norm.cdf, elementwise=True, poles=True, promotes=False, dtype=np.float64)
+@adjoint(stats.norm.cdf, elementwise=True, overflows=True, promotes=False, dtype=np.float64)
 def cdf(y: Array, x: Array, loc: Array = 0.0, scale: Array = 1.0) -> None:
     z = (x - loc) / scale
     d[x] = d[y] * normal_density(z) / scale
@@ -45,7 +45,7 @@ def cdf(y: Array, x: Array, loc: Array = 0.0, scale: Array = 1.0) -> None:
     d[scale] = -d[x] * _finite(z)
 
 
-@adjoint(stats.norm.sf, elementwise=True, poles=True, promotes=False, dtype=np.float64)
+@adjoint(stats.norm.sf, elementwise=True, overflows=True, promotes=False, dtype=np.float64)
 def sf(y: Array, x: Array, loc: Array = 0.0, scale: Array = 1.0) -> None:
     z = (x - loc) / scale
     d[loc] = d[y] * normal_density(z) / scale
@@ -53,7 +53,7 @@ def sf(y: Array, x: Array, loc: Array = 0.0, scale: Array = 1.0) -> None:
     d[scale] = d[loc] * _finite(z)
 
 
-@adjoint(stats.norm.logcdf, elementwise=True, poles=True, promotes=False, dtype=np.float64)
+@adjoint(stats.norm.logcdf, elementwise=True, overflows=True, promotes=False, dtype=np.float64)
 def logcdf(y: Array, x: Array, loc: Array = 0.0, scale: Array = 1.0) -> None:
     z = (x - loc) / scale
     d[x] = d[y] * log_ndtr_slope(z) / scale
@@ -61,7 +61,7 @@ def logcdf(y: Array, x: Array, loc: Array = 0.0, scale: Array = 1.0) -> None:
     d[scale] = -d[x] * _finite(z)
 
 
-@adjoint(stats.norm.logsf, elementwise=True, poles=True, promotes=False, dtype=np.float64)
+@adjoint(stats.norm.logsf, elementwise=True, overflows=True, promotes=False, dtype=np.float64)
 def logsf(y: Array, x: Array, loc: Array = 0.0, scale: Array = 1.0) -> None:
     z = (x - loc) / scale
     d[loc] = d[y] * log_ndtr_slope(-z) / scale
@@ -69,7 +69,7 @@ def logsf(y: Array, x: Array, loc: Array = 0.0, scale: Array = 1.0) -> None:
     d[scale] = d[loc] * _finite(z)
 
 
-@adjoint(stats.norm.ppf, elementwise=True, pole=poles.infinite_result, dtype=np.float64)
+@adjoint(stats.norm.ppf, elementwise=True, poles=True, dtype=np.float64)
 def ppf(y: Array, q: Array, loc: Array = 0.0, scale: Array = 1.0) -> None:
     z = stats.norm.ppf(q)
     d[q] = d[y] * scale / normal_density(z)
@@ -77,7 +77,7 @@ def ppf(y: Array, q: Array, loc: Array = 0.0, scale: Array = 1.0) -> None:
     d[scale] = d[y] * z
 
 
-@adjoint(stats.norm.isf, elementwise=True, pole=poles.infinite_result, dtype=np.float64)
+@adjoint(stats.norm.isf, elementwise=True, poles=True, dtype=np.float64)
 def isf(y: Array, q: Array, loc: Array = 0.0, scale: Array = 1.0) -> None:
     z = stats.norm.isf(q)
     d[q] = -d[y] * scale / normal_density(z)

@@ -1,6 +1,6 @@
 """Which kinks could cost a second derivative its curvature, and how far their roots have to be followed."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 
 from ..ir import calls, walk
 from ..ir.nodes import Const, Op, Var, variables_in
@@ -15,18 +15,29 @@ def curved_kinks(activity: Activity) -> list[Op]:
     if not found:
         return []
     reached = reached_by_roots(activity, {op.target: op for op in found})
-    curved = (var for op in ops if degree(op, reached) > 1 for var in variables_in(op.operands))
-    leading = reach(activity.backward, curved, reached.__contains__)
-    return [op for op in found if op.target in leading]
+    return leading_to(is_curved, found, reached, activity)
 
 
 def touched_kinks(activity: Activity) -> list[Op]:
     """The kinks whose operands are not linear in the arguments, and so may touch them without crossing."""
-    ops = differentiated(activity)
-    found = [op for op in ops if op.rule and op.rule.kink]
-    curved = (var for op in ops if found and degree(op, activity.varied) > 1 for var in op.targets)
+    return after_curves([op for op in differentiated(activity) if op.rule and op.rule.kink], activity)
+
+
+def leading_to(
+    test: Callable[[Op, set[Vertex]], bool], sources: list[Op], reached: set[Vertex], activity: Activity
+) -> list[Op]:
+    """The sources on which an operation depends that passes the test. `reached` has all that depends on any source."""
+    passing = (op for op in differentiated(activity) if reached and test(op, reached))
+    operands = (var for op in passing for var in variables_in(op.operands) if var in reached)
+    leading = reach(activity.backward, operands, reached.__contains__)
+    return [op for op in sources if op.targets[-1] in leading]
+
+
+def after_curves(ops: list[Op], activity: Activity) -> list[Op]:
+    """Those whose operands are not linear in the arguments."""
+    curved = (var for op in differentiated(activity) if ops and is_curved(op, activity.varied) for var in op.targets)
     bending = reach(activity.onward, curved, activity.varied.__contains__)
-    return [op for op in found if not bending.isdisjoint(variables_in(op.operands))]
+    return [op for op in ops if not bending.isdisjoint(variables_in(op.operands))]
 
 
 def reached_by_roots(activity: Activity, roots: Mapping[Var, Op]) -> set[Vertex]:
@@ -35,8 +46,12 @@ def reached_by_roots(activity: Activity, roots: Mapping[Var, Op]) -> set[Vertex]
     of_ties = [var for var, op in roots.items() if op.rule and kinks.is_tie(op.rule)]
     mixed = {var for op in ops if op.rule and op.rule.multilinear for var in op.targets}
     ties = reach(activity.onward, of_ties, lambda each: each in active and each not in mixed)
-    curved = [var for op in ops if degree(op, ties) > 1 for var in op.targets]
+    curved = [var for op in ops if is_curved(op, ties) for var in op.targets]
     return ties | reach(activity.onward, [*curved, *(roots.keys() - of_ties)], active.__contains__)
+
+
+def is_curved(op: Op, moving: Collection[Vertex]) -> bool:
+    return degree(op, moving) > 1
 
 
 def degree(op: Op, moving: Collection[Vertex]) -> float:

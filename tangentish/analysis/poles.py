@@ -14,16 +14,17 @@ import numpy as np
 from ..frontend.context import Mode
 from ..frontend.entry import Entry
 from ..ir import calls
-from ..ir.nodes import Op, Value, variables_in
+from ..ir.nodes import Op, Value
 from ..templates.kinks import POWERS, QUOTIENTS, is_steeper_than_sqrt
 from .activity import Activity, Vertex, reach
 from .discards import is_number
-from .kinks import degree, differentiated
+from .kinks import after_curves, degree, differentiated, is_curved, leading_to
 from .selections import Step, Uses
 from .signs import Sign, Signs
 
 _UNBOUNDED = (*QUOTIENTS, np.reciprocal, np.log, np.log2, np.log10)  # their values at the pole are infinite
 _AT_ZERO = (*_UNBOUNDED, *POWERS, np.sqrt, math.sqrt, np.cbrt)
+_OFF_THE_REAL_AXIS = (np.arctan, math.atan, np.arcsinh, math.asinh)
 
 
 def doubtful_poles(activity: Activity, guarded: set[Op], entry: Entry) -> dict[Op, list[Step]]:
@@ -39,34 +40,19 @@ def doubtful_poles(activity: Activity, guarded: set[Op], entry: Entry) -> dict[O
     unbounded = list(filter(_is_unbounded, found))
     roots = [op for op in found if not _is_unbounded(op)]
     if not entry.goal.is_helper:  # a helper's caller may do anything with its result
-        unbounded = _leading_to(_can_make_finite, unbounded, ops, activity)
+        unbounded = _leading_to(_can_make_finite, unbounded, activity)
     if entry.goal.mode is Mode.TANGENT and entry.order == 1:
         steep = [op for op in roots if is_steeper_than_sqrt(op.function, _exponent(op))]
-        found = _after_curves([*steep, *unbounded], ops, activity)
+        found = after_curves([*steep, *unbounded], activity)
     else:
-        found = unbounded + (roots if entry.goal.is_helper else _leading_to(_is_curved, roots, ops, activity))
+        found = unbounded + (roots if entry.goal.is_helper else _leading_to(is_curved, roots, activity))
     uses = Uses(activity)
     return {op: uses.steps_after(op) for op in found}
 
 
-def _leading_to(
-    test: Callable[[Op, set[Vertex]], bool], poles: list[Op], ops: list[Op], activity: Activity
-) -> list[Op]:
-    """The poles on which an operation depends that passes the test. That is given all that depends on any pole."""
+def _leading_to(test: Callable[[Op, set[Vertex]], bool], poles: list[Op], activity: Activity) -> list[Op]:
     reached = reach(activity.onward, (op.targets[-1] for op in poles), activity.varied.__contains__)
-    operands = (var for op in ops if reached and test(op, reached) for var in variables_in(op.operands))
-    leading = reach(activity.backward, filter(reached.__contains__, operands), reached.__contains__)
-    return [op for op in poles if op.targets[-1] in leading]
-
-
-def _after_curves(poles: list[Op], ops: list[Op], activity: Activity) -> list[Op]:
-    curved = (var for op in ops if poles and _is_curved(op, activity.varied) for var in op.targets)
-    reached = reach(activity.onward, curved, activity.varied.__contains__)
-    return [op for op in poles if not reached.isdisjoint(variables_in(op.operands))]
-
-
-def _is_curved(op: Op, moving: set[Vertex]) -> bool:
-    return degree(op, moving) > 1
+    return leading_to(test, poles, reached, activity)
 
 
 def _can_make_finite(op: Op, infinite: set[Vertex]) -> bool:
@@ -75,9 +61,13 @@ def _can_make_finite(op: Op, infinite: set[Vertex]) -> bool:
 
 
 def _may_be_at_pole(op: Op, activity: Activity) -> bool:
-    if not op.rule or not op.rule.pole or ((power := _exponent(op)) is not None and not op.rule.pole(0.0, power)):
+    if not (rule := op.rule) or not rule.has_poles_by_entry:
         return False
-    return activity.is_varied(*(calls.arguments(op)[name] for name in op.rule.pole_operands))
+    if (power := _exponent(op)) is not None and not rule.pole(0.0, power):
+        return False
+    if op.function in _OFF_THE_REAL_AXIS and not op.args[0].type.may_be_complex:
+        return False
+    return activity.is_varied(*(calls.arguments(op)[name] for name in rule.pole_operands))
 
 
 def _exponent(op: Op) -> Any:

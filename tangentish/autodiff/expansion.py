@@ -34,6 +34,11 @@ def as_input(cx: Context, op: Op, value: Any) -> Any:
     return cx.apply(np.finfo(dtype).dtype.type if dtype and is_real else np.asarray, [value])
 
 
+def in_numpy(cx: Context, value: Any) -> Any:
+    """The value as a NumPy number, since Python's floats raise at a pole."""
+    return cx.apply(np.positive, [value]) if calls.numeric(value) and value.type.may_be_python else value
+
+
 def promoted(cx: Context, op: Op, name: str, value: Any, is_active: bool, derivatives: Iterable[Any]) -> Any:
     """An input of a template, converted if it may be narrower than the result. `derivatives` are those beside it."""
     assert op.rule

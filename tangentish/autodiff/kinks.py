@@ -191,8 +191,8 @@ def _terms(op: Op, result: Value, sizes: Tangents, rests: Tangents) -> list[Any]
     def along_size(term: Term) -> Any:
         arguments = [
             Const(term.function),
-            tuple_of(_in_numpy(cx, rests.as_operand(named[name])) for name in term.operands),
-            tuple_of(_in_numpy(cx, named[name]) if name in size else named[name] for name in term.inputs),
+            tuple_of(expansion.in_numpy(cx, rests.as_operand(named[name])) for name in term.operands),
+            tuple_of(expansion.in_numpy(cx, named[name]) if name in size else named[name] for name in term.inputs),
             tuple_of(size.get(name, Const(None)) for name in term.inputs),
         ]
         (found,), _ = expansion.expand(cx, (result, term.operands, sizes.name), kinks.along_size, arguments, [])
@@ -237,8 +237,3 @@ def _defining(target: Var, beside: Op, function: Any, *args: Value) -> Op:
 
 def _has_tangent(tangents: Tangents, value: Value) -> bool:
     return any(var in tangents.of for var in variables_in([value]))
-
-
-def _in_numpy(cx: Context, value: Any) -> Any:
-    """The value as a NumPy number, since Python's floats raise at a pole."""
-    return cx.apply(np.positive, [value]) if calls.numeric(value) and value.type.may_be_python else value

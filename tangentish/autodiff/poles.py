@@ -13,12 +13,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .. import runtime
+from ..analysis.activity import Activity
 from ..analysis.selections import Step
 from ..frontend.context import Context
 from ..frontend.control_flow import negation
 from ..ir import calls, walk
 from ..ir.nodes import Block, Const, If, Op, Statement, Value, Var, variables_in
+from ..templates import poles
 from ..templates.kinks import is_tie
+from ..templates.pullback import pullback
 from . import coercion, expansion
 
 
@@ -30,8 +33,8 @@ class _Mask(NamedTuple):
 class PoleChecks:
     """Writes the checks aside, to go into the forward sweep once that has been differentiated."""
 
-    def __init__(self, cx: Context, forward: Block) -> None:
-        self.cx, self.forward = cx, forward
+    def __init__(self, cx: Context, activity: Activity) -> None:
+        self.cx, self.forward, self.is_varied = cx, activity.program.forward, activity.is_varied
         self.after: defaultdict[Statement, Block] = defaultdict(Block)
 
     def stop_at(self, pole: Op, steps: list[Step]) -> None:
@@ -49,12 +52,18 @@ class PoleChecks:
         walk.replace(self.forward, {each: [each, *block.statements] for each, block in self.after.items()})
 
     def _mask(self, pole: Op) -> Any:
-        assert pole.rule
-        named = {**calls.arguments(pole), "result": calls.result_of(pole)}
-        arguments = [Const(pole.rule.pole), *map(named.get, pole.rule.pole_inputs)]
-        self.cx.origin = pole.origin
-        with self.cx.inside(self.after[pole]):
-            return expansion.expand(self.cx, (pole, "pole"), _in_tuple, arguments, [])[0][0]
+        cx, rule, named, result = self.cx, pole.rule, calls.arguments(pole), calls.result_of(pole)
+        assert rule
+        cx.origin = pole.origin
+        with cx.inside(self.after[pole]):
+            if rule.pole:
+                arguments = [Const(rule.pole), *rule.pole_arguments(named, result)]
+                return expansion.expand(cx, (pole, "pole"), poles.by_declaration, arguments, [])[0][0]
+            slopes = pullback(rule, frozenset(name for name in rule.pole_operands if self.is_varied(named[name])))
+            ones = Const(1.0) if rule.trusted else cx.apply(np.ones_like, [result])  # trusted templates broadcast it
+            given = {name: expansion.in_numpy(cx, named[name]) for name in rule.operands} | {rule.result: result}
+            arguments = [Const(slopes.function), result, ones, *((named | given)[name] for name in slopes.inputs)]
+            return expansion.expand(cx, (pole, "pole"), poles.by_template, arguments, [])[0][0]
 
     def _used(self, at: Any, steps: list[Step]) -> Iterator[_Mask]:
         """What is left of the mask after each last step. Until the next is asked for, new code goes after that step."""
@@ -67,10 +76,6 @@ class PoleChecks:
                     yield mask
                 elif isinstance(op, Op):
                     masks[op.targets[-1] if op.targets else step.sources[0]] = mask
-
-
-def _in_tuple(pole: Any, *arguments: Any) -> tuple[Any]:
-    return (pole(*arguments),)
 
 
 def _kept(cx: Context, step: Step, masks: dict[Var, _Mask]) -> _Mask:

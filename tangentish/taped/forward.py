@@ -15,7 +15,8 @@ from ..runtime.discarding import nan_unless_zero
 from ..runtime.overwriting import with_scratch
 from ..runtime.structures import is_inexact, leaves, map_leaves
 from ..runtime.transfers import to_host
-from ..templates import kinks
+from ..templates import kinks, poles
+from ..templates.pullback import pullback
 from ..templates.pushforward import pushforward
 from ..templates.rule import Rule
 from ..templates.tangent_templates import Term
@@ -64,19 +65,27 @@ class ForwardTape(Tape):
 
     def _mark_poles(self, application: Application, result: Any, moment: Moment) -> None:
         """Where a zero tangent has cancelled a pole, make the tangent NaN if that zero may have been computed."""
-        if not ((rule := application.rule).pole and rule.elementwise):
+        if not (rule := application.rule).has_poles_by_entry or not rule.elementwise:
             return
-        named = application.named(result) | {"result": result}
+        named = application.named(result)
         operands = [named[name] for name in rule.pole_operands if self.refs(named[name])]
         is_steep = kinks.is_steeper_than_sqrt(application.function, named.get("x2"))
         is_computed = is_steep and any(map(self.flat.slot, operands))
         if not (is_computed or self.is_nested):
             return
-        at = self.plainly(rule.pole, *(named[name] for name in rule.pole_inputs))
+        at = self._at_pole(application, named, result)
         for tangent in map(self.tangent_of, operands) if may_have_any(at) else ():
             # Even a tangent that is rightly zero has no slope there, for an enclosing derivative.
             cancelled = self.run(np.where, at & (tangent == 0), self.run(np.add, tangent, is_computed), 0)
             self._credit(rule, result, self.run(nan_unless_zero, cancelled), moment)
+
+    def _at_pole(self, application: Application, named: dict[str, Any], result: Any) -> Any:
+        if (rule := application.rule).pole:
+            return self.plainly(rule.pole, *rule.pole_arguments(named, result))
+        slopes = pullback(rule, frozenset(name for name in rule.pole_operands if self.refs(named[name])))
+        given = named | {name: self.as_numpy(named[name], self.dtype_of(application)) for name in rule.operands}
+        ones = self.plainly(np.ones_like, result)
+        return self.plainly(poles.by_template, slopes.function, result, ones, *map(given.get, slopes.inputs))[0]
 
     def follow(self, application: Application, before: dict[str, Any], result: Any, moment: Moment) -> None:
         """Compute the tangent of an active result. `before` has the arguments as they were before the operation."""

@@ -85,19 +85,29 @@ class _Search:
                 continue
             entry = in_full(recorded)
             assert isinstance(entry, OperationEntry)
-            if not (rule := entry.application.rule).elementwise:
-                named = entry.application.named(entry.value) | {"result": entry.value}
-                if run(np.any, at := run(rule.pole, *map(named.get, rule.pole_inputs)) & (_adjoint(entry) == 0)):
-                    yield from (_Pole(position, entry, name, at) for name in entry.pullback.outputs)
-                continue
-            slopes = run(entry.pullback.function, run(np.ones_like, entry.value), *entry.inputs)
-            for name, slope in zip(entry.pullback.outputs, slopes, strict=True):
-                if slope is not None and run(np.any, at := run(np.isinf, slope) & (_adjoint(entry) == 0)):
-                    if run(np.any, at := at & ~self._overflows(entry, name)):
-                        yield _Pole(position, entry, name, at)
+            find = self._by_template if entry.application.rule.elementwise else self._declared
+            yield from find(position, entry)
 
-    def _overflows(self, entry: OperationEntry, operand: str) -> Any:
-        """Where the result stays infinite as the operand moves, as for `exp(1000)` or the numerator of `x / 0`."""
+    def _declared(self, position: int, entry: OperationEntry) -> Iterator[_Pole]:
+        rule, run = entry.application.rule, self.plainly
+        arguments = rule.pole_arguments(entry.application.named(entry.value), entry.value)
+        if run(np.any, at := run(rule.pole, *arguments) & (_adjoint(entry) == 0)):
+            yield from (_Pole(position, entry, name, at) for name in rule.pole_operands if name in entry.operands)
+
+    def _by_template(self, position: int, entry: OperationEntry) -> Iterator[_Pole]:
+        """The saved inputs are used even where there is a `pole=`, whose arguments may have been overwritten."""
+        rule, run = entry.application.rule, self.plainly
+        slopes = run(entry.pullback.function, run(np.ones_like, entry.value), *entry.inputs)
+        for name, slope in zip(entry.pullback.outputs, slopes, strict=True):
+            if slope is None:
+                continue
+            is_steep = run(np.isinf, slope) if rule.pole else ~run(np.isfinite, slope)
+            if run(np.any, at := is_steep & (_adjoint(entry) == 0)):
+                if run(np.any, at := at & ~self._is_no_pole(entry, name)):
+                    yield _Pole(position, entry, name, at)
+
+    def _is_no_pole(self, entry: OperationEntry, operand: str) -> Any:
+        """Where data are missing, or the result stays infinite as the operand moves, as `x / 0` does."""
         application, saved = entry.application, dict(zip(entry.pullback.inputs, entry.inputs, strict=True))
         result, given = saved.pop(application.rule.result, 0.0), application.arguments
         given = given | {name: saved[name] for name in given if name in entry.pullback.reads}
@@ -108,7 +118,8 @@ class _Search:
             return np.False_
         # An operand that was not saved may have been overwritten.
         is_stale = self.plainly(np.isinf, result) & self.plainly(np.isfinite, here)
-        return self.plainly(np.isinf, nearby) | is_stale
+        is_missing = (here != here) | ~self.plainly(np.isfinite, given[operand])
+        return self.plainly(np.isinf, nearby) | is_stale | (is_missing & (not application.rule.pole))
 
     # The sweep with perturbed values
 
@@ -176,9 +187,10 @@ class _Search:
         entry, run = pole.entry, self.tape.run
         operand = entry.application.arguments[pole.operand]
         at, like = pole.at, entry.value
-        if not entry.application.rule.elementwise:  # the whole of each matrix of a stack, or the whole operand
-            is_stack = np.shape(at) == np.shape(operand)[:-2]
-            at, like = np.reshape(at, (*np.shape(at), 1, 1)) if is_stack else np.True_, operand
+        if not entry.application.rule.elementwise:
+            like = operand
+            if np.shape(at) != np.shape(operand):  # the whole of each matrix of a stack, or the whole operand
+                at = np.reshape(at, (*np.shape(at), 1, 1)) if np.ndim(at) == np.ndim(operand) - 2 else np.True_
         varying = run(np.add, 2, run(np.sin, run(np.where, at, operand, 0)))
         numbers = run(np.multiply, at * self.random_like(like), varying)
         self.tape.distribute(entry, pole.operand, entry.operands[pole.operand], numbers)

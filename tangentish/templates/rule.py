@@ -45,6 +45,7 @@ class Rule:
     linear: bool = False
     multilinear: bool = False
     discards: bool = False
+    overflows: bool = False
     poles: bool = False
     pole: Any = None
     promotes: bool = True
@@ -80,7 +81,7 @@ class Rule:
 
     @property
     def may_be_infinite(self) -> bool:
-        return self.poles or bool(self.pole)
+        return self.overflows or self.poles or bool(self.pole)
 
     @property
     def has_adjoint(self) -> bool:
@@ -118,16 +119,19 @@ class Rule:
     def pole_inputs(self) -> tuple[str, ...]:
         return tuple(inspect.signature(self.pole).parameters)
 
+    def pole_arguments(self, named: Mapping[str, Any], result: Any) -> list[Any]:
+        return [result if name == "result" else named[name] for name in self.pole_inputs]
+
     @property
     def pole_operands(self) -> tuple[str, ...]:
-        """Those in which the slope is infinite at the pole: the first that `pole=` takes, unless that is the result."""
-        return self.operands if self.pole_inputs[0] == "result" else self.pole_inputs[:1]
+        """Those in which the slope may be infinite: the first that `pole=` takes, unless that is the result."""
+        return self.pole_inputs[:1] if self.pole and self.pole_inputs[0] != "result" else self.differentiable_operands
 
     @functools.cached_property
     def has_poles_by_entry(self) -> bool:
         """Whether the entries with an infinite slope can be found. A user's elementwise rule need not declare any."""
-        is_steep = self.poles or not (self.trusted or self.linear)
-        return not self.writes and bool(self.pole or (self.elementwise and is_steep))
+        is_steep = self.poles or not (self.trusted or self.linear or self.overflows)
+        return not (self.writes or self.accumulators) and bool(self.pole or (self.elementwise and is_steep))
 
     @functools.cached_property
     def may_be_repeated(self) -> bool:

@@ -57,7 +57,7 @@ def push_forward(
     tangents = Tangents(cx, activity, "{}_dot" if entry.facts.has_inner_derivatives else "d{}")
     sweep = Sweep(tangents, guarded_tangents(activity, lowered.copies if entry.goal.has_sparse_seeds else ()), {})
     poles = {} if entry.facts.shortcuts.ignores_kinks else doubtful_poles(activity, sweep.guarded, entry)
-    checks = PoleChecks(cx, program.forward)
+    checks = PoleChecks(cx, activity)
     for pole, steps in poles.items():
         if entry.facts.shortcuts.take_stop():
             checks.stop_at(pole, steps)

@@ -56,7 +56,7 @@ def pull_back(
         _seed_structure(adjoints, result, program.cotangent)
     elif isinstance(result, Var) and calls.numeric(result):
         adjoints.add(result, Adjoint(Const(1.0)))
-    checks, doubts = PoleChecks(cx, program.forward), dict[Op, Value]()
+    checks, doubts = PoleChecks(cx, activity), dict[Op, Value]()
     for pole, steps in poles.items():
         if entry.facts.shortcuts.take_stop():
             checks.stop_at(pole, steps)

@@ -110,7 +110,7 @@ class Dispatcher(Hooks):
         if function in operators.OUT_OF_PLACE and not is_array(args[0]):
             function = operators.OUT_OF_PLACE[function]
         if isinstance(_written(function, args, kwargs), np.ndarray):
-            return _on_host(function, args, kwargs)
+            return uploads.on_host(function, *args, **kwargs)
         if spelling := respell(_as_syntax(function), args, kwargs, is_prepared=function in self.expanding):
             return _with_field_names(function, self._run(spelling, is_kept=_may_be_kept(function)))
         return self._without_counterpart(function, args, kwargs)
@@ -153,7 +153,7 @@ class Dispatcher(Hooks):
         if defining_library(function) or (rule and not rule.numpy_like):
             return function(*map(self._uploaded, args), **kwargs)
         if _is_for_the_host(function, rule):
-            return _on_host(function, args, kwargs)
+            return uploads.on_host(function, *args, **kwargs)
         if package_behind(function) in ("numpy", "scipy") or _is_for_a_solver(function, rule):
             raise uploads.no_device_form(callables.display_name(function))
         return function(*args, **kwargs)
@@ -251,10 +251,6 @@ def _may_be_kept(function: Any) -> bool:
     """Whether the result may be a view of an argument, which then needs an upload of its own."""
     rule = rule_for(function)
     return bool(rule and rule.view) and function is not operator.getitem
-
-
-def _on_host(function: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
-    return function(*map(to_host, args), **{name: to_host(each) for name, each in kwargs.items()})
 
 
 def _with_field_names(function: Any, result: Any) -> Any:

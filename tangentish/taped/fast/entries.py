@@ -147,8 +147,8 @@ def in_full(entry: Any) -> Entry:
     if entry.func is _reverse:
         return _operation_entry(*entry.args)
     own, slot, array, index = entry.args
-    subscript = operations[operator.getitem]
-    assert subscript and (plan := subscript.plan(ACTIVE_REAL * 8 + OPTION, ()))
+    subscript, kinds = operations[operator.getitem], ACTIVE_REAL * 8 + OPTION
+    assert subscript and (plan := subscript.plans.get(kinds) or subscript.plan(kinds, ()))
     values = array, index, own.value
     inputs = [each.default if each.position is None else values[each.position] for each in plan.inputs]
     return _operation_entry(plan, own, inputs, values, [slot, None])

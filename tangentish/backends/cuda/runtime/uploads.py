@@ -72,9 +72,13 @@ def assemble(items: Any, dtype: Any = None, **options: Any) -> Any:
     return cp.array(items, dtype, **options)
 
 
+def on_host(function: Any, /, *args: Any, **kwargs: Any) -> Any:
+    return function(*map(to_host, args), **{name: to_host(each) for name, each in kwargs.items()})
+
+
 def by_way_of_host(function: Any, /, *args: Any, **kwargs: Any) -> Any:
     """Make a call on the host, and upload the arrays that it gives."""
-    result = function(*map(to_host, args), **{name: to_host(each) for name, each in kwargs.items()})
+    result = on_host(function, *args, **kwargs)
     return tuple(map(to_device, result)) if isinstance(result, tuple) else to_device(result)
 
 
