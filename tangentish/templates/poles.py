@@ -13,5 +13,5 @@ def by_declaration(pole: Callable[..., Any], *arguments: Any) -> tuple[Any]:
 def by_template(pullback: Callable[..., Any], result: Any, ones: Any, *inputs: Any) -> tuple[Any]:
     """For an elementwise rule without `pole=`. A formula may also give NaN there, as `y / (2 * x)` does for a root."""
     with np.errstate(all="ignore"):
-        slopes = sum([each for each in pullback(ones, *inputs) if each is not None])
+        slopes = sum([slope for slope in pullback(ones, *inputs) if slope is not None])
     return (~(np.isfinite(slopes) | np.isnan(result)),)
