@@ -234,3 +234,16 @@ def clipped(value):
             print("clipped")
         return 1.0
     return value
+
+
+@pytest.mark.parametrize("join", [np.array, np.stack, np.hstack, np.column_stack])
+def test_a_list_may_change_after_it_has_been_joined(join):
+    def f(x):
+        parts = [x[:2], np.ones(2), np.sin(x[1:]), x[:2]]
+        joined, numbers = join(parts), [x[0], 2, 0.5, x[2] ** 2, x[0]]
+        row = np.array(numbers)
+        parts.reverse()
+        numbers.clear()
+        return np.sum(np.cumsum(joined) ** 2) + np.sum(np.cumsum(row) ** 2)
+
+    check_pullback(FORMS["taped"], f, (X[::150].copy(),))

@@ -1,13 +1,16 @@
 """Loops within a budget: the same derivative, the same effects, and less memory."""
 
+import gc
 import pickle
 import tracemalloc
+import weakref
 
 import numpy as np
 import pytest
 from checker import assert_same
+from forms import on_tape
 
-from tangentish import TangentishError, explain, grad, hvp, insert_grad_of, vjp
+from tangentish import TangentishError, explain, grad, hvp, insert_grad_of, jvp, vjp
 from tangentish.api import budgets
 from tangentish.driver import request
 
@@ -186,3 +189,20 @@ def test_a_loop_that_cannot_run_again_is_refused_only_past_the_budget():
     assert_same(grad(f, memory=BUDGET)(FIELD, {0.1}), grad(f)(FIELD, {0.1}), 0.0)
     with pytest.raises(TangentishError, match=r"test_memory.py:\d+: .*memory= allows"):
         grad(f, memory=BUDGET)(FIELD, set(np.linspace(0, 0.01, STEPS)))
+
+
+@pytest.mark.parametrize("derive", [grad, lambda f: lambda x: jvp(f, (x,), (x,))])
+def test_a_tape_is_freed_without_the_collector(derive):
+    made = []
+
+    def function(x):
+        y = np.sin(x)
+        made.append(weakref.ref(y))
+        return np.sum(y * y)
+
+    gc.disable()
+    try:
+        derive(on_tape(function))(np.ones(3))
+        assert made[-1]() is None
+    finally:
+        gc.enable()

@@ -11,6 +11,7 @@ from samples import ALL
 
 from tangentish.objects.callables import display_name
 from tangentish.taped.fast.plans import operations
+from tangentish.taped.operations import compose
 from tangentish.templates import registry
 
 for entry in importlib.metadata.entry_points(group="tangentish.rules"):
@@ -34,6 +35,11 @@ def test_every_rule_has_a_sample(monkeypatch):
             used.add(rule.template)
         return rule
 
+    def composing(tape, function, rule, *arguments):
+        used.add(rule.template)
+        return compose(tape, function, rule, *arguments)
+
+    monkeypatch.setattr("tangentish.taped.fast.calls.compose", composing)
     for name, module in list(sys.modules.items()):
         if name.startswith(("tangentish.taped.", "tangentish.semantics.")) and hasattr(module, "rule_for"):
             monkeypatch.setattr(module, "rule_for", rule_for)

@@ -1,5 +1,6 @@
 """Answer a request for a derivative in the taped form."""
 
+import contextlib
 from typing import Any
 
 import numpy as np
@@ -36,10 +37,11 @@ def on_tape(
     if request.memory and not request.is_too_large and (size := recording.interpreter.table.size) > request.memory:
         cause = f"the taped form has saved {in_mebibytes(size)}, which is more than memory= allows"
         raise refusal(call.location, cause, "Only the static form checkpoints its loops. See tangentish.explain.")
-    if request.is_forward:
-        return (recording.value, recording.tangent()) if request.with_value else recording.tangent()
     if not request.is_pullback:
-        return _gradient(recording, request, call)
+        with contextlib.closing(recording):
+            if request.is_forward:
+                return (recording.value, recording.tangent()) if request.with_value else recording.tangent()
+            return _gradient(recording, request, call)
 
     def sweep(cotangent: Any) -> tuple[Any, ...]:
         with running(recording.inputs, call.location):

@@ -43,19 +43,28 @@ def is_ours_by_name(module: object) -> bool:
 
 def is_library(thing: types.FunctionType | types.ModuleType | type) -> bool:
     """Whether a function, class or module is part of Python or of an installed package."""
-    if isinstance(thing, types.FunctionType):
-        file = thing.__globals__.get("__file__")
-    else:
-        module = thing if isinstance(thing, types.ModuleType) else sys.modules.get(thing.__module__)
-        file = getattr(module, "__file__", None)
-    if file is None:
-        return package_of(thing) in sys.stdlib_module_names
-    return _is_installed(file) and package_of(thing) not in (*_OURS, "__main__")
+    return _owner_of(thing) == "library"
 
 
 def is_users_own(thing: types.FunctionType | types.ModuleType | type) -> bool:
     """Whether a function, class or module belongs neither to a library nor to this package."""
-    return not is_library(thing) and not is_ours(thing)
+    return _owner_of(thing) == "user"
+
+
+def _owner_of(thing: Any) -> str:
+    if type(thing) is types.FunctionType:
+        return _owner(thing.__globals__.get("__file__"), thing.__globals__.get("__name__"))
+    if isinstance(thing, types.ModuleType):
+        return _owner(getattr(thing, "__file__", None), thing.__name__)
+    return _owner(getattr(sys.modules.get(name := thing.__module__), "__file__", None), name)
+
+
+@functools.lru_cache(maxsize=4096)
+def _owner(file: str | None, module: object) -> str:
+    if (package := str(module).partition(".")[0]) in _OURS:
+        return "us"
+    is_installed = package in sys.stdlib_module_names if file is None else _is_installed(file) and package != "__main__"
+    return "library" if is_installed else "user"
 
 
 def is_users(namespace: dict[str, Any], entry_file: str) -> bool:

@@ -12,7 +12,7 @@ import numpy as np
 
 from ..objects import callables
 from ..objects.arrays import DeviceArray
-from ..objects.registry import fields_of, is_extension_container, parts_of
+from ..objects.registry import fields_of, is_extension_container, parts_of, per_class
 from . import bytecode
 
 _ATOMS = frozenset(
@@ -81,12 +81,12 @@ def _reader(cls: type) -> Reader:
         return lambda value: [value.base]
     if callables.is_ours(cls):  # a derivative, without all that it has compiled
         return lambda value: [value.__wrapped__] if _is_wrapper(value) else gc.get_referents(value)
-    if cls is _LRU_CACHE:  # one of ours remembers classes and code, and runs none of them
-        return lambda value: () if callables.is_ours(value) else gc.get_referents(value)
+    if cls is _LRU_CACHE:
+        return _of_cache
     if callables.package_of(cls) == "numba" and callables.class_attribute(cls, "__call__") is not callables.MISSING:
         return lambda value: [each for name, each in fields_of(value).items() if name in ("py_func", "_dispatcher")]
     if issubclass(cls, type | types.ModuleType):
-        return _of_namespace
+        return _of_class if issubclass(cls, type) else _of_module
     if issubclass(cls, weakref.ref):
         return lambda value: [weakref.ref.__call__(value)]
     if cls in weakref.ProxyTypes:
@@ -102,9 +102,20 @@ def _of_array(value: Any) -> Iterable[object]:
     return [*np.asarray(value).flat, *gc.get_referents(value)]
 
 
-def _of_namespace(value: Any) -> Iterable[object]:
-    bases = value.__bases__ if issubclass(type(value), type) else ()
-    return [*bases, *vars(value).values()] if callables.is_users_own(value) else ()
+def _of_cache(value: Any) -> Iterable[object]:
+    """Our caches and those of `typing` remember classes and code, and run none of them."""
+    return () if callables.is_ours(value) or callables.package_of(value) == "typing" else gc.get_referents(value)
+
+
+_is_users_class = per_class(callables.is_users_own)
+
+
+def _of_class(value: Any) -> Iterable[object]:
+    return [*value.__bases__, *vars(value).values()] if _is_users_class(value) else ()
+
+
+def _of_module(value: Any) -> Iterable[object]:
+    return list(vars(value).values()) if callables.is_users_own(value) else ()
 
 
 def _of_function(value: Any) -> Iterable[object]:

@@ -243,9 +243,9 @@ def _streams_of_log(logger: Any) -> list[Any]:
 
 
 def _is_state(value: Any) -> bool:
-    return not callable(value) and (
-        isinstance(value, ARRAY) or bool((schema := schema_of(type(value))) and schema.fill)
-    )
+    if callable(value) or type(value) is types.ModuleType:
+        return False
+    return isinstance(value, ARRAY) or bool((schema := schema_of(type(value))) and schema.fill)
 
 
 def _is_real(value: Any) -> bool:

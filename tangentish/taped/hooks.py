@@ -89,17 +89,22 @@ class Hooks(abc.ABC):
 class Target:
     """A proxy for the owner in `owner[key] = value`, `owner.name = value` and `del`, which calls the hooks."""
 
+    __slots__ = ("call", "owner")
+    call: Any
+    owner: object
+
     def __init__(self, hooks: Hooks, owner: object) -> None:
-        vars(self).update(call=hooks.call, owner=owner)
+        object.__setattr__(self, "call", hooks.call)
+        object.__setattr__(self, "owner", owner)
 
     def __setitem__(self, key: object, value: object) -> None:
-        vars(self)["call"](operator.setitem, vars(self)["owner"], key, value)
+        self.call(operator.setitem, self.owner, key, value)
 
     def __delitem__(self, key: object) -> None:
-        vars(self)["call"](operator.delitem, vars(self)["owner"], key)
+        self.call(operator.delitem, self.owner, key)
 
     def __setattr__(self, name: str, value: object) -> None:
-        vars(self)["call"](setattr, vars(self)["owner"], name, value)
+        self.call(setattr, self.owner, name, value)
 
     def __delattr__(self, name: str) -> None:
-        vars(self)["call"](delattr, vars(self)["owner"], name)
+        self.call(delattr, self.owner, name)

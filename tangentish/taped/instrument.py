@@ -31,6 +31,7 @@ class Rewritten(NamedTuple):
 rewritten: dict[int, Rewritten] = {}
 _generators: set[int] = set()
 _cache: weakref.WeakKeyDictionary[types.CodeType, dict[tuple[str, bool], "Instrumented"]] = weakref.WeakKeyDictionary()
+_latest = weakref.WeakKeyDictionary[types.FunctionType, tuple[types.CodeType, bool, "Instrumented"]]()
 
 
 def is_instrumented(generator: types.CodeType) -> bool:
@@ -42,18 +43,25 @@ class Instrumented:
     tree: Node
     code: types.CodeType
     tape_name: str
+    cells: tuple[int, ...]  # where each free variable is in the original's closure; -1 for the tape
 
     def bind(self, original: types.FunctionType, tape: object) -> types.FunctionType:
         """The rewritten function, sharing the original's globals and closure cells."""
-        cells = dict(zip(original.__code__.co_freevars, original.__closure__ or (), strict=True))
-        cells[self.tape_name] = types.CellType(tape)
-        closure = tuple(cells[name] for name in self.code.co_freevars)
+        closure = tuple(map((*(original.__closure__ or ()), types.CellType(tape)).__getitem__, self.cells))
         function = types.FunctionType(self.code, original.__globals__, None, original.__defaults__, closure)
         function.__kwdefaults__ = original.__kwdefaults__
         return function
 
 
 def instrument(function: types.FunctionType, counts_iterations: bool = False) -> Instrumented:
+    """Looks the function itself up first, since hashing and comparing code objects is slow."""
+    latest = _latest.get(function)
+    if not latest or latest[0] is not function.__code__ or latest[1] != counts_iterations:
+        latest = _latest[function] = function.__code__, counts_iterations, _by_code(function, counts_iterations)
+    return latest[2]
+
+
+def _by_code(function: types.FunctionType, counts_iterations: bool) -> Instrumented:
     code, original = function.__code__, source.definition(function)
     variants, file = _cache.setdefault(code, {}), source.file_of(function)  # code objects compare equal across files
     if (file, counts_iterations) not in variants:
@@ -71,7 +79,8 @@ def instrument(function: types.FunctionType, counts_iterations: bool = False) ->
         for each in (compiled, *(each for each in bytecode.nested_in(compiled) if each.co_name == "<genexpr>")):
             _generators.add(id(each))
             weakref.finalize(each, _generators.discard, id(each))
-        variants[file, counts_iterations] = Instrumented(tree, compiled, rewriter.tape)
+        cells = (-1 if name == rewriter.tape else code.co_freevars.index(name) for name in compiled.co_freevars)
+        variants[file, counts_iterations] = Instrumented(tree, compiled, rewriter.tape, tuple(cells))
     return variants[file, counts_iterations]
 
 
@@ -121,6 +130,8 @@ class _Rewriter(gast.NodeTransformer):  # type: ignore[misc]
         names = [_MEMBERSHIP.get(type(op)) or operators.COMPARISONS[type(op)].__name__ for op in node.ops]
         if names in (["is_"], ["is_not"]):
             return node
+        if len(names) == 1 and type(node.ops[0]) not in _MEMBERSHIP:
+            return self.ask(node, "operate", trees.constant(names[0]), node.left, *node.comparators)
         lefts = [node.left, *(self.field("middle") for _ in names[1:])]
         *links, last = zip(map(trees.constant, names), lefts, node.comparators, strict=True)
         chain = self.ask(node, "compare", *last)

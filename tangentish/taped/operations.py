@@ -102,6 +102,9 @@ def apply(
     if places := options.overwrites(rule, args, kwargs, lambda each: each is False):
         return tape.call(options.call_overwriting, function, places, *args, **kwargs)
 
+    if rule.composite:
+        return compose(tape, function, rule, args, kwargs)
+
     def call_with(replacements: Mapping[str, Any]) -> Any:
         given, keywords = with_operands(rule, args, kwargs, replacements) if replacements else (args, kwargs)
         return plainly(*given, **keywords)
@@ -113,13 +116,7 @@ def apply(
         return run(function, *given, **keywords)
 
     try:
-        arguments = rule.bind(positional, named)
-        for name, value in arguments.items():
-            rule.check_option(name, value)
-        if rule.composite:
-            compose = functools.partial(_compose, tape, rule, positional, named, engine)
-            is_repeatable = rule.may_be_repeated and not tape.is_composing and not callables.is_ours(function)
-            return _laid_out(tape, compose, function, args, kwargs) if is_repeatable else compose()
+        arguments = _bound(rule, positional, named)
         for name, value in arguments.items():
             arguments[name] = _checked(tape, rule, name, value)
         application, moment = Application(function, rule, arguments, call_with), tape.moment()
@@ -128,8 +125,31 @@ def apply(
         tape.caches.note_result(function, args, kwargs, result)
         return result
     except Unsupported as problem:
-        cause = f"{callables.display_name(function)} cannot be differentiated here: {problem.cause}"
-        raise Unsupported(cause, problem.remedy) from None
+        raise _naming(function, problem) from None
+
+
+def compose(tape: TapeContext, function: Any, rule: Rule, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    """Run an operation's composite rule in its place."""
+    positional, named, engine = options.split_options(function, rule, args, kwargs)
+    try:
+        _bound(rule, positional, named)
+        run = functools.partial(_run_composition, tape, rule, positional, named, engine)
+        is_repeatable = rule.may_be_repeated and not tape.is_composing and not callables.is_ours(function)
+        return _laid_out(tape, run, function, args, kwargs) if is_repeatable else run()
+    except Unsupported as problem:
+        raise _naming(function, problem) from None
+
+
+def _bound(rule: Rule, positional: list[Any], named: dict[str, Any]) -> dict[str, Any]:
+    arguments = rule.bind(positional, named)
+    for name, value in arguments.items():
+        rule.check_option(name, value)
+    return arguments
+
+
+def _naming(function: Any, problem: Unsupported) -> Unsupported:
+    cause = f"{callables.display_name(function)} cannot be differentiated here: {problem.cause}"
+    return Unsupported(cause, problem.remedy)
 
 
 def _is_enough(tape: TapeContext, rule: Rule, args: tuple[Any, ...], kwargs: dict[str, Any]) -> bool:
@@ -228,7 +248,9 @@ def _conversion(function: Any, rule: Rule) -> Callable[[TapeContext, Any], Any] 
     return protocols.as_array if rule.composite and not is_pythons else None
 
 
-def _compose(tape: TapeContext, rule: Rule, args: list[Any], kwargs: dict[str, Any], engine: dict[str, Any]) -> Any:
+def _run_composition(
+    tape: TapeContext, rule: Rule, args: list[Any], kwargs: dict[str, Any], engine: dict[str, Any]
+) -> Any:
     assert rule.template
     try:
         if rule.around:
@@ -241,16 +263,16 @@ def _compose(tape: TapeContext, rule: Rule, args: list[Any], kwargs: dict[str, A
 
 
 def _laid_out(
-    tape: TapeContext, compose: Callable[[], Any], function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]
+    tape: TapeContext, run: Callable[[], Any], function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]
 ) -> Any:
     """Run a composite rule, and give each new matrix in its result the layout that the operation itself would."""
     are_arrays = not kwargs and all(type(each) is np.ndarray for each in args)
     given = args if are_arrays else list(leaves((args, kwargs)))
     if not are_arrays and any(isinstance(each, DeviceArray) or (callable(each) and _is_users(each)) for each in given):
-        return compose()
+        return run()
     tape.is_composing = True
     try:
-        result = compose()
+        result = run()
     finally:
         tape.is_composing = False
     parts = list(result) if isinstance(result, tuple) else [result]

@@ -114,6 +114,13 @@ class Recording:
         tape.sweep(seeds)
         return with_undefined_slopes(tape, seeds, gradient)  # type: ignore[no-any-return]
 
+    def close(self) -> None:
+        """Free the saved values now. They hang on reference cycles, which the collector may leave for many calls."""
+        interpreter, tape = self.interpreter, self.interpreter.tape
+        saved = tape.entries, tape.poles, tape.snapshots, tape.table.slots, tape.table.buffers
+        for each in (*saved, interpreter.bound, interpreter.memos, interpreter.read_only, interpreter.caches.stored):
+            each.clear()
+
 
 def _shared_arrays(differentiated: list[Any], constants: list[Any]) -> set[int]:
     """The ids of the differentiated arrays that have an entry in common with another array among the arguments."""

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from ..objects.arrays import ARRAY, array_module
+from ..objects.registry import per_class
 from ..runtime.broadcasting import cast_like
 from ..runtime.memory import allocation, overlaps_itself, root_of, zeros_with_strides
 from ..runtime.shadows import shadow_of_view
@@ -115,7 +116,7 @@ class Table:
         if type(value) is np.ndarray:
             key = id(value if value.base is None else root_of(value))
         else:
-            key = id(value if type(value) is float or not isinstance(value, ARRAY) else root_of(value))
+            key = id(root_of(value) if _is_array_class(type(value)) else value)
         return key in self.slots or key in self.buffers
 
     def holds(self, values: Iterable[object]) -> bool:
@@ -126,3 +127,8 @@ class Table:
 def storage_of(value: Any) -> Any:
     """The object by whose identity activity is tracked: a scalar itself, or an array's root allocation."""
     return root_of(value) if isinstance(value, ARRAY) else value
+
+
+@per_class
+def _is_array_class(cls: type) -> bool:
+    return issubclass(cls, ARRAY)

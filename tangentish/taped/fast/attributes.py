@@ -42,7 +42,8 @@ def read(tape: TapeContext, owner: Any, name: str) -> Any:
         found = owner.__dict__.get(name, DECLINED)
         return found if type(found) in _CODE or found is DECLINED else tape.escapes.attribute_read(owner, found)
     if cls is np.ndarray or cls is np.float64 or cls is np.complex128:
-        return getattr(owner, name) if name in _OF_ARRAY or not tape.table.is_active(owner) else DECLINED
+        is_inert = name in _OF_ARRAY or (name == "T" and cls is np.ndarray)  # a view needs no entry
+        return getattr(owner, name) if is_inert or not tape.table.is_active(owner) else DECLINED
     if id(owner) in tape.escapes.tainted:
         return DECLINED
     if cls in _HOLD_NO_NUMBERS:

@@ -10,10 +10,11 @@ from ...objects.registry import is_python_class
 from ...runtime.memory import root_of
 from ...templates import registry
 from ..context import DECLINED, TapeContext
+from ..operations import compose
 from ..tape import Tape
 from . import entries
 from .entries import COMPLEX128, FLOAT64
-from .plans import ACTIVE_COMPLEX, ACTIVE_REAL, COMPLEX, NARROW, OPTION, REAL, Use, operations
+from .plans import ACTIVE_COMPLEX, ACTIVE_ITEMS, ACTIVE_REAL, COMPLEX, NARROW, OPTION, REAL, Use, operations, places_of
 
 # The classes of the callables that may be operations. A Python function is one only if it has a rule.
 CALLABLES = frozenset({types.BuiltinFunctionType, np.ufunc, type(np.sum), type, types.MethodDescriptorType})
@@ -60,7 +61,7 @@ class FastCalls:
             return DECLINED
         if escapes.written_at and str in map(type, values):  # which may name the file
             return DECLINED
-        kinds, slots, is_active = 0, [], False
+        kinds, slots, is_active = 0, entries.Slots(), False
         for each in values:
             slot = None
             if (cls := type(each)) is np.ndarray:
@@ -75,6 +76,10 @@ class FastCalls:
                 slot = self.slots.get(id(each))
             elif self._is_constant(each):
                 kind = OPTION
+            elif operation.joins and cls in _SEQUENCES and (items := self._slots_of_items(each)):
+                kinds, is_active = kinds * 8 + ACTIVE_ITEMS, True
+                slots.append(items)
+                continue
             else:
                 return self._on_objects(function, args) if not kwargs else DECLINED
             if slot:
@@ -91,6 +96,10 @@ class FastCalls:
             return result
         if operation.out_of_place and type(args[0]) is not np.ndarray:
             return self.call(operation.out_of_place, args, kwargs)
+        if operation.use is Use.COMPOSED:
+            assert operation.rule
+            is_usual = places_of(function, operation.rule, len(args), tuple(kwargs)) is not None
+            return compose(self.tape, function, operation.rule, args, kwargs) if is_usual else DECLINED
         if operation.use is not Use.RECORDED:
             if operation.use is Use.DECLINED or "out" in kwargs or len(args) > getattr(function, "nin", 2):
                 return DECLINED
@@ -103,6 +112,8 @@ class FastCalls:
         if not plan or (plan.accumulators and not all(_is_buffer(values[each]) for each in plan.accumulators)):
             return DECLINED
         result = function(*args, **kwargs)
+        if operation.joins:  # the program may change its list
+            values = tuple([list(each) if type(each) is list else each for each in values])
         if plan.rule.writes:
             return entries.record_write(self.tape, plan, values, slots)
         result = entries.record(self.tape, plan, result, values, slots)
@@ -125,6 +136,21 @@ class FastCalls:
             if not self._is_constant(item, depth - 1):
                 return False
         return True
+
+    def _slots_of_items(self, items: Any) -> entries.Slots | None:
+        """None unless each item is a real number or a plain array of doubles, and some are active."""
+        slots = entries.Slots()
+        for item in items:
+            if type(item) is np.ndarray:
+                root = root_of(item)
+                if item.dtype is not FLOAT64 or id(root) in self.read_only or type(root.base) is np.nditer:
+                    return None
+            elif _KINDS.get(type(root := item)) != REAL:
+                return None
+            if id(item) in self.escapes.tainted:
+                return None
+            slots.append(self.slots.get(id(root)))
+        return slots if any(slots) else None
 
     def _is_plain_key(self, key: Any) -> bool:
         return type(key) in _KEYS and id(key) not in self.escapes.tainted

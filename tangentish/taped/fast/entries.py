@@ -9,13 +9,13 @@ import numpy as np
 
 from ...errors import Location, Unsupported
 from ...runtime import snapshot, unbroadcast
-from ...runtime.memory import overlaps_itself, root_of, zeros_with_strides
+from ...runtime.memory import address, overlaps_itself, root_of, zeros_with_strides
 from ...runtime.shadows import shadow_of_view
 from ...templates.pushforward import with_operands
 from ...tuning import MIN_SHARED_SNAPSHOT
 from ..context import DECLINED, TapeContext
 from ..table import AdjointRef, AdjointSlot
-from ..tape import NEVER, Application, Entry, OperationEntry
+from ..tape import NEVER, AdjointRefs, Application, Entry, OperationEntry
 from .plans import ACTIVE_REAL, OPTION, Plan, operations
 
 FLOAT64, COMPLEX128 = np.dtype(np.float64), np.dtype(np.complex128)
@@ -23,7 +23,7 @@ FLOAT64, COMPLEX128 = np.dtype(np.float64), np.dtype(np.complex128)
 _IN_NUMPY: dict[type, Any] = {float: np.float64, int: np.float64, bool: np.float64, complex: np.complex128}
 _REALS, _NUMBERS = (np.float64, float), (np.float64, float, np.complex128, complex)
 
-Slots = list[AdjointSlot | None]
+Slots = list[Any]  # for each argument its `AdjointSlot`, None if it is constant, or a list for its items
 
 
 def record(tape: TapeContext, plan: Plan, result: Any, values: tuple[Any, ...], slots: Slots) -> Any:
@@ -33,7 +33,7 @@ def record(tape: TapeContext, plan: Plan, result: Any, values: tuple[Any, ...], 
             return DECLINED
         if result.base is None and result is not values[0] and result is not values[-1]:
             own = tape.table.slots[id(result)] = AdjointSlot(result)
-        elif plan.rule.view and slots[0] and root_of(result) is slots[0].value:
+        elif plan.rule.view and type(slots[0]) is AdjointSlot and root_of(result) is slots[0].value:
             return result
         else:
             result = tape.tape.register(result, [each for each in values if type(each) is np.ndarray])
@@ -67,7 +67,7 @@ def _append(tape: TapeContext, plan: Plan, own: AdjointSlot, result: Any, values
         elif cls in _IN_NUMPY:
             value = _IN_NUMPY[cls](value) if is_operand else value
         elif cls is tuple or cls is list:
-            value = snapshot(value)
+            value = snapshot(value) if is_read else value
         inputs.append(value)
     if plan.rule.has_poles_by_entry:
         tape.tape.poles.append((len(tape.tape.entries), own))
@@ -82,7 +82,11 @@ def is_addressable(array: Any) -> bool:
 def _buffer(slot: AdjointSlot, array: Any) -> Any:
     if slot.adjoint is None:
         slot.adjoint = zeros_with_strides(slot.value)
-    return slot.adjoint if array is slot.value else shadow_of_view(slot.adjoint, array, slot.value)
+    if array is slot.value:
+        return slot.adjoint
+    if slot.adjoint.base is None and array.size and slot.adjoint.flags.c_contiguous:  # the usual view, with no checks
+        return np.ndarray(array.shape, array.dtype, slot.adjoint, address(array) - address(slot.value), array.strides)
+    return shadow_of_view(slot.adjoint, array, slot.value)
 
 
 def _located(entry: Any, location: Location) -> None:
@@ -104,6 +108,11 @@ def _reverse(plan: Plan, own: AdjointSlot, inputs: list[Any], values: Sequence[A
         if contribution is None:
             continue
         operand, slot = values[position], slots[position]
+        if type(slot) is list:
+            for place, each in enumerate(slot):
+                if each:
+                    _accumulate(each, operand[place], contribution[place])
+            continue
         is_array = type(operand) is np.ndarray
         if (rule.elementwise or rule.writes) and (is_array or type(result) is np.ndarray):
             shape, found = operand.shape if is_array else (), getattr(contribution, "shape", ())
@@ -111,18 +120,21 @@ def _reverse(plan: Plan, own: AdjointSlot, inputs: list[Any], values: Sequence[A
                 contribution, found = np.broadcast_to(contribution, whole), whole
             if found != shape and (rule.writes or found == whole):
                 contribution = unbroadcast(contribution, shape)
-        is_real = getattr(contribution, "dtype", None) is FLOAT64
-        if not (is_real or np.iscomplexobj(operand)):
-            contribution = np.real(contribution)
-        if not is_array:
-            if type(contribution) is not np.float64:
-                contribution = (np.float64 if type(operand) in _REALS else np.complex128)(contribution)
-            slot.adjoint = contribution if slot.adjoint is None else slot.adjoint + contribution
-        elif is_addressable(operand):
-            buffer = _buffer(slot, operand)
-            buffer += contribution
-        else:
-            AdjointRef(slot, operand).add(contribution, operator.call)
+        _accumulate(slot, operand, contribution)
+
+
+def _accumulate(slot: AdjointSlot, operand: Any, contribution: Any) -> None:
+    if getattr(contribution, "dtype", None) is not FLOAT64 and not np.iscomplexobj(operand):
+        contribution = np.real(contribution)
+    if type(operand) is not np.ndarray:
+        if type(contribution) is not np.float64:
+            contribution = (np.float64 if type(operand) in _REALS else np.complex128)(contribution)
+        slot.adjoint = contribution if slot.adjoint is None else slot.adjoint + contribution
+    elif is_addressable(operand):
+        buffer = _buffer(slot, operand)
+        buffer += contribution
+    else:
+        AdjointRef(slot, operand).add(contribution, operator.call)
 
 
 def record_entry(tape: TapeContext, slot: AdjointSlot, array: Any, index: Any) -> Any:
@@ -164,6 +176,10 @@ def _operation_entry(plan: Plan, own: AdjointSlot, inputs: list[Any], values: An
         return plan.function(*positional, **named)
 
     places = zip((*made.accumulators, *made.outputs), (*plan.accumulators, *plan.outputs), strict=True)
-    operands = {name: AdjointRef(slot, values[place]) for name, place in places if (slot := slots[place])}
+    operands = {name: _refs(slots[place], values[place]) for name, place in places if slots[place]}
     application = Application(plan.function, rule, rule.bind(args, kwargs), call_with)
     return OperationEntry(application, made, inputs, operands, AdjointRef(own, result), result, NEVER, {})
+
+
+def _refs(slot: Any, value: Any) -> AdjointRefs:
+    return list(map(_refs, slot, value)) if type(slot) is list else slot and AdjointRef(slot, value)

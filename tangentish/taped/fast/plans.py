@@ -1,13 +1,16 @@
 """What the fast path decides once: for each function, and then for each pattern of arguments."""
 
 import enum
+import functools
 import inspect
+import itertools
 import operator
 import types
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from ...limits import MAX_FUNCTIONS
+from ...objects import callables
 from ...objects.registry import is_python_class
 from ...semantics import options
 from ...semantics.calls import Callee, classify
@@ -18,8 +21,8 @@ from ...templates.pullback import Pullback, pullback
 from ...templates.rule import Rule
 from .. import containers
 
-# The kinds of argument, as octal digits. Real and complex values are of double precision.
-OPTION, REAL, COMPLEX, NARROW, ACTIVE_REAL, ACTIVE_COMPLEX = range(1, 7)
+# The kinds of argument, as octal digits. Numbers are of double precision, and items are a list of real ones.
+OPTION, REAL, COMPLEX, NARROW, ACTIVE_REAL, ACTIVE_COMPLEX, ACTIVE_ITEMS = range(1, 8)
 
 RESULT = -1  # as a position among the arguments, once the result has been appended
 
@@ -55,6 +58,7 @@ class Use(enum.Enum):
     OBSERVED = enum.auto()  # its result has no slope
     MATCHED = enum.auto()  # the same, but it may be the test of a cache
     RECORDED = enum.auto()
+    COMPOSED = enum.auto()
 
 
 @dataclass(slots=True)
@@ -67,6 +71,7 @@ class Operation:
     is_lazy: bool  # it may read an array later, when that has become active
     converts: bool  # it may hand on the key of a cache
     subtracts: bool
+    joins: bool  # an operand may be a list, as for `np.array` and `np.stack`
     out_of_place: Any
     plans: dict[Any, Plan | None] = field(default_factory=dict)
 
@@ -110,12 +115,17 @@ def _operation(function: Any) -> Operation | None:
     is_mover = containers.only_moves(function)
     use = Use.DECLINED if is_mover or not rule else _use(function, rule)
     flags = is_mover and function not in _EAGER, name in CONVERSIONS, function in SUBTRACTIONS
-    return Operation(function, rule, use, *flags, OUT_OF_PLACE.get(function))
+    joins = bool(rule and use is Use.RECORDED and rule.linear and rule.sequences and not rule.writes)
+    return Operation(function, rule, use, *flags, joins, OUT_OF_PLACE.get(function))
 
 
 def _use(function: Any, rule: Rule) -> Use:
-    if rule.effects or rule.composite or not (rule.trusted and rule.numpy_like) or function in (*ROUNDINGS, *_ENCODERS):
+    if rule.effects or not (rule.trusted and rule.numpy_like) or function in (*ROUNDINGS, *_ENCODERS):
         return Use.DECLINED
+    if rule.composite:
+        is_numpys = callables.package_of(function) == "numpy"
+        is_simple = is_numpys and not (rule.writes or rule.fallback or options.overwrite_options(rule))
+        return Use.COMPOSED if is_simple else Use.DECLINED
     if rule.constant:
         is_plain = not (rule.writes or rule.view or function.__name__ in CONVERSIONS)
         return Use.DECLINED if not is_plain else Use.MATCHED if function in MATCHES else Use.OBSERVED
@@ -123,19 +133,21 @@ def _use(function: Any, rule: Rule) -> Use:
     return Use.RECORDED if is_simple and not options.overwrite_options(rule) else Use.DECLINED
 
 
-def _plan(function: Any, rule: Rule, kinds: list[int], keywords: tuple[str, ...]) -> Plan | None:
-    count = len(kinds) - len(keywords)
-    given = range(count), dict(zip(keywords, range(count, len(kinds)), strict=True))
+@functools.lru_cache(maxsize=MAX_FUNCTIONS)
+def places_of(function: Any, rule: Rule, count: int, keywords: tuple[str, ...]) -> dict[str, Any] | None:
+    """Each parameter's position among the arguments. None if the call has options that the rule does not deal with."""
+    given = range(count), dict(zip(keywords, itertools.count(count)))
     positional, named, engine = options.split_options(function, rule, *given)
     try:
         places: dict[str, Any] = rule.signature.bind(*positional, **named).arguments
     except TypeError:
         return None
-    if (
-        engine
-        or not rule.unhandled.isdisjoint(places)
-        or not all(_fits(function, rule, kinds, *p) for p in places.items())
-    ):
+    return places if not engine and rule.unhandled.isdisjoint(places) else None
+
+
+def _plan(function: Any, rule: Rule, kinds: list[int], keywords: tuple[str, ...]) -> Plan | None:
+    places = places_of(function, rule, len(kinds) - len(keywords), keywords)
+    if places is None or not all(_fits(function, rule, kinds, *each) for each in places.items()):
         return None
     active = frozenset(name for name in rule.operands if name in places and kinds[places[name]] >= ACTIVE_REAL)
     is_complex = any(kinds[places[name]] in (COMPLEX, ACTIVE_COMPLEX) for name in rule.operands if name in places)
@@ -159,6 +171,8 @@ def _fits(function: Any, rule: Rule, kinds: list[int], name: str, place: Any) ->
     if kind is inspect.Parameter.VAR_KEYWORD or (kind is inspect.Parameter.VAR_POSITIONAL and name in rule.operands):
         return False
     found = [kinds[each] for each in (place if type(place) is tuple else (place,))]
+    if ACTIVE_ITEMS in found and (name not in rule.sequences or name in rule.accumulators):
+        return False
     if NARROW in found and (name in rule.operands or rule.elementwise) and not only_scales(function, rule):
         return False  # it would have to be promoted
     return OPTION not in found if name in rule.operands else max(found) < ACTIVE_REAL
