@@ -6,6 +6,9 @@ GPU_VENV ?= build/gpu
 REPORT ?= build/gpu-report.md
 GPU_TOOLS := gast astor pytest pytest-xdist hypothesis tqdm
 
+# Many tests start a new Python, which would compile the package each time.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: demo test test-integration test-gpu wheels lint
 
 demo: $(VENV)/.installed

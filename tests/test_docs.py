@@ -1,4 +1,4 @@
-"""The examples run, in the documentation and in examples/."""
+"""The examples of the README and the quickstart run. The integration tests run the other pages."""
 
 import re
 import subprocess
@@ -9,8 +9,6 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[1]
-# The page on other frameworks needs them, so it runs with the integration tests.
-PAGES = [ROOT / "README.md", *sorted(page for page in (ROOT / "docs").glob("*.md") if page.name != "interop.md")]
 
 
 def run(*arguments, cwd):
@@ -34,11 +32,14 @@ def test_only_python_blocks_are_taken():
     )
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_the_code_on_a_page_runs(page, tmp_path):
-    script = tmp_path / f"{page.stem}_md.py"
+def run_page(page, folder):
+    script = folder / f"{page.stem}_md.py"
     script.write_text(python_in(page.read_text(encoding="utf-8")), encoding="utf-8")
-    run(script, cwd=tmp_path)
+    run(script, cwd=folder)
+
+
+def test_the_code_in_the_readme_runs(tmp_path):
+    run_page(ROOT / "README.md", tmp_path)
 
 
 def test_the_readme_shows_the_real_derivative(tmp_path):

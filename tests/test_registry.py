@@ -10,8 +10,6 @@ from forms import FORMS
 from samples import ALL
 
 from tangentish.objects.callables import display_name
-from tangentish.taped.fast.plans import operations
-from tangentish.taped.operations import compose
 from tangentish.templates import registry
 
 for entry in importlib.metadata.entry_points(group="tangentish.rules"):
@@ -35,17 +33,12 @@ def test_every_rule_has_a_sample(monkeypatch):
             used.add(rule.template)
         return rule
 
-    def composing(tape, function, rule, *arguments):
-        used.add(rule.template)
-        return compose(tape, function, rule, *arguments)
-
-    monkeypatch.setattr("tangentish.taped.fast.calls.compose", composing)
+    monkeypatch.setattr("tangentish.taped.interpreter.FastCalls", lambda tape: None)  # which looks a rule up only once
     for name, module in list(sys.modules.items()):
         if name.startswith(("tangentish.taped.", "tangentish.semantics.")) and hasattr(module, "rule_for"):
             monkeypatch.setattr(module, "rule_for", rule_for)
     for sample in ALL:
         FORMS["taped"](sample.function, *sample.draw(0))
-        used.update(each.rule.template for each in operations.values() if each and each.plans)
     # CuPy's transfers, sparse matrices, stand-ins, SciPy's array API layer and dynamic rules have tests of their own.
     sampled = {
         op: rule

@@ -194,10 +194,12 @@ class Op:
 
     @property
     def operands(self) -> tuple[Value, ...]:
-        return (*self.args, *self.kwargs.values())
+        return (*self.args, *self.kwargs.values()) if self.kwargs else self.args
 
     @property
     def writes(self) -> list[Value]:
+        if not self.written:
+            return []
         return [self.args[key] if isinstance(key, int) else self.kwargs[key] for key in self.written]
 
     @property

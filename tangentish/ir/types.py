@@ -124,6 +124,7 @@ _INERT = (
 )
 
 
+@functools.cache
 def scalar(*dtypes: type) -> Numeric:
     return Numeric(frozenset(dtypes), 0, False)
 

@@ -47,16 +47,18 @@ class DeviceLibrary(Protocol):
 
 
 LIBRARIES: list[DeviceLibrary] = []
+_BY_PACKAGE: dict[str, DeviceLibrary] = {}
 
 
 def register_library(library: DeviceLibrary) -> DeviceLibrary:
     LIBRARIES.append(library)
+    _BY_PACKAGE.update(dict.fromkeys(library.packages, library))
     return library
 
 
 def library_named(module: object) -> DeviceLibrary | None:
     """The library that has a module of this name."""
-    return next((each for each in LIBRARIES if str(module).partition(".")[0] in each.packages), None)
+    return _BY_PACKAGE.get(str(module).partition(".")[0])
 
 
 @per_class

@@ -55,7 +55,14 @@ def placed(node: Node, like: Node) -> Node:
 
 
 def clone(node: Node) -> Node:
-    return gast.ast_to_gast(gast.gast_to_ast(node))
+    """A deep copy of the fields and locations. Unlike `copy.deepcopy`, it keeps no node shared, and it is quick."""
+    if type(node) is list:
+        return [clone(each) for each in node]
+    if not isinstance(node, ast.AST):
+        return node
+    copy, own = type(node).__new__(type(node)), vars(node)
+    vars(copy).update({name: clone(own[name]) for name in (*node._fields, *node._attributes) if name in own})
+    return copy
 
 
 def parameter_names(arguments: Node) -> list[str]:

@@ -105,7 +105,7 @@ class _Rewriter(gast.NodeTransformer):  # type: ignore[misc]
         return name
 
     def ask(self, like: Node, method: str, *args: Node) -> Node:
-        return trees.placed(trees.call(self.field(method), *args), like)
+        return gast.copy_location(trees.call(self.field(method), *args), like)
 
     def field(self, name: str) -> Node:
         return trees.attribute(trees.load(self.tape), name)
