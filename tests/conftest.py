@@ -10,7 +10,7 @@ from hypothesis import HealthCheck, Phase, settings
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 # Syntax trees and compiled derivatives pile up, and by default Python walks them all again and again.
-gc.set_threshold(100_000, 20, 100)
+gc.set_threshold(20_000, 100, 1000)
 
 settings.register_profile(
     "quick",

@@ -63,7 +63,7 @@ def _can_make_finite(op: Op, infinite: set[Vertex]) -> bool:
 def _may_be_at_pole(op: Op, activity: Activity) -> bool:
     if not (rule := op.rule) or not rule.has_poles_by_entry:
         return False
-    if (power := _exponent(op)) is not None and not rule.pole(0.0, power):
+    if rule.pole and (power := _exponent(op)) is not None and not rule.pole(0.0, power):
         return False
     if op.function in _OFF_THE_REAL_AXIS and not op.args[0].type.may_be_complex:
         return False

@@ -1,4 +1,4 @@
-"""Tests that need other libraries or a build. They import what they need, so a skip would only hide a broken set-up."""
+"""Tests that take long, or need other libraries or a build. A skip would only hide a broken set-up."""
 
 import pytest
 

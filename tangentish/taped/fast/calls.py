@@ -61,7 +61,8 @@ class FastCalls:
             return DECLINED
         if escapes.written_at and str in map(type, values):  # which may name the file
             return DECLINED
-        kinds, slots, is_active = 0, entries.Slots(), False
+        slots: entries.Slots = []
+        kinds, is_active = 0, False
         for each in values:
             slot = None
             if (cls := type(each)) is np.ndarray:
@@ -139,7 +140,7 @@ class FastCalls:
 
     def _slots_of_items(self, items: Any) -> entries.Slots | None:
         """None unless each item is a real number or a plain array of doubles, and some are active."""
-        slots = entries.Slots()
+        slots = []
         for item in items:
             if type(item) is np.ndarray:
                 root = root_of(item)

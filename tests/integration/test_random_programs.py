@@ -1,7 +1,7 @@
 """Random programs in every form, against each other and against finite differences.
 
 The counts of array programs add up to 100. TANGENTISH_PROGRAMS asks for another total, and TANGENTISH_SEED for other
-programs. For more programs over the data model, run `python -m random_programs START STOP` in this folder.
+programs. For more programs over the data model, run `python -m random_programs START STOP` in `tests/`.
 """
 
 import pytest
