@@ -124,7 +124,6 @@ _INERT = (
 )
 
 
-@functools.cache
 def scalar(*dtypes: type) -> Numeric:
     return Numeric(frozenset(dtypes), 0, False)
 
