@@ -57,6 +57,7 @@ def log_sum_exp_tangent(y: Array, a: Array, axis: Axis = None, keepdims: bool = 
 
 
 def _zero_sum(b: Array, result: Array) -> Array:
+    """It takes `b` first to say that the pole is in the weights."""
     return result == -np.inf
 
 
